@@ -1,0 +1,1 @@
+"""HTTP: routes, problem replies, access, and the adapters for other protocols."""

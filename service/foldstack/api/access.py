@@ -1,0 +1,76 @@
+"""Who may do what: bearer keys, or without keys only this machine's own clients."""
+
+import hashlib
+import hmac
+import ipaddress
+import re
+from functools import lru_cache
+
+from foldstack.errors import Forbidden, Misconfigured, Unauthorized
+from foldstack.settings import Settings
+
+OPEN_PATHS = re.compile(r"/|/docs|/openapi\.json|/static/.*|(/v2)?/health/(live|ready)")
+_PREDICTING_PATHS = re.compile(r"/predict(/file)?|/v2(/.*)?")
+
+
+@lru_cache(maxsize=64)
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost" or host.lower().endswith(".localhost")
+
+
+class Access:
+    def __init__(self, settings: Settings) -> None:
+        entries = settings.api_keys.get_secret_value().split(",") if settings.api_keys else []
+        self._keys = [_parse_key(entry.strip()) for entry in entries if entry.strip()]
+        self._any_host = settings.allow_anonymous
+        if not (self._keys or self._any_host or is_loopback(settings.host)):
+            raise Misconfigured(
+                f"Refusing to listen on {settings.host} with no API keys. Set FOLDSTACK_API_KEYS, "
+                "or FOLDSTACK_ALLOW_ANONYMOUS=true if something else guards the port."
+            )
+
+    def check(self, path: str, headers: dict[bytes, bytes]) -> None:
+        if not self._keys:
+            self._check_origin(path, headers)
+        elif not OPEN_PATHS.fullmatch(path):
+            self._check_key(path, headers.get(b"authorization", b""))
+
+    def _check_key(self, path: str, authorization: bytes) -> None:
+        scheme, _, key = authorization.partition(b" ")
+        # Digests are all one length, and every key is compared, so timing tells nothing.
+        offered = hashlib.sha256(key.strip()).digest()
+        rights = [full for digest, full in self._keys if hmac.compare_digest(digest, offered)]
+        if scheme.lower() != b"bearer" or not rights:
+            raise Unauthorized("Send a valid API key in the header `Authorization: Bearer KEY`.")
+        if not all(rights) and not _PREDICTING_PATHS.fullmatch(path):
+            raise Forbidden("This key may only predict.")
+
+    def _check_origin(self, path: str, headers: dict[bytes, bytes]) -> None:
+        """With no key to ask for, any page that the user's browser opens could call the service."""
+        host, origin = headers.get(b"host", b"localhost"), headers.get(b"origin")
+        foreign = headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site")
+        followed_a_link = headers.get(b"sec-fetch-dest") == b"document" and origin is None
+        if (origin and origin.partition(b"://")[2] != host) or (foreign and not followed_a_link):
+            raise Forbidden("Requests from another site's page are refused.")
+        # A page can also point its own name at this machine, and then passes for the same site.
+        if not (self._any_host or _names_this_machine(host)):
+            raise Forbidden(
+                "With no API keys the service answers only under a loopback name such as "
+                "localhost. Set FOLDSTACK_API_KEYS or FOLDSTACK_ALLOW_ANONYMOUS."
+            )
+
+
+@lru_cache(maxsize=64)
+def _names_this_machine(host: bytes) -> bool:
+    return is_loopback(re.sub(r":[0-9]+$", "", host.decode("latin-1")))
+
+
+def _parse_key(entry: str) -> tuple[bytes, bool]:
+    """The key's digest, and whether it may do everything."""
+    key, separator, right = entry.partition(":")
+    if not key or (separator and right != "predict"):
+        raise Misconfigured("Each entry of FOLDSTACK_API_KEYS must be KEY or KEY:predict.")
+    return hashlib.sha256(key.encode()).digest(), not separator

@@ -1,0 +1,92 @@
+"""Reading JSON bodies and multipart forms.
+
+FastAPI's own body handling cannot give one route both kinds, bound the depth of JSON, or keep a
+large body off the event loop. So routes read their bodies here and declare them with `documented`.
+"""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any, get_origin
+
+from fastapi import Request
+from pydantic import BaseModel
+from starlette.datastructures import UploadFile
+from starlette.exceptions import HTTPException
+
+from foldstack.contracts.base import Document, T, validated
+from foldstack.contracts.datasets import ReadOptions
+from foldstack.errors import InvalidInput
+from foldstack.operations.datasets import Upload
+from foldstack.settings import Settings
+from foldstack.store.artifacts import reporting_full_disk
+from foldstack.tables.json_text import parse_json
+
+SMALL_BODY = 32 << 10
+
+
+def is_form(request: Request) -> bool:
+    return request.headers.get("content-type", "").lower().startswith("multipart/form-data")
+
+
+def parse_body(body: bytes, shape: type[T], settings: Settings) -> T:
+    content = parse_json(body.removeprefix(b"\xef\xbb\xbf"), settings.max_json_depth)
+    if not isinstance(content, dict):
+        raise InvalidInput("The body must be a JSON object.")
+    return validated(shape, content)
+
+
+async def json_body(request: Request, shape: type[T], settings: Settings) -> T:
+    return await asyncio.to_thread(parse_body, await request.body(), shape, settings)
+
+
+@asynccontextmanager
+async def file_form(request: Request, shape: type[T]) -> AsyncIterator[tuple[T, Upload]]:
+    """The form's fields, which include the reading options, and its file."""
+    if not is_form(request):
+        raise InvalidInput(
+            "Send a multipart form with a `file`, as `curl -F file=@table.csv` does."
+        )
+    try:
+        with reporting_full_disk():
+            form = await request.form(max_files=1, max_fields=6000)
+    except (HTTPException, ValueError, LookupError) as error:
+        raise InvalidInput(f"The form cannot be read: {getattr(error, 'detail', error)}") from None
+    try:
+        if not isinstance(file := form.get("file"), UploadFile):
+            raise InvalidInput.at("/file", "The form needs a file named `file` (file=@table.csv).")
+        fields: Document = {}
+        for name in set(form) - {"file"}:
+            values = [value for value in form.getlist(name) if value != ""]
+            known = shape.model_fields.get(name)
+            if known and get_origin(known.annotation) is list:
+                fields[name] = _listed(values)
+            elif len(values) > 1:
+                raise InvalidInput.at(f"/{name}", "This field may be given only once.")
+            elif values:
+                fields[name] = values[0]
+        parsed = validated(shape, fields)
+        options = ReadOptions(**parsed.model_dump(include=set(ReadOptions.model_fields)))
+        yield parsed, Upload(file.file, options)
+    finally:
+        await form.close()
+
+
+def _listed(values: list[Any]) -> Any:
+    """A list comes as a repeated field or, from some generated clients, as one JSON array."""
+    if len(values) == 1 and isinstance(values[0], str) and values[0].startswith('["'):
+        try:
+            return json.loads(values[0])
+        except (ValueError, RecursionError):
+            pass
+    return values
+
+
+def documented(shape: type[BaseModel], example: Any = None) -> Document:
+    """A route's `openapi_extra`. The document's builder fills in the schema that this names."""
+    content: Document = {"schema": {"$ref": f"#/components/schemas/{shape.__name__}"}}
+    if example:
+        content["example"] = example
+    media_type = "multipart/form-data" if issubclass(shape, ReadOptions) else "application/json"
+    return {"requestBody": {"required": True, "content": {media_type: content}}}

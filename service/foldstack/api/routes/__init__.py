@@ -1,0 +1,1 @@
+"""A module per resource. Handlers only translate between HTTP and an operation."""

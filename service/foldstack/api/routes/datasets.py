@@ -1,0 +1,33 @@
+import asyncio
+
+from fastapi import APIRouter, Request
+
+from foldstack.api.bodies import documented, file_form
+from foldstack.api.services import App, PageQuery
+from foldstack.contracts.datasets import Dataset, DatasetPage, ReadOptions
+from foldstack.operations import datasets
+
+router = APIRouter(tags=["datasets"])
+
+
+@router.post("/datasets", status_code=201, openapi_extra=documented(ReadOptions))
+async def create_dataset(request: Request, app: App) -> Dataset:
+    """Store a table, and see how it was read."""
+    async with file_form(request, ReadOptions) as (_, upload):
+        return await asyncio.to_thread(datasets.create_dataset, app.store, upload)
+
+
+@router.get("/datasets")
+def list_datasets(page: PageQuery, app: App) -> DatasetPage:
+    return app.store.datasets.page(page.limit, page.cursor)
+
+
+@router.get("/datasets/{id}")
+def get_dataset(id: str, app: App) -> Dataset:
+    return app.store.datasets.get(id)[0]
+
+
+@router.delete("/datasets/{id}", status_code=204)
+def delete_dataset(id: str, app: App) -> None:
+    """Its models keep predicting, but can no longer be restacked. 409 while a job uses it."""
+    app.store.datasets.delete(id)

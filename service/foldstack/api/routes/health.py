@@ -1,0 +1,36 @@
+from fastapi import APIRouter, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from foldstack import __version__
+from foldstack.api.services import App
+from foldstack.contracts.base import Shape
+from foldstack.errors import Unavailable
+
+router = APIRouter(tags=["operations"])
+
+
+class Health(Shape):
+    status: str
+    version: str
+
+
+@router.get("/health/live")
+async def check_live() -> Health:
+    return Health(status="live", version=__version__)
+
+
+@router.get("/health/ready")
+def check_ready(app: App) -> Health:
+    """Ready while the registry answers, or while any loaded model can still predict."""
+    if app.stopping:
+        raise Unavailable("The server is shutting down.")
+    if not app.models.loaded():
+        app.store.registry.change_count()
+    return Health(status="ready", version=__version__)
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def get_metrics(app: App) -> Response:
+    """Metrics in Prometheus's text format."""
+    return Response(app.metrics.render(), media_type=CONTENT_TYPE_LATEST)

@@ -1,0 +1,50 @@
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Request
+
+from foldstack.api.bodies import documented, json_body
+from foldstack.api.services import App, PageQuery
+from foldstack.contracts.base import NAME_PATTERN
+from foldstack.contracts.models import AliasRequest, Model, ModelPage
+
+router = APIRouter(tags=["models"])
+
+NameInPath = Annotated[str, Path(pattern=f"^{NAME_PATTERN}$")]
+
+
+@router.get("/models")
+def list_models(
+    page: PageQuery,
+    app: App,
+    name: Annotated[str | None, Query(pattern=f"^{NAME_PATTERN}$")] = None,
+) -> ModelPage:
+    return app.store.registry.page(name, page.limit, page.cursor)
+
+
+@router.get("/models/{ref}")
+def get_model(ref: str, app: App) -> Model:
+    """`ref` is `churn:3`, `churn@production`, or `churn` for the newest version."""
+    return app.store.registry.get(ref)
+
+
+@router.delete("/models/{ref}", status_code=204)
+def delete_model(ref: str, app: App) -> None:
+    """`ref` must be a full ID such as `churn:3`. 409 while an alias points to it."""
+    app.store.registry.delete(ref)
+    app.models.refresh()
+
+
+@router.put("/models/{name}/aliases/{alias}", openapi_extra=documented(AliasRequest))
+async def set_alias(name: NameInPath, alias: NameInPath, request: Request, app: App) -> Model:
+    """Point an alias at a version. Requests switch over with none failing."""
+    version = (await json_body(request, AliasRequest, app.settings)).version
+    model = await asyncio.to_thread(app.store.registry.set_alias, name, alias, version)
+    await asyncio.to_thread(app.models.refresh)
+    return model
+
+
+@router.delete("/models/{name}/aliases/{alias}", status_code=204)
+def delete_alias(name: NameInPath, alias: NameInPath, app: App) -> None:
+    app.store.registry.delete_alias(name, alias)
+    app.models.refresh()

@@ -1,0 +1,60 @@
+import asyncio
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import StreamingResponse
+from starlette.types import Receive, Scope, Send
+
+from foldstack.api import examples
+from foldstack.api.bodies import documented, file_form
+from foldstack.api.predicting import PredictEndpoint
+from foldstack.api.services import App, Services
+from foldstack.contracts.predictions import PredictFileForm, Predictions, PredictRequest
+from foldstack.operations.datasets import open_upload
+from foldstack.operations.predict_file import FileScorer
+
+router = APIRouter(tags=["predictions"])
+
+MODEL_HEADER = "Foldstack-Model-Id"
+
+
+class _Delegated(Response):
+    def __init__(self, app: Services) -> None:
+        super().__init__()
+        self._endpoint = PredictEndpoint(app)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._endpoint(scope, receive, send)
+
+
+@router.post(
+    "/predict",
+    response_model=Predictions,
+    openapi_extra=documented(PredictRequest, examples.PREDICT),
+)
+async def predict(app: App) -> Response:
+    """Run the level-0 members on the rows, and the combiner on their probabilities."""
+    # The gateway goes straight to the same endpoint. This route gives it its place in OpenAPI.
+    return _Delegated(app)
+
+
+@router.post(
+    "/predict/file",
+    response_class=StreamingResponse,
+    responses={
+        200: {
+            "description": "A row for each input row: the kept columns, `label`, "
+            "`probability_<class>` for each class, and `warnings`.",
+            "headers": {MODEL_HEADER: {"schema": {"type": "string"}}},
+            "content": {"text/csv": {"schema": {"type": "string"}}},
+        }
+    },
+    openapi_extra=documented(PredictFileForm),
+)
+async def predict_file(request: Request, app: App) -> Response:
+    """Score a whole file."""
+    async with file_form(request, PredictFileForm) as (form, upload):
+        loaded = await app.model(form.model, request)
+        table = await asyncio.to_thread(open_upload, app.store, upload)
+    scorer = await asyncio.to_thread(FileScorer, loaded, table, form)
+    chunks = scorer.csv_chunks(app.models.threads)
+    return StreamingResponse(chunks, media_type="text/csv", headers={MODEL_HEADER: loaded.model.id})

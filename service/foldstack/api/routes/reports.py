@@ -1,0 +1,46 @@
+import asyncio
+
+from fastapi import APIRouter, Request
+from fastapi.responses import HTMLResponse
+
+from foldstack.api import examples
+from foldstack.api.bodies import documented, file_form, is_form, json_body
+from foldstack.api.services import App, PageQuery
+from foldstack.contracts.reports import EvaluateForm, EvaluateRequest, Report, ReportPage
+from foldstack.operations import deferred
+
+router = APIRouter(tags=["reports"])
+
+
+@router.post("/evaluate", openapi_extra=documented(EvaluateRequest, examples.EVALUATE))
+async def evaluate(request: Request, app: App) -> Report:
+    """Score models on labelled rows, and test whether they really differ.
+
+    This route also takes a multipart form with `file`, one `models` field per model, and the
+    reading options of `POST /datasets`.
+    """
+    run = (await asyncio.to_thread(deferred.evaluate)).evaluate
+    if is_form(request):
+        async with file_form(request, EvaluateForm) as (form, upload):
+            asked = EvaluateRequest(models=form.models)
+            return await asyncio.to_thread(run, app.store, app.models, asked, upload)
+    asked = await json_body(request, EvaluateRequest, app.settings)
+    return await asyncio.to_thread(run, app.store, app.models, asked, None)
+
+
+@router.get("/reports")
+def list_reports(page: PageQuery, app: App) -> ReportPage:
+    return app.store.reports.page(page.limit, page.cursor)
+
+
+@router.get("/reports/{id}")
+def get_report(id: str, app: App) -> Report:
+    return app.store.reports.get(id)
+
+
+@router.get("/reports/{id}/html", response_class=HTMLResponse)
+def get_report_page(id: str, app: App) -> HTMLResponse:
+    """The report as one self-contained page."""
+    page = deferred.report_page().render(app.store.reports.get(id))
+    policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+    return HTMLResponse(page, headers={"content-security-policy": policy})

@@ -1,0 +1,89 @@
+"""The routes that need the learning libraries. They import them on first use, off the loop."""
+
+import asyncio
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Request, Response
+
+from foldstack.api import examples
+from foldstack.api.bodies import documented, file_form, is_form, json_body
+from foldstack.api.services import App, Services, Wait
+from foldstack.contracts.base import validated
+from foldstack.contracts.jobs import CompareRequest, Job, TrainForm, TrainRequest
+from foldstack.contracts.recipes import AlgorithmPage, PresetPage
+from foldstack.errors import InvalidInput
+from foldstack.operations import deferred
+from foldstack.tables.json_text import parse_json
+
+router = APIRouter(tags=["training"])
+
+IdempotencyKey = Annotated[
+    str | None, Header(description="Sending the same key again returns the first job.")
+]
+_JOB_REPLIES: dict[int | str, dict[str, Any]] = {
+    200: {"description": "The job ended within `wait`. Its `status` says how."},
+    202: {"model": Job, "description": "The job goes on at the URL in `Location`."},
+}
+
+
+@router.post(
+    "/train", responses=_JOB_REPLIES, openapi_extra=documented(TrainRequest, examples.TRAIN)
+)
+async def train(
+    request: Request,
+    response: Response,
+    app: App,
+    wait: Wait = 0,
+    idempotency_key: IdempotencyKey = None,
+) -> Job:
+    """Train a new version of a model.
+
+    This route also takes a multipart form with `file`, `target`, `name`, `preset`, `time_limit`,
+    the reading options of `POST /datasets`, and `config`: JSON text with any other field.
+    """
+    submit = (await asyncio.to_thread(deferred.submit)).submit_training
+    if is_form(request):
+        async with file_form(request, TrainForm) as (form, upload):
+            asked = _from_form(form, app)
+            job = await asyncio.to_thread(submit, app.store, asked, upload, idempotency_key)
+    else:
+        asked = await json_body(request, TrainRequest, app.settings)
+        job = await asyncio.to_thread(submit, app.store, asked, None, idempotency_key)
+    return await app.accepted(job, wait, response)
+
+
+@router.post(
+    "/compare", responses=_JOB_REPLIES, openapi_extra=documented(CompareRequest, examples.COMPARE)
+)
+async def compare(
+    request: Request,
+    response: Response,
+    app: App,
+    wait: Wait = 0,
+    idempotency_key: IdempotencyKey = None,
+) -> Job:
+    """Cross-validate recipes against each other and against baselines, on identical folds."""
+    submit = (await asyncio.to_thread(deferred.submit)).submit_comparison
+    asked = await json_body(request, CompareRequest, app.settings)
+    job = await asyncio.to_thread(submit, app.store, asked, idempotency_key)
+    return await app.accepted(job, wait, response)
+
+
+@router.get("/algorithms")
+def list_algorithms() -> AlgorithmPage:
+    return deferred.catalogue().algorithms()
+
+
+@router.get("/presets")
+def list_presets() -> PresetPage:
+    return deferred.catalogue().presets()
+
+
+def _from_form(form: TrainForm, app: Services) -> TrainRequest:
+    config = parse_json((form.config or "{}").encode(), app.settings.max_json_depth, "`config`")
+    if not isinstance(config, dict):
+        raise InvalidInput.at("/config", "`config` must be a JSON object.")
+    fields = form.model_dump(include={"target", "name", "time_limit"}, exclude_none=True)
+    request = validated(TrainRequest, config | fields)
+    request.recipe.preset = form.preset or request.recipe.preset
+    return request

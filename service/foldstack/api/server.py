@@ -1,0 +1,94 @@
+"""Running the API in one process or several, with or without a worker beside it."""
+
+import gc
+import logging
+import os
+import socket
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import Any
+
+import uvicorn
+from uvicorn.supervisors import Multiprocess
+
+from foldstack.api.access import Access
+from foldstack.errors import Misconfigured
+from foldstack.logs import configure_logging
+from foldstack.settings import Settings
+from foldstack.store import Store
+from foldstack.worker.child import end_with_parent
+from foldstack.worker.supervisor import Worker, in_background
+
+logger = logging.getLogger(__name__)
+
+_SECONDS_TO_DRAIN = 20
+
+
+def serve(settings: Settings, with_worker: bool, demo: bool) -> None:
+    Access(settings)
+    with ExitStack() as stack:
+        listener = stack.enter_context(_bind(settings))
+        store = stack.enter_context(closing(Store(settings)))
+        if with_worker or demo:
+            with ExitStack() as working:
+                working.enter_context(in_background(Worker(store)))
+                if demo:
+                    from foldstack.operations.demo import train_demo
+
+                    train_demo(store)
+                if with_worker:
+                    stack.enter_context(working.pop_all())
+        config = uvicorn.Config(
+            partial(_process_app, settings),
+            factory=True,
+            workers=settings.workers,
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            ws="none",
+            timeout_graceful_shutdown=_SECONDS_TO_DRAIN,
+            timeout_worker_healthcheck=60,
+        )
+        if settings.workers == 1:
+            config.load()
+            run: Callable[[], None] = partial(uvicorn.Server(config).run, [listener])
+        else:
+            shared = stack.enter_context(tempfile.TemporaryDirectory(prefix="foldstack-metrics-"))
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = shared
+            run = Multiprocess(config, sockets=[listener]).run
+        listener.listen(config.backlog)
+        host, port = listener.getsockname()[:2]
+        url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        logger.info("Foldstack is listening on %s", url, extra={"url": url})
+        run()
+
+
+def _bind(settings: Settings) -> socket.socket:
+    """Bound first, so that a port in use fails at once and not after the kernels are compiled."""
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    try:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind((settings.host, settings.port))
+    except OSError as error:
+        listener.close()
+        message = f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}."
+        raise Misconfigured(message) from None
+    return listener
+
+
+def _process_app(settings: Settings) -> Any:
+    from foldstack.api.app import create_app
+
+    configure_logging(settings)
+    if settings.workers > 1:
+        end_with_parent()
+    # A thread that reads a file would otherwise keep each step of a prediction waiting for 5 ms.
+    sys.setswitchinterval(0.0002)
+    app = create_app(settings)
+    gc.freeze()  # Full collections then skip the libraries' objects, which takes pauses off p99.
+    return app

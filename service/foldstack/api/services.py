@@ -1,0 +1,76 @@
+"""What one API process holds for as long as it runs."""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Query, Request, Response
+
+from foldstack.api.metrics import Metrics
+from foldstack.contracts.jobs import Job
+from foldstack.errors import Unavailable
+from foldstack.operations.serving import LoadedModel, ModelCache
+from foldstack.settings import Settings
+from foldstack.store import Store
+
+
+class Services:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.store = Store(settings)
+        self.models = ModelCache(self.store)
+        self.metrics = Metrics(self.store, self.models)
+        self.stopping = False
+
+    async def model(self, reference: str, request: Request) -> LoadedModel:
+        loaded = self.models.peek(reference) or await asyncio.to_thread(self.models.get, reference)
+        request.scope["model_id"] = loaded.model.id
+        return loaded
+
+    async def awaited(self, job: Job, seconds: float) -> Job:
+        """The job once it has ended, or as it stands when the wait or the server does."""
+        deadline, pause = time.monotonic() + seconds, 0.02
+        while not (job.ended or self.stopping) and (left := deadline - time.monotonic()) > 0:
+            await asyncio.sleep(min(pause, left))
+            pause = min(0.25, pause * 1.05)
+            with suppress(Unavailable):
+                job = await asyncio.to_thread(self.store.jobs.get, job.id)
+        if job.model_id:  # Whoever learns of a new version may use it in the very next request.
+            await asyncio.to_thread(self.models.refresh)
+        return job
+
+    async def accepted(self, job: Job, seconds: float, response: Response) -> Job:
+        job = await self.awaited(job, seconds)
+        response.status_code = 200 if job.ended else 202
+        response.headers["location"] = f"/jobs/{job.id}"
+        return job
+
+    def close(self) -> None:
+        self.models.close()
+        self.store.close()
+
+
+async def _services(request: Request) -> Services:
+    return request.app.state.services
+
+
+@dataclass
+class Paging:
+    limit: int
+    cursor: str | None
+
+
+async def _paging(
+    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+    cursor: Annotated[str | None, Query(description="`next_cursor` of the last page.")] = None,
+) -> Paging:
+    return Paging(limit, cursor)
+
+
+App = Annotated[Services, Depends(_services)]
+PageQuery = Annotated[Paging, Depends(_paging)]
+Wait = Annotated[
+    float, Query(ge=0, le=86_400, description="Seconds to wait for the job to end before replying.")
+]

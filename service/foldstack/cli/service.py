@@ -1,0 +1,69 @@
+"""The commands that run the service. An option that is left out comes from FOLDSTACK_*."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from foldstack.errors import Misconfigured
+
+if TYPE_CHECKING:
+    from foldstack.settings import Settings
+
+StoreOption = Annotated[Path | None, Option(help="The folder for all data.  [default: models]")]
+
+
+def serve(
+    host: Annotated[str | None, Option(help="[default: 127.0.0.1]")] = None,
+    port: Annotated[int | None, Option(help="[default: 8000]")] = None,
+    store: StoreOption = None,
+    workers: Annotated[int | None, Option(help="API processes.  [default: 1]")] = None,
+    demo: Annotated[
+        bool,
+        Option("--demo", envvar="FOLDSTACK_DEMO", help="Train a model `demo` if there is none."),
+    ] = False,
+    no_worker: Annotated[
+        bool, Option("--no-worker", envvar="FOLDSTACK_NO_WORKER", help="Run the API alone.")
+    ] = False,
+) -> None:
+    """Run the API and a training worker."""
+    settings = start(host=host, port=port, store=store, workers=workers)
+    from foldstack.api import server
+
+    server.serve(settings, with_worker=not no_worker, demo=demo)
+
+
+def worker(store: StoreOption = None) -> None:
+    """Run a training worker alone."""
+    settings = start(store=store)
+    import logging
+    import time
+
+    from foldstack.store import Store
+    from foldstack.worker.supervisor import Worker, in_background
+
+    with in_background(Worker(Store(settings))):
+        logging.getLogger(__name__).info("The worker is waiting for jobs")
+        while True:
+            time.sleep(3600)
+
+
+def start(**options: Any) -> "Settings":
+    """Read the settings, and set the process up to log and to stop in good order."""
+    from pydantic import ValidationError
+
+    from foldstack.logs import configure_logging
+    from foldstack.settings import Settings, limit_library_threads
+
+    try:
+        settings = Settings(**{name: value for name, value in options.items() if value is not None})
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise Misconfigured(f"FOLDSTACK_{str(first['loc'][0]).upper()}: {first['msg']}.") from None
+    limit_library_threads()
+    configure_logging(settings)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: sys.exit(0))
+    return settings

@@ -1,0 +1,1 @@
+"""The shapes of requests and replies: the public contract, with no behaviour behind it."""

@@ -1,0 +1,104 @@
+"""What every request and reply has in common."""
+
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import PydanticCustomError
+
+from foldstack.errors import FoldstackError, InvalidInput, quoted, suggest
+
+NAME_PATTERN = "[a-z0-9][a-z0-9_-]{0,63}"
+
+Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
+Row = dict[str, Any]
+Document = dict[str, Any]
+T = TypeVar("T", bound=BaseModel)
+
+
+class Shape(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True, protected_namespaces=())
+
+
+class Request(Shape):
+    """A shape that clients send. A misspelt field is an error, never a silent default."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_the_nearest_field(cls, data: Any) -> Any:
+        known = cls.__pydantic_fields__
+        if isinstance(data, dict):
+            for key in data:
+                if key not in known:
+                    raise PydanticCustomError(
+                        "unknown_field",
+                        "Unknown field {quoted}. {hint}",
+                        {"key": key, "quoted": quoted(key), "hint": suggest(key, known)},
+                    )
+        return data
+
+
+class Notice(Shape):
+    """Something worth knowing that did not stop the request."""
+
+    code: str
+    message: str
+    column: str | None = None
+    count: int | None = None
+
+
+class Page(Shape):
+    next_cursor: str | None = None
+    """Send this as `cursor` for the next page. Null on the last one."""
+
+
+class FieldError(Shape):
+    pointer: str
+    """The field at fault, as a JSON pointer."""
+    detail: str
+
+
+class Problem(Shape):
+    """An error, as RFC 9457 describes it."""
+
+    type: str
+    """A stable identifier of the kind of error."""
+    title: str
+    status: int | None = None
+    """The HTTP status. A job's error has none."""
+    detail: str
+    """The cause and the remedy."""
+    errors: list[FieldError] = []
+
+    @classmethod
+    def coded(cls, code: str, detail: str, **rest: Any) -> "Problem":
+        title = code.replace("-", " ").capitalize()
+        return cls(type=f"urn:foldstack:problem:{code}", title=title, detail=detail, **rest)
+
+    @classmethod
+    def of(cls, error: FoldstackError, status: int | None = None) -> "Problem":
+        fields = [FieldError(pointer=at, detail=detail) for at, detail in error.fields.items()]
+        return cls.coded(error.code, str(error), status=status, errors=fields)
+
+
+def pointer(*path: str | int) -> str:
+    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
+
+
+def invalid_fields(errors: list[Any], under: str = "") -> InvalidInput:
+    """Restate pydantic's list of errors, leaving out the input that it would echo."""
+    fields = {}
+    for error in errors[:20]:
+        unknown = [error["ctx"]["key"]] if error["type"] == "unknown_field" else []
+        message = error["msg"].removeprefix("Value error, ").rstrip(".")
+        fields[under + pointer(*error["loc"], *unknown)] = message
+    detail = "; ".join(f"{at.lstrip('/')}: {why}" if at else why for at, why in fields.items())
+    return InvalidInput(detail, fields)
+
+
+def validated(shape: type[T], data: Any, under: str = "") -> T:
+    try:
+        return shape.model_validate(data)
+    except ValidationError as error:
+        raise invalid_fields(error.errors(include_input=False), under) from None

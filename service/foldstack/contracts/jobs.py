@@ -1,0 +1,92 @@
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from foldstack.contracts.base import Name, Notice, Page, Problem, Request, Row, Shape
+from foldstack.contracts.datasets import ColumnKind, ReadOptions
+from foldstack.contracts.recipes import Recipe
+
+JobKind = Literal["train", "compare"]
+JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Objective = Literal["log_loss", "brier", "roc_auc", "accuracy", "balanced_accuracy", "f1", "mcc"]
+Baseline = Literal["best_member", "vote", "bagging", "random_forest", "adaboost"]
+
+
+class LearningRequest(Request):
+    """The data to learn from, and what its columns mean."""
+
+    target: str | None = None
+    """The column to predict. Required, unless `from_model` implies it."""
+    dataset_id: str | None = None
+    rows: list[Row] | None = None
+    """The table itself, in place of `dataset_id`."""
+    ignore: list[str] = []
+    column_kinds: dict[str, ColumnKind] = {}
+    positive_class: str | None = None
+    """For two classes. By default the true-like label, else the rarer one."""
+    group_column: str | None = None
+    """Rows that share a value here are never split between fitting and scoring."""
+    time_column: str | None = None
+    """Rows are scored only by models fitted on earlier rows."""
+    metric: Objective | None = None
+    """What to optimise. `log_loss` by default."""
+    time_limit: float | None = Field(None, ge=1, le=604_800)
+    """Seconds from the job's start to its end. 60 for `auto` and `fast`, else no limit."""
+    seed: int | None = Field(None, ge=0, lt=2**31)
+    """0 by default."""
+
+
+class TrainRequest(LearningRequest):
+    name: Name | None = None
+    """`model` by default, or the name of `from_model`."""
+    from_model: str | None = None
+    """Restack this version. Data sent beside it is added to the combiner's rows."""
+    recipe: Recipe = Recipe()
+
+
+class Candidate(Request):
+    name: Name
+    recipe: Recipe = Recipe()
+
+
+class CompareRequest(LearningRequest):
+    candidates: list[Candidate] = Field(min_length=1, max_length=20)
+    baselines: list[Baseline] = ["best_member", "vote", "bagging", "random_forest", "adaboost"]
+    folds: int = Field(5, ge=2, le=20)
+    repeats: int = Field(1, ge=1, le=20)
+
+
+class Job(Shape):
+    id: str
+    kind: JobKind
+    status: JobStatus
+    progress: float
+    """From 0 to 1."""
+    stage: str
+    attempts: int
+    dataset_id: str
+    model_id: str | None = None
+    report_id: str | None = None
+    error: Problem | None = None
+    warnings: list[Notice]
+    created_at: datetime
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in ("queued", "running")
+
+
+class JobPage(Page):
+    items: list[Job]
+
+
+class TrainForm(ReadOptions):
+    target: str | None = None
+    name: str | None = None
+    preset: str | None = None
+    time_limit: float | None = None
+    config: str | None = None
+    """JSON text with any other field of TrainRequest."""

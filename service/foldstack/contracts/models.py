@@ -1,0 +1,74 @@
+import re
+from datetime import datetime
+from typing import NamedTuple
+
+from pydantic import Field
+
+from foldstack.contracts.base import NAME_PATTERN, Notice, Page, Request, Row, Shape
+from foldstack.contracts.datasets import Column
+from foldstack.contracts.recipes import Recipe
+from foldstack.contracts.reports import Entry
+from foldstack.errors import InvalidInput, quoted
+
+_REFERENCE = re.compile(f"({NAME_PATTERN})(?::([1-9][0-9]{{0,8}})|@({NAME_PATTERN}))?")
+
+
+class Reference(NamedTuple):
+    """`churn:3`, `churn@production`, or bare `churn` for the newest version."""
+
+    name: str
+    version: int | None = None
+    alias: str | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "Reference":
+        if not (match := _REFERENCE.fullmatch(text)):
+            raise InvalidInput(
+                f"{quoted(text)} is not a model reference. Write name, name:version or "
+                f"name@alias, where names and aliases match {NAME_PATTERN}."
+            )
+        name, version, alias = match.groups()
+        return cls(name, int(version) if version else None, alias)
+
+
+class ModelColumn(Column):
+    categories: list[str] | None = None
+    """The values that a category column held in training."""
+
+
+class Model(Shape):
+    id: str
+    name: str
+    version: int
+    aliases: list[str] = []
+    created_at: datetime
+    target: str
+    classes: list[str]
+    positive_class: str | None = None
+    threshold: float | None = None
+    """The positive class is predicted above this probability. Null: the likeliest class wins."""
+    columns: list[ModelColumn]
+    example_row: Row
+    recipe: Recipe
+    """Fully resolved: with the same data and seed it gives the same model."""
+    metric: str
+    seed: int
+    group_column: str | None = None
+    time_column: str | None = None
+    dataset_id: str
+    added_dataset_ids: list[str] = []
+    """Data sets that restacking added to the combiner's rows."""
+    from_model: str | None = None
+    row_count: int
+    leaderboard: list[Entry]
+    """Scores on rows that neither the member nor the combiner was fitted on."""
+    report_id: str
+    warnings: list[Notice]
+
+
+class ModelPage(Page):
+    items: list[Model]
+
+
+class AliasRequest(Request):
+    version: int = Field(ge=1, lt=10**9)

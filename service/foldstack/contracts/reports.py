@@ -1,0 +1,108 @@
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from foldstack.contracts.base import Notice, Page, Request, Row, Shape
+from foldstack.contracts.datasets import ReadOptions
+
+EntryKind = Literal["stack", "member", "vote", "baseline"]
+
+
+class EvaluateRequest(Request):
+    models: list[str] = Field(min_length=1, max_length=20)
+    dataset_id: str | None = None
+    rows: list[Row] | None = None
+    """The labelled table itself, in place of `dataset_id`."""
+
+
+class EvaluateForm(ReadOptions):
+    models: list[str] = Field(min_length=1, max_length=20)
+
+
+class Interval(Shape):
+    """A 95% confidence interval."""
+
+    low: float
+    high: float
+
+
+class ClassScores(Shape):
+    label: str
+    support: int
+    precision: float | None = None
+    recall: float | None = None
+    f1: float | None = None
+    roc_auc: float | None = None
+
+
+class Curve(Shape):
+    kind: str
+    """`roc`, `precision_recall` or `calibration`."""
+    label: str
+    """The class that is set against the rest."""
+    x: list[float]
+    y: list[float]
+
+
+class Entry(Shape):
+    """The scores of one stack, member, vote or baseline."""
+
+    id: str
+    model_id: str | None = None
+    name: str
+    kind: EntryKind
+    metrics: dict[str, float | None]
+    intervals: dict[str, Interval] = {}
+    confusion_matrix: list[list[int]] = []
+    """A row for each true class and a column for each predicted one, in the order of `classes`."""
+    per_class: list[ClassScores] = []
+    curves: list[Curve] = []
+    weight: float | None = None
+    """A member's share of influence on its stack."""
+    error_correlation: dict[str, float | None] = {}
+    """For a member: the correlation of its mistakes with those of each other member."""
+    fold_scores: dict[str, list[float | None]] = {}
+    """In a cross-validated report: each metric in each fold."""
+
+
+class Comparison(Shape):
+    a: str
+    b: str
+    metric: str
+    difference: float
+    """The metric of `a` minus that of `b`."""
+    interval: Interval | None = None
+    test: str
+    """`mcnemar`, `paired_bootstrap` or `corrected_t`."""
+    statistic: float | None = None
+    p_value: float | None = None
+    p_adjusted: float | None = None
+    """After Holm's adjustment for all the comparisons in the report."""
+    significant: bool = False
+    uncorrected_statistic: float | None = None
+    uncorrected_p_value: float | None = None
+    """In a cross-validated report: the plain paired t-test, which overstates significance."""
+    note: str | None = None
+    """Why the test could not be made in the usual way."""
+
+
+class ReportSummary(Shape):
+    id: str
+    kind: Literal["training", "evaluation", "comparison"]
+    created_at: datetime
+    target: str
+    row_count: int
+    summary: str
+
+
+class Report(ReportSummary):
+    classes: list[str]
+    positive_class: str | None = None
+    entries: list[Entry]
+    comparisons: list[Comparison]
+    warnings: list[Notice]
+
+
+class ReportPage(Page):
+    items: list[ReportSummary]

@@ -1,0 +1,107 @@
+"""What can go wrong, in the product's terms. The API maps each kind to an HTTP status."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+
+
+class FoldstackError(Exception):
+    """A failure whose message names the cause and the remedy, and is safe to show a client."""
+
+    code = "internal-error"
+
+    def __init__(self, message: str, fields: Mapping[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.fields = dict(fields or {})
+
+
+class InvalidInput(FoldstackError):
+    code = "invalid-input"
+
+    @classmethod
+    def at(cls, pointer: str, message: str) -> "InvalidInput":
+        """Blame one field of the request, given as a JSON pointer."""
+        return cls(message, {pointer: message})
+
+
+class UnreadableFile(InvalidInput):
+    code = "unreadable-file"
+
+
+class Unauthorized(FoldstackError):
+    code = "unauthorized"
+
+
+class Forbidden(FoldstackError):
+    code = "forbidden"
+
+
+class NotFound(FoldstackError):
+    code = "not-found"
+
+
+class Conflict(FoldstackError):
+    code = "conflict"
+
+
+class TooLarge(FoldstackError):
+    code = "too-large"
+
+
+class QueueFull(FoldstackError):
+    code = "queue-full"
+
+
+class Unavailable(FoldstackError):
+    code = "unavailable"
+
+
+class StorageFull(FoldstackError):
+    code = "storage-full"
+
+
+class DamagedArtifact(FoldstackError):
+    code = "damaged-artifact"
+
+
+class NewerFormat(FoldstackError):
+    code = "newer-format"
+
+
+class Misconfigured(FoldstackError):
+    code = "misconfigured"
+
+
+class TrainingFailed(FoldstackError):
+    code = "training-failed"
+
+
+class OutOfTime(FoldstackError):
+    code = "out-of-time"
+
+
+class OutOfMemory(FoldstackError):
+    code = "out-of-memory"
+    remedy = "Use fewer rows or smaller members, or give the worker more memory."
+
+
+class WorkerDied(FoldstackError):
+    code = "worker-died"
+
+
+def quoted(text: str, width: int = 80) -> str:
+    """Users' text for a message: short, on one line and plainly delimited."""
+    return repr(text if len(text) <= width else text[: width - 1] + "…")
+
+
+def listed(texts: Iterable[str], most: int = 12) -> str:
+    items = list(texts)
+    rest = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(map(quoted, items[:most])) + rest
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that points from a wrong name to the nearest valid one."""
+    valid = list(choices)
+    if nearest := get_close_matches(word[:200], valid, n=1, cutoff=0.5):
+        return f"Did you mean {quoted(nearest[0])}?"
+    return f"Choose from {listed(valid, most=20)}." if valid else "There are none to choose from."

@@ -1,0 +1,74 @@
+"""Tests of whether two entries really differ, on the same rows or the same folds."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import bdtr, stdtr, stdtrit
+
+from foldstack.contracts.reports import Comparison, Interval
+from foldstack.runtime.compiled import Matrix
+
+ALPHA = 0.05
+TESTED_METRICS = ("accuracy", "log_loss", "roc_auc")
+_NO_VARIATION = 1e-12
+
+Outcome = dict[str, Any]
+"""The fields of a comparison that a test fills in."""
+
+
+def mcnemar(a_right: NDArray[np.bool_], b_right: NDArray[np.bool_]) -> Outcome:
+    """Exact: if the two are equally good, the rows on which they differ are fair coin tosses."""
+    only_a, only_b = int((a_right & ~b_right).sum()), int((b_right & ~a_right).sum())
+    fewer, both = min(only_a, only_b), only_a + only_b
+    p_value = min(1.0, 2 * float(bdtr(fewer, both, 0.5))) if both else 1.0
+    return {"test": "mcnemar", "statistic": fewer, "p_value": p_value}
+
+
+def paired_bootstrap(differences: Matrix, blocks: int) -> Outcome:
+    """The difference over its bootstrap standard error. The sample's own comes first.
+
+    Counting resamples that cross zero could give no p-value below one in their number, which
+    Holm's adjustment would then lift past any threshold.
+    """
+    drawn = differences[1:][np.isfinite(differences[1:])]
+    error = drawn.std(ddof=1) * np.sqrt(blocks / (blocks - 1)) if len(drawn) > 1 < blocks else 0.0
+    return {"test": "paired_bootstrap", **_t_test(differences[0], error, blocks - 1, "resample")}
+
+
+def corrected_t(differences: Matrix, held_per_fitted: float) -> Outcome:
+    """Nadeau and Bengio's test: folds share training rows, so their mean varies more than it seems."""
+    folds = len(differences)
+    variance = differences.var(ddof=1) if folds > 1 else 0.0
+    plain = _t_test(differences.mean(), np.sqrt(variance / folds), folds - 1, "fold")
+    error = np.sqrt(variance * (1 / folds + held_per_fitted))
+    return {
+        "test": "corrected_t",
+        "uncorrected_statistic": plain.get("statistic"),
+        "uncorrected_p_value": plain.get("p_value"),
+        **_t_test(differences.mean(), error, folds - 1, "fold"),
+    }
+
+
+def _t_test(difference: float, error: float, freedom: int, unit: str) -> Outcome:
+    outcome: Outcome = {"difference": float(difference)}
+    if error > _NO_VARIATION:
+        statistic, reach = difference / error, stdtrit(freedom, 1 - ALPHA / 2) * error
+        return outcome | {
+            "statistic": float(statistic),
+            "p_value": float(2 * stdtr(freedom, -abs(statistic))),
+            "interval": Interval(low=difference - reach, high=difference + reach),
+        }
+    if abs(difference) <= _NO_VARIATION:
+        return outcome | {"p_value": 1.0, "note": f"The two score the same in every {unit}."}
+    note = f"The difference is the same in every {unit}, so there is no variance to test it by."
+    return outcome | {"note": note}
+
+
+def adjust(comparisons: list[Comparison]) -> None:
+    """Holm's method: the chance of any false finding in the whole report stays at ALPHA."""
+    tested = sorted((c for c in comparisons if c.p_value is not None), key=lambda c: c.p_value or 0)
+    highest = 0.0
+    for rank, comparison in enumerate(tested):
+        highest = max(highest, min(1.0, (len(tested) - rank) * (comparison.p_value or 0)))
+        comparison.p_adjusted, comparison.significant = highest, highest < ALPHA

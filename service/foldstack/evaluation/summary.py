@@ -1,0 +1,86 @@
+"""A report in two or three plain sentences."""
+
+from foldstack.contracts.reports import Comparison, Entry
+from foldstack.evaluation.metrics import merit
+from foldstack.evaluation.paired import TESTED_METRICS
+
+_SPOKEN = {"roc_auc": "ROC AUC", "brier": "Brier score", "mcc": "MCC", "f0_5": "F0.5"}
+
+
+def spoken(metric: str) -> str:
+    stem, _, ending = metric.rpartition("_")
+    if ending in ("macro", "weighted", "micro"):
+        return f"{spoken(stem)} ({ending})"
+    return _SPOKEN.get(metric) or {"f1": "F1", "f2": "F2"}.get(metric, metric.replace("_", " "))
+
+
+def p_text(p_value: float) -> str:
+    return "< 0.001" if p_value < 0.001 else f"{p_value:.3f}" if p_value < 0.1 else f"{p_value:.2f}"
+
+
+def summarise(entries: list[Entry], comparisons: list[Comparison], metric: str, rows: int) -> str:
+    by_id = {entry.id: entry for entry in entries}
+    if not any(comparison.metric == metric for comparison in comparisons):
+        metric = "log_loss"
+    stacks = _ranked([entry for entry in entries if entry.kind == "stack"], metric)
+    leader = stacks[0]
+    tests = {
+        (c.b if c.a == leader.id else c.a): c
+        for c in comparisons
+        if c.metric == metric and leader.id in (c.a, c.b)
+    }
+    others = _ranked([by_id[id_] for id_ in tests if by_id[id_].kind != "stack"], metric)
+    rivals = [*stacks[1:2], *others[:1]]
+    sentences = [
+        _duel(leader, rival, tests[rival.id], rows) for rival in rivals if rival.id in tests
+    ]
+    if not sentences:
+        sentences = [f"{leader.id} has a {spoken(metric)} of {leader.metrics[metric]:.4f}."]
+    return " ".join([*sentences, _agreement(entries, metric)])
+
+
+def _ranked(entries: list[Entry], metric: str) -> list[Entry]:
+    return sorted(entries, key=lambda entry: -merit(metric, entry.metrics[metric]))
+
+
+def _duel(leader: Entry, rival: Entry, test: Comparison, rows: int) -> str:
+    metric = test.metric
+    own, other = leader.metrics[metric] or 0, rival.metrics[metric] or 0
+    who = {
+        "member": "its best member" + ("" if rival.name == "best_member" else f", {rival.name},"),
+        "vote": "its members' vote",
+        "baseline": f"the best baseline, {rival.name},",
+    }.get(rival.kind, rival.id)
+    if abs(test.difference) < 1e-12:
+        return f"{leader.id} ties with {who} on {spoken(metric)}, at {own:.4f}."
+    verb = "beats" if merit(metric, own) > merit(metric, other) else "trails"
+    extra = round(((leader.metrics["accuracy"] or 0) - (rival.metrics["accuracy"] or 0)) * rows)
+    in_rows = f"{abs(extra):,} {'more' if extra > 0 else 'fewer'}" if extra else "as many"
+    if test.p_adjusted is None:
+        verdict = "a gap that does not vary enough to be tested"
+    else:
+        chance = "is unlikely to be chance" if test.significant else "could be chance"
+        relation = "" if test.p_adjusted < 0.001 else "= "
+        verdict = f"a gap that {chance} (p {relation}{p_text(test.p_adjusted)})"
+    return (
+        f"{leader.id} {verb} {who} on {spoken(metric)} by {abs(test.difference):.4f} ({own:.4f} "
+        f"against {other:.4f}), {verdict}, and gets {in_rows} of the {rows:,} rows right."
+    )
+
+
+def _agreement(entries: list[Entry], metric: str) -> str:
+    # In a tie the stacks come first, so that a tie is not reported as a disagreement.
+    stacks_first = sorted(_ranked(entries, metric), key=lambda entry: entry.kind != "stack")
+    wins: dict[str, list[str]] = {}
+    for name in dict.fromkeys([metric, *TESTED_METRICS]):
+        if (best := _ranked(stacks_first, name)[0]).metrics[name] is not None:
+            wins.setdefault(best.id, []).append(spoken(name))
+    if len(wins) == 1:
+        ((winner, names),) = wins.items()
+        return f"Nothing does better than {winner} on {_joined(names, 'or')}."
+    claims = [f"{winner} is best on {_joined(names, 'and')}" for winner, names in wins.items()]
+    return f"The metrics disagree on the winner: {'; '.join(claims)}."
+
+
+def _joined(words: list[str], conjunction: str) -> str:
+    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} {conjunction} {words[-1]}"

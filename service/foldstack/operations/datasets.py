@@ -1,0 +1,80 @@
+"""Getting at the table that a request means, and keeping one as a data set."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import IO
+
+from foldstack.contracts.base import Row
+from foldstack.contracts.datasets import Column, Dataset, ReadOptions
+from foldstack.errors import InvalidInput
+from foldstack.store import Store
+from foldstack.store.artifacts import reporting_full_disk
+from foldstack.store.database import new_id
+from foldstack.store.datasets import TABLE_FILE
+from foldstack.tables.kinds import profile
+from foldstack.tables.reading import read_file, read_rows
+from foldstack.tables.table import Table
+
+
+@dataclass
+class Upload:
+    file: IO[bytes]
+    options: ReadOptions
+
+
+def open_upload(store: Store, upload: Upload) -> Table:
+    with reporting_full_disk():
+        return read_file(upload.file, upload.options, store.settings)
+
+
+def open_dataset(store: Store, dataset_id: str) -> Table:
+    dataset, folder = store.datasets.get(dataset_id)
+    # The stored cells are respelt already. What was said of columns is said anew by their user.
+    read_as = dataset.read_as.model_copy(update={"missing_values": []})
+    of_reading = [w for w in dataset.warnings if w.code not in _COLUMN_WARNINGS]
+    table = Table(folder.fetch(TABLE_FILE).open("rb"), read_as, of_reading)
+    table.names = [column.name for column in dataset.columns]
+    return table
+
+
+_COLUMN_WARNINGS = frozenset(
+    {"ignored_column", "not_a_number", "not_a_datetime", "case_variants", "numbers_as_categories"}
+)
+
+
+def open_data(
+    store: Store, dataset_id: str | None, rows: list[Row] | None, upload: Upload | None
+) -> Table:
+    if [dataset_id, rows, upload].count(None) != 2:
+        raise InvalidInput("Send the table in exactly one way: `dataset_id`, `rows` or a `file`.")
+    if upload:
+        return open_upload(store, upload)
+    if dataset_id is not None:
+        return open_dataset(store, dataset_id)
+    if not rows:
+        raise InvalidInput.at("/rows", "`rows` is empty.")
+    with reporting_full_disk():
+        return read_rows(rows, store.settings)
+
+
+def describe(table: Table) -> Dataset:
+    columns, warnings = [], list(table.warnings)
+    for name in table.names:
+        described = profile(name, table.cells(name))
+        columns.append(Column(**described.column.model_dump(exclude={"categories"})))
+        warnings += described.warnings
+    return Dataset(
+        id=new_id(),
+        created_at=datetime.now(UTC),
+        row_count=table.row_count,
+        columns=columns,
+        read_as=table.read_as,
+        warnings=warnings,
+    )
+
+
+def create_dataset(store: Store, upload: Upload) -> Dataset:
+    with open_upload(store, upload) as table:
+        dataset = describe(table)
+        with store.datasets.adding(dataset, table.write):
+            return dataset

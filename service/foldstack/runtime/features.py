@@ -1,0 +1,128 @@
+"""The `features` operator: encoders and scalers, as a table of small steps.
+
+A row's slots begin as its input columns, and each step appends one. `steps` has a line of
+(kind, first slot, second slot, table start, table stop) per step and `constants` has its a, b, c.
+`outputs` picks the slots that come out.
+"""
+
+from enum import IntEnum
+
+import numpy as np
+
+from foldstack.runtime.compiled import INDICES, MATRIX, VECTOR, Integers, Matrix, given, kernel
+from foldstack.tables.values import LARGEST_NUMBER
+
+
+class Step(IntEnum):
+    """Below, x and y are the two slots. A missing x gives a missing result unless stated."""
+
+    SCALE = 0
+    """(x - a) / b, where a missing x counts as c."""
+    EQUALS = 1
+    """1 if x is a, else 0."""
+    IS_MISSING = 2
+    RAMP = 3
+    """SCALE, held between 0 and 1."""
+    LOOKUP = 4
+    """table[x]; a if x is outside the table, and b if it is missing."""
+    CURVE = 5
+    """Straight lines through points, whose x values and then y values fill the table."""
+    SQUASH = 6
+    """x / sqrt(1 + (x / a)^2)."""
+    LOG = 7
+    """log(max(x, a))."""
+    SUM = 8
+    """a x + b y."""
+    PRODUCT = 9
+    RATIO = 10
+    """x / y, missing where y is 0."""
+    DATE_PART = 11
+    """Of the day x: the year, month, day of the month, weekday or hour, for a from 0 to 4."""
+    SIGNED_LOG = 12
+    """sign(x) log(1 + |x|)."""
+
+
+class Features:
+    def __init__(self, steps: Integers, constants: Matrix, tables: Matrix, outputs: Integers):
+        self._arrays = steps, constants, tables, outputs
+
+    def __call__(self, rows: Matrix) -> Matrix:
+        return _transform(rows, *self._arrays)
+
+
+@kernel(*[VECTOR.dtype] * 2)
+def _date_part(days: float, part: float) -> float:
+    if not abs(days) < 1e8:
+        return np.nan
+    day = int(np.floor(days))
+    if part == 3:
+        return (day + 3) % 7  # 1 January 1970 was a Thursday, and Monday is 0.
+    if part == 4:
+        return np.floor((days - day) * 24 + 1e-7)
+    # Years that begin in March put each leap day last. Four centuries have 146,097 days.
+    centuries, within = divmod(4 * (day + 719_468) + 3, 146_097)
+    years, within = divmod(within | 3, 1461)
+    months, within = divmod(5 * (within // 4) + 2, 153)
+    if part == 0:
+        return 100 * centuries + years + (months >= 10)
+    return (months + 2) % 12 + 1 if part == 1 else within // 5 + 1
+
+
+@kernel(MATRIX, given("int64", 2), MATRIX, VECTOR, INDICES)
+def _transform(
+    rows: Matrix, steps: Integers, constants: Matrix, tables: Matrix, outputs: Integers
+) -> Matrix:
+    count, width = rows.shape
+    result = np.empty((count, len(outputs)))
+    slots = np.empty(width + len(steps))
+    for row in range(count):
+        for at in range(width):
+            slots[at] = rows[row, at]
+        for at in range(len(steps)):
+            kind, x = steps[at, 0], slots[np.uint64(steps[at, 1])]
+            a, b = constants[at, 0], constants[at, 1]
+            if kind == Step.EQUALS:
+                slots[width + at] = x == a
+                continue
+            start, stop = steps[at, 3], steps[at, 4]
+            if kind == Step.SCALE or kind == Step.RAMP:
+                value = ((constants[at, 2] if np.isnan(x) else x) - a) / b
+                if kind == Step.RAMP:
+                    value = 0.0 if value < 0 else 1.0 if value > 1 else value
+            elif kind == Step.IS_MISSING:
+                value = 1.0 if np.isnan(x) else 0.0
+            elif kind == Step.LOOKUP:
+                value = tables[start + int(x)] if 0 <= x < stop - start else b if np.isnan(x) else a
+            elif np.isnan(x):
+                value = x
+            elif kind == Step.CURVE:
+                points = (stop - start) // 2
+                low, span = start, points - 1
+                while span > 1:
+                    half = span // 2
+                    low += half * (tables[low + half] <= x)
+                    span -= half
+                share = min(max((x - tables[low]) / (tables[low + 1] - tables[low]), 0.0), 1.0)
+                value = tables[low + points] * (1 - share) + tables[low + points + 1] * share
+            elif kind == Step.SQUASH:
+                value = x / np.sqrt(1 + (x / a) ** 2)
+            elif kind == Step.LOG:
+                value = np.log(max(x, a))
+            elif kind == Step.SIGNED_LOG:
+                value = np.copysign(np.log1p(abs(x)), x)
+            elif kind == Step.DATE_PART:
+                value = _date_part(x, a)
+            else:
+                y = slots[np.uint64(steps[at, 2])]
+                if kind == Step.SUM:
+                    value = a * x + b * y
+                elif kind == Step.PRODUCT:
+                    value = x * y
+                else:
+                    value = x / y if y != 0 else np.nan
+            slots[width + at] = (
+                np.copysign(LARGEST_NUMBER, value) if abs(value) > LARGEST_NUMBER else value
+            )
+        for at in range(len(outputs)):
+            result[row, at] = slots[np.uint64(outputs[at])]
+    return result

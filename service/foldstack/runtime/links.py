@@ -1,0 +1,53 @@
+"""Link functions: what turns a model's raw scores into its output."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from foldstack.runtime.compiled import INTEGER, OUTPUT, VECTOR, Matrix, kernel
+
+
+class Link(IntEnum):
+    identity = 0
+    relu = 1
+    tanh = 2
+    sigmoid = 3
+    silu = 4
+    softmax = 5
+    logistic = 6
+    """One column of log-odds becomes the probabilities of two classes."""
+    normalise = 7
+    """Negative scores become 0 and each row is scaled to sum to 1."""
+
+
+@kernel(OUTPUT, VECTOR, INTEGER)
+def apply_link(scores: Matrix, bias: Matrix, link: int) -> Matrix:
+    """Add the bias and apply the link, in place where the shape allows."""
+    rows, width = scores.shape
+    if link == Link.logistic:
+        pair = np.empty((rows, 2))
+        for row in range(rows):
+            pair[row, 1] = 1 / (1 + np.exp(-scores[row, 0] - bias[0]))
+            pair[row, 0] = 1 - pair[row, 1]
+        return pair
+    for row in range(rows):
+        line = scores[row]
+        floor = 0.0 if link == Link.relu or link == Link.normalise else -np.inf
+        for at in range(width):
+            score = line[at] + bias[at]
+            line[at] = floor if score < floor else score
+        if link == Link.tanh:
+            for at in range(width):
+                line[at] = np.tanh(line[at])
+        elif link == Link.sigmoid or link == Link.silu:
+            for at in range(width):
+                line[at] = (line[at] if link == Link.silu else 1.0) / (1 + np.exp(-line[at]))
+        elif link == Link.softmax or link == Link.normalise:
+            if link == Link.softmax:
+                top = line.max()
+                for at in range(width):
+                    line[at] = np.exp(line[at] - top)
+            total = line.sum()
+            for at in range(width):
+                line[at] = line[at] / total if total > 0 else 1 / width
+    return scores

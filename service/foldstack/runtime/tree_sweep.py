@@ -1,0 +1,171 @@
+"""A faster way through small trees for many rows: test every split on every row, 32 at a time.
+
+Each feature is reduced to a byte, its rank among the thresholds, and each row's place in a tree is
+a byte too. A split then moves the rows in one place whose byte lies in a range to a new place,
+which is a few vector instructions with no branch and no scattered read.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldstack.runtime.compiled import (
+    INDICES,
+    MATRIX,
+    OUTPUT,
+    VECTOR,
+    Integers,
+    Matrix,
+    given,
+    kernel,
+)
+
+MOST_LEAVES = 256
+OTHER_CATEGORY = 63
+_RANKS = 254  # Thresholds per byte. A feature with more has several bytes; 255 is "missing".
+_BLOCK = 1024
+
+Flags = NDArray[np.bool_]
+
+
+class Sweep:
+    def __init__(
+        self,
+        nodes: NDArray[np.uint64],
+        roots: Integers,
+        values: Matrix,
+        outputs: Integers,
+        categorical: Flags,
+    ) -> None:
+        slots = (nodes[:, 1] & np.uint64(0xFFFFFFFF)).astype(np.int64)
+        features, thresholds = (slots - 1) // 2, nodes[:, 0].view(np.float64)
+        numeric = np.flatnonzero((slots > 0) & ~categorical[features])
+        numeric = numeric[np.lexsort((thresholds[numeric], features[numeric]))]
+        owners, cuts = features[numeric], thresholds[numeric]
+        fresh = np.ones(len(numeric), bool)
+        fresh[1:] = (owners[1:] != owners[:-1]) | (cuts[1:] != cuts[:-1])
+        cut_starts = np.searchsorted(owners[fresh], np.arange(len(categorical) + 1))
+        ranks = np.zeros(len(nodes), np.int64)
+        ranks[numeric] = np.cumsum(fresh) - 1 - cut_starts[owners]
+        byte_counts = np.where(categorical, 1, -(-np.diff(cut_starts) // _RANKS))
+        byte_starts = np.concatenate([[0], np.cumsum(byte_counts)])
+
+        sets = nodes[(slots > 0) & categorical[features], 0]
+        ranges = len(numeric) + int(np.bitwise_count(sets & ~(sets << np.uint64(1))).sum())
+        moves, move_starts, leaves = _plan(nodes, roots, ranks, byte_starts, categorical, ranges)
+        leaf_starts = (roots + np.arange(len(roots))) // 2
+        self._arrays = (
+            *(cuts[fresh], cut_starts, byte_starts, categorical),
+            *(moves, move_starts, values[leaves], leaf_starts, outputs),
+        )
+
+    def add_scores(self, rows: Matrix, scores: Matrix) -> None:
+        _sweep(rows, *self._arrays, scores)
+
+
+@kernel(given("uint64", 2), INDICES, INDICES, INDICES, given("boolean", 1), INDICES.dtype)
+def _plan(
+    nodes: NDArray[np.uint64],
+    roots: Integers,
+    ranks: Integers,
+    byte_starts: Integers,
+    categorical: Flags,
+    ranges: int,
+) -> tuple[NDArray[np.int32], Integers, Integers]:
+    """List the moves as (byte, from place, to place, range start, range length - 1)."""
+    moves = np.empty((ranges, 5), np.int32)
+    move_starts = np.zeros(len(roots), np.int64)
+    leaves = np.empty((len(nodes) + len(roots) - 1) // 2, np.int64)
+    places = np.zeros(len(nodes), np.int64)
+    move = 0
+    for tree in range(len(roots) - 1):
+        newest = 0
+        for node in range(roots[tree], roots[tree + 1]):
+            word, place = np.int64(nodes[node, 1]), places[node]
+            child, slot = word >> 32, word & 0xFFFFFFFF
+            if slot == 0:
+                leaves[(roots[tree] + tree) // 2 + place] = nodes[node, 0]
+                continue
+            newest += 1
+            places[child], places[child + 1] = place, newest
+            feature, missing_right = divmod(slot - 1, 2)
+            if categorical[feature]:
+                codes, previous = np.int64(nodes[node, 0]), 0
+                for code in range(OTHER_CATEGORY + 1):
+                    present = (codes >> code) & 1
+                    if present and previous:
+                        moves[move - 1, 4] += 1
+                    elif present:
+                        for at, entry in enumerate((byte_starts[feature], place, newest, code, 0)):
+                            moves[move, at] = entry
+                        move += 1
+                    previous = present
+            else:
+                extra, rank = divmod(ranks[node], _RANKS)
+                byte, length = byte_starts[feature] + extra, _RANKS + missing_right - rank - 1
+                for at, entry in enumerate((byte, place, newest, rank + 1, length)):
+                    moves[move, at] = entry
+                move += 1
+        move_starts[tree + 1] = move
+    return moves, move_starts, leaves
+
+
+@kernel(
+    *(MATRIX, VECTOR, INDICES, INDICES, given("boolean", 1)),
+    *(given("int32", 2), INDICES, MATRIX, INDICES, INDICES, OUTPUT),
+)
+def _sweep(
+    rows: Matrix,
+    cuts: Matrix,
+    cut_starts: Integers,
+    byte_starts: Integers,
+    categorical: Flags,
+    moves: NDArray[np.int32],
+    move_starts: Integers,
+    values: Matrix,
+    leaf_starts: Integers,
+    outputs: Integers,
+    scores: Matrix,
+) -> None:
+    table = np.zeros((byte_starts[-1], _BLOCK), np.uint8)
+    places = np.empty(_BLOCK, np.uint8)
+    sums = np.empty((scores.shape[1], _BLOCK))
+    leaf_values = np.empty(MOST_LEAVES)
+    for first in range(0, len(rows), _BLOCK):
+        height = min(_BLOCK, len(rows) - first)
+        padded = (height + 127) // 128 * 128  # Whole vectors, with no slow remainder.
+        for feature in range(len(categorical)):
+            first_byte, last_byte = byte_starts[feature], byte_starts[feature + 1]
+            start, stop = cut_starts[feature], cut_starts[feature + 1]
+            for row in range(height if last_byte > first_byte else 0):
+                x = rows[first + row, feature]
+                if categorical[feature]:
+                    table[first_byte, row] = x if 0 <= x < OTHER_CATEGORY else OTHER_CATEGORY
+                    continue
+                low, span = start, stop - start
+                while span > 1:
+                    half = span >> 1
+                    low += half * (cuts[np.uint64(low + half - 1)] < x)
+                    span -= half
+                rank = low - start + (cuts[np.uint64(low)] < x)
+                for byte in range(first_byte, last_byte):
+                    table[byte, row] = 255 if np.isnan(x) else min(max(rank, 0), _RANKS)
+                    rank -= _RANKS
+        sums[:] = 0
+        for tree in range(len(outputs)):
+            places[:padded] = 0
+            for move in range(move_starts[tree], move_starts[tree + 1]):
+                byte = np.uint64(moves[move, 0])
+                old, new = np.uint8(moves[move, 1]), np.uint8(moves[move, 2])
+                lowest, length = np.uint8(moves[move, 3]), np.uint8(moves[move, 4])
+                for row in range(padded):
+                    moving = (places[row] == old) & (np.uint8(table[byte, row] - lowest) <= length)
+                    places[row] = max(places[row], np.uint8(new * moving))
+            for column in range(values.shape[1]):
+                for leaf in range(leaf_starts[tree + 1] - leaf_starts[tree]):
+                    leaf_values[leaf] = values[leaf_starts[tree] + leaf, column]
+                output = np.uint64(outputs[tree] + column)
+                for row in range(height):
+                    sums[output, row] += leaf_values[places[row]]
+        for row in range(height):
+            for column in range(scores.shape[1]):
+                scores[first + row, column] = sums[column, row]

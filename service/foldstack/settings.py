@@ -1,0 +1,54 @@
+"""Every setting of the service. Each is also a FOLDSTACK_* environment variable."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+MEBIBYTE = 1 << 20
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="FOLDSTACK_", env_ignore_empty=True, frozen=True)
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    workers: PositiveInt = 1
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    store: Path = Path("models")
+    database_url: SecretStr | None = None
+    artifact_url: str | None = None
+    dask_scheduler: str | None = None
+
+    api_keys: SecretStr | None = None
+    allow_anonymous: bool = False
+
+    max_upload_mb: PositiveFloat = 1024
+    max_json_mb: PositiveFloat = 64
+    max_json_depth: int = Field(32, ge=8, le=128)
+    max_columns: PositiveInt = 5000
+    max_classes: PositiveInt = 200
+    max_members: PositiveInt = 200
+    max_evaluate_rows: PositiveInt = 1_000_000
+    max_queued_jobs: PositiveInt = 100
+    max_job_memory_mb: PositiveFloat | None = None
+    model_cache_mb: PositiveFloat = 2048
+    artifact_cache_mb: PositiveFloat = 10_240
+    lease_seconds: float = Field(10, ge=1)
+
+    @property
+    def max_upload_bytes(self) -> int:
+        return int(self.max_upload_mb * MEBIBYTE)
+
+    @property
+    def max_json_bytes(self) -> int:
+        return int(self.max_json_mb * MEBIBYTE)
+
+
+def limit_library_threads() -> None:
+    """Foldstack spreads work over the cores itself. Call this before NumPy is imported."""
+    for library in ("OPENBLAS", "OMP", "MKL"):
+        os.environ[f"{library}_NUM_THREADS"] = "1"

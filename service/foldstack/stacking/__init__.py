@@ -1,0 +1,1 @@
+"""Fitting stacks with the learning libraries, and exporting them as plain arrays."""

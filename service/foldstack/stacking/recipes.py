@@ -1,0 +1,162 @@
+"""Checking a recipe against its preset and the learners, and writing a fitted one back."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from foldstack.contracts.base import validated
+from foldstack.contracts.recipes import Estimator, Layer, Member, Recipe
+from foldstack.errors import InvalidInput, quoted, suggest
+from foldstack.stacking.fitting import Plan
+from foldstack.stacking.learners import LEARNERS, Learner
+from foldstack.stacking.learners.adaboost import AdaBoost
+from foldstack.stacking.learners.forests import ExtraTrees, RandomForest
+from foldstack.stacking.learners.naive_bayes import NaiveBayes
+from foldstack.stacking.preprocessing import LEAVES_GAPS, PREPROCESSING
+from foldstack.stacking.presets import DEFAULTS, PRESETS
+
+VOTE = "vote"
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """A valid recipe. `members` is None where the preset picks them as time allows."""
+
+    recipe: Recipe
+    members: list[Plan] | None
+    layers: list[list[Plan]]
+    combiner: Plan
+
+    def resolved(self, members: list[Plan], layers: list[list[Plan]], combiner: Plan) -> Recipe:
+        return self.recipe.model_copy(
+            update={
+                "members": [_describe(plan) for plan in members],
+                "layers": [Layer(members=[_describe(plan) for plan in each]) for each in layers],
+                "combiner": _as_estimator(combiner.learner),
+            }
+        )
+
+
+def overlay(base: Recipe, changes: Recipe) -> Recipe:
+    return base.model_copy(update={name: value for name, value in changes if value is not None})
+
+
+def make_blueprint(recipe: Recipe, max_members: int, at: str = "/recipe") -> Blueprint:
+    preset = recipe.preset if recipe.preset is not None or recipe.members else "auto"
+    if preset is not None and preset not in PRESETS:
+        message = f"Unknown preset {quoted(preset)}. {suggest(preset, PRESETS)}"
+        raise InvalidInput.at(f"{at}/preset", message)
+    recipe = overlay(PRESETS[preset].recipe if preset else DEFAULTS, recipe)
+    assert recipe.combiner is not None
+
+    taken = {VOTE}
+    members = _plans(recipe.members or [], f"{at}/members", taken, max_members)
+    layers = [
+        _plans(layer.members, f"{at}/layers/{number}/members", taken, max_members)
+        for number, layer in enumerate(recipe.layers or [])
+    ]
+    combiner = _plan(Member(**dict(recipe.combiner)), "combiner", f"{at}/combiner")
+    return Blueprint(recipe, members or None, layers, replace(combiner, name="combiner"))
+
+
+def plan_member(member: Member) -> Plan:
+    return _plan(member, "member", "")
+
+
+def _plans(members: list[Member], at: str, taken: set[str], most: int) -> list[Plan]:
+    plans = []
+    chosen_names = {member.name for member in members}
+    for number, member in enumerate(members):
+        plan = _plan(member, "member", f"{at}/{number}")
+        copy = 1
+        while member.name is None and (plan.name in taken or plan.name in chosen_names):
+            copy += 1
+            plan = replace(plan, name=f"{member.algorithm}_{copy}")
+        for each in _expanded(plan, f"{at}/{number}") if member.expand else [plan]:
+            if each.name in taken:
+                message = f"The name {quoted(each.name)} is taken. Give each member its own."
+                raise InvalidInput.at(f"{at}/{number}/name", message)
+            taken.add(each.name)
+            plans.append(each)
+        if len(taken) - 1 > most:
+            raise InvalidInput.at(
+                at, f"A stack has at most {most} members (FOLDSTACK_MAX_MEMBERS)."
+            )
+    return plans
+
+
+def _expanded(plan: Plan, at: str) -> list[Plan]:
+    """The trees of a forest are independent, so each is a forest of one with its own seed."""
+    forest = plan.learner
+    if not isinstance(forest, RandomForest | ExtraTrees):
+        raise InvalidInput.at(f"{at}/expand", "Only random_forest and extra_trees can `expand`.")
+    return [
+        replace(
+            plan,
+            name=f"{plan.name[:58]}_{tree + 1}",
+            learner=forest.model_copy(
+                update={"n_estimators": 1, "random_state": (forest.random_state + tree) % 2**31}
+            ),
+        )
+        for tree in range(forest.n_estimators)
+    ]
+
+
+def _plan(member: Member, role: str, at: str) -> Plan:
+    learner = _learner(member, role, at)
+    base = None
+    if learner.default_base:
+        base_role = "base" if isinstance(learner, AdaBoost) else "member"
+        base = _learner(member.base or Estimator(**learner.default_base), base_role, f"{at}/base")
+        if base.default_base:
+            raise InvalidInput.at(f"{at}/base", "A `base` cannot itself wrap another learner.")
+    elif member.base:
+        raise InvalidInput.at(f"{at}/base", "Only bagging and adaboost take a `base`.")
+    if member.rounds and not learner.stops_early:
+        raise InvalidInput.at(f"{at}/rounds", "`rounds` is for a member with `early_stopping`.")
+
+    inner = base or learner
+    suitable = [
+        name
+        for name in PREPROCESSING
+        if name not in LEAVES_GAPS or (inner.routes_gaps and not isinstance(learner, AdaBoost))
+    ]
+    if isinstance(inner, NaiveBayes) and inner.distribution == "multinomial":
+        suitable = [inner.preprocessing]
+    preprocessing = member.preprocessing or inner.preprocessing
+    if preprocessing not in suitable:
+        raise InvalidInput.at(
+            f"{at}/preprocessing",
+            f"{member.algorithm} cannot take the preprocessing {quoted(preprocessing)}. "
+            + suggest(preprocessing, suitable),
+        )
+    name = member.name or member.algorithm
+    return Plan(name, learner, preprocessing, base, member.max_rows, member.rounds)
+
+
+def _learner(estimator: Estimator, role: str, at: str) -> Learner:
+    name = estimator.algorithm
+    suitable = [each for each, kind in LEARNERS.items() if role in kind.roles]
+    if name not in suitable:
+        problem = (
+            f"{name} cannot be a {role}"
+            if name in LEARNERS
+            else f"Unknown algorithm {quoted(name)}"
+        )
+        raise InvalidInput.at(f"{at}/algorithm", f"{problem}. {suggest(name, suitable)}")
+    return validated(LEARNERS[name], estimator.params, f"{at}/params")
+
+
+def _as_estimator(learner: Learner) -> Estimator:
+    return Estimator(algorithm=learner.algorithm, params=learner.model_dump())
+
+
+def _describe(plan: Plan) -> Member:
+    fields: dict[str, Any] = dict(_as_estimator(plan.learner))
+    return Member(
+        **fields,
+        name=plan.name,
+        preprocessing=plan.preprocessing,
+        base=plan.base and _as_estimator(plan.base),
+        max_rows=plan.max_rows,
+        rounds=plan.rounds,
+    )

@@ -1,0 +1,26 @@
+"""What the service keeps: rows in a database, and immutable files that those rows point to."""
+
+from foldstack.settings import Settings
+from foldstack.store.artifacts import open_artifacts
+from foldstack.store.database import Database
+from foldstack.store.datasets import Datasets
+from foldstack.store.files import Files
+from foldstack.store.jobs import Jobs
+from foldstack.store.leases import Leases
+from foldstack.store.registry import Registry
+from foldstack.store.reports import Reports
+
+
+class Store:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.database = Database(settings)
+        self.files = Files(self.database, open_artifacts(settings))
+        self.datasets = Datasets(self.database, self.files)
+        self.reports = Reports(self.database, self.files)
+        self.registry = Registry(self.database, self.files)
+        self.jobs = Jobs(self.database, settings.max_queued_jobs)
+        self.leases = Leases(self.database, settings.lease_seconds)
+
+    def close(self) -> None:
+        self.database.close()

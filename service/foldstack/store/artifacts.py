@@ -1,0 +1,90 @@
+"""Where files are kept. A file is written once under its key, and checked whenever it is read."""
+
+import errno
+import hashlib
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Protocol
+
+from foldstack.errors import DamagedArtifact, StorageFull
+from foldstack.settings import Settings
+
+Writer = Callable[[IO[bytes]], object]
+
+
+class Artifacts(Protocol):
+    def write(self, key: str, writer: Writer) -> str:
+        """Store a file durably, and return its SHA-256."""
+
+    def fetch(self, key: str, checksum: str) -> Path:
+        """The path of a local copy whose checksum has just been verified."""
+
+    def remove(self, folder: str) -> None: ...
+
+
+def open_artifacts(settings: Settings) -> Artifacts:
+    return LocalArtifacts(settings.store.resolve() / "artifacts")
+
+
+class LocalArtifacts:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def write(self, key: str, writer: Writer) -> str:
+        path = self._root / key
+        with reporting_full_disk():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("wb") as file:
+                writer(file)
+                file.flush()
+                os.fsync(file.fileno())
+            if os.name == "posix":
+                for folder in path.parents[: key.count("/") + 2]:
+                    _sync_folder(folder)
+        return checksum_of(path)
+
+    def fetch(self, key: str, checksum: str) -> Path:
+        path = self._root / key
+        if not path.is_file():
+            raise damaged(key, "is missing")
+        if checksum_of(path) != checksum:
+            raise damaged(key, "does not match its checksum")
+        return path
+
+    def remove(self, folder: str) -> None:
+        if (self._root / folder).exists():
+            shutil.rmtree(self._root / folder, ignore_errors=True)
+
+
+def checksum_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def damaged(key: str, how: str) -> DamagedArtifact:
+    return DamagedArtifact(
+        f"The stored file {key} {how}, so it is not loaded. Restore it from a backup."
+    )
+
+
+@contextmanager
+def reporting_full_disk() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise StorageFull(
+                f"The disk is full ({error.strerror}). Free some space and try again."
+            ) from error
+        raise
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,123 @@
+"""Connections, transactions and migrations."""
+
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import exc
+
+from foldstack.errors import (
+    InvalidInput,
+    Misconfigured,
+    NewerFormat,
+    NotFound,
+    StorageFull,
+    Unavailable,
+    quoted,
+)
+from foldstack.settings import Settings
+from foldstack.store import schema
+
+_ID = re.compile("[0-9a-f]{16}")
+
+
+class Database:
+    def __init__(self, settings: Settings) -> None:
+        self.engine = _sqlite_engine(settings.store)
+        self._migrate()
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
+            reason = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+            if "disk is full" in reason or "No space left" in reason:
+                raise StorageFull("The database's disk is full. Free some space.") from error
+            raise Unavailable(f"The database cannot be used at present: {reason}") from error
+
+    @contextmanager
+    def writing(self) -> Iterator[sa.Connection]:
+        """A transaction that runs alone, so what it has checked still holds when it commits."""
+        with self.reading() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+            connection.commit()
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def _migrate(self) -> None:
+        with self.reading() as connection:
+            if _is_current(connection):
+                return
+        from alembic import command, config
+
+        with self.writing() as connection:
+            if not _is_current(connection):
+                setup = config.Config(attributes={"connection": connection})
+                location = str(Path(__file__).with_name("migrations")).replace("%", "%%")
+                setup.set_main_option("script_location", location)
+                command.upgrade(setup, schema.REVISION)
+
+
+def _is_current(connection: sa.Connection) -> bool:
+    if not sa.inspect(connection).has_table("alembic_version"):
+        return False
+    revision = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar() or ""
+    if revision > schema.REVISION:
+        raise NewerFormat(
+            f"The store was written by a newer release (its schema is {revision}, and this "
+            f"release knows up to {schema.REVISION}). Upgrade Foldstack to open it."
+        )
+    return revision == schema.REVISION
+
+
+def _sqlite_engine(folder: Path) -> sa.Engine:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Misconfigured(f"The store {folder} cannot be created: {error.strerror}.") from None
+    engine = sa.create_engine(
+        sa.URL.create("sqlite", database=str(folder.resolve() / "registry.sqlite")),
+        connect_args={"timeout": 30, "isolation_level": None},
+        max_overflow=-1,
+    )
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        connection.execute("PRAGMA journal_mode=WAL")
+        connection.execute("PRAGMA synchronous=FULL")
+
+    return engine
+
+
+def new_id() -> str:
+    return secrets.token_hex(8)
+
+
+def row_by_id(connection: sa.Connection, table: sa.Table, id_: str, noun: str) -> Any:
+    found = (
+        _ID.fullmatch(id_) and connection.execute(table.select().where(table.c.id == id_)).first()
+    )
+    if not found:
+        raise NotFound(f"There is no {noun} {quoted(id_)}. GET /{table.name} lists them.")
+    return found
+
+
+def page_of(
+    connection: sa.Connection, table: sa.Table, limit: int, cursor: str | None, *filters: Any
+) -> tuple[list[Any], str | None]:
+    """Rows from the newest down, and the cursor of the next page."""
+    query = table.select().where(*filters).order_by(table.c.position.desc()).limit(limit + 1)
+    if cursor:
+        if not re.fullmatch("[0-9]{1,9}", cursor):
+            raise InvalidInput.at("/cursor", "`cursor` must be a `next_cursor` of an earlier page.")
+        query = query.where(table.c.position < int(cursor))
+    rows = list(connection.execute(query))
+    return rows[:limit], str(rows[limit - 1].position) if len(rows) > limit else None

@@ -1,0 +1,50 @@
+"""Stored data sets."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import sqlalchemy as sa
+
+from foldstack.contracts.datasets import Dataset, DatasetPage
+from foldstack.errors import Unavailable
+from foldstack.store.artifacts import Writer
+from foldstack.store.database import Database, page_of, row_by_id
+from foldstack.store.files import Files, Folder
+from foldstack.store.jobs import refuse_if_in_use
+from foldstack.store.schema import datasets
+
+TABLE_FILE = "table.parquet"
+
+
+class Datasets:
+    def __init__(self, database: Database, files: Files) -> None:
+        self._database, self._files = database, files
+
+    @contextmanager
+    def adding(self, dataset: Dataset, write_table: Writer) -> Iterator[sa.Connection]:
+        """Store a data set in one transaction with whatever the block adds."""
+        with self._files.draft(f"datasets/{dataset.id}") as folder:
+            folder.write(TABLE_FILE, write_table)
+            with self._database.writing() as connection:
+                document = dataset.model_dump_json()
+                self._files.keep(connection, datasets, folder, id=dataset.id, document=document)
+                yield connection
+
+    def get(self, id_: str) -> tuple[Dataset, Folder]:
+        with self._database.reading() as connection:
+            row = row_by_id(connection, datasets, id_, "data set")
+        return Dataset.model_validate_json(row.document), self._files.of(row)
+
+    def page(self, limit: int, cursor: str | None) -> DatasetPage:
+        with self._database.reading() as connection:
+            rows, cursor = page_of(connection, datasets, limit, cursor)
+        items = [Dataset.model_validate_json(row.document) for row in rows]
+        return DatasetPage(items=items, next_cursor=cursor)
+
+    def delete(self, id_: str) -> None:
+        with self._database.writing() as connection:
+            row = row_by_id(connection, datasets, id_, "data set")
+            refuse_if_in_use(connection, id_, "data set")
+            self._files.discard(connection, datasets, row)
+        with suppress(Unavailable):
+            self._files.sweep()

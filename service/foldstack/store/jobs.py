@@ -1,0 +1,113 @@
+"""The job queue, as clients see it: submitting, watching and cancelling."""
+
+import hashlib
+import json
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from foldstack.contracts.jobs import Job, JobKind, JobPage
+from foldstack.errors import Conflict, NotFound, QueueFull
+from foldstack.store.database import Database, new_id, page_of, row_by_id
+from foldstack.store.schema import datasets, jobs, models
+
+IS_ACTIVE = jobs.c.status.in_(["queued", "running"])
+
+
+@dataclass
+class Submission:
+    kind: JobKind
+    request: str
+    dataset_id: str
+    uses: list[str]
+    """The data sets and the model that must stay until the job ends."""
+    hard_limit: float | None
+    """Seconds after which the job is stopped. None for one that keeps its own deadline."""
+    idempotency_key: str | None
+
+
+class AlreadySubmitted(Exception):
+    def __init__(self, job: Job) -> None:
+        self.job = job
+
+
+class Jobs:
+    def __init__(self, database: Database, max_queued: int) -> None:
+        self._database, self._max_queued = database, max_queued
+
+    def check_admission(self, connection: sa.Connection, idempotency_key: str | None) -> None:
+        if idempotency_key:
+            same = jobs.c.idempotency_key == _digest(idempotency_key)
+            if row := connection.execute(jobs.select().where(same)).first():
+                raise AlreadySubmitted(as_job(row))
+        queued = sa.select(sa.func.count()).select_from(jobs).where(jobs.c.status == "queued")
+        if connection.execute(queued).scalar_one() >= self._max_queued:
+            raise QueueFull(
+                f"{self._max_queued} jobs are queued already (FOLDSTACK_MAX_QUEUED_JOBS). "
+                "Try again when some have run."
+            )
+
+    def submit(self, connection: sa.Connection, submission: Submission) -> Job:
+        self.check_admission(connection, submission.idempotency_key)
+        for used in submission.uses:
+            table = models if ":" in used else datasets
+            if not connection.scalar(sa.select(table.c.id).where(table.c.id == used)):
+                raise NotFound(f"{used} was deleted while the job was being submitted.")
+        id_, key = new_id(), submission.idempotency_key
+        connection.execute(
+            jobs.insert().values(
+                vars(submission)
+                | {"uses": json.dumps(submission.uses), "idempotency_key": key and _digest(key)}
+                | {"id": id_, "status": "queued", "stage": "queued", "progress": 0, "attempts": 0}
+                | {"warnings": "[]", "created_at": time.time()}
+            )
+        )
+        return as_job(row_by_id(connection, jobs, id_, "job"))
+
+    def get(self, id_: str) -> Job:
+        with self._database.reading() as connection:
+            return as_job(row_by_id(connection, jobs, id_, "job"))
+
+    def page(self, limit: int, cursor: str | None) -> JobPage:
+        with self._database.reading() as connection:
+            rows, cursor = page_of(connection, jobs, limit, cursor)
+        return JobPage(items=[as_job(row) for row in rows], next_cursor=cursor)
+
+    def counts(self) -> dict[str, int]:
+        query = sa.select(jobs.c.status, sa.func.count()).group_by(jobs.c.status)
+        with self._database.reading() as connection:
+            return {row[0]: row[1] for row in connection.execute(query)}
+
+    def cancel(self, id_: str) -> Job:
+        """Takes effect at once: the worker has lost its lease, and can no longer publish."""
+        with self._database.writing() as connection:
+            job = as_job(row_by_id(connection, jobs, id_, "job"))
+            if job.status in ("succeeded", "failed"):
+                raise Conflict(f"The job has already {job.status}, so it cannot be cancelled.")
+            connection.execute(
+                jobs.update().where(jobs.c.id == id_, IS_ACTIVE).values(ending("cancelled"))
+            )
+        return self.get(id_)
+
+
+def ending(status: str) -> dict[str, Any]:
+    return {"status": status, "stage": status, "lease": None, "finished_at": time.time()}
+
+
+def refuse_if_in_use(connection: sa.Connection, id_: str, noun: str) -> None:
+    for job in connection.execute(sa.select(jobs.c.id, jobs.c.uses).where(IS_ACTIVE)).all():
+        if id_ in json.loads(job.uses):
+            raise Conflict(
+                f"The job {job.id} is using the {noun} {id_}. Wait for it, or cancel it."
+            )
+
+
+def as_job(row: Any) -> Job:
+    parsed = {"error": json.loads(row.error or "null"), "warnings": json.loads(row.warnings)}
+    return Job.model_validate(row._asdict() | parsed)
+
+
+def _digest(key: str) -> str:
+    return hashlib.sha256(key.encode()).hexdigest()

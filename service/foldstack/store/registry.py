@@ -1,0 +1,126 @@
+"""Model versions and their aliases."""
+
+from contextlib import suppress
+from typing import Any
+
+import sqlalchemy as sa
+
+from foldstack.contracts.models import Model, ModelPage, Reference
+from foldstack.errors import Conflict, InvalidInput, NotFound, Unavailable, listed, quoted, suggest
+from foldstack.store.database import Database, page_of
+from foldstack.store.files import Files, Folder
+from foldstack.store.jobs import refuse_if_in_use
+from foldstack.store.leases import Lease, holding
+from foldstack.store.schema import aliases, jobs, model_names, models, registry_changes
+
+
+class Registry:
+    def __init__(self, database: Database, files: Files) -> None:
+        self._database, self._files = database, files
+
+    def change_count(self) -> int:
+        with self._database.reading() as connection:
+            return connection.execute(sa.select(registry_changes.c["count"])).scalar_one()
+
+    def locate(self, reference: str) -> tuple[str, Folder]:
+        """The ID that a reference means now, and that version's files."""
+        with self._database.reading() as connection:
+            row = _find(connection, Reference.parse(reference))
+        return row.id, self._files.of(row)
+
+    def get(self, reference: str) -> Model:
+        with self._database.reading() as connection:
+            return _model(connection, _find(connection, Reference.parse(reference)))
+
+    def page(self, name: str | None, limit: int, cursor: str | None) -> ModelPage:
+        with self._database.reading() as connection:
+            filters = [models.c.name == name] if name else []
+            rows, cursor = page_of(connection, models, limit, cursor, *filters)
+            return ModelPage(items=[_model(connection, row) for row in rows], next_cursor=cursor)
+
+    def reserve_version(self, name: str, lease: Lease) -> int:
+        """The number that a job will publish under. A later attempt gets the same one."""
+        with self._database.writing() as connection:
+            if version := holding(connection, lease).reserved_version:
+                return version
+            own = model_names.c.name == name
+            version = 1 + (connection.scalar(sa.select(model_names.c.last_version).where(own)) or 0)
+            connection.execute(model_names.delete().where(own))
+            connection.execute(model_names.insert().values(name=name, last_version=version))
+            job = jobs.update().where(jobs.c.id == lease.job_id)
+            connection.execute(job.values(reserved_version=version))
+            return version
+
+    def publish(self, connection: sa.Connection, model: Model, folder: Folder) -> None:
+        columns = {"id": model.id, "name": model.name, "version": model.version}
+        self._files.keep(connection, models, folder, document=model.model_dump_json(), **columns)
+        _count_change(connection)
+
+    def delete(self, model_id: str) -> None:
+        reference = Reference.parse(model_id)
+        if reference.version is None:
+            raise InvalidInput(f"Deleting takes a full ID such as {reference.name}:1.")
+        with self._database.writing() as connection:
+            row = _find(connection, reference)
+            if names := _aliases_of(connection, row):
+                raise Conflict(f"{row.id} has the alias {listed(names)}. Move or delete it first.")
+            refuse_if_in_use(connection, row.id, "model")
+            self._files.discard(connection, models, row)
+            _count_change(connection)
+        with suppress(Unavailable):
+            self._files.sweep()
+
+    def set_alias(self, name: str, alias: str, version: int) -> Model:
+        with self._database.writing() as connection:
+            row = _find(connection, Reference(name, version))
+            connection.execute(aliases.delete().where(_is_alias(name, alias)))
+            connection.execute(aliases.insert().values(name=name, alias=alias, version=version))
+            _count_change(connection)
+            return _model(connection, row)
+
+    def delete_alias(self, name: str, alias: str) -> None:
+        with self._database.writing() as connection:
+            _find(connection, Reference(name, alias=alias))
+            connection.execute(aliases.delete().where(_is_alias(name, alias)))
+            _count_change(connection)
+
+
+def _is_alias(name: str, alias: str) -> Any:
+    return sa.and_(aliases.c.name == name, aliases.c.alias == alias)
+
+
+def _find(connection: sa.Connection, reference: Reference) -> Any:
+    name, version, alias = reference
+    query = models.select().where(models.c.name == name).order_by(models.c.version.desc()).limit(1)
+    if alias:
+        target = sa.select(aliases.c.version).where(_is_alias(name, alias)).scalar_subquery()
+        row = connection.execute(query.where(models.c.version == target)).first()
+    else:
+        row = connection.execute(
+            query.where(models.c.version == version) if version else query
+        ).first()
+    if row:
+        return row
+    if not (newest := connection.execute(query).first()):
+        names = list(connection.scalars(sa.select(models.c.name).distinct().limit(1000)))
+        hint = suggest(name, names) if names else "Train one with POST /train."
+        raise NotFound(f"There is no model named {quoted(name)}. {hint}")
+    if alias:
+        known = connection.scalars(sa.select(aliases.c.alias).where(aliases.c.name == name))
+        raise NotFound(f"The model {name} has no alias {quoted(alias)}. {suggest(alias, known)}")
+    raise NotFound(f"There is no model {name}:{version}. The newest version is {newest.id}.")
+
+
+def _aliases_of(connection: sa.Connection, row: Any) -> list[str]:
+    own = sa.and_(aliases.c.name == row.name, aliases.c.version == row.version)
+    return sorted(connection.scalars(sa.select(aliases.c.alias).where(own)))
+
+
+def _model(connection: sa.Connection, row: Any) -> Model:
+    model = Model.model_validate_json(row.document)
+    model.aliases = _aliases_of(connection, row)
+    return model
+
+
+def _count_change(connection: sa.Connection) -> None:
+    connection.execute(registry_changes.update().values(count=registry_changes.c["count"] + 1))

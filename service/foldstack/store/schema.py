@@ -1,0 +1,86 @@
+"""The tables as they are now. Any change here needs a migration."""
+
+from sqlalchemy import Column, Double, Integer, MetaData, Table, Text, UniqueConstraint
+
+REVISION = "0001"
+
+metadata = MetaData()
+
+
+def _stored(name: str, *extra: Column[int] | Column[str] | UniqueConstraint) -> Table:
+    """A kind of thing with a public JSON document and a folder of files."""
+    return Table(
+        name,
+        metadata,
+        Column("position", Integer, primary_key=True),
+        Column("id", Text, nullable=False, unique=True),
+        Column("document", Text, nullable=False),
+        Column("folder", Text, nullable=False),
+        Column("checksums", Text, nullable=False),
+        *extra,
+    )
+
+
+datasets = _stored("datasets")
+reports = _stored("reports")
+models = _stored(
+    "models",
+    Column("name", Text, nullable=False),
+    Column("version", Integer, nullable=False),
+    UniqueConstraint("name", "version"),
+)
+
+# Outlives the versions, so that no number is ever given out twice.
+model_names = Table(
+    "model_names",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("last_version", Integer, nullable=False),
+)
+
+aliases = Table(
+    "aliases",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("alias", Text, primary_key=True),
+    Column("version", Integer, nullable=False),
+)
+
+# One row, which counts the changes that could alter what a model reference means.
+registry_changes = Table("registry_changes", metadata, Column("count", Integer, nullable=False))
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("position", Integer, primary_key=True),
+    Column("id", Text, nullable=False, unique=True),
+    Column("kind", Text, nullable=False),
+    Column("status", Text, nullable=False, index=True),
+    Column("request", Text, nullable=False),
+    Column("idempotency_key", Text, unique=True),
+    Column("dataset_id", Text, nullable=False),
+    Column("uses", Text, nullable=False),
+    Column("hard_limit", Double),
+    Column("progress", Double, nullable=False),
+    Column("stage", Text, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("lease", Text),
+    Column("lease_expires", Double),
+    Column("reserved_version", Integer),
+    Column("model_id", Text),
+    Column("report_id", Text),
+    Column("error", Text),
+    Column("warnings", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("started_at", Double),
+    Column("finished_at", Double),
+)
+
+# Folders that no row points to: still being written, or waiting to be removed.
+loose_folders = Table(
+    "loose_folders",
+    metadata,
+    Column("folder", Text, primary_key=True),
+    Column("lease", Text),
+    Column("expires", Double, nullable=False),
+)

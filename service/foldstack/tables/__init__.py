@@ -1,0 +1,1 @@
+"""Reading files, deciding what kind each column is, and encoding values as numbers."""

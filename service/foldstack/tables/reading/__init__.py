@@ -1,0 +1,134 @@
+"""One reader for every route that takes a table. The content tells the format, not the name."""
+
+import gzip
+import io
+import re
+import tempfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from typing import IO
+
+import chardet
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from foldstack.contracts.base import Row
+from foldstack.contracts.datasets import ReadAs, ReadOptions
+from foldstack.errors import InvalidInput, UnreadableFile, quoted
+from foldstack.settings import Settings
+from foldstack.tables.reading import delimited, records, typed, workbook
+from foldstack.tables.reading.source import Source, column_names, unpacks_too_large
+from foldstack.tables.reading.survey import settle_notations
+from foldstack.tables.table import Table, spool
+from foldstack.tables.values import tidy
+
+_JSON_START = re.compile(r'\s*(\[\s*([\[{\]]|$)|\{\s*["}])')
+_ARFF_START = re.compile(r"(?:\s|%[^\n]*\n)*+@relation\b", re.IGNORECASE)
+
+
+def read_file(file: IO[bytes], options: ReadOptions, settings: Settings) -> Table:
+    with ExitStack() as cleanup:
+        compressed = _magic(file).startswith(b"\x1f\x8b")
+        if compressed:
+            file = _gunzip(file, cleanup.enter_context(tempfile.TemporaryFile()), settings)
+        try:
+            source = _open(file, options, settings, cleanup)
+            source.read_as.compression = "gzip" if compressed else None
+            return _to_table(source, options, settings)
+        except UnicodeError as error:
+            raise UnreadableFile(
+                f"The file is not text in the expected encoding ({error}). Set `encoding`."
+            ) from None
+
+
+def read_rows(rows: Sequence[Row], settings: Settings) -> Table:
+    source = records.from_records(lambda: rows, ReadAs(format="json"), settings)
+    return _to_table(source, ReadOptions(), settings)
+
+
+def _magic(file: IO[bytes]) -> bytes:
+    file.seek(0)
+    magic = file.read(8)
+    file.seek(0)
+    return magic
+
+
+def _gunzip(packed: IO[bytes], unpacked: IO[bytes], settings: Settings) -> IO[bytes]:
+    try:
+        with gzip.GzipFile(fileobj=packed, mode="rb") as stream:
+            while block := stream.read(1 << 20):
+                if unpacked.tell() + len(block) > settings.max_upload_bytes:
+                    raise unpacks_too_large(settings)
+                unpacked.write(block)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise UnreadableFile(f"The gzip file is damaged or cut short: {error}.") from None
+    return unpacked
+
+
+def _open(file: IO[bytes], options: ReadOptions, settings: Settings, cleanup: ExitStack) -> Source:
+    magic = _magic(file)
+    if not magic:
+        raise UnreadableFile("The file is empty.")
+    if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return workbook.read(file, options, settings)
+    if magic.startswith(b"PAR1\x15"):
+        return typed.read_parquet(file, settings)
+
+    text = _decode(file, options.encoding)
+    cleanup.callback(text.detach)
+    start = text.read(1 << 16).removeprefix("\ufeff")
+    text.seek(0)
+    if _JSON_START.match(start):
+        source = records.read(text, settings)
+    elif _ARFF_START.match(start):
+        source = typed.read_arff(text)
+    else:
+        source = delimited.read(text, options, settings)
+    source.read_as.encoding = text.encoding
+    return source
+
+
+def _decode(file: IO[bytes], encoding: str | None) -> io.TextIOWrapper:
+    if encoding is None:
+        content = file.read()
+        encoding = chardet.detect(content, max_bytes=len(content))["encoding"]
+        file.seek(0)
+    if encoding is None:
+        raise UnreadableFile(
+            "The file is not a table. Send CSV, TSV, Excel, Parquet, JSON, JSON Lines or ARFF, "
+            "or set `encoding` if it is text."
+        )
+    try:
+        return io.TextIOWrapper(file, encoding.lower(), newline="")
+    except (LookupError, ValueError):
+        raise InvalidInput.at("/encoding", f"{quoted(encoding)} is not a text encoding.") from None
+
+
+def _to_table(source: Source, options: ReadOptions, settings: Settings) -> Table:
+    names = column_names(source, settings)
+    source.read_as.missing_values = [tidy(marker) for marker in options.missing_values]
+    table = spool(names, _within_limit(source.batches, settings), source.read_as)
+    if not table.row_count:
+        table.file.close()
+        raise UnreadableFile("The table has column names but no rows.")
+    # A separator at the end of each line, or a margin left of the table, is no column.
+    table.names = [
+        name
+        for name, written in zip(names, source.header, strict=True)
+        if written.strip() or table.cells(name).filled.any()
+    ]
+    table.warnings = source.warnings
+    settle_notations(table, options)
+    return table
+
+
+def _within_limit(
+    batches: Iterator[list[pa.Array]], settings: Settings
+) -> Iterator[list[pa.Array]]:
+    size = 0
+    for columns in batches:
+        size += sum(len(column) + pc.sum(pc.binary_length(column)).as_py() for column in columns)
+        if size > settings.max_upload_bytes:
+            raise unpacks_too_large(settings)
+        yield columns

@@ -1,0 +1,88 @@
+"""Finding the column names among the first rows of a text file or sheet."""
+
+from collections import Counter
+from itertools import pairwise
+
+from foldstack.errors import UnreadableFile, listed
+from foldstack.tables.values import is_gap_marker, parse_number
+
+_NUMBER_CHARACTERS = str.maketrans("", "", "+-.,/:' eET\u00a0\u202f")
+_MOST_TITLE_ROWS = 30
+
+
+class Head:
+    """The first rows that are not empty, with the line on which each begins."""
+
+    def __init__(self, lines: list[tuple[int, list[str]]]) -> None:
+        self.line_numbers = [number for number, _ in lines]
+        self.rows = [
+            {at: text for at, cell in enumerate(row) if (text := cell.strip())} for _, row in lines
+        ]
+        body = self.rows[len(self.rows) // 2 :]
+        filled = Counter(at for row in body for at, c in row.items() if not is_gap_marker(c))
+        figures = Counter(at for row in body for at, c in row.items() if is_figure(c))
+        self.width = len({at for row in body for at in row})
+        self.numeric = {at for at in figures if figures[at] > 0.6 * filled[at]}
+
+    def find_header(self) -> int:
+        """The position of the header among the rows."""
+        wide = [
+            at
+            for at, row in enumerate(self.rows[:_MOST_TITLE_ROWS])
+            if len(row) + (0 not in row) > self.width / 2
+        ] or [0]
+        above_data = []
+        for at in wide:
+            if self._is_data(at):
+                break
+            above_data.append(at)
+        if not above_data:
+            raise self._no_header(wide[0])
+        if self.numeric:
+            return max(above_data, key=lambda at: len(self._words(at)))
+        header = next((at for at in wide if len(self.rows[at]) >= self.width - 1), wide[0])
+        if self._recurring(header) > len(self.rows[header]) / 2:
+            raise self._no_header(header)
+        return header
+
+    def is_units_row(self, at: int) -> bool:
+        """Whether a row just below the header holds text wherever the rest hold numbers."""
+        if at + 2 >= len(self.rows):
+            return False
+        cells = [cell for column, cell in self.rows[at].items() if column in self.numeric]
+        words = [cell for cell in cells if not is_gap_marker(cell)]
+        return len(words) >= 2 and not any(map(is_figure, cells)) and not self._recurring(at)
+
+    def _words(self, at: int) -> set[str]:
+        return {cell for cell in self.rows[at].values() if not is_figure(cell)}
+
+    def _is_data(self, at: int) -> bool:
+        cells = [cell for column, cell in self.rows[at].items() if column in self.numeric]
+        if not cells or not all(is_figure(cell) or is_gap_marker(cell) for cell in cells):
+            return False
+        if len(cells) < len(self.numeric) / 2:
+            return False
+        # Columns are sometimes named 0, 1, 2 or 2019, 2020, 2021.
+        numbers = [parse_number(cell) or 0 for cell in cells]
+        counts_up = len(numbers) > 2 and all(b - a == 1 for a, b in pairwise(numbers))
+        words = {c for column, c in self.rows[at].items() if column not in self.numeric}
+        return not counts_up or any(not words.isdisjoint(r.values()) for r in self.rows[at + 1 :])
+
+    def _recurring(self, at: int) -> int:
+        """How many of a row's cells come again further down their own column."""
+        row = self.rows[at]
+        below = [other for other in self.rows[at + 1 :] if other != row]
+        return sum(any(other.get(column) == row[column] for other in below) for column in row)
+
+    def _no_header(self, at: int) -> UnreadableFile:
+        line = self.line_numbers[at]
+        return UnreadableFile(
+            f"The file seems to have no header row: line {line} looks like data "
+            f"({listed(self.rows[at].values(), 4)}). Set `header_row` to 0 to have the columns "
+            f"named column_1, column_2 and so on, or to {line} if these are the names."
+        )
+
+
+def is_figure(cell: str) -> bool:
+    """Whether a cell looks like a number or a numeric date, in any notation."""
+    return cell[0] not in "eET" and cell.translate(_NUMBER_CHARACTERS).isdecimal()

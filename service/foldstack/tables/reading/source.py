@@ -1,0 +1,72 @@
+"""What each format's reader hands over: a header, and batches of text columns."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
+
+import numpy as np
+import pyarrow as pa
+
+from foldstack.contracts.base import Notice
+from foldstack.contracts.datasets import ReadAs
+from foldstack.errors import InvalidInput, TooLarge, quoted
+from foldstack.settings import Settings
+from foldstack.tables.table import TEXT
+from foldstack.tables.values import tidy
+
+CELLS_PER_BATCH = 60_000
+
+
+@dataclass
+class Source:
+    header: list[str]
+    batches: Iterator[list[pa.Array]]
+    read_as: ReadAs
+    warnings: list[Notice] = field(default_factory=list)
+    """Complete only once the batches are used up."""
+
+
+def to_batches(rows: Iterable[Sequence[str]], width: int) -> Iterator[list[pa.Array]]:
+    remaining = iter(rows)
+    size = max(64, CELLS_PER_BATCH // width)
+    while cells := list(chain.from_iterable(islice(remaining, size))):
+        flat = pa.array(cells, TEXT)
+        yield [flat.take(np.arange(column, len(cells), width)) for column in range(width)]
+
+
+def check_width(width: int, settings: Settings) -> None:
+    if not width:
+        raise InvalidInput("The table is empty: it has no columns.")
+    if width > settings.max_columns:
+        raise InvalidInput(
+            f"The table has {width} columns or more, and the limit is {settings.max_columns} "
+            "(FOLDSTACK_MAX_COLUMNS)."
+        )
+
+
+def column_names(source: Source, settings: Settings) -> list[str]:
+    """A unique name for each column."""
+    check_width(len(source.header), settings)
+    written = [tidy(name) for name in source.header]
+    taken = set(written)
+    names: dict[str, None] = {}
+    for position, original in enumerate(written, 1):
+        name = original
+        if not original or original in names:
+            name = stem = original or f"column_{position}"
+            copy = 1
+            while name in taken:
+                copy += 1
+                name = f"{stem}_{copy}"
+            taken.add(name)
+        if original and name != original:
+            message = f"Column {position} repeats the name {quoted(original)}; it is now {name!r}."
+            source.warnings.append(Notice(code="repeated_name", message=message, column=name))
+        names[name] = None
+    return list(names)
+
+
+def unpacks_too_large(settings: Settings) -> TooLarge:
+    return TooLarge(
+        f"The file unpacks to more than {settings.max_upload_mb:g} MiB (FOLDSTACK_MAX_UPLOAD_MB)."
+    )

@@ -1,0 +1,96 @@
+"""A table of text cells, kept on disk as Parquet so that its size never has to fit in memory."""
+
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import IO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from foldstack.contracts.base import Notice
+from foldstack.contracts.datasets import ReadAs
+from foldstack.tables.cells import Cells
+from foldstack.tables.notation import Notation
+
+TEXT = pa.large_string()
+_ROW_GROUP_BYTES = 32 << 20
+
+
+@dataclass
+class Table:
+    """Cells stay as the file spelt them; `notations` respell a column when it is read."""
+
+    file: IO[bytes]
+    read_as: ReadAs
+    warnings: list[Notice] = field(default_factory=list)
+    notations: dict[str, Notation] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._parquet = pq.ParquetFile(self.file, pre_buffer=False)
+        self.names: list[str] = self._parquet.schema_arrow.names
+        self.row_count: int = self._parquet.metadata.num_rows
+        self._positions = {name: position for position, name in enumerate(self.names)}
+
+    def __enter__(self) -> "Table":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.file.close()
+
+    def cells(self, name: str) -> Cells:
+        # By position: Parquet reads a dotted name as a path into nested columns.
+        column = self._parquet.reader.read_column(self._positions[name]).combine_chunks()
+        return Cells(self.respelt(name, column))
+
+    def raw_batches(self, cells_per_batch: int = 200_000) -> Iterator[pa.RecordBatch]:
+        rows = max(256, cells_per_batch // len(self.names))
+        return self._parquet.iter_batches(rows, use_threads=False)
+
+    def respelt(self, name: str, column: pa.Array) -> pa.Array:
+        if missing := self.read_as.missing_values:
+            gaps = pc.is_in(pc.utf8_trim_whitespace(column), pa.array(missing, TEXT))
+            column = pc.if_else(gaps, pa.scalar("", TEXT), column)
+        return self.notations[name].respell(column) if name in self.notations else column
+
+    def write(self, destination: IO[bytes]) -> None:
+        """Write the respelt table, which then reads the same without any notation."""
+        if not (self.notations or self.read_as.missing_values):
+            self.file.seek(0)
+            shutil.copyfileobj(self.file, destination, 1 << 20)
+            return
+        batches = (
+            [self.respelt(name, batch.column(name)) for name in self.names]
+            for batch in self.raw_batches()
+        )
+        _write_parquet(destination, self.names, batches)
+
+
+def spool(names: list[str], batches: Iterable[Sequence[pa.Array]], read_as: ReadAs) -> Table:
+    """Gather batches of columns in a nameless temporary file, which no crash can leave behind."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115 - the table owns it
+    try:
+        _write_parquet(file, names, batches)
+    except BaseException:
+        file.close()
+        raise
+    return Table(file, read_as)
+
+
+def _write_parquet(
+    file: IO[bytes], names: list[str], batches: Iterable[Sequence[pa.Array]]
+) -> None:
+    schema = pa.schema([(name, TEXT) for name in names])
+    with pq.ParquetWriter(file, schema, write_statistics=False) as writer:
+        pending: list[pa.RecordBatch] = []
+        size = 0
+        for columns in batches:
+            pending.append(pa.record_batch(list(columns), schema=schema))
+            size += pending[-1].get_total_buffer_size()
+            if size > _ROW_GROUP_BYTES:
+                writer.write_table(pa.Table.from_batches(pending))
+                pending, size = [], 0
+        writer.write_table(pa.Table.from_batches(pending, schema))
+    file.flush()

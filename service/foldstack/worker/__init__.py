@@ -1,0 +1,1 @@
+"""Claiming jobs, and running each in a child process that can be killed."""
