@@ -43,9 +43,7 @@ class Gateway:
         )
         self._upload_limit = (
             settings.max_upload_bytes + _FORM_OVERHEAD,
-            (
-                f"The upload is larger than {settings.max_upload_mb:g} MiB (FOLDSTACK_MAX_UPLOAD_MB)."
-            ),
+            (f"The upload is over {settings.max_upload_mb:g} MiB (FOLDSTACK_MAX_UPLOAD_MB)."),
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

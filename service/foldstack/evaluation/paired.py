@@ -37,7 +37,7 @@ def paired_bootstrap(differences: Matrix, blocks: int) -> Outcome:
 
 
 def corrected_t(differences: Matrix, held_per_fitted: float) -> Outcome:
-    """Nadeau and Bengio's test: folds share training rows, so their mean varies more than it seems."""
+    """Nadeau and Bengio's test: folds share training rows, so their mean is less sure."""
     folds = len(differences)
     variance = differences.var(ddof=1) if folds > 1 else 0.0
     plain = _t_test(differences.mean(), np.sqrt(variance / folds), folds - 1, "fold")

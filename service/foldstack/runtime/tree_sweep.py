@@ -81,7 +81,7 @@ def _plan(
         newest = 0
         for node in range(roots[tree], roots[tree + 1]):
             word, place = np.int64(nodes[node, 1]), places[node]
-            child, slot = word >> 32, word & 0xFFFFFFFF
+            child, slot = int(word >> 32), int(word & 0xFFFFFFFF)
             if slot == 0:
                 leaves[(roots[tree] + tree) // 2 + place] = nodes[node, 0]
                 continue
@@ -89,7 +89,7 @@ def _plan(
             places[child], places[child + 1] = place, newest
             feature, missing_right = divmod(slot - 1, 2)
             if categorical[feature]:
-                codes, previous = np.int64(nodes[node, 0]), 0
+                codes, previous = np.int64(nodes[node, 0]), np.int64(0)
                 for code in range(OTHER_CATEGORY + 1):
                     present = (codes >> code) & 1
                     if present and previous:
@@ -154,11 +154,11 @@ def _sweep(
         for tree in range(len(outputs)):
             places[:padded] = 0
             for move in range(move_starts[tree], move_starts[tree + 1]):
-                byte = np.uint64(moves[move, 0])
+                line = np.uint64(moves[move, 0])
                 old, new = np.uint8(moves[move, 1]), np.uint8(moves[move, 2])
                 lowest, length = np.uint8(moves[move, 3]), np.uint8(moves[move, 4])
                 for row in range(padded):
-                    moving = (places[row] == old) & (np.uint8(table[byte, row] - lowest) <= length)
+                    moving = (places[row] == old) & (np.uint8(table[line, row] - lowest) <= length)
                     places[row] = max(places[row], np.uint8(new * moving))
             for column in range(values.shape[1]):
                 for leaf in range(leaf_starts[tree + 1] - leaf_starts[tree]):

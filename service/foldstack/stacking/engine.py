@@ -36,7 +36,7 @@ class Assignment:
     seed: int
     goal: Goal
     deadline: float = math.inf
-    """When the stack must be in hand, by `time.monotonic`. Only a preset that adapts looks at it."""
+    """When the stack must be in hand, by `time.monotonic`. Only `auto` and `fast` heed it."""
     ready: Sequence[Fitted] = ()
     """Members fitted earlier on these rows and folds, which need no fitting again."""
     added_rows: Rows | None = None

@@ -55,7 +55,7 @@ def fit_head(
         is_top = depth == len(blueprint.layers)
         predicted = ~np.isnan(outputs.values[0][:, 0])
         scored, outputs.values = scored[predicted], [each[predicted] for each in outputs.values]
-        features, rows, canary = _features(blueprint, plans[0], outputs, table, level, scored)
+        features, rows, canary = _features(blueprint, plans, outputs, table, level, scored)
         folds = k_folds(rows, min(_COMBINER_FOLDS, blueprint.recipe.folds or 0), level.seed)
         if not folds:
             raise TrainingFailed(
@@ -78,15 +78,20 @@ def _outputs_of(fitted: Sequence[Fitted], nodes: list[Node], canary: Matrix) -> 
 
 
 def _features(
-    blueprint: Blueprint, plan: Plan, outputs: _Outputs, table: Node, level: Level, scored: Integers
+    blueprint: Blueprint,
+    plans: list[Plan],
+    outputs: _Outputs,
+    table: Node,
+    level: Level,
+    scored: Integers,
 ) -> tuple[Node, Rows, Matrix]:
     """What the next level sees. The graph that serves it also makes its training rows."""
-    classes, learner = level.rows.classes, plan.learner
+    classes, learner = level.rows.classes, plans[0].learner
     width = len(outputs.nodes) * classes
     features = merge("join", outputs.nodes)
     if blueprint.recipe.member_output == "labels":
         features = features.then("winners", classes=classes)
-    if classes == 2 and not isinstance(learner, Blend):
+    if classes == 2 and not any(plan.learner.needs_whole_vectors for plan in plans):
         # The two probabilities say the same thing, so only the second is passed on.
         features, width = select(features, width, range(1, width, 2)), width // 2
     kinds: list[InputKind] = ["probability"] * width

@@ -41,7 +41,7 @@ def gather(
     deadline: float = math.inf,
     on_done: Callable[[float], None] = lambda share: None,
 ) -> list[list[Any] | BaseException]:
-    """Each batch's results, or else its first error. A batch that fails gives up its other tasks."""
+    """Each batch's results, or else its first error. A failed batch gives up its other tasks."""
     owner = {future: number for number, batch in enumerate(batches) for future in batch}
     errors: dict[int, BaseException] = {}
     pending = set(owner)

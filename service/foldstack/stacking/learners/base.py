@@ -45,6 +45,8 @@ class Learner(Request):
     roles: ClassVar[tuple[str, ...]] = ("member", "combiner")
     preprocessing: ClassVar[str] = "standard"
     routes_gaps: ClassVar[bool] = False
+    needs_whole_vectors: ClassVar[bool] = False
+    """As a combiner of two classes, it wants both of each member's probabilities."""
     default_base: ClassVar[dict[str, Any] | None] = None
     """Set for a learner that wraps another."""
 

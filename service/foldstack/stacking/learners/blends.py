@@ -25,6 +25,7 @@ class Blend(Learner):
     """Gets each member's full vector, and may be fitted on rows that lack some classes."""
 
     roles = ("combiner",)
+    needs_whole_vectors = True
     reads_table: ClassVar[bool] = False
 
 
@@ -49,7 +50,7 @@ class Weights:
 
     @property
     def matrix(self) -> Matrix:
-        return np.kron(self.weights[:, None], np.eye(self.classes))
+        return np.vstack([weight * np.eye(self.classes) for weight in self.weights])
 
 
 class _LogWeights(Weights):

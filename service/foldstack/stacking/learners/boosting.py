@@ -99,7 +99,7 @@ class LightGbm(SeededLearner):
         )
         booster = lightgbm.Booster(params, data)
         if lesson.validation:
-            booster.add_valid(data.create_valid(*lesson.validation), "held")
+            booster.add_valid(data.create_valid(*lesson.validation, params=params), "held")
         history = History(patience=max(10, round(1.5 / self.learning_rate)))
         for round_ in range(1, (lesson.rounds or self.n_estimators) + 1):
             booster.update()

@@ -100,7 +100,7 @@ def export_trees(
 
 
 def _as_float64_thresholds(thresholds: Matrix) -> Matrix:
-    """scikit-learn rounds a value to float32 first: find the largest float64 that then goes left."""
+    """scikit-learn rounds a value to float32 first: find the last float64 that goes left."""
     below = thresholds.astype(np.float32)
     below = np.where(below > thresholds, np.nextafter(below, np.float32(-np.inf)), below)
     midway = (below.astype(np.float64) + np.nextafter(below, np.float32(np.inf))) / 2

@@ -14,6 +14,7 @@ class NaiveBayes(ScikitLearner):
     algorithm = "naive_bayes"
     roles = ("member", "combiner", "base")
     preprocessing = "unit_range"
+    needs_whole_vectors = True
 
     distribution: Literal["multinomial", "gaussian"] = "multinomial"
     alpha: float = Field(1.0, ge=1e-10, le=1e6)

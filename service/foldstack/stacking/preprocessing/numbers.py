@@ -68,7 +68,7 @@ def ramps(steps: Steps, slot: int, pieces: int) -> list[int]:
     ordered = _ordered_sample(steps, slot)
     knots = _knots(ordered, pieces)
     median = ordered[len(ordered) // 2]
-    widths = np.diff(knots) if len(knots) > 2 else []
+    widths = np.diff(knots) if len(knots) > 2 else knots[:0]
     return [
         steps.add(Step.RAMP, slot, a=a, b=b, c=median) for a, b in zip(knots, widths, strict=False)
     ]

@@ -1,0 +1,1 @@
+"""Measurements of accuracy, speed and resilience. docs/benchmarks.md says how to run each."""

@@ -1,0 +1,43 @@
+"""A report as one HTML page that needs nothing else."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from foldstack.contracts.reports import Report
+from foldstack.evaluation import plots
+from foldstack.evaluation.metrics import LOWER_IS_BETTER, merit
+from foldstack.evaluation.summary import p_text, spoken
+
+_HEADLINE_METRICS = ("log_loss", "accuracy", "roc_auc")
+_MISSING = "\N{EN DASH}"
+
+_templates = Environment(
+    loader=PackageLoader("foldstack.evaluation"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters |= {
+    "spoken": spoken,
+    "heading": lambda metric: spoken(metric)[0].upper() + spoken(metric)[1:],
+    "figure": lambda value, digits=4: _MISSING if value is None else f"{value:.{digits}f}",
+    "signed": lambda value: f"{value:+.4f}".replace("-", "\N{MINUS SIGN}"),
+    "p": lambda value: _MISSING if value is None else p_text(value),
+}
+
+
+def render(report: Report) -> str:
+    best = {
+        metric: max(
+            (e.metrics[metric] for e in report.entries), key=lambda v, m=metric: merit(m, v)
+        )  # type: ignore[misc]
+        for metric in report.entries[0].metrics
+    }
+    return _templates.get_template("report.html").render(
+        report=report,
+        stacks=[entry for entry in report.entries if entry.kind == "stack"],
+        scales={metric: plots.scale_of(report.entries, metric) for metric in _HEADLINE_METRICS},
+        best=best,
+        lower_is_better=LOWER_IS_BETTER,
+        curve_plots=plots.curve_plots(report),
+    )

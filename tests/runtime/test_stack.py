@@ -1,0 +1,57 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from foldstack.errors import NewerFormat
+from foldstack.runtime.features import Step
+from foldstack.runtime.graph import Program
+from foldstack.runtime.stack import Stack
+from foldstack.stacking.preprocessing.steps import Steps
+from tests.samples import fit, member, mixed, study
+
+
+@pytest.fixture(scope="module")
+def trained():
+    _, rows = study(mixed(1200, 3))
+    members = [member(name) for name in ("svm", "knn", "lightgbm", "logistic_regression")]
+    return fit(rows.take(np.arange(400)), members=members).stored, rows.matrix
+
+
+def test_members_overlap_in_time_on_a_large_batch(trained):
+    stored, matrix = trained
+    stack = Stack(stored)
+    alone = stack.score(matrix[:500]).probabilities
+    # Neither member can get past the barrier unless the other one is running too.
+    both_running = threading.Barrier(2, timeout=20)
+
+    def meeting(program):
+        return lambda rows: (both_running.wait(), program(rows))[1]
+
+    stack.members[:2] = map(meeting, stack.members[:2])
+    with ThreadPoolExecutor(2) as pool:
+        np.testing.assert_array_equal(stack.score(matrix[:500], pool).probabilities, alone)
+
+
+def test_a_row_scores_the_same_alone_and_in_any_batch(trained):
+    stored, matrix = trained
+    stack = Stack(stored)
+    whole = stack.score(matrix).probabilities
+    for chosen in (slice(0, 1), slice(1100, 1101), slice(5, 21), slice(100, 200)):
+        part = stack.score(matrix[chosen]).probabilities
+        np.testing.assert_allclose(part, whole[chosen], atol=1e-12, rtol=0)
+
+
+def test_date_parts_equal_those_of_pandas():
+    seconds = np.random.default_rng(0).integers(-(2**33), 2**33, 3000)
+    dates, steps = pd.to_datetime(seconds, unit="s"), Steps(seconds[:, None] / 86_400)
+    for part, name in enumerate(["year", "month", "day", "day_of_week", "hour"]):
+        ours = steps.values(steps.add(Step.DATE_PART, 0, a=part))
+        np.testing.assert_array_equal(ours, getattr(dates, name))
+
+
+def test_an_operator_from_a_newer_release_is_named():
+    with pytest.raises(NewerFormat, match="version 2 of the operator 'dense'"):
+        Program([{"op": "dense", "version": 2, "inputs": [0], "params": {}}])

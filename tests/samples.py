@@ -1,0 +1,87 @@
+"""Generated tables, and ways to hand them to the product."""
+
+import io
+import json
+import math
+
+import numpy as np
+import pandas as pd
+
+from foldstack.contracts.datasets import ReadOptions
+from foldstack.contracts.jobs import TrainRequest
+from foldstack.contracts.recipes import Recipe
+from foldstack.operations.study import decide_layout, training_rows
+from foldstack.settings import Settings
+from foldstack.stacking.engine import Assignment, train_stack
+from foldstack.stacking.objective import Goal
+from foldstack.stacking.pool import Pool
+from foldstack.stacking.recipes import make_blueprint
+from foldstack.tables.reading import read_file
+
+
+def customers(count, seed=0):
+    random = np.random.default_rng(seed)
+    plan = random.choice(["basic", "plus", "family"], count, p=[0.5, 0.3, 0.2])
+    months, tickets = random.integers(1, 60, count), random.poisson(1.2, count)
+    fee = np.select([plan == "basic", plan == "plus"], [19, 34], 49) + random.normal(0, 4, count)
+    risk = 1.2 * (plan == "basic") + 0.9 * tickets + 2 * (months < 9) - months / 25 + fee / 40 - 2.6
+    return pd.DataFrame(
+        {
+            "customer_id": [f"C{seed}{number:05}" for number in range(count)],
+            "plan": plan,
+            "months": months,
+            "monthly_fee": np.where(random.random(count) < 0.03, np.nan, fee.round(2)),
+            "tickets": tickets,
+            "region": random.choice(["north", "south", "east", "west"], count),
+            "churned": np.where(1.5 * risk + random.logistic(size=count) > 0, "yes", "no"),
+        }
+    )
+
+
+def mixed(count, classes=2, seed=0):
+    """Numbers and categories, each with and without gaps, and a label `y` that depends on them."""
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.normal(size=(count, 3)).round(4), columns=["a", "b", "gappy"])
+    frame["whole"] = random.integers(-3, 4, count)
+    frame["colour"] = random.choice(["red", "green", "blue"], count)
+    town = random.integers(0, 40, count)
+    frame["town"] = [f"town {number}" for number in town]
+    score = frame.a + frame.b * frame.whole / 2 + (frame.colour == "red") + 2 * (town % 3 == 0)
+    score += random.normal(0, 0.5, count) + frame.gappy
+    frame["y"] = pd.qcut(score, classes, labels=[f"c{c}" for c in range(classes)]).astype(str)
+    frame.loc[random.random(count) < 0.15, "gappy"] = np.nan
+    frame.loc[random.random(count) < 0.1, "town"] = np.nan
+    return frame
+
+
+def as_rows(frame):
+    return json.loads(frame.to_json(orient="records", double_precision=15))
+
+
+def as_csv(frame):
+    return frame.to_csv(index=False).encode()
+
+
+def read(content, settings=None, **options):
+    content = content.encode() if isinstance(content, str) else content
+    return read_file(io.BytesIO(content), ReadOptions(**options), settings or Settings())
+
+
+def study(frame, target="y", **request):
+    with read(as_csv(frame)) as table:
+        layout, _ = decide_layout(table, TrainRequest(target=target, **request), Settings())
+        return layout, training_rows(table, layout)[0]
+
+
+def fit(rows, seed=0, goal=None, deadline=math.inf, **recipe):
+    blueprint = make_blueprint(Recipe(**recipe), max_members=200)
+    assignment = Assignment(rows, blueprint, seed, goal or Goal(), deadline)
+    return train_stack(assignment, Pool(), lambda share, stage: None)
+
+
+def member(algorithm, name=None, **params):
+    return {"name": name, "algorithm": algorithm, "params": params}
+
+
+QUICK = {"members": [member("logistic_regression"), member("lightgbm", n_estimators=20)]}
+SLOW = {"members": [member("mlp", hidden_layer_sizes=[2048] * 4, max_iter=5000, alpha=0)]}

@@ -1,0 +1,107 @@
+"""Each learner's export against the estimator that it was made from."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.neighbors import KNeighborsClassifier
+
+from foldstack.contracts.recipes import Member
+from foldstack.runtime.graph import Node, Program, flatten
+from foldstack.stacking.learners import LEARNERS, Lesson
+from foldstack.stacking.preprocessing import fit_preprocessing
+from foldstack.stacking.recipes import plan_member
+from tests.samples import member, mixed, study
+
+GAPS = {"preprocessing": "ordinal"}
+MEMBERS = [
+    member("logistic_regression"),
+    member("linear_regression"),
+    member("svm"),
+    member("svm", kernel="linear"),
+    member("svm", gamma="auto"),
+    member("knn", weights="distance"),
+    *(member("mlp", activation=a, max_iter=10) for a in ("relu", "tanh", "logistic")),
+    member("averaged_network", max_iter=5),
+    member("naive_bayes"),
+    member("naive_bayes", distribution="gaussian"),
+    member("decision_tree"),
+    member("decision_tree") | GAPS,
+    member("random_forest", n_estimators=10),
+    member("random_forest", n_estimators=10, max_depth=5) | GAPS,
+    member("extra_trees", n_estimators=10) | GAPS,
+    member("lightgbm", n_estimators=25, min_data_per_group=5, cat_smooth=1),
+    member("lightgbm", n_estimators=25, extra_trees=True, subsample=0.7),
+    member("lightgbm", n_estimators=3, min_child_samples=5000),
+    member("adaboost", n_estimators=10),
+    member("adaboost", n_estimators=5) | {"base": {"algorithm": "logistic_regression"}},
+    *(
+        member("bagging", n_estimators=3, max_samples=0.5, max_features=0.6)
+        | {"base": {"algorithm": base}}
+        for base in ("decision_tree", "knn", "svm", "lightgbm")
+    ),
+]
+
+
+def test_every_member_algorithm_is_covered():
+    members = {name for name, learner in LEARNERS.items() if "member" in learner.roles}
+    assert {each["algorithm"] for each in MEMBERS} == members
+
+
+def at_thresholds(graph, features):
+    """Rows whose values lie on, just under and just over the trees' thresholds."""
+    probes = []
+    for params in (step["params"] for step in graph if step["op"] == "trees"):
+        if len(params["categorical"]) != features.shape[1]:
+            continue
+        slots = params["nodes"][:, 1] & 0xFFFFFFFF
+        for node in np.flatnonzero(slots)[:300]:
+            column = (int(slots[node]) - 1) // 2
+            cut = params["nodes"][node, 0].view(np.float64)
+            if not params["categorical"][column] and abs(cut) < 1e30:
+                near = np.float32(cut)
+                for value in (*np.nextafter(cut, [-np.inf, np.inf]), cut, near):
+                    probes.append(features[node % 20 :: 60].copy())
+                    probes[-1][:, column] = value
+    return probes
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("spec", MEMBERS, ids=lambda spec: spec["algorithm"])
+def test_the_runtime_equals_the_estimator(spec, classes):
+    _, rows = study(mixed(800, classes))
+    plan, train, awkward = plan_member(Member(**spec)), rows.take(np.arange(600)), rows.matrix[600:]
+    random = np.random.default_rng(0)
+    awkward[random.random(awkward.shape) < 0.1] = np.nan
+    awkward[::7, rows.columns_of("category")] = -1
+    awkward[::11, 0] = 1e6
+
+    transform, features = fit_preprocessing(plan.preprocessing, train, 0)
+    lesson = Lesson(replace(train, matrix=features), transform.categorical, 0, plan.base)
+    estimator, source = plan.learner.fit(lesson), Node()
+    graph = flatten(plan.learner.export(estimator, source), [source])
+    probes = np.vstack([transform(awkward), *at_thresholds(graph, transform(awkward))])
+    expected, program = estimator.predict_proba(probes), Program(graph)
+
+    np.testing.assert_allclose(program(probes), expected, atol=1e-6, rtol=0)
+    np.testing.assert_allclose(program.in_blocks(probes, 20), expected, atol=1e-6, rtol=0)
+    np.testing.assert_allclose(program.in_blocks(probes[:30], 1), expected[:30], atol=1e-6, rtol=0)
+
+
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+def test_neighbours_equal_scikit_learns_where_no_distances_tie(weights):
+    _, rows = study(mixed(1500, 3))
+    transform, features = fit_preprocessing("standard", rows, 0)
+    train = replace(rows, matrix=features).take(np.arange(1200))
+    ours = LEARNERS["knn"](weights=weights).fit(Lesson(train, transform.categorical, 0))
+    theirs = KNeighborsClassifier(weights=weights).fit(train.matrix, train.labels)
+    new = features[1200:]
+    np.testing.assert_allclose(ours.predict_proba(new), theirs.predict_proba(new), atol=1e-6)
+
+
+def test_a_tie_between_neighbours_goes_to_the_earliest_row():
+    _, rows = study(mixed(200))
+    matrix = np.tile([[1.0, 0], [0, 1], [-1, 0], [0, -1]], (50, 1))
+    tied = replace(rows, matrix=matrix, labels=np.array([1, 1, 1] + [0] * 197))
+    memory = LEARNERS["knn"](n_neighbors=3).fit(Lesson(tied, np.zeros(2, bool), 0))
+    assert memory.predict_proba(np.zeros((1, 2))).tolist() == [[0, 1]]

@@ -1,0 +1,51 @@
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+
+from tests.samples import QUICK, as_rows, mixed
+from tests.server import Server
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_copy_does_the_main_job_outside_the_checkout(source, tmp_path):
+    pip = [sys.executable, "-m", "pip", "--quiet"]
+    package = f"git+{ROOT.as_uri()}"
+    if source == "wheel":
+        subprocess.run([*pip, "wheel", "--no-deps", "-w", tmp_path, ROOT], check=True)
+        (package,) = tmp_path.glob("*.whl")
+    site = tmp_path / "site"
+    subprocess.run([*pip, "install", "--no-deps", "--target", site, package], check=True)
+    # -S leaves out the path file of the editable install, so only the copy can be imported.
+    env = {"PYTHONPATH": f"{site}:{sysconfig.get_path('purelib')}"}
+    command = sys.executable, "-S", str(site / "bin" / "foldstack")
+    with Server(tmp_path / "store", command=command, cwd=tmp_path, env=env) as server:
+        model = server.train(mixed(200), recipe=QUICK)
+        assert server.predict("model", as_rows(mixed(3)))["model_id"] == model["id"]
+        report = server.evaluate(mixed(100, seed=1), "model")
+        assert "<svg" in server.get(f"/reports/{report['id']}/html").text
+
+
+def test_a_stored_model_opens_with_joblib_and_numpy_alone(server, model, tmp_path):
+    for library in (joblib, np, pytest.importorskip("cloudpickle")):
+        folder = Path(library.__file__).parent
+        (tmp_path / folder.name).symlink_to(folder)
+    script = """
+import importlib.util, sys
+sys.path.insert(0, sys.argv[1])
+import joblib
+assert not any(map(importlib.util.find_spec, ["sklearn", "lightgbm", "foldstack"]))
+print([member["name"] for member in joblib.load(sys.argv[2])["members"]])
+"""
+    (path,) = server.store.glob("artifacts/models/mixed/1-*/model.joblib")
+    result = subprocess.run(
+        [sys.executable, "-I", "-S", "-c", script, tmp_path, path], capture_output=True, text=True
+    )
+    assert result.stdout.strip() == "['logistic_regression', 'lightgbm']", result.stderr

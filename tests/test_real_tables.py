@@ -1,0 +1,19 @@
+import pytest
+
+from benchmarks.tables import load_tables
+
+
+@pytest.mark.parametrize(
+    ("table", "preset", "accuracy"),
+    [
+        ("pcos", "nair2022", 0.85),
+        ("pcos", "fast", 0.85),
+        ("mushroom", "chen2017", 0.999),
+        ("adult", "fast", 0.865),
+    ],
+)
+def test_presets_are_accurate_on_public_tables(server, data_dir, table, preset, accuracy):
+    (table,) = load_tables(data_dir, [table])
+    train, test = table.split(test_size=0.2)
+    model = server.train(train, table.target, name=table.name, recipe={"preset": preset})
+    assert server.evaluate(test, model["id"])["entries"][0]["metrics"]["accuracy"] >= accuracy
