@@ -17,6 +17,8 @@ from foldstack.stacking.folds import Fold
 from foldstack.stacking.pool import Pool, gather
 from foldstack.stacking.rows import Rows
 
+_GOOD_ENOUGH = 1.001
+
 
 @dataclass
 class Fitted:
@@ -105,7 +107,8 @@ class Level:
         curves = [o.estimator.history.losses if isinstance(o, Trial) else {1: 0} for o in outcomes]
         candidates = sorted(set().union(*curves))
         totals = sum(np.interp(candidates, list(curve), list(curve.values())) for curve in curves)
-        best = candidates[int(np.argmin(totals))]
+        # The last sliver of gain takes many rounds, and each costs time in every prediction.
+        best = candidates[int(np.argmax(totals <= np.min(totals) * _GOOD_ENOUGH))]
         rounds = [max([min(curve), *(at for at in curve if at <= best)]) for curve in curves]
         plan = replace(plan, rounds=rounds)
         futures = [self.pool.submit(self._refit_task(plan), self.rows)] if self.refit else []

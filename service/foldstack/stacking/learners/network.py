@@ -8,6 +8,7 @@ from scipy.special import softmax
 from foldstack.runtime.compiled import Integers, Matrix
 from foldstack.runtime.graph import Node
 from foldstack.stacking.folds import holdout
+from foldstack.stacking.geometry import whitening
 from foldstack.stacking.learners.base import History, Learner, Lesson, SeededLearner, log_loss
 from foldstack.stacking.learners.mlp import LayerSizes
 from foldstack.stacking.network_training import Floats, layer_starts, run_epoch, split_layers
@@ -20,14 +21,19 @@ _ROWS_PER_ROUND = 16_384
 class _Network:
     sizes: Integers
     weights: Floats
+    stretch: Matrix | None
     history: History
     snapshots: dict[int, Floats] = field(default_factory=dict)
 
     def rewind(self, rounds: int) -> None:
         self.weights, self.snapshots = self.snapshots[rounds], {}
 
+    def layers(self) -> list[tuple[Any, Any]]:
+        (weights, bias), *rest = split_layers(self.weights, self.sizes)
+        return [(weights if self.stretch is None else self.stretch @ weights, bias), *rest]
+
     def predict_proba(self, features: Matrix) -> Matrix:
-        *hidden, (weights, bias) = split_layers(self.weights, self.sizes)
+        *hidden, (weights, bias) = self.layers()
         for hidden_weights, hidden_bias in hidden:
             features = np.maximum(features @ hidden_weights + hidden_bias, 0)
         return softmax(features @ weights + bias, axis=1)
@@ -44,6 +50,8 @@ class AveragedNetwork(SeededLearner):
     weight_decay: float = Field(0.05, ge=0, le=10)
     dropout: float = Field(0.1, ge=0, le=0.9)
     batch_size: int = Field(64, ge=1, le=8192)
+    whitening: float = Field(0, ge=0, le=1)
+    """How far correlated features are decorrelated first."""
     max_iter: int = Field(200, ge=1, le=5000)
     early_stopping: bool = True
     """Stop at the round that does best over all the folds."""
@@ -54,7 +62,8 @@ class AveragedNetwork(SeededLearner):
 
     def fit(self, lesson: Lesson) -> Any:
         rows, random = lesson.rows, np.random.default_rng(self.seed(lesson))
-        features = rows.matrix.astype(np.float32)
+        stretch = whitening(rows, self.whitening) if self.whitening else None
+        features = (rows.matrix if stretch is None else rows.matrix @ stretch).astype(np.float32)
         sizes = np.array([features.shape[1], *self.hidden_layer_sizes, rows.classes])
         starts = layer_starts(sizes)
         state = np.zeros((4, starts[-1]), np.float32)
@@ -65,7 +74,7 @@ class AveragedNetwork(SeededLearner):
         kept = np.append(random.random(1 << 15) >= self.dropout, True)
         masks = (kept / (1 - self.dropout)).astype(np.float32)
 
-        network = _Network(sizes, state[3], History(patience=8))
+        network = _Network(sizes, state[3], stretch, History(patience=8))
         per_round = min(len(rows), _ROWS_PER_ROUND)
         memory = max(50.0, 3 * per_round / self.batch_size)
         settings = self.batch_size, self.learning_rate, self.weight_decay, memory
@@ -88,7 +97,7 @@ class AveragedNetwork(SeededLearner):
         return network
 
     def export(self, estimator: Any, features: Node) -> Node:
-        *hidden, last = split_layers(estimator.weights, estimator.sizes)
+        *hidden, last = estimator.layers()
         for weights, bias in hidden:
             features = features.dense(weights, bias, "relu")
         return features.dense(*last, "softmax")

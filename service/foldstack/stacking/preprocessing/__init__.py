@@ -6,7 +6,7 @@ from functools import cache, partial
 from foldstack.runtime.compiled import Matrix
 from foldstack.runtime.tree_sweep import OTHER_CATEGORY
 from foldstack.stacking.folds import k_folds
-from foldstack.stacking.preprocessing import categories, numbers
+from foldstack.stacking.preprocessing import categories, numbers, pairs
 from foldstack.stacking.preprocessing.steps import Steps, Transform
 from foldstack.stacking.rows import Rows
 
@@ -67,6 +67,11 @@ def _native(steps: Steps, rows: Rows, seed: int) -> None:
             categories.frequency(steps, slot, counts)
 
 
+def _engineered(steps: Steps, rows: Rows, seed: int) -> None:
+    _native(steps, rows, seed)
+    pairs.add_pairs(steps, rows, numbers.quantities(steps, rows), seed)
+
+
 PREPROCESSING: dict[str, Callable[[Steps, Rows, int], None]] = {
     "standard": partial(_plain, scale=numbers.standardised),
     "unit_range": partial(_plain, scale=numbers.unit_range),
@@ -75,8 +80,9 @@ PREPROCESSING: dict[str, Callable[[Steps, Rows, int], None]] = {
     "splines": partial(_smooth, scale=numbers.squashed, splines=True),
     "ordinal": _ordinal,
     "native": _native,
+    "engineered": _engineered,
 }
-LEAVES_GAPS = {"ordinal", "native"}
+LEAVES_GAPS = {"ordinal", "native", "engineered"}
 """These pass missing values on, so they suit only learners that route them."""
 
 
