@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+import threading
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -46,3 +47,21 @@ def pyplot():
     pyplot.rcParams |= {"axes.spines.top": False, "axes.spines.right": False, "savefig.dpi": 110}
     IMAGES.mkdir(exist_ok=True)
     return pyplot
+
+
+@contextmanager
+def watching_memory(server):
+    """Yields a list of samples of the resident bytes of all the server's processes together."""
+    samples, done = [server.memory()], threading.Event()
+
+    def watch():
+        while not done.wait(0.1):
+            samples.append(server.memory())
+
+    thread = threading.Thread(target=watch)
+    thread.start()
+    try:
+        yield samples
+    finally:
+        done.set()
+        thread.join()

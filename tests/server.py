@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import tempfile
@@ -22,6 +23,11 @@ def eventually(probe, seconds=60, pause=0.05):
         assert time.monotonic() < deadline, f"nothing came of {probe} in {seconds} s"
         time.sleep(pause)
     return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def environment(**settings):

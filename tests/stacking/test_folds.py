@@ -18,7 +18,7 @@ def rows_with(**extras):
 
 
 @pytest.mark.parametrize("split", SPLITS)
-@pytest.mark.parametrize("times", [None, GROUPS + RANDOM.normal(0, 2, 300)])
+@pytest.mark.parametrize("times", [None, GROUPS + RANDOM.normal(0, 2, 300), np.arange(300.0) % 5])
 def test_a_group_is_never_on_both_sides(split, times):
     made = split(rows_with(groups=GROUPS, times=times))
     assert made

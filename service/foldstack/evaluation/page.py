@@ -21,7 +21,7 @@ _templates.filters |= {
     "spoken": spoken,
     "heading": lambda metric: spoken(metric)[0].upper() + spoken(metric)[1:],
     "figure": lambda value, digits=4: _MISSING if value is None else f"{value:.{digits}f}",
-    "signed": lambda value: f"{value:+.4f}".replace("-", "\N{MINUS SIGN}"),
+    "signed": lambda value: f"{value:+.4f}".replace("-", "\N{MINUS SIGN}") if value else "0",
     "p": lambda value: _MISSING if value is None else p_text(value),
 }
 

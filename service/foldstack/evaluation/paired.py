@@ -10,8 +10,9 @@ from foldstack.contracts.reports import Comparison, Interval
 from foldstack.runtime.compiled import Matrix
 
 ALPHA = 0.05
-TESTED_METRICS = ("accuracy", "log_loss", "roc_auc")
+TESTED_METRICS = ("log_loss", "accuracy", "roc_auc")
 _NO_VARIATION = 1e-12
+_FEWEST_BLOCKS = 10
 
 Outcome = dict[str, Any]
 """The fields of a comparison that a test fills in."""
@@ -31,8 +32,11 @@ def paired_bootstrap(differences: Matrix, blocks: int) -> Outcome:
     Counting resamples that cross zero could give no p-value below one in their number, which
     Holm's adjustment would then lift past any threshold.
     """
+    if blocks < _FEWEST_BLOCKS:
+        note = f"A bootstrap needs at least {_FEWEST_BLOCKS} rows or groups."
+        return {"test": "paired_bootstrap", "difference": float(differences[0]), "note": note}
     drawn = differences[1:][np.isfinite(differences[1:])]
-    error = drawn.std(ddof=1) * np.sqrt(blocks / (blocks - 1)) if len(drawn) > 1 < blocks else 0.0
+    error = drawn.std(ddof=1) * np.sqrt(blocks / (blocks - 1)) if len(drawn) > 1 else 0.0
     return {"test": "paired_bootstrap", **_t_test(differences[0], error, blocks - 1, "resample")}
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from foldstack.contracts.reports import Curve, Entry, Report
 
-COLOURS = ("#1d4ed8", "#ea580c", "#059669", "#9333ea", "#ca8a04", "#db2777", "#0891b2", "#64748b")
+COLOURS = ("#1d4ed8", "#ea580c", "#059669", "#db2777", "#ca8a04", "#78350f", "#0891b2", "#64748b")
 _CURVE_AXES = {
     "roc": ("ROC", "False positive rate", "True positive rate"),
     "precision_recall": ("Precision and recall", "Recall", "Precision"),

@@ -78,7 +78,8 @@ def judge(truth: Truth, stacks: list[StackAnswers], metric: str) -> Findings:
 def _contestants(stacks: list[StackAnswers], at: int) -> list[Contestant]:
     stack = stacks[at]
     id_ = stack.model_id
-    rivals = [f"{id_}/{stack.best_member}", f"{id_}/vote", *(s.model_id for s in stacks[at + 1 :])]
+    rivals = [later.model_id for later in stacks[at + 1 :]]
+    rivals += [f"{id_}/{stack.best_member}", f"{id_}/vote"]
     vote = vote_shares(list(stack.members.values()))
     return [
         Contestant(id_, id_, "stack", stack.probabilities, stack.choices, id_, rivals=rivals),

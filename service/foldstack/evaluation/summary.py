@@ -47,7 +47,8 @@ def _duel(leader: Entry, rival: Entry, test: Comparison, rows: int) -> str:
     metric = test.metric
     own, other = leader.metrics[metric] or 0, rival.metrics[metric] or 0
     who = {
-        "member": "its best member" + ("" if rival.name == "best_member" else f", {rival.name},"),
+        "member": "its best member"
+        + ("" if rival.name == "best_member" else f" in training, {rival.name},"),
         "vote": "its members' vote",
         "baseline": f"the best baseline, {rival.name},",
     }.get(rival.kind, rival.id)
@@ -57,14 +58,15 @@ def _duel(leader: Entry, rival: Entry, test: Comparison, rows: int) -> str:
     extra = round(((leader.metrics["accuracy"] or 0) - (rival.metrics["accuracy"] or 0)) * rows)
     in_rows = f"{abs(extra):,} {'more' if extra > 0 else 'fewer'}" if extra else "as many"
     if test.p_adjusted is None:
-        verdict = "a gap that does not vary enough to be tested"
+        verdict = "a gap that cannot be tested on these rows"
     else:
         chance = "is unlikely to be chance" if test.significant else "could be chance"
         relation = "" if test.p_adjusted < 0.001 else "= "
-        verdict = f"a gap that {chance} (p {relation}{p_text(test.p_adjusted)})"
+        verdict = f"a gap that {chance} (adjusted p {relation}{p_text(test.p_adjusted)})"
+    joint = "but" if extra and (extra > 0) != (verb == "beats") else "and"
     return (
         f"{leader.id} {verb} {who} on {spoken(metric)} by {abs(test.difference):.4f} ({own:.4f} "
-        f"against {other:.4f}), {verdict}, and gets {in_rows} of the {rows:,} rows right."
+        f"against {other:.4f}), {verdict}, {joint} gets {in_rows} of the {rows:,} rows right."
     )
 
 

@@ -119,7 +119,7 @@ def _candidate(
     if "vote" in request.baselines:
         answer = vote_shares(scores.members)
         parts.append(Contestant(f"{name}/vote", "vote", "vote", answer, answer.argmax(axis=1)))
-    rivals = [part.id for part in parts] + [later.name for later in request.candidates[at + 1 :]]
+    rivals = [later.name for later in request.candidates[at + 1 :]] + [part.id for part in parts]
     rivals += [baseline for baseline in _BASELINES if baseline in request.baselines]
     choices = stack.decide(scores.probabilities)
     return [Contestant(name, name, "stack", scores.probabilities, choices, rivals=rivals), *parts]

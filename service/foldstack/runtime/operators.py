@@ -9,6 +9,7 @@ from foldstack.runtime.distances import KernelMachine, Neighbours
 from foldstack.runtime.features import Features
 from foldstack.runtime.links import Link, apply_link
 from foldstack.runtime.product import product
+from foldstack.runtime.symmetric_trees import SymmetricTrees
 from foldstack.runtime.trees import Trees
 
 Operator = Callable[..., Matrix]
@@ -79,6 +80,7 @@ OPERATORS: dict[tuple[str, int], Callable[..., Operator]] = {
     ("mean", 1): mean,
     ("neighbours", 1): Neighbours,
     ("pairwise_votes", 1): pairwise_votes,
+    ("symmetric_trees", 1): SymmetricTrees,
     ("trees", 1): Trees,
     ("winners", 1): winners,
 }

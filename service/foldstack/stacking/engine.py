@@ -21,6 +21,7 @@ from foldstack.stacking.objective import Goal, tune_decision
 from foldstack.stacking.pool import Pool
 from foldstack.stacking.recipes import Blueprint
 from foldstack.stacking.rows import Rows, sample
+from foldstack.stacking.selection import prune
 from foldstack.tables.encoding import UNSEEN_CATEGORY
 
 Progress = Callable[[float, str], None]
@@ -72,7 +73,9 @@ def train_stack(assignment: Assignment, pool: Pool, progress: Progress) -> Train
     )
     warnings: list[Notice] = []
     if blueprint.members is None:
-        members, warnings = planner.fit_portfolio(blueprint, level, assignment.deadline, progress)
+        portfolio = planner.Planner(blueprint, level, assignment.deadline)
+        portfolio.run(progress)
+        members, warnings = portfolio.members, portfolio.warnings
     else:
         ready = {each.plan.name: each for each in assignment.ready}
         new = [plan for plan in blueprint.members if plan.name not in ready]
@@ -86,7 +89,7 @@ def train_stack(assignment: Assignment, pool: Pool, progress: Progress) -> Train
         level, members = _with_rows_added(level, members, assignment.added_rows)
     head = fit_head(blueprint, level, members)
     if blueprint.members is None:
-        members, head = planner.prune(blueprint, level, members, head)
+        members, head = prune(blueprint, level, members, head)
 
     scored = replace(level.rows, matrix=level.rows.matrix[:, :0]).take(head.scored)
     decision, choices = tune_decision(assignment.goal, head.probabilities, scored, assignment.seed)
@@ -120,8 +123,7 @@ def member_folds(recipe: Recipe, rows: Rows, seed: int) -> list[Fold]:
     if not folds:
         raise InvalidInput(
             "The rows cannot be split into a part to fit on and a part to score. That takes "
-            "several groups in `group_column`, and in `time_column` several times whose later "
-            "rows belong to new groups."
+            "several groups in `group_column`, and several distinct times in `time_column`."
         )
     return folds
 

@@ -70,7 +70,10 @@ def _forward(rows: Rows, cuts: np.ndarray) -> list[Fold]:
     for number in range(1, len(starts) + 1):
         fit, held = period < number, period == number
         if rows.groups is not None:
+            # Where groups last through the periods, scoring them all would leave none to fit on.
+            if np.isin(rows.groups[fit], rows.groups[held]).mean() > 0.5:
+                held &= np.isin(rows.groups, np.unique(rows.groups[held])[number % 3 :: 3])
             fit &= ~np.isin(rows.groups, rows.groups[held])
-        if fit.any():
+        if fit.any() and held.any():
             folds.append(Fold(np.flatnonzero(fit), np.flatnonzero(held)))
     return folds

@@ -60,7 +60,7 @@ def fit_head(
         if not folds:
             raise TrainingFailed(
                 "Too few rows, groups or distinct times are left to fit and score the combiner. "
-                "Send more rows, or use the `kfold` scheme with no further layers."
+                "Send more of them. A holdout and each further layer leave it fewer."
             )
         above = Level(rows, folds, canary, level.seed, level.refit or is_top, level.pool)
         fitted = above.fit_all([replace(p, member_count=len(outputs.nodes)) for p in plans])

@@ -1,56 +1,131 @@
-"""The presets that adapt: fitting a portfolio, in order, for as long as the deadline allows."""
+"""The presets that adapt: fitting a portfolio, in order, for as long as it pays and time allows."""
 
 import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from foldstack.contracts.base import Notice
-from foldstack.contracts.recipes import Member, Recipe
-from foldstack.errors import TrainingFailed
-from foldstack.stacking.cross_fit import Fitted, Level
-from foldstack.stacking.head import Head, fit_head
-from foldstack.stacking.recipes import Blueprint, overlay, plan_member
-from foldstack.stacking.rows import Rows
+import numpy as np
 
-_BOOSTING = {"n_estimators": 2000, "early_stopping": True}
-_FAST = [
-    Member(algorithm="logistic_regression", preprocessing="robust", max_rows=50_000),
-    Member(algorithm="lightgbm", params=_BOOSTING | {"num_leaves": 16}),
-]
-_AUTO = [*_FAST, Member(algorithm="averaged_network")]
+from foldstack.contracts.base import Notice
+from foldstack.contracts.recipes import Recipe
+from foldstack.errors import TrainingFailed
+from foldstack.stacking import costs, portfolio
+from foldstack.stacking.cross_fit import Fitted, Level
+from foldstack.stacking.fitting import Plan
+from foldstack.stacking.learners.boosting import LightGbm, why_unavailable
+from foldstack.stacking.recipes import Blueprint, overlay
+from foldstack.stacking.rows import Rows
+from foldstack.stacking.selection import blend
+
+_WORTHWHILE_GAIN = 0.001
+_IDLE_MEMBERS_TO_STOP = 3
 
 
 def with_scheme(blueprint: Blueprint, rows: Rows, deadline: float, width: int) -> Blueprint:
-    chosen = Recipe(folds=5, final_fit="average_folds" if rows.times is None else "refit")
+    """Fill in the folds. More of them give each fit more rows, which matters on small tables."""
+    chosen = Recipe(folds=4, final_fit="average_folds" if rows.times is None else "refit")
+    if blueprint.recipe.preset == "auto":
+        size = costs.Size.of(rows, len(rows), len(rows) // 6)
+        per_fold = sum(costs.estimate(p, size).usual for p in portfolio.plans("auto", size)[:4])
+        for folds in (6, 8) if len(rows) < 2000 else (6,):
+            if per_fold * math.ceil(folds / width) < 0.8 * (deadline - time.monotonic()):
+                chosen.folds = folds
     return replace(blueprint, recipe=overlay(chosen, blueprint.recipe))
 
 
-def fit_portfolio(
-    blueprint: Blueprint, level: Level, deadline: float, progress: Callable[[float, str], None]
-) -> tuple[list[Fitted], list[Notice]]:
-    portfolio = _FAST if blueprint.recipe.preset == "fast" else _AUTO
-    turns = math.ceil(len(level.folds) / level.pool.width)
-    members, warnings = [], []
-    for number, member in enumerate(portfolio):
-        progress(0.95 * number / len(portfolio), f"fitting {member.algorithm}")
-        seconds = 0.7 * (deadline - time.monotonic()) / (len(portfolio) - number) / turns
-        (result,) = level.fit([plan_member(member)], seconds_per_task=seconds)
-        if isinstance(result, TrainingFailed):
-            warnings.append(Notice(code="member_dropped", message=str(result)))
-        else:
-            members.append(result)
-    if not members:
-        raise TrainingFailed(warnings[0].message)
-    return members, warnings
+class Planner:
+    def __init__(self, blueprint: Blueprint, level: Level, deadline: float) -> None:
+        self._level, self._started = level, time.monotonic()
+        fitted = max(len(fold.fit) for fold in level.folds)
+        self._size = costs.Size.of(level.rows, fitted, max(len(fold.held) for fold in level.folds))
+        self._queue = portfolio.plans(blueprint.recipe.preset or "", self._size)
+        self._deadline = deadline - _seconds_to_finish(
+            blueprint, level.rows, deadline - self._started
+        )
+        tasks = len(level.folds) + level.refit
+        self._wave_size = max(1, level.pool.width // tasks)
+        self._turns = math.ceil(len(level.folds) / level.pool.width) + level.refit
+        self._slowness = 1.0
+        self.members: list[Fitted] = []
+        self.warnings: list[Notice] = []
+
+    def run(self, progress: Callable[[float, str], None]) -> None:
+        if reason := why_unavailable():
+            self._queue = [plan for plan in self._queue if not isinstance(plan.learner, LightGbm)]
+            self.warnings.append(Notice(code="no_lightgbm", message=reason))
+        total, losses = len(self._queue), []
+        while self._queue and (not self.members or time.monotonic() < self._deadline):
+            seconds = self._allowance()
+            wave = self._next_wave(seconds)
+            if not wave:
+                continue
+            elapsed = (time.monotonic() - self._started) / max(self._deadline - self._started, 1e-3)
+            done = max(elapsed, 1 - (len(self._queue) + len(wave)) / total)
+            progress(0.95 * min(done, 1), "fitting " + ", ".join(plan.name for plan in wave))
+            self._fit(wave, seconds)
+            if self.members:
+                losses += [blend(self._level.rows, self.members)[1]] * len(wave)
+            if len(losses) >= portfolio.CORE and _has_levelled_off(losses):
+                break
+        if not self.members:
+            raise TrainingFailed("No member could be fitted. " + self.warnings[-1].message)
+
+    def _allowance(self) -> float:
+        """Seconds for each task of the next member. The early members get the larger shares."""
+        left = max(self._deadline - time.monotonic(), 0) / self._turns
+        usual = [costs.estimate(plan, self._size).usual for plan in self._queue[:4]]
+        share = np.clip(self._wave_size * usual[0] / sum(usual), 0.3, 0.9 if self.members else 0.5)
+        # Scraps of time are of use to one member only.
+        return left * (0.7 if self.members and left < 0.1 * self._budget_per_turn else share)
+
+    @property
+    def _budget_per_turn(self) -> float:
+        return (self._deadline - self._started) / self._turns
+
+    def _next_wave(self, seconds: float) -> list[Plan]:
+        wave: list[Plan] = []
+        while self._queue and len(wave) < self._wave_size:
+            plan = self._queue.pop(0)
+            affordable = seconds / self._slowness
+            # Until there is a member, one that is cheap goes in whatever the time.
+            must = not (self.members or wave) and not isinstance(plan.learner, LightGbm)
+            if cut := costs.cut_to_fit(plan, self._size, affordable, must):
+                wave.append(cut)
+            elif not wave:
+                break
+        return wave
+
+    def _fit(self, wave: list[Plan], seconds: float) -> None:
+        started = time.monotonic()
+        deadline = self._deadline + 0.02 * (self._deadline - self._started)
+        results = self._level.fit(
+            wave, seconds_per_task=0.9 * seconds, deadline=deadline if self.members else math.inf
+        )
+        expected = 0.0
+        for result in results:
+            if isinstance(result, TrainingFailed):
+                self.warnings.append(Notice(code="member_dropped", message=str(result)))
+                continue
+            self.members.append(result)
+            cost = costs.estimate(result.plan, self._size)
+            rounds = 1.25 * max(result.plan.rounds or [0]) + cost.fewest_rounds / 2
+            expected = max(expected, cost.fixed + rounds * cost.per_round)
+        if expected > 0.05:
+            measured = (time.monotonic() - started) / self._turns / expected
+            self._slowness = float(np.clip(math.sqrt(self._slowness * measured), 0.5, 20))
 
 
-def prune(
-    blueprint: Blueprint, level: Level, members: list[Fitted], head: Head
-) -> tuple[list[Fitted], Head]:
-    weights = head.combiner.weights
-    if weights is None or head.layers or weights.all() or not weights.any():
-        return members, head
-    kept = [member for member, weight in zip(members, weights, strict=True) if weight]
-    # The pruning saw every row, so the score from before it is the honest one.
-    return kept, replace(fit_head(blueprint, level, kept), probabilities=head.probabilities)
+def _has_levelled_off(losses: list[float]) -> bool:
+    before = min(losses[:-_IDLE_MEMBERS_TO_STOP])
+    return min(losses) > before * (1 - _WORTHWHILE_GAIN) or min(losses) < 1e-4
+
+
+def _seconds_to_finish(blueprint: Blueprint, rows: Rows, seconds: float) -> float:
+    """Set aside for the combiner, the report, and saving and checking the model."""
+    cells = len(rows) * rows.classes
+    usual = (
+        0.3 + 0.02 * seconds + min(cells, 500_000) * 5e-6 + cells * 1.5e-6 + rows.matrix.size * 5e-8
+    )
+    is_custom = blueprint.layers or blueprint.combiner.learner.algorithm != "log_weights"
+    return usual + (0.3 * seconds if is_custom else 0)

@@ -19,7 +19,6 @@ from foldstack.tables.names import match_names
 from foldstack.tables.values import LARGEST_NUMBER, canonical, cell_text, parse_days, parse_number
 
 UNSEEN_CATEGORY = -1.0
-_ABSENT = object()
 _FAULTS = {
     "number": ("not_a_number", "is not a number"),
     "datetime": ("not_a_datetime", "is not a date that reads one way only"),
@@ -44,6 +43,13 @@ class Fault:
         others = f" {count} rows are affected." if count > 1 else ""
         message = f"{self.description}, so it counts as unknown.{others}"
         return Notice(code=self.code, message=message, column=self.column, count=count)
+
+
+class _Absent:
+    """Stands in for a key that a row lacks. One of the row's unused keys may be a misspelling."""
+
+    def __init__(self, unused: set[str]) -> None:
+        self.hint = f" (the row's unused keys are {listed(sorted(unused), 4)})" if unused else ""
 
 
 class RowEncoder:
@@ -94,12 +100,16 @@ class RowEncoder:
                 pointer("rows", position),
                 f"rows[{position}] has none of the model's columns: {listed(self.names)}.",
             )
-        return {name: row[spelling[name]] if name in spelling else _ABSENT for name in self.names}
+        if len(spelling) == len(self.names):
+            return {name: row[key] for name, key in spelling.items()}
+        absent = _Absent(row.keys() - spelling.values())
+        return {name: row[spelling[name]] if name in spelling else absent for name in self.names}
 
 
 def _read(column: ModelColumn, codes: dict[str, int], cell: Any) -> tuple[float, Fault | None]:
-    if cell is _ABSENT:
-        return nan, Fault("absent_key", column.name, f"The key {quoted(column.name)} is absent")
+    if isinstance(cell, _Absent):
+        description = f"The key {quoted(column.name)} is absent{cell.hint}"
+        return nan, Fault("absent_key", column.name, description)
     if not (text := cell_text(cell).strip()):
         return nan, None
     value: float | None

@@ -36,10 +36,9 @@ def profile(name: str, cells: Cells, kind: ColumnKind | None = None) -> Profile:
         kind = _kind_of(cells)
         if reason := _why_useless(name, cells, kind):
             result = ignored(name, cells, reason)
-            message = (
-                f"The column {quoted(name)} is ignored: {reason}. "
-                "To use it, give it a kind in `column_kinds`."
-            )
+            message = f"The column {quoted(name)} is ignored: {reason}."
+            if result.column.distinct > 1:
+                message += " To use it, give it a kind in `column_kinds`."
             result.warnings.append(Notice(code="ignored_column", message=message, column=name))
             return result
     return _categories(name, cells) if kind == "category" else _quantities(name, cells, kind)

@@ -77,8 +77,7 @@ def _refuse_unless_classes(name: str, cells: Cells, max_classes: int) -> None:
             raise InvalidInput.at(
                 "/target",
                 f"The target {quoted(name)} looks continuous: {len(numbers)} distinct numbers in "
-                f"{rows} rows. Foldstack predicts at most {max_classes} classes, so group the "
-                "numbers into bands.",
+                f"{rows} rows. Foldstack predicts classes, so group the numbers into bands.",
             )
     # A class has few spellings, so far more spellings than the limit need no closer look.
     spellings = int(cells.filled.sum())

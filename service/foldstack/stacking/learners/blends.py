@@ -69,7 +69,7 @@ class LogWeights(Blend):
 
     algorithm = "log_weights"
 
-    shrinkage: float = Field(10.0, ge=0, le=1e6)
+    shrinkage: float = Field(4.0, ge=0, le=1e6)
     """The pull toward equal weights. It fades as the rows grow."""
 
     def fit(self, lesson: Lesson) -> Any:

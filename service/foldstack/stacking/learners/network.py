@@ -14,7 +14,7 @@ from foldstack.stacking.learners.mlp import LayerSizes
 from foldstack.stacking.network_training import Floats, layer_starts, run_epoch, split_layers
 
 # A round is an epoch, or this many rows of a larger table, so that a deadline is noticed soon.
-_ROWS_PER_ROUND = 16_384
+ROWS_PER_ROUND = 16_384
 
 
 @dataclass
@@ -75,7 +75,7 @@ class AveragedNetwork(SeededLearner):
         masks = (kept / (1 - self.dropout)).astype(np.float32)
 
         network = _Network(sizes, state[3], stretch, History(patience=8))
-        per_round = min(len(rows), _ROWS_PER_ROUND)
+        per_round = min(len(rows), ROWS_PER_ROUND)
         memory = max(50.0, 3 * per_round / self.batch_size)
         settings = self.batch_size, self.learning_rate, self.weight_decay, memory
         held = lesson.validation and (lesson.validation[0].astype(np.float32), lesson.validation[1])

@@ -1,0 +1,1 @@
+"""The other ways of training and serving that Foldstack is measured against."""

@@ -1,0 +1,211 @@
+"""How fast Foldstack answers, beside FastAPI with scikit-learn and MLServer, in one run."""
+
+import argparse
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from benchmarks.common import RESULTS, markdown, publish, watching_memory
+from benchmarks.load import run_load
+from benchmarks.peers import servers
+from benchmarks.tables import load_tables
+from foldstack.operations.serving import ModelCache
+from foldstack.settings import Settings
+from foldstack.store import Store
+from tests.samples import as_rows
+from tests.server import Server
+
+PAGE = "benchmarks.md"
+
+
+def least_seconds(call, repeats=5):
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def requests_for(model, frame):
+    return [{"model": model, "rows": [row]} for row in as_rows(frame[:1000])]
+
+
+class Bench:
+    def __init__(self, options):
+        self.options, self.store = options, options.store.resolve()
+        (adult,) = load_tables(options.data, ["adult"])
+        train, test = adult.split()
+        self.target, self.train = adult.target, train
+        self.batch = test.drop(columns=adult.target)[:10_000]
+        self.requests = requests_for("nair", self.batch)
+        self.peer_file = self.store / "nair2022.joblib"
+        if not self.peer_file.exists():
+            self.fit(train[:8000])
+
+    def fit(self, rows):
+        with Server(self.store) as server:
+            model = server.train(rows, self.target, name="nair", recipe={"preset": "nair2022"})
+        (kept,) = self.store.glob(f"artifacts/models/nair/{model['version']}-*/out_of_fold.joblib")
+        features, labels = rows.drop(columns=self.target), rows[self.target]
+        joblib.dump(
+            servers.nair2022_in_scikit_learn(features, labels, joblib.load(kept)), self.peer_file
+        )
+
+    def load(self, url, bodies, connections):
+        run_load(url, bodies, 1, 2)
+        return run_load(url, bodies, connections, self.options.seconds)
+
+    def in_process(self, reference):
+        """Seconds from 10,000 JSON rows to their probabilities, and those."""
+        loaded, rows = (
+            ModelCache(Store(Settings(store=self.store))).get(reference),
+            as_rows(self.batch),
+        )
+        with ThreadPoolExecutor(joblib.cpu_count()) as pool, threadpool_limits(1):
+
+            def score():
+                return loaded.stack.score(loaded.encoder.encode(rows, False)[0], pool).probabilities
+
+            return least_seconds(score), score()
+
+    def peers(self):
+        def both(url, bodies):
+            return [self.load(url, bodies, connections) for connections in (1, 16)]
+
+        results = {}
+        with Server(self.store, "--no-worker") as server:
+            results["Foldstack"] = both(f"{server.url}/predict", self.requests)
+        with servers.uvicorn_app("scikit_learn", self.peer_file) as url:
+            results["FastAPI with scikit-learn"] = both(url, self.requests)
+        tensors = [servers.inference_request(each["rows"][0]) for each in self.requests]
+        for name, batching in {"MLServer": False, "MLServer with batching": True}.items():
+            with servers.mlserver(self.options.mlserver, self.peer_file, batching) as url:
+                results[name] = both(url, tensors)
+        with servers.uvicorn_app("bare", "") as url:
+            results["No model: bare ASGI with pydantic"] = both(url, self.requests)
+        rows = [
+            [name]
+            + [
+                cell
+                for load, ours in zip(loads, results["Foldstack"], strict=True)
+                for cell in (
+                    f"{load.per_second:,.0f}" if load.per_second > 99 else f"{load.per_second:.1f}",
+                    f"{load.p99_ms:.2f}",
+                    f"{ours.per_second / load.per_second:.1f}",
+                )
+            ]
+            for name, loads in results.items()
+        ]
+        columns = ("requests/s", "p99 ms", "our ratio")
+        header = ["Server", *(f"{count} conn.: {c}" for count in (1, 16) for c in columns)]
+        publish(PAGE, "peers", markdown(header, rows))
+
+    def batches(self):
+        peer = joblib.load(self.peer_file)
+        theirs = least_seconds(lambda: peer.predict_proba(self.batch), 3)
+        ours, answers = self.in_process("nair")
+        gaps = np.abs(answers - peer.predict_proba(self.batch)).max(axis=1)
+        text = (
+            f"`nair2022` scores 10,000 rows in process in {ours * 1000:.0f} ms against "
+            f"scikit-learn's {theirs * 1000:,.0f} ms: {theirs / ours:.1f} times as fast. "
+            f"{(gaps <= 1e-6).sum():,} of the rows agree to 1e-6."
+        )
+        publish(PAGE, "batch", text)
+
+    def auto(self):
+        published = pd.read_csv(self.options.data / "peers.csv").set_index(["peer", "dataset"])
+        best = published.one_row_ms["autogluon-best-v150"]
+        medium = pd.read_csv(RESULTS / "autogluon.csv").set_index("dataset")
+        ours = pd.Series(dtype=float)
+        with Server(self.store, "--no-worker") as server:
+            for table in load_tables(self.options.data):
+                bodies = requests_for(
+                    f"{table.name}-60", table.split()[1].drop(columns=table.target)
+                )
+                server.predict(**bodies[0])
+                ours[table.name] = run_load(f"{server.url}/predict", bodies, 1, 2).median_ms
+        rows = [
+            [
+                name,
+                f"{ms:.2f}",
+                *(f"{p[name]:.0f} ({p[name] / ms:.0f}x)" for p in (medium.one_row_ms, best)),
+            ]
+            for name, ms in ours.items()
+        ]
+        header = [
+            "Table",
+            "Foldstack over HTTP, ms",
+            "autogluon-medium, ms",
+            "autogluon-best-v150, ms",
+        ]
+        text = (
+            f"\n\nIn the median Foldstack is {(medium.one_row_ms / ours).median():.0f} times as fast "
+            f"as `autogluon-medium`. In process, 10,000 Adult rows take "
+            f"{self.in_process('adult-60')[0] * 1000:.0f} ms against its {medium.batch_ms['adult']:.0f} ms."
+        )
+        publish(PAGE, "auto-latency", markdown(header, rows) + text)
+
+    def resources(self):
+        rows = []
+        started = time.perf_counter()
+        with Server(self.store, "--no-worker") as server:
+            server.get("/health/ready").raise_for_status()
+            rows.append(
+                ["From start to ready, kernels cached", f"{time.perf_counter() - started:.1f} s"]
+            )
+            first = least_seconds(lambda: server.predict(**self.requests[0]), 1)
+            rows.append(["First request, which loads the model", f"{first * 1000:.0f} ms"])
+            idle = server.memory()
+            rows.append(["Idle with that model and no worker", f"{idle / 1e6:.0f} MB"])
+            for count in (100_000, 1_000_000):
+                with tempfile.TemporaryFile() as file:
+                    self.batch.sample(count, replace=True, random_state=0).to_csv(file, index=False)
+                    with watching_memory(server) as memory:
+                        seconds = least_seconds(lambda n=count, f=file: score_file(server, f, n), 1)
+                above = f"{(max(memory) - idle) / 1e6:.0f} MB above idle"
+                rows.append([f"`/predict/file`, {count:,} rows", f"{seconds:.1f} s, {above}"])
+        with Server(self.store, "--demo") as server:
+            url = f"{server.url}/predict"
+            quiet = self.load(url, self.requests, 1).p99_ms
+            job = server.submit(self.train, self.target, name="busy", time_limit=300).json()
+            server.reaches(job, "fitting")
+            busy = self.load(url, self.requests, 1).p99_ms
+            assert server.post(f"/jobs/{job['id']}/cancel").status_code == 200
+        rows.append(
+            ["p99 of one row, idle and while a job trains", f"{quiet:.2f} ms and {busy:.2f} ms"]
+        )
+        publish(PAGE, "resources", markdown(["Measure", "Result"], rows))
+
+
+def score_file(server, file, count):
+    file.seek(0)
+    with server.http.stream(
+        "POST", "/predict/file", files={"file": file}, data={"model": "nair"}
+    ) as reply:
+        assert sum(chunk.count(b"\n") for chunk in reply.iter_bytes()) == count + 1
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--store", type=Path, required=True, help="as given to benchmarks.accuracy")
+    parser.add_argument(
+        "--mlserver", default="mlserver", help="its program, in its own environment"
+    )
+    parser.add_argument("--seconds", type=int, default=8)
+    parser.add_argument("--parts", nargs="*", default=["peers", "batches", "auto", "resources"])
+    options = parser.parse_args()
+    bench = Bench(options)
+    for part in options.parts:
+        getattr(bench, part)()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+"""The `symmetric_trees` operator: a sum over trees that ask one question on each level.
+
+Tree t's answers, "is feature `features[t, level]` above `thresholds[t, level]`?", are the bits of
+its leaf's position in `values[t]`, lowest bit first. For a missing value the answer is no.
+"""
+
+import numpy as np
+
+from foldstack.runtime.compiled import MATRIX, Integers, Matrix, given, kernel
+from foldstack.runtime.links import Link, apply_link
+
+_BLOCK = 128
+
+
+class SymmetricTrees:
+    def __init__(
+        self, features: Integers, thresholds: Matrix, values: Matrix, bias: Matrix, link: str
+    ) -> None:
+        self._arrays = features, thresholds, values
+        self._bias, self._link = bias, Link[link].value
+
+    def __call__(self, rows: Matrix) -> Matrix:
+        return apply_link(_sum_leaves(rows, *self._arrays), self._bias, self._link)
+
+
+@kernel(MATRIX, given("int64", 2), MATRIX, given("float64", 3))
+def _sum_leaves(rows: Matrix, features: Integers, thresholds: Matrix, values: Matrix) -> Matrix:
+    trees, depth = features.shape
+    scores = np.zeros((len(rows), values.shape[2]))
+    if len(rows) < 8:
+        for row in range(len(rows)):
+            for tree in range(trees):
+                leaf = 0
+                for level in range(depth):
+                    x = rows[row, np.uint64(features[tree, level])]
+                    leaf |= (x > thresholds[tree, level]) << level
+                for output in range(values.shape[2]):
+                    scores[row, output] += values[tree, np.uint64(leaf), output]
+        return scores
+    columns = np.empty((rows.shape[1], _BLOCK))
+    leaves = np.empty(_BLOCK, np.uint64)
+    sums = np.empty((values.shape[2], _BLOCK))
+    for first in range(0, len(rows), _BLOCK):
+        height = min(_BLOCK, len(rows) - first)
+        for row in range(height):
+            for feature in range(rows.shape[1]):
+                columns[feature, row] = rows[first + row, feature]
+        sums[:] = 0
+        for tree in range(trees):
+            leaves[:height] = 0
+            for level in range(depth):
+                asked, threshold = np.uint64(features[tree, level]), thresholds[tree, level]
+                bit = np.uint64(1 << level)
+                for row in range(height):
+                    leaves[row] |= bit if columns[asked, row] > threshold else np.uint64(0)
+            for output in range(values.shape[2]):
+                for row in range(height):
+                    sums[output, row] += values[tree, leaves[row], output]
+        for row in range(height):
+            for output in range(values.shape[2]):
+                scores[first + row, output] = sums[output, row]
+    return scores
