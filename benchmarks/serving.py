@@ -146,9 +146,10 @@ class Bench:
             "autogluon-best-v150, ms",
         ]
         text = (
-            f"\n\nIn the median Foldstack is {(medium.one_row_ms / ours).median():.0f} times as fast "
-            f"as `autogluon-medium`. In process, 10,000 Adult rows take "
-            f"{self.in_process('adult-60')[0] * 1000:.0f} ms against its {medium.batch_ms['adult']:.0f} ms."
+            f"\n\nIn the median Foldstack is {(medium.one_row_ms / ours).median():.0f} times "
+            f"as fast as `autogluon-medium`. In process, 10,000 Adult rows take "
+            f"{self.in_process('adult-60')[0] * 1000:.0f} ms against its "
+            f"{medium.batch_ms['adult']:.0f} ms."
         )
         publish(PAGE, "auto-latency", markdown(header, rows) + text)
 

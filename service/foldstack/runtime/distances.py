@@ -19,7 +19,7 @@ from foldstack.runtime.compiled import (
     Matrix,
     kernel,
 )
-from foldstack.runtime.product import product
+from foldstack.runtime.product import FEW_ROWS, product
 
 _PAIRS_AT_ONCE = 1 << 18
 _CHUNK = 64
@@ -49,14 +49,20 @@ class KernelMachine:
         self._width = coefficients.shape[1]
 
     def __call__(self, rows: Matrix) -> Matrix:
+        if len(rows) <= FEW_ROWS and len(self._segments) == 1:
+            return product(self._similarities(rows), self._segments[0][2])
         sums = np.empty((len(rows), len(self._segments), self._width))
         for block in _blocks(rows, self._references):
-            similarities = product(rows[block], self._references)
-            if self._shape is not None:
-                _radial(rows[block], self._norms, self._gamma, self._shape, similarities)
+            similarities = self._similarities(rows[block])
             for at, (start, stop, coefficients) in enumerate(self._segments):
                 sums[block, at] = similarities[:, start:stop] @ coefficients
         return sums.reshape(len(rows), len(self._segments) * self._width)
+
+    def _similarities(self, rows: Matrix) -> Matrix:
+        products = product(rows, self._references)
+        if self._shape is not None:
+            _radial(rows, self._norms, self._gamma, self._shape, products)
+        return products
 
 
 @kernel(NUMBER, inline="always")

@@ -8,7 +8,7 @@ from foldstack.runtime.compiled import Matrix
 from foldstack.runtime.distances import KernelMachine, Neighbours
 from foldstack.runtime.features import Features
 from foldstack.runtime.links import Link, apply_link
-from foldstack.runtime.product import product
+from foldstack.runtime.product import FEW_ROWS, product, small_layer
 from foldstack.runtime.symmetric_trees import SymmetricTrees
 from foldstack.runtime.trees import Trees
 
@@ -18,7 +18,13 @@ Operator = Callable[..., Matrix]
 def dense(weights: Matrix, bias: Matrix, link: str) -> Operator:
     """A linear model, or one layer of a network."""
     code = Link[link].value
-    return lambda rows: apply_link(product(rows, weights), bias, code)
+
+    def run(rows: Matrix) -> Matrix:
+        if len(rows) <= FEW_ROWS:
+            return small_layer(rows, weights, bias, code)
+        return apply_link(product(rows, weights), bias, code)
+
+    return run
 
 
 def gaussians(means: Matrix, variances: Matrix, bias: Matrix) -> Operator:

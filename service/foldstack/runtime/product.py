@@ -2,47 +2,69 @@
 
 import numpy as np
 
-from foldstack.runtime.compiled import MATRIX, Matrix, kernel
+from foldstack.runtime.compiled import INTEGER, MATRIX, VECTOR, Matrix, kernel
+from foldstack.runtime.links import apply_link
 
+FEW_ROWS = 4
+"""Up to here the cost of calling BLAS outweighs its speed."""
 _SPARSE_SHARE = 0.3
 _TILE = 512
+_NARROW = 8
 
 
 def product(rows: Matrix, weights: Matrix) -> Matrix:
     """`rows @ weights`. One-hot rows are mostly zeros, and skipping those beats BLAS."""
-    if weights.shape[1] >= 32 and np.count_nonzero(rows) < _SPARSE_SHARE * rows.size:
-        return _sparse_product(rows, weights)
+    if len(rows) <= FEW_ROWS or (
+        weights.shape[1] >= 32 and np.count_nonzero(rows != 0) < _SPARSE_SHARE * rows.size
+    ):
+        return sparse_product(rows, weights)
     return rows @ weights
 
 
-@kernel(MATRIX, MATRIX, fastmath={"contract"})
-def _sparse_product(rows: Matrix, weights: Matrix) -> Matrix:
+@kernel(MATRIX, MATRIX, fastmath={"contract", "reassoc"})
+def sparse_product(rows: Matrix, weights: Matrix) -> Matrix:
     count, depth = rows.shape
     width = weights.shape[1]
+    result = np.empty((count, width))
+    if width < _NARROW:
+        for row in range(count):
+            for column in range(width):
+                total = 0.0
+                for at in range(depth):
+                    total += rows[row, at] * weights[at, column]
+                result[row, column] = total
+        return result
     # Padded with zero terms to a multiple of four, since four are added in one pass.
-    used = np.zeros((count, depth + 3), np.int64)
-    factors = np.zeros((count, depth + 3))
+    used = np.zeros((count, depth + 4), np.uint64)
+    factors = np.zeros((count, depth + 4))
     terms = np.zeros(count, np.int64)
     for row in range(count):
+        found = np.uint64(0)
         for at in range(depth):
             if rows[row, at] != 0:
-                used[row, terms[row]] = at
-                factors[row, terms[row]] = rows[row, at]
-                terms[row] += 1
-    result = np.empty((count, width))
+                used[row, found], factors[row, found] = at, rows[row, at]
+                found += np.uint64(1)
+        terms[row] = found
     # A tile of the weights stays in the cache while every row uses it.
-    for start in range(0, width, _TILE):
-        stop = min(start + _TILE, width)
+    tile = _TILE if count > 1 else width
+    for start in range(0, width, tile):
+        first, last = np.uint64(start), np.uint64(min(start + tile, width))
         for row in range(count):
-            line = result[row, start:stop]
-            line[:] = 0
+            for at in range(first, last):
+                result[row, at] = 0
             for term in range(0, terms[row], 4):
                 a, b = factors[row, term], factors[row, term + 1]
                 c, d = factors[row, term + 2], factors[row, term + 3]
-                p = weights[used[row, term], start:stop]
-                q = weights[used[row, term + 1], start:stop]
-                r = weights[used[row, term + 2], start:stop]
-                s = weights[used[row, term + 3], start:stop]
-                for at in range(len(line)):
-                    line[at] += a * p[at] + b * q[at] + c * r[at] + d * s[at]
+                p, q = used[row, term], used[row, term + 1]
+                r, s = used[row, term + 2], used[row, term + 3]
+                for at in range(first, last):
+                    result[row, at] += (a * weights[p, at] + b * weights[q, at]) + (
+                        c * weights[r, at] + d * weights[s, at]
+                    )
     return result
+
+
+@kernel(MATRIX, MATRIX, VECTOR, INTEGER)
+def small_layer(rows: Matrix, weights: Matrix, bias: Matrix, link: int) -> Matrix:
+    """A whole layer in one call, since for a few rows a call costs more than the arithmetic."""
+    return apply_link(sparse_product(rows, weights), bias, link)

@@ -28,14 +28,20 @@ def _sum_leaves(rows: Matrix, features: Integers, thresholds: Matrix, values: Ma
     trees, depth = features.shape
     scores = np.zeros((len(rows), values.shape[2]))
     if len(rows) < 8:
+        # All leaves are found first, so that the scattered reads of their values can overlap.
+        reached = np.empty(trees, np.uint64)
         for row in range(len(rows)):
             for tree in range(trees):
                 leaf = 0
                 for level in range(depth):
                     x = rows[row, np.uint64(features[tree, level])]
                     leaf |= (x > thresholds[tree, level]) << level
-                for output in range(values.shape[2]):
-                    scores[row, output] += values[tree, np.uint64(leaf), output]
+                reached[tree] = leaf
+            for output in range(values.shape[2]):
+                total = 0.0
+                for tree in range(trees):
+                    total += values[tree, reached[tree], output]
+                scores[row, output] = total
         return scores
     columns = np.empty((rows.shape[1], _BLOCK))
     leaves = np.empty(_BLOCK, np.uint64)

@@ -22,7 +22,7 @@ from foldstack.runtime.tree_sweep import MOST_LEAVES, OTHER_CATEGORY, Sweep
 
 Words = NDArray[np.uint64]
 
-_LANES = 256
+_LANES = 16
 _ROWS_FOR_A_SWEEP = 48
 
 
@@ -71,7 +71,7 @@ def _walk(
     """
     count, width = rows.shape
     slots, trees = 1 + 2 * width, len(outputs)
-    block = max(1, min(count, 64))
+    block = max(1, min(count, _LANES))
     group = _LANES // block
     words = nodes.reshape(-1)
     thresholds = words.view(np.float64)
@@ -80,7 +80,6 @@ def _walk(
     bits = np.zeros(block * slots, np.uint64)
     cursors = np.empty(_LANES, np.uint64)
     offsets = np.empty(_LANES, np.uint64)
-    walking = np.empty(_LANES, np.uint64)
     one, half, low_half = np.uint64(1), np.uint64(32), np.uint64(0xFFFFFFFF)
 
     for first_row in range(0, count, block):
@@ -96,26 +95,27 @@ def _walk(
                     numbers[slot + 1] = np.inf if np.isnan(x) else x
         for first_tree in range(0, trees, group):
             last_tree = min(first_tree + group, trees)
-            live = np.uint64(0)
+            lanes = 0
             for tree in range(first_tree, last_tree):
                 for row in range(height):
-                    cursors[live], offsets[live], walking[live] = roots[tree], row * slots, live
-                    live += one
-            while live:
-                kept = np.uint64(0)
-                for turn in range(live):
-                    lane = walking[turn]
+                    cursors[lanes], offsets[lanes] = roots[tree], row * slots
+                    lanes += 1
+            # A leaf is its own child, so a lane that has arrived simply stays.
+            unfinished = one
+            while unfinished:
+                unfinished = np.uint64(0)
+                for lane in range(lanes):
                     at = cursors[lane] << one
                     word = words[at + one]
                     place = offsets[lane] + (word & low_half)
                     right = (numbers[place] > thresholds[at]) | ((bits[place] & words[at]) != 0)
                     cursors[lane] = (word >> half) + np.uint64(right)
-                    walking[kept] = lane
-                    kept += np.uint64((word & low_half) != 0)
-                live = kept
+                    unfinished |= word & low_half
+            arrived = np.uint64(0)
             for tree in range(first_tree, last_tree):
+                output = np.uint64(outputs[tree])
                 for row in range(height):
-                    leaf = words[cursors[live] << one]
-                    live += one
-                    for column in range(values.shape[1]):
-                        scores[first_row + row, outputs[tree] + column] += values[leaf, column]
+                    leaf = words[cursors[arrived] << one]
+                    arrived += one
+                    for column in range(np.uint64(values.shape[1])):
+                        scores[first_row + row, output + column] += values[leaf, column]

@@ -20,17 +20,27 @@ from foldstack.stacking.selection import blend
 
 _WORTHWHILE_GAIN = 0.001
 _IDLE_MEMBERS_TO_STOP = 3
+_MANY_ROWS = 20_000
+_MANY_CLASSES = 4
 
 
 def with_scheme(blueprint: Blueprint, rows: Rows, deadline: float, width: int) -> Blueprint:
-    """Fill in the folds. More of them give each fit more rows, which matters on small tables."""
-    chosen = Recipe(folds=4, final_fit="average_folds" if rows.times is None else "refit")
+    """Fill in the folds and the final fit, which the presets that adapt leave open.
+
+    On a small table the mean of six fold models is the more accurate. With many rows one refitted
+    model is as good and answers several times as fast, and with many classes that speed is needed.
+    """
+    chosen = Recipe(folds=4, final_fit="average_folds")
     if blueprint.recipe.preset == "auto":
         size = costs.Size.of(rows, len(rows), len(rows) // 6)
         per_fold = sum(costs.estimate(p, size).usual for p in portfolio.plans("auto", size)[:4])
-        for folds in (6, 8) if len(rows) < 2000 else (6,):
-            if per_fold * math.ceil(folds / width) < 0.8 * (deadline - time.monotonic()):
-                chosen.folds = folds
+        if per_fold * math.ceil(6 / width) < 1.5 * (deadline - time.monotonic()):
+            if len(rows) > _MANY_ROWS or rows.classes > _MANY_CLASSES:
+                chosen.final_fit = "refit"
+            if len(rows) <= _MANY_ROWS:
+                chosen.folds = 6
+    if rows.times is not None:  # The early folds have seen too little to be served.
+        chosen.final_fit = "refit"
     return replace(blueprint, recipe=overlay(chosen, blueprint.recipe))
 
 
@@ -45,7 +55,8 @@ class Planner:
         )
         tasks = len(level.folds) + level.refit
         self._wave_size = max(1, level.pool.width // tasks)
-        self._turns = math.ceil(len(level.folds) / level.pool.width) + level.refit
+        refit_turns = level.refit * len(level.rows) / fitted
+        self._turns = math.ceil(len(level.folds) / level.pool.width) + refit_turns
         self._slowness = 1.0
         self.members: list[Fitted] = []
         self.warnings: list[Notice] = []
@@ -66,10 +77,16 @@ class Planner:
             self._fit(wave, seconds)
             if self.members:
                 losses += [blend(self._level.rows, self.members)[1]] * len(wave)
-            if len(losses) >= portfolio.CORE and _has_levelled_off(losses):
+            if len(losses) >= portfolio.CORE and (
+                _has_levelled_off(losses) or self._has_had_enough()
+            ):
                 break
         if not self.members:
             raise TrainingFailed("No member could be fitted. " + self.warnings[-1].message)
+
+    def _has_had_enough(self) -> bool:
+        """On few rows, what yet more members seem to gain is mostly noise."""
+        return time.monotonic() - self._started > max(10, len(self._level.rows) / 100)
 
     def _allowance(self) -> float:
         """Seconds for each task of the next member. The early members get the larger shares."""

@@ -37,7 +37,8 @@ def prune(
     kept = list(members)
     while len(kept) > 1:
         weights, _ = blend(level.rows, kept)
-        if weights.min() > _LEAST_SHARE * weights.sum():
+        # The last two stay while both count at all: one member alone has no second opinion.
+        if weights.min() > (_LEAST_SHARE if len(kept) > 2 else 0) * weights.sum():
             break
         del kept[weights.argmin()]
     if len(kept) == len(members):

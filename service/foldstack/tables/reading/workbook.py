@@ -22,8 +22,7 @@ _BYTES_PER_CELL = 32
 
 def read(file: IO[bytes], options: ReadOptions, settings: Settings) -> Source:
     try:
-        if zipfile.is_zipfile(file):
-            _check_unpacked_size(file, settings)
+        error_cells = _scan(file, settings) if zipfile.is_zipfile(file) else 0
         file.seek(0)
         book = CalamineWorkbook.from_filelike(file)
         names = [s.name for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
@@ -48,6 +47,9 @@ def read(file: IO[bytes], options: ReadOptions, settings: Settings) -> Source:
             "Set `sheet` to choose another."
         )
         source.warnings.append(Notice(code="other_sheets", message=message, count=len(others)))
+    if error_cells:
+        message = f"{error_cells} of the workbook's cells hold an error, and count as empty."
+        source.warnings.append(Notice(code="error_cells", message=message, count=error_cells))
     return source
 
 
@@ -65,8 +67,12 @@ def _size(sheet: CalamineSheet) -> int:
     return sum(count for count in counts if count > 1) or 1
 
 
-def _check_unpacked_size(file: IO[bytes], settings: Settings) -> None:
-    """The reader holds a sheet as a full rectangle, so one far-off cell costs as much as many."""
+def _scan(file: IO[bytes], settings: Settings) -> int:
+    """Refuse a workbook that is too large, and count the error cells, which calamine blanks.
+
+    calamine holds a sheet as a full rectangle, so one far-off cell costs as much as many.
+    """
+    error_cells = 0
     with zipfile.ZipFile(file) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             raise UnreadableFile(
@@ -84,9 +90,11 @@ def _check_unpacked_size(file: IO[bytes], settings: Settings) -> None:
                     if cells := _FILLED_CELL.findall(tail + block):
                         height = max(height, *map(int, {row for _, row in cells}))
                         width = max(width, *map(_column_number, {name for name, _ in cells}))
+                    error_cells += (tail[-5:] + block).count(b' t="e"')
                     tail = block[-256:]
             if height * width * _BYTES_PER_CELL > settings.max_upload_bytes:
                 raise unpacks_too_large(settings)
+    return error_cells
 
 
 def _column_number(letters: bytes) -> int:

@@ -1,0 +1,207 @@
+import csv
+import gzip
+import io
+import json
+from datetime import date
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from foldstack.errors import FoldstackError, InvalidInput
+from foldstack.tables.column_encoding import encode_table
+from foldstack.tables.encoding import RowEncoder
+from foldstack.tables.kinds import profile
+from tests.samples import as_csv, as_rows, mixed, read
+
+
+def values(content, **options):
+    """Each column as the model would see it."""
+    with read(content, **options) as table:
+        result = {}
+        for name in table.names:
+            cells = table.cells(name)
+            numeric = np.isfinite(cells.numbers).any()
+            parsed = cells.numbers if numeric else np.array(cells.keys, object)
+            result[name] = [None if v != v or v == "" else v for v in parsed[cells.index].tolist()]
+        return result
+
+
+def warned(content, **options):
+    with read(content, **options) as table:
+        return {warning.code for warning in table.warnings}
+
+
+WORDS = st.text(st.sampled_from("abcXYZ éü,;|\t\"'\n"), max_size=8).map(lambda text: f"w{text}w")
+RECORDS = st.lists(
+    st.tuples(
+        st.integers(-(10**7), 10**7).map(lambda cents: cents / 100),
+        WORDS,
+        st.none() | st.integers(0, 999),
+        st.dates(date(1950, 1, 1), date(2050, 1, 1)),
+    ),
+    max_size=12,
+)
+
+
+@settings(max_examples=150)
+@given(
+    RECORDS,
+    st.sampled_from(",;\t|"),
+    st.sampled_from([(".", ""), (".", ","), (",", ""), (",", "."), (",", "\u00a0"), (".", "'")]),
+    st.sampled_from(["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%Y/%m/%d"]),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    st.lists(st.booleans(), min_size=3, max_size=3),
+)
+def test_a_table_written_in_any_dialect_reads_back(
+    records, delimiter, marks, date_format, line_end, quoting, encoding, flags
+):
+    titled, padded, packed = flags
+    records = [(1234.5, "first", 7, date(2024, 3, 25)), *records]
+    text = io.StringIO(newline="")
+    writer = csv.writer(text, delimiter=delimiter, lineterminator=line_end, quoting=quoting)
+    writer.writerows([["Export"], []] if titled else [])
+    writer.writerow([f" {name} " if padded else name for name in ("sum", "note", "count", "day")])
+    for amount, note, count, day in records:
+        spelt = f"{amount:,.2f}".translate({ord("."): marks[0], ord(","): marks[1]})
+        if "\n" in note:  # The csv module quotes only the line end that it writes itself.
+            quoted = csv.writer(
+                text, delimiter=delimiter, lineterminator=line_end, quoting=csv.QUOTE_ALL
+            )
+            quoted.writerow([spelt, note, count, day.strftime(date_format)])
+        else:
+            writer.writerow([spelt, note, count, day.strftime(date_format)])
+    content = text.getvalue().encode(encoding)
+
+    with read(gzip.compress(content) if packed else content) as table:
+        assert table.names == ["sum", "note", "count", "day"]
+        sums, notes, counts, days = map(table.cells, table.names)
+    amount, note, count, day = zip(*records, strict=True)
+    assert tuple(sums.numbers[sums.index]) == amount
+    assert tuple(notes.keys[at] for at in notes.index) == note
+    np.testing.assert_array_equal(counts.numbers[counts.index], np.array(count, float))
+    assert days.days[days.index].tolist() == [(each - date(1970, 1, 1)).days for each in day]
+
+
+@settings(max_examples=300)
+@given(
+    st.sampled_from(
+        [b"", b"PK\x03\x04", b"PAR1\x15", b"\x1f\x8b", b"\xd0\xcf\x11\xe0", b"[{", b"@relation x\n"]
+    ),
+    st.binary(max_size=60) | st.text('ab1,.;"\n \x00/-', max_size=60).map(str.encode),
+)
+def test_any_bytes_give_a_table_or_a_clear_error(magic, rest):
+    try:
+        with read(magic + rest) as table:
+            assert all(len(table.cells(name).index) == table.row_count for name in table.names)
+    except FoldstackError as error:
+        assert str(error)
+
+
+def test_every_format_and_json_rows_encode_alike():
+    frame = mixed(60).assign(flag=[True, False] * 30, day=pd.date_range("2024-01-01", periods=60))
+    workbook = io.BytesIO()
+    with pd.ExcelWriter(workbook) as writer:
+        pd.DataFrame({"Notes": ["Read me"]}).to_excel(writer, sheet_name="About", index=False)
+        frame.to_excel(writer, sheet_name="Data", index=False, startrow=2, startcol=1)
+    rows = as_rows(frame.assign(day=frame.day.astype(str)))
+    with read(as_csv(frame)) as table:
+        encoder = RowEncoder(profile(name, table.cells(name)).column for name in table.names)
+    expected, _ = encoder.encode(rows, strict=True)
+    for content in (
+        as_csv(frame),
+        workbook.getvalue(),
+        frame.to_parquet(),
+        json.dumps(rows, indent=1),
+        json.dumps({"count": 60, "data": rows}),
+        "\n".join(map(json.dumps, rows)),
+    ):
+        with read(content) as table:
+            assert len(table.names) == frame.shape[1]
+            np.testing.assert_array_equal(encode_table(encoder, table)[0], expected)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected", "warnings"),
+    [
+        ('n,k\n"1,234",a\n"2,500",b\n', {}, [1234, 2500], {"ambiguous_number"}),
+        ('n,k\n"1,234",a\n"2,500",b\n', {"decimal": ","}, [1.234, 2.5], set()),
+        ('n,k\n"1,234",a\n"2,500",b\n', {"thousands": ","}, [1234, 2500], set()),
+        ("n;k\n1,234;a\n2,500;b\n", {}, [1.234, 2.5], {"ambiguous_number"}),
+        ("n;k\n1.234;a\n2.500;b\n", {}, [1.234, 2.5], {"ambiguous_number"}),
+        ("n;k\n1.234;0,5\n2.500;1,5\n", {}, [1234, 2500], set()),
+        ("n,k\n1.234,a\n2.500,b\n", {}, [1.234, 2.5], set()),
+        ("n,k\n-999,a\n2,b\n", {"missing_values": ["-999"]}, [None, 2], set()),
+        ("n,k\n03/04/2025,a\n", {}, ["2025-03-04"], {"ambiguous_date"}),
+        ("n,k\n03/04/2025,a\n", {"date_order": "dmy"}, ["2025-04-03"], set()),
+        ("n,k\n03/04/2025,13/04/2025\n", {}, ["2025-04-03"], set()),
+        ("sep=;\nn;k\n1;a,b\n", {}, [1], set()),
+        ("n,m\nkg,cm\n1,2\n3,4\n5,6\n", {}, [1, 3, 5], {"skipped_lines"}),
+        ("k,n\na,1\nb,2\nTotal,3\n", {}, [1, 2], {"skipped_lines"}),
+        ("k,n\na,1\nb,2\nTotal,3\n", {"header_row": 1}, [1, 2, 3], set()),
+        ("0,1,2,n\n5,7,1,1\n4,4,2,0\n", {}, [1, 0], set()),
+    ],
+)
+def test_a_guess_is_made_stated_and_overridable(content, options, expected, warnings):
+    assert values(content, **options)["n"] == expected
+    assert warned(content, **options) == warnings
+
+
+def test_a_model_does_not_read_a_column_that_could_mean_two_things():
+    with read("n,k\n1.5,a\n2,b\n") as table:
+        encoder = RowEncoder([profile("n", table.cells("n")).column])
+    with read('n,k\n"1,234",a\n') as table, pytest.raises(InvalidInput, match="Set `decimal`"):
+        encode_table(encoder, table)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("a,b\n1,2\n3,4,5\n6,7\n", "Line 3 has 3 fields where 2"),
+        ("a,b,c\n1,2,3\n\n4,5\n6,7,8\n", "Line 4 has 2 fields where 3"),
+        ('a,b\n1,"open\n2,x\n', "begins on line 2"),
+        ("1.5,red\n2.5,blue\n3.1,red\n", "Set `header_row` to 0"),
+        ("red,yes\nblue,no\nred,yes\nred,no\nblue,yes\n", "no header row"),
+        ('[{"a": 1},]', "not valid JSON"),
+        ('{"a": 1}\n{"a": \n', "Line 2 is not valid JSON"),
+        (gzip.compress(b"a,b\n1,2\n", mtime=0)[:-4], "cut short"),
+    ],
+)
+def test_what_cannot_be_read_safely_is_refused_with_the_cause(content, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        read(content)
+
+
+def test_windows_text_and_dirty_cells():
+    lines = [f"Zürich Süd,{n}.5" for n in range(40)] + ["Genève,1.99.", "Genève,#NAME?", "Köln,?"]
+    with read("\r\n".join(["Städte,Größe °C", *lines]).encode("cp1252")) as table:
+        described = profile("Größe °C", table.cells("Größe °C"))
+    assert (described.column.kind, described.warnings[0].count) == ("number", 3)
+
+
+def test_an_error_cell_in_a_workbook_is_missing_with_a_warning():
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for row in [("n", "k"), (1.5, "a"), ("#DIV/0!", "b"), (2.5, "c")]:
+        book.active.append(row)
+    book.save(file)
+    assert values(file.getvalue())["n"] == [1.5, None, 2.5]
+    assert warned(file.getvalue()) == {"error_cells"}
+
+
+def test_real_messy_files_give_the_rows_and_classes_of_their_manifest(data_dir):
+    entries = json.loads((data_dir / "messy" / "manifest.json").read_text())
+    assert entries
+    for entry in entries:
+        content, options = (data_dir / "messy" / entry["file"]).read_bytes(), {}
+        if "no_header" in entry["name"]:
+            with pytest.raises(InvalidInput, match="no header row"):
+                read(content)
+            options, entry["target"] = {"header_row": 0}, f"column_{entry['columns']}"
+        with read(content, **options) as table:
+            assert (table.row_count, len(table.names)) == (entry["rows"], entry["columns"])
+            assert table.cells(entry["target"]).tally() == entry["class_counts"]

@@ -1,0 +1,52 @@
+"""On a server's PYTHONPATH, this lets a test strike the training process at an exact point.
+
+The test writes "POINT ACTION" to the file that TRIPWIRE names. It fires once, after the point.
+"""
+
+import os
+import pkgutil
+import signal
+import sys
+from pathlib import Path
+
+POINTS = {
+    "reading": "foldstack.tables.table:Table.cells",
+    "fitting": "foldstack.stacking.fitting:Trial.export",
+    "combining": "foldstack.stacking.engine:fit_head",
+    "reserving": "foldstack.store.registry:Registry.reserve_version",
+    "writing": "foldstack.store.artifacts:LocalArtifacts.write",
+    "verifying": "foldstack.operations.model_files:load_stack",
+    "committing": "foldstack.store.registry:Registry.publish",
+    "published": "foldstack.stacking.pool:Pool.close",
+    "counting": "foldstack.operations.model_files:count_arrays",
+}
+
+
+def strike(action, arguments):
+    if action == "corrupt":
+        arguments[0]["head"][-1]["params"]["bias"][0] += 1
+        return
+    if action == "kill-server":
+        os.kill(os.getppid(), signal.SIGKILL)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def wire(point, target):
+    owner, _, name = target.replace(":", ".").rpartition(".")
+    owner = pkgutil.resolve_name(owner)
+    original, armed = getattr(owner, name), Path(os.environ["TRIPWIRE"])
+
+    def tripping(*arguments, **options):
+        result = original(*arguments, **options)
+        if armed.exists() and (order := armed.read_text().split())[:1] == [point]:
+            if "always" not in order:
+                armed.write_text("")
+            strike(order[1], arguments)
+        return result
+
+    setattr(owner, name, tripping)
+
+
+if "--multiprocessing-fork" in sys.orig_argv:
+    for point, target in POINTS.items():
+        wire(point, target)
