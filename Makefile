@@ -1,23 +1,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-slow lint install lock
+.PHONY: run test test-slow lint openapi install lock
 
 run: install
 	$(BIN)/foldstack serve --demo
 
 test: install
-	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
+	$(BIN)/pytest -n 2 --dist loadfile
 
-# The tests that install or build something first.
+# The tests that build something or need other programs. .ci/install installs those.
 test-slow: install
-	$(BIN)/pytest -n 2 -m slow
+	$(BIN)/pytest -n 2 --dist loadfile -m slow
 
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+openapi: install
+	$(BIN)/python -m foldstack.api.openapi > openapi.json
 
 install: .venv/installed
 

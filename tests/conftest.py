@@ -31,3 +31,34 @@ def data_dir():
     if not (folder := os.environ.get("FOLDSTACK_DATA_DIR")):
         pytest.skip("FOLDSTACK_DATA_DIR does not name a folder of public tables")
     return Path(folder)
+
+
+def pytest_collection_modifyitems(config, items):
+    if "slow" not in config.option.markexpr:
+        reason = "needs Java, Node, other servers or a build: `make test-slow` runs it"
+        for item in items:
+            if item.get_closest_marker("slow"):
+                item.add_marker(pytest.mark.skip(reason))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.cluster.services import Postgres
+
+    with Postgres() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    from tests.cluster.services import S3
+
+    with S3() as running:
+        yield running
+
+
+@pytest.fixture
+def s3(s3_server, monkeypatch):
+    for name, value in s3_server.env.items():
+        monkeypatch.setenv(name, value)
+    return s3_server

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class FoldstackError(Exception):
@@ -86,6 +87,13 @@ class OutOfMemory(FoldstackError):
 
 class WorkerDied(FoldstackError):
     code = "worker-died"
+
+
+def require_extra(extra: str, module: str, setting: str) -> None:
+    if find_spec(module) is None:
+        raise Misconfigured(
+            f"{setting} needs an extra: in the checkout, run pip install '.[{extra}]'"
+        )
 
 
 def quoted(text: str, width: int = 80) -> str:

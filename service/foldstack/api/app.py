@@ -8,15 +8,26 @@ from functools import cache
 from typing import Any
 
 from fastapi import FastAPI
+from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from starlette.middleware.errors import ServerErrorMiddleware
 
 from foldstack import __version__
 from foldstack.api.access import Access
 from foldstack.api.gateway import Gateway
+from foldstack.api.inference import routes as inference
 from foldstack.api.openapi import build_document
 from foldstack.api.problems import install_handlers
-from foldstack.api.routes import datasets, health, jobs, models, predictions, reports, training
+from foldstack.api.routes import (
+    datasets,
+    health,
+    jobs,
+    models,
+    page,
+    predictions,
+    reports,
+    training,
+)
 from foldstack.api.services import Services
 from foldstack.settings import Settings
 
@@ -44,8 +55,19 @@ def create_routes() -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         lifespan=_lifespan,
     )
-    for resource in (training, predictions, reports, models, datasets, jobs, health):
+    for resource in (
+        training,
+        predictions,
+        reports,
+        models,
+        datasets,
+        jobs,
+        health,
+        inference,
+        page,
+    ):
         app.include_router(resource.router)
+    app.mount("/static/web", StaticFiles(directory=page.FOLDER))
     install_handlers(app)
     app.openapi = cache(lambda: build_document(app))  # type: ignore[method-assign]
     return app

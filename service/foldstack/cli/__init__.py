@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from foldstack.cli import service
+from foldstack.cli import client, service
 from foldstack.errors import FoldstackError
 
 app = typer.Typer(
@@ -14,12 +14,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(service.serve)
-app.command()(service.worker)
+for _command in (service.serve, service.worker, service.copy):
+    app.command()(_command)
+for _client_command in (client.train, client.predict, client.evaluate, client.models):
+    app.command()(_client_command)
 
 
 def main() -> None:
     try:
         app(prog_name="foldstack")
     except FoldstackError as error:
-        sys.exit(f"foldstack: {error}")
+        sys.exit("foldstack: " + " ".join(str(error).split()))
+    except OSError as error:
+        sys.exit(
+            f"foldstack: {error.filename}: {error.strerror}"
+            if error.filename
+            else f"foldstack: {error}"
+        )

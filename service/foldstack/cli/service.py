@@ -67,3 +67,34 @@ def start(**options: Any) -> "Settings":
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: sys.exit(0))
     return settings
+
+
+def copy(
+    store: StoreOption = None,
+    to_store: Annotated[Path | None, Option(help="A folder, as for a backup.")] = None,
+    to_database_url: Annotated[
+        str | None, Option(envvar="FOLDSTACK_TO_DATABASE_URL", help="postgresql://…")
+    ] = None,
+    to_artifact_url: Annotated[str | None, Option(help="s3://bucket/prefix")] = None,
+) -> None:
+    """Copy a whole store into an empty one, with its IDs and aliases.
+
+    The source is the store that `serve` would use, and it may be running. Give --to-store for
+    whichever part has no URL.
+    """
+    if not (to_store or (to_database_url and to_artifact_url)):
+        raise Misconfigured("Give --to-store, or both --to-database-url and --to-artifact-url.")
+    settings = start(store=store)
+    import tempfile
+
+    from foldstack.settings import Settings
+    from foldstack.store import Store
+    from foldstack.store.copying import copy_store
+    from foldstack.store.database import SQLITE_FILE
+
+    if not (settings.database_url or (settings.store / SQLITE_FILE).exists()):
+        raise Misconfigured(f"There is no store in {settings.store}.")
+    with tempfile.TemporaryDirectory() as cache:
+        urls: dict[str, Any] = {"database_url": to_database_url, "artifact_url": to_artifact_url}
+        counts = copy_store(Store(settings), Store(Settings(store=to_store or Path(cache), **urls)))
+    print("Copied " + ", ".join(f"{count} {kind}" for kind, count in counts.items()) + ".")

@@ -1,5 +1,7 @@
 """A report as one HTML page that needs nothing else."""
 
+from functools import partial
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from foldstack.contracts.reports import Report
@@ -9,6 +11,11 @@ from foldstack.evaluation.summary import p_text, spoken
 
 _HEADLINE_METRICS = ("log_loss", "accuracy", "roc_auc")
 _MISSING = "\N{EN DASH}"
+
+
+def _figure(value: float | None, digits: int = 4) -> str:
+    return _MISSING if value is None else f"{value:.{digits}f}"
+
 
 _templates = Environment(
     loader=PackageLoader("foldstack.evaluation"),
@@ -20,7 +27,7 @@ _templates = Environment(
 _templates.filters |= {
     "spoken": spoken,
     "heading": lambda metric: spoken(metric)[0].upper() + spoken(metric)[1:],
-    "figure": lambda value, digits=4: _MISSING if value is None else f"{value:.{digits}f}",
+    "figure": _figure,
     "signed": lambda value: f"{value:+.4f}".replace("-", "\N{MINUS SIGN}") if value else "0",
     "p": lambda value: _MISSING if value is None else p_text(value),
 }
@@ -28,9 +35,7 @@ _templates.filters |= {
 
 def render(report: Report) -> str:
     best = {
-        metric: max(
-            (e.metrics[metric] for e in report.entries), key=lambda v, m=metric: merit(m, v)
-        )  # type: ignore[misc]
+        metric: max((entry.metrics[metric] for entry in report.entries), key=partial(merit, metric))
         for metric in report.entries[0].metrics
     }
     return _templates.get_template("report.html").render(

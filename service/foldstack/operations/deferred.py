@@ -27,5 +27,5 @@ def evaluate() -> Any:
 
 def report_page() -> Any:
     with _importing:
-        from foldstack.evaluation import page
+        import foldstack.evaluation.page as page
     return page

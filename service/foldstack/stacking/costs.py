@@ -123,9 +123,10 @@ def _rotation(rows: int, width: int, axes: int) -> float:
 def cut_to_fit(plan: Plan, size: Size, seconds: float, must: bool = False) -> Plan | None:
     """The plan on as many rows as the time allows, or None if too few would be left."""
     fewest_rows = min(size.rows, max(1000, 20 * size.classes, 0 if must else size.rows // 40))
-    rows = min(
-        size.rows, max(fewest_rows, _MOST_FEATURE_CELLS // size.features(plan.preprocessing))
-    )
+    width = size.features(plan.preprocessing)
+    if isinstance(plan.learner, KernelLogistic):
+        width += 2 * plan.learner.landmarks
+    rows = min(size.rows, max(fewest_rows, _MOST_FEATURE_CELLS // width))
     while estimate(replace(plan, max_rows=rows), size).least > seconds:
         if rows == fewest_rows:
             if must:

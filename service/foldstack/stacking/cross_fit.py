@@ -38,6 +38,8 @@ class Level:
     seed: int
     refit: bool
     pool: Pool
+    stays_here: bool = False
+    """Its fits are too small to be worth sending to a cluster."""
 
     def fit(
         self,
@@ -48,10 +50,7 @@ class Level:
     ) -> list[Fitted | TrainingFailed]:
         """Run one flat list of (member, fold) tasks, and then whatever waits on early stopping."""
         first = gather(
-            [
-                [self.pool.submit(t, self.rows) for t in self._tasks(p, seconds_per_task)]
-                for p in plans
-            ],
+            [[self._submit(t) for t in self._tasks(p, seconds_per_task)] for p in plans],
             deadline,
             lambda share: on_progress(0.9 * share),
         )
@@ -79,6 +78,9 @@ class Level:
                 raise result
             fitted.append(result)
         return fitted
+
+    def _submit(self, task: Task) -> Future[Any]:
+        return (self.pool.submit_here if self.stays_here else self.pool.submit)(task, self.rows)
 
     def _tasks(self, plan: Plan, seconds: float) -> list[Task]:
         rounds: Sequence[int | None] = [None] * len(self.folds)
@@ -111,7 +113,7 @@ class Level:
         best = candidates[int(np.argmax(totals <= np.min(totals) * _GOOD_ENOUGH))]
         rounds = [max([min(curve), *(at for at in curve if at <= best)]) for curve in curves]
         plan = replace(plan, rounds=rounds)
-        futures = [self.pool.submit(self._refit_task(plan), self.rows)] if self.refit else []
+        futures = [self._submit(self._refit_task(plan))] if self.refit else []
         for outcome, fold, count in zip(outcomes, self.folds, rounds, strict=True):
             export = partial(_export_at, outcome, count, fold, self.canary)
             futures.append(self.pool.submit_here(export, self.rows))

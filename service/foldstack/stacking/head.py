@@ -62,7 +62,7 @@ def fit_head(
                 "Too few rows, groups or distinct times are left to fit and score the combiner. "
                 "Send more of them. A holdout and each further layer leave it fewer."
             )
-        above = Level(rows, folds, canary, level.seed, level.refit or is_top, level.pool)
+        above = Level(rows, folds, canary, level.seed, level.refit or is_top, level.pool, is_top)
         fitted = above.fit_all([replace(p, member_count=len(outputs.nodes)) for p in plans])
         layers.append([replace(each.plan, member_count=0) for each in fitted])
         outputs = _outputs_of(fitted, [splice(each.graph, [features]) for each in fitted], canary)

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Protocol
 
-from foldstack.errors import DamagedArtifact, StorageFull
-from foldstack.settings import Settings
+from foldstack.errors import DamagedArtifact, Misconfigured, StorageFull
+from foldstack.settings import MEBIBYTE, Settings
 
 Writer = Callable[[IO[bytes]], object]
 
@@ -26,7 +26,14 @@ class Artifacts(Protocol):
 
 
 def open_artifacts(settings: Settings) -> Artifacts:
-    return LocalArtifacts(settings.store.resolve() / "artifacts")
+    url = (settings.artifact_url or str(settings.store / "artifacts")).removeprefix("file://")
+    if url.startswith("s3://"):
+        from foldstack.store.object_storage import ObjectStorage
+
+        return ObjectStorage(url, settings.store / "cache", settings.artifact_cache_mb * MEBIBYTE)
+    if "://" in url:
+        raise Misconfigured("FOLDSTACK_ARTIFACT_URL must be s3://bucket/prefix, or a folder.")
+    return LocalArtifacts(Path(url).resolve())
 
 
 class LocalArtifacts:
@@ -55,8 +62,7 @@ class LocalArtifacts:
         return path
 
     def remove(self, folder: str) -> None:
-        if (self._root / folder).exists():
-            shutil.rmtree(self._root / folder, ignore_errors=True)
+        shutil.rmtree(self._root / folder, ignore_errors=True)
 
 
 def checksum_of(path: Path) -> str:

@@ -18,16 +18,30 @@ from foldstack.errors import (
     StorageFull,
     Unavailable,
     quoted,
+    require_extra,
 )
 from foldstack.settings import Settings
 from foldstack.store import schema
 
+SQLITE_FILE = "registry.sqlite"
+
+_TAKE_THE_WRITE_LOCK = {
+    "sqlite": ["BEGIN IMMEDIATE"],
+    "postgresql": [
+        # A process that freezes while it holds the lock must not stop all the others.
+        "SET LOCAL idle_in_transaction_session_timeout = '20s'",
+        "SELECT pg_advisory_xact_lock(1718578276)",
+    ],
+}
 _ID = re.compile("[0-9a-f]{16}")
 
 
 class Database:
     def __init__(self, settings: Settings) -> None:
-        self.engine = _sqlite_engine(settings.store)
+        url = settings.database_url
+        self.engine = (
+            _postgres_engine(url.get_secret_value()) if url else _sqlite_engine(settings.store)
+        )
         self._migrate()
 
     @contextmanager
@@ -45,7 +59,8 @@ class Database:
     def writing(self) -> Iterator[sa.Connection]:
         """A transaction that runs alone, so what it has checked still holds when it commits."""
         with self.reading() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            for statement in _TAKE_THE_WRITE_LOCK[self.engine.name]:
+                connection.exec_driver_sql(statement)
             yield connection
             connection.commit()
 
@@ -78,13 +93,31 @@ def _is_current(connection: sa.Connection) -> bool:
     return revision == schema.REVISION
 
 
+def _postgres_engine(url: str) -> sa.Engine:
+    if not url.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
+        raise Misconfigured(
+            "FOLDSTACK_DATABASE_URL must be postgresql://user:password@host/database."
+        )
+    require_extra("postgres", "psycopg", "FOLDSTACK_DATABASE_URL")
+    try:
+        parsed = sa.make_url(url).set(drivername="postgresql+psycopg")
+    except (exc.ArgumentError, ValueError):
+        raise Misconfigured("FOLDSTACK_DATABASE_URL is not a valid URL.") from None
+    impatient = {"connect_timeout": "3", "tcp_user_timeout": "10000", "client_encoding": "utf8"}
+    return sa.create_engine(
+        parsed.update_query_dict(impatient | dict(parsed.query)),
+        pool_pre_ping=True,
+        pool_timeout=5,
+    )
+
+
 def _sqlite_engine(folder: Path) -> sa.Engine:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise Misconfigured(f"The store {folder} cannot be created: {error.strerror}.") from None
     engine = sa.create_engine(
-        sa.URL.create("sqlite", database=str(folder.resolve() / "registry.sqlite")),
+        sa.URL.create("sqlite", database=str(folder.resolve() / SQLITE_FILE)),
         connect_args={"timeout": 30, "isolation_level": None},
         max_overflow=-1,
     )

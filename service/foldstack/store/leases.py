@@ -15,7 +15,7 @@ from foldstack.store.jobs import ending
 from foldstack.store.schema import jobs
 
 MOST_ATTEMPTS = 3
-_REQUEUED = {"status": "queued", "stage": "queued", "progress": 0, "lease": None}
+REQUEUED = {"status": "queued", "stage": "queued", "progress": 0, "lease": None}
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Leases:
         """An orderly stop is not the job's fault, so it costs no attempt."""
         with self._database.writing() as connection:
             job = holding(connection, lease)
-            _update(connection, job, _REQUEUED, {"attempts": job.attempts - 1})
+            _update(connection, job, REQUEUED, {"attempts": job.attempts - 1})
 
     def _held(self, lease: Lease) -> dict[str, Any]:
         return {"lease": lease.token, "lease_expires": time.time() + self.seconds}
@@ -108,7 +108,7 @@ def _fail(connection: sa.Connection, job: Any, problem: Problem) -> None:
 
 def _retry(connection: sa.Connection, job: Any, reason: str) -> None:
     if job.attempts < MOST_ATTEMPTS:
-        _update(connection, job, _REQUEUED)
+        _update(connection, job, REQUEUED)
         return
     message = f"The job's worker died in each of {MOST_ATTEMPTS} attempts. In the last, {reason}."
     _fail(connection, job, Problem.of(WorkerDied(message)))

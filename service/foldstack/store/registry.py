@@ -38,6 +38,12 @@ class Registry:
             rows, cursor = page_of(connection, models, limit, cursor, *filters)
             return ModelPage(items=[_model(connection, row) for row in rows], next_cursor=cursor)
 
+    def versions(self, name: str) -> list[int]:
+        with self._database.reading() as connection:
+            return sorted(
+                connection.scalars(sa.select(models.c.version).where(models.c.name == name))
+            )
+
     def reserve_version(self, name: str, lease: Lease) -> int:
         """The number that a job will publish under. A later attempt gets the same one."""
         with self._database.writing() as connection:

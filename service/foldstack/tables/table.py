@@ -39,6 +39,7 @@ class Table:
 
     def __exit__(self, *_: object) -> None:
         self.file.close()
+        pa.default_memory_pool().release_unused()
 
     def cells(self, name: str) -> Cells:
         # By position: Parquet reads a dotted name as a path into nested columns.

@@ -35,6 +35,9 @@ def main(settings: Settings, pipe: Connection) -> None:
     from foldstack.stacking.pool import Pool
     from foldstack.stacking.warm_up import warm_up
 
+    if settings.dask_scheduler:
+        from foldstack.worker.cluster import ClusterPool
+
     # A recipe's iteration limit is part of the recipe, and the leaderboard shows what it gives.
     warnings.simplefilter("ignore", ConvergenceWarning)
     warm_up()
@@ -43,7 +46,7 @@ def main(settings: Settings, pipe: Connection) -> None:
     def run(lease: Lease) -> None:
         started = time.monotonic()
         operation = run_training if lease.kind == "train" else run_comparison
-        with closing(Pool()) as pool:
+        with closing(ClusterPool(store, lease) if settings.dask_scheduler else Pool()) as pool:
             operation(store, lease, pool, lambda *state: pipe.send(("progress", *state)), started)
 
     with suppress(EOFError, ConnectionError):

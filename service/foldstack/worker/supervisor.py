@@ -11,7 +11,7 @@ from typing import Any
 import psutil
 
 from foldstack.contracts.base import Problem
-from foldstack.errors import OutOfMemory, OutOfTime, StorageFull, Unavailable
+from foldstack.errors import OutOfMemory, OutOfTime, StorageFull, Unavailable, require_extra
 from foldstack.settings import MEBIBYTE, Settings
 from foldstack.store import Store
 from foldstack.store.leases import Lease, LeaseLost
@@ -56,6 +56,8 @@ class _Child:
 
 class Worker:
     def __init__(self, store: Store) -> None:
+        if store.settings.dask_scheduler:
+            require_extra("dask", "distributed", "FOLDSTACK_DASK_SCHEDULER")
         self._store, self._settings = store, store.settings
         self._child: _Child | None = None
         self._stopping = threading.Event()

@@ -4,8 +4,9 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request
 
 from foldstack.api.bodies import documented, json_body
+from foldstack.api.model_document import for_model
 from foldstack.api.services import App, PageQuery
-from foldstack.contracts.base import NAME_PATTERN
+from foldstack.contracts.base import NAME_PATTERN, Document
 from foldstack.contracts.models import AliasRequest, Model, ModelPage
 
 router = APIRouter(tags=["models"])
@@ -26,6 +27,12 @@ def list_models(
 def get_model(ref: str, app: App) -> Model:
     """`ref` is `churn:3`, `churn@production`, or `churn` for the newest version."""
     return app.store.registry.get(ref)
+
+
+@router.get("/models/{ref}/openapi.json")
+def get_model_openapi(ref: str, request: Request, app: App) -> Document:
+    """An OpenAPI document for `/predict` alone, whose row has this model's columns."""
+    return for_model(request.app.openapi(), app.store.registry.get(ref), ref)
 
 
 @router.delete("/models/{ref}", status_code=204)

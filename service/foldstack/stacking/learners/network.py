@@ -97,10 +97,10 @@ class AveragedNetwork(SeededLearner):
         return network
 
     def export(self, estimator: Any, features: Node) -> Node:
-        *hidden, last = estimator.layers()
+        *hidden, (last_weights, last_bias) = estimator.layers()
         for weights, bias in hidden:
             features = features.dense(weights, bias, "relu")
-        return features.dense(*last, "softmax")
+        return features.dense(last_weights, last_bias, "softmax")
 
 
 class NeuralCombiner(Learner):

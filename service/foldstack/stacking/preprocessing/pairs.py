@@ -48,7 +48,7 @@ class _Residuals:
 
     def _totals(self, bins: Integers) -> tuple[Matrix, Matrix]:
         slopes, curvatures = (
-            np.array([np.bincount(bins, line) for line in lines])
+            np.array([np.bincount(bins, line) for line in lines], np.float64)
             for lines in (self._slopes, self._curvatures)
         )
         return slopes, curvatures
@@ -102,7 +102,7 @@ def _bins(values: Matrix, pieces: int, by_value: bool = False) -> Integers:
 def _arithmetic(x: Matrix, y: Matrix) -> Iterator[tuple[Matrix, tuple[Step, float, float]]]:
     x_spread, y_spread = np.nanstd(x), np.nanstd(y)
     # Columns of like spread probably share a unit, and then their plain difference means something.
-    b = 1.0 if y_spread / 3 < x_spread < 3 * y_spread else x_spread / y_spread
+    b = 1.0 if y_spread / 3 < x_spread < 3 * y_spread else float(x_spread / y_spread)
     yield x - b * y, (Step.SUM, 1, -b)
     yield x + b * y, (Step.SUM, 1, b)
     yield x * y, (Step.PRODUCT, 0, 0)
@@ -118,4 +118,4 @@ def _bin_slot(steps: Steps, slot: int, values: Matrix, bins: Integers) -> int:
     knots = np.array([*starts, starts[-1] + abs(starts[-1]) + 1])
     curve = steps.add(Step.CURVE, slot, table=np.concatenate([knots, np.arange(len(knots))]))
     last = len(starts) - 1
-    return steps.add(Step.LOOKUP, curve, a=last, b=bins.max(), table=np.arange(len(starts)))
+    return steps.add(Step.LOOKUP, curve, a=last, b=bins.max(), table=range(len(starts)))

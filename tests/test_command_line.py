@@ -1,0 +1,93 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.samples import as_rows, mixed
+from tests.server import FOLDSTACK, environment, free_port
+
+FRAME = mixed(150)
+
+
+@pytest.fixture
+def foldstack(server, tmp_path):
+    FRAME.to_csv(tmp_path / "table.csv", index=False)
+
+    def run(*arguments):
+        env = environment(url=server.url)
+        return subprocess.run(
+            [*FOLDSTACK, *arguments], cwd=tmp_path, env=env, capture_output=True, text=True
+        )
+
+    return run
+
+
+def test_the_main_job_for_people_and_for_scripts(foldstack, server, tmp_path):
+    trained = foldstack(
+        "train", "table.csv", "--target", "y", "--name", "typed", "--preset", "fast"
+    )
+    assert "Trained typed:1 on 150 rows" in trained.stdout, trained.stderr
+    assert "typed:1" in foldstack("models").stdout
+    assert [model["id"] for model in json.loads(foldstack("models", "typed", "--json").stdout)] == [
+        "typed:1"
+    ]
+
+    scoring = "predict", "table.csv", "--model", "typed"
+    answers = json.loads(foldstack(*scoring, "--json", "--keep", "colour").stdout)["predictions"]
+    assert [list(each["probabilities"].values()) for each in answers] == server.probabilities(
+        "typed", as_rows(FRAME)
+    )
+    assert answers[0]["kept"] == {"colour": FRAME.colour[0]}
+    assert "scored 150 rows" in foldstack(*scoring).stdout
+    foldstack(*scoring, "--output", "scored.csv")
+    assert len((tmp_path / "scored.csv").read_text().splitlines()) == 151
+
+    evaluated = foldstack("evaluate", "table.csv", "--model", "typed", "--read", "delimiter=,")
+    assert "typed:1/vote" in evaluated.stdout
+    assert "training data" in evaluated.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("train table.csv --target color", "Did you mean 'colour'"),
+        ("train absent.csv --target y", "absent.csv: No such file"),
+        ("predict table.csv --model absent", "no model named"),
+        ("evaluate table.csv --read sheet", "OPTION=VALUE"),
+        ("models --url 127.0.0.1:{port}", "Nothing answers"),
+        ("serve --host 0.0.0.0", "FOLDSTACK_API_KEYS"),
+        ("copy --to-store elsewhere", "no store in"),
+    ],
+)
+def test_a_failure_is_one_line_and_a_non_zero_exit(foldstack, arguments, cause):
+    result = foldstack(*arguments.format(port=free_port()).split())
+    assert (result.returncode, result.stdout, len(result.stderr.splitlines())) == (1, "", 1)
+    assert cause in result.stderr
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, foldstack.cli; print({'numpy', 'pydantic', 'httpx'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"set()"
+
+
+@pytest.mark.parametrize(
+    ("module", "extra", "setting"),
+    [
+        ("psycopg", "postgres", {"database_url": "postgresql://127.0.0.1:1/none"}),
+        ("s3fs", "s3", {"artifact_url": "s3://bucket"}),
+        ("distributed", "dask", {"dask_scheduler": "tcp://127.0.0.1:1"}),
+    ],
+)
+def test_a_missing_extra_gives_one_line_that_says_what_to_install(module, extra, setting, tmp_path):
+    script = f"import sys; sys.modules[{module!r}] = None; from foldstack.cli import main; main()"
+    env = environment(store=tmp_path, **setting)
+    result = subprocess.run(
+        [sys.executable, "-c", script, "worker"],
+        env=env,
+        capture_output=True,
+        text=True,
+        timeout=60,
+    )
+    assert (result.returncode, len(result.stderr.splitlines())) == (1, 1)
+    assert f"pip install '.[{extra}]'" in result.stderr
