@@ -1,6 +1,7 @@
 """The experiments of Chen et al. and Nair et al., through the HTTP API, into docs/papers.md."""
 
 import argparse
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -145,10 +146,12 @@ def main():
     parser.add_argument("--splits", type=int, default=20)
     options = parser.parse_args()
     adult, mushroom, pcos = load_tables(options.data, ["adult", "mushroom", "pcos"])
-    with fresh_server() as server:
+    # Nothing here is timed, and a holdout's one SVM leaves a core idle, so two servers share it.
+    with fresh_server() as server, fresh_server() as other, ThreadPoolExecutor() as pool:
+        on_adult = pool.submit(chen, other, adult, 0, options.fold_rows)
         chen(server, mushroom, 1, options.fold_rows)
-        chen(server, adult, 0, options.fold_rows)
         nair(server, pcos, options.splits)
+        on_adult.result()
 
 
 if __name__ == "__main__":

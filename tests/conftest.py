@@ -35,7 +35,7 @@ def data_dir():
 
 def pytest_collection_modifyitems(config, items):
     if "slow" not in config.option.markexpr:
-        reason = "needs Java, Node, other servers or a build: `make test-slow` runs it"
+        reason = "long, or needs Java, Node or other servers: `make test-slow` runs it"
         for item in items:
             if item.get_closest_marker("slow"):
                 item.add_marker(pytest.mark.skip(reason))

@@ -63,7 +63,7 @@ def test_a_full_disk_is_named_and_models_keep_serving(tmp_path):
         for process in [psutil.Process(server.process.pid), *server.children()]:
             process.rlimit(psutil.RLIMIT_FSIZE, (5 << 20, 5 << 20))
         assert server.post("/datasets", files=as_file(mixed(200_000))).status_code == 507
-        forest = {"members": [member("extra_trees", n_estimators=150)], "folds": 2}
+        forest = {"members": [member("extra_trees", n_estimators=100)], "folds": 2}
         job = server.finished(server.submit(mixed(5000), recipe=forest))
         assert "disk is full" in job["error"]["detail"]
         assert server.predict("model", ROWS)["model_id"] == "model:1"

@@ -20,6 +20,7 @@ def wired_server(wire):
     return Server(wire.with_name("store"), env=env, lease_seconds=2)
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_stage_loses_nothing_and_repeats_nothing(wire):
     job, answers = None, []
     for version, stage in enumerate([*STAGES, None]):

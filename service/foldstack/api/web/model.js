@@ -61,7 +61,7 @@ function fileCard(model) {
     const reply = await send("POST", "predict/file", multipart(chooser.file(), fields));
     download(await reply.blob(), `${chooser.file().name.replace(/\.[^.]*$/, "")}-scored.csv`);
   }
-  const extra = h("div", { class: "fields" }, field("Column to copy through", keep));
+  const extra = h("div", { class: "fields" }, field("Column to keep", keep));
   return card("Score a file", form("Score and download", score, chooser.controls, extra));
 }
 

@@ -50,7 +50,7 @@ function datasetCards(file, dataset, again) {
   const target = select(columns.map((each) => each.name), likely.name);
   const name = h("input", { value: stem.slice(0, 64) || "model", required: true });
   const preset = select(["auto", "fast", "nair2022", "chen2017"], "auto");
-  const limit = h("input", { type: "number", min: 1, placeholder: "60 for auto and fast" });
+  const limit = h("input", { type: "number", min: 1, placeholder: "default" });
   const kinds = columns.map((each) => select(KINDS, each.kind, { "aria-label": `Kind of ${each.name}` }));
 
   async function train() {
