@@ -11,7 +11,7 @@ test: install
 
 # The tests that build something or need other programs. .ci/install installs those.
 test-slow: install
-	$(BIN)/pytest -n 2 --dist loadfile -m slow
+	$(BIN)/pytest -m slow
 
 lint: install
 	$(BIN)/ruff check .

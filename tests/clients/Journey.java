@@ -12,7 +12,7 @@ public class Journey {
     client.updateBaseUri(arguments[0]);
     String name = arguments[2];
     File table = new File(arguments[1]);
-    Dataset dataset = new DatasetsApi(client).createDataset(table, null, null, ",", null, null, null, null, null);
+    Dataset dataset = new DatasetsApi(client).createDataset(table, null, null, ",", null, null, null, List.of(), null);
     TrainRequest request =
         new TrainRequest().name(name).target("y").datasetId(dataset.getId()).recipe(new Recipe().preset("fast"));
     Job job = new TrainingApi(client).train(request, null, null);

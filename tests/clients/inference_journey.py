@@ -33,9 +33,10 @@ matrix = frame.astype(object).fillna("").map(str).to_numpy(np.object_)
 as_json = [triton.InferRequestedOutput("predict_proba", binary_data=False)]
 as_matrix = client.infer(model, [tensor("input", "BYTES", matrix)], "1", as_json)
 
-request = PandasCodec.encode_request(
-    frame.astype({"colour": object, "town": object}), use_bytes=False
-)
+# This codec fails on NaN among text. A column of objects that are not text goes as JSON cells.
+objects = frame.fillna({"town": ""}).astype({"colour": object, "town": object, "gappy": object})
+request = PandasCodec.encode_request(objects, use_bytes=False)
+assert "pd_json" in request.model_dump_json()
 with urllib.request.urlopen(
     f"{url}/v2/models/{model}/infer", request.model_dump_json().encode()
 ) as reply:

@@ -1,7 +1,7 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from foldstack.contracts.base import Name, Notice, Page, Problem, Request, Row, Shape
 from foldstack.contracts.datasets import ColumnKind, ReadOptions
@@ -90,3 +90,10 @@ class TrainForm(ReadOptions):
     time_limit: float | None = None
     config: str | None = None
     """JSON text with any other field of TrainRequest."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _point_to_config(cls, data: dict[str, object]) -> dict[str, object]:
+        for name in data.keys() & TrainRequest.model_fields.keys() - cls.model_fields.keys():
+            raise ValueError(f'In a form, `{name}` goes inside `config`: config={{"{name}": …}}')
+        return data

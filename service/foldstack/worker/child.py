@@ -24,7 +24,8 @@ logger = logging.getLogger(__name__)
 
 def main(settings: Settings, pipe: Connection) -> None:
     """Sends ("ready",), then for each job any ("progress", share, stage) and one ("done", …)."""
-    _give_way()
+    # On a cluster this process only hands out work, and should not keep the cluster waiting.
+    _give_way(cpu_too=not settings.dask_scheduler)
     configure_logging(settings)
     limit_library_threads()
     # Imported only now, so that the libraries see their thread limits.
@@ -81,13 +82,14 @@ def _has_stragglers() -> bool:
     return any(thread.is_alive() for thread in fitting)
 
 
-def _give_way() -> None:
+def _give_way(cpu_too: bool) -> None:
     """Yield the CPU and, when memory runs out, life itself to the server; and end when it ends."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)  # The parent decides, so it can hand the job back.
-    with suppress(AttributeError, OSError):
-        os.nice(19)
-        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+    if cpu_too:
+        with suppress(AttributeError, OSError):
+            os.nice(19)
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
     end_with_parent()

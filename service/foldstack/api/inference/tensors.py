@@ -93,7 +93,7 @@ def _cells(tensor: Input, raw: bytes | None) -> list[Any]:
             cells = _unpack_texts(raw)
         else:
             cells = np.frombuffer(raw, _DTYPES[tensor.datatype]).tolist()
-        # MLServer's pandas codec sends a text column that has gaps as JSON, cell by cell.
+        # MLServer's pandas codec sends a column that is not all text as JSON, cell by cell.
         if tensor.parameters and tensor.parameters.content_type == "pd_json":
             cells = [json.loads(cell) if isinstance(cell, str) else cell for cell in cells]
     except (ValueError, struct.error, RecursionError) as error:

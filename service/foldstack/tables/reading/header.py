@@ -51,7 +51,8 @@ class Head:
             return False
         cells = [cell for column, cell in self.rows[at].items() if column in self.numeric]
         words = [cell for cell in cells if not is_gap_marker(cell)]
-        return len(words) >= 2 and not any(map(is_figure, cells)) and not self._recurring(at)
+        is_text = len(cells) >= 2 and bool(words) and not any(map(is_figure, cells))
+        return is_text and not self._recurring(at)
 
     def _words(self, at: int) -> set[str]:
         return {cell for cell in self.rows[at].values() if not is_figure(cell)}

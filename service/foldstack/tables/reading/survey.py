@@ -1,5 +1,6 @@
 """Working out how each column writes its numbers and dates, and saying so where it is a guess."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +20,7 @@ _NUMBER_NOTATIONS = [
     for decimal in ".,"
     if decimal != thousands
 ]
+_THREE_DECIMALS = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 _SHORT_DATE = (
     r"^(?:[0-9]{1,2}/[0-9]{1,2}/[0-9]{2}|[0-9]{2}-[0-9]{2}-[0-9]{2}|[0-9]{2}\.[0-9]{2}\.[0-9]{2}"
     rf"|[0-9]{{1,2}}[-/.][0-9]{{1,2}}[-/.][0-9]{{4}}){CLOCK_PATTERN}$"
@@ -50,11 +52,11 @@ def _readings(name: str, cells: Cells, options: ReadOptions) -> _Readings | None
     filled = cells.counts[cells.filled].sum()
     dated = cells.matching(_SHORT_DATE)
     if cells.counts[dated].sum() > filled / 4:
-        orders = _date_orders(cells.texts(dated, 5000), options)
-        return _readings_at(name, cells, dated, [], orders)
+        orders, telling = _date_orders(cells.texts(dated, 5000), options)
+        return _readings_at(name, cells, cells.matching(f"^{re.escape(telling)}$"), [], orders)
 
     plain = cells.matching(_PLAIN.pattern)
-    three_decimals = cells.matching(r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$")
+    three_decimals = cells.matching(_THREE_DECIMALS)
     if not (marked & ~plain).any() and (marked & ~three_decimals).any():
         return _readings_at(name, cells, marked, [_PLAIN], [])
     allowed = [
@@ -84,17 +86,22 @@ def _readings_at(
     return _Readings(name, cells.texts(chosen, 1)[0], row, numbers, dates)
 
 
-def _date_orders(texts: list[str], options: ReadOptions) -> list[DateOrder]:
+def _date_orders(texts: list[str], options: ReadOptions) -> tuple[list[DateOrder], str]:
+    """The orders that read the most of these dates, and a date on which they differ."""
     if options.date_order:
-        return [options.date_order]
+        return [options.date_order], texts[0]
     readings = {order: [parse_moment(text, order) for text in texts] for order in _ORDERS}
     failures = {order: moments.count(None) for order, moments in readings.items()}
     best = [order for order in _ORDERS if failures[order] == min(failures.values()) < len(texts)]
     if "ymd" in best[1:] and "-" not in texts[0]:
         best.remove("ymd")
     if "." in texts[0][:3] and "dmy" in best:
-        return ["dmy"]  # Nobody writes month.day.year.
-    return best
+        return ["dmy"], texts[0]  # Nobody writes month.day.year.
+    for at, text in enumerate(texts):
+        if len({readings[order][at] for order in best}) > 1:
+            return best, text
+    # Where all orders agree, the dates read by themselves and say nothing about other columns.
+    return best if len(best) == 1 or parse_moment(texts[0]) is None else [], texts[0]
 
 
 def _settle_numbers(table: Table, columns: list[_Readings], options: ReadOptions) -> None:
@@ -122,9 +129,24 @@ def _settle_numbers(table: Table, columns: list[_Readings], options: ReadOptions
             _warn(table, each, "number", f"its mark setting off {role}", "decimal")
         if notation != _PLAIN:
             table.notations[each.name] = NumberNotation(
-                notation.decimal, notation.thousands, spare_plain_numbers=not is_text
+                notation.decimal,
+                notation.thousands,
+                not (is_text or _all_typed_as_text(table, each, options)),
             )
             read_as.thousands = read_as.thousands or notation.thousands
+
+
+def _all_typed_as_text(table: Table, column: _Readings, options: ReadOptions) -> bool:
+    """Beside 1.234,5 a workbook's 1.406 is text too, unless real fractions are there as well."""
+    cells = table.cells(column.name)
+    doubtful = cells.matching(_THREE_DECIMALS)
+    if not (doubtful.any() and cells.matching(r"\.[0-9]{3},").any()):
+        return False
+    if (cells.matching(r"^-?[0-9]*\.[0-9]+$") & ~doubtful).any():
+        if not options.decimal and (mixed := _readings_at(column.name, cells, doubtful, [], [])):
+            _warn(table, mixed, "number", "its mark setting off the decimals", "decimal")
+        return False
+    return True
 
 
 def _settle_dates(table: Table, columns: list[_Readings]) -> None:
@@ -143,6 +165,6 @@ def _settle_dates(table: Table, columns: list[_Readings]) -> None:
 def _warn(table: Table, column: _Readings, what: str, reading: str, option: str) -> None:
     message = (
         f"{quoted(column.example)} in row {column.row} of the column {quoted(column.name)} can be "
-        f"read in more than one way; the guess has {reading}. Set `{option}` to settle it."
+        f"read in more than one way; the likeliest has {reading}. Set `{option}` to settle it."
     )
     table.warnings.append(Notice(code=f"ambiguous_{what}", message=message, column=column.name))
