@@ -68,6 +68,10 @@ NAIR_PUBLISHED = {
 }
 
 
+def p_text(p_value):
+    return f"{p_value:.4f}" if p_value >= 0.00005 else "< 0.0001"
+
+
 def chen(server, table, column, most_rows):
     train, test = table.split(test_size=0.2)
     folded = train.sample(min(most_rows, len(train)), random_state=0)
@@ -80,7 +84,7 @@ def chen(server, table, column, most_rows):
     rows = []
     for question, a, b, *published in EXPERIMENTS:
         p_values = [tests[a, b][name] for name in ("uncorrected_p_value", "p_value")]
-        shown = ["no variance" if tests[a, b]["note"] else f"{p:.4f}" for p in p_values]
+        shown = ["no variance" if tests[a, b]["note"] else p_text(p) for p in p_values]
         rows.append([question, published[column], f"{accuracy[a]:.4f} / {accuracy[b]:.4f}", *shown])
     model = server.train(train, table.target, recipe=CHEN)
     held_out = server.evaluate(test, model["id"])["entries"][0]["metrics"]["accuracy"]

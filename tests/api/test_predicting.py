@@ -120,7 +120,7 @@ from foldstack.settings import Settings
 transport = httpx.ASGITransport(create_app(Settings(store=sys.argv[1])))
 client = httpx.AsyncClient(transport=transport, base_url="http://localhost")
 reply = asyncio.run(client.post("/predict", json={"model": "mixed", "rows": [{"a": 1}]}))
-print(reply.status_code, sorted({"sklearn", "lightgbm", "pandas"} & set(sys.modules)))
+print(reply.status_code, sorted({"sklearn", "lightgbm", "pandas", "pyarrow"} & set(sys.modules)))
 """
     result = subprocess.run([sys.executable, "-c", script, server.store], capture_output=True)
     assert result.stdout.strip() == b"200 []", result.stderr

@@ -16,9 +16,8 @@ from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 
 from foldstack.contracts.base import Document, T, validated
-from foldstack.contracts.datasets import ReadOptions
+from foldstack.contracts.datasets import ReadOptions, Upload
 from foldstack.errors import InvalidInput
-from foldstack.operations.datasets import Upload
 from foldstack.settings import Settings
 from foldstack.store.artifacts import reporting_full_disk
 from foldstack.tables.json_text import parse_json

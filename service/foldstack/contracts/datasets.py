@@ -1,5 +1,6 @@
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import IO, Literal
 
 from pydantic import Field, model_validator
 
@@ -34,6 +35,12 @@ class ReadOptions(Request):
         if self.decimal and self.decimal == self.thousands:
             raise ValueError("`decimal` and `thousands` must differ")
         return self
+
+
+@dataclass
+class Upload:
+    file: IO[bytes]
+    options: ReadOptions
 
 
 class ReadAs(Shape):

@@ -1,11 +1,9 @@
 """Getting at the table that a request means, and keeping one as a data set."""
 
-from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import IO
 
 from foldstack.contracts.base import Row
-from foldstack.contracts.datasets import Column, Dataset, ReadOptions
+from foldstack.contracts.datasets import Column, Dataset, Upload
 from foldstack.errors import InvalidInput
 from foldstack.store import Store
 from foldstack.store.artifacts import reporting_full_disk
@@ -14,12 +12,6 @@ from foldstack.store.datasets import TABLE_FILE
 from foldstack.tables.kinds import profile
 from foldstack.tables.reading import read_file, read_rows
 from foldstack.tables.table import Table
-
-
-@dataclass
-class Upload:
-    file: IO[bytes]
-    options: ReadOptions
 
 
 def open_upload(store: Store, upload: Upload) -> Table:

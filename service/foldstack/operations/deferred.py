@@ -1,5 +1,7 @@
-"""Operations that bring in heavy libraries, for a server that may only ever predict."""
+"""Operations that bring in heavy libraries, which a server that only predicts never loads."""
 
+import asyncio
+import importlib
 import threading
 from typing import Any
 
@@ -7,25 +9,16 @@ from typing import Any
 _importing = threading.Lock()
 
 
-def submit() -> Any:
+def _call(target: str, arguments: tuple[Any, ...]) -> Any:
+    module, _, name = target.rpartition(".")
     with _importing:
-        from foldstack.operations import submit
-    return submit
+        operation = getattr(importlib.import_module(f"foldstack.{module}"), name)
+    return operation(*arguments)
 
 
-def catalogue() -> Any:
-    with _importing:
-        from foldstack.operations import catalogue
-    return catalogue
+async def run(target: str, *arguments: Any) -> Any:
+    """Import and call a function of this package, such as "operations.evaluate.evaluate".
 
-
-def evaluate() -> Any:
-    with _importing:
-        from foldstack.operations import evaluate
-    return evaluate
-
-
-def report_page() -> Any:
-    with _importing:
-        import foldstack.evaluation.page as page
-    return page
+    Both happen in a thread, so neither holds up the event loop.
+    """
+    return await asyncio.to_thread(_call, target, arguments)

@@ -6,10 +6,11 @@ import joblib
 import numpy as np
 
 from foldstack.contracts.base import Notice
+from foldstack.contracts.datasets import Upload
 from foldstack.contracts.reports import EvaluateRequest, Report
 from foldstack.errors import InvalidInput, listed
 from foldstack.evaluation.report import StackAnswers, judge
-from foldstack.operations.datasets import Upload, open_data
+from foldstack.operations.datasets import open_data
 from foldstack.operations.model_files import FINGERPRINTS_FILE, overlap_warnings
 from foldstack.operations.reports import as_report
 from foldstack.operations.serving import LoadedModel, ModelCache

@@ -5,10 +5,11 @@ from contextlib import ExitStack
 
 import numpy as np
 
+from foldstack.contracts.datasets import Upload
 from foldstack.contracts.jobs import CompareRequest, Job, JobKind, LearningRequest, TrainRequest
 from foldstack.errors import InvalidInput
 from foldstack.operations import restack
-from foldstack.operations.datasets import Upload, describe, open_data
+from foldstack.operations.datasets import describe, open_data
 from foldstack.operations.study import Layout, decide_layout, labelled_rows, new_rows
 from foldstack.stacking.engine import member_folds
 from foldstack.stacking.presets import DEFAULTS

@@ -9,7 +9,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from foldstack.runtime.compiled import INDICES, MATRIX, VECTOR, Integers, Matrix, given, kernel
+from foldstack.runtime.compiled import INDICES, MATRIX, NUMBER, VECTOR, Integers, Matrix, given, kernel
 from foldstack.tables.values import LARGEST_NUMBER
 
 
@@ -38,8 +38,6 @@ class Step(IntEnum):
     """x / y, missing where y is 0."""
     DATE_PART = 11
     """Of the day x: the year, month, day of the month, weekday or hour, for a from 0 to 4."""
-    SIGNED_LOG = 12
-    """sign(x) log(1 + |x|)."""
 
 
 class Features:
@@ -50,7 +48,7 @@ class Features:
         return _transform(rows, *self._arrays)
 
 
-@kernel(*[VECTOR.dtype] * 2)
+@kernel(NUMBER, NUMBER)
 def _date_part(days: float, part: float) -> float:
     if not abs(days) < 1e8:
         return np.nan
@@ -108,8 +106,6 @@ def _transform(
                 value = x / np.sqrt(1 + (x / a) ** 2)
             elif kind == Step.LOG:
                 value = np.log(max(x, a))
-            elif kind == Step.SIGNED_LOG:
-                value = np.copysign(np.log1p(abs(x)), x)
             elif kind == Step.DATE_PART:
                 value = _date_part(x, a)
             else:

@@ -12,11 +12,10 @@ class Link(IntEnum):
     relu = 1
     tanh = 2
     sigmoid = 3
-    silu = 4
-    softmax = 5
-    logistic = 6
+    softmax = 4
+    logistic = 5
     """One column of log-odds becomes the probabilities of two classes."""
-    normalise = 7
+    normalise = 6
     """Negative scores become 0 and each row is scaled to sum to 1."""
 
 
@@ -39,9 +38,9 @@ def apply_link(scores: Matrix, bias: Matrix, link: int) -> Matrix:
         if link == Link.tanh:
             for at in range(width):
                 line[at] = np.tanh(line[at])
-        elif link == Link.sigmoid or link == Link.silu:
+        elif link == Link.sigmoid:
             for at in range(width):
-                line[at] = (line[at] if link == Link.silu else 1.0) / (1 + np.exp(-line[at]))
+                line[at] = 1 / (1 + np.exp(-line[at]))
         elif link == Link.softmax or link == Link.normalise:
             if link == Link.softmax:
                 top = line.max()

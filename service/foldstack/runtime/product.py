@@ -66,5 +66,8 @@ def sparse_product(rows: Matrix, weights: Matrix) -> Matrix:
 
 @kernel(MATRIX, MATRIX, VECTOR, INTEGER)
 def small_layer(rows: Matrix, weights: Matrix, bias: Matrix, link: int) -> Matrix:
-    """A whole layer in one call, since for a few rows a call costs more than the arithmetic."""
+    """A whole layer in one call, since for a few rows a call costs more than the arithmetic.
+
+    numba's cache does not notice changes to `apply_link`: after one, touch this file too.
+    """
     return apply_link(sparse_product(rows, weights), bias, link)

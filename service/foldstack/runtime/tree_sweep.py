@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from foldstack.runtime.compiled import (
     INDICES,
+    INTEGER,
     MATRIX,
     OUTPUT,
     VECTOR,
@@ -62,7 +63,7 @@ class Sweep:
         _sweep(rows, *self._arrays, scores)
 
 
-@kernel(given("uint64", 2), INDICES, INDICES, INDICES, given("boolean", 1), INDICES.dtype)
+@kernel(given("uint64", 2), INDICES, INDICES, INDICES, given("boolean", 1), INTEGER)
 def _plan(
     nodes: NDArray[np.uint64],
     roots: Integers,

@@ -95,8 +95,10 @@ class Worker:
             logger.info("job started", extra={"job_id": lease.job_id})
             try:
                 self._supervise(current, lease)
-            except LeaseLost:
-                self._end_child()
+            except Exception as error:
+                self._end_child()  # It may still be at work on a job that is no longer watched.
+                if not isinstance(error, LeaseLost):
+                    raise
             self._swept_at = 0
             status = self._store.jobs.get(lease.job_id).status
             logger.info("job ended", extra={"job_id": lease.job_id, "status": status})
@@ -144,7 +146,7 @@ class Worker:
                     pass  # The fit goes on. Whether it may publish is decided when it tries.
                 except LeaseLost:
                     # Publishing ends the lease too, and then the child is about to say so.
-                    if self._store.jobs.get(lease.job_id).status != "succeeded" or state[0] < 0.97:
+                    if self._store.jobs.get(lease.job_id).status != "succeeded":
                         raise
 
     def _overrun(

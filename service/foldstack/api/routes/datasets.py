@@ -1,11 +1,9 @@
-import asyncio
-
 from fastapi import APIRouter, Request
 
 from foldstack.api.bodies import documented, file_form
 from foldstack.api.services import App, PageQuery
 from foldstack.contracts.datasets import Dataset, DatasetPage, ReadOptions
-from foldstack.operations import datasets
+from foldstack.operations import deferred
 
 router = APIRouter(tags=["datasets"])
 
@@ -14,7 +12,7 @@ router = APIRouter(tags=["datasets"])
 async def create_dataset(request: Request, app: App) -> Dataset:
     """Store a table, and see how it was read."""
     async with file_form(request, ReadOptions) as (_, upload):
-        return await asyncio.to_thread(datasets.create_dataset, app.store, upload)
+        return await deferred.run("operations.datasets.create_dataset", app.store, upload)
 
 
 @router.get("/datasets")

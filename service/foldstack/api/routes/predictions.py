@@ -1,5 +1,3 @@
-import asyncio
-
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
@@ -9,8 +7,7 @@ from foldstack.api.bodies import documented, file_form
 from foldstack.api.predicting import PredictEndpoint
 from foldstack.api.services import App, Services
 from foldstack.contracts.predictions import PredictFileForm, Predictions, PredictRequest
-from foldstack.operations.datasets import open_upload
-from foldstack.operations.predict_file import FileScorer
+from foldstack.operations import deferred
 
 router = APIRouter(tags=["predictions"])
 
@@ -54,7 +51,7 @@ async def predict_file(request: Request, app: App) -> Response:
     """Score a whole file."""
     async with file_form(request, PredictFileForm) as (form, upload):
         loaded = await app.model(form.model, request)
-        table = await asyncio.to_thread(open_upload, app.store, upload)
-    scorer = await asyncio.to_thread(FileScorer, loaded, table, form)
+        table = await deferred.run("operations.datasets.open_upload", app.store, upload)
+    scorer = await deferred.run("operations.predict_file.FileScorer", loaded, table, form)
     chunks = scorer.csv_chunks(app.models.threads)
     return StreamingResponse(chunks, media_type="text/csv", headers={MODEL_HEADER: loaded.model.id})

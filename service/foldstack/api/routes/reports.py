@@ -19,13 +19,13 @@ async def evaluate(request: Request, app: App) -> Report:
     This route also takes a multipart form with `file`, one `models` field per model, and the
     reading options of `POST /datasets`.
     """
-    run = (await asyncio.to_thread(deferred.evaluate)).evaluate
+    operation = "operations.evaluate.evaluate"
     if is_form(request):
         async with file_form(request, EvaluateForm) as (form, upload):
             asked = EvaluateRequest(models=form.models)
-            return await asyncio.to_thread(run, app.store, app.models, asked, upload)
+            return await deferred.run(operation, app.store, app.models, asked, upload)
     asked = await json_body(request, EvaluateRequest, app.settings)
-    return await asyncio.to_thread(run, app.store, app.models, asked, None)
+    return await deferred.run(operation, app.store, app.models, asked, None)
 
 
 @router.get("/reports")
@@ -39,8 +39,9 @@ def get_report(id: str, app: App) -> Report:
 
 
 @router.get("/reports/{id}/html", response_class=HTMLResponse)
-def get_report_page(id: str, app: App) -> HTMLResponse:
+async def get_report_page(id: str, app: App) -> HTMLResponse:
     """The report as one self-contained page."""
-    page = deferred.report_page().render(app.store.reports.get(id))
+    report = await asyncio.to_thread(app.store.reports.get, id)
+    page = await deferred.run("evaluation.page.render", report)
     policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
     return HTMLResponse(page, headers={"content-security-policy": policy})

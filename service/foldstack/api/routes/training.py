@@ -1,6 +1,3 @@
-"""The routes that need the learning libraries. They import them on first use, off the loop."""
-
-import asyncio
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Request, Response
@@ -41,14 +38,14 @@ async def train(
     This route also takes a multipart form with `file`, `target`, `name`, `preset`, `time_limit`,
     the reading options of `POST /datasets`, and `config`: JSON text with any other field.
     """
-    submit = (await asyncio.to_thread(deferred.submit)).submit_training
+    submit = "operations.submit.submit_training"
     if is_form(request):
         async with file_form(request, TrainForm) as (form, upload):
             asked = _from_form(form, app)
-            job = await asyncio.to_thread(submit, app.store, asked, upload, idempotency_key)
+            job = await deferred.run(submit, app.store, asked, upload, idempotency_key)
     else:
         asked = await json_body(request, TrainRequest, app.settings)
-        job = await asyncio.to_thread(submit, app.store, asked, None, idempotency_key)
+        job = await deferred.run(submit, app.store, asked, None, idempotency_key)
     return await app.accepted(job, wait, response)
 
 
@@ -63,20 +60,20 @@ async def compare(
     idempotency_key: IdempotencyKey = None,
 ) -> Job:
     """Cross-validate recipes against each other and against baselines, on identical folds."""
-    submit = (await asyncio.to_thread(deferred.submit)).submit_comparison
+    submit = "operations.submit.submit_comparison"
     asked = await json_body(request, CompareRequest, app.settings)
-    job = await asyncio.to_thread(submit, app.store, asked, idempotency_key)
+    job = await deferred.run(submit, app.store, asked, idempotency_key)
     return await app.accepted(job, wait, response)
 
 
 @router.get("/algorithms")
-def list_algorithms() -> AlgorithmPage:
-    return deferred.catalogue().algorithms()
+async def list_algorithms() -> AlgorithmPage:
+    return await deferred.run("operations.catalogue.algorithms")
 
 
 @router.get("/presets")
-def list_presets() -> PresetPage:
-    return deferred.catalogue().presets()
+async def list_presets() -> PresetPage:
+    return await deferred.run("operations.catalogue.presets")
 
 
 def _from_form(form: TrainForm, app: Services) -> TrainRequest:
