@@ -9,7 +9,16 @@ from enum import IntEnum
 
 import numpy as np
 
-from foldstack.runtime.compiled import INDICES, MATRIX, NUMBER, VECTOR, Integers, Matrix, given, kernel
+from foldstack.runtime.compiled import (
+    INDICES,
+    MATRIX,
+    NUMBER,
+    VECTOR,
+    Integers,
+    Matrix,
+    given,
+    kernel,
+)
 from foldstack.tables.values import LARGEST_NUMBER
 
 
