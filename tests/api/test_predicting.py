@@ -68,6 +68,13 @@ def test_a_bad_request_gets_a_problem_that_names_the_cause(server, model, body, 
     assert cause in reply.json()["detail"]
 
 
+def test_an_offer_of_http2_does_not_cost_the_request_its_body(server, model):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": ""}
+    for _ in range(2):
+        reply = server.post("/predict", json={"model": "mixed", "rows": [ROW]}, headers=offer)
+        assert reply.json() == server.predict("mixed", [ROW])
+
+
 def test_a_row_scores_the_same_alone_in_a_batch_and_among_other_requests(server, model):
     rows = as_rows(mixed(300, seed=2))
     batch = server.probabilities("mixed", rows)

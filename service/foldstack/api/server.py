@@ -15,6 +15,7 @@ import uvicorn
 from uvicorn.supervisors import Multiprocess
 
 from foldstack.api.access import Access
+from foldstack.api.protocol import DecliningHttp2
 from foldstack.errors import Misconfigured
 from foldstack.logs import configure_logging
 from foldstack.settings import Settings
@@ -49,6 +50,7 @@ def serve(settings: Settings, with_worker: bool, demo: bool) -> None:
             access_log=False,
             server_header=False,
             proxy_headers=False,
+            http=DecliningHttp2,
             ws="none",
             timeout_graceful_shutdown=_SECONDS_TO_DRAIN,
             timeout_worker_healthcheck=60,
