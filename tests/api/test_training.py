@@ -38,12 +38,13 @@ def test_a_resolved_recipe_gives_the_same_model_again(server, preset):
     np.testing.assert_allclose(ours, again, atol=1e-9)
 
 
-def test_a_repeated_idempotency_key_returns_the_first_job(server):
+@pytest.mark.parametrize("key", ["k", ""])
+def test_a_repeated_idempotency_key_returns_the_first_job_unless_it_is_empty(server, key):
     request = {"name": "once", "target": "y", "rows": as_rows(FRAME), "recipe": QUICK}
     first, second = (
-        server.post("/train", json=request, headers={"Idempotency-Key": "k"}) for _ in range(2)
+        server.post("/train", json=request, headers={"Idempotency-Key": key}) for _ in range(2)
     )
-    assert server.finished(first) == server.finished(second)
+    assert (server.finished(first) == server.finished(second)) == bool(key)
 
 
 @pytest.mark.parametrize(

@@ -56,10 +56,11 @@ class Jobs:
             if not connection.scalar(sa.select(table.c.id).where(table.c.id == used)):
                 raise NotFound(f"{used} was deleted while the job was being submitted.")
         id_, key = new_id(), submission.idempotency_key
+        digest = _digest(key) if key else None
         connection.execute(
             jobs.insert().values(
                 vars(submission)
-                | {"uses": json.dumps(submission.uses), "idempotency_key": key and _digest(key)}
+                | {"uses": json.dumps(submission.uses), "idempotency_key": digest}
                 | {"id": id_, "status": "queued", "stage": "queued", "progress": 0, "attempts": 0}
                 | {"warnings": "[]", "created_at": time.time()}
             )
