@@ -49,6 +49,7 @@ def test_a_damaged_model_is_refused_while_the_others_serve(server, model):
     assert server.delete("/models/damaged:1").status_code == 204
 
 
+@pytest.mark.slow
 def test_a_job_out_of_memory_fails_and_the_service_goes_on(tmp_path):
     with Server(tmp_path, max_job_memory_mb=700) as server:
         job = server.finished(server.submit(mixed(2000), recipe=SLOW))
@@ -57,6 +58,7 @@ def test_a_job_out_of_memory_fails_and_the_service_goes_on(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="limits another process's file size")
+@pytest.mark.slow
 def test_a_full_disk_is_named_and_models_keep_serving(tmp_path):
     with Server(tmp_path) as server:
         server.train(FRAME, recipe=QUICK)

@@ -39,6 +39,7 @@ def test_a_kill_at_any_stage_loses_nothing_and_repeats_nothing(wire):
                 assert server.process.wait(120) == -9
 
 
+@pytest.mark.slow
 def test_a_job_that_keeps_killing_its_worker_fails_after_three_attempts(wire):
     wire.write_text("fitting kill-child always")
     with wired_server(wire) as server:
