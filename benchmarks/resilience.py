@@ -113,7 +113,7 @@ def files(_):
                 lines.append(
                     [
                         f"{megabytes} MB CSV",
-                        *timed_post(server, "/datasets", files={"file": content}),
+                        *timed_post(server, "/datasets", files={"file": io.BytesIO(content)}),
                     ]
                 )
     publish(
