@@ -1,5 +1,7 @@
 """The store's behaviour, on each pairing of database and file storage."""
 
+import sqlite3
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -14,7 +16,7 @@ from foldstack.errors import Conflict, DamagedArtifact, NotFound
 from foldstack.settings import Settings
 from foldstack.store import Store, schema
 from foldstack.store.copying import copy_store
-from foldstack.store.database import new_id
+from foldstack.store.database import SQLITE_FILE, new_id
 from foldstack.store.jobs import Submission
 from foldstack.store.leases import LeaseLost
 
@@ -88,6 +90,16 @@ def is_gone(store, folder, name):
     with pytest.raises(DamagedArtifact, match="is missing"):
         folder.fetch(name)
     return True
+
+
+def test_a_new_embedded_store_waits_for_the_process_that_is_creating_it(tmp_path):
+    other = sqlite3.connect(tmp_path / SQLITE_FILE, check_same_thread=False)
+    other.execute("BEGIN IMMEDIATE")
+    threading.Timer(0.3, other.close).start()
+    store = Store(Settings(store=tmp_path))
+    with store.database.reading() as connection:
+        assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
+    store.close()
 
 
 def test_replicas_that_start_at_once_migrate_to_the_declared_schema(settings):

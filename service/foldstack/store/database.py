@@ -2,6 +2,8 @@
 
 import re
 import secrets
+import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,6 +35,7 @@ _TAKE_THE_WRITE_LOCK = {
         "SELECT pg_advisory_xact_lock(1718578276)",
     ],
 }
+_SECONDS_TO_WAIT_FOR_SQLITE = 30
 _ID = re.compile("[0-9a-f]{16}")
 
 
@@ -118,16 +121,30 @@ def _sqlite_engine(folder: Path) -> sa.Engine:
         raise Misconfigured(f"The store {folder} cannot be created: {error.strerror}.") from None
     engine = sa.create_engine(
         sa.URL.create("sqlite", database=str(folder.resolve() / SQLITE_FILE)),
-        connect_args={"timeout": 30, "isolation_level": None},
+        connect_args={"timeout": _SECONDS_TO_WAIT_FOR_SQLITE, "isolation_level": None},
         max_overflow=-1,
     )
 
     @sa.event.listens_for(engine, "connect")
-    def configure(connection: Any, _: Any) -> None:
-        connection.execute("PRAGMA journal_mode=WAL")
+    def configure(connection: sqlite3.Connection, _: Any) -> None:
+        _switch_to_write_ahead_log(connection)
         connection.execute("PRAGMA synchronous=FULL")
 
     return engine
+
+
+def _switch_to_write_ahead_log(connection: sqlite3.Connection) -> None:
+    # The switch turns a read lock into a write lock. Waiting for that could deadlock, so SQLite
+    # ignores its timeout and refuses at once if another process is opening the same new file.
+    deadline = time.monotonic() + _SECONDS_TO_WAIT_FOR_SQLITE
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode=WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
 
 
 def new_id() -> str:
