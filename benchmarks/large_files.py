@@ -1,9 +1,7 @@
-"""Random kills, oversize input under a memory cap, and the cost of reading large files."""
+"""Oversize input under a memory cap, and the cost of reading large files."""
 
-import argparse
 import gzip
 import io
-import random
 import tempfile
 import time
 import zipfile
@@ -13,40 +11,10 @@ import httpx
 import psutil
 
 from benchmarks.common import markdown, publish, watching_memory
-from tests.samples import QUICK, as_csv, as_rows, mixed
-from tests.server import Server, eventually, gone
+from tests.samples import as_csv, mixed
+from tests.server import Server
 
 GIGABYTE = 10**9
-
-
-def kills(count):
-    frame, rows, chance = mixed(300), as_rows(mixed(20, seed=1)), random.Random(0)
-    accepted, interrupted = set(), 0
-    with tempfile.TemporaryDirectory() as store:
-        for _ in range(count):
-            with Server(store, lease_seconds=1) as server:
-                # The kill falls among a few short jobs, once the worker has begun on them.
-                jobs = [server.submit(frame, recipe=QUICK).json()["id"] for _ in range(2)]
-                accepted |= set(jobs)
-                eventually(lambda: "job started" in server.log(), pause=0.005)
-                time.sleep(chance.uniform(0, 0.6))
-                children = server.children()
-                server.kill()
-                interrupted += server.log().count("job started") > server.log().count("job ended")
-            assert gone(children)
-        with Server(store) as server:
-            jobs = [server.get(f"/jobs/{id_}", params={"wait": 600}).json() for id_ in accepted]
-            versions = {job["model_id"] for job in jobs if job["status"] == "succeeded"}
-            exhausted = sum(job["error"] is not None and job["attempts"] == 3 for job in jobs)
-            assert len(versions) + exhausted == len(accepted)
-            assert len({str(server.probabilities(id_, rows)) for id_ in versions}) == 1
-            eventually(lambda: len(server.files()) == len(accepted) + 5 * len(versions))
-    text = (
-        f"Of {count} kills, {interrupted} struck a running job. Of {len(accepted)} accepted jobs, "
-        f"{len(versions)} published one version each, all with the same predictions, and "
-        f"{exhausted} failed for being struck in all three attempts. Nothing was left over."
-    )
-    publish("benchmarks.md", "kills", text)
 
 
 def bombs():
@@ -95,7 +63,7 @@ def timed_post(server, path, **request):
     ]
 
 
-def files(_):
+def main():
     lines = []
     with tempfile.TemporaryDirectory() as store:
         with Server(store, "--no-worker") as server:
@@ -119,17 +87,6 @@ def files(_):
     publish(
         "benchmarks.md", "files", markdown(["Input", "Status", "Time", "Memory above idle"], lines)
     )
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=100)
-    parser.add_argument(
-        "--parts", nargs="*", choices=["files", "kills"], default=["files", "kills"]
-    )
-    options = parser.parse_args()
-    for part in options.parts:
-        {"files": files, "kills": kills}[part](options.kills)
 
 
 if __name__ == "__main__":
