@@ -144,6 +144,13 @@ def test_every_format_and_json_rows_encode_alike():
         ('[{"n": "1.234,5"}, {"n": "1.406"}]', {}, [1234.5, 1406], set()),
         ('[{"n": "1,5"}, {"n": 1.406}]', {}, [1.5, 1.406], set()),
         ("n,m\n-,cm\n1,2\n3,4\n5,6\n", {}, [1, 3, 5], {"skipped_lines"}),
+        ('n,k\n"$1,234.50",a\n-$2,b\n$-3.25,c\n', {}, [1234.5, -2, -3.25], set()),
+        ("n;k\n1.234,50\u00a0€;a\n-2,00 €;b\n", {}, [1234.5, -2], set()),
+        ('n,k\n"$1,234",a\n"$2,500",b\n', {}, [1234, 2500], {"ambiguous_number"}),
+        ("n,k\n$5,a\n£7,b\n", {}, [5, 7], {"mixed_currencies"}),
+        ("n,k\n12.3%,a\n-7%,b\n", {}, [0.123, -0.07], {"percentages"}),
+        ("n;k\n12,3 %;a\n7 %;b\n", {}, [0.123, 0.07], {"percentages"}),
+        ("n,k\n$5%,a\n-$-5,b\n5% off,c\n", {}, ["$5%", "-$-5", "5% off"], set()),
         ("sep=;\nn;k\n1;a,b\n", {}, [1], set()),
         ("n,m\nkg,cm\n1,2\n3,4\n5,6\n", {}, [1, 3, 5], {"skipped_lines"}),
         ("k,n\na,1\nb,2\nTotal,3\n", {}, [1, 2], {"skipped_lines"}),
@@ -154,6 +161,35 @@ def test_every_format_and_json_rows_encode_alike():
 def test_a_guess_is_made_stated_and_overridable(content, options, expected, warnings):
     assert values(content, **options)["n"] == expected
     assert warned(content, **options) == warnings
+
+
+def test_a_formatted_amount_is_the_same_in_a_workbook_its_export_and_json():
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for row in [("fee", "share"), (19.9, 0.123), (-5, 0.5)]:
+        book.active.append(row)
+    book.save(file)
+    with read(file.getvalue()) as table:
+        encoder = RowEncoder(profile(name, table.cells(name)).column for name in table.names)
+    rows = [{"fee": "$19.90", "share": "12.3%"}, {"fee": "-$5.00", "share": "50.0%"}]
+    with read(as_csv(pd.DataFrame(rows))) as table:
+        assert encode_table(encoder, table)[0].tolist() == [[19.9, 0.123], [-5, 0.5]]
+    assert encoder.encode(rows, strict=True)[0].tolist() == [[19.9, 0.123], [-5, 0.5]]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["basic", "BASIC", "plus"], {"lookalike_values"}),
+        (["basic", "basic.", "plus"], {"lookalike_values"}),
+        (["ab", "\uff41\uff42", "cd"], {"lookalike_values"}),
+        ([f"{n % 20} kg" for n in range(60)], {"numbers_with_unit"}),
+        ([f"{n}.5kg" for n in range(60)], {"numbers_with_unit", "ignored_column"}),
+        ([f"{n % 10}{'ABC'[n % 3]}" for n in range(60)], set()),
+    ],
+)
+def test_text_that_may_not_be_what_it_seems_draws_a_warning(cells, expected):
+    with read(as_csv(pd.DataFrame({"x": cells, "n": 1})), header_row=1) as table:
+        assert {warning.code for warning in profile("x", table.cells("x")).warnings} == expected
 
 
 def test_a_model_does_not_read_a_column_that_could_mean_two_things():

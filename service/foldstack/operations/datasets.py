@@ -30,7 +30,8 @@ def open_dataset(store: Store, dataset_id: str) -> Table:
 
 
 _COLUMN_WARNINGS = frozenset(
-    {"ignored_column", "not_a_number", "not_a_datetime", "case_variants", "numbers_as_categories"}
+    {"ignored_column", "not_a_number", "not_a_datetime"}
+    | {"lookalike_values", "numbers_as_categories", "numbers_with_unit"}
 )
 
 

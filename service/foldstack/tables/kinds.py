@@ -1,7 +1,6 @@
 """Deciding, once, whether a column holds numbers, categories or dates, or is of no use."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,6 +9,7 @@ from foldstack.contracts.base import Notice
 from foldstack.contracts.datasets import ColumnKind
 from foldstack.contracts.models import ModelColumn
 from foldstack.errors import InvalidInput, listed, quoted
+from foldstack.tables import doubts
 from foldstack.tables.cells import Cells, Mask, Numbers
 from foldstack.tables.values import is_gap_marker
 
@@ -40,6 +40,7 @@ def profile(name: str, cells: Cells, kind: ColumnKind | None = None) -> Profile:
             if result.column.distinct > 1:
                 message += " To use it, give it a kind in `column_kinds`."
             result.warnings.append(Notice(code="ignored_column", message=message, column=name))
+            result.warnings += doubts.unit_warnings(name, cells) if kind == "category" else []
             return result
     return _categories(name, cells) if kind == "category" else _quantities(name, cells, kind)
 
@@ -102,16 +103,11 @@ def _categories(name: str, cells: Cells) -> Profile:
         distinct=len(tally),
         categories=sorted(tally),
     )
-    warnings = case_warnings(name, list(tally))
-    numeric = ~np.isnan(cells.numbers)
-    if numeric.sum() > max(10, len(tally) / 2):
-        odd = cells.texts(cells.filled & ~numeric, 3) or cells.texts(cells.matching("^0[0-9]"), 3)
-        if odd:
-            message = (
-                f"The column {quoted(name)} is mostly numbers, but is read as categories because "
-                f"of cells such as {listed(odd)}. `column_kinds` can make it a number."
-            )
-            warnings.append(Notice(code="numbers_as_categories", message=message, column=name))
+    warnings = [
+        *doubts.lookalike_warnings(name, list(tally)),
+        *doubts.numbers_as_categories_warnings(name, cells),
+        *doubts.unit_warnings(name, cells),
+    ]
     return Profile(column, warnings)
 
 
@@ -132,15 +128,3 @@ def _quantities(name: str, cells: Cells, kind: ColumnKind) -> Profile:
             Notice(code=f"not_a_{kind}", message=message, column=name, count=count)
         )
     return result
-
-
-def case_warnings(name: str, keys: list[str]) -> list[Notice]:
-    spellings = Counter(key.casefold() for key in keys)
-    twins = sorted((key for key in keys if spellings[key.casefold()] > 1), key=str.casefold)
-    if not twins:
-        return []
-    message = (
-        f"The column {quoted(name)} has values that differ only in letter case, and are kept "
-        f"apart: {listed(twins, 6)}."
-    )
-    return [Notice(code="case_variants", message=message, column=name, count=len(twins))]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from foldstack.contracts.base import Notice
 from foldstack.errors import InvalidInput, listed, quoted, suggest
 from foldstack.tables.cells import Cells
-from foldstack.tables.kinds import case_warnings
+from foldstack.tables.doubts import lookalike_warnings
 from foldstack.tables.values import canonical, is_gap_marker, parse_number, tidy
 
 UNLABELLED = -1
@@ -41,7 +41,7 @@ def describe_target(name: str, cells: Cells, positive: str | None, max_classes: 
         name,
         [commonest[key] for key in keys],
         commonest[positive_key] if positive_key else None,
-        [*case_warnings(name, keys), *_class_warnings(name, tally)],
+        [*lookalike_warnings(name, keys), *_class_warnings(name, tally)],
     )
 
 

@@ -7,9 +7,14 @@ from typing import Protocol
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foldstack.tables.values import NUMBER_PATTERN, cell_text, parse_moment
+from foldstack.tables.values import NUMBER_PATTERN, SIGN_AFTER, SIGN_BEFORE, cell_text, parse_moment
 
 _GROUPING = {",": ",", ".": r"\.", "'": "['\u2019]", " ": "[ \u00a0\u202f\u2009]"}
+
+
+def number_cell(digits: str) -> str:
+    """The pattern of a whole cell that holds such digits, with whatever signs a number may have."""
+    return f"^(?:{SIGN_BEFORE})?[-+]?{digits}(?:{SIGN_AFTER})?$"
 
 
 class Notation(Protocol):
@@ -31,7 +36,7 @@ class NumberNotation:
             # Indian grouping (12,34,567) has pairs before the last three digits.
             pairs = f"(?:{mark}[0-9]{{2}})*" if self.thousands == "," else ""
             whole = f"(?:[1-9][0-9]{{0,2}}{pairs}(?:{mark}[0-9]{{3}})+|[0-9]+)"
-        return f"^[-+]?{whole}(?:{re.escape(self.decimal)}[0-9]+)?(?:[eE][-+]?[0-9]+)?$"
+        return number_cell(f"{whole}(?:{re.escape(self.decimal)}[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 
     def respell(self, column: pa.Array) -> pa.Array:
         text = pc.utf8_trim_whitespace(column)

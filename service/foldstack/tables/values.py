@@ -15,6 +15,12 @@ LARGEST_NUMBER = 1e30
 
 NUMBER_PATTERN = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
 _NUMBER = re.compile(NUMBER_PATTERN)
+CURRENCY_SIGNS = "$€£¥₹₩₽₺₪"
+# What a spreadsheet's currency and percent formats put around a number when it is saved as text.
+SIGN_BEFORE = f"[-+]?[{CURRENCY_SIGNS}][ \u00a0\u202f]?"
+SIGN_AFTER = f"[ \u00a0\u202f]?[{CURRENCY_SIGNS}%]"
+_WITH_A_SIGN = re.compile(f"{SIGN_BEFORE}{NUMBER_PATTERN}|{NUMBER_PATTERN}{SIGN_AFTER}")
+_NO_SIGNS = str.maketrans("", "", f"{CURRENCY_SIGNS}% \u00a0\u202f")
 # Narrower than a number: 007, +41 and 12E3 are codes, and respelling them would merge codes.
 _RESPELLABLE = re.compile(
     r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+(?:[eE][-+]?[0-9]{1,2})?|[eE][-+][0-9]{1,2})"
@@ -78,9 +84,12 @@ def parse_number(text: str) -> float | None:
     text = text.strip()
     if not text.isascii():
         text = text.translate(_FULL_WIDTH)
-    if _NUMBER.fullmatch(text) and abs(number := float(text)) <= LARGEST_NUMBER:
-        return number
-    return None
+    digits = text.translate(_NO_SIGNS) if _WITH_A_SIGN.fullmatch(text) else text
+    if not _NUMBER.fullmatch(digits):
+        return None
+    # In decimal arithmetic, so that 12.3% is the very float that 0.123 is.
+    number = float(Decimal(digits) / 100 if text.endswith("%") else digits)
+    return number if abs(number) <= LARGEST_NUMBER else None
 
 
 _FULL_WIDTH = {code + 0xFEE0: code for code in b"0123456789+-."} | {0x2212: ord("-")}

@@ -4,9 +4,9 @@ from collections import Counter
 from itertools import pairwise
 
 from foldstack.errors import UnreadableFile, listed
-from foldstack.tables.values import is_gap_marker, parse_number
+from foldstack.tables.values import CURRENCY_SIGNS, is_gap_marker, parse_number
 
-_NUMBER_CHARACTERS = str.maketrans("", "", "+-.,/:' eET\u00a0\u202f")
+_NUMBER_CHARACTERS = str.maketrans("", "", f"+-.,/:' eET\u00a0\u202f%{CURRENCY_SIGNS}")
 _MOST_TITLE_ROWS = 30
 
 

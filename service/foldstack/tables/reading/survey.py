@@ -9,9 +9,10 @@ from foldstack.contracts.base import Notice
 from foldstack.contracts.datasets import DateOrder, ReadOptions
 from foldstack.errors import quoted
 from foldstack.tables.cells import Cells, Mask
-from foldstack.tables.notation import DateNotation, NumberNotation
+from foldstack.tables.doubts import sign_warnings
+from foldstack.tables.notation import DateNotation, NumberNotation, number_cell
 from foldstack.tables.table import Table
-from foldstack.tables.values import CLOCK_PATTERN, parse_moment
+from foldstack.tables.values import CLOCK_PATTERN, CURRENCY_SIGNS, parse_moment
 
 _PLAIN = NumberNotation(".")
 _NUMBER_NOTATIONS = [
@@ -20,7 +21,7 @@ _NUMBER_NOTATIONS = [
     for decimal in ".,"
     if decimal != thousands
 ]
-_THREE_DECIMALS = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+_THREE_DECIMALS = number_cell(r"[1-9][0-9]{0,2}\.[0-9]{3}")
 _SHORT_DATE = (
     r"^(?:[0-9]{1,2}/[0-9]{1,2}/[0-9]{2}|[0-9]{2}-[0-9]{2}-[0-9]{2}|[0-9]{2}\.[0-9]{2}\.[0-9]{2}"
     rf"|[0-9]{{1,2}}[-/.][0-9]{{1,2}}[-/.][0-9]{{4}}){CLOCK_PATTERN}$"
@@ -40,13 +41,20 @@ class _Readings:
 
 
 def settle_notations(table: Table, options: ReadOptions) -> None:
-    found = [_readings(name, table.cells(name), options) for name in table.names]
+    found, signed = [], []
+    for name in table.names:
+        cells = table.cells(name)
+        found.append(_readings(name, cells, options))
+        if cells.matching(f"[{CURRENCY_SIGNS}%]").any():
+            signed.append(name)
     _settle_numbers(table, [each for each in found if each and each.numbers], options)
     _settle_dates(table, [each for each in found if each and each.dates])
+    for name in signed:
+        table.warnings += sign_warnings(name, table.cells(name))
 
 
 def _readings(name: str, cells: Cells, options: ReadOptions) -> _Readings | None:
-    marked = cells.matching(r"^[-+]?[0-9]+[^0-9].*[0-9Mm]$")
+    marked = cells.matching(number_cell("[0-9]+[^0-9].*[0-9Mm]"))
     if not marked.any():
         return None
     filled = cells.counts[cells.filled].sum()
