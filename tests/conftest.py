@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from foldstack.settings import limit_library_threads
+from foldstack.process import limit_library_threads
 from tests.server import Server
 
 limit_library_threads()

@@ -1,6 +1,5 @@
 """Every setting of the service. Each is also a FOLDSTACK_* environment variable."""
 
-import os
 from pathlib import Path
 from typing import Literal
 
@@ -46,9 +45,3 @@ class Settings(BaseSettings):
     @property
     def max_json_bytes(self) -> int:
         return int(self.max_json_mb * MEBIBYTE)
-
-
-def limit_library_threads() -> None:
-    """Foldstack spreads work over the cores itself. Call this before NumPy is imported."""
-    for library in ("OPENBLAS", "OMP", "MKL"):
-        os.environ[f"{library}_NUM_THREADS"] = "1"

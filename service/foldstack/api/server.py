@@ -1,6 +1,5 @@
 """Running the API in one process or several, with or without a worker beside it."""
 
-import gc
 import logging
 import os
 import socket
@@ -18,9 +17,9 @@ from foldstack.api.access import Access
 from foldstack.api.protocol import DecliningHttp2
 from foldstack.errors import Misconfigured
 from foldstack.logs import configure_logging
+from foldstack.process import end_with_parent, loading_libraries
 from foldstack.settings import Settings
 from foldstack.store import Store
-from foldstack.worker.child import end_with_parent
 from foldstack.worker.supervisor import Worker, in_background
 
 logger = logging.getLogger(__name__)
@@ -84,13 +83,12 @@ def _bind(settings: Settings) -> socket.socket:
 
 
 def _process_app(settings: Settings) -> Any:
-    from foldstack.api.app import create_app
-
     configure_logging(settings)
     if settings.workers > 1:
         end_with_parent()
     # A thread that reads a file would otherwise keep each step of a prediction waiting for 5 ms.
     sys.setswitchinterval(0.0002)
-    app = create_app(settings)
-    gc.freeze()  # Full collections then skip the libraries' objects, which takes pauses off p99.
-    return app
+    with loading_libraries():
+        from foldstack.api.app import create_app
+
+        return create_app(settings)

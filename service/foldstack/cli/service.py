@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from foldstack.errors import Misconfigured
+from foldstack.process import limit_library_threads, loading_libraries
 
 if TYPE_CHECKING:
     from foldstack.settings import Settings
@@ -30,7 +31,8 @@ def serve(
 ) -> None:
     """Run the API and a training worker."""
     settings = start(host=host, port=port, store=store, workers=workers)
-    from foldstack.api import server
+    with loading_libraries():
+        from foldstack.api import server
 
     server.serve(settings, with_worker=not no_worker, demo=demo)
 
@@ -55,7 +57,7 @@ def start(**options: Any) -> "Settings":
     from pydantic import ValidationError
 
     from foldstack.logs import configure_logging
-    from foldstack.settings import Settings, limit_library_threads
+    from foldstack.settings import Settings
 
     try:
         settings = Settings(**{name: value for name, value in options.items() if value is not None})

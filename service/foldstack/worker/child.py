@@ -1,7 +1,6 @@
 """The child process: it loads the learning libraries once, then runs the jobs that it is sent."""
 
 import logging
-import multiprocessing
 import os
 import signal
 import threading
@@ -15,7 +14,8 @@ from pathlib import Path
 from foldstack.contracts.base import Problem
 from foldstack.errors import FoldstackError, OutOfMemory, TrainingFailed, Unavailable
 from foldstack.logs import configure_logging
-from foldstack.settings import Settings, limit_library_threads
+from foldstack.process import end_with_parent, limit_library_threads, loading_libraries
+from foldstack.settings import Settings
 from foldstack.store import Store
 from foldstack.store.leases import Lease, LeaseLost
 
@@ -28,16 +28,17 @@ def main(settings: Settings, pipe: Connection) -> None:
     _give_way(cpu_too=not settings.dask_scheduler)
     configure_logging(settings)
     limit_library_threads()
-    # Imported only now, so that the libraries see their thread limits.
-    from sklearn.exceptions import ConvergenceWarning
+    with loading_libraries():
+        # Imported only now, so that the libraries see their thread limits.
+        from sklearn.exceptions import ConvergenceWarning
 
-    from foldstack.operations.compare import run_comparison
-    from foldstack.operations.train import run_training
-    from foldstack.stacking.pool import Pool
-    from foldstack.stacking.warm_up import warm_up
+        from foldstack.operations.compare import run_comparison
+        from foldstack.operations.train import run_training
+        from foldstack.stacking.pool import Pool
+        from foldstack.stacking.warm_up import warm_up
 
-    if settings.dask_scheduler:
-        from foldstack.worker.cluster import ClusterPool
+        if settings.dask_scheduler:
+            from foldstack.worker.cluster import ClusterPool
 
     # A recipe's iteration limit is part of the recipe, and the leaderboard shows what it gives.
     warnings.simplefilter("ignore", ConvergenceWarning)
@@ -93,14 +94,3 @@ def _give_way(cpu_too: bool) -> None:
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
     end_with_parent()
-
-
-def end_with_parent() -> None:
-    """Exit as soon as the parent is gone, even if it was killed outright."""
-
-    def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
