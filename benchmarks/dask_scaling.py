@@ -3,12 +3,13 @@
 import argparse
 import tempfile
 from pathlib import Path
+from statistics import median
 
 from benchmarks.accuracy import job_seconds
-from benchmarks.common import publish
+from benchmarks.common import markdown, publish
 from benchmarks.tables import load_tables
 from tests.cluster.services import Dask
-from tests.samples import member
+from tests.samples import QUICK, member, mixed
 from tests.server import Server
 
 RECIPE = {
@@ -20,21 +21,29 @@ RECIPE = {
 }
 
 
+def seconds_with(workers, table):
+    with tempfile.TemporaryDirectory() as store, Dask() as cluster:
+        for core in range(workers):
+            cluster.add_worker(core)
+        with Server(store, dask_scheduler=cluster.address) as server:
+            server.train(mixed(200), recipe=QUICK)  # So that no process is timed while it starts.
+            job = server.finished(server.submit(table.frame, table.target, recipe=RECIPE))
+    assert job["status"] == "succeeded", job
+    return job_seconds(job)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    (adult,) = load_tables(parser.parse_args().data, ["adult"])
-    seconds = []
-    with tempfile.TemporaryDirectory() as store, Dask() as cluster:
-        for core in (0, 1):
-            cluster.add_worker(core)
-            with Server(store, dask_scheduler=cluster.address) as server:
-                job = server.finished(server.submit(adult.frame, adult.target, recipe=RECIPE))
-                assert job["status"] == "succeeded", job
-                seconds.append(job_seconds(job))
-    one, two = seconds
-    text = f"One worker takes {one:.1f} s and two take {two:.1f} s: {one / two:.2f} times as fast."
-    publish("benchmarks.md", "dask", text)
+    parser.add_argument("--runs", type=int, default=3)
+    options = parser.parse_args()
+    (adult,) = load_tables(options.data, ["adult"])
+    runs = [(seconds_with(1, adult), seconds_with(2, adult)) for _ in range(options.runs)]
+    named = {**dict(enumerate(runs, 1)), "Median": map(median, zip(*runs, strict=True))}
+    rows = [
+        [n, f"{one:.1f} s", f"{two:.1f} s", f"{one / two:.2f}"] for n, (one, two) in named.items()
+    ]
+    publish("benchmarks.md", "dask", markdown(["Run", "One worker", "Two", "Speed-up"], rows))
 
 
 if __name__ == "__main__":

@@ -63,6 +63,14 @@ def test_auto_and_comparisons_run_there_too(on_dask):
     assert report["entries"][0]["metrics"]["accuracy"] > 0.5
 
 
+def test_the_scheduler_never_loads_the_learners(on_dask, dask):
+    on_dask.train(FRAME, recipe=QUICK)
+    with dask.client() as client:
+        loaded = client.run_on_scheduler(lambda: list(__import__("sys").modules))
+    assert "foldstack.worker.cluster" in loaded
+    assert not {"sklearn", "numba"} & set(loaded)
+
+
 def test_cancelling_frees_the_cluster(on_dask, dask):
     job = on_dask.submit(mixed(3000), recipe=LASTING | {"folds": 20}).json()
     eventually(lambda: tasks_in_hand(dask))

@@ -38,7 +38,7 @@ def main(settings: Settings, pipe: Connection) -> None:
         from foldstack.stacking.warm_up import warm_up
 
         if settings.dask_scheduler:
-            from foldstack.worker.cluster import ClusterPool
+            from foldstack.worker.cluster_pool import ClusterPool
 
     # A recipe's iteration limit is part of the recipe, and the leaderboard shows what it gives.
     warnings.simplefilter("ignore", ConvergenceWarning)

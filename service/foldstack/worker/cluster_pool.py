@@ -1,0 +1,85 @@
+"""Running a job's (member, fold) fits on a Dask cluster."""
+
+import pickle
+import weakref
+from concurrent.futures import Future, InvalidStateError
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import Any
+
+import joblib
+from distributed import Client
+
+from foldstack.errors import TrainingFailed
+from foldstack.stacking.pool import Pool, Work
+from foldstack.stacking.rows import Rows
+from foldstack.store import Store
+from foldstack.store.leases import Lease
+from foldstack.worker.cluster import Address, run
+
+_SECONDS_TO_CONNECT = 10
+_SECONDS_FOR_A_WORKER = 30
+
+
+class ClusterPool(Pool):
+    def __init__(self, store: Store, lease: Lease) -> None:
+        super().__init__()
+        settings, self._cleanup = store.settings, ExitStack()
+        self._url = settings.artifact_url or str(settings.store.resolve() / "artifacts")
+        self._written: list[tuple[weakref.ref[Rows], Address]] = []
+        with ExitStack() as stack:
+            self._client = stack.enter_context(_connect(settings.dask_scheduler or ""))
+            self.width = _width(self._client)
+            self._folder = stack.enter_context(
+                store.files.draft(f"scratch/{lease.token}", lease.token)
+            )
+            self._cleanup = stack.pop_all()
+
+    def submit(self, work: Work, rows: Rows) -> Future[Any]:
+        remote = self._client.submit(run, pickle.dumps(work), self._address_of(rows), pure=False)
+        local: Future[Any] = Future()
+        remote.add_done_callback(partial(_pass_on, local))
+        local.add_done_callback(lambda done: done.cancelled() and remote.cancel())
+        return local
+
+    def close(self) -> None:
+        super().close()
+        self._cleanup.close()
+
+    def _address_of(self, rows: Rows) -> Address:
+        for earlier, address in self._written:
+            if earlier() is rows:
+                return address
+        name = f"rows-{len(self._written)}.joblib"
+        self._folder.write(name, partial(joblib.dump, vars(rows)))
+        address = Address(self._url, f"{self._folder.key}/{name}", self._folder.checksums[name])
+        self._written.append((weakref.ref(rows), address))
+        return address
+
+
+def _connect(scheduler: str) -> Any:
+    try:
+        return Client(scheduler, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise TrainingFailed(
+            f"The Dask scheduler at {scheduler} cannot be reached: {error}"
+        ) from None
+
+
+def _width(client: Any) -> int:
+    try:
+        client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
+    except TimeoutError:
+        raise TrainingFailed("The Dask cluster has no workers.") from None
+    return max(1, sum(client.nthreads().values()))
+
+
+def _pass_on(local: Future[Any], remote: Any) -> None:
+    with suppress(InvalidStateError):  # It was given up meanwhile.
+        try:
+            local.set_result(remote.result())
+        except BaseException as error:
+            lost = remote.cancelled() or not isinstance(error, Exception)
+            local.set_exception(
+                TrainingFailed(f"the Dask scheduler was lost ({error})") if lost else error
+            )
