@@ -147,6 +147,8 @@ def test_every_format_and_json_rows_encode_alike():
         ('n,k\n"$1,234.50",a\n-$2,b\n$-3.25,c\n', {}, [1234.5, -2, -3.25], set()),
         ("n;k\n1.234,50\u00a0€;a\n-2,00 €;b\n", {}, [1234.5, -2], set()),
         ('n,k\n"$1,234",a\n"$2,500",b\n', {}, [1234, 2500], {"ambiguous_number"}),
+        ('n,k\n"($1,234.50)",a\n $(2.00),b\n(3),c\n4,d\n', {}, [-1234.5, -2, -3, 4], set()),
+        ("n;k\n(1.234,50 €);a\n2,00 €;b\n", {}, [-1234.5, 2], set()),
         ("n,k\n$5,a\n£7,b\n", {}, [5, 7], {"mixed_currencies"}),
         ("n,k\n12.3%,a\n-7%,b\n", {}, [0.123, -0.07], {"percentages"}),
         ("n;k\n12,3 %;a\n7 %;b\n", {}, [0.123, 0.07], {"percentages"}),
@@ -222,6 +224,23 @@ def test_windows_text_and_dirty_cells():
     with read("\r\n".join(["Städte,Größe °C", *lines]).encode("cp1252")) as table:
         described = profile("Größe °C", table.cells("Größe °C"))
     assert (described.column.kind, described.warnings[0].count) == ("number", 3)
+
+
+def test_a_column_of_euros_from_windows_is_not_taken_for_another_alphabet():
+    lines = [f"{7 * n},{n % 90 + 10} €;{('München', 'Köln')[n % 2]}" for n in range(300)]
+    columns = values("\r\n".join(["Price;City", *lines]).encode("cp1252"))
+    assert (columns["Price"][:2], columns["City"][:2]) == ([0.1, 7.11], ["München", "Köln"])
+
+
+def test_a_bare_twelve_is_not_taken_for_1200_percent():
+    with read("off,k\n5%,a\n40%,b\n") as table:
+        encoder = RowEncoder([profile("off", table.cells("off")).column])
+    cells = ["12%", 0.12, "120%", 12]
+    with read(as_csv(pd.DataFrame({"off": cells, "k": "a"})), header_row=1) as table:
+        from_file = encode_table(encoder, table)
+    for matrix, warnings in (from_file, encoder.encode([{"off": cell} for cell in cells], False)):
+        np.testing.assert_array_equal(matrix[:, 0], [0.12, 0.12, 1.2, np.nan])
+        assert [(each.code, each.count) for each in warnings] == [("not_a_percentage", 1)]
 
 
 def test_an_error_cell_in_a_workbook_is_missing_with_a_warning():

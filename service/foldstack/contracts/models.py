@@ -34,6 +34,8 @@ class Reference(NamedTuple):
 class ModelColumn(Column):
     categories: list[str] | None = None
     """The values that a category column held in training."""
+    percentages: bool = False
+    """Training had percentages up to 100% here. Send `12%` or `0.12`; a bare `12` is not used."""
 
 
 class Model(Shape):

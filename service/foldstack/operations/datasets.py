@@ -54,7 +54,7 @@ def describe(table: Table) -> Dataset:
     columns, warnings = [], list(table.warnings)
     for name in table.names:
         described = profile(name, table.cells(name))
-        columns.append(Column(**described.column.model_dump(exclude={"categories"})))
+        columns.append(Column(**described.column.model_dump(include=set(Column.model_fields))))
         warnings += described.warnings
     return Dataset(
         id=new_id(),

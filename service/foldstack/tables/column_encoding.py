@@ -50,6 +50,8 @@ def encode_cells(column: ModelColumn, codes: dict[str, int], cells: Cells) -> Nu
     """The value of each distinct spelling."""
     if column.kind == "category":
         return cells.codes(codes, UNSEEN_CATEGORY)
+    if column.percentages:
+        return np.where((np.abs(cells.numbers) > 1) & ~cells.matching("%"), np.nan, cells.numbers)
     return cells.numbers if column.kind == "number" else cells.days
 
 

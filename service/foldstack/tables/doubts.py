@@ -30,7 +30,12 @@ def lookalike_warnings(name: str, keys: list[str]) -> list[Notice]:
     return [Notice(code="lookalike_values", message=message, column=name, count=len(twins))]
 
 
-def numbers_as_categories_warnings(name: str, cells: Cells) -> list[Notice]:
+def text_warnings(name: str, cells: Cells) -> list[Notice]:
+    """For a column that counts as text, though it may have been meant as numbers."""
+    return _mostly_numbers_warnings(name, cells) or _unit_warnings(name, cells)
+
+
+def _mostly_numbers_warnings(name: str, cells: Cells) -> list[Notice]:
     numeric = ~np.isnan(cells.numbers)
     if numeric.sum() <= max(_FEWEST_QUANTITIES, cells.filled.sum() / 2):
         return []
@@ -38,14 +43,13 @@ def numbers_as_categories_warnings(name: str, cells: Cells) -> list[Notice]:
     if not odd:
         return []
     message = (
-        f"The column {quoted(name)} is mostly numbers, but is read as categories because "
+        f"The column {quoted(name)} is mostly numbers, but counts as text because "
         f"of cells such as {listed(odd)}. `column_kinds` can make it a number."
     )
     return [Notice(code="numbers_as_categories", message=message, column=name)]
 
 
-def unit_warnings(name: str, cells: Cells) -> list[Notice]:
-    """For a column that is not read as numbers, though most cells are one with the same unit."""
+def _unit_warnings(name: str, cells: Cells) -> list[Notice]:
     texts = cells.texts(cells.filled, 1000)
     matches = list(filter(None, map(_WITH_A_UNIT.fullmatch, texts)))
     for unit, count in Counter(match[1] for match in matches).most_common(1):

@@ -21,6 +21,7 @@ from foldstack.tables.values import LARGEST_NUMBER, canonical, cell_text, parse_
 UNSEEN_CATEGORY = -1.0
 _FAULTS = {
     "number": ("not_a_number", "is not a number"),
+    "percentage": ("not_a_percentage", "is not a percentage such as 12% or 0.12"),
     "datetime": ("not_a_datetime", "is not a date that reads one way only"),
     "category": ("unseen_category", "was never seen in training"),
 }
@@ -36,7 +37,7 @@ class Fault:
 
     @classmethod
     def of(cls, column: ModelColumn, text: str) -> "Fault":
-        code, predicate = _FAULTS[column.kind]
+        code, predicate = _FAULTS["percentage" if column.percentages else column.kind]
         return cls(code, column.name, f"{quoted(text)} in {quoted(column.name)} {predicate}")
 
     def warning(self, count: int) -> Notice:
@@ -61,7 +62,7 @@ class RowEncoder:
             for column in self.columns
         ]
         self._plan = [
-            (column.name, column.kind == "number", codes, column)
+            (column.name, column.kind == "number" and not column.percentages, codes, column)
             for column, codes in zip(self.columns, self.codes, strict=True)
         ]
 
@@ -73,12 +74,12 @@ class RowEncoder:
         for position, row in enumerate(rows):
             if not row.keys() >= wanted:
                 row = self._respelt(position, row)
-            for name, is_number, codes, column in self._plan:
+            for name, is_plain, codes, column in self._plan:
                 cell = row[name]
                 kind = type(cell)
                 if kind is str and cell in codes:
                     append(codes[cell])
-                elif is_number and (kind is float or kind is int) and abs(cell) <= LARGEST_NUMBER:
+                elif is_plain and (kind is float or kind is int) and abs(cell) <= LARGEST_NUMBER:
                     append(cell)
                 else:
                     value, fault = _read(column, codes, cell)
@@ -117,4 +118,6 @@ def _read(column: ModelColumn, codes: dict[str, int], cell: Any) -> tuple[float,
         value, unknown = codes.get(canonical(text)), UNSEEN_CATEGORY
     else:
         value, unknown = (parse_number if column.kind == "number" else parse_days)(text), nan
+        if column.percentages and value and abs(value) > 1 and "%" not in text:
+            value = None
     return (unknown, Fault.of(column, text)) if value is None else (value, None)

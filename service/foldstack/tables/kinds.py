@@ -40,7 +40,7 @@ def profile(name: str, cells: Cells, kind: ColumnKind | None = None) -> Profile:
             if result.column.distinct > 1:
                 message += " To use it, give it a kind in `column_kinds`."
             result.warnings.append(Notice(code="ignored_column", message=message, column=name))
-            result.warnings += doubts.unit_warnings(name, cells) if kind == "category" else []
+            result.warnings += doubts.text_warnings(name, cells) if kind == "category" else []
             return result
     return _categories(name, cells) if kind == "category" else _quantities(name, cells, kind)
 
@@ -103,11 +103,7 @@ def _categories(name: str, cells: Cells) -> Profile:
         distinct=len(tally),
         categories=sorted(tally),
     )
-    warnings = [
-        *doubts.lookalike_warnings(name, list(tally)),
-        *doubts.numbers_as_categories_warnings(name, cells),
-        *doubts.unit_warnings(name, cells),
-    ]
+    warnings = doubts.lookalike_warnings(name, list(tally)) + doubts.text_warnings(name, cells)
     return Profile(column, warnings)
 
 
@@ -118,6 +114,9 @@ def _quantities(name: str, cells: Cells, kind: ColumnKind) -> Profile:
         raise InvalidInput.at("/column_kinds", f"No cell of the column {quoted(name)} is a {kind}.")
     missing, distinct = int(cells.counts[gaps].sum()), len(np.unique(parsed[~gaps]))
     result = Profile(ModelColumn(name=name, kind=kind, missing=missing, distinct=distinct))
+    result.column.percentages = bool(
+        kind == "number" and cells.matching("%$")[~gaps].any() and np.nanmax(np.abs(parsed)) <= 1
+    )
     if (dirty := gaps & cells.filled).any():
         count = int(cells.counts[dirty].sum())
         message = (

@@ -14,7 +14,7 @@ _GROUPING = {",": ",", ".": r"\.", "'": "['\u2019]", " ": "[ \u00a0\u202f\u2009]
 
 def number_cell(digits: str) -> str:
     """The pattern of a whole cell that holds such digits, with whatever signs a number may have."""
-    return f"^(?:{SIGN_BEFORE})?[-+]?{digits}(?:{SIGN_AFTER})?$"
+    return rf"^\(?(?:{SIGN_BEFORE})?[-+(]?{digits}(?:{SIGN_AFTER})?\)?$"
 
 
 class Notation(Protocol):

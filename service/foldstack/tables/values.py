@@ -20,6 +20,7 @@ CURRENCY_SIGNS = "$€£¥₹₩₽₺₪"
 SIGN_BEFORE = f"[-+]?[{CURRENCY_SIGNS}][ \u00a0\u202f]?"
 SIGN_AFTER = f"[ \u00a0\u202f]?[{CURRENCY_SIGNS}%]"
 _WITH_A_SIGN = re.compile(f"{SIGN_BEFORE}{NUMBER_PATTERN}|{NUMBER_PATTERN}{SIGN_AFTER}")
+_IN_BRACKETS = re.compile(rf"({SIGN_BEFORE})?\(([^-+(].*)\)")  # How accountants write a loss.
 _NO_SIGNS = str.maketrans("", "", f"{CURRENCY_SIGNS}% \u00a0\u202f")
 # Narrower than a number: 007, +41 and 12E3 are codes, and respelling them would merge codes.
 _RESPELLABLE = re.compile(
@@ -84,6 +85,8 @@ def parse_number(text: str) -> float | None:
     text = text.strip()
     if not text.isascii():
         text = text.translate(_FULL_WIDTH)
+    if loss := _IN_BRACKETS.fullmatch(text):
+        text = "-" + "".join(loss.groups(""))
     digits = text.translate(_NO_SIGNS) if _WITH_A_SIGN.fullmatch(text) else text
     if not _NUMBER.fullmatch(digits):
         return None

@@ -92,7 +92,9 @@ def _open(file: IO[bytes], options: ReadOptions, settings: Settings, cleanup: Ex
 def _decode(file: IO[bytes], encoding: str | None) -> io.TextIOWrapper:
     if encoding is None:
         content = file.read()
-        encoding = chardet.detect(content, max_bytes=len(content))["encoding"]
+        # With DOS code pages among the candidates, a column of € amounts passes for Hebrew.
+        era = chardet.EncodingEra.MODERN_WEB
+        encoding = chardet.detect(content, encoding_era=era, max_bytes=len(content))["encoding"]
         file.seek(0)
     if encoding is None:
         raise UnreadableFile(

@@ -6,7 +6,7 @@ from itertools import pairwise
 from foldstack.errors import UnreadableFile, listed
 from foldstack.tables.values import CURRENCY_SIGNS, is_gap_marker, parse_number
 
-_NUMBER_CHARACTERS = str.maketrans("", "", f"+-.,/:' eET\u00a0\u202f%{CURRENCY_SIGNS}")
+_NUMBER_CHARACTERS = str.maketrans("", "", f"+-.,/:'() eET\u00a0\u202f%{CURRENCY_SIGNS}")
 _MOST_TITLE_ROWS = 30
 
 

@@ -133,8 +133,8 @@ def _settle_numbers(table: Table, columns: list[_Readings], options: ReadOptions
             if not pointed and read_as.delimiter == ";":
                 notation = by_mark[","]
                 read_as.decimal = ","
-            role = "the thousands" if notation.thousands else "the decimals"
-            _warn(table, each, "number", f"its mark setting off {role}", "decimal")
+            role = "a thousands separator" if notation.thousands else "a decimal mark"
+            _warn(table, each, "number", role, "decimal")
         if notation != _PLAIN:
             table.notations[each.name] = NumberNotation(
                 notation.decimal,
@@ -152,7 +152,7 @@ def _all_typed_as_text(table: Table, column: _Readings, options: ReadOptions) ->
         return False
     if (cells.matching(r"^-?[0-9]*\.[0-9]+$") & ~doubtful).any():
         if not options.decimal and (mixed := _readings_at(column.name, cells, doubtful, [], [])):
-            _warn(table, mixed, "number", "its mark setting off the decimals", "decimal")
+            _warn(table, mixed, "number", "a decimal mark", "decimal")
         return False
     return True
 
@@ -173,6 +173,6 @@ def _settle_dates(table: Table, columns: list[_Readings]) -> None:
 def _warn(table: Table, column: _Readings, what: str, reading: str, option: str) -> None:
     message = (
         f"{quoted(column.example)} in row {column.row} of the column {quoted(column.name)} can be "
-        f"read in more than one way; the likeliest has {reading}. Set `{option}` to settle it."
+        f"read in more than one way, most likely with {reading}. Set `{option}` to settle it."
     )
     table.warnings.append(Notice(code=f"ambiguous_{what}", message=message, column=column.name))
