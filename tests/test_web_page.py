@@ -71,6 +71,13 @@ def test_from_a_dropped_file_to_predictions_a_comparison_and_an_alias(server, pa
     with page.expect_download() as download:
         page.get_by_role("button", name="Score and download").click()
     assert len(download.value.path().read_text().splitlines()) == 101
+    expect(page.get_by_text("Scored 100 rows.")).to_be_visible()
+    odd = tmp_path / "odd.csv"
+    frame[:3].assign(plan=["basic", 'a "new",\r\nplan', "basic"]).to_csv(odd, index=False)
+    page.get_by_label("A table with the model's columns").set_input_files(odd)
+    page.get_by_role("button", name="Score and download").click()
+    expect(page.get_by_text("Scored 3 rows, 1 with a warning")).to_be_visible()
+    expect(page.get_by_text('a "new"')).to_contain_text("never seen in training")
 
     server.train(frame, "churned", name="web-shop", recipe=QUICK)
     page.get_by_role("link", name="Models").click()
@@ -93,9 +100,13 @@ def test_with_a_key_from_the_keyboard_on_a_narrow_screen(page, tmp_path):
         raise AssertionError(f"Tab never reaches {name}")
 
     page.set_viewport_size({"width": 360, "height": 740})
-    with Server(tmp_path, "--demo", "--no-worker", api_keys="sesame") as server:
+    with Server(tmp_path, "--demo", "--no-worker", api_keys="sesame,minor:predict") as server:
         page.goto(f"{server.url}/#/models")
-        for key, prompt in (("wrong", "kept only"), ("sesame", "refused")):
+        for key, prompt in (
+            ("wrong", "kept only"),
+            ("minor", "refused"),
+            ("sesame", "only predict"),
+        ):
             expect(page.get_by_role("dialog")).to_contain_text(prompt)
             page.keyboard.type(key + "\n")
         expect(page.get_by_role("link", name="demo:1")).to_be_visible()

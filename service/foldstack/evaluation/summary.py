@@ -36,7 +36,7 @@ def summarise(entries: list[Entry], comparisons: list[Comparison], metric: str, 
     ]
     if not sentences:
         sentences = [f"{leader.id} has a {spoken(metric)} of {leader.metrics[metric]:.4f}."]
-    return " ".join([*sentences, _agreement(entries, metric)])
+    return " ".join([*sentences, _agreement(stacks if len(stacks) > 1 else entries, metric)])
 
 
 def _ranked(entries: list[Entry], metric: str) -> list[Entry]:
@@ -54,7 +54,8 @@ def _duel(leader: Entry, rival: Entry, test: Comparison, rows: int) -> str:
     }.get(rival.kind, rival.id)
     if abs(test.difference) < 1e-12:
         return f"{leader.id} ties with {who} on {spoken(metric)}, at {own:.4f}."
-    verb = "beats" if merit(metric, own) > merit(metric, other) else "trails"
+    is_ahead = merit(metric, own) > merit(metric, other)
+    verb = ("beats" if test.significant else "is ahead of") if is_ahead else "trails"
     extra = round(((leader.metrics["accuracy"] or 0) - (rival.metrics["accuracy"] or 0)) * rows)
     in_rows = f"{abs(extra):,} {'more' if extra > 0 else 'fewer'}" if extra else "as many"
     if test.p_adjusted is None:
@@ -63,7 +64,7 @@ def _duel(leader: Entry, rival: Entry, test: Comparison, rows: int) -> str:
         chance = "is unlikely to be chance" if test.significant else "could be chance"
         relation = "" if test.p_adjusted < 0.001 else "= "
         verdict = f"a gap that {chance} (adjusted p {relation}{p_text(test.p_adjusted)})"
-    joint = "but" if extra and (extra > 0) != (verb == "beats") else "and"
+    joint = "but" if extra and (extra > 0) != is_ahead else "and"
     return (
         f"{leader.id} {verb} {who} on {spoken(metric)} by {abs(test.difference):.4f} ({own:.4f} "
         f"against {other:.4f}), {verdict}, {joint} gets {in_rows} of the {rows:,} rows right."
@@ -79,7 +80,8 @@ def _agreement(entries: list[Entry], metric: str) -> str:
             wins.setdefault(best.id, []).append(spoken(name))
     if len(wins) == 1:
         ((winner, names),) = wins.items()
-        return f"Nothing does better than {winner} on {_joined(names, 'or')}."
+        subject = "No other stack" if all(e.kind == "stack" for e in entries) else "Nothing"
+        return f"{subject} does better than {winner} on {_joined(names, 'or')}."
     claims = [f"{winner} is best on {_joined(names, 'and')}" for winner, names in wins.items()]
     return f"The metrics disagree on the winner: {'; '.join(claims)}."
 

@@ -36,6 +36,9 @@ export async function send(method, path, body) {
   if (reply.status === 401 && (await askForKey(key ? "That key was refused." : "It is kept only in this tab."))) {
     return send(method, path, body);
   }
+  if (reply.status === 403 && key && (await askForKey("That key may only predict. This page needs a full one."))) {
+    return send(method, path, body);
+  }
   if (!reply.ok) throw new Error((await reply.json().catch(() => ({}))).detail ?? `Status ${reply.status}`);
   return reply;
 }

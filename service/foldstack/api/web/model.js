@@ -34,7 +34,7 @@ function tryCards(model) {
   );
   const fields = columns.map((column, at) => {
     const options = column.categories?.slice(0, 200).map((value) => h("option", { value }));
-    return field(column.name, inputs[at], options && h("datalist", { id: `values-${at}` }, options));
+    return field(column.name + (column.percentages ? " (12% or 0.12)" : ""), inputs[at], options && h("datalist", { id: `values-${at}` }, options));
   });
   const answer = h("div", { "aria-live": "polite" }, note("Press Predict to see what the stack and each member say."));
 
@@ -53,13 +53,28 @@ function tryCards(model) {
   return [card("Try a row", form("Predict", predict, h("div", { class: "fields long" }, fields))), card("Answer", answer)];
 }
 
+// The last cell of each row of the service's CSV, in which quoted cells may hold line ends.
+function lastCells(csv) {
+  const cells = [];
+  for (const [, quoted, plain, end] of csv.matchAll(/(?:"([^"]*(?:""[^"]*)*)"|([^,\r]*))(,|\r\n)/g)) {
+    if (end !== ",") cells.push(quoted?.replaceAll('""', '"') ?? plain);
+  }
+  return cells;
+}
+
 function fileCard(model) {
   const chooser = fileChooser("A table with the model's columns");
   const keep = h("input", { placeholder: "such as an ID" });
   async function score() {
     const fields = { ...chooser.options(), model: model.id, keep: keep.value };
     const reply = await send("POST", "predict/file", multipart(chooser.file(), fields));
-    download(await reply.blob(), `${chooser.file().name.replace(/\.[^.]*$/, "")}-scored.csv`);
+    const scored = await reply.blob();
+    download(scored, `${chooser.file().name.replace(/\.[^.]*$/, "")}-scored.csv`);
+    const messages = lastCells(await scored.text()).slice(1);
+    const warned = messages.filter(Boolean);
+    const count = warned.length ? `, ${warned.length.toLocaleString()} with a warning in the last column` : "";
+    const shown = [...new Set(warned)].slice(0, 3).map((message) => ({ message }));
+    return h("div", {}, note(`Scored ${messages.length.toLocaleString()} rows${count}.`), warnings(shown));
   }
   const extra = h("div", { class: "fields" }, field("Column to keep", keep));
   return card("Score a file", form("Score and download", score, chooser.controls, extra));
