@@ -21,7 +21,8 @@ x-cluster: &cluster
     <<: [*access, *storage-keys]
     AWS_ENDPOINT_URL: http://storage:8333
     AWS_EC2_METADATA_DISABLED: "true"
-    FOLDSTACK_DATABASE_URL: postgresql://foldstack:${DATABASE_PASSWORD:-change-me}@database/foldstack
+    FOLDSTACK_DATABASE_URL: postgresql://foldstack@database/foldstack
+    PGPASSWORD: ${DATABASE_PASSWORD:-change-me}
     FOLDSTACK_ARTIFACT_URL: s3://foldstack
     FOLDSTACK_DASK_SCHEDULER: tcp://dask-scheduler:8786
   depends_on:
@@ -42,7 +43,11 @@ services:
     restart: unless-stopped
     ports: ["127.0.0.1:8080:8080"]
     volumes: [./deploy/nginx.conf:/etc/nginx/conf.d/default.conf:ro]
-    depends_on: [api-1, api-2, worker]
+    depends_on:
+      # nginx looks the replicas up once, so it restarts when Compose replaces one.
+      api-1: {condition: service_healthy, restart: true}
+      api-2: {condition: service_healthy, restart: true}
+      worker: {condition: service_started}
 
   api-1: &api
     <<: *cluster
