@@ -86,6 +86,15 @@ def test_a_job_survives_the_death_of_a_dask_worker(on_dask, dask):
     assert (job["status"], job["attempts"]) == ("succeeded", 1)
 
 
+def test_a_dask_worker_with_the_wrong_keys_fails_the_job_with_that_reason(s3_server, tmp_path):
+    with Dask(s3_server.env | {"AWS_SECRET_ACCESS_KEY": "wrong"}) as cluster:
+        cluster.add_worker()
+        settings = {"dask_scheduler": cluster.address, "artifact_url": s3_server.new_prefix()}
+        with Server(tmp_path, env=s3_server.env, **settings) as server:
+            job = server.submit(FRAME, wait=120, recipe=QUICK).json()
+    assert "a Dask worker cannot use the storage" in job["error"]["detail"]
+
+
 def test_a_scheduler_that_is_lost_or_unreachable_fails_the_job_with_that_reason(tmp_path):
     with Dask() as cluster, Server(tmp_path, dask_scheduler=cluster.address) as server:
         cluster.add_worker()

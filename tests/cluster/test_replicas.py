@@ -102,3 +102,24 @@ def test_the_copy_command_moves_a_running_store_to_the_cluster(shared, server, m
         assert moved.predict("mixed", ROWS) == server.predict("mixed", ROWS)
         for path in ("/models", "/datasets", f"/reports/{model['report_id']}"):
             assert moved.get(path).json() == server.get(path).json()
+
+
+def test_a_restore_is_refused_while_the_settings_name_another_store(shared, server, tmp_path):
+    command = [*FOLDSTACK, "copy", "--store", server.store, "--to-store", tmp_path / "restored"]
+    result = subprocess.run(command, env=environment(**shared), capture_output=True, text=True)
+    assert (result.returncode, (tmp_path / "restored").exists()) == (1, False)
+    assert "unset that" in result.stderr
+
+
+def test_a_process_that_lacks_the_storage_setting_does_not_start(shared, tmp_path):
+    with Server(tmp_path / "right", "--no-worker", **shared) as right:
+        right.upload(FRAME)
+        assert f"with the files in {shared['artifact_url']}" in right.log()
+    with Process("worker", store=tmp_path / "wrong", database_url=shared["database_url"]) as wrong:
+        assert wrong.process.wait(60) == 1
+        assert "Set FOLDSTACK_ARTIFACT_URL" in wrong.log()
+
+
+def test_wrong_storage_keys_are_logged_at_start(shared, tmp_path):
+    with Server(tmp_path, "--no-worker", env={"AWS_SECRET_ACCESS_KEY": "x"}, **shared) as server:
+        assert "object storage cannot be used" in server.log()

@@ -20,6 +20,7 @@ from foldstack.logs import configure_logging
 from foldstack.process import end_with_parent, loading_libraries
 from foldstack.settings import Settings
 from foldstack.store import Store
+from foldstack.store.checking import announce
 from foldstack.worker.supervisor import Worker, in_background
 
 logger = logging.getLogger(__name__)
@@ -32,9 +33,11 @@ def serve(settings: Settings, with_worker: bool, demo: bool) -> None:
     with ExitStack() as stack:
         listener = stack.enter_context(_bind(settings))
         store = stack.enter_context(closing(Store(settings)))
-        if with_worker or demo:
+        worker = Worker(store) if with_worker or demo else None
+        announce(store)
+        if worker:
             with ExitStack() as working:
-                working.enter_context(in_background(Worker(store)))
+                working.enter_context(in_background(worker))
                 if demo:
                     from foldstack.operations.demo import train_demo
 

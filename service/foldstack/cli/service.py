@@ -44,9 +44,13 @@ def worker(store: StoreOption = None) -> None:
     import time
 
     from foldstack.store import Store
+    from foldstack.store.checking import announce
     from foldstack.worker.supervisor import Worker, in_background
 
-    with in_background(Worker(Store(settings))):
+    opened = Store(settings)
+    ready = Worker(opened)
+    announce(opened)
+    with in_background(ready):
         logging.getLogger(__name__).info("The worker is waiting for jobs")
         while True:
             time.sleep(3600)
@@ -94,9 +98,17 @@ def copy(
     from foldstack.store.copying import copy_store
     from foldstack.store.database import SQLITE_FILE
 
-    if not (settings.database_url or (settings.store / SQLITE_FILE).exists()):
+    is_embedded = (settings.store / SQLITE_FILE).exists()
+    if not (settings.database_url or is_embedded):
         raise Misconfigured(f"There is no store in {settings.store}.")
+    if store and is_embedded and settings.database_url:
+        raise Misconfigured(
+            f"Both {store} and FOLDSTACK_DATABASE_URL name a store. To copy the folder, unset that "
+            "and FOLDSTACK_ARTIFACT_URL. To copy the other, leave out --store."
+        )
     with tempfile.TemporaryDirectory() as cache:
         urls: dict[str, Any] = {"database_url": to_database_url, "artifact_url": to_artifact_url}
-        counts = copy_store(Store(settings), Store(Settings(store=to_store or Path(cache), **urls)))
-    print("Copied " + ", ".join(f"{count} {kind}" for kind, count in counts.items()) + ".")
+        source, target = Store(settings), Store(Settings(store=to_store or Path(cache), **urls))
+        counts = copy_store(source, target)
+    copied = ", ".join(f"{count} {kind}" for kind, count in counts.items())
+    print(f"Copied {copied}\nfrom {source.whereabouts}\nto {target.whereabouts}")

@@ -22,5 +22,10 @@ class Store:
         self.jobs = Jobs(self.database, settings.max_queued_jobs)
         self.leases = Leases(self.database, settings.lease_seconds)
 
+    @property
+    def whereabouts(self) -> str:
+        database, files = self.database.location, self.files.artifacts.location
+        return f"the database {database} with the files in {files}"
+
     def close(self) -> None:
         self.database.close()

@@ -16,6 +16,10 @@ Writer = Callable[[IO[bytes]], object]
 
 
 class Artifacts(Protocol):
+    location: str
+
+    def holds(self, key: str) -> bool: ...
+
     def write(self, key: str, writer: Writer) -> str:
         """Store a file durably, and return its SHA-256."""
 
@@ -38,7 +42,10 @@ def open_artifacts(settings: Settings) -> Artifacts:
 
 class LocalArtifacts:
     def __init__(self, root: Path) -> None:
-        self._root = root
+        self._root, self.location = root, str(root)
+
+    def holds(self, key: str) -> bool:
+        return (self._root / key).is_file()
 
     def write(self, key: str, writer: Writer) -> str:
         path = self._root / key
@@ -56,9 +63,9 @@ class LocalArtifacts:
     def fetch(self, key: str, checksum: str) -> Path:
         path = self._root / key
         if not path.is_file():
-            raise damaged(key, "is missing")
+            raise missing(key)
         if checksum_of(path) != checksum:
-            raise damaged(key, "does not match its checksum")
+            raise damaged(key)
         return path
 
     def remove(self, folder: str) -> None:
@@ -70,9 +77,17 @@ def checksum_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def damaged(key: str, how: str) -> DamagedArtifact:
+def missing(key: str) -> DamagedArtifact:
     return DamagedArtifact(
-        f"The stored file {key} {how}, so it is not loaded. Restore it from a backup."
+        f"The stored file {key} is missing. Restore it from a backup, or check that every process "
+        "has the same FOLDSTACK_ARTIFACT_URL."
+    )
+
+
+def damaged(key: str) -> DamagedArtifact:
+    return DamagedArtifact(
+        f"The stored file {key} does not match its checksum, so it is not loaded. Restore it from "
+        "a backup."
     )
 
 

@@ -47,6 +47,13 @@ class Database:
         )
         self._migrate()
 
+    @property
+    def location(self) -> str:
+        """With no user, password or options, so that it may be logged."""
+        url = self.engine.url
+        server = f"{url.host or 'localhost'}:{url.port or 5432}/"
+        return f"{'' if self.engine.name == 'sqlite' else server}{url.database}"
+
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
         try:

@@ -10,7 +10,7 @@ from pathlib import Path
 import fsspec
 
 from foldstack.errors import FoldstackError, Unavailable, require_extra
-from foldstack.store.artifacts import Writer, checksum_of, damaged, reporting_full_disk
+from foldstack.store.artifacts import Writer, checksum_of, damaged, missing, reporting_full_disk
 
 # A path that was just handed out may not have been opened yet.
 _SECONDS_IN_USE = 2
@@ -28,6 +28,13 @@ class ObjectStorage:
         )
         self._storage.retries = 2
         self._root, self._cache, self._cache_bytes = root.rstrip("/"), cache, cache_bytes
+        self.location = url
+
+    def holds(self, key: str) -> bool:
+        # Not `exists`, which takes some errors for a no.
+        with self._reaching_storage(), suppress(FileNotFoundError):
+            return bool(self._storage.info(f"{self._root}/{key}"))
+        return False
 
     def write(self, key: str, writer: Writer) -> str:
         with self._partial_file() as partial:
@@ -49,9 +56,9 @@ class ObjectStorage:
                 try:
                     self._storage.get_file(f"{self._root}/{key}", str(partial))
                 except FileNotFoundError:
-                    raise damaged(key, "is missing") from None
+                    raise missing(key) from None
             if checksum_of(partial) != checksum:
-                raise damaged(key, "does not match its checksum")
+                raise damaged(key)
             partial.replace(cached)
         self._trim()
         return cached
@@ -81,7 +88,8 @@ class ObjectStorage:
             raise
         except Exception as error:  # s3fs passes on those of botocore, aiohttp and asyncio.
             raise Unavailable(
-                f"The object storage cannot be used at present: {error!r:.200}"
+                f"The object storage cannot be used at present ({type(error).__name__}: "
+                f"{str(error)[:200]})."
             ) from error
 
     def _trim(self) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import joblib
 from distributed import Client
 
-from foldstack.errors import TrainingFailed
+from foldstack.errors import TrainingFailed, Unavailable
 from foldstack.stacking.pool import Pool, Work
 from foldstack.stacking.rows import Rows
 from foldstack.store import Store
@@ -25,7 +25,6 @@ class ClusterPool(Pool):
     def __init__(self, store: Store, lease: Lease) -> None:
         super().__init__()
         settings, self._cleanup = store.settings, ExitStack()
-        self._url = settings.artifact_url or str(settings.store.resolve() / "artifacts")
         self._written: list[tuple[weakref.ref[Rows], Address]] = []
         with ExitStack() as stack:
             self._client = stack.enter_context(_connect(settings.dask_scheduler or ""))
@@ -36,9 +35,10 @@ class ClusterPool(Pool):
             self._cleanup = stack.pop_all()
 
     def submit(self, work: Work, rows: Rows) -> Future[Any]:
-        remote = self._client.submit(run, pickle.dumps(work), self._address_of(rows), pure=False)
+        address = self._address_of(rows)
+        remote = self._client.submit(run, pickle.dumps(work), address, pure=False)
         local: Future[Any] = Future()
-        remote.add_done_callback(partial(_pass_on, local))
+        remote.add_done_callback(partial(self._pass_on, local, address))
         local.add_done_callback(lambda done: done.cancelled() and remote.cancel())
         return local
 
@@ -52,9 +52,33 @@ class ClusterPool(Pool):
                 return address
         name = f"rows-{len(self._written)}.joblib"
         self._folder.write(name, partial(joblib.dump, vars(rows)))
-        address = Address(self._url, f"{self._folder.key}/{name}", self._folder.checksums[name])
+        location, key = self._folder.artifacts.location, f"{self._folder.key}/{name}"
+        address = Address(location, key, self._folder.checksums[name])
         self._written.append((weakref.ref(rows), address))
         return address
+
+    def _pass_on(self, local: Future[Any], address: Address, remote: Any) -> None:
+        with suppress(InvalidStateError):  # It was given up meanwhile.
+            try:
+                local.set_result(remote.result())
+            except Unavailable as error:
+                local.set_exception(self._storage_failure(address, error))
+            except BaseException as error:
+                lost = remote.cancelled() or not isinstance(error, Exception)
+                local.set_exception(
+                    TrainingFailed(f"the Dask scheduler was lost ({error})") if lost else error
+                )
+
+    def _storage_failure(self, address: Address, error: Unavailable) -> Exception:
+        """A job waits out an outage, but would wait for ever on a worker with the wrong keys."""
+        try:
+            self._folder.artifacts.holds(address.key)
+        except Unavailable:
+            return error
+        return TrainingFailed(
+            f"a Dask worker cannot use the storage that the service can, so check its AWS_* "
+            f"variables. {error}"
+        )
 
 
 def _connect(scheduler: str) -> Any:
@@ -72,14 +96,3 @@ def _width(client: Any) -> int:
     except TimeoutError:
         raise TrainingFailed("The Dask cluster has no workers.") from None
     return max(1, sum(client.nthreads().values()))
-
-
-def _pass_on(local: Future[Any], remote: Any) -> None:
-    with suppress(InvalidStateError):  # It was given up meanwhile.
-        try:
-            local.set_result(remote.result())
-        except BaseException as error:
-            lost = remote.cancelled() or not isinstance(error, Exception)
-            local.set_exception(
-                TrainingFailed(f"the Dask scheduler was lost ({error})") if lost else error
-            )
