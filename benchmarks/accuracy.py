@@ -134,7 +134,7 @@ def plot(runs, peers):
     labelled = {f"Foldstack, {limit} s": run for limit, run in whole.items()} | peers
     for name, results in labelled.items():
         axes.plot(*point(results), "o", color="#64748b" if name in peers else "#1d4ed8")
-        below = name == RERUN or name.endswith("300 s")
+        below = name == RERUN or name.endswith("60 s")
         axes.annotate(
             name, point(results), (0, -14 if below else 7), textcoords="offset points", ha="center"
         )

@@ -153,14 +153,18 @@ class Bench:
         )
         publish(PAGE, "auto-latency", markdown(header, rows) + text)
 
-    def resources(self):
-        rows = []
+    def seconds_to_ready(self):
         started = time.perf_counter()
         with Server(self.store, "--no-worker") as server:
             server.get("/health/ready").raise_for_status()
-            rows.append(
-                ["From start to ready, kernels cached", f"{time.perf_counter() - started:.1f} s"]
-            )
+            return time.perf_counter() - started
+
+    def resources(self):
+        starts = sorted(self.seconds_to_ready() for _ in range(9))
+        spread = f"{starts[4]:.1f} s (median of nine, from {starts[0]:.1f} to {starts[-1]:.1f} s)"
+        rows = [["From start to ready, kernels and bytecode cached", spread]]
+        with Server(self.store, "--no-worker") as server:
+            server.get("/health/ready").raise_for_status()
             first = least_seconds(lambda: server.predict(**self.requests[0]), 1)
             rows.append(["First request, which loads the model", f"{first * 1000:.0f} ms"])
             idle = server.memory()
