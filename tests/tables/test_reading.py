@@ -149,6 +149,7 @@ def test_every_format_and_json_rows_encode_alike():
         ('n,k\n"$1,234",a\n"$2,500",b\n', {}, [1234, 2500], {"ambiguous_number"}),
         ('n,k\n"($1,234.50)",a\n $(2.00),b\n(3),c\n4,d\n', {}, [-1234.5, -2, -3, 4], set()),
         ("n;k\n(1.234,50 €);a\n2,00 €;b\n", {}, [-1234.5, 2], set()),
+        ("n;k\n(0,10);a\n(10,20);b\n", {"header_row": 1}, ["(0,10)", "(10,20)"], set()),
         ("n,k\n$5,a\n£7,b\n", {}, [5, 7], {"mixed_currencies"}),
         ("n,k\n12.3%,a\n-7%,b\n", {}, [0.123, -0.07], {"percentages"}),
         ("n;k\n12,3 %;a\n7 %;b\n", {}, [0.123, 0.07], {"percentages"}),

@@ -55,7 +55,8 @@ def settle_notations(table: Table, options: ReadOptions) -> None:
 
 def _readings(name: str, cells: Cells, options: ReadOptions) -> _Readings | None:
     marked = cells.matching(number_cell("[0-9]+[^0-9].*[0-9Mm]"))
-    if not marked.any():
+    # With no gain among them and no currency, (10,20) and (20,30) are ranges and not losses.
+    if not marked.any() or cells.matching(r"^\([0-9,]+\)$")[cells.filled].all():
         return None
     filled = cells.counts[cells.filled].sum()
     dated = cells.matching(_SHORT_DATE)
