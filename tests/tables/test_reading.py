@@ -150,6 +150,9 @@ def test_every_format_and_json_rows_encode_alike():
         ('n,k\n"($1,234.50)",a\n $(2.00),b\n(3),c\n4,d\n', {}, [-1234.5, -2, -3, 4], set()),
         ("n;k\n(1.234,50 €);a\n2,00 €;b\n", {}, [-1234.5, 2], set()),
         ("n;k\n(0,10);a\n(10,20);b\n", {"header_row": 1}, ["(0,10)", "(10,20)"], set()),
+        ('n,k\n"(1,828)",a\n', {"thousands": ","}, [-1828], set()),
+        ('n,k\n" $(1,828.18)",a\n $-   ,b\n $7.50 ,c\n', {}, [-1828.18, 0, 7.5], set()),
+        ("n;k\n403 €;a\n1.348 €;b\n", {}, [403, 1348], {"ambiguous_number"}),
         ("n,k\n$5,a\n£7,b\n", {}, [5, 7], {"mixed_currencies"}),
         ("n,k\n12.3%,a\n-7%,b\n", {}, [0.123, -0.07], {"percentages"}),
         ("n;k\n12,3 %;a\n7 %;b\n", {}, [0.123, 0.07], {"percentages"}),
@@ -227,10 +230,44 @@ def test_windows_text_and_dirty_cells():
     assert (described.column.kind, described.warnings[0].count) == ("number", 3)
 
 
-def test_a_column_of_euros_from_windows_is_not_taken_for_another_alphabet():
-    lines = [f"{7 * n},{n % 90 + 10} €;{('München', 'Köln')[n % 2]}" for n in range(300)]
-    columns = values("\r\n".join(["Price;City", *lines]).encode("cp1252"))
-    assert (columns["Price"][:2], columns["City"][:2]) == ([0.1, 7.11], ["München", "Köln"])
+@pytest.mark.parametrize(
+    ("encoding", "sign", "cities"),
+    [
+        ("cp1252", " €", ["München", "Köln"]),
+        ("cp1252", "£", ["Leeds", "York"]),
+        ("cp1252", " €", ["A Coruña", "Genève"]),
+        ("cp1251", "", ["Москва", "Казань"]),
+        ("cp932", "", ["名古屋", "大阪"]),
+    ],
+)
+def test_a_windows_export_is_not_taken_for_another_alphabet(encoding, sign, cities):
+    lines = [f"{7 * n},{n % 90 + 10}{sign};{cities[n % 2]}" for n in range(300)]
+    columns = values("\r\n".join(["Price;City", *lines]).encode(encoding))
+    assert (columns["Price"][:2], columns["City"][:2]) == ([0.1, 7.11], cities)
+
+
+def test_a_code_page_is_named_as_a_guess():
+    content = ("n,city\n" + "1,Łódź\n2,Gdańsk\n3,Poznań\n" * 20).encode("cp1250")
+    assert (warned(content), warned(content, encoding="cp1250")) == ({"guessed_encoding"}, set())
+    assert values(content, encoding="cp1250")["city"][0] == "Łódź"
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        ("$2,500.00", 2500),
+        ("1.234.567,5 €", 1234567.5),
+        ("(1,200.50)", -1200.5),
+        ("2,500", np.nan),
+        ("1,234,5", np.nan),
+        ("12,34.5", np.nan),
+    ],
+)
+def test_json_takes_a_grouped_number_that_reads_one_way_only(cell, expected):
+    with read("n,k\n1.5,a\n2,b\n") as table:
+        encoder = RowEncoder([profile("n", table.cells("n")).column])
+    matrix, warnings = encoder.encode([{"n": cell}], strict=False)
+    np.testing.assert_equal((matrix[0, 0], bool(warnings)), (expected, np.isnan(expected)))
 
 
 def test_a_bare_twelve_is_not_taken_for_1200_percent():

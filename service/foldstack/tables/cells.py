@@ -41,7 +41,7 @@ class Cells:
         numbers = np.full(len(plain), np.nan)
         numbers[plain] = self.distinct.filter(plain).cast(pa.float64()).to_numpy()
         numbers[np.abs(numbers) > values.LARGEST_NUMBER] = np.nan
-        exotic = self.matching("[$%)]|[[:^ascii:]]")
+        exotic = self.matching(r"[$%)]|[[:^ascii:]]|,[0-9]{3}\.|\.[0-9]{3},")
         numbers[exotic] = np.array(list(map(values.parse_number, self.texts(exotic))), float)
         return numbers
 

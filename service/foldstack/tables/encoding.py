@@ -20,7 +20,7 @@ from foldstack.tables.values import LARGEST_NUMBER, canonical, cell_text, parse_
 
 UNSEEN_CATEGORY = -1.0
 _FAULTS = {
-    "number": ("not_a_number", "is not a number"),
+    "number": ("not_a_number", "is not a number such as 1234.5"),
     "percentage": ("not_a_percentage", "is not a percentage such as 12% or 0.12"),
     "datetime": ("not_a_datetime", "is not a date that reads one way only"),
     "category": ("unseen_category", "was never seen in training"),

@@ -21,6 +21,11 @@ SIGN_BEFORE = f"[-+]?[{CURRENCY_SIGNS}][ \u00a0\u202f]?"
 SIGN_AFTER = f"[ \u00a0\u202f]?[{CURRENCY_SIGNS}%]"
 _WITH_A_SIGN = re.compile(f"{SIGN_BEFORE}{NUMBER_PATTERN}|{NUMBER_PATTERN}{SIGN_AFTER}")
 _IN_BRACKETS = re.compile(rf"({SIGN_BEFORE})?\(([^-+(].*)\)")  # How accountants write a loss.
+_NIL = re.compile(rf"[{CURRENCY_SIGNS}]\s*-|-\s*[{CURRENCY_SIGNS}]")  # And how they write nothing.
+# A number with both marks reads one way only, which 1,234 does not.
+_BOTH_MARKS = re.compile(
+    r"[^0-9.,]*[0-9]{1,3}([.,])(?:[0-9]{3}\1)*[0-9]{3}(?!\1)[.,][0-9]+[^0-9.,]*"
+)
 _NO_SIGNS = str.maketrans("", "", f"{CURRENCY_SIGNS}% \u00a0\u202f")
 # Narrower than a number: 007, +41 and 12E3 are codes, and respelling them would merge codes.
 _RESPELLABLE = re.compile(
@@ -85,6 +90,10 @@ def parse_number(text: str) -> float | None:
     text = text.strip()
     if not text.isascii():
         text = text.translate(_FULL_WIDTH)
+    if _NIL.fullmatch(text):
+        return 0.0
+    if grouped := _BOTH_MARKS.fullmatch(text):
+        text = text.replace(grouped[1], "").replace(",", ".")
     if loss := _IN_BRACKETS.fullmatch(text):
         text = "-" + "".join(loss.groups(""))
     digits = text.translate(_NO_SIGNS) if _WITH_A_SIGN.fullmatch(text) else text

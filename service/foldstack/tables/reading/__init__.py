@@ -13,7 +13,7 @@ import chardet
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foldstack.contracts.base import Row
+from foldstack.contracts.base import Notice, Row
 from foldstack.contracts.datasets import ReadAs, ReadOptions
 from foldstack.errors import InvalidInput, UnreadableFile, quoted
 from foldstack.settings import Settings
@@ -23,6 +23,12 @@ from foldstack.tables.reading.survey import settle_notations
 from foldstack.tables.table import Table, spool
 from foldstack.tables.values import tidy
 
+# A table has too little prose to tell code pages of one script apart: given them all, chardet
+# takes £ for Polish and € for Hebrew.
+_GUESSABLE = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "cp932", "cp949", "gb18030", "big5hkscs"),
+)
 _JSON_START = re.compile(r'\s*(\[\s*([\[{\]]|$)|\{\s*["}])')
 _ARFF_START = re.compile(r"(?:\s|%[^\n]*\n)*+@relation\b", re.IGNORECASE)
 
@@ -86,15 +92,20 @@ def _open(file: IO[bytes], options: ReadOptions, settings: Settings, cleanup: Ex
     else:
         source = delimited.read(text, options, settings)
     source.read_as.encoding = text.encoding
+    if not options.encoding and not text.encoding.startswith(("ascii", "utf")):
+        message = (
+            f"The file is not Unicode, and is taken to be {text.encoding}. If letters come out "
+            "wrong, set `encoding`, such as cp1250 for Central Europe."
+        )
+        source.warnings.append(Notice(code="guessed_encoding", message=message))
     return source
 
 
 def _decode(file: IO[bytes], encoding: str | None) -> io.TextIOWrapper:
     if encoding is None:
         content = file.read()
-        # With DOS code pages among the candidates, a column of € amounts passes for Hebrew.
-        era = chardet.EncodingEra.MODERN_WEB
-        encoding = chardet.detect(content, encoding_era=era, max_bytes=len(content))["encoding"]
+        guess = chardet.detect(content, max_bytes=len(content), include_encodings=_GUESSABLE)
+        encoding = guess["encoding"]
         file.seek(0)
     if encoding is None:
         raise UnreadableFile(

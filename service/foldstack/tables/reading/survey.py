@@ -55,8 +55,7 @@ def settle_notations(table: Table, options: ReadOptions) -> None:
 
 def _readings(name: str, cells: Cells, options: ReadOptions) -> _Readings | None:
     marked = cells.matching(number_cell("[0-9]+[^0-9].*[0-9Mm]"))
-    # With no gain among them and no currency, (10,20) and (20,30) are ranges and not losses.
-    if not marked.any() or cells.matching(r"^\([0-9,]+\)$")[cells.filled].all():
+    if not marked.any() or _are_ranges(cells):
         return None
     filled = cells.counts[cells.filled].sum()
     dated = cells.matching(_SHORT_DATE)
@@ -84,6 +83,12 @@ def _readings(name: str, cells: Cells, options: ReadOptions) -> _Readings | None
             best.setdefault(notation.decimal, notation)
     example = marked & cells.matching(next(iter(best.values())).pattern)
     return _readings_at(name, cells, example, list(best.values()), [])
+
+
+def _are_ranges(cells: Cells) -> bool:
+    """With no gain among them and no currency, (10,20) and (20,30) are not losses."""
+    bracketed = cells.matching(r"^\([0-9]+,[0-9]+\)$")[cells.filled]
+    return bool(bracketed.all() and not cells.matching(r",[0-9]{3}\)")[cells.filled].all())
 
 
 def _readings_at(
@@ -131,9 +136,12 @@ def _settle_numbers(table: Table, columns: list[_Readings], options: ReadOptions
             continue
         unmarked = {option.thousands for option in each.numbers} in ({" "}, {"'"})
         if len(by_mark) > 1 and len(proven) != 1 and not unmarked:
-            if not pointed and read_as.delimiter == ";":
+            if table.cells(each.name).matching(number_cell("[1-9][0-9]{2}")).any():
+                # Beside 403, the likelier neighbour is a thousand and more, and not a fraction.
+                notation = next((option for option in each.numbers if option.thousands), notation)
+            elif not pointed and read_as.delimiter == ";":
                 notation = by_mark[","]
-                read_as.decimal = ","
+            read_as.decimal = notation.decimal
             role = "a thousands separator" if notation.thousands else "a decimal mark"
             _warn(table, each, "number", role, "decimal")
         if notation != _PLAIN:
