@@ -40,7 +40,8 @@ def profile(name: str, cells: Cells, kind: ColumnKind | None = None) -> Profile:
             if result.column.distinct > 1:
                 message += " To use it, give it a kind in `column_kinds`."
             result.warnings.append(Notice(code="ignored_column", message=message, column=name))
-            result.warnings += doubts.text_warnings(name, cells) if kind == "category" else []
+            if kind == "category":
+                result.warnings += doubts.text_warnings(name, cells)
             return result
     return _categories(name, cells) if kind == "category" else _quantities(name, cells, kind)
 

@@ -90,6 +90,12 @@ def parse_number(text: str) -> float | None:
     text = text.strip()
     if not text.isascii():
         text = text.translate(_FULL_WIDTH)
+    number = float(text) if _NUMBER.fullmatch(text) else _parse_formatted(text)
+    return number if number is not None and abs(number) <= LARGEST_NUMBER else None
+
+
+def _parse_formatted(text: str) -> float | None:
+    """A number as a spreadsheet's currency, accounting or percent format shows it."""
     if _NIL.fullmatch(text):
         return 0.0
     if grouped := _BOTH_MARKS.fullmatch(text):
@@ -100,8 +106,7 @@ def parse_number(text: str) -> float | None:
     if not _NUMBER.fullmatch(digits):
         return None
     # In decimal arithmetic, so that 12.3% is the very float that 0.123 is.
-    number = float(Decimal(digits) / 100 if text.endswith("%") else digits)
-    return number if abs(number) <= LARGEST_NUMBER else None
+    return float(Decimal(digits) / 100 if text.endswith("%") else digits)
 
 
 _FULL_WIDTH = {code + 0xFEE0: code for code in b"0123456789+-."} | {0x2212: ord("-")}
