@@ -3,6 +3,8 @@
 import json
 import logging
 
+import sqlalchemy as sa
+
 from foldstack.errors import Misconfigured, Unavailable
 from foldstack.store import Store, schema
 
@@ -38,6 +40,8 @@ def _some_keys(store: Store) -> list[str]:
             f"{row.folder}/{next(iter(json.loads(row.checksums)))}"
             for table in (schema.datasets, schema.models, schema.reports)
             for row in connection.execute(
-                table.select().order_by(table.c.position.desc()).limit(_ROWS_OF_EACH_KIND)
+                sa.select(table.c.folder, table.c.checksums)
+                .order_by(table.c.position.desc())
+                .limit(_ROWS_OF_EACH_KIND)
             )
         ]
