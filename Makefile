@@ -20,7 +20,7 @@ lint: install
 	$(BIN)/lint-imports
 
 openapi: install
-	$(BIN)/python -m foldstack.api.openapi > openapi.json
+	$(BIN)/python -m foldstack.api > openapi.json
 
 install: .venv/installed
 

@@ -10,13 +10,13 @@ import pandas as pd
 from foldstack.contracts.datasets import ReadOptions
 from foldstack.contracts.jobs import TrainRequest
 from foldstack.contracts.recipes import Recipe
-from foldstack.operations.study import decide_layout, training_rows
+from foldstack.operations.study import assign_roles, training_rows
 from foldstack.settings import Settings
-from foldstack.stacking.engine import Assignment, train_stack
-from foldstack.stacking.objective import Goal
 from foldstack.stacking.pool import Pool
-from foldstack.stacking.recipes import make_blueprint
+from foldstack.stacking.recipes import make_stack_spec
 from foldstack.tables.reading import read_file
+from foldstack.training.stack import Assignment, train_stack
+from foldstack.training.thresholds import Goal
 
 
 def customers(count, seed=0):
@@ -69,13 +69,13 @@ def read(content, settings=None, **options):
 
 def study(frame, target="y", **request):
     with read(as_csv(frame)) as table:
-        layout, _ = decide_layout(table, TrainRequest(target=target, **request), Settings())
-        return layout, training_rows(table, layout)[0]
+        roles, _ = assign_roles(table, TrainRequest(target=target, **request), Settings())
+        return roles, training_rows(table, roles)[0]
 
 
 def fit(rows, seed=0, goal=None, deadline=math.inf, **recipe):
-    blueprint = make_blueprint(Recipe(**recipe), max_members=200)
-    assignment = Assignment(rows, blueprint, seed, goal or Goal(), deadline)
+    stack_spec = make_stack_spec(Recipe(**recipe), max_members=200)
+    assignment = Assignment(rows, stack_spec, seed, goal or Goal(), deadline)
     return train_stack(assignment, Pool(), lambda share, stage: None)
 
 

@@ -8,7 +8,7 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 
 
-class Rows(BaseModel):
+class TrainingData(BaseModel):
     rows: list[dict]
 
 
@@ -16,7 +16,7 @@ def scikit_learn():
     app, model = FastAPI(), joblib.load(os.environ["PEER_MODEL"])
 
     @app.post("/predict")
-    def predict(request: Rows):
+    def predict(request: TrainingData):
         return {"probabilities": model.predict_proba(pd.DataFrame(request.rows)).tolist()}
 
     return app
@@ -25,7 +25,7 @@ def scikit_learn():
 def bare():
     async def app(scope, receive, send):
         if scope["type"] == "http":
-            Rows.model_validate_json((await receive())["body"])
+            TrainingData.model_validate_json((await receive())["body"])
             headers = [(b"content-length", b"2")]
             await send({"type": "http.response.start", "status": 200, "headers": headers})
             await send({"type": "http.response.body", "body": b"{}"})

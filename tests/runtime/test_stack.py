@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 from foldstack.errors import NewerFormat
+from foldstack.preprocessing.steps import Steps
 from foldstack.runtime.features import Step
 from foldstack.runtime.graph import Program
 from foldstack.runtime.stack import Stack
-from foldstack.stacking.preprocessing.steps import Steps
 from tests.samples import fit, member, mixed, study
 
 

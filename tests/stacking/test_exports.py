@@ -7,10 +7,10 @@ import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
 from foldstack.contracts.recipes import Member
+from foldstack.learners import LEARNERS, FitInput
+from foldstack.preprocessing import fit_preprocessing
 from foldstack.runtime.graph import Node, Program, flatten
-from foldstack.stacking.learners import LEARNERS, Lesson
-from foldstack.stacking.preprocessing import fit_preprocessing
-from foldstack.stacking.recipes import plan_member
+from foldstack.stacking.recipes import make_member_spec
 from tests.samples import member, mixed, study
 
 GAPS = {"preprocessing": "ordinal"}
@@ -76,16 +76,20 @@ def at_thresholds(graph, features):
 @pytest.mark.parametrize("spec", MEMBERS, ids=lambda spec: spec["algorithm"])
 def test_the_runtime_equals_the_estimator(spec, classes):
     _, rows = study(mixed(800, classes))
-    plan, train, awkward = plan_member(Member(**spec)), rows.take(np.arange(600)), rows.matrix[600:]
+    spec, train, awkward = (
+        make_member_spec(Member(**spec)),
+        rows.take(np.arange(600)),
+        rows.matrix[600:],
+    )
     random = np.random.default_rng(0)
     awkward[random.random(awkward.shape) < 0.1] = np.nan
     awkward[::7, rows.columns_of("category")] = -1
     awkward[::11, 0] = 1e6
 
-    transform, features = fit_preprocessing(plan.preprocessing, train, 0)
-    lesson = Lesson(replace(train, matrix=features), transform.categorical, 0, plan.base)
-    estimator, source = plan.learner.fit(lesson), Node()
-    graph = flatten(plan.learner.export(estimator, source), [source])
+    transform, features = fit_preprocessing(spec.preprocessing, train, 0)
+    given = FitInput(replace(train, matrix=features), transform.categorical, 0, spec.base)
+    estimator, source = spec.learner.fit(given), Node()
+    graph = flatten(spec.learner.export(estimator, source), [source])
     probes = np.vstack([transform(awkward), *at_thresholds(graph, transform(awkward))])
     expected, program = estimator.predict_proba(probes), Program(graph)
 
@@ -99,7 +103,7 @@ def test_neighbours_equal_scikit_learns_where_no_distances_tie(weights):
     _, rows = study(mixed(1500, 3))
     transform, features = fit_preprocessing("standard", rows, 0)
     train = replace(rows, matrix=features).take(np.arange(1200))
-    ours = LEARNERS["knn"](weights=weights).fit(Lesson(train, transform.categorical, 0))
+    ours = LEARNERS["knn"](weights=weights).fit(FitInput(train, transform.categorical, 0))
     theirs = KNeighborsClassifier(weights=weights).fit(train.matrix, train.labels)
     new = features[1200:]
     np.testing.assert_allclose(ours.predict_proba(new), theirs.predict_proba(new), atol=1e-6)
@@ -109,5 +113,5 @@ def test_a_tie_between_neighbours_goes_to_the_earliest_row():
     _, rows = study(mixed(200))
     matrix = np.tile([[1.0, 0], [0, 1], [-1, 0], [0, -1]], (50, 1))
     tied = replace(rows, matrix=matrix, labels=np.array([1, 1, 1] + [0] * 197))
-    memory = LEARNERS["knn"](n_neighbors=3).fit(Lesson(tied, np.zeros(2, bool), 0))
+    memory = LEARNERS["knn"](n_neighbors=3).fit(FitInput(tied, np.zeros(2, bool), 0))
     assert memory.predict_proba(np.zeros((1, 2))).tolist() == [[0, 1]]

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from foldstack.stacking import folds
-from foldstack.stacking.learners import svm
-from foldstack.stacking.preprocessing import fit_preprocessing
-from foldstack.stacking.rows import Rows, sample
+from foldstack.labelled import folds
+from foldstack.labelled.data import TrainingData, sample
+from foldstack.learners import svm
+from foldstack.preprocessing import fit_preprocessing
 from tests.samples import fit, member
 
 RANDOM = np.random.default_rng(0)
@@ -14,7 +14,7 @@ SPLITS = [lambda rows: folds.k_folds(rows, 5, 0), lambda rows: folds.holdout(row
 
 
 def rows_with(**extras):
-    return Rows(RANDOM.normal(size=(300, 2)), ["number"] * 2, LABELS, 2, **extras)
+    return TrainingData(RANDOM.normal(size=(300, 2)), ["number"] * 2, LABELS, 2, **extras)
 
 
 @pytest.mark.parametrize("split", SPLITS)
@@ -57,7 +57,9 @@ def test_the_combiner_sees_only_rows_that_got_a_prediction():
 
 def test_target_means_do_not_leak_a_rows_own_label():
     codes = RANDOM.integers(0, 150, (300, 1)).astype(float)
-    transform, training = fit_preprocessing("robust", Rows(codes, ["category"], LABELS, 2), 0)
+    transform, training = fit_preprocessing(
+        "robust", TrainingData(codes, ["category"], LABELS, 2), 0
+    )
     assert np.corrcoef(transform(codes)[:, -2], LABELS)[0, 1] > 0.5
     assert abs(np.corrcoef(training[:, -2], LABELS)[0, 1]) < 0.2
 

@@ -5,9 +5,9 @@ from scipy.special import softmax
 from sklearn.metrics import balanced_accuracy_score, log_loss
 
 from foldstack.errors import InvalidInput
+from foldstack.learners import LEARNERS
 from foldstack.runtime.stack import Stack
-from foldstack.stacking.learners import LEARNERS
-from foldstack.stacking.objective import Goal
+from foldstack.training.thresholds import Goal
 from tests.samples import fit, member, mixed, study
 
 MEMBERS = [member("logistic_regression"), member("lightgbm", n_estimators=30), member("knn")]
@@ -79,9 +79,9 @@ def test_log_weights_are_the_optimum_that_scipy_finds(split):
 def test_a_tuned_threshold_lifts_a_label_metric_on_new_rows():
     frame = mixed(4000, 8)
     frame["y"] = np.where(frame.y == "c7", "rare", "usual")
-    layout, rows = study(frame)
+    roles, rows = study(frame)
     train, test = rows.take(np.arange(2000)), rows.take(np.arange(2000, 4000))
-    goal = Goal("balanced_accuracy", layout.positive)
+    goal = Goal("balanced_accuracy", roles.positive)
     stack = Stack(fit(train, goal=goal, members=MEMBERS[:1]).stored)
     probabilities = stack.score(test.matrix).probabilities
     plain = balanced_accuracy_score(test.labels, probabilities.argmax(axis=1))

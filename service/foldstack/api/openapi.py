@@ -100,9 +100,3 @@ def _for_generators(node: dict[str, Any]) -> dict[str, Any]:
     if node.get("type") == "number":
         node["format"] = "double"
     return node
-
-
-if __name__ == "__main__":
-    from foldstack.api.app import create_routes
-
-    print(json.dumps(create_routes().openapi(), indent=1))

@@ -9,10 +9,10 @@ from starlette.types import Receive, Scope, Send
 
 from foldstack.api.bodies import SMALL_BODY, parse_body
 from foldstack.api.services import Services
+from foldstack.arrays import Matrix
 from foldstack.contracts.predictions import PredictRequest
 from foldstack.operations.predict import predict, predictions
 from foldstack.operations.serving import LoadedModel
-from foldstack.runtime.compiled import Matrix
 from foldstack.runtime.stack import ROWS_FOR_THREADS, Scores
 
 _LONGEST_ON_THE_LOOP = 0.01

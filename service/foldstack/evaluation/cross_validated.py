@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from foldstack.arrays import Matrix
 from foldstack.contracts.reports import Comparison, Interval
 from foldstack.evaluation import paired
 from foldstack.evaluation.entries import Contestant, make_entry, undefined_warnings
@@ -11,7 +12,6 @@ from foldstack.evaluation.metrics import Truth, defined, measure
 from foldstack.evaluation.report import Findings
 from foldstack.evaluation.resampling import Resamples
 from foldstack.evaluation.summary import summarise
-from foldstack.runtime.compiled import Matrix
 
 FoldResult = tuple[Truth, list[Contestant]]
 

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from foldstack.arrays import Matrix
 from foldstack.contracts.reports import Curve
 from foldstack.evaluation.metrics import CALIBRATION_BINS, Truth, calibration_bins
-from foldstack.runtime.compiled import Matrix
 
 _MOST_POINTS = 80
 _MOST_CLASSES = 8

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from foldstack.arrays import Integers, Matrix
 from foldstack.contracts.base import Notice
 from foldstack.contracts.reports import ClassScores, Entry, EntryKind, Interval
 from foldstack.errors import listed
 from foldstack.evaluation.curves import curves
 from foldstack.evaluation.metrics import POSITIVE_CLASS_METRICS, Measures, Truth, defined
-from foldstack.runtime.compiled import Integers, Matrix
 
 
 @dataclass

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foldstack.arrays import Integers, Matrix
 from foldstack.evaluation.ranking import ranking_scores
 from foldstack.evaluation.resampling import Resamples
-from foldstack.runtime.compiled import Integers, Matrix
 
 CALIBRATION_BINS = 10
 LOWER_IS_BETTER = frozenset({"log_loss", "brier", "calibration_error", "hamming_loss"})

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtr, stdtr, stdtrit
 
+from foldstack.arrays import Matrix
 from foldstack.contracts.reports import Comparison, Interval
-from foldstack.runtime.compiled import Matrix
 
 ALPHA = 0.05
 TESTED_METRICS = ("log_loss", "accuracy", "roc_auc")

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from foldstack.arrays import Integers, Matrix
 from foldstack.evaluation.resampling import Resamples
-from foldstack.runtime.compiled import INDICES, MATRIX, VECTOR, Integers, Matrix, given, kernel
+from foldstack.runtime.compiled import INDICES, MATRIX, VECTOR, given, kernel
 
 
 def ranking_scores(scores: Matrix, truth: NDArray[np.bool_], resamples: Resamples) -> Matrix:

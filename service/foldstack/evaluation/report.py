@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foldstack.arrays import Integers, Matrix
 from foldstack.contracts.base import Notice
 from foldstack.contracts.reports import Comparison, Entry
 from foldstack.evaluation import paired
@@ -17,7 +18,6 @@ from foldstack.evaluation.entries import (
 from foldstack.evaluation.metrics import Measures, Truth, defined, measure, merit
 from foldstack.evaluation.resampling import Resamples
 from foldstack.evaluation.summary import summarise
-from foldstack.runtime.compiled import Integers, Matrix
 
 _RESAMPLED_CELLS = 1e9
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from foldstack.runtime.compiled import Integers, Matrix
+from foldstack.arrays import Integers, Matrix
 
 _MOST_BLOCKS = 2000
 

@@ -1,7 +1,7 @@
 """What a recipe may hold."""
 
 from foldstack.contracts.recipes import Algorithm, AlgorithmPage, PresetPage
-from foldstack.stacking.learners import LEARNERS
+from foldstack.learners import LEARNERS
 from foldstack.stacking.presets import PRESETS
 
 

@@ -10,12 +10,12 @@ from foldstack.contracts.datasets import Upload
 from foldstack.contracts.reports import EvaluateRequest, Report
 from foldstack.errors import InvalidInput, listed
 from foldstack.evaluation.report import StackAnswers, judge
+from foldstack.labelled.data import TrainingData
 from foldstack.operations.datasets import open_data
 from foldstack.operations.model_files import FINGERPRINTS_FILE, overlap_warnings
 from foldstack.operations.reports import as_report
 from foldstack.operations.serving import LoadedModel, ModelCache
-from foldstack.operations.study import Layout, new_rows
-from foldstack.stacking.rows import Rows
+from foldstack.operations.study import ColumnRoles, new_rows
 from foldstack.store import Store
 from foldstack.tables.names import match_names
 from foldstack.tables.table import Table
@@ -52,22 +52,22 @@ def evaluate(
         return report
 
 
-def _shared_layout(models: list[LoadedModel], table: Table) -> Layout:
+def _shared_layout(models: list[LoadedModel], table: Table) -> ColumnRoles:
     """The first model's layout, over the classes of all. Groups count if the table has them."""
-    layout = Layout.of(models[0].model)
-    if not all(match_names([layout.target], [each.model.target]) for each in models):
+    roles = ColumnRoles.of(models[0].model)
+    if not all(match_names([roles.target], [each.model.target]) for each in models):
         targets = listed(dict.fromkeys(each.model.target for each in models))
         raise InvalidInput.at("/models", f"The models predict different columns: {targets}.")
     spelling: dict[str, str] = {}
     for each in models:
         spelling = {canonical(label): label for label in each.model.classes} | spelling
-    classes = list(dict.fromkeys([*layout.classes, *spelling.values()]))
-    has_groups = layout.group_column and match_names([layout.group_column], table.names)
+    classes = list(dict.fromkeys([*roles.classes, *spelling.values()]))
+    has_groups = roles.group_column and match_names([roles.group_column], table.names)
     return replace(
-        layout,
+        roles,
         classes=classes,
-        positive_class=layout.positive_class if len(classes) == 2 else None,
-        group_column=layout.group_column if has_groups else None,
+        positive_class=roles.positive_class if len(classes) == 2 else None,
+        group_column=roles.group_column if has_groups else None,
         time_column=None,
     )
 
@@ -78,7 +78,7 @@ def _positions(own: list[str], shared: list[str]) -> np.ndarray:
 
 
 def _answers(
-    loaded: LoadedModel, cache: ModelCache, rows: Rows, positions: np.ndarray
+    loaded: LoadedModel, cache: ModelCache, rows: TrainingData, positions: np.ndarray
 ) -> StackAnswers:
     scores = loaded.stack.score(rows.matrix, cache.threads)
     placing = np.eye(rows.classes)[positions]
@@ -96,7 +96,7 @@ def _answers(
     )
 
 
-def _unknown_classes(loaded: LoadedModel, shared: Layout) -> Notice:
+def _unknown_classes(loaded: LoadedModel, shared: ColumnRoles) -> Notice:
     own = {canonical(label) for label in loaded.model.classes}
     unknown = listed(label for label in shared.classes if canonical(label) not in own)
     message = f"{loaded.model.id} has never seen {unknown}, so it gets those rows wrong."

@@ -8,11 +8,11 @@ import joblib
 import numpy as np
 from numpy.typing import NDArray
 
+from foldstack.arrays import Integers, Matrix
 from foldstack.contracts.base import Notice
 from foldstack.contracts.models import Model
-from foldstack.runtime.compiled import Integers, Matrix
+from foldstack.labelled.data import TrainingData
 from foldstack.runtime.stored import Canary, Manifest, check_versions, count_arrays, load_stack
-from foldstack.stacking.rows import Rows
 from foldstack.store.files import Folder
 
 MODEL_FILE = "model.joblib"
@@ -56,7 +56,7 @@ def fingerprints(matrix: Matrix, labels: Integers) -> NDArray[np.uint64]:
     return hashes
 
 
-def overlap_warnings(model_id: str, known: NDArray[np.uint64], rows: Rows) -> list[Notice]:
+def overlap_warnings(model_id: str, known: NDArray[np.uint64], rows: TrainingData) -> list[Notice]:
     """Warn if more of the rows are training rows than repeats within the table would explain."""
     seen = np.isin(fingerprints(rows.matrix, rows.labels), known)
     _, counts = np.unique(known, return_counts=True)

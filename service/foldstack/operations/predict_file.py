@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from foldstack.arrays import Matrix
 from foldstack.contracts.base import Notice
 from foldstack.contracts.predictions import PredictFileForm
 from foldstack.errors import InvalidInput, listed
 from foldstack.operations.serving import LoadedModel
-from foldstack.runtime.compiled import Matrix
 from foldstack.tables.cells import Cells
 from foldstack.tables.column_encoding import FaultyCells, encode_columns, locate_columns
 from foldstack.tables.names import find_column

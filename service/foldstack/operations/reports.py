@@ -6,13 +6,13 @@ from typing import Literal
 from foldstack.contracts.base import Notice
 from foldstack.contracts.reports import Report
 from foldstack.evaluation.report import Findings
-from foldstack.operations.study import Layout
+from foldstack.operations.study import ColumnRoles
 from foldstack.store.database import new_id
 
 
 def as_report(
     kind: Literal["training", "evaluation", "comparison"],
-    layout: Layout,
+    roles: ColumnRoles,
     row_count: int,
     findings: Findings,
     warnings: list[Notice],
@@ -21,9 +21,9 @@ def as_report(
         id=new_id(),
         kind=kind,
         created_at=datetime.now(UTC),
-        target=layout.target,
-        classes=layout.classes,
-        positive_class=layout.positive_class,
+        target=roles.target,
+        classes=roles.classes,
+        positive_class=roles.positive_class,
         row_count=row_count,
         summary=findings.summary,
         entries=findings.entries,

@@ -8,8 +8,8 @@ from foldstack.contracts.jobs import TrainRequest
 from foldstack.contracts.models import Model
 from foldstack.errors import Conflict, InvalidInput, NotFound
 from foldstack.operations.model_files import MODEL_FILE, OUT_OF_FOLD_FILE, read_manifest
-from foldstack.stacking.cross_fit import Fitted
-from foldstack.stacking.recipes import Blueprint, overlay, plan_member
+from foldstack.stacking.cross_fit import FittedMember
+from foldstack.stacking.recipes import StackSpec, make_member_spec, overlay
 from foldstack.store import Store
 
 _INHERITED = ("target", "positive_class", "group_column", "time_column")
@@ -47,8 +47,10 @@ def datasets_of(store: Store, parent: Model) -> list[str]:
     return ids
 
 
-def reusable_members(store: Store, parent: Model, blueprint: Blueprint, seed: int) -> list[Fitted]:
-    old, new = (r.model_dump(include=_DECIDES_THE_FITS) for r in (parent.recipe, blueprint.recipe))
+def reusable_members(
+    store: Store, parent: Model, stack_spec: StackSpec, seed: int
+) -> list[FittedMember]:
+    old, new = (r.model_dump(include=_DECIDES_THE_FITS) for r in (parent.recipe, stack_spec.recipe))
     if old != new or seed != parent.seed:
         return []
     _, folder = store.registry.locate(parent.id)
@@ -56,12 +58,12 @@ def reusable_members(store: Store, parent: Model, blueprint: Blueprint, seed: in
     stored = joblib.load(folder.fetch(MODEL_FILE))
     graphs = {member["name"]: member["graph"] for member in stored["members"]}
     out_of_fold = joblib.load(folder.fetch(OUT_OF_FOLD_FILE))
-    earlier = [plan_member(member) for member in parent.recipe.members or []]
+    earlier = [make_member_spec(member) for member in parent.recipe.members or []]
     reused = []
-    for plan in blueprint.members or []:
+    for spec in stack_spec.members or []:
         for twin in earlier:
-            if replace(plan, name=twin.name, rounds=plan.rounds or twin.rounds) == twin:
-                renamed = replace(twin, name=plan.name)
-                reused.append(Fitted(renamed, graphs[twin.name], out_of_fold[twin.name]))
+            if replace(spec, name=twin.name, rounds=spec.rounds or twin.rounds) == twin:
+                renamed = replace(twin, name=spec.name)
+                reused.append(FittedMember(renamed, graphs[twin.name], out_of_fold[twin.name]))
                 break
     return reused

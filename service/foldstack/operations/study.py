@@ -5,27 +5,27 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from foldstack.arrays import Integers, Matrix
 from foldstack.contracts.base import Notice, Row
 from foldstack.contracts.datasets import ColumnKind
 from foldstack.contracts.jobs import LearningRequest
 from foldstack.contracts.models import Model, ModelColumn
 from foldstack.errors import InvalidInput, quoted
 from foldstack.evaluation.metrics import Truth
-from foldstack.runtime.compiled import Integers, Matrix
+from foldstack.labelled.data import TrainingData
+from foldstack.labelled.leaks import leak_warnings
 from foldstack.settings import Settings
-from foldstack.stacking.rows import Rows
 from foldstack.tables import kinds
 from foldstack.tables.cells import Cells
 from foldstack.tables.column_encoding import encode_columns, encode_table
 from foldstack.tables.encoding import RowEncoder
 from foldstack.tables.labels import describe_target, encode_labels, unlabelled_warnings
-from foldstack.tables.leaks import leak_warnings
 from foldstack.tables.names import find_column, match_names
 from foldstack.tables.table import Table
 
 
 @dataclass
-class Layout:
+class ColumnRoles:
     """What each column of a table is for. Decided at training, and replayed from the model."""
 
     target: str
@@ -36,20 +36,20 @@ class Layout:
     time_column: str | None
 
     @classmethod
-    def of(cls, model: Model) -> "Layout":
+    def of(cls, model: Model) -> "ColumnRoles":
         return cls(**{name: getattr(model, name) for name in cls.__dataclass_fields__})
 
     @property
     def positive(self) -> int | None:
         return None if self.positive_class is None else self.classes.index(self.positive_class)
 
-    def truth(self, rows: Rows) -> Truth:
+    def truth(self, rows: TrainingData) -> Truth:
         return Truth(rows.labels, self.classes, self.positive, rows.groups)
 
 
-def decide_layout(
+def assign_roles(
     table: Table, request: LearningRequest, settings: Settings
-) -> tuple[Layout, list[Notice]]:
+) -> tuple[ColumnRoles, list[Notice]]:
     if request.target is None:
         raise InvalidInput.at("/target", "`target` is required: name the column to predict.")
     name = find_column(request.target, table.names, "target")
@@ -87,42 +87,44 @@ def decide_layout(
         reasons = "".join(f" {quoted(c.name)} is ignored: {c.reason}." for c in columns[:10])
         raise InvalidInput(f"The table has no column to learn from beside the target.{reasons}")
     warnings = [*table.warnings, *target.warnings, *(w for p in profiles for w in p.warnings)]
-    return Layout(name, target.classes, target.positive_class, columns, group, time), warnings
+    return ColumnRoles(name, target.classes, target.positive_class, columns, group, time), warnings
 
 
-def training_rows(table: Table, layout: Layout) -> tuple[Rows, list[Notice]]:
+def training_rows(table: Table, roles: ColumnRoles) -> tuple[TrainingData, list[Notice]]:
     """The rows of the table that the layout was decided on."""
-    encoder = RowEncoder(layout.columns)
+    encoder = RowEncoder(roles.columns)
     matrix, _ = encode_columns(encoder, encoder.names, table.cells, table.row_count)
-    rows, warnings = labelled_rows(table, layout, matrix)
+    rows, warnings = labelled_rows(table, roles, matrix)
     return rows, warnings + leak_warnings(encoder.names, rows.matrix, rows.labels)
 
 
-def new_rows(table: Table, layout: Layout) -> tuple[Rows, list[Notice]]:
+def new_rows(table: Table, roles: ColumnRoles) -> tuple[TrainingData, list[Notice]]:
     """The rows of another table, read the way that the model reads them."""
-    matrix, faults = encode_table(RowEncoder(layout.columns), table)
-    rows, warnings = labelled_rows(table, layout, matrix)
+    matrix, faults = encode_table(RowEncoder(roles.columns), table)
+    rows, warnings = labelled_rows(table, roles, matrix)
     return rows, [*table.warnings, *faults, *warnings]
 
 
-def labelled_rows(table: Table, layout: Layout, matrix: Matrix) -> tuple[Rows, list[Notice]]:
+def labelled_rows(
+    table: Table, roles: ColumnRoles, matrix: Matrix
+) -> tuple[TrainingData, list[Notice]]:
     def cells_of(name: str, role: str) -> Cells:
         if not (match := match_names([name], table.names)):
             raise InvalidInput(f"The table lacks the model's {role} column, {quoted(name)}.")
         return table.cells(match[name])
 
-    target = cells_of(layout.target, "target")
-    labels = encode_labels(target, layout.classes)
-    warnings = unlabelled_warnings(layout.target, target, labels)
+    target = cells_of(roles.target, "target")
+    labels = encode_labels(target, roles.classes)
+    warnings = unlabelled_warnings(roles.target, target, labels)
     kept = np.flatnonzero(labels >= 0)
     if not len(kept):
         raise InvalidInput(" ".join(["No row can be used.", *(w.message for w in warnings)]))
-    group, time = layout.group_column, layout.time_column
-    rows = Rows(
+    group, time = roles.group_column, roles.time_column
+    rows = TrainingData(
         matrix,
-        [column.kind for column in layout.columns if column.kind != "ignored"],
+        [column.kind for column in roles.columns if column.kind != "ignored"],
         labels,
-        len(layout.classes),
+        len(roles.classes),
         None if group is None else _groups(cells_of(group, "group")),
         None if time is None else _times(time, cells_of(time, "time"), kept),
     )
@@ -146,10 +148,10 @@ def _times(name: str, cells: Cells, kept: Integers) -> Matrix:
     return times
 
 
-def example_row(layout: Layout, rows: Rows) -> Row:
+def example_row(roles: ColumnRoles, rows: TrainingData) -> Row:
     """A typical row: each column's median or commonest value."""
     example: Row = {}
-    used = RowEncoder(layout.columns).columns
+    used = RowEncoder(roles.columns).columns
     for column, values in zip(used, rows.matrix[:10_000].T, strict=True):
         known = np.sort(values[~np.isnan(values)])
         if not len(known):

@@ -10,58 +10,58 @@ from foldstack.contracts.jobs import CompareRequest, Job, JobKind, LearningReque
 from foldstack.errors import InvalidInput
 from foldstack.operations import restack
 from foldstack.operations.datasets import describe, open_data
-from foldstack.operations.study import Layout, decide_layout, labelled_rows, new_rows
-from foldstack.stacking.engine import member_folds
+from foldstack.operations.study import ColumnRoles, assign_roles, labelled_rows, new_rows
 from foldstack.stacking.presets import DEFAULTS
-from foldstack.stacking.recipes import Blueprint, make_blueprint, overlay
+from foldstack.stacking.recipes import StackSpec, make_stack_spec, overlay
 from foldstack.store import Store
 from foldstack.store.jobs import AlreadySubmitted, Submission
 from foldstack.tables.table import Table
+from foldstack.training.stack import member_folds
 
 
 def submit_training(
     store: Store, request: TrainRequest, upload: Upload | None, idempotency_key: str | None
 ) -> Job:
     if request.from_model is None:
-        blueprint = make_blueprint(request.recipe, store.settings.max_members)
-        queue = _Queue(store, "train", request, [blueprint], idempotency_key)
-        return queue.add(upload, lambda table: _check(store, table, request, [blueprint]))
+        stack_spec = make_stack_spec(request.recipe, store.settings.max_members)
+        queue = _Queue(store, "train", request, [stack_spec], idempotency_key)
+        return queue.add(upload, lambda table: _check(store, table, request, [stack_spec]))
 
     parent = store.registry.get(request.from_model)
     request = restack.inherit(request, parent)
-    blueprint = make_blueprint(request.recipe, store.settings.max_members)
-    _check_metric(request, Layout.of(parent))
-    queue = _Queue(store, "train", request, [blueprint], idempotency_key)
+    stack_spec = make_stack_spec(request.recipe, store.settings.max_members)
+    _check_metric(request, ColumnRoles.of(parent))
+    queue = _Queue(store, "train", request, [stack_spec], idempotency_key)
     queue.uses = [parent.id, *restack.datasets_of(store, parent)]
     if request.dataset_id is None and request.rows is None and upload is None:
         return queue.add(None, None)
-    return queue.add(upload, lambda table: new_rows(table, Layout.of(parent)))
+    return queue.add(upload, lambda table: new_rows(table, ColumnRoles.of(parent)))
 
 
 def submit_comparison(store: Store, request: CompareRequest, idempotency_key: str | None) -> Job:
     names = [candidate.name for candidate in request.candidates] + list(set(request.baselines))
     if len(set(names)) < len(names):
         raise InvalidInput.at("/candidates", "Give each candidate a name that nothing else has.")
-    blueprints = [
-        make_blueprint(candidate.recipe, store.settings.max_members, f"/candidates/{at}/recipe")
+    stack_specs = [
+        make_stack_spec(candidate.recipe, store.settings.max_members, f"/candidates/{at}/recipe")
         for at, candidate in enumerate(request.candidates)
     ]
-    queue = _Queue(store, "compare", request, blueprints, idempotency_key)
-    return queue.add(None, lambda table: _check(store, table, request, blueprints))
+    queue = _Queue(store, "compare", request, stack_specs, idempotency_key)
+    return queue.add(None, lambda table: _check(store, table, request, stack_specs))
 
 
 def _check(
-    store: Store, table: Table, request: LearningRequest, blueprints: list[Blueprint]
+    store: Store, table: Table, request: LearningRequest, stack_specs: list[StackSpec]
 ) -> None:
-    layout, _ = decide_layout(table, request, store.settings)
-    _check_metric(request, layout)
-    rows, _ = labelled_rows(table, layout, np.empty((table.row_count, 0)))
-    for blueprint in blueprints:
-        member_folds(overlay(DEFAULTS, blueprint.recipe), rows, 0)
+    roles, _ = assign_roles(table, request, store.settings)
+    _check_metric(request, roles)
+    rows, _ = labelled_rows(table, roles, np.empty((table.row_count, 0)))
+    for stack_spec in stack_specs:
+        member_folds(overlay(DEFAULTS, stack_spec.recipe), rows, 0)
 
 
-def _check_metric(request: LearningRequest, layout: Layout) -> None:
-    if request.metric == "f1" and layout.positive is None:
+def _check_metric(request: LearningRequest, roles: ColumnRoles) -> None:
+    if request.metric == "f1" and roles.positive is None:
         raise InvalidInput.at("/metric", "`f1` is for two classes. Try `balanced_accuracy`.")
 
 
@@ -71,11 +71,11 @@ class _Queue:
         store: Store,
         kind: JobKind,
         request: LearningRequest,
-        blueprints: list[Blueprint],
+        stack_specs: list[StackSpec],
         idempotency_key: str | None,
     ) -> None:
         self._store, self._kind, self._request, self._key = store, kind, request, idempotency_key
-        self._adapts = any(blueprint.members is None for blueprint in blueprints)
+        self._adapts = any(stack_spec.members is None for stack_spec in stack_specs)
         self.uses: list[str] = []
 
     def add(self, upload: Upload | None, check: Callable[[Table], object] | None) -> Job:

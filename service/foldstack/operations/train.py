@@ -11,18 +11,24 @@ from foldstack.contracts.models import Model
 from foldstack.contracts.reports import Entry, Report
 from foldstack.evaluation.metrics import merit
 from foldstack.evaluation.report import StackAnswers, best_member, judge
+from foldstack.labelled.data import TrainingData, sample
 from foldstack.operations import model_files, restack
 from foldstack.operations.datasets import open_dataset
 from foldstack.operations.reports import as_report, without_repeats
-from foldstack.operations.study import Layout, decide_layout, example_row, new_rows, training_rows
-from foldstack.stacking.engine import Assignment, Progress, TrainedStack, train_stack
-from foldstack.stacking.objective import Goal
+from foldstack.operations.study import (
+    ColumnRoles,
+    assign_roles,
+    example_row,
+    new_rows,
+    training_rows,
+)
 from foldstack.stacking.pool import Pool
 from foldstack.stacking.presets import DEFAULT_TIME_LIMIT
-from foldstack.stacking.recipes import make_blueprint
-from foldstack.stacking.rows import Rows, sample
+from foldstack.stacking.recipes import make_stack_spec
 from foldstack.store import Store
 from foldstack.store.leases import Lease
+from foldstack.training.stack import Assignment, Progress, TrainedStack, train_stack
+from foldstack.training.thresholds import Goal
 
 # More rows than this would only narrow intervals that are already narrow.
 _MOST_REPORTED_CELLS = 200_000
@@ -30,12 +36,12 @@ _MOST_REPORTED_CELLS = 200_000
 
 @dataclass
 class _Material:
-    layout: Layout
-    rows: Rows
+    roles: ColumnRoles
+    rows: TrainingData
     dataset_id: str
     warnings: list[Notice]
     parent: Model | None = None
-    added_rows: Rows | None = None
+    added_rows: TrainingData | None = None
     added_dataset_ids: tuple[str, ...] = ()
 
 
@@ -45,16 +51,16 @@ def run_training(
     request = TrainRequest.model_validate_json(lease.request)
     progress(0.01, "reading the data")
     material = _inherited(store, request) if request.from_model else _fresh(store, request, lease)
-    blueprint = make_blueprint(request.recipe, store.settings.max_members)
-    seed, goal = request.seed or 0, Goal(request.metric or "log_loss", material.layout.positive)
+    stack_spec = make_stack_spec(request.recipe, store.settings.max_members)
+    seed, goal = request.seed or 0, Goal(request.metric or "log_loss", material.roles.positive)
     parent = material.parent
     assignment = Assignment(
         material.rows,
-        blueprint,
+        stack_spec,
         seed,
         goal,
         deadline=started + (request.time_limit or DEFAULT_TIME_LIMIT),
-        ready=restack.reusable_members(store, parent, blueprint, seed) if parent else (),
+        ready=restack.reusable_members(store, parent, stack_spec, seed) if parent else (),
         added_rows=material.added_rows,
     )
     trained = train_stack(
@@ -65,18 +71,18 @@ def run_training(
     name = request.name or "model"
     version = store.registry.reserve_version(name, lease)
     warnings = without_repeats(material.warnings + trained.warnings)
-    report = _report(f"{name}:{version}", material.layout, trained, goal.metric, warnings)
+    report = _report(f"{name}:{version}", material.roles, trained, goal.metric, warnings)
     all_rows = (
         material.rows.followed_by(material.added_rows) if material.added_rows else material.rows
     )
     model = Model(
-        **vars(material.layout),
+        **vars(material.roles),
         id=f"{name}:{version}",
         name=name,
         version=version,
         created_at=datetime.now(UTC),
         threshold=(trained.stored["decision"] or {}).get("threshold"),
-        example_row=example_row(material.layout, material.rows),
+        example_row=example_row(material.roles, material.rows),
         recipe=trained.recipe,
         metric=goal.metric,
         seed=seed,
@@ -106,23 +112,23 @@ def run_training(
 
 def _fresh(store: Store, request: TrainRequest, lease: Lease) -> _Material:
     with open_dataset(store, lease.dataset_id) as table:
-        layout, of_columns = decide_layout(table, request, store.settings)
-        rows, of_rows = training_rows(table, layout)
-    return _Material(layout, rows, lease.dataset_id, of_columns + of_rows)
+        roles, of_columns = assign_roles(table, request, store.settings)
+        rows, of_rows = training_rows(table, roles)
+    return _Material(roles, rows, lease.dataset_id, of_columns + of_rows)
 
 
 def _inherited(store: Store, request: TrainRequest) -> _Material:
     parent = store.registry.get(request.from_model or "")
-    layout = Layout.of(parent)
+    roles = ColumnRoles.of(parent)
     with open_dataset(store, parent.dataset_id) as table:
-        rows, _ = training_rows(table, layout)
-    material = _Material(layout, rows, parent.dataset_id, list(parent.warnings), parent)
+        rows, _ = training_rows(table, roles)
+    material = _Material(roles, rows, parent.dataset_id, list(parent.warnings), parent)
     material.added_dataset_ids = tuple(
         filter(None, [*parent.added_dataset_ids, request.dataset_id])
     )
     for dataset_id in material.added_dataset_ids:
         with open_dataset(store, dataset_id) as table:
-            added, warnings = new_rows(table, layout)
+            added, warnings = new_rows(table, roles)
         material.added_rows = (
             material.added_rows.followed_by(added) if material.added_rows else added
         )
@@ -134,11 +140,11 @@ def _inherited(store: Store, request: TrainRequest) -> _Material:
 
 
 def _report(
-    model_id: str, layout: Layout, trained: TrainedStack, metric: str, warnings: list[Notice]
+    model_id: str, roles: ColumnRoles, trained: TrainedStack, metric: str, warnings: list[Notice]
 ) -> Report:
-    most = max(5000, _MOST_REPORTED_CELLS // len(layout.classes))
+    most = max(5000, _MOST_REPORTED_CELLS // len(roles.classes))
     shown = sample(trained.scored.labels, most, 0)
-    truth = layout.truth(trained.scored.take(shown))
+    truth = roles.truth(trained.scored.take(shown))
     members = {
         name: probabilities[shown]
         for name, probabilities in zip(trained.weights, trained.member_probabilities, strict=True)
@@ -151,7 +157,7 @@ def _report(
         dict(trained.weights),
         best_member(truth, members, metric),
     )
-    return as_report("training", layout, len(shown), judge(truth, [answers], metric), warnings)
+    return as_report("training", roles, len(shown), judge(truth, [answers], metric), warnings)
 
 
 def _leaderboard(report: Report, metric: str) -> list[Entry]:

@@ -3,12 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from numba import njit, types
-from numpy.typing import NDArray
-
-Matrix = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 
 def given(dtype: str, dimensions: int) -> Any:

@@ -8,18 +8,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from foldstack.runtime.compiled import (
-    INDICES,
-    INTEGER,
-    MATRIX,
-    NUMBER,
-    OUTPUT,
-    VECTOR,
-    Integers,
-    Matrix,
-    kernel,
-)
-from foldstack.runtime.product import FEW_ROWS, product
+from foldstack.arrays import Integers, Matrix
+from foldstack.runtime.compiled import INDICES, INTEGER, MATRIX, NUMBER, OUTPUT, VECTOR, kernel
+from foldstack.runtime.matrix_product import FEW_ROWS, product
 
 _PAIRS_AT_ONCE = 1 << 18
 _CHUNK = 64

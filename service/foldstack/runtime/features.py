@@ -9,16 +9,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from foldstack.runtime.compiled import (
-    INDICES,
-    MATRIX,
-    NUMBER,
-    VECTOR,
-    Integers,
-    Matrix,
-    given,
-    kernel,
-)
+from foldstack.arrays import Integers, Matrix
+from foldstack.runtime.compiled import INDICES, MATRIX, NUMBER, VECTOR, given, kernel
 from foldstack.tables.values import LARGEST_NUMBER
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from foldstack.arrays import Matrix
 from foldstack.errors import NewerFormat
-from foldstack.runtime.compiled import Matrix
 from foldstack.runtime.operators import OPERATORS
 
 Graph = list[dict[str, Any]]

@@ -4,7 +4,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from foldstack.runtime.compiled import INTEGER, OUTPUT, VECTOR, Matrix, kernel
+from foldstack.arrays import Matrix
+from foldstack.runtime.compiled import INTEGER, OUTPUT, VECTOR, kernel
 
 
 class Link(IntEnum):

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from foldstack.runtime.compiled import Matrix
+from foldstack.arrays import Matrix
 from foldstack.runtime.distances import KernelMachine, Neighbours
 from foldstack.runtime.features import Features
 from foldstack.runtime.links import Link, apply_link
-from foldstack.runtime.product import FEW_ROWS, product, small_layer
+from foldstack.runtime.matrix_product import FEW_ROWS, product, small_layer
 from foldstack.runtime.symmetric_trees import SymmetricTrees
 from foldstack.runtime.trees import Trees
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldstack.runtime.compiled import Integers, Matrix
+from foldstack.arrays import Integers, Matrix
 from foldstack.runtime.graph import Program
 
 ROWS_FOR_THREADS = 64

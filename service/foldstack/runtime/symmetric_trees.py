@@ -6,7 +6,8 @@ its leaf's position in `values[t]`, lowest bit first. For a missing value the an
 
 import numpy as np
 
-from foldstack.runtime.compiled import MATRIX, Integers, Matrix, given, kernel
+from foldstack.arrays import Integers, Matrix
+from foldstack.runtime.compiled import MATRIX, given, kernel
 from foldstack.runtime.links import Link, apply_link
 
 _BLOCK = 128

@@ -8,17 +8,8 @@ which is a few vector instructions with no branch and no scattered read.
 import numpy as np
 from numpy.typing import NDArray
 
-from foldstack.runtime.compiled import (
-    INDICES,
-    INTEGER,
-    MATRIX,
-    OUTPUT,
-    VECTOR,
-    Integers,
-    Matrix,
-    given,
-    kernel,
-)
+from foldstack.arrays import Integers, Matrix
+from foldstack.runtime.compiled import INDICES, INTEGER, MATRIX, OUTPUT, VECTOR, given, kernel
 
 MOST_LEAVES = 256
 OTHER_CATEGORY = 63

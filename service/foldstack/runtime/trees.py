@@ -16,7 +16,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from foldstack.runtime.compiled import INDICES, MATRIX, OUTPUT, Integers, Matrix, given, kernel
+from foldstack.arrays import Integers, Matrix
+from foldstack.runtime.compiled import INDICES, MATRIX, OUTPUT, given, kernel
 from foldstack.runtime.links import Link, apply_link
 from foldstack.runtime.tree_sweep import MOST_LEAVES, OTHER_CATEGORY, Sweep
 

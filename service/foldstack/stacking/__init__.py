@@ -1,1 +1,1 @@
-"""Fitting stacks with the learning libraries, and exporting them as plain arrays."""
+"""Recipes, and fitting their levels over folds."""

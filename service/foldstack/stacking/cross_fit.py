@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
+from foldstack.arrays import Matrix
 from foldstack.errors import FoldstackError, TrainingFailed, Unavailable
-from foldstack.runtime.compiled import Matrix
+from foldstack.labelled.data import TrainingData
+from foldstack.labelled.folds import Fold
 from foldstack.runtime.graph import Graph, Node, flatten, merge, splice
-from foldstack.stacking.fitting import Fit, Plan, Task, Trial
-from foldstack.stacking.folds import Fold
+from foldstack.stacking.fold_fit import FoldFit, FoldJob, MemberSpec, PendingFit
 from foldstack.stacking.pool import Pool, gather
-from foldstack.stacking.rows import Rows
 
 _GOOD_ENOUGH = 1.001
 
 
 @dataclass
-class Fitted:
-    plan: Plan
+class FittedMember:
+    spec: MemberSpec
     graph: Graph
     out_of_fold: Matrix
     """NaN in the rows that no fold holds out."""
@@ -31,8 +31,8 @@ class Fitted:
 
 
 @dataclass
-class Level:
-    rows: Rows
+class CrossFitter:
+    rows: TrainingData
     folds: list[Fold]
     canary: Matrix
     seed: int
@@ -43,83 +43,87 @@ class Level:
 
     def fit(
         self,
-        plans: Sequence[Plan],
+        specs: Sequence[MemberSpec],
         on_progress: Callable[[float], None] = lambda share: None,
         seconds_per_task: float = math.inf,
         deadline: float = math.inf,
-    ) -> list[Fitted | TrainingFailed]:
+    ) -> list[FittedMember | TrainingFailed]:
         """Run one flat list of (member, fold) tasks, and then whatever waits on early stopping."""
         first = gather(
-            [[self._submit(t) for t in self._tasks(p, seconds_per_task)] for p in plans],
+            [[self._submit(t) for t in self._tasks(p, seconds_per_task)] for p in specs],
             deadline,
             lambda share: on_progress(0.9 * share),
         )
         settled = [
-            (plan, []) if isinstance(outcome, BaseException) else self._settle(plan, outcome)
-            for plan, outcome in zip(plans, first, strict=True)
+            (spec, []) if isinstance(outcome, BaseException) else self._settle(spec, outcome)
+            for spec, outcome in zip(specs, first, strict=True)
         ]
         second = gather([futures for _, futures in settled], deadline)
-        results: list[Fitted | TrainingFailed] = []
-        for (plan, _), early, late in zip(settled, first, second, strict=True):
+        results: list[FittedMember | TrainingFailed] = []
+        for (spec, _), early, late in zip(settled, first, second, strict=True):
             if isinstance(early, BaseException):
-                results.append(_failure(plan, early))
+                results.append(_failure(spec, early))
             elif isinstance(late, BaseException):
-                results.append(_failure(plan, late))
+                results.append(_failure(spec, late))
             else:
-                results.append(self._assemble(plan, late or early))
+                results.append(self._assemble(spec, late or early))
         return results
 
     def fit_all(
-        self, plans: Sequence[Plan], on_progress: Callable[[float], None] = lambda share: None
-    ) -> list[Fitted]:
+        self, specs: Sequence[MemberSpec], on_progress: Callable[[float], None] = lambda share: None
+    ) -> list[FittedMember]:
         fitted = []
-        for result in self.fit(plans, on_progress):
+        for result in self.fit(specs, on_progress):
             if isinstance(result, TrainingFailed):
                 raise result
             fitted.append(result)
         return fitted
 
-    def _submit(self, task: Task) -> Future[Any]:
+    def _submit(self, task: FoldJob) -> Future[Any]:
         return (self.pool.submit_here if self.stays_here else self.pool.submit)(task, self.rows)
 
-    def _tasks(self, plan: Plan, seconds: float) -> list[Task]:
+    def _tasks(self, spec: MemberSpec, seconds: float) -> list[FoldJob]:
         rounds: Sequence[int | None] = [None] * len(self.folds)
-        if plan.rounds:  # On other data a recipe may meet another number of folds.
-            rounds = np.resize(plan.rounds, len(self.folds)).tolist()
+        if spec.rounds:  # On other data a recipe may meet another number of folds.
+            rounds = np.resize(spec.rounds, len(self.folds)).tolist()
         tasks = [
-            Task(plan, fold, self.canary, self.seed, count, seconds)
+            FoldJob(spec, fold, self.canary, self.seed, count, seconds)
             for fold, count in zip(self.folds, rounds, strict=True)
         ]
-        return [self._refit_task(plan), *tasks] if self.refit and not _open_ended(plan) else tasks
+        return [self._refit_task(spec), *tasks] if self.refit and not _open_ended(spec) else tasks
 
-    def _refit_task(self, plan: Plan) -> Task:
+    def _refit_task(self, spec: MemberSpec) -> FoldJob:
         everything = Fold(np.arange(len(self.rows)), np.arange(0))
-        return Task(
-            plan, everything, self.canary, self.seed, (plan.rounds and max(plan.rounds)) or None
+        return FoldJob(
+            spec, everything, self.canary, self.seed, (spec.rounds and max(spec.rounds)) or None
         )
 
-    def _settle(self, plan: Plan, outcomes: list[Fit | Trial]) -> tuple[Plan, list[Future[Any]]]:
+    def _settle(
+        self, spec: MemberSpec, outcomes: list[FoldFit | PendingFit]
+    ) -> tuple[MemberSpec, list[Future[Any]]]:
         """Cut every fold back to the round that does best over all of them.
 
         Were each fold stopped at its own best round, its held-out rows would have helped to fit
         it, and the combiner would trust the member too much.
         """
-        if not _open_ended(plan):
-            return plan, []
-        curves = [o.estimator.history.losses if isinstance(o, Trial) else {1: 0} for o in outcomes]
+        if not _open_ended(spec):
+            return spec, []
+        curves = [
+            o.estimator.history.losses if isinstance(o, PendingFit) else {1: 0} for o in outcomes
+        ]
         candidates = sorted(set().union(*curves))
         totals = sum(np.interp(candidates, list(curve), list(curve.values())) for curve in curves)
         # The last sliver of gain takes many rounds, and each costs time in every prediction.
         best = candidates[int(np.argmax(totals <= np.min(totals) * _GOOD_ENOUGH))]
         rounds = [max([min(curve), *(at for at in curve if at <= best)]) for curve in curves]
-        plan = replace(plan, rounds=rounds)
-        futures = [self._submit(self._refit_task(plan))] if self.refit else []
+        spec = replace(spec, rounds=rounds)
+        futures = [self._submit(self._refit_task(spec))] if self.refit else []
         for outcome, fold, count in zip(outcomes, self.folds, rounds, strict=True):
             export = partial(_export_at, outcome, count, fold, self.canary)
             futures.append(self.pool.submit_here(export, self.rows))
-        return plan, futures
+        return spec, futures
 
-    def _assemble(self, plan: Plan, fits: list[Fit]) -> Fitted:
+    def _assemble(self, spec: MemberSpec, fits: list[FoldFit]) -> FittedMember:
         served, by_fold = (fits[:1], fits[1:]) if self.refit else (fits, fits)
         out_of_fold = np.full((len(self.rows), self.rows.classes), np.nan)
         for fold, fit in zip(self.folds, by_fold, strict=True):
@@ -127,24 +131,26 @@ class Level:
         source = Node()
         graph = flatten(merge("mean", [splice(fit.graph, [source]) for fit in served]), [source])
         canary = np.mean([fit.canary_probabilities for fit in served], axis=0)
-        return Fitted(plan, graph, out_of_fold, canary, served[0].weights)
+        return FittedMember(spec, graph, out_of_fold, canary, served[0].weights)
 
 
-def _open_ended(plan: Plan) -> bool:
-    return plan.learner.stops_early and plan.rounds is None
+def _open_ended(spec: MemberSpec) -> bool:
+    return spec.learner.stops_early and spec.rounds is None
 
 
-def _export_at(outcome: Fit | Trial, rounds: int, fold: Fold, canary: Matrix, rows: Rows) -> Fit:
-    if isinstance(outcome, Fit):
+def _export_at(
+    outcome: FoldFit | PendingFit, rounds: int, fold: Fold, canary: Matrix, rows: TrainingData
+) -> FoldFit:
+    if isinstance(outcome, FoldFit):
         return outcome
     outcome.estimator.rewind(rounds)
     return outcome.export(rows, fold.held, canary)
 
 
-def _failure(plan: Plan, error: BaseException) -> TrainingFailed:
+def _failure(spec: MemberSpec, error: BaseException) -> TrainingFailed:
     if isinstance(error, MemoryError | Unavailable):
         raise error
     reason = str(error) if isinstance(error, FoldstackError) else f"{type(error).__name__}: {error}"
-    failure = TrainingFailed(f"{plan.name!r} could not be fitted: {reason.strip()[:400]}")
+    failure = TrainingFailed(f"{spec.name!r} could not be fitted: {reason.strip()[:400]}")
     failure.__cause__ = error
     return failure

@@ -9,9 +9,9 @@ from typing import Any
 import joblib
 
 from foldstack.errors import OutOfTime
-from foldstack.stacking.rows import Rows
+from foldstack.labelled.data import TrainingData
 
-Work = Callable[[Rows], Any]
+Work = Callable[[TrainingData], Any]
 
 
 class Pool:
@@ -25,10 +25,10 @@ class Pool:
         self.width = joblib.cpu_count()
         self._threads = ThreadPoolExecutor(self.width, thread_name_prefix="fit")
 
-    def submit_here(self, work: Work, rows: Rows) -> Future[Any]:
+    def submit_here(self, work: Work, rows: TrainingData) -> Future[Any]:
         return self._threads.submit(work, rows)
 
-    def submit(self, work: Work, rows: Rows) -> Future[Any]:
+    def submit(self, work: Work, rows: TrainingData) -> Future[Any]:
         """A cluster's pool sends this work away."""
         return self.submit_here(work, rows)
 

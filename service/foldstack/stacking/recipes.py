@@ -6,31 +6,33 @@ from typing import Any
 from foldstack.contracts.base import validated
 from foldstack.contracts.recipes import Estimator, Layer, Member, Recipe
 from foldstack.errors import InvalidInput, quoted, suggest
-from foldstack.stacking.fitting import Plan
-from foldstack.stacking.learners import LEARNERS, Learner
-from foldstack.stacking.learners.adaboost import AdaBoost
-from foldstack.stacking.learners.forests import ExtraTrees, RandomForest
-from foldstack.stacking.learners.naive_bayes import NaiveBayes
-from foldstack.stacking.preprocessing import LEAVES_GAPS, PREPROCESSING
+from foldstack.learners import LEARNERS, Learner
+from foldstack.learners.adaboost import AdaBoost
+from foldstack.learners.forests import ExtraTrees, RandomForest
+from foldstack.learners.naive_bayes import NaiveBayes
+from foldstack.preprocessing import LEAVES_GAPS, PREPROCESSING
+from foldstack.stacking.fold_fit import MemberSpec
 from foldstack.stacking.presets import DEFAULTS, PRESETS
 
 VOTE = "vote"
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class StackSpec:
     """A valid recipe. `members` is None where the preset picks them as time allows."""
 
     recipe: Recipe
-    members: list[Plan] | None
-    layers: list[list[Plan]]
-    combiner: Plan
+    members: list[MemberSpec] | None
+    layers: list[list[MemberSpec]]
+    combiner: MemberSpec
 
-    def resolved(self, members: list[Plan], layers: list[list[Plan]], combiner: Plan) -> Recipe:
+    def resolved(
+        self, members: list[MemberSpec], layers: list[list[MemberSpec]], combiner: MemberSpec
+    ) -> Recipe:
         return self.recipe.model_copy(
             update={
-                "members": [_describe(plan) for plan in members],
-                "layers": [Layer(members=[_describe(plan) for plan in each]) for each in layers],
+                "members": [_describe(spec) for spec in members],
+                "layers": [Layer(members=[_describe(spec) for spec in each]) for each in layers],
                 "combiner": _as_estimator(combiner.learner),
             }
         )
@@ -40,7 +42,7 @@ def overlay(base: Recipe, changes: Recipe) -> Recipe:
     return base.model_copy(update={name: value for name, value in changes if value is not None})
 
 
-def make_blueprint(recipe: Recipe, max_members: int, at: str = "/recipe") -> Blueprint:
+def make_stack_spec(recipe: Recipe, max_members: int, at: str = "/recipe") -> StackSpec:
     preset = recipe.preset if recipe.preset is not None or recipe.members else "auto"
     if preset is not None and preset not in PRESETS:
         message = f"Unknown preset {quoted(preset)}. {suggest(preset, PRESETS)}"
@@ -49,50 +51,50 @@ def make_blueprint(recipe: Recipe, max_members: int, at: str = "/recipe") -> Blu
     assert recipe.combiner is not None
 
     taken = {VOTE}
-    members = _plans(recipe.members or [], f"{at}/members", taken, max_members)
+    members = _member_specs(recipe.members or [], f"{at}/members", taken, max_members)
     layers = [
-        _plans(layer.members, f"{at}/layers/{number}/members", taken, max_members)
+        _member_specs(layer.members, f"{at}/layers/{number}/members", taken, max_members)
         for number, layer in enumerate(recipe.layers or [])
     ]
-    combiner = _plan(Member(**dict(recipe.combiner)), "combiner", f"{at}/combiner")
-    return Blueprint(recipe, members or None, layers, replace(combiner, name="combiner"))
+    combiner = _member_spec(Member(**dict(recipe.combiner)), "combiner", f"{at}/combiner")
+    return StackSpec(recipe, members or None, layers, replace(combiner, name="combiner"))
 
 
-def plan_member(member: Member) -> Plan:
-    return _plan(member, "member", "")
+def make_member_spec(member: Member) -> MemberSpec:
+    return _member_spec(member, "member", "")
 
 
-def _plans(members: list[Member], at: str, taken: set[str], most: int) -> list[Plan]:
-    plans = []
+def _member_specs(members: list[Member], at: str, taken: set[str], most: int) -> list[MemberSpec]:
+    specs = []
     chosen_names = {member.name for member in members}
     for number, member in enumerate(members):
-        plan = _plan(member, "member", f"{at}/{number}")
+        spec = _member_spec(member, "member", f"{at}/{number}")
         copy = 1
-        while member.name is None and (plan.name in taken or plan.name in chosen_names):
+        while member.name is None and (spec.name in taken or spec.name in chosen_names):
             copy += 1
-            plan = replace(plan, name=f"{member.algorithm}_{copy}")
-        for each in _expanded(plan, f"{at}/{number}") if member.expand else [plan]:
+            spec = replace(spec, name=f"{member.algorithm}_{copy}")
+        for each in _expanded(spec, f"{at}/{number}") if member.expand else [spec]:
             if each.name in taken:
                 message = f"The name {quoted(each.name)} is taken. Give each member its own."
                 raise InvalidInput.at(f"{at}/{number}/name", message)
             taken.add(each.name)
-            plans.append(each)
+            specs.append(each)
         if len(taken) - 1 > most:
             raise InvalidInput.at(
                 at, f"A stack has at most {most} members (FOLDSTACK_MAX_MEMBERS)."
             )
-    return plans
+    return specs
 
 
-def _expanded(plan: Plan, at: str) -> list[Plan]:
+def _expanded(spec: MemberSpec, at: str) -> list[MemberSpec]:
     """The trees of a forest are independent, so each is a forest of one with its own seed."""
-    forest = plan.learner
+    forest = spec.learner
     if not isinstance(forest, RandomForest | ExtraTrees):
         raise InvalidInput.at(f"{at}/expand", "Only random_forest and extra_trees can `expand`.")
     return [
         replace(
-            plan,
-            name=f"{plan.name[:58]}_{tree + 1}",
+            spec,
+            name=f"{spec.name[:58]}_{tree + 1}",
             learner=forest.model_copy(
                 update={"n_estimators": 1, "random_state": (forest.random_state + tree) % 2**31}
             ),
@@ -101,7 +103,7 @@ def _expanded(plan: Plan, at: str) -> list[Plan]:
     ]
 
 
-def _plan(member: Member, role: str, at: str) -> Plan:
+def _member_spec(member: Member, role: str, at: str) -> MemberSpec:
     learner = _learner(member, role, at)
     base = None
     if learner.default_base:
@@ -130,7 +132,7 @@ def _plan(member: Member, role: str, at: str) -> Plan:
             + suggest(preprocessing, suitable),
         )
     name = member.name or member.algorithm
-    return Plan(name, learner, preprocessing, base, member.max_rows, member.rounds)
+    return MemberSpec(name, learner, preprocessing, base, member.max_rows, member.rounds)
 
 
 def _learner(estimator: Estimator, role: str, at: str) -> Learner:
@@ -150,13 +152,13 @@ def _as_estimator(learner: Learner) -> Estimator:
     return Estimator(algorithm=learner.algorithm, params=learner.model_dump())
 
 
-def _describe(plan: Plan) -> Member:
-    fields: dict[str, Any] = dict(_as_estimator(plan.learner))
+def _describe(spec: MemberSpec) -> Member:
+    fields: dict[str, Any] = dict(_as_estimator(spec.learner))
     return Member(
         **fields,
-        name=plan.name,
-        preprocessing=plan.preprocessing,
-        base=plan.base and _as_estimator(plan.base),
-        max_rows=plan.max_rows,
-        rounds=plan.rounds,
+        name=spec.name,
+        preprocessing=spec.preprocessing,
+        base=spec.base and _as_estimator(spec.base),
+        max_rows=spec.max_rows,
+        rounds=spec.rounds,
     )

@@ -1,7 +1,6 @@
 """What the service keeps: rows in a database, and immutable files that those rows point to."""
 
 from foldstack.settings import Settings
-from foldstack.store.artifacts import open_artifacts
 from foldstack.store.database import Database
 from foldstack.store.datasets import Datasets
 from foldstack.store.files import Files
@@ -9,6 +8,7 @@ from foldstack.store.jobs import Jobs
 from foldstack.store.leases import Leases
 from foldstack.store.registry import Registry
 from foldstack.store.reports import Reports
+from foldstack.store.storage import open_artifacts
 
 
 class Store:

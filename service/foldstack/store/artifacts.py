@@ -9,8 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Protocol
 
-from foldstack.errors import DamagedArtifact, Misconfigured, StorageFull
-from foldstack.settings import MEBIBYTE, Settings
+from foldstack.errors import DamagedArtifact, StorageFull
 
 Writer = Callable[[IO[bytes]], object]
 
@@ -27,17 +26,6 @@ class Artifacts(Protocol):
         """The path of a local copy whose checksum has just been verified."""
 
     def remove(self, folder: str) -> None: ...
-
-
-def open_artifacts(settings: Settings) -> Artifacts:
-    url = (settings.artifact_url or str(settings.store / "artifacts")).removeprefix("file://")
-    if url.startswith("s3://"):
-        from foldstack.store.object_storage import ObjectStorage
-
-        return ObjectStorage(url, settings.store / "cache", settings.artifact_cache_mb * MEBIBYTE)
-    if "://" in url:
-        raise Misconfigured("FOLDSTACK_ARTIFACT_URL must be s3://bucket/prefix, or a folder.")
-    return LocalArtifacts(Path(url).resolve())
 
 
 class LocalArtifacts:

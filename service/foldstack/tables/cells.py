@@ -8,10 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from foldstack.arrays import Mask, Vector
 from foldstack.tables import values
-
-Numbers = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 
 
 class Cells:
@@ -35,7 +33,7 @@ class Cells:
         return [values.canonical(text) for text in self.distinct.to_pylist()]
 
     @cached_property
-    def numbers(self) -> Numbers:
+    def numbers(self) -> Vector:
         """Each spelling as a number, or NaN."""
         plain = self.matching(f"^{values.NUMBER_PATTERN}$")
         numbers = np.full(len(plain), np.nan)
@@ -46,7 +44,7 @@ class Cells:
         return numbers
 
     @cached_property
-    def days(self) -> Numbers:
+    def days(self) -> Vector:
         """Each spelling as a date, or NaN."""
         dated = self.matching(r"^\w{1,9}[-/. ]+\w{1,9}[-/., ]+[0-9]")
         days = np.full(len(dated), np.nan)
@@ -67,6 +65,6 @@ class Cells:
         del tally[""]
         return tally
 
-    def codes(self, known: dict[str, int], unknown: float) -> Numbers:
+    def codes(self, known: dict[str, int], unknown: float) -> Vector:
         """Each spelling's position among the known values. NaN if it is empty."""
         return np.array([known.get(key, unknown) if key else np.nan for key in self.keys], float)

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from foldstack.arrays import Vector
 from foldstack.contracts.base import Notice
 from foldstack.contracts.models import ModelColumn
 from foldstack.errors import InvalidInput, UnreadableFile, listed
-from foldstack.tables.cells import Cells, Numbers
+from foldstack.tables.cells import Cells
 from foldstack.tables.encoding import UNSEEN_CATEGORY, Fault, RowEncoder
 from foldstack.tables.names import match_names
 from foldstack.tables.table import Table
@@ -46,7 +47,7 @@ def locate_columns(encoder: RowEncoder, table: Table) -> list[str]:
     return [spelling[name] for name in encoder.names]
 
 
-def encode_cells(column: ModelColumn, codes: dict[str, int], cells: Cells) -> Numbers:
+def encode_cells(column: ModelColumn, codes: dict[str, int], cells: Cells) -> Vector:
     """The value of each distinct spelling."""
     if column.kind == "category":
         return cells.codes(codes, UNSEEN_CATEGORY)
@@ -57,7 +58,7 @@ def encode_cells(column: ModelColumn, codes: dict[str, int], cells: Cells) -> Nu
 
 def encode_columns(
     encoder: RowEncoder, names: list[str], cells_of: Callable[[str], Cells], row_count: int
-) -> tuple[Numbers, list[FaultyCells]]:
+) -> tuple[Vector, list[FaultyCells]]:
     matrix = np.empty((row_count, len(names)))
     faults = []
     for position, column in enumerate(encoder.columns):
@@ -73,7 +74,7 @@ def encode_columns(
     return matrix, faults
 
 
-def encode_table(encoder: RowEncoder, table: Table) -> tuple[Numbers, list[Notice]]:
+def encode_table(encoder: RowEncoder, table: Table) -> tuple[Vector, list[Notice]]:
     names = locate_columns(encoder, table)
     matrix, faults = encode_columns(encoder, names, table.cells, table.row_count)
     return matrix, [faulty.warning() for faulty in faults]

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from foldstack.arrays import Mask, Vector
 from foldstack.contracts.base import Notice
 from foldstack.contracts.datasets import ColumnKind
 from foldstack.contracts.models import ModelColumn
 from foldstack.errors import InvalidInput, listed, quoted
-from foldstack.tables import doubts
-from foldstack.tables.cells import Cells, Mask, Numbers
+from foldstack.tables import cell_warnings
+from foldstack.tables.cells import Cells
 from foldstack.tables.values import is_gap_marker
 
 _DIRTY_SHARE = 0.05
@@ -41,7 +42,7 @@ def profile(name: str, cells: Cells, kind: ColumnKind | None = None) -> Profile:
                 message += " To use it, give it a kind in `column_kinds`."
             result.warnings.append(Notice(code="ignored_column", message=message, column=name))
             if kind == "category":
-                result.warnings += doubts.text_warnings(name, cells)
+                result.warnings += cell_warnings.text_warnings(name, cells)
             return result
     return _categories(name, cells) if kind == "category" else _quantities(name, cells, kind)
 
@@ -104,12 +105,14 @@ def _categories(name: str, cells: Cells) -> Profile:
         distinct=len(tally),
         categories=sorted(tally),
     )
-    warnings = doubts.lookalike_warnings(name, list(tally)) + doubts.text_warnings(name, cells)
+    warnings = cell_warnings.lookalike_warnings(name, list(tally)) + cell_warnings.text_warnings(
+        name, cells
+    )
     return Profile(column, warnings)
 
 
 def _quantities(name: str, cells: Cells, kind: ColumnKind) -> Profile:
-    parsed: Numbers = cells.numbers if kind == "number" else cells.days
+    parsed: Vector = cells.numbers if kind == "number" else cells.days
     gaps = np.isnan(parsed)
     if gaps.all():
         raise InvalidInput.at("/column_kinds", f"No cell of the column {quoted(name)} is a {kind}.")

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from foldstack.contracts.base import Notice
 from foldstack.errors import InvalidInput, listed, quoted, suggest
+from foldstack.tables.cell_warnings import lookalike_warnings
 from foldstack.tables.cells import Cells
-from foldstack.tables.doubts import lookalike_warnings
 from foldstack.tables.values import canonical, is_gap_marker, parse_number, tidy
 
 UNLABELLED = -1

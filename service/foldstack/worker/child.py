@@ -35,7 +35,7 @@ def main(settings: Settings, pipe: Connection) -> None:
         from foldstack.operations.compare import run_comparison
         from foldstack.operations.train import run_training
         from foldstack.stacking.pool import Pool
-        from foldstack.stacking.warm_up import warm_up
+        from foldstack.training.warm_up import warm_up
 
         if settings.dask_scheduler:
             from foldstack.worker.cluster_pool import ClusterPool

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from foldstack.errors import DamagedArtifact, TrainingFailed
 
 if TYPE_CHECKING:
-    from foldstack.stacking.rows import Rows
+    from foldstack.labelled.data import TrainingData
 
 _loading = threading.Lock()
 
@@ -47,9 +47,9 @@ def _prepare() -> None:
     from sklearn.exceptions import ConvergenceWarning
     from threadpoolctl import threadpool_limits
 
-    import foldstack.stacking.fitting
-    import foldstack.store.artifacts  # noqa: F401
-    from foldstack.stacking.warm_up import warm_up
+    import foldstack.stacking.fold_fit
+    import foldstack.store.storage  # noqa: F401
+    from foldstack.training.warm_up import warm_up
 
     warnings.simplefilter("ignore", ConvergenceWarning)
     threadpool_limits(1)
@@ -57,17 +57,17 @@ def _prepare() -> None:
 
 
 @lru_cache(maxsize=2)
-def _load(address: Address) -> "Rows":
+def _load(address: Address) -> "TrainingData":
     import joblib
 
+    from foldstack.labelled.data import TrainingData
     from foldstack.settings import Settings
-    from foldstack.stacking.rows import Rows
-    from foldstack.store.artifacts import open_artifacts
+    from foldstack.store.storage import open_artifacts
 
     with tempfile.TemporaryDirectory() as scratch:
         artifacts = open_artifacts(Settings(store=Path(scratch), artifact_url=address.artifact_url))
         try:
-            return Rows(**joblib.load(artifacts.fetch(address.key, address.checksum)))
+            return TrainingData(**joblib.load(artifacts.fetch(address.key, address.checksum)))
         except DamagedArtifact:
             raise TrainingFailed(
                 f"a Dask worker cannot read the job's rows in {address.artifact_url}. Set "

@@ -11,8 +11,8 @@ import joblib
 from distributed import Client
 
 from foldstack.errors import TrainingFailed, Unavailable
+from foldstack.labelled.data import TrainingData
 from foldstack.stacking.pool import Pool, Work
-from foldstack.stacking.rows import Rows
 from foldstack.store import Store
 from foldstack.store.leases import Lease
 from foldstack.worker.cluster import Address, run
@@ -25,7 +25,7 @@ class ClusterPool(Pool):
     def __init__(self, store: Store, lease: Lease) -> None:
         super().__init__()
         settings, self._cleanup = store.settings, ExitStack()
-        self._written: list[tuple[weakref.ref[Rows], Address]] = []
+        self._written: list[tuple[weakref.ref[TrainingData], Address]] = []
         with ExitStack() as stack:
             self._client = stack.enter_context(_connect(settings.dask_scheduler or ""))
             self.width = _width(self._client)
@@ -34,7 +34,7 @@ class ClusterPool(Pool):
             )
             self._cleanup = stack.pop_all()
 
-    def submit(self, work: Work, rows: Rows) -> Future[Any]:
+    def submit(self, work: Work, rows: TrainingData) -> Future[Any]:
         address = self._address_of(rows)
         remote = self._client.submit(run, pickle.dumps(work), address, pure=False)
         local: Future[Any] = Future()
@@ -46,7 +46,7 @@ class ClusterPool(Pool):
         super().close()
         self._cleanup.close()
 
-    def _address_of(self, rows: Rows) -> Address:
+    def _address_of(self, rows: TrainingData) -> Address:
         for earlier, address in self._written:
             if earlier() is rows:
                 return address

@@ -11,8 +11,8 @@ from pathlib import Path
 
 POINTS = {
     "reading": "foldstack.tables.table:Table.cells",
-    "fitting": "foldstack.stacking.fitting:Trial.export",
-    "combining": "foldstack.stacking.engine:fit_head",
+    "fitting": "foldstack.stacking.fold_fit:PendingFit.export",
+    "combining": "foldstack.training.stack:fit_upper_layers",
     "reserving": "foldstack.store.registry:Registry.reserve_version",
     "writing": "foldstack.store.artifacts:LocalArtifacts.write",
     "verifying": "foldstack.operations.model_files:load_stack",

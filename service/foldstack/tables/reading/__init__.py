@@ -18,8 +18,8 @@ from foldstack.contracts.datasets import ReadAs, ReadOptions
 from foldstack.errors import InvalidInput, UnreadableFile, quoted
 from foldstack.settings import Settings
 from foldstack.tables.reading import delimited, records, typed, workbook
+from foldstack.tables.reading.notation_guessing import settle_notations
 from foldstack.tables.reading.source import Source, column_names, unpacks_too_large
-from foldstack.tables.reading.survey import settle_notations
 from foldstack.tables.table import Table, spool
 from foldstack.tables.values import tidy
 

@@ -1,0 +1,1 @@
+"""Labelled rows: reading them from a table, sampling them, and splitting them into folds."""

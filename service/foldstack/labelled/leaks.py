@@ -1,0 +1,34 @@
+"""Noticing a column that gives the label away."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldstack.arrays import Vector
+from foldstack.contracts.base import Notice
+from foldstack.errors import quoted
+
+_FEWEST_MISTAKES = 8
+_MOST_ROWS = 10_000
+
+
+def leak_warnings(names: list[str], matrix: Vector, labels: NDArray[np.int64]) -> list[Notice]:
+    """Look up half of the rows in the other half, by one column at a time."""
+    chosen = np.random.default_rng(0).permutation(len(labels))[:_MOST_ROWS]
+    known, asked = chosen[::2], chosen[1::2]
+    classes = labels.max() + 1
+    blind_mistakes = len(asked) - np.bincount(labels[asked], minlength=1).max()
+    if blind_mistakes < _FEWEST_MISTAKES:
+        return []
+    warnings = []
+    for name, values in zip(names, matrix.T, strict=True):
+        levels, level_of = np.unique(values[known], return_inverse=True)
+        votes = np.bincount(level_of * classes + labels[known], minlength=len(levels) * classes)
+        nearest = np.minimum(np.searchsorted(levels, values[asked]), len(levels) - 1)
+        right = votes.reshape(-1, classes).argmax(axis=1)[nearest] == labels[asked]
+        if (~right).sum() <= 0.1 * blind_mistakes:
+            message = (
+                f"The column {quoted(name)} alone predicts {right.mean():.1%} of the labels. If it "
+                "is not known before the label is, it gives the label away: put it in `ignore`."
+            )
+            warnings.append(Notice(code="possible_leak", message=message, column=name))
+    return warnings

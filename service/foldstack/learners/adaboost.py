@@ -1,0 +1,42 @@
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+from sklearn.ensemble import AdaBoostClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+from foldstack.learners.base import FitInput, ScikitLearner, SeededLearner
+from foldstack.learners.forests import export_trees, leaf_shares
+from foldstack.runtime.graph import Node, merge
+
+
+class AdaBoost(SeededLearner):
+    """AdaBoost (SAMME) over any learner with the role `base`: a stump by default."""
+
+    algorithm = "adaboost"
+    default_base = {"algorithm": "decision_tree", "params": {"max_depth": 1}}
+
+    n_estimators: int = Field(50, ge=1, le=2000)
+    learning_rate: float = Field(1.0, ge=1e-3, le=2)
+
+    def fit(self, given: FitInput) -> Any:
+        assert isinstance(given.base, ScikitLearner)
+        params = self.model_dump() | {"random_state": self.seed(given)}
+        ensemble = AdaBoostClassifier(given.base.build(given), **params)
+        ensemble.base_learner_ = given.base
+        return ensemble.fit(given.rows.matrix, given.rows.labels)
+
+    def export(self, estimator: Any, features: Node) -> Node:
+        classes, voters = estimator.n_classes_, estimator.estimators_
+        # SAMME's score for a class, less a constant that the softmax cancels.
+        weights = estimator.estimator_weights_[: len(voters)]
+        weights = weights / weights.sum() * classes / (classes - 1) ** 2
+        ballots = [weight * np.eye(classes) for weight in weights]
+        if isinstance(voters[0], DecisionTreeClassifier):
+            leaves = [
+                ballot[leaf_shares(tree).argmax(axis=1)]
+                for tree, ballot in zip(voters, ballots, strict=True)
+            ]
+            return export_trees(features, voters, leaves, "softmax")
+        outputs = merge("join", [estimator.base_learner_.export(each, features) for each in voters])
+        return outputs.then("winners", classes=classes).dense(np.vstack(ballots), 0, "softmax")

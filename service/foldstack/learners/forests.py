@@ -1,0 +1,107 @@
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field, StrictInt
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+from foldstack.arrays import Matrix
+from foldstack.learners.base import FitInput, ScikitLearner, SeededLearner
+from foldstack.learners.tree_layout import Splits, lay_out, threshold_tests
+from foldstack.runtime.graph import Node
+
+Count = Annotated[StrictInt, Field(ge=1, le=10**7)]
+Features = Literal["sqrt", "log2"] | Count | Annotated[float, Field(gt=0, le=1)] | None
+
+
+class _TreeLearner(SeededLearner, ScikitLearner):
+    roles = ("member", "combiner", "base")
+    routes_gaps = True
+
+    criterion: Literal["gini", "entropy"] = "gini"
+    max_depth: int | None = Field(None, ge=1, le=1000)
+    max_leaf_nodes: int | None = Field(None, ge=2, le=10**6)
+    min_samples_leaf: Count | Annotated[float, Field(gt=0, lt=1)] = 1
+    """A number of rows, or a share of them."""
+    max_features: Features = "sqrt"
+    class_weight: Literal["balanced"] | None = None
+
+    def arguments(self, given: FitInput) -> dict[str, Any]:
+        return self.model_dump() | {"random_state": self.seed(given)}
+
+    def export(self, estimator: Any, features: Node) -> Node:
+        trees = getattr(estimator, "estimators_", [estimator])
+        shares = [leaf_shares(tree) / len(trees) for tree in trees]
+        return export_trees(features, trees, shares, "identity")
+
+
+class DecisionTree(_TreeLearner):
+    """One decision tree."""
+
+    algorithm = "decision_tree"
+
+    max_features: Features = None
+
+    def build(self, given: FitInput) -> Any:
+        return DecisionTreeClassifier(**self.arguments(given))
+
+
+class RandomForest(_TreeLearner):
+    """A random forest."""
+
+    algorithm = "random_forest"
+
+    n_estimators: int = Field(100, ge=1, le=5000)
+    max_samples: float | None = Field(None, gt=0, le=1)
+    """The share of the rows that each tree draws."""
+
+    def build(self, given: FitInput) -> Any:
+        return RandomForestClassifier(**self.arguments(given))
+
+
+class ExtraTrees(_TreeLearner):
+    """Extremely randomised trees."""
+
+    algorithm = "extra_trees"
+
+    n_estimators: int = Field(100, ge=1, le=5000)
+
+    def build(self, given: FitInput) -> Any:
+        return ExtraTreesClassifier(**self.arguments(given))
+
+
+def leaf_shares(estimator: Any) -> Matrix:
+    tree = estimator.tree_
+    return tree.value[tree.children_left < 0, 0]
+
+
+def export_trees(
+    features: Node, estimators: Sequence[Any], leaf_values: Sequence[Matrix], link: str
+) -> Node:
+    parts = []
+    for estimator in estimators:
+        tree = estimator.tree_
+        inner = tree.children_left >= 0
+        numbers = np.where(inner, np.cumsum(inner) - 1, -np.cumsum(~inner))
+        children = numbers[tree.children_left[inner]], numbers[tree.children_right[inner]]
+        tests = threshold_tests(_as_float64_thresholds(tree.threshold[inner]))
+        missing_right = tree.missing_go_to_left[inner] == 0
+        parts.append(([inner.sum()], *children, tree.feature[inner], tests, missing_right))
+    values = np.concatenate(leaf_values)
+    return features.then(
+        "trees",
+        **lay_out(Splits(*map(np.concatenate, zip(*parts, strict=True))), values),
+        outputs=np.zeros(len(estimators), np.int64),
+        categorical=np.zeros(estimators[0].n_features_in_, bool),
+        bias=np.zeros(values.shape[1]),
+        link=link,
+    )
+
+
+def _as_float64_thresholds(thresholds: Matrix) -> Matrix:
+    """scikit-learn rounds a value to float32 first: find the last float64 that goes left."""
+    below = thresholds.astype(np.float32)
+    below = np.where(below > thresholds, np.nextafter(below, np.float32(-np.inf)), below)
+    midway = (below.astype(np.float64) + np.nextafter(below, np.float32(np.inf))) / 2
+    return np.where(midway.astype(np.float32) > below, np.nextafter(midway, -np.inf), midway)

@@ -1,0 +1,1 @@
+"""A ReLU network, with its compiled trainer."""

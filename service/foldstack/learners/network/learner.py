@@ -1,0 +1,132 @@
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+from scipy.special import softmax
+
+from foldstack.arrays import Integers, Matrix
+from foldstack.labelled.folds import holdout
+from foldstack.learners.base import FitInput, History, Learner, SeededLearner, log_loss
+from foldstack.learners.feature_scaling import whitening
+from foldstack.learners.mlp import LayerSizes
+from foldstack.learners.network.training import Floats, layer_starts, run_epoch, split_layers
+from foldstack.runtime.graph import Node
+
+# A round is an epoch, or this many rows of a larger table, so that a deadline is noticed soon.
+ROWS_PER_ROUND = 16_384
+
+
+@dataclass
+class _Network:
+    sizes: Integers
+    weights: Floats
+    stretch: Matrix | None
+    history: History
+    snapshots: dict[int, Floats] = field(default_factory=dict)
+
+    def rewind(self, rounds: int) -> None:
+        self.weights, self.snapshots = self.snapshots[rounds], {}
+
+    def layers(self) -> list[tuple[Any, Any]]:
+        (weights, bias), *rest = split_layers(self.weights, self.sizes)
+        return [(weights if self.stretch is None else self.stretch @ weights, bias), *rest]
+
+    def predict_proba(self, features: Matrix) -> Matrix:
+        *hidden, (weights, bias) = self.layers()
+        for hidden_weights, hidden_bias in hidden:
+            features = np.maximum(features @ hidden_weights + hidden_bias, 0)
+        return softmax(features @ weights + bias, axis=1)
+
+
+class AveragedNetwork(SeededLearner):
+    """A ReLU network with dropout, trained by AdamW. It serves the running mean of its weights."""
+
+    algorithm = "averaged_network"
+    preprocessing = "robust"
+
+    hidden_layer_sizes: LayerSizes = [128, 64]
+    learning_rate: float = Field(3e-3, ge=1e-6, le=1)
+    weight_decay: float = Field(0.05, ge=0, le=10)
+    dropout: float = Field(0.1, ge=0, le=0.9)
+    batch_size: int = Field(64, ge=1, le=8192)
+    whitening: float = Field(0, ge=0, le=1)
+    """How far correlated features are decorrelated first."""
+    max_iter: int = Field(200, ge=1, le=5000)
+    early_stopping: bool = True
+    """Stop at the round that does best over all the folds."""
+
+    @property
+    def stops_early(self) -> bool:
+        return self.early_stopping
+
+    def fit(self, given: FitInput) -> Any:
+        rows, random = given.rows, np.random.default_rng(self.seed(given))
+        stretch = whitening(rows, self.whitening) if self.whitening else None
+        features = (rows.matrix if stretch is None else rows.matrix @ stretch).astype(np.float32)
+        sizes = np.array([features.shape[1], *self.hidden_layer_sizes, rows.classes])
+        starts = layer_starts(sizes)
+        state = np.zeros((4, starts[-1]), np.float32)
+        for weights, bias in split_layers(state[0], sizes):
+            weights[:] = random.uniform(-1, 1, weights.shape) / np.sqrt(len(weights))
+            bias[:] = random.uniform(-1, 1, bias.shape) / np.sqrt(len(weights))
+        bias[:] = np.log(np.bincount(rows.labels) / len(rows))
+        kept = np.append(random.random(1 << 15) >= self.dropout, True)
+        masks = (kept / (1 - self.dropout)).astype(np.float32)
+
+        network = _Network(sizes, state[3], stretch, History(patience=8))
+        per_round = min(len(rows), ROWS_PER_ROUND)
+        memory = max(50.0, 3 * per_round / self.batch_size)
+        settings = self.batch_size, self.learning_rate, self.weight_decay, memory
+        held = given.validation and (given.validation[0].astype(np.float32), given.validation[1])
+        step, next_check, queue = 0, 1, np.empty(0, np.int64)
+        for round_ in range(1, (given.rounds or self.max_iter) + 1):
+            if len(queue) < per_round:
+                queue = np.append(queue, random.permutation(len(rows)))
+            order, queue = queue[:per_round], queue[per_round:]
+            step = run_epoch(
+                features, rows.labels, order, sizes, starts, state, masks, step, *settings
+            )
+            late = network.history.is_over(0, given.deadline)
+            if held and (round_ in (next_check, self.max_iter) or late):
+                next_check += 1 + round_ // 8
+                network.snapshots[round_] = state[3].copy()
+                network.history.record(round_, log_loss(network.predict_proba(held[0]), held[1]))
+                if network.history.is_over(round_, given.deadline):
+                    break
+        return network
+
+    def export(self, estimator: Any, features: Node) -> Node:
+        *hidden, (last_weights, last_bias) = estimator.layers()
+        for weights, bias in hidden:
+            features = features.dense(weights, bias, "relu")
+        return features.dense(last_weights, last_bias, "softmax")
+
+
+class NeuralCombiner(Learner):
+    """A small network. Its shape and its rounds are chosen on an inner holdout."""
+
+    algorithm = "neural"
+    roles = ("combiner",)
+
+    shapes: list[LayerSizes] = Field([[8], [32], [32, 16]], min_length=1, max_length=10)
+    """The hidden layers to try."""
+
+    def fit(self, given: FitInput) -> Any:
+        rows = given.rows
+        networks = [
+            AveragedNetwork(hidden_layer_sizes=shape, learning_rate=0.01, dropout=0, batch_size=32)
+            for shape in self.shapes
+        ]
+        best, rounds = networks[0], 50
+        for fit, held in holdout(rows, 0.25, given.seed):
+            if len(np.unique(rows.labels[fit])) == rows.classes:
+                validation = rows.matrix[held], rows.labels[held]
+                trial = replace(given, rows=rows.take(fit), validation=validation)
+                histories = [network.fit(trial).history for network in networks]
+                at = int(np.argmin([each.losses[each.best_round] for each in histories]))
+                best, rounds = networks[at], histories[at].best_round
+        return best.fit(replace(given, rounds=rounds))
+
+    def export(self, estimator: Any, features: Node) -> Node:
+        return AveragedNetwork().export(estimator, features)

@@ -1,0 +1,97 @@
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.svm import SVC
+
+from foldstack.arrays import Integers, Matrix
+from foldstack.labelled.folds import k_folds
+from foldstack.learners.base import FitInput, Learner
+from foldstack.runtime.graph import Node
+
+
+class _Margins(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Hands ready-made margins to scikit-learn's calibration, which cannot take our folds."""
+
+    def fit(self, margins: Matrix, labels: Integers) -> "_Margins":
+        self.classes_ = np.unique(labels)
+        return self
+
+    def decision_function(self, margins: Matrix) -> Matrix:
+        return margins[:, 0] if len(self.classes_) == 2 else margins
+
+    def predict(self, margins: Matrix) -> Integers:
+        return (
+            (margins[:, 0] > 0).astype(int) if len(self.classes_) == 2 else margins.argmax(axis=1)
+        )
+
+
+@dataclass
+class _CalibratedMachine:
+    machine: Any
+    gamma: float
+    calibration: Any
+
+    def predict_proba(self, features: Matrix) -> Matrix:
+        return self.calibration.predict_proba(_margins(self.machine, features))
+
+
+class SupportVectorMachine(Learner):
+    """A support vector machine, with Platt's sigmoid fitted on five inner folds."""
+
+    algorithm = "svm"
+
+    C: float = Field(1.0, ge=1e-6, le=1e4)
+    kernel: Literal["rbf", "linear"] = "rbf"
+    gamma: Literal["scale", "auto"] | Annotated[float, Field(ge=1e-9, le=1e3)] = "scale"
+
+    def fit(self, given: FitInput) -> Any:
+        rows = given.rows
+        template = SVC(**self.model_dump())
+        machine = clone(template).fit(rows.matrix, rows.labels)
+        margins = np.full((len(rows), 1 if rows.classes == 2 else rows.classes), np.nan)
+        for fit, held in k_folds(rows, 5, given.seed, shuffle=False):
+            if len(np.unique(rows.labels[fit])) == rows.classes:
+                inner = clone(template).fit(rows.matrix[fit], rows.labels[fit])
+                margins[held] = _margins(inner, rows.matrix[held])
+        # A class that no inner fold could score has only its in-sample margins to go by.
+        scored = ~np.isnan(margins[:, 0])
+        if (unscored := ~np.isin(rows.labels, rows.labels[scored])).any():
+            margins[unscored] = _margins(machine, rows.matrix[unscored])
+            scored |= unscored
+        everything = np.arange(scored.sum())
+        calibration = CalibratedClassifierCV(_Margins(), cv=[(everything, everything)])
+        calibration.fit(margins[scored], rows.labels[scored])
+        return _CalibratedMachine(machine, self._gamma(rows.matrix), calibration)
+
+    def _gamma(self, features: Matrix) -> float:
+        if self.gamma == "scale":
+            return 1 / (features.shape[1] * features.var()) if features.var() else 1.0
+        return 1 / features.shape[1] if self.gamma == "auto" else self.gamma
+
+    def export(self, estimator: Any, features: Node) -> Node:
+        machine, classes = estimator.machine, len(estimator.machine.classes_)
+        sigmoids = estimator.calibration.calibrated_classifiers_[0].calibrators
+        slopes, offsets = -np.array([[each.a_, each.b_] for each in sigmoids]).T
+        ends = np.cumsum(machine.n_support_, dtype=np.int64)
+        sums = features.then(
+            "kernel_machine",
+            references=machine.support_vectors_.T,
+            coefficients=machine.dual_coef_.T,
+            segments=np.append(0, ends[-1:] if classes == 2 else ends),
+            shape=self.kernel,
+            gamma=estimator.gamma,
+        )
+        if classes == 2:
+            return sums.dense([slopes], slopes * machine.intercept_ + offsets, "logistic")
+        votes = sums.then("pairwise_votes", intercepts=machine.intercept_, classes=classes)
+        return votes.dense(np.diag(slopes), offsets, "sigmoid").dense(
+            np.eye(classes), 0, "normalise"
+        )
+
+
+def _margins(machine: Any, features: Matrix) -> Matrix:
+    return machine.decision_function(features).reshape(len(features), -1)

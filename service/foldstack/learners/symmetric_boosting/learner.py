@@ -1,0 +1,155 @@
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+from scipy.special import expit, softmax
+
+from foldstack.arrays import Integers, Matrix
+from foldstack.learners.base import FitInput, History, SeededLearner
+from foldstack.learners.symmetric_boosting import training
+from foldstack.runtime.graph import Node
+
+_MOST_FEATURES_PER_TREE = 200
+
+
+@dataclass
+class _Ensemble:
+    features: Integers
+    thresholds: Matrix
+    values: Matrix
+    bias: Matrix
+    history: History
+
+    def rewind(self, rounds: int) -> None:
+        self.features, self.thresholds = self.features[:rounds], self.thresholds[:rounds]
+        self.values = self.values[:rounds].copy()
+
+    def predict_proba(self, features: Matrix) -> Matrix:
+        leaves = (features[:, self.features] > self.thresholds) @ 2 ** np.arange(
+            self.features.shape[1]
+        )
+        scores = self.values[np.arange(len(self.values)), leaves].sum(axis=1) + self.bias
+        return (
+            expit(np.hstack([-scores, scores])) if len(self.bias) == 1 else softmax(scores, axis=1)
+        )
+
+
+class _Progress:
+    """Binned rows, with the odds and errors that the trees so far give them."""
+
+    def __init__(
+        self, features: Matrix, labels: Integers, cuts: list[Matrix], bias: Matrix
+    ) -> None:
+        self.bins = np.empty((len(cuts), len(labels)), np.uint8)
+        for at, (values, own) in enumerate(zip(features.T, cuts, strict=True)):
+            self.bins[at] = np.where(np.isnan(values), 0, np.searchsorted(own, values))
+        self.labels, self.odds = labels, np.ones((len(labels), len(bias)))
+        self.errors = np.empty_like(self.odds)
+        self.add(np.zeros(len(labels), np.uint8), bias[None])
+
+    def add(self, leaves: training.Bins, values: Matrix) -> None:
+        training.advance(leaves, values, self.odds, self.labels, self.errors)
+
+    def log_loss(self) -> float:
+        own = self.labels if self.errors.shape[1] > 1 else 0
+        shortfall = np.abs(self.errors[np.arange(len(self.labels)), own])
+        return float(-np.log(np.maximum(1 - shortfall, 1e-15)).mean())
+
+
+class SymmetricBoosting(SeededLearner):
+    """Boosted trees that ask one question per level, with one tree per round for all classes."""
+
+    algorithm = "symmetric_boosting"
+    preprocessing = "ordinal"
+    routes_gaps = True
+
+    n_estimators: int = Field(500, ge=1, le=20_000)
+    early_stopping: bool = True
+    """Stop at the round that does best over all the folds."""
+    learning_rate: float = Field(0.05, ge=1e-4, le=1)
+    max_depth: int = Field(6, ge=1, le=8)
+    max_bin: int = Field(64, ge=2, le=254)
+    reg_lambda: float = Field(3.0, ge=1e-3, le=1e6)
+    newton_steps: int = Field(8, ge=1, le=20)
+    randomness: float = Field(1.0, ge=0, le=100)
+    """The noise in the choice of splits."""
+    subsample: float = Field(0.8, ge=0.1, le=1)
+    colsample_bytree: float = Field(0.7, ge=0.001, le=1)
+
+    @property
+    def stops_early(self) -> bool:
+        return self.early_stopping
+
+    def fit(self, given: FitInput) -> Any:
+        rows, random = given.rows, np.random.default_rng(self.seed(given))
+        cuts = [_cuts(values, self.max_bin) for values in rows.matrix.T]
+        bin_counts = np.array([len(each) + 1 for each in cuts])
+        priors = np.log(np.bincount(rows.labels) / len(rows))
+        bias = np.diff(priors) if rows.classes == 2 else priors
+        fitted = _Progress(rows.matrix, rows.labels, cuts, bias)
+        held = given.validation and _Progress(*given.validation, cuts, bias)
+        width = int(np.clip(round(len(cuts) * self.colsample_bytree), 1, _MOST_FEATURES_PER_TREE))
+        noise = random.standard_normal(4 * self.max_depth * width * bin_counts.max())
+
+        history, trees = History(patience=max(10, round(1.5 / self.learning_rate))), []
+        for round_ in range(1, (given.rounds or self.n_estimators) + 1):
+            features = random.permutation(len(cuts))[:width]
+            drawn = np.flatnonzero(random.random(len(rows)) < self.subsample)
+            size = self.max_depth * bin_counts[features].sum()
+            # The noise fades once the ensemble is big enough to need its exact splits.
+            fading = expit(np.log(len(rows)) - round_ * self.learning_rate / 2)
+            scale = (
+                self.randomness
+                * fading
+                * np.sqrt(np.vdot(fitted.errors, fitted.errors) / fitted.errors.size)
+            )
+            jitter = scale * noise[random.integers(len(noise) - size) :][:size].reshape(
+                self.max_depth, -1
+            )
+            splits = training.choose_splits(
+                fitted.bins,
+                bin_counts,
+                features,
+                drawn,
+                fitted.errors,
+                self.max_depth,
+                self.reg_lambda,
+                jitter,
+            )
+            leaves = training.leaves_of(fitted.bins, splits)
+            values = self.learning_rate * training.leaf_values(
+                leaves,
+                2**self.max_depth,
+                fitted.odds,
+                rows.labels,
+                self.reg_lambda,
+                self.newton_steps,
+            )
+            fitted.add(leaves, values)
+            trees.append((splits[:, 0], [cuts[f][b] for f, b in splits.tolist()], values))
+            if held:
+                held.add(training.leaves_of(held.bins, splits), values)
+                history.record(round_, held.log_loss())
+                if history.is_over(round_, given.deadline):
+                    break
+        features, thresholds, values = map(np.array, zip(*trees, strict=True))
+        return _Ensemble(features, thresholds, values, bias, history)
+
+    def export(self, estimator: Any, features: Node) -> Node:
+        arrays = {
+            name: getattr(estimator, name) for name in ("features", "thresholds", "values", "bias")
+        }
+        link = "logistic" if len(estimator.bias) == 1 else "softmax"
+        return features.then("symmetric_trees", **arrays, link=link)
+
+
+def _cuts(values: Matrix, most: int) -> Matrix:
+    """Midway between distinct values, at about equal numbers of rows. The first sets off gaps."""
+    values = values[:: 1 + len(values) // 100_000]
+    levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    after = np.arange(len(levels) - 1)
+    if len(after) >= most:
+        reach = np.cumsum(np.minimum(counts, max(1, counts.sum() // (2 * most))))
+        after = np.unique(np.searchsorted(reach[:-2], np.linspace(0, reach[-1], most + 1)[1:-1]))
+    return np.append(-np.inf, (levels[after] + levels[after + 1]) / 2)

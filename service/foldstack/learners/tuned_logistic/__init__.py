@@ -1,0 +1,1 @@
+"""Logistic and kernel models whose penalty is tuned by early stopping."""

@@ -1,0 +1,123 @@
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from foldstack.arrays import Matrix
+from foldstack.labelled.data import sample
+from foldstack.learners.base import FitInput, History, Learner, SeededLearner
+from foldstack.learners.feature_scaling import relevance_scales, whitening
+from foldstack.learners.tuned_logistic.penalty_path import Path, follow_path
+from foldstack.runtime.graph import Node
+
+
+class _PathLearner(Learner):
+    preprocessing = "robust"
+
+    focus: float = Field(0, ge=0, le=2)
+    """How much more the features that separate the classes count than the rest."""
+
+    @property
+    def stops_early(self) -> bool:
+        return True
+
+
+class TunedLogistic(_PathLearner):
+    """Logistic regression with the L2 penalty that does best over all the folds."""
+
+    algorithm = "tuned_logistic"
+
+    def fit(self, given: FitInput) -> Any:
+        features, scales = given.rows.matrix, relevance_scales(given.rows, self.focus)
+        held = given.validation and given.validation[0]
+        if features.shape[1] <= len(features):
+            return follow_path(given, features, held, np.diag(scales))
+        # With more features than rows, the weights lie in the span of the rows.
+        span = scales[:, None] * np.linalg.qr((features * scales).T).Q
+        path = follow_path(
+            given, features @ span, None if held is None else held @ span, np.eye(span.shape[1])
+        )
+        for round_, weights in path.weights_by_round.items():
+            path.weights_by_round[round_] = np.vstack([span @ weights[:-1], weights[-1]])
+        return path
+
+    def export(self, estimator: Any, features: Node) -> Node:
+        return features.dense(estimator.weights[:-1], estimator.weights[-1], "softmax")
+
+
+@dataclass
+class _Similarities:
+    stretch: Matrix
+    landmarks: Matrix
+    shape: str
+    gamma: float
+
+    def __call__(self, features: Matrix) -> Matrix:
+        return self.of_stretched(features @ self.stretch)
+
+    def of_stretched(self, points: Matrix) -> Matrix:
+        squares = (points**2).sum(axis=1)[:, None] - 2 * points @ self.landmarks.T
+        squares = np.maximum(squares + (self.landmarks**2).sum(axis=1), 0) * self.gamma
+        if self.shape == "rbf":
+            return np.exp(-squares)
+        return (1 + (roots := np.sqrt(squares))) * np.exp(-roots)
+
+
+@dataclass
+class _KernelModel:
+    similarities: _Similarities
+    path: Path
+
+    @property
+    def history(self) -> History:
+        return self.path.history
+
+    def rewind(self, rounds: int) -> None:
+        self.path.rewind(rounds)
+
+    def predict_proba(self, features: Matrix) -> Matrix:
+        return self.path.predict_proba(self.similarities(features))
+
+
+class KernelLogistic(_PathLearner, SeededLearner):
+    """Logistic regression on a row's similarity to landmark rows, with its penalty tuned."""
+
+    algorithm = "kernel_logistic"
+
+    kernel: Literal["matern", "rbf"] = "matern"
+    gamma: float = Field(1.0, ge=1e-3, le=1e3)
+    """Relative to the features' total variance. A larger one looks more locally."""
+    landmarks: int = Field(400, ge=2, le=3000)
+    whitening: float = Field(0, ge=0, le=1)
+    """How far correlated features are decorrelated first."""
+
+    def fit(self, given: FitInput) -> Any:
+        rows = given.rows
+        stretch = np.diag(relevance_scales(rows, self.focus))
+        if self.whitening:
+            stretch = whitening(rows, self.whitening) @ stretch
+        points = rows.matrix @ stretch
+        landmarks = np.unique(points[sample(rows.labels, self.landmarks, self.seed(given))], axis=0)
+        gamma = self.gamma / max(points.var(axis=0).sum(), 1e-12)
+        similarities = _Similarities(stretch, landmarks, self.kernel, gamma)
+        # Nystrom's basis, in which the plain L2 penalty is the kernel's own.
+        among = similarities.of_stretched(landmarks) + 1e-7 * np.eye(len(landmarks))
+        basis = np.linalg.inv(np.linalg.cholesky(among)).T
+        held = given.validation and similarities(given.validation[0])
+        path = follow_path(given, similarities.of_stretched(points), held, basis)
+        return _KernelModel(similarities, path)
+
+    def export(self, estimator: Any, features: Node) -> Node:
+        similarities, weights = estimator.similarities, estimator.path.weights
+        if self.focus or self.whitening:
+            features = features.dense(similarities.stretch)
+        scores = features.then(
+            "kernel_machine",
+            references=similarities.landmarks.T,
+            coefficients=weights[:-1],
+            segments=np.array([0, len(weights) - 1]),
+            shape=self.kernel,
+            gamma=similarities.gamma,
+        )
+        return scores.dense(np.eye(weights.shape[1]), weights[-1], "softmax")

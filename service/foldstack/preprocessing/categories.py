@@ -1,0 +1,72 @@
+"""Ways to present a category to a learner, each at a bounded width."""
+
+import numpy as np
+
+from foldstack.arrays import Integers, Matrix
+from foldstack.labelled.data import TrainingData
+from foldstack.labelled.folds import Fold
+from foldstack.preprocessing.steps import Steps
+from foldstack.runtime.features import Step
+from foldstack.runtime.tree_sweep import OTHER_CATEGORY
+
+_ENCODED_CLASSES = 5
+_PRIOR_ROWS = 10
+
+
+def level_counts(steps: Steps, slot: int) -> Integers:
+    codes = steps.values(slot)
+    return np.bincount(codes[codes >= 0].astype(np.int64), minlength=1)
+
+
+def commonest(counts: Integers, most: int, fewest_rows: int = 1) -> Integers:
+    levels = np.argsort(-counts, kind="stable")[:most]
+    return np.sort(levels[counts[levels] >= fewest_rows])
+
+
+def one_hot(steps: Steps, slot: int, levels: Integers) -> None:
+    """A missing value is a level of its own. Any other level outside `levels` is all zeros."""
+    for level in levels:
+        steps.emit(steps.add(Step.EQUALS, slot, a=level))
+    if np.isnan(steps.values(slot)).any():
+        steps.emit(steps.add(Step.IS_MISSING, slot))
+
+
+def native_codes(steps: Steps, slot: int, counts: Integers) -> None:
+    """For trees that split on sets of categories. Only the commonest keep a code of their own."""
+    if len(counts) > OTHER_CATEGORY:
+        table = np.full(len(counts), np.nan)
+        levels = commonest(counts, OTHER_CATEGORY)
+        table[levels] = np.arange(len(levels))
+        slot = steps.add(Step.LOOKUP, slot, a=np.nan, b=np.nan, table=table)
+    steps.emit(slot, categorical=True)
+
+
+def frequency(steps: Steps, slot: int, counts: Integers) -> None:
+    steps.emit(
+        steps.add(Step.LOOKUP, slot, a=0, b=0, table=np.log1p(counts) / np.log1p(counts.sum() + 1))
+    )
+
+
+def target_means(steps: Steps, slot: int, rows: TrainingData, inner_folds: list[Fold]) -> None:
+    """How far each level moves the share of the commonest classes, shrunk toward not at all.
+
+    A training row gets the value that the other inner folds give it. With its own label in the
+    mean, a learner would trust rare levels far more than they deserve.
+    """
+    values = steps.values(slot)
+    levels = len(level_counts(steps, slot))
+    codes = np.where(values >= 0, values, levels).astype(np.int64)
+    class_sizes = np.bincount(rows.labels)
+    for label in [1] if rows.classes == 2 else commonest(class_sizes, _ENCODED_CLASSES):
+        hits = (rows.labels == label).astype(float)
+        unbiased = np.zeros(len(rows))
+        for fit, held in inner_folds:
+            unbiased[held] = _shifts(codes[fit], hits[fit], levels + 1)[codes[held]]
+        shifts = _shifts(codes, hits, levels + 1)
+        lookup = steps.add(Step.LOOKUP, slot, a=0, b=shifts[-1], table=shifts[:-1])
+        steps.emit(lookup, in_training=unbiased)
+
+
+def _shifts(codes: Integers, hits: Matrix, levels: int) -> Matrix:
+    excess = np.bincount(codes, hits - hits.mean(), levels)
+    return 2 * excess / (np.bincount(codes, minlength=levels) + _PRIOR_ROWS) / (hits.std() or 1)

@@ -1,0 +1,121 @@
+"""Engineered features: those pairs of columns that explain what the columns singly cannot."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+from scipy.special import softmax
+
+from foldstack.arrays import Integers, Matrix
+from foldstack.labelled.data import TrainingData, sample
+from foldstack.labelled.folds import k_folds
+from foldstack.preprocessing import categories
+from foldstack.preprocessing.steps import Steps
+from foldstack.runtime.features import Step
+
+_MOST_ROWS = 12_000
+_MOST_CLASSES = 8
+_LEADING_COLUMNS = 12
+_ARITHMETIC_FEATURES = 16
+_CROSSES = 6
+_MOST_LEVELS = 48
+
+
+class _Residuals:
+    """The errors of an additive model: whatever still explains them is an interaction."""
+
+    def __init__(self, labels: Integers, columns: list[Integers]) -> None:
+        ranks = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
+        _, labels = np.unique(np.minimum(ranks[labels], _MOST_CLASSES - 1), return_inverse=True)
+        truth = np.eye(labels.max() + 1)[:, labels]
+        scores = np.log(truth.mean(axis=1, keepdims=True)) + np.zeros_like(truth)
+        effects = np.zeros(len(columns))
+        for _ in range(3):
+            for at, bins in enumerate(columns):
+                self._measure(truth, scores)
+                slopes, curvatures = self._totals(bins)
+                scores += 0.35 * np.clip(slopes / (curvatures + 3), -3, 3)[:, bins]
+                effects[at] += max(self._gain(slopes, curvatures), 0)
+        self._measure(truth, scores)
+        self.leading = np.argsort(-effects, kind="stable")[:_LEADING_COLUMNS]
+
+    def gain(self, bins: Integers) -> float:
+        return self._gain(*self._totals(bins))
+
+    def _measure(self, truth: Matrix, scores: Matrix) -> None:
+        chances = softmax(scores, axis=0)
+        self._slopes, self._curvatures = truth - chances, chances * (1 - chances)
+
+    def _totals(self, bins: Integers) -> tuple[Matrix, Matrix]:
+        slopes, curvatures = (
+            np.array([np.bincount(bins, line) for line in lines], np.float64)
+            for lines in (self._slopes, self._curvatures)
+        )
+        return slopes, curvatures
+
+    @staticmethod
+    def _gain(slopes: Matrix, curvatures: Matrix) -> float:
+        """A score test, less what noise alone would give for so many bins."""
+        return float(((slopes**2 - 0.8 * curvatures) / (curvatures + 3)).sum())
+
+
+def add_pairs(steps: Steps, rows: TrainingData, quantities: list[int], seed: int) -> None:
+    chosen = sample(rows.labels, _MOST_ROWS, seed)
+    slots = quantities + rows.columns_of("category")
+    if len(slots) < 2:
+        return
+    values = [steps.values(slot)[chosen] for slot in slots]
+    pieces = int(np.clip(len(chosen) ** 0.33, 4, 20))
+    bins = [_bins(each, pieces, at >= len(quantities)) for at, each in enumerate(values)]
+    residuals = _Residuals(rows.labels[chosen], bins)
+    pairs = list(combinations(residuals.leading.tolist(), 2))
+
+    arithmetic = []
+    for i, j in pairs:
+        if max(i, j) < len(quantities) and min(bins[i].max(), bins[j].max()) > 1:
+            options = _arithmetic(values[i], values[j])
+            gains = [(residuals.gain(_bins(result, pieces)), how) for result, how in options]
+            arithmetic += [(gain, slots[i], slots[j], how) for gain, how in sorted(gains)[-2:]]
+    for gain, x, y, (kind, a, b) in sorted(arithmetic, reverse=True)[:_ARITHMETIC_FEATURES]:
+        if gain > 0:
+            steps.emit(steps.add(kind, x, y, a=a, b=b))
+
+    crosses = [(residuals.gain(bins[i] * (bins[j].max() + 1) + bins[j]), i, j) for i, j in pairs]
+    inner_folds = k_folds(rows, 5, seed)
+    for gain, i, j in sorted(crosses, reverse=True)[:_CROSSES]:
+        if gain > 20:
+            x, y = (_bin_slot(steps, slots[at], values[at], bins[at]) for at in (i, j))
+            cell = steps.add(Step.SUM, x, y, a=bins[j].max() + 1, b=1)
+            categories.target_means(steps, cell, rows, inner_folds)
+
+
+def _bins(values: Matrix, pieces: int, by_value: bool = False) -> Integers:
+    """Quantile bins, or a bin per value where there are few. Missing values get the last."""
+    levels, level_of, counts = np.unique(values, return_inverse=True, return_counts=True)
+    if len(levels) <= _MOST_LEVELS and (by_value or len(values) > 100 * len(levels)):
+        return level_of
+    piece = (np.cumsum(counts) - counts / 2) * (_MOST_LEVELS if by_value else pieces) // len(values)
+    piece[np.isnan(levels)] = _MOST_LEVELS + 1
+    return np.unique(piece, return_inverse=True)[1][level_of]
+
+
+def _arithmetic(x: Matrix, y: Matrix) -> Iterator[tuple[Matrix, tuple[Step, float, float]]]:
+    x_spread, y_spread = np.nanstd(x), np.nanstd(y)
+    # Columns of like spread probably share a unit, and then their plain difference means something.
+    b = 1.0 if y_spread / 3 < x_spread < 3 * y_spread else float(x_spread / y_spread)
+    yield x - b * y, (Step.SUM, 1, -b)
+    yield x + b * y, (Step.SUM, 1, b)
+    yield x * y, (Step.PRODUCT, 0, 0)
+    with np.errstate(all="ignore"):
+        ratio = np.where(y != 0, x / y, np.nan)
+    yield ratio, (Step.RATIO, 0, 0)
+
+
+def _bin_slot(steps: Steps, slot: int, values: Matrix, bins: Integers) -> int:
+    """The steps that put any value in the bin that `bins` gives the sampled ones."""
+    known = ~np.isnan(values)
+    starts = [values[known & (bins == number)].min() for number in np.unique(bins[known])]
+    knots = np.array([*starts, starts[-1] + abs(starts[-1]) + 1])
+    curve = steps.add(Step.CURVE, slot, table=np.concatenate([knots, np.arange(len(knots))]))
+    last = len(starts) - 1
+    return steps.add(Step.LOOKUP, curve, a=last, b=bins.max(), table=range(len(starts)))

@@ -1,0 +1,108 @@
+"""Writing the steps of a `features` operator while looking at the rows that they are fitted on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldstack.arrays import Matrix
+from foldstack.runtime.features import Features, Step
+from foldstack.runtime.graph import Node
+
+
+@dataclass
+class Transform:
+    """Fitted preprocessing. Training runs the runtime's own kernel, so the two cannot differ."""
+
+    params: dict[str, Any]
+    categorical: NDArray[np.bool_]
+    is_identity: bool
+
+    def __call__(self, matrix: Matrix) -> Matrix:
+        return matrix if self.is_identity else Features(**self.params)(matrix)
+
+    def after(self, source: Node) -> Node:
+        return source if self.is_identity else source.then("features", **self.params)
+
+
+class Steps:
+    def __init__(self, matrix: Matrix) -> None:
+        self._matrix = matrix
+        self._width = matrix.shape[1]
+        self._steps: list[tuple[Step, int, int, tuple[float, float, float], Matrix]] = []
+        self._outputs: list[int] = []
+        self._categorical: list[bool] = []
+        self._stand_ins: dict[int, Matrix] = {}
+
+    @classmethod
+    def over(cls, width: int) -> "Steps":
+        """For steps that need no fitting."""
+        return cls(np.empty((0, width)))
+
+    def add(
+        self,
+        kind: Step,
+        x: int,
+        y: int = 0,
+        *,
+        a: float = 0,
+        b: float = 1,
+        c: float = np.nan,
+        table: Sequence[float] | Matrix = (),
+    ) -> int:
+        """Append a step, and return its slot."""
+        self._steps.append((kind, x, y, (a, b, c), np.asarray(table, np.float64)))
+        return self._width + len(self._steps) - 1
+
+    def emit(self, slot: int, categorical: bool = False, in_training: Matrix | None = None) -> None:
+        """Make a slot an output. `in_training` replaces its values for the fitted rows alone."""
+        if in_training is not None:
+            self._stand_ins[len(self._outputs)] = in_training
+        self._outputs.append(slot)
+        self._categorical.append(categorical)
+
+    def values(self, slot: int) -> Matrix:
+        if slot < self._width:
+            return self._matrix[:, slot]
+        kind, x, y, constants, table = self._steps[slot - self._width]
+        step = Features(
+            np.array([[kind, 0, 1, 0, len(table)]]),
+            np.array([constants], float),
+            table,
+            np.array([2]),
+        )
+        return step(np.column_stack([self.values(x), self.values(y)]))[:, 0]
+
+    def transform(self) -> Transform:
+        if not self._outputs:  # Nothing varies in these rows, but a learner needs a column.
+            self.emit(self.add(Step.EQUALS, 0, a=np.inf))
+        stops = np.cumsum([len(step[4]) for step in self._steps], dtype=np.int64)
+        steps = [
+            (kind, x, y, stop - len(table), stop)
+            for (kind, x, y, _, table), stop in zip(self._steps, stops, strict=True)
+        ]
+        params = {
+            "steps": np.array(steps, np.int64).reshape(-1, 5),
+            "constants": np.array([step[3] for step in self._steps], np.float64).reshape(-1, 3),
+            "tables": np.concatenate([np.empty(0), *(step[4] for step in self._steps)]),
+            "outputs": np.array(self._outputs, np.int64),
+        }
+        is_identity = self._outputs == list(range(self._width))
+        return Transform(params, np.array(self._categorical), is_identity)
+
+    def finish(self) -> tuple[Transform, Matrix]:
+        """The transform, and the features to train on."""
+        transform = self.transform()
+        features = transform(self._matrix)
+        for position, values in self._stand_ins.items():
+            features[:, position] = values
+        return transform, features
+
+
+def select(source: Node, width: int, columns: Sequence[int]) -> Node:
+    steps = Steps.over(width)
+    for column in columns:
+        steps.emit(int(column))
+    return steps.transform().after(source)

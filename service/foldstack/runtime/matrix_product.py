@@ -1,0 +1,74 @@
+"""The matrix product under linear models, networks, kernel machines and neighbour searches."""
+
+import numpy as np
+
+from foldstack.arrays import Matrix
+from foldstack.runtime.compiled import INTEGER, MATRIX, VECTOR, kernel
+from foldstack.runtime.links import apply_link
+
+FEW_ROWS = 4
+"""Up to here the cost of calling BLAS outweighs its speed."""
+_SPARSE_SHARE = 0.3
+_TILE = 512
+_NARROW = 8
+
+
+def product(rows: Matrix, weights: Matrix) -> Matrix:
+    """`rows @ weights`. One-hot rows are mostly zeros, and skipping those beats BLAS."""
+    if len(rows) <= FEW_ROWS or (
+        weights.shape[1] >= 32 and np.count_nonzero(rows != 0) < _SPARSE_SHARE * rows.size
+    ):
+        return sparse_product(rows, weights)
+    return rows @ weights
+
+
+@kernel(MATRIX, MATRIX, fastmath={"contract", "reassoc"})
+def sparse_product(rows: Matrix, weights: Matrix) -> Matrix:
+    count, depth = rows.shape
+    width = weights.shape[1]
+    result = np.empty((count, width))
+    if width < _NARROW:
+        for row in range(count):
+            for column in range(width):
+                total = 0.0
+                for at in range(depth):
+                    total += rows[row, at] * weights[at, column]
+                result[row, column] = total
+        return result
+    # Padded with zero terms to a multiple of four, since four are added in one pass.
+    used = np.zeros((count, depth + 4), np.uint64)
+    factors = np.zeros((count, depth + 4))
+    terms = np.zeros(count, np.int64)
+    for row in range(count):
+        found = np.uint64(0)
+        for at in range(depth):
+            if rows[row, at] != 0:
+                used[row, found], factors[row, found] = at, rows[row, at]
+                found += np.uint64(1)
+        terms[row] = found
+    # A tile of the weights stays in the cache while every row uses it.
+    tile = _TILE if count > 1 else width
+    for start in range(0, width, tile):
+        first, last = np.uint64(start), np.uint64(min(start + tile, width))
+        for row in range(count):
+            for at in range(first, last):
+                result[row, at] = 0
+            for term in range(0, terms[row], 4):
+                a, b = factors[row, term], factors[row, term + 1]
+                c, d = factors[row, term + 2], factors[row, term + 3]
+                p, q = used[row, term], used[row, term + 1]
+                r, s = used[row, term + 2], used[row, term + 3]
+                for at in range(first, last):
+                    result[row, at] += (a * weights[p, at] + b * weights[q, at]) + (
+                        c * weights[r, at] + d * weights[s, at]
+                    )
+    return result
+
+
+@kernel(MATRIX, MATRIX, VECTOR, INTEGER)
+def small_layer(rows: Matrix, weights: Matrix, bias: Matrix, link: int) -> Matrix:
+    """A whole layer in one call, since for a few rows a call costs more than the arithmetic.
+
+    numba's cache does not notice changes to `apply_link`: after one, touch this file too.
+    """
+    return apply_link(sparse_product(rows, weights), bias, link)

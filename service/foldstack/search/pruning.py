@@ -1,0 +1,49 @@
+"""Which members earn their place in a stack."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from foldstack.arrays import Matrix
+from foldstack.labelled.data import TrainingData, sample
+from foldstack.learners import FitInput
+from foldstack.learners.base import log_loss
+from foldstack.learners.blends import LogWeights
+from foldstack.stacking.cross_fit import CrossFitter, FittedMember
+from foldstack.stacking.recipes import StackSpec
+from foldstack.stacking.upper_layers import UpperLayers, fit_upper_layers
+
+# A member with less weight than this changes the answers too little to pay for its latency.
+_LEAST_SHARE = 0.07
+_MOST_CELLS = 60_000
+
+
+def blend(rows: TrainingData, members: list[FittedMember]) -> tuple[Matrix, float]:
+    """The members' weights under the default combiner, and its loss on the rows that it saw."""
+    scored = np.flatnonzero(~np.isnan(members[0].out_of_fold[:, 0]))
+    scored = scored[sample(rows.labels[scored], max(2000, _MOST_CELLS // rows.classes), 0)]
+    outputs = np.hstack([member.out_of_fold[scored] for member in members])
+    combined = TrainingData(outputs, [], rows.labels[scored], rows.classes)
+    weights = LogWeights().fit(FitInput(combined, np.zeros(0, bool), 0, member_count=len(members)))
+    return weights.weights, log_loss(weights.predict_proba(outputs), combined.labels)
+
+
+def prune(
+    stack_spec: StackSpec, fitter: CrossFitter, members: list[FittedMember], upper: UpperLayers
+) -> tuple[list[FittedMember], UpperLayers]:
+    """Drop the lightest member and weigh again, until each one left carries its share."""
+    if upper.layers or not isinstance(stack_spec.combiner.learner, LogWeights):
+        return members, upper
+    kept = list(members)
+    while len(kept) > 1:
+        weights, _ = blend(fitter.rows, kept)
+        # The last two stay while both count at all: one member alone has no second opinion.
+        if weights.min() > (_LEAST_SHARE if len(kept) > 2 else 0) * weights.sum():
+            break
+        del kept[weights.argmin()]
+    if len(kept) == len(members):
+        return members, upper
+    # The pruning saw every row, so the score from before it is the honest one.
+    return kept, replace(
+        fit_upper_layers(stack_spec, fitter, kept), probabilities=upper.probabilities
+    )

@@ -1,0 +1,114 @@
+"""Everything above level 0: further layers and the combiner, as one graph."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from foldstack.arrays import Integers, Matrix
+from foldstack.errors import TrainingFailed
+from foldstack.labelled.data import InputKind, TrainingData
+from foldstack.labelled.folds import k_folds
+from foldstack.learners.blends import Blend
+from foldstack.preprocessing.steps import select
+from foldstack.runtime.graph import Graph, Node, Program, flatten, merge, splice
+from foldstack.stacking.cross_fit import CrossFitter, FittedMember
+from foldstack.stacking.fold_fit import MemberSpec
+from foldstack.stacking.recipes import StackSpec
+
+_COMBINER_FOLDS = 5
+
+
+@dataclass
+class UpperLayers:
+    graph: Graph
+    """Its inputs are the encoded table and then each member's probabilities."""
+    layers: list[list[MemberSpec]]
+    combiner: FittedMember
+    scored: Integers
+    """The rows that every level predicted without having been fitted on them."""
+    probabilities: Matrix
+    """The stack's answer for those rows."""
+
+
+@dataclass
+class _Outputs:
+    """One level's outputs: in the graph, on the rows that have them, and on the canary."""
+
+    nodes: list[Node]
+    values: list[Matrix]
+    canary: list[Matrix]
+
+
+def fit_upper_layers(
+    stack_spec: StackSpec,
+    fitter: CrossFitter,
+    members: Sequence[FittedMember],
+    on_progress: Callable[[float], None] = lambda share: None,
+) -> UpperLayers:
+    table = Node()
+    inputs = [Node() for _ in members]
+    outputs = _outputs_of(members, inputs, fitter.canary)
+    scored = np.arange(len(fitter.rows))
+    layers = []
+    for depth, specs in enumerate([*stack_spec.layers, [stack_spec.combiner]]):
+        is_top = depth == len(stack_spec.layers)
+        predicted = ~np.isnan(outputs.values[0][:, 0])
+        scored, outputs.values = scored[predicted], [each[predicted] for each in outputs.values]
+        features, rows, canary = _features(stack_spec, specs, outputs, table, fitter, scored)
+        folds = k_folds(rows, min(_COMBINER_FOLDS, stack_spec.recipe.folds or 0), fitter.seed)
+        if not folds:
+            raise TrainingFailed(
+                "Too few rows, groups or distinct times are left to fit and score the combiner. "
+                "Send more of them. A holdout and each further layer leave it fewer."
+            )
+        above = CrossFitter(
+            rows, folds, canary, fitter.seed, fitter.refit or is_top, fitter.pool, is_top
+        )
+        fitted = above.fit_all([replace(p, member_count=len(outputs.nodes)) for p in specs])
+        layers.append([replace(each.spec, member_count=0) for each in fitted])
+        outputs = _outputs_of(fitted, [splice(each.graph, [features]) for each in fitted], canary)
+        on_progress((depth + 1) / (len(stack_spec.layers) + 1))
+    predicted = ~np.isnan(outputs.values[0][:, 0])
+    graph = flatten(outputs.nodes[0], [table, *inputs])
+    return UpperLayers(
+        graph, layers[:-1], fitted[0], scored[predicted], outputs.values[0][predicted]
+    )
+
+
+def _outputs_of(fitted: Sequence[FittedMember], nodes: list[Node], canary: Matrix) -> _Outputs:
+    on_canary = [Program(each.graph)(canary) for each in fitted]
+    return _Outputs(nodes, [each.out_of_fold for each in fitted], on_canary)
+
+
+def _features(
+    stack_spec: StackSpec,
+    specs: list[MemberSpec],
+    outputs: _Outputs,
+    table: Node,
+    fitter: CrossFitter,
+    scored: Integers,
+) -> tuple[Node, TrainingData, Matrix]:
+    """What the next level sees. The graph that serves it also makes its training rows."""
+    classes, learner = fitter.rows.classes, specs[0].learner
+    width = len(outputs.nodes) * classes
+    features = merge("join", outputs.nodes)
+    if stack_spec.recipe.member_output == "labels":
+        features = features.then("winners", classes=classes)
+    if classes == 2 and not any(spec.learner.needs_whole_vectors for spec in specs):
+        # The two probabilities say the same thing, so only the second is passed on.
+        features, width = select(features, width, range(1, width, 2)), width // 2
+    kinds: list[InputKind] = ["probability"] * width
+    rows = fitter.rows
+    if learner.reads_table if isinstance(learner, Blend) else stack_spec.recipe.passthrough:
+        features, kinds = merge("join", [features, table]), kinds + rows.kinds
+    else:
+        rows = replace(rows, matrix=rows.matrix[:, :0])
+    rows = rows.take(scored)
+    program = Program(flatten(features, [table, *outputs.nodes]))
+    matrix = program(rows.matrix, *outputs.values)
+    return (
+        features,
+        replace(rows, matrix=matrix, kinds=kinds),
+        program(fitter.canary, *outputs.canary),
+    )

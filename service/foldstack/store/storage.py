@@ -1,0 +1,18 @@
+"""Choosing where the files are kept."""
+
+from pathlib import Path
+
+from foldstack.errors import Misconfigured
+from foldstack.settings import MEBIBYTE, Settings
+from foldstack.store.artifacts import Artifacts, LocalArtifacts
+
+
+def open_artifacts(settings: Settings) -> Artifacts:
+    url = (settings.artifact_url or str(settings.store / "artifacts")).removeprefix("file://")
+    if url.startswith("s3://"):
+        from foldstack.store.object_storage import ObjectStorage
+
+        return ObjectStorage(url, settings.store / "cache", settings.artifact_cache_mb * MEBIBYTE)
+    if "://" in url:
+        raise Misconfigured("FOLDSTACK_ARTIFACT_URL must be s3://bucket/prefix, or a folder.")
+    return LocalArtifacts(Path(url).resolve())

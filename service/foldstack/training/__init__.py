@@ -1,0 +1,1 @@
+"""Tables and options in, a predictor and its report out."""
