@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from foldstack.arrays import Integers, Matrix
+from foldstack.arrays import Integers, Matrix, Vector
 from foldstack.runtime.compiled import INDICES, INTEGER, MATRIX, NUMBER, OUTPUT, VECTOR, kernel
 from foldstack.runtime.matrix_product import FEW_ROWS, product
 
@@ -72,7 +72,7 @@ def _decay(x: float) -> float:
 
 
 @kernel(MATRIX, VECTOR, NUMBER, INTEGER, OUTPUT, fastmath={"contract", "nnan", "nsz"})
-def _radial(rows: Matrix, norms: Matrix, gamma: float, shape: int, products: Matrix) -> None:
+def _radial(rows: Matrix, norms: Vector, gamma: float, shape: int, products: Matrix) -> None:
     for row in range(len(rows)):
         own = 0.0
         for x in rows[row]:
@@ -106,7 +106,7 @@ class Neighbours:
 
 
 @kernel(VECTOR, VECTOR, fastmath=True, inline="never")
-def _least_distance(norms: Matrix, products: Matrix) -> float:
+def _least_distance(norms: Vector, products: Vector) -> float:
     # Four running minima, so that each comparison need not wait for the one before.
     a = b = c = d = norms[-1] - 2 * products[-1]
     for quad in range(len(norms) // 4):
@@ -124,7 +124,7 @@ def _vote(
     rows: Matrix,
     products: Matrix,
     references: Matrix,
-    norms: Matrix,
+    norms: Vector,
     largest_norm: float,
     labels: Integers,
     count: int,

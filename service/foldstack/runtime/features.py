@@ -9,7 +9,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from foldstack.arrays import Integers, Matrix
+from foldstack.arrays import Integers, Matrix, Vector
 from foldstack.runtime.compiled import INDICES, MATRIX, NUMBER, VECTOR, given, kernel
 from foldstack.tables.values import LARGEST_NUMBER
 
@@ -42,7 +42,7 @@ class Step(IntEnum):
 
 
 class Features:
-    def __init__(self, steps: Integers, constants: Matrix, tables: Matrix, outputs: Integers):
+    def __init__(self, steps: Integers, constants: Matrix, tables: Vector, outputs: Integers):
         self._arrays = steps, constants, tables, outputs
 
     def __call__(self, rows: Matrix) -> Matrix:
@@ -69,7 +69,7 @@ def _date_part(days: float, part: float) -> float:
 
 @kernel(MATRIX, given("int64", 2), MATRIX, VECTOR, INDICES)
 def _transform(
-    rows: Matrix, steps: Integers, constants: Matrix, tables: Matrix, outputs: Integers
+    rows: Matrix, steps: Integers, constants: Matrix, tables: Vector, outputs: Integers
 ) -> Matrix:
     count, width = rows.shape
     result = np.empty((count, len(outputs)))

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from foldstack.arrays import Matrix
+from foldstack.arrays import Matrix, Vector
 from foldstack.runtime.compiled import INTEGER, OUTPUT, VECTOR, kernel
 
 
@@ -21,7 +21,7 @@ class Link(IntEnum):
 
 
 @kernel(OUTPUT, VECTOR, INTEGER)
-def apply_link(scores: Matrix, bias: Matrix, link: int) -> Matrix:
+def apply_link(scores: Matrix, bias: Vector, link: int) -> Matrix:
     """Add the bias and apply the link, in place where the shape allows."""
     rows, width = scores.shape
     if link == Link.logistic:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foldstack.arrays import Matrix
+from foldstack.arrays import Matrix, Vector
 from foldstack.runtime.compiled import INTEGER, MATRIX, VECTOR, kernel
 from foldstack.runtime.links import apply_link
 
@@ -66,7 +66,7 @@ def sparse_product(rows: Matrix, weights: Matrix) -> Matrix:
 
 
 @kernel(MATRIX, MATRIX, VECTOR, INTEGER)
-def small_layer(rows: Matrix, weights: Matrix, bias: Matrix, link: int) -> Matrix:
+def small_layer(rows: Matrix, weights: Matrix, bias: Vector, link: int) -> Matrix:
     """A whole layer in one call, since for a few rows a call costs more than the arithmetic.
 
     numba's cache does not notice changes to `apply_link`: after one, touch this file too.

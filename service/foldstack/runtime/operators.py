@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from foldstack.arrays import Matrix
+from foldstack.arrays import Matrix, Vector
 from foldstack.runtime.distances import KernelMachine, Neighbours
 from foldstack.runtime.features import Features
 from foldstack.runtime.links import Link, apply_link
@@ -15,7 +15,7 @@ from foldstack.runtime.trees import Trees
 Operator = Callable[..., Matrix]
 
 
-def dense(weights: Matrix, bias: Matrix, link: str) -> Operator:
+def dense(weights: Matrix, bias: Vector, link: str) -> Operator:
     """A linear model, or one layer of a network."""
     code = Link[link].value
 
@@ -27,7 +27,7 @@ def dense(weights: Matrix, bias: Matrix, link: str) -> Operator:
     return run
 
 
-def gaussians(means: Matrix, variances: Matrix, bias: Matrix) -> Operator:
+def gaussians(means: Matrix, variances: Matrix, bias: Vector) -> Operator:
     """The posterior of classes whose features are independent and normal."""
 
     def run(rows: Matrix) -> Matrix:
@@ -37,7 +37,7 @@ def gaussians(means: Matrix, variances: Matrix, bias: Matrix) -> Operator:
     return run
 
 
-def pairwise_votes(intercepts: Matrix, classes: int) -> Operator:
+def pairwise_votes(intercepts: Vector, classes: int) -> Operator:
     """A score per class from a one-against-one machine: its wins, with margins to break ties.
 
     The input has, for each class, what its support vectors add against each other class.

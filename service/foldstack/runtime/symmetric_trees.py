@@ -6,7 +6,7 @@ its leaf's position in `values[t]`, lowest bit first. For a missing value the an
 
 import numpy as np
 
-from foldstack.arrays import Integers, Matrix
+from foldstack.arrays import Integers, Matrix, Vector
 from foldstack.runtime.compiled import MATRIX, given, kernel
 from foldstack.runtime.links import Link, apply_link
 
@@ -15,7 +15,7 @@ _BLOCK = 128
 
 class SymmetricTrees:
     def __init__(
-        self, features: Integers, thresholds: Matrix, values: Matrix, bias: Matrix, link: str
+        self, features: Integers, thresholds: Matrix, values: Matrix, bias: Vector, link: str
     ) -> None:
         self._arrays = features, thresholds, values
         self._bias, self._link = bias, Link[link].value

@@ -8,15 +8,13 @@ which is a few vector instructions with no branch and no scattered read.
 import numpy as np
 from numpy.typing import NDArray
 
-from foldstack.arrays import Integers, Matrix
+from foldstack.arrays import Integers, Mask, Matrix, Vector
 from foldstack.runtime.compiled import INDICES, INTEGER, MATRIX, OUTPUT, VECTOR, given, kernel
 
 MOST_LEAVES = 256
 OTHER_CATEGORY = 63
 _RANKS = 254  # Thresholds per byte. A feature with more has several bytes; 255 is "missing".
 _BLOCK = 1024
-
-Flags = NDArray[np.bool_]
 
 
 class Sweep:
@@ -26,7 +24,7 @@ class Sweep:
         roots: Integers,
         values: Matrix,
         outputs: Integers,
-        categorical: Flags,
+        categorical: Mask,
     ) -> None:
         slots = (nodes[:, 1] & np.uint64(0xFFFFFFFF)).astype(np.int64)
         features, thresholds = (slots - 1) // 2, nodes[:, 0].view(np.float64)
@@ -60,7 +58,7 @@ def _plan(
     roots: Integers,
     ranks: Integers,
     byte_starts: Integers,
-    categorical: Flags,
+    categorical: Mask,
     ranges: int,
 ) -> tuple[NDArray[np.int32], Integers, Integers]:
     """List the moves as (byte, from place, to place, range start, range length - 1)."""
@@ -107,10 +105,10 @@ def _plan(
 )
 def _sweep(
     rows: Matrix,
-    cuts: Matrix,
+    cuts: Vector,
     cut_starts: Integers,
     byte_starts: Integers,
-    categorical: Flags,
+    categorical: Mask,
     moves: NDArray[np.int32],
     move_starts: Integers,
     values: Matrix,

@@ -16,7 +16,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from foldstack.arrays import Integers, Matrix
+from foldstack.arrays import Integers, Mask, Matrix, Vector
 from foldstack.runtime.compiled import INDICES, MATRIX, OUTPUT, given, kernel
 from foldstack.runtime.links import Link, apply_link
 from foldstack.runtime.tree_sweep import MOST_LEAVES, OTHER_CATEGORY, Sweep
@@ -34,8 +34,8 @@ class Trees:
         roots: Integers,
         values: Matrix,
         outputs: Integers,
-        categorical: NDArray[np.bool_],
-        bias: Matrix,
+        categorical: Mask,
+        bias: Vector,
         link: str,
     ) -> None:
         self._arrays = nodes, roots, values, outputs, categorical
@@ -63,7 +63,7 @@ def _walk(
     roots: Integers,
     values: Matrix,
     outputs: Integers,
-    categorical: NDArray[np.bool_],
+    categorical: Mask,
     scores: Matrix,
 ) -> None:
     """Walk many (row, tree) lanes in lock step: many trees for one row, few for a block of rows.
