@@ -59,12 +59,13 @@ def pairwise_votes(intercepts: Vector, classes: int) -> Operator:
 
 def winners(classes: int) -> Operator:
     """In each run of `classes` columns, 1 for the first largest and 0 for the rest."""
-    identity = np.eye(classes)
 
     def run(rows: Matrix) -> Matrix:
         # Rounded, so that a tie is not settled by the order in which votes were added up.
         runs = rows.reshape(-1, classes).round(12)
-        return identity[runs.argmax(axis=1)].reshape(rows.shape)
+        marks = np.zeros(runs.shape)
+        marks[np.arange(len(runs)), runs.argmax(axis=1)] = 1
+        return marks.reshape(rows.shape)
 
     return run
 

@@ -45,7 +45,7 @@ class Sweep:
         leaf_starts = (roots + np.arange(len(roots))) // 2
         self._arrays = (
             *(cuts[fresh], cut_starts, byte_starts, categorical),
-            *(moves, move_starts, values[leaves], leaf_starts, outputs),
+            *(moves, move_starts, values, leaves, leaf_starts, outputs),
         )
 
     def add_scores(self, rows: Matrix, scores: Matrix) -> None:
@@ -101,7 +101,7 @@ def _plan(
 
 @kernel(
     *(MATRIX, VECTOR, INDICES, INDICES, given("boolean", 1)),
-    *(given("int32", 2), INDICES, MATRIX, INDICES, INDICES, OUTPUT),
+    *(given("int32", 2), INDICES, MATRIX, INDICES, INDICES, INDICES, OUTPUT),
 )
 def _sweep(
     rows: Matrix,
@@ -112,6 +112,7 @@ def _sweep(
     moves: NDArray[np.int32],
     move_starts: Integers,
     values: Matrix,
+    leaves: Integers,
     leaf_starts: Integers,
     outputs: Integers,
     scores: Matrix,
@@ -150,9 +151,10 @@ def _sweep(
                 for row in range(padded):
                     moving = (places[row] == old) & (np.uint8(table[line, row] - lowest) <= length)
                     places[row] = max(places[row], np.uint8(new * moving))
+            lines = leaves[leaf_starts[tree] : leaf_starts[tree + 1]]
             for column in range(values.shape[1]):
-                for leaf in range(leaf_starts[tree + 1] - leaf_starts[tree]):
-                    leaf_values[leaf] = values[leaf_starts[tree] + leaf, column]
+                for leaf in range(len(lines)):
+                    leaf_values[leaf] = values[np.uint64(lines[leaf]), column]
                 output = np.uint64(outputs[tree] + column)
                 for row in range(height):
                     sums[output, row] += leaf_values[places[row]]
