@@ -9,8 +9,12 @@ from itertools import pairwise
 import numpy as np
 
 from foldstack.arrays import Integers, Matrix, Vector
+from foldstack.runtime.checks import SOME, Operands, require
 from foldstack.runtime.compiled import INDICES, INTEGER, MATRIX, NUMBER, OUTPUT, VECTOR, kernel
 from foldstack.runtime.matrix_product import FEW_ROWS, product
+
+MOST_NEIGHBOURS = 2000
+"""Each reference may be sorted in among this many. Training allows half of it."""
 
 _PAIRS_AT_ONCE = 1 << 18
 _CHUNK = 64
@@ -21,6 +25,14 @@ def _blocks(rows: Matrix, references: Matrix) -> Iterator[slice]:
     """Few enough rows that their products stay in the cache."""
     height = max(16, _PAIRS_AT_ONCE // references.shape[1])
     return (slice(start, start + height) for start in range(0, len(rows), height))
+
+
+def _check_references(operands: Operands) -> int:
+    """How many there are."""
+    references = operands.floats("references", operands.width, SOME)
+    # The distance kernels are compiled to assume finite numbers.
+    require(np.isfinite(references).all(), "`references` must be finite")
+    return references.shape[1]
 
 
 class KernelMachine:
@@ -54,6 +66,15 @@ class KernelMachine:
         if self._shape is not None:
             _radial(rows, self._norms, self._gamma, self._shape, products)
         return products
+
+
+def check_kernel_machine(operands: Operands) -> int:
+    references = _check_references(operands)
+    coefficients = operands.floats("coefficients", references, SOME)
+    segments = operands.boundaries("segments", references)
+    operands.choice("shape", ["linear", *_RADIAL_SHAPES])
+    operands.number("gamma", least=0)
+    return (len(segments) - 1) * coefficients.shape[1]
 
 
 @kernel(NUMBER, inline="always")
@@ -103,6 +124,16 @@ class Neighbours:
             products = product(rows[block], self._references)
             _vote(rows[block], products, *self._arguments, shares[block])
         return shares
+
+
+def check_neighbours(operands: Operands) -> int:
+    references = _check_references(operands)
+    # A fit knows only the classes that are among its rows.
+    classes = operands.integer("classes", 1, references)
+    operands.indices("labels", references, below=classes)
+    operands.integer("count", 1, min(references, MOST_NEIGHBOURS))
+    operands.flag("by_distance")
+    return classes
 
 
 @kernel(VECTOR, VECTOR, fastmath=True, inline="never")

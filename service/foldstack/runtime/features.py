@@ -10,6 +10,7 @@ from enum import IntEnum
 import numpy as np
 
 from foldstack.arrays import Integers, Matrix, Vector
+from foldstack.runtime.checks import ANY, SOME, Operands, all_below, require
 from foldstack.runtime.compiled import INDICES, MATRIX, NUMBER, VECTOR, given, kernel
 from foldstack.tables.values import LARGEST_NUMBER
 
@@ -47,6 +48,29 @@ class Features:
 
     def __call__(self, rows: Matrix) -> Matrix:
         return _transform(rows, *self._arrays)
+
+
+def check_features(operands: Operands) -> int:
+    steps = operands.array("steps", np.int64, ANY, 5)
+    operands.floats("constants", len(steps), 3)
+    tables = operands.floats("tables", ANY)
+    kinds, first_slots, second_slots, starts, stops = steps.T
+    require(all_below(kinds, len(Step)), "`steps` holds an unknown kind")
+    own_slots = operands.width + np.arange(len(steps))
+    require(
+        all_below(first_slots, own_slots) and all_below(second_slots, own_slots),
+        "`steps` must read only slots that are already filled",
+    )
+    require(
+        all_below(stops, len(tables) + 1) and all_below(starts, stops + 1),
+        "`steps` holds a range that is not within `tables`",
+    )
+    curve_lengths = (stops - starts)[kinds == Step.CURVE]
+    require(
+        ((curve_lengths >= 4) & (curve_lengths % 2 == 0)).all(),
+        "a curve needs two or more points, each with an x and a y",
+    )
+    return len(operands.indices("outputs", SOME, below=operands.width + len(steps)))
 
 
 @kernel(NUMBER, NUMBER)

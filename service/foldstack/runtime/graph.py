@@ -1,4 +1,4 @@
-"""Graphs of operators: building one, writing it as plain data, and running that data."""
+"""Graphs of operators: building one, writing it as plain data, and checking and running it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,11 +7,16 @@ from typing import Any
 import numpy as np
 
 from foldstack.arrays import Matrix
-from foldstack.errors import NewerFormat
-from foldstack.runtime.operators import OPERATORS
+from foldstack.errors import NewerFormat, quoted
+from foldstack.runtime.budget import Budget
+from foldstack.runtime.checks import InvalidGraph, Operands, require
+from foldstack.runtime.operators import OPERATORS, Definition
 
 Graph = list[dict[str, Any]]
 """Steps in order. Their `inputs` count the graph's own inputs first, then each step's result."""
+
+HIGHEST_VERSION = 9999
+"""Beyond any release, and short enough to repeat in a message."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,17 +71,71 @@ def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
+def _definition(operator: str, version: int) -> Definition:
+    if (definition := OPERATORS.get((operator, version))) is None:
+        raise NewerFormat(
+            f"The model needs version {version} of the operator {quoted(operator)}, "
+            "which came with a newer release. Upgrade Foldstack."
+        )
+    return definition
+
+
+def check_graph(graph: object, input_widths: Sequence[int]) -> int:
+    """The width of the output, if the graph is safe to run on any rows of these widths.
+
+    Otherwise raises `InvalidGraph`, or `NewerFormat` for an operator that this release lacks.
+    """
+    if type(graph) is not list or not graph:
+        raise InvalidGraph("A graph must be a list of one or more steps.")
+    require(all(width > 0 for width in input_widths), "Each input of a graph needs a column.")
+    widths, budget = list(input_widths), Budget(input_widths)
+    for position, step in enumerate(graph):
+        subject = f"Step {position}"
+        try:
+            definition = _check_operator(step)
+            subject += f" ({step['op']})"
+            operands = _check_operands(step, widths)
+            widths.append(definition.check(operands))
+            operands.require_all_read()
+            budget.charge(operands, widths[-1])
+        except InvalidGraph as fault:
+            raise InvalidGraph(f"{subject}: {fault}.") from None
+    return widths[-1]
+
+
+def _check_operator(step: Any) -> Definition:
+    require(type(step) is dict, "it must be an object")
+    operator, version = step.get("op"), step.get("version")
+    require(type(operator) is str, "`op` must be a string")
+    require(
+        type(version) is int and 1 <= version <= HIGHEST_VERSION,
+        f"`version` must be an integer from 1 to {HIGHEST_VERSION}",
+    )
+    return _definition(operator, version)
+
+
+def _check_operands(step: dict[Any, Any], widths: Sequence[int]) -> Operands:
+    require(
+        step.keys() == {"op", "version", "inputs", "params"},
+        "it must have exactly `op`, `version`, `inputs` and `params`",
+    )
+    sources, params = step["inputs"], step["params"]
+    require(type(sources) is list and len(sources) > 0, "`inputs` must be a list of one or more")
+    require(
+        all(type(at) is int and 0 <= at < len(widths) for at in sources),
+        f"`inputs` must hold positions from 0 to {len(widths) - 1}",
+    )
+    require(type(params) is dict, "`params` must be an object")
+    return Operands([widths[at] for at in sources], params)
+
+
 class Program:
-    """A graph, ready to run."""
+    """A graph, ready to run. Nothing is checked: one from outside must pass `check_graph` first."""
 
     def __init__(self, graph: Graph) -> None:
         self._steps = []
         for step in graph:
-            if (make := OPERATORS.get((step["op"], step["version"]))) is None:
-                raise NewerFormat(
-                    f"The model needs version {step['version']} of the operator {step['op']!r}, "
-                    "which came with a newer release. Upgrade Foldstack."
-                )
+            make = _definition(step["op"], step["version"]).make
             sources = step["inputs"]
             only = sources[0] if len(sources) == 1 else None
             self._steps.append((make(**step["params"]), only, sources))

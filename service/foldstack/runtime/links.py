@@ -5,6 +5,7 @@ from enum import IntEnum
 import numpy as np
 
 from foldstack.arrays import Matrix, Vector
+from foldstack.runtime.checks import Operands, require
 from foldstack.runtime.compiled import INTEGER, OUTPUT, VECTOR, kernel
 
 
@@ -18,6 +19,14 @@ class Link(IntEnum):
     """One column of log-odds becomes the probabilities of two classes."""
     normalise = 6
     """Negative scores become 0 and each row is scaled to sum to 1."""
+
+
+def check_link(operands: Operands, width: int) -> int:
+    """The width that the step's `link` makes of scores this wide."""
+    if Link[operands.choice("link", Link.__members__)] != Link.logistic:
+        return width
+    require(width == 1, "the logistic link takes one column of scores")
+    return 2
 
 
 @kernel(OUTPUT, VECTOR, INTEGER)

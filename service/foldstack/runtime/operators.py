@@ -1,18 +1,31 @@
 """Every operator that a stored model may name. A release adds to them and never changes one."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from foldstack.arrays import Matrix, Vector
-from foldstack.runtime.distances import KernelMachine, Neighbours
-from foldstack.runtime.features import Features
-from foldstack.runtime.links import Link, apply_link
+from foldstack.runtime.checks import SOME, Operands, require
+from foldstack.runtime.distances import (
+    KernelMachine,
+    Neighbours,
+    check_kernel_machine,
+    check_neighbours,
+)
+from foldstack.runtime.features import Features, check_features
+from foldstack.runtime.links import Link, apply_link, check_link
 from foldstack.runtime.matrix_product import FEW_ROWS, product, small_layer
-from foldstack.runtime.symmetric_trees import SymmetricTrees
-from foldstack.runtime.trees import Trees
+from foldstack.runtime.symmetric_trees import SymmetricTrees, check_symmetric_trees
+from foldstack.runtime.trees import Trees, check_trees
 
 Operator = Callable[..., Matrix]
+
+
+class Definition(NamedTuple):
+    make: Callable[..., Operator]
+    check: Callable[[Operands], int]
+    """Reads every parameter, refuses what is not safe to run, and gives the result's width."""
 
 
 def dense(weights: Matrix, bias: Vector, link: str) -> Operator:
@@ -27,6 +40,12 @@ def dense(weights: Matrix, bias: Vector, link: str) -> Operator:
     return run
 
 
+def check_dense(operands: Operands) -> int:
+    scores = operands.floats("weights", operands.width, SOME).shape[1]
+    operands.floats("bias", scores)
+    return check_link(operands, scores)
+
+
 def gaussians(means: Matrix, variances: Matrix, bias: Vector) -> Operator:
     """The posterior of classes whose features are independent and normal."""
 
@@ -35,6 +54,14 @@ def gaussians(means: Matrix, variances: Matrix, bias: Vector) -> Operator:
         return apply_link(-0.5 * np.column_stack(spreads), bias, Link.softmax.value)
 
     return run
+
+
+def check_gaussians(operands: Operands) -> int:
+    classes = len(operands.floats("means", SOME, operands.width))
+    variances = operands.floats("variances", classes, operands.width)
+    require((variances > 0).all(), "`variances` must be positive")
+    operands.floats("bias", classes)
+    return classes
 
 
 def pairwise_votes(intercepts: Vector, classes: int) -> Operator:
@@ -57,6 +84,16 @@ def pairwise_votes(intercepts: Vector, classes: int) -> Operator:
     return run
 
 
+def check_pairwise_votes(operands: Operands) -> int:
+    classes = operands.integer("classes", 2, operands.width)
+    require(
+        operands.width == classes * (classes - 1),
+        "the input must have a column for each of `classes` against each other",
+    )
+    operands.floats("intercepts", operands.width // 2)
+    return classes
+
+
 def winners(classes: int) -> Operator:
     """In each run of `classes` columns, 1 for the first largest and 0 for the rest."""
 
@@ -70,24 +107,39 @@ def winners(classes: int) -> Operator:
     return run
 
 
+def check_winners(operands: Operands) -> int:
+    classes = operands.integer("classes", 1, operands.width)
+    require(operands.width % classes == 0, "the input's width must be a multiple of `classes`")
+    return operands.width
+
+
 def join() -> Operator:
     return lambda *inputs: np.concatenate(inputs, axis=1)
+
+
+def check_join(operands: Operands) -> int:
+    return sum(operands.widths)
 
 
 def mean() -> Operator:
     return lambda *inputs: sum(inputs[1:], inputs[0]) / len(inputs)
 
 
-OPERATORS: dict[tuple[str, int], Callable[..., Operator]] = {
-    ("dense", 1): dense,
-    ("features", 1): Features,
-    ("gaussians", 1): gaussians,
-    ("join", 1): join,
-    ("kernel_machine", 1): KernelMachine,
-    ("mean", 1): mean,
-    ("neighbours", 1): Neighbours,
-    ("pairwise_votes", 1): pairwise_votes,
-    ("symmetric_trees", 1): SymmetricTrees,
-    ("trees", 1): Trees,
-    ("winners", 1): winners,
+def check_mean(operands: Operands) -> int:
+    require(len(set(operands.widths)) == 1, "the inputs must be equally wide")
+    return operands.widths[0]
+
+
+OPERATORS: dict[tuple[str, int], Definition] = {
+    ("dense", 1): Definition(dense, check_dense),
+    ("features", 1): Definition(Features, check_features),
+    ("gaussians", 1): Definition(gaussians, check_gaussians),
+    ("join", 1): Definition(join, check_join),
+    ("kernel_machine", 1): Definition(KernelMachine, check_kernel_machine),
+    ("mean", 1): Definition(mean, check_mean),
+    ("neighbours", 1): Definition(Neighbours, check_neighbours),
+    ("pairwise_votes", 1): Definition(pairwise_votes, check_pairwise_votes),
+    ("symmetric_trees", 1): Definition(SymmetricTrees, check_symmetric_trees),
+    ("trees", 1): Definition(Trees, check_trees),
+    ("winners", 1): Definition(winners, check_winners),
 }

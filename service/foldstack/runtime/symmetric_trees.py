@@ -7,8 +7,12 @@ its leaf's position in `values[t]`, lowest bit first. For a missing value the an
 import numpy as np
 
 from foldstack.arrays import Integers, Matrix, Vector
+from foldstack.runtime.checks import ANY, SOME, Operands
 from foldstack.runtime.compiled import MATRIX, given, kernel
-from foldstack.runtime.links import Link, apply_link
+from foldstack.runtime.links import Link, apply_link, check_link
+
+MOST_LEVELS = 16
+"""Each level doubles the leaves. Training allows half of it."""
 
 _BLOCK = 128
 
@@ -22,6 +26,15 @@ class SymmetricTrees:
 
     def __call__(self, rows: Matrix) -> Matrix:
         return apply_link(_sum_leaves(rows, *self._arrays), self._bias, self._link)
+
+
+def check_symmetric_trees(operands: Operands) -> int:
+    features = operands.indices("features", ANY, range(MOST_LEVELS + 1), below=operands.width)
+    trees, depth = features.shape
+    operands.floats("thresholds", trees, depth)
+    scores = len(operands.floats("bias", SOME))
+    operands.floats("values", trees, 2**depth, scores)
+    return check_link(operands, scores)
 
 
 @kernel(MATRIX, given("int64", 2), MATRIX, given("float64", 3))

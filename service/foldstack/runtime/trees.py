@@ -17,11 +17,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldstack.arrays import Integers, Mask, Matrix, Vector
+from foldstack.runtime.checks import SOME, Operands, all_below, require
 from foldstack.runtime.compiled import INDICES, MATRIX, OUTPUT, given, kernel
-from foldstack.runtime.links import Link, apply_link
+from foldstack.runtime.links import Link, apply_link, check_link
 from foldstack.runtime.tree_sweep import MOST_LEAVES, OTHER_CATEGORY, Sweep
 
 Words = NDArray[np.uint64]
+
+MOST_NODES = 2**31 - 1
+"""The sweep reads a child's position as a signed 32-bit number."""
+MOST_LEAF_WIDTH = 4096
+"""Every tree may add the same stored line. A line has a column per class, 200 by default."""
 
 _LANES = 16
 _ROWS_FOR_A_SWEEP = 48
@@ -54,6 +60,48 @@ class Trees:
         else:
             _walk(rows, *self._arrays, scores)
         return apply_link(scores, self._bias, self._link)
+
+
+def check_trees(operands: Operands) -> int:
+    nodes = operands.array("nodes", np.uint64, range(1, MOST_NODES + 1), 2)
+    roots = operands.boundaries("roots", len(nodes))
+    scores = len(operands.floats("bias", SOME))
+    values = operands.floats("values", SOME, range(1, min(scores, MOST_LEAF_WIDTH) + 1))
+    operands.indices("outputs", len(roots) - 1, below=scores - values.shape[1] + 1)
+    categorical = operands.mask("categorical", operands.width)
+
+    words = nodes.view(np.int64)
+    children, slots = words[:, 1] >> 32, words[:, 1] & 0xFFFFFFFF
+    leaves, splits = np.flatnonzero(slots == 0), np.flatnonzero(slots != 0)
+    require((children[leaves] == leaves).all(), "a leaf must be its own first child")
+    require(all_below(words[leaves, 0], len(values)), "a leaf's line is not in `values`")
+    _check_branching(splits, children[splits], roots)
+    _check_questions((slots[splits] - 1) >> 1, words[splits, 0].view(np.float64), categorical)
+    return check_link(operands, scores)
+
+
+def _check_branching(splits: Integers, first_children: Integers, roots: Integers) -> None:
+    tree_ends = np.repeat(roots[1:], np.diff(np.searchsorted(splits, roots)))
+    require(
+        ((first_children > splits) & (first_children + 1 < tree_ends)).all(),
+        "a split's children must come after it, in the same tree",
+    )
+    reached = np.zeros(roots[-1], bool)
+    reached[roots[:-1]] = reached[first_children] = reached[first_children + 1] = True
+    # With as many ways in as nodes, and every node reached, none is reached twice.
+    require(
+        len(roots) - 1 + 2 * len(splits) == len(reached) and reached.all(),
+        "each node but a root must have exactly one parent",
+    )
+
+
+def _check_questions(features: Integers, thresholds: Vector, categorical: Mask) -> None:
+    require(all_below(features, len(categorical)), "a split's feature is not in the input")
+    # The walk sends a missing value right by calling it infinite, and would differ from the sweep.
+    require(
+        (categorical[features] | (thresholds < np.inf)).all(),
+        "a threshold must not be NaN or +inf",
+    )
 
 
 @kernel(MATRIX, given("uint64", 2), INDICES, MATRIX, INDICES, given("boolean", 1), OUTPUT)
