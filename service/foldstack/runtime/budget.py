@@ -12,7 +12,7 @@ from foldstack.runtime.checks import Operands, require
 MOST_HELD_PER_NUMBER = 16
 """A run holds every step's result. Training stays under 8, as each layer passes its inputs on."""
 MOST_READ_PER_NUMBER = 4096
-"""Training nears 500 when each of many bags reads 5,000 columns to fit a stump on one of them."""
+"""Training reaches hundreds when each of many bags reads 5,000 columns to use just one."""
 
 
 class Budget:
