@@ -1,5 +1,6 @@
 """Running the API in one process or several, with or without a worker beside it."""
 
+import inspect
 import logging
 import os
 import socket
@@ -63,7 +64,10 @@ def serve(settings: Settings, with_worker: bool, demo: bool) -> None:
         else:
             shared = stack.enter_context(tempfile.TemporaryDirectory(prefix="foldstack-metrics-"))
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = shared
-            run = Multiprocess(config, sockets=[listener]).run
+            arguments: dict[str, Any] = {"sockets": [listener]}
+            if "target" in inspect.signature(Multiprocess).parameters:  # Older uvicorn needs it.
+                arguments["target"] = uvicorn.Server(config).run
+            run = Multiprocess(config, **arguments).run
         listener.listen(config.backlog)
         host, port = listener.getsockname()[:2]
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
