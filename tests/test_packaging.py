@@ -11,6 +11,8 @@ from tests.samples import QUICK, as_rows, mixed
 from tests.server import Server
 
 ROOT = Path(__file__).parent.parent
+# Each has upper bounds on libraries that Foldstack needs too.
+NEIGHBOURS = ["mlflow>=3.18", "autogluon.tabular>=1.6", "openapi-python-client>=0.29"]
 
 
 @pytest.mark.slow
@@ -31,6 +33,22 @@ def test_an_installed_copy_does_the_main_job_outside_the_checkout(source, tmp_pa
         assert server.predict("model", as_rows(mixed(3)))["model_id"] == model["id"]
         report = server.evaluate(mixed(100, seed=1), "model")
         assert "<svg" in server.get(f"/reports/{report['id']}/html").text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("neighbours", [*NEIGHBOURS, " ".join(NEIGHBOURS)])
+def test_the_package_resolves_beside_a_data_scientists_tools(neighbours):
+    command = [sys.executable, "-m", "uv", "pip", "compile", "--python-version", "3.11"]
+    result = subprocess.run(
+        [*command, "--all-extras", ROOT / "pyproject.toml", "-"],
+        input=neighbours.replace(" ", "\n"),
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stderr
+    for neighbour in neighbours.split():
+        name = neighbour.partition(">=")[0].replace(".", "-")
+        assert f"\n{name}==" in result.stdout
 
 
 def test_a_stored_model_opens_with_joblib_and_numpy_alone(server, model, tmp_path):
