@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 .PHONY: run test test-slow lint openapi install lock
 
-run: install
+run: .venv/serving
 	$(BIN)/foldstack serve --demo
 
 test: install
@@ -24,10 +24,19 @@ openapi: install
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml requirements.txt requirements-dev.txt
+# Installs skip byte-compiling, since few of the modules are ever imported. Python must then be
+# free to keep what it compiles, or every process would compile them again.
+unexport PYTHONDONTWRITEBYTECODE
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --no-compile
+
+# Only what serving needs: no extras and no development tools.
+.venv/serving: pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --requirement requirements-dev.txt
-	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	$(PIP_INSTALL) --constraint requirements.txt --editable .
+	touch $@
+
+.venv/installed: .venv/serving requirements-dev.txt
+	$(PIP_INSTALL) --requirement requirements-dev.txt
 	touch $@
 
 # Pins what pyproject.toml asks for. Pass ARGS=--upgrade to move to newer versions.
