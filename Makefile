@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := .venv-lowest
 
-.PHONY: run test test-slow lint openapi install lock
+.PHONY: run test test-slow test-lowest lint openapi install lock
 
 run: .venv/serving
 	$(BIN)/foldstack serve --demo
@@ -12,6 +13,13 @@ test: install
 # The tests that build something or need other programs. .ci/install installs those.
 test-slow: install
 	$(BIN)/pytest -m slow
+
+# The tests on the oldest dependencies that pyproject.toml allows, with the newest tools that
+# fit them. numba's cache would otherwise lie beside the source, shared with .venv.
+# openapi.json is what the locked FastAPI and pydantic write, and others word it differently.
+test-lowest: $(LOWEST)/installed
+	NUMBA_CACHE_DIR="$(CURDIR)/$(LOWEST)/numba" $(LOWEST)/bin/pytest -n 2 --dist loadfile \
+		-k "not test_the_committed_document_is_current"
 
 lint: install
 	$(BIN)/ruff check .
@@ -37,6 +45,16 @@ PIP_INSTALL := $(BIN)/python -m pip install --quiet --no-compile
 
 .venv/installed: .venv/serving requirements-dev.txt
 	$(PIP_INSTALL) --requirement requirements-dev.txt
+	touch $@
+
+# Made anew each time, as uv keeps any installed version that is allowed, even if not the lowest.
+$(LOWEST)/installed: pyproject.toml | .venv/installed
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct \
+		--requirement pyproject.toml --all-extras
+	$(BIN)/uv pip freeze --quiet --python $(LOWEST) > $(LOWEST)/versions.txt
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --constraint $(LOWEST)/versions.txt \
+		--group dev --editable .
 	touch $@
 
 # Pins what pyproject.toml asks for. Pass ARGS=--upgrade to move to newer versions.
