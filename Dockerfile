@@ -34,7 +34,7 @@ ENV PATH=/opt/foldstack/bin:$PATH \
     FOLDSTACK_STORE=/models
 USER 10001
 WORKDIR /home/foldstack
-RUN python -c "import foldstack.operations.train, foldstack.training.warm_up as kernels; kernels.warm_up()"
+RUN python -c "import foldstack.training.train, foldstack.training.process as process; process.prepare()"
 VOLUME /models
 EXPOSE 8000
 HEALTHCHECK --interval=15s --timeout=5s --start-period=90s \

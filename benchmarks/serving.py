@@ -64,14 +64,12 @@ class Bench:
 
     def in_process(self, reference):
         """Seconds from 10,000 JSON rows to their probabilities, and those."""
-        loaded, rows = (
-            ModelCache(Store(Settings(store=self.store))).get(reference),
-            as_rows(self.batch),
-        )
+        predictor = ModelCache(Store(Settings(store=self.store))).get(reference).predictor
+        rows = as_rows(self.batch)
         with ThreadPoolExecutor(joblib.cpu_count()) as pool, threadpool_limits(1):
 
             def score():
-                return loaded.stack.score(loaded.encoder.encode(rows, False)[0], pool).probabilities
+                return predictor.score_rows(rows, False, pool)[0].outputs
 
             return least_seconds(score), score()
 

@@ -10,13 +10,14 @@ import pandas as pd
 from foldstack.contracts.datasets import ReadOptions
 from foldstack.contracts.jobs import TrainRequest
 from foldstack.contracts.recipes import Recipe
-from foldstack.operations.study import assign_roles, training_rows
+from foldstack.labelled.reading import training_rows
+from foldstack.labelled.roles import assign_roles
 from foldstack.settings import Settings
 from foldstack.stacking.pool import Pool
 from foldstack.stacking.recipes import make_stack_spec
 from foldstack.tables.reading import read_file
-from foldstack.training.stack import Assignment, train_stack
-from foldstack.training.thresholds import Goal
+from foldstack.training.context import Context
+from foldstack.training.stack import fit_stack
 
 
 def customers(count, seed=0):
@@ -67,16 +68,16 @@ def read(content, settings=None, **options):
     return read_file(io.BytesIO(content), ReadOptions(**options), settings or Settings())
 
 
-def study(frame, target="y", **request):
+def labelled(frame, target="y", **request):
     with read(as_csv(frame)) as table:
         roles, _ = assign_roles(table, TrainRequest(target=target, **request), Settings())
         return roles, training_rows(table, roles)[0]
 
 
-def fit(rows, seed=0, goal=None, deadline=math.inf, **recipe):
+def fit(rows, seed=0, metric=None, deadline=math.inf, **recipe):
     stack_spec = make_stack_spec(Recipe(**recipe), max_members=200)
-    assignment = Assignment(rows, stack_spec, seed, goal or Goal(), deadline)
-    return train_stack(assignment, Pool(), lambda share, stage: None)
+    request = TrainRequest(seed=seed, metric=metric)
+    return fit_stack(rows, stack_spec, request, Context(Settings(), Pool()), deadline)
 
 
 def member(algorithm, name=None, **params):
@@ -85,3 +86,8 @@ def member(algorithm, name=None, **params):
 
 QUICK = {"members": [member("logistic_regression"), member("lightgbm", n_estimators=20)]}
 SLOW = {"members": [member("mlp", hidden_layer_sizes=[2048] * 4, max_iter=5000, alpha=0)]}
+
+
+def probabilities(answers):
+    """Of what `Model.predict` gives."""
+    return answers.filter(like="probability_").to_numpy()

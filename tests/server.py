@@ -141,6 +141,16 @@ class Server(Process):
     def restack(self, model, **request):
         return self.model_of(self.post("/train", json={"from_model": model, **request}))
 
+    def export_model(self, reference):
+        reply = self.get(f"/models/{reference}/export")
+        assert reply.status_code == 200, reply.text
+        return reply.content
+
+    def import_model(self, content, **form):
+        reply = self.post("/models", files=as_file(content), data=form)
+        assert reply.status_code == 201, reply.text
+        return reply.json()
+
     def predict(self, model, rows, **request):
         reply = self.post("/predict", json={"model": model, "rows": rows, **request})
         assert reply.status_code == 200, reply.text

@@ -47,6 +47,12 @@ def test_the_main_job_for_people_and_for_scripts(foldstack, server, tmp_path):
     assert "typed:1/vote" in evaluated.stdout
     assert "training data" in evaluated.stderr
 
+    assert "typed-1.foldstack" in foldstack("export", "typed").stdout
+    assert "as typed:2" in foldstack("import", "typed-1.foldstack").stdout
+    copy = json.loads(foldstack("import", "typed-1.foldstack", "--name", "copy", "--json").stdout)
+    rows = as_rows(FRAME)
+    assert server.probabilities(copy["id"], rows) == server.probabilities("typed:1", rows)
+
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
@@ -55,6 +61,7 @@ def test_the_main_job_for_people_and_for_scripts(foldstack, server, tmp_path):
         ("train absent.csv --target y", "absent.csv: No such file"),
         ("predict table.csv --model absent", "no model named"),
         ("evaluate table.csv --read sheet", "OPTION=VALUE"),
+        ("import table.csv", "not a .foldstack file"),
         ("models --url 127.0.0.1:{port}", "Nothing answers"),
         ("serve --host 0.0.0.0", "FOLDSTACK_API_KEYS"),
         ("copy --to-store elsewhere", "no store in"),

@@ -28,6 +28,10 @@ class UnreadableFile(InvalidInput):
     code = "unreadable-file"
 
 
+class NewerFile(InvalidInput):
+    code = "newer-format"
+
+
 class Unauthorized(FoldstackError):
     code = "unauthorized"
 
@@ -78,6 +82,13 @@ class TrainingFailed(FoldstackError):
 
 class OutOfTime(FoldstackError):
     code = "out-of-time"
+
+    @classmethod
+    def past(cls, time_limit: float) -> "OutOfTime":
+        return cls(
+            f"The recipe did not finish within its `time_limit` of {time_limit:g} s. "
+            "Raise the limit, or use the preset `auto` or `fast`, which adapt to it."
+        )
 
 
 class OutOfMemory(FoldstackError):

@@ -1,4 +1,4 @@
-"""Setting up one of the service's processes."""
+"""Setting up a process of Foldstack's own, and telling how one ended."""
 
 import gc
 import multiprocessing
@@ -7,11 +7,12 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+ONE_THREAD_EACH = {f"{library}_NUM_THREADS": "1" for library in ("OPENBLAS", "OMP", "MKL")}
+
 
 def limit_library_threads() -> None:
     """Foldstack spreads work over the cores itself. Call this before NumPy is imported."""
-    for library in ("OPENBLAS", "OMP", "MKL"):
-        os.environ[f"{library}_NUM_THREADS"] = "1"
+    os.environ.update(ONE_THREAD_EACH)
 
 
 @contextmanager
@@ -37,3 +38,9 @@ def end_with_parent() -> None:
             os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+def cause_of_death(exit_code: int | None) -> str:
+    if exit_code == -9:
+        return "it was killed (SIGKILL), as happens when the machine runs out of memory"
+    return f"it ended with exit code {exit_code}"

@@ -1,17 +1,49 @@
-"""Every setting of the service. Each is also a FOLDSTACK_* environment variable."""
+"""Every setting. Each is also a FOLDSTACK_* environment variable."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from foldstack.errors import Misconfigured
 
 MEBIBYTE = 1 << 20
 
 
-class Settings(BaseSettings):
+class Limits(BaseSettings):
+    """The settings that hold in Python as well as in the service."""
+
     model_config = SettingsConfigDict(env_prefix="FOLDSTACK_", env_ignore_empty=True, frozen=True)
 
+    max_upload_mb: PositiveFloat = 1024
+    max_json_mb: PositiveFloat = 64
+    max_json_depth: int = Field(32, ge=8, le=128)
+    max_columns: PositiveInt = 5000
+    max_classes: PositiveInt = 200
+    max_members: PositiveInt = 200
+    max_evaluate_rows: PositiveInt = 1_000_000
+
+    @classmethod
+    def read(cls, **given: Any) -> Self:
+        """From the environment, but for what is given."""
+        try:
+            return cls(**given)
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = f"FOLDSTACK_{str(first['loc'][0]).upper()}"
+            raise Misconfigured(f"{name}: {first['msg']}.") from None
+
+    @property
+    def max_upload_bytes(self) -> int:
+        return int(self.max_upload_mb * MEBIBYTE)
+
+    @property
+    def max_json_bytes(self) -> int:
+        return int(self.max_json_mb * MEBIBYTE)
+
+
+class Settings(Limits):
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
     workers: PositiveInt = 1
@@ -25,23 +57,8 @@ class Settings(BaseSettings):
     api_keys: SecretStr | None = None
     allow_anonymous: bool = False
 
-    max_upload_mb: PositiveFloat = 1024
-    max_json_mb: PositiveFloat = 64
-    max_json_depth: int = Field(32, ge=8, le=128)
-    max_columns: PositiveInt = 5000
-    max_classes: PositiveInt = 200
-    max_members: PositiveInt = 200
-    max_evaluate_rows: PositiveInt = 1_000_000
     max_queued_jobs: PositiveInt = 100
     max_job_memory_mb: PositiveFloat | None = None
     model_cache_mb: PositiveFloat = 2048
     artifact_cache_mb: PositiveFloat = 10_240
     lease_seconds: float = Field(10, ge=1)
-
-    @property
-    def max_upload_bytes(self) -> int:
-        return int(self.max_upload_mb * MEBIBYTE)
-
-    @property
-    def max_json_bytes(self) -> int:
-        return int(self.max_json_mb * MEBIBYTE)

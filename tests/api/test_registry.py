@@ -65,7 +65,7 @@ def test_the_cache_drops_the_least_recently_used_model(server):
     cache = ModelCache(Store(Settings(store=server.store, model_cache_mb=2.5 * size / 2**20)))
     for version in (1, 2, 1, 3):
         cache.get(f"cached:{version}")
-    assert {loaded.model.id for loaded in cache.loaded()} == {"cached:1", "cached:3"}
+    assert {loaded.predictor.model.id for loaded in cache.loaded()} == {"cached:1", "cached:3"}
 
 
 def test_the_examples_in_the_api_docs_work(server):

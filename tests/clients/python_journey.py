@@ -7,6 +7,7 @@ from pathlib import Path
 from foldstack_client import Client, models
 from foldstack_client.api.datasets import create_dataset
 from foldstack_client.api.jobs import get_job
+from foldstack_client.api.models import list_models
 from foldstack_client.api.predictions import predict, predict_file
 from foldstack_client.api.reports import evaluate
 from foldstack_client.api.training import train
@@ -30,6 +31,7 @@ answer = predict.sync(client=client, body=body)
 report = evaluate.sync(client=client, body=models.EvaluateRequest([name], dataset_id=dataset.id))
 scored = predict_file.sync(client=client, body=models.PredictFileForm(file, name, keep=["a", "b"]))
 assert scored.startswith("a,b,label,")
+assert {name, "imported"} <= {each.name for each in list_models.sync(client=client).items}
 body.model = "absent"
 result = {
     "probability": answer.predictions[0].probabilities["c1"],

@@ -11,6 +11,7 @@ from tests.tools import PATH, ROOT, TOOLS, need, program
 
 HERE = Path(__file__).parent
 DOCUMENT = ROOT / "openapi.json"
+RELEASED = sorted(HERE.glob("released/*.json"))
 JAVA_LIBRARIES = ("httpcore", "httpclient", "httpmime", "jsr305", "geronimo-annotation-1.3-spec")
 
 
@@ -54,21 +55,21 @@ def compile_typescript(folder, file, check=True):
     return run(program("tsc"), *options, file, cwd=folder, check=check)
 
 
-def python_client(folder):
+def python_client(document, folder):
     generator = program("openapi-python-client"), "generate", "--fail-on-warning", "--meta", "none"
-    run(*generator, "--path", DOCUMENT, "--output-path", folder / "foldstack_client")
+    run(*generator, "--path", document, "--output-path", folder / "foldstack_client")
     return tools_python(), shutil.copy(HERE / "python_journey.py", folder)
 
 
-def typescript_client(folder):
-    generate("typescript-fetch", DOCUMENT, folder)
+def typescript_client(document, folder):
+    generate("typescript-fetch", document, folder)
     compile_typescript(folder, shutil.copy(HERE / "journey.ts", folder))
     return "node", folder / "out/journey.js"
 
 
-def java_client(folder):
+def java_client(document, folder):
     lenient = "disallowAdditionalPropertiesIfNotPresent=false"
-    generate("java", DOCUMENT, folder, f"library=native,openApiNullable=false,{lenient}")
+    generate("java", document, folder, f"library=native,openApiNullable=false,{lenient}")
     jars = [Path(f"/usr/share/java/{name}.jar") for name in JAVA_LIBRARIES]
     need(all(jar.exists() for jar in jars), "Debian's Java libraries")
     jars += TOOLS.glob("python/**/openapi_generator_cli/*.jar")  # It holds Jackson.
@@ -86,10 +87,12 @@ def test_the_committed_document_is_current(server):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("build", [python_client, typescript_client, java_client])
-def test_a_generated_client_does_the_main_job(server, build, tmp_path):
-    table, name = tmp_path / "table.csv", build.__name__
+@pytest.mark.parametrize("document", [DOCUMENT, *RELEASED], ids=lambda path: path.stem)
+def test_a_generated_client_does_the_main_job(server, model, document, build, tmp_path):
+    server.import_model(server.export_model(model["id"]), name="imported")
+    table, name = tmp_path / "table.csv", f"{build.__name__}_{document.stem}"
     mixed(200).to_csv(table, index=False)
-    result = json.loads(run(*build(tmp_path), server.url, table, name).stdout)
+    result = json.loads(run(*build(document, tmp_path), server.url, table, name).stdout)
     assert result["probability"] == server.probabilities(name, [{"a": 0.5, "colour": "red"}])[0][1]
     assert result["rows"] == 200
     assert result["error"].startswith("There is no model named 'absent'")
@@ -119,3 +122,22 @@ def test_protocol_clients_get_what_predict_gives(server, model, tmp_path):
     assert result["labels"] == [
         p["label"] for p in server.predict("mixed", as_rows(frame))["predictions"]
     ]
+
+
+@pytest.mark.parametrize("released", RELEASED, ids=lambda path: path.stem)
+def test_the_document_only_adds_to_a_released_one(released):
+    old, new = (json.loads(path.read_text()) for path in (released, DOCUMENT))
+    for path, operations in old["paths"].items():
+        for method, operation in operations.items():
+            assert new["paths"][path][method]["operationId"] == operation["operationId"]
+    for name, schema in old["components"]["schemas"].items():
+        current = new["components"]["schemas"][name]
+        assert current.get("required") == schema.get("required"), name
+        for field, shape in schema["properties"].items():
+            ours = current["properties"][field]
+            if field == "column_kinds":  # A request may take more values than it did.
+                assert set(ours["additionalProperties"]["enum"]) >= set(
+                    shape["additionalProperties"]["enum"]
+                )
+            else:
+                assert shape | {"description": ""} == ours | {"description": ""}, (name, field)

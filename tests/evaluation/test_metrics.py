@@ -4,12 +4,13 @@ from scipy import stats
 from sklearn import metrics as sk
 from sklearn.calibration import calibration_curve
 
-from foldstack.contracts.reports import Comparison
+from foldstack.contracts.reports import HEADLINE_METRICS, Comparison
 from foldstack.evaluation import paired
 from foldstack.evaluation.curves import curves
-from foldstack.evaluation.metrics import Truth, measure
 from foldstack.evaluation.report import StackAnswers, judge
-from foldstack.evaluation.resampling import Resamples
+from foldstack.metrics import measure
+from foldstack.metrics.base import Answered, Truth
+from foldstack.metrics.resampling import Resamples
 
 
 def noisy(random, labels, classes, skill=1.5):
@@ -53,7 +54,7 @@ def test_metrics_equal_scikit_learns_on_the_sample_and_on_a_resample(classes, po
         probabilities = random.multinomial(4, probabilities) / 4
     resamples = Resamples(300, draws=1)
     truth = Truth(labels, list("abcde"[:classes]), positive)
-    ours = measure(truth, probabilities, probabilities.argmax(axis=1), resamples).overall
+    ours = measure(Answered(truth, probabilities, probabilities.argmax(axis=1), resamples))
     for draw in (0, 1):
         rows = np.repeat(
             np.arange(300), resamples.weights[resamples.block_of_row, draw].astype(int)
@@ -78,7 +79,7 @@ def test_curves_and_calibration_error_equal_scikit_learns():
     choices, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
     observed, claimed = calibration_curve(choices == labels, confidence, n_bins=10)
     error = np.average(abs(observed - claimed), weights=np.histogram(confidence, 5, (0.5, 1))[0])
-    ours = measure(truth, probabilities, choices, Resamples(70, 0)).overall["calibration_error"]
+    ours = measure(Answered(truth, probabilities, choices, Resamples(70, 0)))["calibration_error"]
     assert ours[0] == pytest.approx(error)
 
 
@@ -139,10 +140,10 @@ def test_equally_good_models_are_seldom_called_different(copies):
         truth = Truth(labels[groups], ["a", "b"], 1, groups if copies > 1 else None)
         resamples = Resamples(len(groups), 200, truth.groups)
         a, b = (noisy(random, labels, 2)[groups] for _ in range(2))
-        a, b = (measure(truth, p, p.argmax(axis=1), resamples).overall for p in (a, b))
+        a, b = (measure(Answered(truth, p, p.argmax(axis=1), resamples)) for p in (a, b))
         tests = [
             Comparison(a="a", b="b", metric=m, **paired.paired_bootstrap(a[m] - b[m], 150))
-            for m in paired.TESTED_METRICS
+            for m in HEADLINE_METRICS
         ]
         paired.adjust(tests)
         alarms += any(test.significant for test in tests)

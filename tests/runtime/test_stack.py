@@ -10,20 +10,20 @@ from foldstack.preprocessing.steps import Steps
 from foldstack.runtime.features import Step
 from foldstack.runtime.graph import Program
 from foldstack.runtime.stack import Stack
-from tests.samples import fit, member, mixed, study
+from tests.samples import fit, labelled, member, mixed
 
 
 @pytest.fixture(scope="module")
 def trained():
-    _, rows = study(mixed(1200, 3))
+    _, rows = labelled(mixed(1200, 3))
     members = [member(name) for name in ("svm", "knn", "lightgbm", "logistic_regression")]
-    return fit(rows.take(np.arange(400)), members=members).stored, rows.matrix
+    return fit(rows.take(np.arange(400)), members=members).graphs, rows.matrix
 
 
 def test_members_overlap_in_time_on_a_large_batch(trained):
-    stored, matrix = trained
-    stack = Stack(stored)
-    alone = stack.score(matrix[:500]).probabilities
+    graphs, matrix = trained
+    stack = Stack(graphs)
+    alone = stack.score(matrix[:500]).outputs
     # Neither member can get past the barrier unless the other one is running too.
     both_running = threading.Barrier(2, timeout=20)
 
@@ -32,15 +32,15 @@ def test_members_overlap_in_time_on_a_large_batch(trained):
 
     stack.members[:2] = map(meeting, stack.members[:2])
     with ThreadPoolExecutor(2) as pool:
-        np.testing.assert_array_equal(stack.score(matrix[:500], pool).probabilities, alone)
+        np.testing.assert_array_equal(stack.score(matrix[:500], pool).outputs, alone)
 
 
 def test_a_row_scores_the_same_alone_and_in_any_batch(trained):
-    stored, matrix = trained
-    stack = Stack(stored)
-    whole = stack.score(matrix).probabilities
+    graphs, matrix = trained
+    stack = Stack(graphs)
+    whole = stack.score(matrix).outputs
     for chosen in (slice(0, 1), slice(1100, 1101), slice(5, 21), slice(100, 200)):
-        part = stack.score(matrix[chosen]).probabilities
+        part = stack.score(matrix[chosen]).outputs
         np.testing.assert_allclose(part, whole[chosen], atol=1e-12, rtol=0)
 
 

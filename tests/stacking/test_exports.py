@@ -11,7 +11,7 @@ from foldstack.learners import LEARNERS, FitInput
 from foldstack.preprocessing import fit_preprocessing
 from foldstack.runtime.graph import Node, Program, flatten
 from foldstack.stacking.recipes import make_member_spec
-from tests.samples import member, mixed, study
+from tests.samples import labelled, member, mixed
 
 GAPS = {"preprocessing": "ordinal"}
 MEMBERS = [
@@ -75,7 +75,7 @@ def at_thresholds(graph, features):
 @pytest.mark.parametrize("classes", [2, 4])
 @pytest.mark.parametrize("spec", MEMBERS, ids=lambda spec: spec["algorithm"])
 def test_the_runtime_equals_the_estimator(spec, classes):
-    _, rows = study(mixed(800, classes))
+    _, rows = labelled(mixed(800, classes))
     spec, train, awkward = (
         make_member_spec(Member(**spec)),
         rows.take(np.arange(600)),
@@ -88,10 +88,10 @@ def test_the_runtime_equals_the_estimator(spec, classes):
 
     transform, features = fit_preprocessing(spec.preprocessing, train, 0)
     given = FitInput(replace(train, matrix=features), transform.categorical, 0, spec.base)
-    estimator, source = spec.learner.fit(given), Node()
-    graph = flatten(spec.learner.export(estimator, source), [source])
+    model, source = spec.learner.fit(given), Node()
+    graph = flatten(model.export(source), [source])
     probes = np.vstack([transform(awkward), *at_thresholds(graph, transform(awkward))])
-    expected, program = estimator.predict_proba(probes), Program(graph)
+    expected, program = model.predict(probes), Program(graph)
 
     np.testing.assert_allclose(program(probes), expected, atol=1e-6, rtol=0)
     np.testing.assert_allclose(program.in_blocks(probes, 20), expected, atol=1e-6, rtol=0)
@@ -100,18 +100,18 @@ def test_the_runtime_equals_the_estimator(spec, classes):
 
 @pytest.mark.parametrize("weights", ["uniform", "distance"])
 def test_neighbours_equal_scikit_learns_where_no_distances_tie(weights):
-    _, rows = study(mixed(1500, 3))
+    _, rows = labelled(mixed(1500, 3))
     transform, features = fit_preprocessing("standard", rows, 0)
     train = replace(rows, matrix=features).take(np.arange(1200))
     ours = LEARNERS["knn"](weights=weights).fit(FitInput(train, transform.categorical, 0))
-    theirs = KNeighborsClassifier(weights=weights).fit(train.matrix, train.labels)
+    theirs = KNeighborsClassifier(weights=weights).fit(train.matrix, train.targets)
     new = features[1200:]
-    np.testing.assert_allclose(ours.predict_proba(new), theirs.predict_proba(new), atol=1e-6)
+    np.testing.assert_allclose(ours.predict(new), theirs.predict_proba(new), atol=1e-6)
 
 
 def test_a_tie_between_neighbours_goes_to_the_earliest_row():
-    _, rows = study(mixed(200))
+    _, rows = labelled(mixed(200))
     matrix = np.tile([[1.0, 0], [0, 1], [-1, 0], [0, -1]], (50, 1))
-    tied = replace(rows, matrix=matrix, labels=np.array([1, 1, 1] + [0] * 197))
+    tied = replace(rows, matrix=matrix, targets=np.array([1, 1, 1] + [0] * 197))
     memory = LEARNERS["knn"](n_neighbors=3).fit(FitInput(tied, np.zeros(2, bool), 0))
-    assert memory.predict_proba(np.zeros((1, 2))).tolist() == [[0, 1]]
+    assert memory.predict(np.zeros((1, 2))).tolist() == [[0, 1]]

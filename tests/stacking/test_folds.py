@@ -5,16 +5,18 @@ from foldstack.labelled import folds
 from foldstack.labelled.data import TrainingData, sample
 from foldstack.learners import svm
 from foldstack.preprocessing import fit_preprocessing
+from foldstack.tasks.classification.task import Classification
 from tests.samples import fit, member
 
 RANDOM = np.random.default_rng(0)
 LABELS = RANDOM.integers(0, 2, 300)
+TASK = Classification(["a", "b"])
 GROUPS = np.repeat(np.arange(60), 5)
 SPLITS = [lambda rows: folds.k_folds(rows, 5, 0), lambda rows: folds.holdout(rows, 0.3, 0)]
 
 
 def rows_with(**extras):
-    return TrainingData(RANDOM.normal(size=(300, 2)), ["number"] * 2, LABELS, 2, **extras)
+    return TrainingData(RANDOM.normal(size=(300, 2)), ["number"] * 2, LABELS, TASK, **extras)
 
 
 @pytest.mark.parametrize("split", SPLITS)
@@ -58,7 +60,7 @@ def test_the_combiner_sees_only_rows_that_got_a_prediction():
 def test_target_means_do_not_leak_a_rows_own_label():
     codes = RANDOM.integers(0, 150, (300, 1)).astype(float)
     transform, training = fit_preprocessing(
-        "robust", TrainingData(codes, ["category"], LABELS, 2), 0
+        "robust", TrainingData(codes, ["category"], LABELS, TASK), 0
     )
     assert np.corrcoef(transform(codes)[:, -2], LABELS)[0, 1] > 0.5
     assert abs(np.corrcoef(training[:, -2], LABELS)[0, 1]) < 0.2

@@ -7,8 +7,7 @@ from sklearn.metrics import balanced_accuracy_score, log_loss
 from foldstack.errors import InvalidInput
 from foldstack.learners import LEARNERS
 from foldstack.runtime.stack import Stack
-from foldstack.training.thresholds import Goal
-from tests.samples import fit, member, mixed, study
+from tests.samples import fit, labelled, member, mixed
 
 MEMBERS = [member("logistic_regression"), member("lightgbm", n_estimators=30), member("knn")]
 LIGHT = {"mlp": {"learning_rate_init": 0.02, "max_iter": 40}}
@@ -17,19 +16,19 @@ LIGHT |= {name: {"n_estimators": 20} for name in ("random_forest", "extra_trees"
 
 @pytest.fixture(scope="module", params=[2, 3])
 def split(request):
-    _, rows = study(mixed(900, request.param))
+    _, rows = labelled(mixed(900, request.param))
     return rows.take(np.arange(500)), rows.take(np.arange(500, 900))
 
 
 def assert_learns(split, **recipe):
     train, test = split
     trained = fit(train, **recipe)
-    stack = Stack(trained.stored)
-    probabilities = stack.score(test.matrix).probabilities
-    canary = stack.score(np.array(trained.canary.rows, float)).probabilities
+    stack = Stack(trained.graphs)
+    probabilities = stack.score(test.matrix).outputs
+    canary = stack.score(np.array(trained.canary.rows, float)).outputs
     np.testing.assert_allclose(canary, trained.canary.probabilities, atol=1e-6)
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
-    assert (probabilities.argmax(axis=1) == test.labels).mean() > 1 / test.classes + 0.12
+    assert (probabilities.argmax(axis=1) == test.targets).mean() > 1 / test.task.outputs + 0.12
     return trained
 
 
@@ -69,7 +68,7 @@ def test_log_weights_are_the_optimum_that_scipy_finds(split):
     trained = fit(train, members=MEMBERS, combiner=combiner)
     logs = np.log(np.maximum(np.stack(list(trained.out_of_fold.values()), axis=2), 1e-5))
     best = minimize(
-        lambda weights: log_loss(train.labels, softmax(logs @ weights, axis=1)),
+        lambda weights: log_loss(train.targets, softmax(logs @ weights, axis=1)),
         np.full(3, 0.3),
         bounds=[(0, None)] * 3,
     )
@@ -79,13 +78,15 @@ def test_log_weights_are_the_optimum_that_scipy_finds(split):
 def test_a_tuned_threshold_lifts_a_label_metric_on_new_rows():
     frame = mixed(4000, 8)
     frame["y"] = np.where(frame.y == "c7", "rare", "usual")
-    roles, rows = study(frame)
+    _, rows = labelled(frame)
     train, test = rows.take(np.arange(2000)), rows.take(np.arange(2000, 4000))
-    goal = Goal("balanced_accuracy", roles.positive)
-    stack = Stack(fit(train, goal=goal, members=MEMBERS[:1]).stored)
-    probabilities = stack.score(test.matrix).probabilities
-    plain = balanced_accuracy_score(test.labels, probabilities.argmax(axis=1))
-    assert balanced_accuracy_score(test.labels, stack.decide(probabilities)) > plain + 0.04
+    trained = fit(train, metric="balanced_accuracy", members=MEMBERS[:1])
+    stack = Stack(trained.graphs)
+    probabilities = stack.score(test.matrix).outputs
+    plain = balanced_accuracy_score(test.targets, probabilities.argmax(axis=1))
+    assert (
+        balanced_accuracy_score(test.targets, trained.decision.choose(probabilities)) > plain + 0.04
+    )
 
 
 @pytest.mark.parametrize(

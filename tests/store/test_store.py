@@ -10,13 +10,14 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from foldstack.contracts.base import new_id
 from foldstack.contracts.datasets import Dataset, ReadAs
 from foldstack.contracts.models import Model
 from foldstack.errors import Conflict, DamagedArtifact, NotFound
 from foldstack.settings import Settings
 from foldstack.store import Store, schema
 from foldstack.store.copying import copy_store
-from foldstack.store.database import SQLITE_FILE, new_id
+from foldstack.store.database import SQLITE_FILE
 from foldstack.store.jobs import Submission
 from foldstack.store.leases import LeaseLost
 

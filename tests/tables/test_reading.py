@@ -11,10 +11,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from foldstack.columns.encoder import Encoder
+from foldstack.columns.profiling import profile
+from foldstack.columns.table_encoding import encode_table
 from foldstack.errors import FoldstackError, InvalidInput
-from foldstack.tables.column_encoding import encode_table
-from foldstack.tables.encoding import RowEncoder
-from foldstack.tables.kinds import profile
 from tests.samples import as_csv, as_rows, mixed, read
 
 
@@ -111,7 +111,7 @@ def test_every_format_and_json_rows_encode_alike():
         frame.to_excel(writer, sheet_name="Data", index=False, startrow=2, startcol=1)
     rows = as_rows(frame.assign(day=frame.day.astype(str)))
     with read(as_csv(frame)) as table:
-        encoder = RowEncoder(profile(name, table.cells(name)).column for name in table.names)
+        encoder = Encoder(profile(name, table.cells(name)).column for name in table.names)
     expected, _ = encoder.encode(rows, strict=True)
     for content in (
         as_csv(frame),
@@ -175,7 +175,7 @@ def test_a_formatted_amount_is_the_same_in_a_workbook_its_export_and_json():
         book.active.append(row)
     book.save(file)
     with read(file.getvalue()) as table:
-        encoder = RowEncoder(profile(name, table.cells(name)).column for name in table.names)
+        encoder = Encoder(profile(name, table.cells(name)).column for name in table.names)
     rows = [{"fee": "$19.90", "share": "12.3%"}, {"fee": "-$5.00", "share": "50.0%"}]
     with read(as_csv(pd.DataFrame(rows))) as table:
         assert encode_table(encoder, table)[0].tolist() == [[19.9, 0.123], [-5, 0.5]]
@@ -200,7 +200,7 @@ def test_text_that_may_not_be_what_it_seems_draws_a_warning(cells, expected):
 
 def test_a_model_does_not_read_a_column_that_could_mean_two_things():
     with read("n,k\n1.5,a\n2,b\n") as table:
-        encoder = RowEncoder([profile("n", table.cells("n")).column])
+        encoder = Encoder([profile("n", table.cells("n")).column])
     with read('n,k\n"1,234",a\n') as table, pytest.raises(InvalidInput, match="Set `decimal`"):
         encode_table(encoder, table)
 
@@ -265,14 +265,14 @@ def test_a_code_page_is_named_as_a_guess():
 )
 def test_json_takes_a_grouped_number_that_reads_one_way_only(cell, expected):
     with read("n,k\n1.5,a\n2,b\n") as table:
-        encoder = RowEncoder([profile("n", table.cells("n")).column])
+        encoder = Encoder([profile("n", table.cells("n")).column])
     matrix, warnings = encoder.encode([{"n": cell}], strict=False)
     np.testing.assert_equal((matrix[0, 0], bool(warnings)), (expected, np.isnan(expected)))
 
 
 def test_a_bare_twelve_is_not_taken_for_1200_percent():
     with read("off,k\n5%,a\n40%,b\n") as table:
-        encoder = RowEncoder([profile("off", table.cells("off")).column])
+        encoder = Encoder([profile("off", table.cells("off")).column])
     cells = ["12%", 0.12, "120%", 12]
     with read(as_csv(pd.DataFrame({"off": cells, "k": "a"})), header_row=1) as table:
         from_file = encode_table(encoder, table)

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from foldstack.errors import NewerFormat
-from foldstack.runtime.stored import check_versions
+from foldstack.operations.model_folder import check_versions
 from foldstack.settings import Settings
 from foldstack.store import Store
 from tests.samples import QUICK, SLOW, member, mixed
@@ -81,7 +81,7 @@ def test_a_store_from_a_newer_release_is_refused_in_one_line(tmp_path):
     assert (result.returncode, len(result.stderr.splitlines())) == (1, 1)
     assert "newer release" in result.stderr
     with pytest.raises(NewerFormat):
-        check_versions("m:1", {"format_version": 2, "rules_version": 1})
+        check_versions("m:1", {"format_version": 9999, "rules_version": 1})
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")

@@ -6,11 +6,9 @@ import ipaddress
 import re
 from functools import lru_cache
 
+from foldstack.api.policies import Policy
 from foldstack.errors import Forbidden, Misconfigured, Unauthorized
 from foldstack.settings import Settings
-
-OPEN_PATHS = re.compile(r"/|/docs|/openapi\.json|/static/.*|(/v2)?/health/(live|ready)")
-_PREDICTING_PATHS = re.compile(r"/predict(/file)?|/v2(/.*)?")
 
 
 @lru_cache(maxsize=64)
@@ -32,23 +30,23 @@ class Access:
                 "or FOLDSTACK_ALLOW_ANONYMOUS=true if something else guards the port."
             )
 
-    def check(self, path: str, headers: dict[bytes, bytes]) -> None:
+    def check(self, policy: Policy, headers: dict[bytes, bytes]) -> None:
         if not self._keys:
-            self._check_origin(path, headers)
-        elif not OPEN_PATHS.fullmatch(path):
-            self._check_key(path, headers.get(b"authorization", b""))
+            self._check_origin(headers)
+        elif policy.key != "none":
+            self._check_key(policy, headers.get(b"authorization", b""))
 
-    def _check_key(self, path: str, authorization: bytes) -> None:
+    def _check_key(self, policy: Policy, authorization: bytes) -> None:
         scheme, _, key = authorization.partition(b" ")
         # Digests are all one length, and every key is compared, so timing tells nothing.
         offered = hashlib.sha256(key.strip()).digest()
         rights = [full for digest, full in self._keys if hmac.compare_digest(digest, offered)]
         if scheme.lower() != b"bearer" or not rights:
             raise Unauthorized("Send a valid API key in the header `Authorization: Bearer KEY`.")
-        if not all(rights) and not _PREDICTING_PATHS.fullmatch(path):
+        if not all(rights) and policy.key == "full":
             raise Forbidden("This key may only predict.")
 
-    def _check_origin(self, path: str, headers: dict[bytes, bytes]) -> None:
+    def _check_origin(self, headers: dict[bytes, bytes]) -> None:
         """With no key to ask for, any page that the user's browser opens could call the service."""
         host, origin = headers.get(b"host", b"localhost"), headers.get(b"origin")
         foreign = headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site")

@@ -17,6 +17,7 @@ from foldstack.api.access import Access
 from foldstack.api.gateway import Gateway
 from foldstack.api.inference import routes as inference
 from foldstack.api.openapi import build_document
+from foldstack.api.policies import Policies
 from foldstack.api.problems import install_handlers
 from foldstack.api.routes import (
     datasets,
@@ -31,6 +32,12 @@ from foldstack.api.routes import (
 from foldstack.api.services import Services
 from foldstack.settings import Settings
 
+_ROUTERS = [
+    each.router
+    for each in (training, predictions, reports, models, datasets, jobs, health, inference, page)
+]
+_POLICIES = Policies(_ROUTERS, open_paths=r"/docs|/openapi\.json|/static/.*")
+
 
 def create_app(settings: Settings) -> Gateway:
     access = Access(settings)
@@ -40,7 +47,7 @@ def create_app(settings: Settings) -> Gateway:
     outermost = app.build_middleware_stack()
     assert isinstance(outermost, ServerErrorMiddleware)
     app.middleware_stack = outermost.app
-    return Gateway(app, app.state.services, access)
+    return Gateway(app, app.state.services, access, _POLICIES)
 
 
 def create_routes() -> FastAPI:
@@ -55,21 +62,11 @@ def create_routes() -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         lifespan=_lifespan,
     )
-    for resource in (
-        training,
-        predictions,
-        reports,
-        models,
-        datasets,
-        jobs,
-        health,
-        inference,
-        page,
-    ):
-        app.include_router(resource.router)
+    for router in _ROUTERS:
+        app.include_router(router)
     app.mount("/static/web", StaticFiles(directory=page.FOLDER))
     install_handlers(app)
-    app.openapi = cache(lambda: build_document(app))  # type: ignore[method-assign]
+    app.openapi = cache(lambda: build_document(app, _POLICIES))  # type: ignore[method-assign]
     return app
 
 

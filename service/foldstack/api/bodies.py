@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 
-from foldstack.contracts.base import Document, T, validated
+from foldstack.contracts.base import Document, Form, T, validated
 from foldstack.contracts.datasets import ReadOptions, Upload
 from foldstack.errors import InvalidInput
 from foldstack.settings import Settings
@@ -42,11 +42,9 @@ async def json_body(request: Request, shape: type[T], settings: Settings) -> T:
 
 @asynccontextmanager
 async def file_form(request: Request, shape: type[T]) -> AsyncIterator[tuple[T, Upload]]:
-    """The form's fields, which include the reading options, and its file."""
+    """The form's fields, and its file with any reading options among them."""
     if not is_form(request):
-        raise InvalidInput(
-            "Send a multipart form with a `file`, as `curl -F file=@table.csv` does."
-        )
+        raise InvalidInput("Send a multipart form with a `file`, as `curl -F file=@PATH` does.")
     try:
         with reporting_full_disk():
             form = await request.form(max_files=1, max_fields=6000)
@@ -54,7 +52,7 @@ async def file_form(request: Request, shape: type[T]) -> AsyncIterator[tuple[T, 
         raise InvalidInput(f"The form cannot be read: {getattr(error, 'detail', error)}") from None
     try:
         if not isinstance(file := form.get("file"), UploadFile):
-            raise InvalidInput.at("/file", "The form needs a file named `file` (file=@table.csv).")
+            raise InvalidInput.at("/file", "The form needs a file named `file` (file=@PATH).")
         fields: Document = {}
         for name in set(form) - {"file"}:
             values = [value for value in form.getlist(name) if value != ""]
@@ -87,5 +85,5 @@ def documented(shape: type[BaseModel], example: Any = None) -> Document:
     content: Document = {"schema": {"$ref": f"#/components/schemas/{shape.__name__}"}}
     if example:
         content["example"] = example
-    media_type = "multipart/form-data" if issubclass(shape, ReadOptions) else "application/json"
+    media_type = "multipart/form-data" if issubclass(shape, Form) else "application/json"
     return {"requestBody": {"required": True, "content": {media_type: content}}}

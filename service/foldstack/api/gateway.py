@@ -14,6 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from foldstack import logs
 from foldstack.api.access import Access
+from foldstack.api.policies import Policies, Policy
 from foldstack.api.predicting import PredictEndpoint
 from foldstack.api.problems import error_reply
 from foldstack.api.services import Services
@@ -23,13 +24,14 @@ logger = logging.getLogger(__name__)
 
 _USABLE_REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
 _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "DELETE"})
-# When these succeed they are too frequent to log by default, and the metrics count them.
-_QUIET_ROUTES = re.compile(r"/predict|/metrics|/v2.*|/health/.*|/jobs/\{id\}")
 _FORM_OVERHEAD = 16 << 10
 
 
 class Gateway:
-    def __init__(self, app: ASGIApp, services: Services, access: Access) -> None:
+    def __init__(
+        self, app: ASGIApp, services: Services, access: Access, policies: Policies
+    ) -> None:
+        self._policies, self._predict_policy = policies, policies.of("POST", "/predict")
         self._app, self._access, self._metrics = app, access, services.metrics
         self._predict = PredictEndpoint(services)
         self._ids = map((secrets.token_hex(4).encode() + b"-%x").__mod__, itertools.count(1))
@@ -56,6 +58,7 @@ class Gateway:
             request_id = next(self._ids)
         logs.request_id.set(request_id.decode())
         is_predict = path == "/predict" and method == "POST"
+        policy = self._predict_policy if is_predict else self._policies.of(method, path)
 
         async def send_noting_status(message: Message) -> None:
             nonlocal status
@@ -66,9 +69,9 @@ class Gateway:
             await send(message)
 
         try:
-            self._access.check(path, headers)
+            self._access.check(policy, headers)
             app = self._predict if is_predict else self._app
-            await app(scope, self._limited(receive, path, headers), send_noting_status)
+            await app(scope, self._limited(receive, policy, headers), send_noting_status)
         except ClientDisconnect:
             status = 499
         except Exception as error:
@@ -77,11 +80,11 @@ class Gateway:
             await error_reply(_presentable(error), path)(scope, receive, send_noting_status)
         finally:
             route = path if is_predict else getattr(scope.get("route"), "path", "other")
-            self._record(scope, route, status, time.perf_counter() - started)
+            self._record(scope, route, policy, status, time.perf_counter() - started)
 
-    def _limited(self, receive: Receive, path: str, headers: dict[bytes, bytes]) -> Receive:
+    def _limited(self, receive: Receive, policy: Policy, headers: dict[bytes, bytes]) -> Receive:
         is_form = headers.get(b"content-type", b"").lower().startswith(b"multipart/form-data")
-        takes_files = is_form and path in ("/datasets", "/train", "/evaluate", "/predict/file")
+        takes_files = is_form and policy.takes_uploads
         left, message = self._upload_limit if takes_files else self._json_limit
         if declared := headers.get(b"content-length"):
             if int(declared) > left:
@@ -98,10 +101,12 @@ class Gateway:
 
         return counting
 
-    def _record(self, scope: Scope, route: str, status: int, seconds: float) -> None:
+    def _record(
+        self, scope: Scope, route: str, policy: Policy, status: int, seconds: float
+    ) -> None:
         method = scope["method"] if scope["method"] in _METHODS else "other"
         self._metrics.observe((method, route, scope.get("model_id", ""), status), seconds)
-        level = logging.DEBUG if status < 400 and _QUIET_ROUTES.fullmatch(route) else logging.INFO
+        level = logging.DEBUG if status < 400 and policy.quiet else logging.INFO
         if logger.isEnabledFor(level):
             details = {"method": method, "path": scope["path"], "status": status}
             details |= {"model_id": scope.get("model_id"), "ms": round(seconds * 1000, 2)}

@@ -4,9 +4,10 @@ import copy
 import json
 import re
 
+from foldstack.columns.base import ColumnKind
+from foldstack.columns.encoder import Encoder
 from foldstack.contracts.base import Document
-from foldstack.contracts.models import Model, ModelColumn
-from foldstack.errors import listed
+from foldstack.contracts.models import Model
 
 
 def for_model(general: Document, model: Model, reference: str) -> Document:
@@ -19,11 +20,11 @@ def for_model(general: Document, model: Model, reference: str) -> Document:
     fields = schemas["PredictRequest"]["properties"]
     fields["model"]["default"] = reference
     fields["rows"]["items"] = {"$ref": "#/components/schemas/Row"}
-    used = [column for column in model.columns if column.kind != "ignored"]
+    encoder = Encoder(model.columns)
     schemas["Row"] = {
         "type": "object",
-        "properties": {column.name: _cell(column) for column in used},
-        "required": [column.name for column in used],
+        "properties": {kind.column.name: _cell(kind) for kind in encoder.kinds},
+        "required": encoder.names,
         "additionalProperties": False,
     }
     description = f"Predicts with {model.id}, or with any version that has the same columns."
@@ -38,12 +39,9 @@ def for_model(general: Document, model: Model, reference: str) -> Document:
     }
 
 
-def _cell(column: ModelColumn) -> Document:
-    if column.kind == "number":
-        return {"type": ["number", "null"], "format": "double"}
-    # No enum: an unseen category is a valid request, and generators choke on values like <=50K.
-    hint = f"Such as {listed(column.categories, 8)}." if column.categories else "An ISO 8601 date."
-    return {"type": ["string", "null"], "description": hint}
+def _cell(kind: ColumnKind) -> Document:
+    details = {"format": "double"} if kind.json_type == "number" else {"description": kind.hint}
+    return {"type": [kind.json_type, "null"], **details}
 
 
 def _reachable(node: Document, schemas: Document) -> Document:

@@ -9,16 +9,17 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from foldstack.api import problems
-from foldstack.api.access import OPEN_PATHS
+from foldstack.api.policies import Policies, Policy
+from foldstack.columns import IGNORED, KINDS
 from foldstack.contracts.base import Document, Problem
 from foldstack.contracts.datasets import ReadOptions
 from foldstack.contracts.jobs import CompareRequest, TrainRequest
-from foldstack.contracts.models import AliasRequest
+from foldstack.contracts.models import AliasRequest, ImportForm
 from foldstack.contracts.predictions import PredictFileForm, PredictRequest
 from foldstack.contracts.reports import EvaluateRequest
 
 _REFERENCE = "#/components/schemas/"
-_FORMS: list[type[BaseModel]] = [ReadOptions, PredictFileForm]
+_FORMS: list[type[BaseModel]] = [ReadOptions, PredictFileForm, ImportForm]
 _BODIES: list[type[BaseModel]] = [
     *(AliasRequest, CompareRequest, EvaluateRequest, PredictRequest, Problem, TrainRequest),
     *_FORMS,
@@ -37,7 +38,7 @@ _ERROR_STATUSES = {
 }
 
 
-def build_document(app: FastAPI) -> Document:
+def build_document(app: FastAPI, policies: Policies) -> Document:
     document = get_openapi(
         title=app.title,
         version=app.version,
@@ -55,9 +56,12 @@ def build_document(app: FastAPI) -> Document:
         fields = {name: _not_nullable(field) for name, field in form["properties"].items()}
         form["properties"] = {"file": {"type": "string", "format": "binary"}, **fields}
         form["required"] = ["file", *form.get("required", [])]
+    for request in (CompareRequest, TrainRequest):
+        kinds = schemas[request.__name__]["properties"]["column_kinds"]
+        kinds["additionalProperties"]["enum"] = [*KINDS, IGNORED]
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
-            _complete(path, method, operation)
+            _complete(method, operation, policies.of(method.upper(), path))
     document["components"]["securitySchemes"] = {"apiKey": {"type": "http", "scheme": "bearer"}}
     document["components"]["schemas"] = {
         _PUBLIC_NAMES.get(name, name): schema for name, schema in sorted(schemas.items())
@@ -65,11 +69,11 @@ def build_document(app: FastAPI) -> Document:
     return json.loads(json.dumps(document), object_hook=_for_generators)
 
 
-def _complete(path: str, method: str, operation: Document) -> None:
+def _complete(method: str, operation: Document, policy: Policy) -> None:
     for parameter in operation.get("parameters", []):
         parameter["schema"] = _not_nullable(parameter["schema"])
     statuses = {"403", "503"}
-    if not OPEN_PATHS.fullmatch(path):
+    if policy.key != "none":
         operation["security"] = [{"apiKey": []}]
         statuses |= {"401", "404", "422"}
     if method != "get":

@@ -1,6 +1,7 @@
 """POST /predict. A small request never leaves the event loop, and a large one never runs on it."""
 
 import asyncio
+from concurrent.futures import Executor
 
 import numpy as np
 from pydantic_core import to_json
@@ -11,8 +12,7 @@ from foldstack.api.bodies import SMALL_BODY, parse_body
 from foldstack.api.services import Services
 from foldstack.arrays import Matrix
 from foldstack.contracts.predictions import PredictRequest
-from foldstack.operations.predict import predict, predictions
-from foldstack.operations.serving import LoadedModel
+from foldstack.predictor.predictor import Predictor
 from foldstack.runtime.stack import ROWS_FOR_THREADS, Scores
 
 _LONGEST_ON_THE_LOOP = 0.01
@@ -28,21 +28,21 @@ class Batcher:
     """
 
     def __init__(self) -> None:
-        self._waiting: dict[LoadedModel, Waiting] = {}
+        self._waiting: dict[Predictor, Waiting] = {}
 
-    def score(self, loaded: LoadedModel, rows: Matrix) -> asyncio.Future[Scores]:
+    def score(self, predictor: Predictor, rows: Matrix) -> asyncio.Future[Scores]:
         loop = asyncio.get_running_loop()
         if not self._waiting:
             loop.call_soon(self._flush)
         future: asyncio.Future[Scores] = loop.create_future()
-        self._waiting.setdefault(loaded, []).append((rows, future))
+        self._waiting.setdefault(predictor, []).append((rows, future))
         return future
 
     def _flush(self) -> None:
         batches, self._waiting = self._waiting, {}
-        for loaded, waiting in batches.items():
+        for predictor, waiting in batches.items():
             try:
-                scores = loaded.stack.score(np.concatenate([rows for rows, _ in waiting]))
+                scores = predictor.stack.score(np.concatenate([rows for rows, _ in waiting]))
             except Exception as error:
                 for _, future in waiting:
                     if not future.done():
@@ -67,20 +67,24 @@ class PredictEndpoint:
             request = await asyncio.to_thread(parse_body, body, PredictRequest, self._settings)
         models = self._models
         loaded = models.peek(request.model) or await asyncio.to_thread(models.get, request.model)
-        scope["model_id"] = loaded.model.id
+        predictor = loaded.predictor
+        scope["model_id"] = predictor.model.id
 
         count = len(request.rows)
         if count < ROWS_FOR_THREADS and count * loaded.seconds_per_row < _LONGEST_ON_THE_LOOP:
-            rows, warnings = loaded.encoder.encode(request.rows, request.strict)
-            scores = await self._batcher.score(loaded, rows)
-            reply = to_json(predictions(loaded, scores, warnings, request.include_members))
+            rows, warnings = predictor.encoder.encode(request.rows, request.strict)
+            scores = await self._batcher.score(predictor, rows)
+            reply = to_json(predictor.reply(scores, warnings, request.include_members))
         else:
-            reply = await asyncio.to_thread(
-                lambda: to_json(predict(loaded, request, models.threads))
-            )
+            reply = await asyncio.to_thread(_answer, predictor, request, models.threads)
         headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(reply))]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         await send({"type": "http.response.body", "body": reply})
+
+
+def _answer(predictor: Predictor, request: PredictRequest, threads: Executor) -> bytes:
+    scores, warnings = predictor.score_rows(request.rows, request.strict, threads)
+    return to_json(predictor.reply(scores, warnings, request.include_members))
 
 
 async def _read(receive: Receive) -> bytes:

@@ -11,9 +11,12 @@ from fastapi import Depends, Query, Request, Response
 from foldstack.api.metrics import Metrics
 from foldstack.contracts.jobs import Job
 from foldstack.errors import Unavailable
-from foldstack.operations.serving import LoadedModel, ModelCache
+from foldstack.operations.serving import ModelCache
+from foldstack.predictor.predictor import Predictor
 from foldstack.settings import Settings
 from foldstack.store import Store
+
+MODEL_HEADER = "Foldstack-Model-Id"
 
 
 class Services:
@@ -24,10 +27,10 @@ class Services:
         self.metrics = Metrics(self.store, self.models)
         self.stopping = False
 
-    async def model(self, reference: str, request: Request) -> LoadedModel:
+    async def predictor(self, reference: str, request: Request) -> Predictor:
         loaded = self.models.peek(reference) or await asyncio.to_thread(self.models.get, reference)
-        request.scope["model_id"] = loaded.model.id
-        return loaded
+        request.scope["model_id"] = loaded.predictor.model.id
+        return loaded.predictor
 
     async def awaited(self, job: Job, seconds: float) -> Job:
         """The job once it has ended, or as it stands when the wait or the server does."""

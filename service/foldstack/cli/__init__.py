@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from foldstack.cli import client, service
+from foldstack.cli import client, service, transfer
 from foldstack.errors import FoldstackError
 
 app = typer.Typer(
@@ -18,6 +18,8 @@ for _command in (service.serve, service.worker, service.copy):
     app.command()(_command)
 for _client_command in (client.train, client.predict, client.evaluate, client.models):
     app.command()(_client_command)
+app.command("export")(transfer.export_model)
+app.command("import")(transfer.import_model)
 
 
 def main() -> None:

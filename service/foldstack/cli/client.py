@@ -4,28 +4,17 @@ import csv
 import io
 import json
 import shutil
-import tempfile
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from foldstack.cli.options import LOCAL, AsJson, File, Key, Reading, Url
 from foldstack.errors import FoldstackError, TrainingFailed
 
 if TYPE_CHECKING:
     from foldstack.cli.connection import Connection
 
-File = Annotated[Path, Argument(help="A table: CSV, Excel, Parquet or JSON.")]
-Url = Annotated[str, Option(envvar="FOLDSTACK_URL", help="The service.")]
-Key = Annotated[
-    str | None, Option(envvar="FOLDSTACK_API_KEY", show_envvar=True, help="An API key.")
-]
-AsJson = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
-Reading = Annotated[
-    list[str] | None, Option("--read", metavar="OPTION=VALUE", help="Such as header_row=0.")
-]
-
-_LOCAL = "http://127.0.0.1:8000"
 _ROWS_SHOWN = 20
 
 
@@ -38,7 +27,7 @@ def train(
     config: Annotated[str | None, Option(help="JSON with any other field of /train.")] = None,
     reading: Reading = None,
     as_json: AsJson = False,
-    url: Url = _LOCAL,
+    url: Url = LOCAL,
     key: Key = None,
 ) -> None:
     """Train a new version of a model. Ctrl-C cancels the job."""
@@ -67,22 +56,18 @@ def predict(
     strict: Annotated[bool, Option("--strict", help="Refuse cells that cannot be used.")] = False,
     reading: Reading = None,
     as_json: AsJson = False,
-    url: Url = _LOCAL,
+    url: Url = LOCAL,
     key: Key = None,
 ) -> None:
     """Score each row of a file."""
     from foldstack.cli import connection, display
 
-    # The reply is gathered first, so that one which breaks off never passes for a result.
-    with tempfile.TemporaryFile() as scored:
-        with (
-            connection.form(file, reading, model=model, keep=keep, strict=strict) as request,
-            connection.Connection(url, key).stream("POST", "/predict/file", **request) as reply,
-        ):
-            scored.writelines(reply.iter_bytes())
-        model_id = reply.headers["foldstack-model-id"]
+    service = connection.Connection(url, key)
+    with (
+        connection.form(file, reading, model=model, keep=keep, strict=strict) as request,
+        service.download("POST", "/predict/file", **request) as (scored, model_id),
+    ):
         if output:
-            scored.seek(0)
             with output.open("wb") as destination:
                 shutil.copyfileobj(scored, destination)
         rows = _scored_rows(scored)
@@ -118,7 +103,7 @@ def evaluate(
     model: Annotated[list[str] | None, Option(help="Repeat it to compare models.")] = None,
     reading: Reading = None,
     as_json: AsJson = False,
-    url: Url = _LOCAL,
+    url: Url = LOCAL,
     key: Key = None,
 ) -> None:
     """Score models on a labelled file, and test whether they differ."""
@@ -137,7 +122,7 @@ def evaluate(
 def models(
     name: Annotated[str | None, Argument(help="Only the versions of this model.")] = None,
     as_json: AsJson = False,
-    url: Url = _LOCAL,
+    url: Url = LOCAL,
     key: Key = None,
 ) -> None:
     """List the models, newest first."""

@@ -1,9 +1,10 @@
 """Talking to a running service."""
 
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import httpx
 
@@ -30,6 +31,20 @@ class Connection:
             raise Unavailable(message) from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise Unavailable(f"The request to {self.url} failed: {error}") from None
+
+    @contextmanager
+    def download(self, method: str, path: str, **request: Any) -> Iterator[tuple[IO[bytes], str]]:
+        """The reply in a temporary file, and the ID of the model that gave it.
+
+        It is gathered first, so that one which breaks off never passes for a result.
+        """
+        with tempfile.TemporaryFile() as file:
+            with self.stream(method, path, **request) as reply:
+                if not (model_id := reply.headers.get("foldstack-model-id")):
+                    raise Unavailable(f"What answers at {self.url} is not Foldstack.")
+                file.writelines(reply.iter_bytes())
+            file.seek(0)
+            yield file, model_id
 
     def call(self, method: str, path: str, **request: Any) -> Any:
         with self.stream(method, path, **request) as reply:

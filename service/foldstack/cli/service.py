@@ -58,16 +58,10 @@ def worker(store: StoreOption = None) -> None:
 
 def start(**options: Any) -> "Settings":
     """Read the settings, and set the process up to log and to stop in good order."""
-    from pydantic import ValidationError
-
     from foldstack.logs import configure_logging
     from foldstack.settings import Settings
 
-    try:
-        settings = Settings(**{name: value for name, value in options.items() if value is not None})
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise Misconfigured(f"FOLDSTACK_{str(first['loc'][0]).upper()}: {first['msg']}.") from None
+    settings = Settings.read(**{name: v for name, v in options.items() if v is not None})
     limit_library_threads()
     configure_logging(settings)
     for number in (signal.SIGINT, signal.SIGTERM):

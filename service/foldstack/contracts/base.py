@@ -1,5 +1,6 @@
 """What every request and reply has in common."""
 
+import secrets
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -39,6 +40,10 @@ class Request(Shape):
         return data
 
 
+class Form(Request):
+    """The fields that go beside a `file` in a multipart form."""
+
+
 class Notice(Shape):
     """Something worth knowing that did not stop the request."""
 
@@ -46,6 +51,10 @@ class Notice(Shape):
     message: str
     column: str | None = None
     count: int | None = None
+
+
+def without_repeats(warnings: list[Notice]) -> list[Notice]:
+    return list({warning.message: warning for warning in warnings}.values())
 
 
 class Page(Shape):
@@ -80,6 +89,10 @@ class Problem(Shape):
     def of(cls, error: FoldstackError, status: int | None = None) -> "Problem":
         fields = [FieldError(pointer=at, detail=detail) for at, detail in error.fields.items()]
         return cls.coded(error.code, str(error), status=status, errors=fields)
+
+
+def new_id() -> str:
+    return secrets.token_hex(8)
 
 
 def pointer(*path: str | int) -> str:

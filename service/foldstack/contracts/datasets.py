@@ -4,13 +4,13 @@ from typing import IO, Literal
 
 from pydantic import Field, model_validator
 
-from foldstack.contracts.base import Notice, Page, Request, Shape
+from foldstack.contracts.base import Form, Notice, Page, Shape
 
-ColumnKind = Literal["number", "category", "datetime", "ignored"]
+BroadKind = Literal["number", "category", "datetime", "ignored"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
 
-class ReadOptions(Request):
+class ReadOptions(Form):
     """How to read a file. Whatever is left out is guessed, and stated in `read_as`."""
 
     sheet: str | None = None
@@ -61,7 +61,9 @@ class ReadAs(Shape):
 
 class Column(Shape):
     name: str
-    kind: ColumnKind
+    kind: BroadKind
+    holds: str | None = None
+    """A finer kind, where the column has one."""
     missing: int
     distinct: int
     reason: str | None = None

@@ -4,7 +4,7 @@ from typing import Literal
 from pydantic import Field, model_validator
 
 from foldstack.contracts.base import Name, Notice, Page, Problem, Request, Row, Shape
-from foldstack.contracts.datasets import ColumnKind, ReadOptions
+from foldstack.contracts.datasets import ReadOptions
 from foldstack.contracts.recipes import Recipe
 
 JobKind = Literal["train", "compare"]
@@ -22,7 +22,7 @@ class LearningRequest(Request):
     rows: list[Row] | None = None
     """The table itself, in place of `dataset_id`."""
     ignore: list[str] = []
-    column_kinds: dict[str, ColumnKind] = {}
+    column_kinds: dict[str, str] = {}
     positive_class: str | None = None
     """For two classes. By default the true-like label, else the rarer one."""
     group_column: str | None = None

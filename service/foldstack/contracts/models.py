@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from foldstack.contracts.base import NAME_PATTERN, Notice, Page, Request, Row, Shape
+from foldstack.contracts.base import NAME_PATTERN, Form, Name, Notice, Page, Request, Row, Shape
 from foldstack.contracts.datasets import Column
 from foldstack.contracts.recipes import Recipe
 from foldstack.contracts.reports import Entry
@@ -44,6 +44,7 @@ class Model(Shape):
     version: int
     aliases: list[str] = []
     created_at: datetime
+    task: str = "classification"
     target: str
     classes: list[str]
     positive_class: str | None = None
@@ -58,6 +59,7 @@ class Model(Shape):
     group_column: str | None = None
     time_column: str | None = None
     dataset_id: str
+    """Empty for an imported model, whose table is not in this store."""
     added_dataset_ids: list[str] = []
     """Data sets that restacking added to the combiner's rows."""
     from_model: str | None = None
@@ -74,3 +76,8 @@ class ModelPage(Page):
 
 class AliasRequest(Request):
     version: int = Field(ge=1, lt=10**9)
+
+
+class ImportForm(Form):
+    name: Name | None = None
+    """By default, the name that the model was saved under."""

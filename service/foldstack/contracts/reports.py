@@ -6,7 +6,10 @@ from pydantic import Field
 from foldstack.contracts.base import Notice, Page, Request, Row, Shape
 from foldstack.contracts.datasets import ReadOptions
 
+ReportKind = Literal["training", "evaluation", "comparison"]
 EntryKind = Literal["stack", "member", "vote", "baseline"]
+HEADLINE_METRICS = ("log_loss", "accuracy", "roc_auc")
+"""Every report shows and tests these."""
 
 
 class EvaluateRequest(Request):
@@ -89,7 +92,7 @@ class Comparison(Shape):
 
 class ReportSummary(Shape):
     id: str
-    kind: Literal["training", "evaluation", "comparison"]
+    kind: ReportKind
     created_at: datetime
     target: str
     row_count: int

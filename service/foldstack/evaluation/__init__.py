@@ -1,1 +1,1 @@
-"""Metrics with intervals, paired tests, and the reports that set them out."""
+"""Scoring predictors on labelled rows: paired tests, and the reports that set them out."""

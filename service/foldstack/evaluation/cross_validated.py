@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldstack.arrays import Matrix
-from foldstack.contracts.reports import Comparison, Interval
+from foldstack.arrays import Vector
+from foldstack.contracts.reports import HEADLINE_METRICS, Comparison, Interval
 from foldstack.evaluation import paired
 from foldstack.evaluation.entries import Contestant, make_entry, undefined_warnings
-from foldstack.evaluation.metrics import Truth, defined, measure
 from foldstack.evaluation.report import Findings
-from foldstack.evaluation.resampling import Resamples
 from foldstack.evaluation.summary import summarise
+from foldstack.metrics import METRICS, defined, measure
+from foldstack.metrics.base import Metric, Truth
 
 FoldResult = tuple[Truth, list[Contestant]]
 
@@ -20,17 +20,15 @@ def judge_folds(repeats: list[list[FoldResult]], held_per_fitted: float, metric:
     """Metrics are means over all folds. Tables and curves pool the folds of the first repeat."""
     folds = [fold for repeat in repeats for fold in repeat]
     pooled_truth = replace(folds[0][0], labels=np.concatenate([t.labels for t, _ in repeats[0]]))
-    pooled_sample = Resamples(len(pooled_truth.labels), draws=0)
     entries = []
-    scores: dict[str, dict[str, Matrix]] = {}
+    scores: dict[str, dict[str, Vector]] = {}
     for at, first in enumerate(folds[0][1]):
         pooled = replace(
             first,
             probabilities=np.concatenate([each[at].probabilities for _, each in repeats[0]]),
             choices=np.concatenate([each[at].choices for _, each in repeats[0]]),
         )
-        measures = measure(pooled_truth, pooled.probabilities, pooled.choices, pooled_sample)
-        entry = make_entry(pooled_truth, pooled, measures)
+        entry = make_entry(pooled, pooled.answered(pooled_truth))
         scores[entry.id] = _fold_scores([(truth, each[at]) for truth, each in folds])
         for name, values in scores[entry.id].items():
             entry.fold_scores[name] = [defined(value) for value in values]
@@ -39,13 +37,13 @@ def judge_folds(repeats: list[list[FoldResult]], held_per_fitted: float, metric:
             if len(known) and (
                 interval := paired.corrected_t(known, held_per_fitted).get("interval")
             ):
-                entry.intervals[name] = _within_range(name, interval)
+                entry.intervals[name] = _within_range(METRICS[name], interval)
         entries.append(entry)
 
     comparisons = []
     for contestant in folds[0][1]:
         for rival in contestant.rivals:
-            for tested in dict.fromkeys([*paired.TESTED_METRICS, metric]):
+            for tested in dict.fromkeys([*HEADLINE_METRICS, metric]):
                 differences = scores[contestant.id][tested] - scores[rival][tested]
                 if len(known := differences[np.isfinite(differences)]):
                     outcome = paired.corrected_t(known, held_per_fitted)
@@ -57,14 +55,10 @@ def judge_folds(repeats: list[list[FoldResult]], held_per_fitted: float, metric:
     return Findings(entries, comparisons, summary, undefined_warnings(pooled_truth, entries))
 
 
-def _fold_scores(results: list[tuple[Truth, Contestant]]) -> dict[str, Matrix]:
-    measured = [
-        measure(truth, each.probabilities, each.choices, Resamples(len(truth.labels), 0)).overall
-        for truth, each in results
-    ]
+def _fold_scores(results: list[tuple[Truth, Contestant]]) -> dict[str, Vector]:
+    measured = [measure(each.answered(truth)) for truth, each in results]
     return {name: np.array([fold[name][0] for fold in measured]) for name in measured[0]}
 
 
-def _within_range(metric: str, interval: Interval) -> Interval:
-    low = max(interval.low, -1 if metric == "mcc" else 0)
-    return Interval(low=low, high=interval.high if metric == "log_loss" else min(interval.high, 1))
+def _within_range(metric: Metric, interval: Interval) -> Interval:
+    return Interval(low=max(interval.low, metric.lowest), high=min(interval.high, metric.highest))

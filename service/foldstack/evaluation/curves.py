@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from foldstack.arrays import Matrix
 from foldstack.contracts.reports import Curve
-from foldstack.evaluation.metrics import CALIBRATION_BINS, Truth, calibration_bins
+from foldstack.metrics.base import Truth
+from foldstack.metrics.probabilities import CALIBRATION_BINS, calibration_bins
 
 _MOST_POINTS = 80
 _MOST_CLASSES = 8

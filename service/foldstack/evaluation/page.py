@@ -1,15 +1,12 @@
 """A report as one HTML page that needs nothing else."""
 
-from functools import partial
-
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from foldstack.contracts.reports import Report
+from foldstack.contracts.reports import HEADLINE_METRICS, Report
 from foldstack.evaluation import plots
-from foldstack.evaluation.metrics import LOWER_IS_BETTER, merit
-from foldstack.evaluation.summary import p_text, spoken
+from foldstack.evaluation.summary import p_text, ranked, spoken
+from foldstack.metrics import METRICS
 
-_HEADLINE_METRICS = ("log_loss", "accuracy", "roc_auc")
 _MISSING = "\N{EN DASH}"
 
 
@@ -34,15 +31,17 @@ _templates.filters |= {
 
 
 def render(report: Report) -> str:
-    best = {
-        metric: max((entry.metrics[metric] for entry in report.entries), key=partial(merit, metric))
-        for metric in report.entries[0].metrics
-    }
+    # A report that came in a model file may hold metrics of a newer release.
+    shown = [name for name in report.entries[0].metrics if name in METRICS]
+    report = report.model_copy(
+        update={"comparisons": [each for each in report.comparisons if each.metric in METRICS]}
+    )
+    best = {name: ranked(report.entries, name)[0].metrics[name] for name in shown}
     return _templates.get_template("report.html").render(
         report=report,
         stacks=[entry for entry in report.entries if entry.kind == "stack"],
-        scales={metric: plots.scale_of(report.entries, metric) for metric in _HEADLINE_METRICS},
+        scales={metric: plots.scale_of(report.entries, metric) for metric in HEADLINE_METRICS},
         best=best,
-        lower_is_better=LOWER_IS_BETTER,
+        lower_is_better={name for name, metric in METRICS.items() if metric.lower_is_better},
         curve_plots=plots.curve_plots(report),
     )

@@ -10,7 +10,6 @@ from foldstack.arrays import Matrix
 from foldstack.contracts.reports import Comparison, Interval
 
 ALPHA = 0.05
-TESTED_METRICS = ("log_loss", "accuracy", "roc_auc")
 _NO_VARIATION = 1e-12
 _FEWEST_BLOCKS = 10
 

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from foldstack.contracts.reports import Curve, Entry, Report
+from foldstack.metrics import METRICS
 
 COLOURS = ("#1d4ed8", "#ea580c", "#059669", "#db2777", "#ca8a04", "#78350f", "#0891b2", "#64748b")
 _CURVE_AXES = {
@@ -52,8 +53,10 @@ def scale_of(entries: list[Entry], metric: str) -> Scale:
         return Scale(0, 1)
     # One vote's huge log loss would squeeze all else into a dot, so it is drawn at the edge.
     best = min(high for _, high in values)
-    ceiling = 2 * best if metric == "log_loss" else math.inf
-    return Scale(min(low for low, _ in values), max(h for _, h in values if h <= ceiling))
+    ceiling = 2 * best if METRICS[metric].highest == math.inf else math.inf
+    return Scale(
+        min(low for low, _ in values), max(best, *(h for _, h in values if h <= ceiling), 0)
+    )
 
 
 def curve_plots(report: Report) -> list[CurvePlot]:

@@ -1,12 +1,13 @@
 """The report on stacks that answered the same rows: in training, or in an evaluation."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import numpy as np
 
 from foldstack.arrays import Integers, Matrix
-from foldstack.contracts.base import Notice
-from foldstack.contracts.reports import Comparison, Entry
+from foldstack.contracts.base import Notice, new_id, without_repeats
+from foldstack.contracts.reports import HEADLINE_METRICS, Comparison, Entry, Report, ReportKind
 from foldstack.evaluation import paired
 from foldstack.evaluation.entries import (
     Contestant,
@@ -15,9 +16,11 @@ from foldstack.evaluation.entries import (
     undefined_warnings,
     vote_shares,
 )
-from foldstack.evaluation.metrics import Measures, Truth, defined, measure, merit
-from foldstack.evaluation.resampling import Resamples
 from foldstack.evaluation.summary import summarise
+from foldstack.labelled.roles import ColumnRoles
+from foldstack.metrics import METRICS, defined
+from foldstack.metrics.base import Answered, Truth
+from foldstack.metrics.resampling import Resamples
 
 _RESAMPLED_CELLS = 1e9
 
@@ -40,13 +43,29 @@ class Findings:
     summary: str
     warnings: list[Notice]
 
+    def as_report(
+        self, kind: ReportKind, roles: ColumnRoles, row_count: int, warnings: list[Notice]
+    ) -> Report:
+        return Report(
+            id=new_id(),
+            kind=kind,
+            created_at=datetime.now(UTC),
+            target=roles.target,
+            row_count=row_count,
+            summary=self.summary,
+            entries=self.entries,
+            comparisons=self.comparisons,
+            warnings=without_repeats(warnings + self.warnings),
+            **roles.task.described(),
+        )
+
 
 def best_member(truth: Truth, members: dict[str, Matrix], metric: str) -> str:
     sample = Resamples(len(truth.labels), draws=0)
 
     def quality(name: str) -> float:
-        measures = measure(truth, members[name], members[name].argmax(axis=1), sample)
-        return merit(metric, defined(measures.overall[metric][0]))
+        answered = Answered(truth, members[name], members[name].argmax(axis=1), sample)
+        return METRICS[metric].merit(METRICS[metric].of(answered)[0])
 
     return max(members, key=quality)
 
@@ -56,8 +75,8 @@ def judge(truth: Truth, stacks: list[StackAnswers], metric: str) -> Findings:
     cells = len(truth.labels) * len(contestants) * (len(truth.classes) - 1)
     draws = int(np.clip(_RESAMPLED_CELLS / cells, 200, 1000))
     resamples = Resamples(len(truth.labels), draws, truth.groups)
-    measures = {c.id: measure(truth, c.probabilities, c.choices, resamples) for c in contestants}
-    entries = {c.id: make_entry(truth, c, measures[c.id]) for c in contestants}
+    answered = {c.id: c.answered(truth, resamples) for c in contestants}
+    entries = {c.id: make_entry(c, answered[c.id]) for c in contestants}
     right = {c.id: c.choices == truth.labels for c in contestants}
     for stack in stacks:
         _add_error_correlations(stack, entries, right)
@@ -65,10 +84,10 @@ def judge(truth: Truth, stacks: list[StackAnswers], metric: str) -> Findings:
     comparisons = []
     for contestant in contestants:
         for rival in contestant.rivals:
-            for tested in dict.fromkeys([*paired.TESTED_METRICS, metric]):
-                pair = contestant.id, rival
-                if outcome := _test(truth, pair, tested, measures, right, resamples.blocks):
-                    comparisons.append(Comparison(a=pair[0], b=pair[1], metric=tested, **outcome))
+            for tested in dict.fromkeys([*HEADLINE_METRICS, metric]):
+                if outcome := _test(answered[contestant.id], answered[rival], tested):
+                    pair = {"a": contestant.id, "b": rival}
+                    comparisons.append(Comparison(metric=tested, **pair, **outcome))
     paired.adjust(comparisons)
     listed = list(entries.values())
     summary = summarise(listed, comparisons, metric, len(truth.labels))
@@ -93,23 +112,15 @@ def _contestants(stacks: list[StackAnswers], at: int) -> list[Contestant]:
     ]
 
 
-def _test(
-    truth: Truth,
-    pair: tuple[str, str],
-    metric: str,
-    measures: dict[str, Measures],
-    right: dict[str, np.ndarray],
-    blocks: int,
-) -> paired.Outcome | None:
-    a, b = pair
-    differences = measures[a].overall[metric] - measures[b].overall[metric]
+def _test(a: Answered, b: Answered, metric: str) -> paired.Outcome | None:
+    truth, differences = a.truth, METRICS[metric].of(a) - METRICS[metric].of(b)
     if not np.isfinite(differences[0]):
         return None
     # McNemar's test takes rows to be independent, which those of one group are not.
     if metric == "accuracy" and truth.groups is None:
         estimate = {"difference": differences[0], "interval": percentile_interval(differences)}
-        return estimate | paired.mcnemar(right[a], right[b])
-    return paired.paired_bootstrap(differences, blocks)
+        return estimate | paired.mcnemar(a.choices == truth.labels, b.choices == truth.labels)
+    return paired.paired_bootstrap(differences, a.resamples.blocks)
 
 
 def _add_error_correlations(

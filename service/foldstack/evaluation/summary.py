@@ -1,17 +1,11 @@
 """A report in two or three plain sentences."""
 
-from foldstack.contracts.reports import Comparison, Entry
-from foldstack.evaluation.metrics import merit
-from foldstack.evaluation.paired import TESTED_METRICS
-
-_SPOKEN = {"roc_auc": "ROC AUC", "brier": "Brier score", "mcc": "MCC", "f0_5": "F0.5"}
+from foldstack.contracts.reports import HEADLINE_METRICS, Comparison, Entry
+from foldstack.metrics import METRICS
 
 
 def spoken(metric: str) -> str:
-    stem, _, ending = metric.rpartition("_")
-    if ending in ("macro", "weighted", "micro"):
-        return f"{spoken(stem)} ({ending})"
-    return _SPOKEN.get(metric) or {"f1": "F1", "f2": "F2"}.get(metric, metric.replace("_", " "))
+    return METRICS[metric].spoken
 
 
 def p_text(p_value: float) -> str:
@@ -22,14 +16,14 @@ def summarise(entries: list[Entry], comparisons: list[Comparison], metric: str, 
     by_id = {entry.id: entry for entry in entries}
     if not any(comparison.metric == metric for comparison in comparisons):
         metric = "log_loss"
-    stacks = _ranked([entry for entry in entries if entry.kind == "stack"], metric)
+    stacks = ranked([entry for entry in entries if entry.kind == "stack"], metric)
     leader = stacks[0]
     tests = {
         (c.b if c.a == leader.id else c.a): c
         for c in comparisons
         if c.metric == metric and leader.id in (c.a, c.b)
     }
-    others = _ranked([by_id[id_] for id_ in tests if by_id[id_].kind != "stack"], metric)
+    others = ranked([by_id[id_] for id_ in tests if by_id[id_].kind != "stack"], metric)
     rivals = [*stacks[1:2], *others[:1]]
     sentences = [
         _duel(leader, rival, tests[rival.id], rows) for rival in rivals if rival.id in tests
@@ -39,8 +33,9 @@ def summarise(entries: list[Entry], comparisons: list[Comparison], metric: str, 
     return " ".join([*sentences, _agreement(stacks if len(stacks) > 1 else entries, metric)])
 
 
-def _ranked(entries: list[Entry], metric: str) -> list[Entry]:
-    return sorted(entries, key=lambda entry: -merit(metric, entry.metrics[metric]))
+def ranked(entries: list[Entry], metric: str) -> list[Entry]:
+    """Best first."""
+    return sorted(entries, key=lambda entry: -METRICS[metric].merit(entry.metrics[metric]))
 
 
 def _duel(leader: Entry, rival: Entry, test: Comparison, rows: int) -> str:
@@ -54,7 +49,7 @@ def _duel(leader: Entry, rival: Entry, test: Comparison, rows: int) -> str:
     }.get(rival.kind, rival.id)
     if abs(test.difference) < 1e-12:
         return f"{leader.id} ties with {who} on {spoken(metric)}, at {own:.4f}."
-    is_ahead = merit(metric, own) > merit(metric, other)
+    is_ahead = METRICS[metric].merit(own) > METRICS[metric].merit(other)
     verb = ("beats" if test.significant else "is ahead of") if is_ahead else "trails"
     extra = round(((leader.metrics["accuracy"] or 0) - (rival.metrics["accuracy"] or 0)) * rows)
     in_rows = f"{abs(extra):,} {'more' if extra > 0 else 'fewer'}" if extra else "as many"
@@ -73,10 +68,10 @@ def _duel(leader: Entry, rival: Entry, test: Comparison, rows: int) -> str:
 
 def _agreement(entries: list[Entry], metric: str) -> str:
     # In a tie the stacks come first, so that a tie is not reported as a disagreement.
-    stacks_first = sorted(_ranked(entries, metric), key=lambda entry: entry.kind != "stack")
+    stacks_first = sorted(ranked(entries, metric), key=lambda entry: entry.kind != "stack")
     wins: dict[str, list[str]] = {}
-    for name in dict.fromkeys([metric, *TESTED_METRICS]):
-        if (best := _ranked(stacks_first, name)[0]).metrics[name] is not None:
+    for name in dict.fromkeys([metric, *HEADLINE_METRICS]):
+        if (best := ranked(stacks_first, name)[0]).metrics[name] is not None:
             wins.setdefault(best.id, []).append(spoken(name))
     if len(wins) == 1:
         ((winner, names),) = wins.items()

@@ -1,60 +1,70 @@
 """The labelled rows that one level of a stack learns from."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any
 
 import numpy as np
 
-from foldstack.arrays import Integers, Matrix
+from foldstack.arrays import Integers, Matrix, Vector
+from foldstack.columns.base import InputKind
+from foldstack.metrics.base import Truth
+from foldstack.tasks.base import Targets, Task
 
-InputKind = Literal["number", "category", "datetime", "probability"]
+_BY_ROW = ("matrix", "targets", "groups", "times")
 
 
 @dataclass(frozen=True)
 class TrainingData:
     matrix: Matrix
     kinds: list[InputKind]
-    labels: Integers
-    classes: int
+    targets: Targets
+    task: Task
     groups: Integers | None = None
-    times: Matrix | None = None
+    times: Vector | None = None
 
     def __len__(self) -> int:
-        return len(self.labels)
+        return len(self.targets)
+
+    @property
+    def strata(self) -> Integers:
+        return self.task.strata(self.targets)
+
+    @property
+    def truth(self) -> Truth:
+        return self.task.truth(self.targets, self.groups)
 
     def take(self, chosen: Integers) -> "TrainingData":
-        return replace(
-            self,
-            matrix=self.matrix[chosen],
-            labels=self.labels[chosen],
-            groups=None if self.groups is None else self.groups[chosen],
-            times=None if self.times is None else self.times[chosen],
-        )
+        return replace(self, **{name: own[chosen] for name, own in self._arrays().items()})
 
-    def followed_by(self, other: "TrainingData") -> "TrainingData":
-        parts = {
-            name: np.concatenate([own, getattr(other, name)])
-            for name in ("matrix", "labels", "groups", "times")
-            if (own := getattr(self, name)) is not None
+    def followed_by(self, *others: "TrainingData") -> "TrainingData":
+        joined: dict[str, Any] = {
+            name: np.concatenate([own, *(getattr(other, name) for other in others)])
+            for name, own in self._arrays().items()
         }
-        return replace(self, **parts)  # type: ignore[arg-type]
+        return replace(self, **joined)
+
+    def without_columns(self) -> "TrainingData":
+        return replace(self, matrix=self.matrix[:, :0], kinds=[])
 
     def columns_of(self, *kinds: InputKind) -> list[int]:
         return [at for at, kind in enumerate(self.kinds) if kind in kinds]
 
-    def with_present_classes(self) -> tuple["TrainingData", Integers]:
-        """The rows with their classes renumbered from 0, and the old number of each."""
-        present, labels = np.unique(self.labels, return_inverse=True)
-        return replace(self, labels=labels, classes=len(present)), present
+    def narrowed(self) -> tuple["TrainingData", Integers]:
+        """The rows under the task that they can teach, and its outputs' places in the whole."""
+        task, targets, places = self.task.narrowed(self.targets)
+        return replace(self, targets=targets, task=task), places
+
+    def _arrays(self) -> dict[str, Any]:
+        return {name: own for name in _BY_ROW if (own := getattr(self, name)) is not None}
 
 
-def sample(labels: Integers, most: int | None, seed: int) -> Integers:
-    """The positions of about `most` rows, with the classes in proportion and none lost."""
-    if most is None or most >= len(labels):
-        return np.arange(len(labels))
-    shuffled = np.random.default_rng(seed).permutation(len(labels))
-    by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
-    counts = np.bincount(labels)
-    rank = np.arange(len(labels)) - np.repeat(np.cumsum(counts) - counts, counts)
+def sample(strata: Integers, most: int | None, seed: int) -> Integers:
+    """The positions of about `most` rows, with the strata in proportion and none lost."""
+    if most is None or most >= len(strata):
+        return np.arange(len(strata))
+    shuffled = np.random.default_rng(seed).permutation(len(strata))
+    by_stratum = shuffled[np.argsort(strata[shuffled], kind="stable")]
+    counts = np.bincount(strata)
+    rank = np.arange(len(strata)) - np.repeat(np.cumsum(counts) - counts, counts)
     depth = rank / np.repeat(counts, counts)
-    return np.sort(by_class[np.argsort(depth, kind="stable")[: max(most, (counts > 0).sum())]])
+    return np.sort(by_stratum[np.argsort(depth, kind="stable")[: max(most, (counts > 0).sum())]])

@@ -1,17 +1,12 @@
 """Every split of rows into a part to fit on and a part to score, inner ones too."""
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.model_selection import KFold, StratifiedKFold
 
-from foldstack.arrays import Integers
+from foldstack.arrays import Integers, Mask, Vector
 from foldstack.labelled.data import TrainingData, sample
-
-# A rare class is reported once, with the target, and not again for each split.
-warnings.filterwarnings("ignore", "The least populated class in y")
-warnings.filterwarnings("ignore", "The number of unique classes is greater than 50%")
 
 
 class Fold(NamedTuple):
@@ -23,15 +18,11 @@ def k_folds(rows: TrainingData, count: int, seed: int, shuffle: bool = True) -> 
     """Up to `count` folds: fewer, or none, where the rows, groups or times are too few."""
     if rows.times is not None:
         return _forward(rows, np.arange(1, count + 1) / (count + 1))
-    unit_of_row, unit_labels = _units(rows)
-    if len(unit_labels) < 2:
+    unit_of_row, unit_strata = _units(rows)
+    if len(unit_strata) < 2:
         return []
-    count = min(count, len(unit_labels))
-    kind = StratifiedKFold if np.bincount(unit_labels).max() >= count else KFold
-    splitter = kind(count, shuffle=shuffle, random_state=seed if shuffle else None)
-    fold_of_unit = np.empty(len(unit_labels), np.int64)
-    for number, (_, held) in enumerate(splitter.split(unit_labels, unit_labels)):
-        fold_of_unit[held] = number
+    count = min(count, len(unit_strata))
+    fold_of_unit = _dealt(unit_strata, count, seed if shuffle else None)
     return [_holding(fold_of_unit[unit_of_row] == number) for number in range(count)]
 
 
@@ -39,25 +30,35 @@ def holdout(rows: TrainingData, share: float, seed: int) -> list[Fold]:
     """One fold, or none if the rows cannot be split."""
     if rows.times is not None:
         return _forward(rows, np.array([1 - share]))
-    unit_of_row, unit_labels = _units(rows)
-    held = np.ones(len(unit_labels), bool)
-    held[sample(unit_labels, min(round(len(held) * (1 - share)), len(held) - 1), seed)] = False
+    unit_of_row, unit_strata = _units(rows)
+    held = np.ones(len(unit_strata), bool)
+    held[sample(unit_strata, min(round(len(held) * (1 - share)), len(held) - 1), seed)] = False
     return [_holding(held[unit_of_row])] if held.any() else []
 
 
 def _units(rows: TrainingData) -> tuple[Integers, Integers]:
-    """What must stay whole (a group, or else a row), and a label to stratify each by."""
+    """What must stay whole (a group, or else a row), and the stratum of each."""
     if rows.groups is None:
-        return np.arange(len(rows)), rows.labels
+        return np.arange(len(rows)), rows.strata
     _, first, unit_of_row = np.unique(rows.groups, return_index=True, return_inverse=True)
-    return unit_of_row, rows.labels[first]
+    return unit_of_row, rows.strata[first]
 
 
-def _holding(held: np.ndarray) -> Fold:
+def _dealt(strata: Integers, count: int, seed: int | None) -> Integers:
+    """The fold of each, as scikit-learn deals them."""
+    kind = StratifiedKFold if np.bincount(strata).max() >= count else KFold
+    splitter = kind(count, shuffle=seed is not None, random_state=seed)
+    folds = np.empty(len(strata), np.int64)
+    for number, (_, held) in enumerate(splitter.split(strata, strata)):
+        folds[held] = number
+    return folds
+
+
+def _holding(held: Mask) -> Fold:
     return Fold(np.flatnonzero(~held), np.flatnonzero(held))
 
 
-def _forward(rows: TrainingData, cuts: np.ndarray) -> list[Fold]:
+def _forward(rows: TrainingData, cuts: Vector) -> list[Fold]:
     """Each period is scored by a fit on strictly earlier rows that share no group with it."""
     assert rows.times is not None
     starts = np.quantile(rows.times, cuts, method="higher")

@@ -1,18 +1,18 @@
 """Noticing a column that gives the label away."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from foldstack.arrays import Vector
 from foldstack.contracts.base import Notice
 from foldstack.errors import quoted
+from foldstack.labelled.data import TrainingData
 
 _FEWEST_MISTAKES = 8
 _MOST_ROWS = 10_000
 
 
-def leak_warnings(names: list[str], matrix: Vector, labels: NDArray[np.int64]) -> list[Notice]:
+def leak_warnings(names: list[str], rows: TrainingData) -> list[Notice]:
     """Look up half of the rows in the other half, by one column at a time."""
+    labels = rows.strata
     chosen = np.random.default_rng(0).permutation(len(labels))[:_MOST_ROWS]
     known, asked = chosen[::2], chosen[1::2]
     classes = labels.max() + 1
@@ -20,7 +20,7 @@ def leak_warnings(names: list[str], matrix: Vector, labels: NDArray[np.int64]) -
     if blind_mistakes < _FEWEST_MISTAKES:
         return []
     warnings = []
-    for name, values in zip(names, matrix.T, strict=True):
+    for name, values in zip(names, rows.matrix.T, strict=True):
         levels, level_of = np.unique(values[known], return_inverse=True)
         votes = np.bincount(level_of * classes + labels[known], minlength=len(levels) * classes)
         nearest = np.minimum(np.searchsorted(levels, values[asked]), len(levels) - 1)

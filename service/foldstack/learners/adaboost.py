@@ -5,26 +5,37 @@ from pydantic import Field
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from foldstack.learners.base import FitInput, ScikitLearner, SeededLearner
+from foldstack.learners.base import (
+    FitInput,
+    Learner,
+    ScikitLearner,
+    SeededLearner,
+)
 from foldstack.learners.forests import export_trees, leaf_shares
+from foldstack.preprocessing import LEAVES_GAPS
 from foldstack.runtime.graph import Node, merge
 
 
-class AdaBoost(SeededLearner):
+class AdaBoost(SeededLearner, ScikitLearner):
     """AdaBoost (SAMME) over any learner with the role `base`: a stump by default."""
 
     algorithm = "adaboost"
     default_base = {"algorithm": "decision_tree", "params": {"max_depth": 1}}
+    base_role = "base"
 
     n_estimators: int = Field(50, ge=1, le=2000)
     learning_rate: float = Field(1.0, ge=1e-3, le=2)
 
-    def fit(self, given: FitInput) -> Any:
+    def suitable_preprocessing(self, base: Learner | None) -> list[str]:
+        """scikit-learn's AdaBoost refuses missing values, whatever it wraps."""
+        return [name for name in super().suitable_preprocessing(base) if name not in LEAVES_GAPS]
+
+    def build(self, given: FitInput) -> Any:
         assert isinstance(given.base, ScikitLearner)
         params = self.model_dump() | {"random_state": self.seed(given)}
         ensemble = AdaBoostClassifier(given.base.build(given), **params)
         ensemble.base_learner_ = given.base
-        return ensemble.fit(given.rows.matrix, given.rows.labels)
+        return ensemble
 
     def export(self, estimator: Any, features: Node) -> Node:
         classes, voters = estimator.n_classes_, estimator.estimators_

@@ -1,11 +1,16 @@
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from pydantic import Field
 
 from foldstack.arrays import Integers, Matrix
-from foldstack.learners.base import FitInput, Learner, SeededLearner, spread, spread_values
+from foldstack.learners.base import (
+    FitInput,
+    FittedModel,
+    SeededLearner,
+    spread,
+    spread_values,
+)
 from foldstack.learners.constant import able_to_learn
 from foldstack.preprocessing.steps import select
 from foldstack.runtime.graph import Node, merge
@@ -13,26 +18,34 @@ from foldstack.runtime.graph import Node, merge
 
 @dataclass
 class _Bag:
-    learner: Learner
-    estimator: Any
+    model: FittedModel
     columns: Integers
     present: Integers
 
 
 @dataclass
-class _Bags:
+class _Bags(FittedModel):
     bags: list[_Bag]
     width: int
     classes: int
 
-    def predict_proba(self, features: Matrix) -> Matrix:
+    def predict(self, features: Matrix) -> Matrix:
         outputs = [
-            spread_values(
-                bag.estimator.predict_proba(features[:, bag.columns]), bag.present, self.classes
-            )
+            spread_values(bag.model.predict(features[:, bag.columns]), bag.present, self.classes)
             for bag in self.bags
         ]
         return np.mean(outputs, axis=0)
+
+    def export(self, features: Node) -> Node:
+        outputs = [
+            spread(
+                bag.model.export(select(features, self.width, bag.columns)),
+                bag.present,
+                self.classes,
+            )
+            for bag in self.bags
+        ]
+        return merge("mean", outputs)
 
 
 class Bagging(SeededLearner):
@@ -48,7 +61,7 @@ class Bagging(SeededLearner):
     bootstrap: bool = True
     """Draw rows with replacement."""
 
-    def fit(self, given: FitInput) -> Any:
+    def fit(self, given: FitInput) -> FittedModel:
         assert given.base is not None
         random = np.random.default_rng(self.seed(given))
         height, width = given.rows.matrix.shape
@@ -67,20 +80,8 @@ class Bagging(SeededLearner):
                 seed=int(random.integers(2**31)),
                 base=None,
             )
-            learner = able_to_learn(given.base, part)
-            bags.append(_Bag(learner, learner.fit(part), columns, present))
-        return _Bags(bags, width, given.rows.classes)
-
-    def export(self, estimator: Any, features: Node) -> Node:
-        outputs = [
-            spread(
-                bag.learner.export(bag.estimator, select(features, estimator.width, bag.columns)),
-                bag.present,
-                estimator.classes,
-            )
-            for bag in estimator.bags
-        ]
-        return merge("mean", outputs)
+            bags.append(_Bag(able_to_learn(given.base, part).fit(part), columns, present))
+        return _Bags(bags, width, given.rows.task.outputs)
 
 
 def _share(count: int, share: float) -> int:

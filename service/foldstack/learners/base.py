@@ -1,17 +1,21 @@
-"""What a learner is: its parameters, how it is fitted, and how it is exported."""
+"""What a learner is: its parameters, what it can do, what it costs, and the model that it fits."""
 
 import math
 import time
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
-from foldstack.arrays import Integers, Matrix
+from foldstack.arrays import Integers, Mask, Matrix, Vector
 from foldstack.contracts.base import Request
 from foldstack.labelled.data import TrainingData
+from foldstack.learners.cost import Cost
+from foldstack.preprocessing import LEAVES_GAPS, PREPROCESSING
+from foldstack.preprocessing.size import FoldSize
 from foldstack.runtime.graph import Node
 
 LEARNERS: dict[str, type["Learner"]] = {}
@@ -19,72 +23,23 @@ LEARNERS: dict[str, type["Learner"]] = {}
 
 @dataclass(frozen=True)
 class FitInput:
-    """One fit. The rows are preprocessed, and every class is among them."""
+    """All that one fit is given. The rows are preprocessed, and their task is narrowed to them."""
 
     rows: TrainingData
-    categorical: NDArray[np.bool_]
+    categorical: Mask
     seed: int
     base: "Learner | None" = None
     member_count: int = 0
     """For a combiner: how many members' outputs fill the first columns."""
-    validation: tuple[Matrix, Integers] | None = None
+    validation: TrainingData | None = None
     rounds: int | None = None
     """Run exactly this many rounds, in place of early stopping."""
     deadline: float = math.inf
 
     def on(self, chosen: Integers) -> tuple["FitInput", Integers]:
-        """The same lesson on some of its rows, and the classes that those hold."""
-        rows, present = self.rows.take(chosen).with_present_classes()
-        return replace(self, rows=rows, validation=None), present
-
-
-class Learner(Request):
-    """A subclass that names an `algorithm` is available to recipes. Its fields are its params."""
-
-    algorithm: ClassVar[str]
-    roles: ClassVar[tuple[str, ...]] = ("member", "combiner")
-    preprocessing: ClassVar[str] = "standard"
-    routes_gaps: ClassVar[bool] = False
-    needs_whole_vectors: ClassVar[bool] = False
-    """As a combiner of two classes, it wants both of each member's probabilities."""
-    default_base: ClassVar[dict[str, Any] | None] = None
-    """Set for a learner that wraps another."""
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if "algorithm" in vars(cls):
-            LEARNERS[cls.algorithm] = cls
-
-    def fit(self, given: FitInput) -> Any:
-        """An estimator with `predict_proba`."""
-        raise NotImplementedError
-
-    def export(self, estimator: Any, features: Node) -> Node:
-        """The operators that give what the estimator's `predict_proba` gives."""
-        raise NotImplementedError
-
-    @property
-    def stops_early(self) -> bool:
-        """If so, the estimator has a `history` and can `rewind` to any round in it."""
-        return False
-
-
-class SeededLearner(Learner):
-    random_state: int = Field(0, ge=0, lt=2**31)
-    """Added to the request's seed, so that two members with equal parameters can differ."""
-
-    def seed(self, given: FitInput) -> int:
-        return given.seed + self.random_state
-
-
-class ScikitLearner(Learner):
-    """A learner that is one scikit-learn estimator, so AdaBoost can wrap it too."""
-
-    def build(self, given: FitInput) -> Any:
-        raise NotImplementedError
-
-    def fit(self, given: FitInput) -> Any:
-        return self.build(given).fit(given.rows.matrix, given.rows.labels)
+        """The same on some of its rows, and the outputs that those can teach."""
+        rows, places = self.rows.take(chosen).narrowed()
+        return replace(self, rows=rows, validation=None), places
 
 
 @dataclass
@@ -106,14 +61,130 @@ class History:
         return waited or time.monotonic() > deadline
 
 
-def spread(node: Node, present: Integers, classes: int) -> Node:
-    """Give probability 0 to the classes that a fit did not see."""
-    return node if len(present) == classes else node.dense(np.eye(classes)[present])
+class FittedModel(ABC):
+    @abstractmethod
+    def predict(self, features: Matrix) -> Matrix:
+        """The outputs as (row, output), by the library that fitted it."""
+
+    @abstractmethod
+    def export(self, features: Node) -> Node:
+        """The operators that give what `predict` gives."""
+
+    @property
+    def member_weights(self) -> Vector | None:
+        """Of a combiner that has one for each member."""
+        return None
 
 
-def spread_values(probabilities: Matrix, present: Integers, classes: int) -> Matrix:
-    return probabilities @ np.eye(classes)[present]
+class StagedModel(FittedModel):
+    """What a learner that stops early fits."""
+
+    history: History
+
+    @abstractmethod
+    def rewind(self, rounds: int) -> None:
+        """Go back to a round in the history."""
 
 
-def log_loss(probabilities: Matrix, labels: Integers) -> float:
-    return float(-np.log(np.maximum(probabilities[np.arange(len(labels)), labels], 1e-15)).mean())
+class Learner(Request):
+    """A subclass that names an `algorithm` is available to recipes. Its fields are its params."""
+
+    algorithm: ClassVar[str]
+    roles: ClassVar[tuple[str, ...]] = ("member", "combiner")
+    preprocessing: ClassVar[str] = "standard"
+    routes_gaps: ClassVar[bool] = False
+    """It takes missing values as they are."""
+    needs_whole_vectors: ClassVar[bool] = False
+    """As a combiner of two classes, it wants both of each member's probabilities."""
+    weighs_members: ClassVar[bool] = False
+    """It treats all outputs alike, so its rows may lack some classes."""
+    reads_table: ClassVar[bool | None] = None
+    """As a combiner, whether it gets the table's columns too. None leaves it to the recipe."""
+    cheap_on_few_rows: ClassVar[bool] = True
+    """So it can be the one member that is fitted however short the time is."""
+    compiles_its_trainer: ClassVar[bool] = False
+    """So it is fitted once on a tiny table, before any time limit runs."""
+    default_base: ClassVar[dict[str, Any] | None] = None
+    """Set for a learner that wraps another."""
+    base_role: ClassVar[str] = "member"
+    """The role that the wrapped learner must have."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "algorithm" in vars(cls):
+            LEARNERS[cls.algorithm] = cls
+
+    def fit(self, given: FitInput) -> FittedModel:
+        raise NotImplementedError
+
+    @property
+    def stops_early(self) -> bool:
+        """If so, `fit` gives a StagedModel."""
+        return False
+
+    def suitable_preprocessing(self, base: "Learner | None") -> list[str]:
+        if base:
+            return base.suitable_preprocessing(None)
+        return [name for name in PREPROCESSING if self.routes_gaps or name not in LEAVES_GAPS]
+
+    def expanded(self) -> Sequence[Self] | None:
+        """Its independent parts as learners of their own, if it has such parts."""
+        return None
+
+    def why_unavailable(self) -> str | None:
+        return None
+
+    def cost(self, size: FoldSize, rows: int, width: int) -> Cost:
+        """Of one fit on so many rows and features. Only a portfolio's learners need to know."""
+        raise NotImplementedError(f"{self.algorithm} does not declare its cost")
+
+    def cells_per_row(self, width: int) -> int:
+        """What a fit holds in memory."""
+        return width
+
+    def hurried(self, affordable_rounds: float) -> Self:
+        """The parameters that make the most of so many rounds."""
+        return self
+
+
+class SeededLearner(Learner):
+    random_state: int = Field(0, ge=0, lt=2**31)
+    """Added to the request's seed, so that two members with equal parameters can differ."""
+
+    def seed(self, given: FitInput) -> int:
+        return given.seed + self.random_state
+
+
+class ScikitLearner(Learner):
+    """A learner that is one scikit-learn estimator, so AdaBoost can wrap it too."""
+
+    def build(self, given: FitInput) -> Any:
+        raise NotImplementedError
+
+    def export(self, estimator: Any, features: Node) -> Node:
+        """The operators that give what the estimator's `predict_proba` gives."""
+        raise NotImplementedError
+
+    def fit(self, given: FitInput) -> FittedModel:
+        return ScikitModel(self, self.build(given).fit(given.rows.matrix, given.rows.targets))
+
+
+@dataclass
+class ScikitModel(FittedModel):
+    learner: ScikitLearner
+    estimator: Any
+
+    def predict(self, features: Matrix) -> Matrix:
+        return self.estimator.predict_proba(features)
+
+    def export(self, features: Node) -> Node:
+        return self.learner.export(self.estimator, features)
+
+
+def spread(node: Node, places: Integers, outputs: int) -> Node:
+    """Give 0 to the outputs that a fit could not learn."""
+    return node if len(places) == outputs else node.dense(np.eye(outputs)[places])
+
+
+def spread_values(values: Matrix, places: Integers, outputs: int) -> Matrix:
+    return values @ np.eye(outputs)[places]

@@ -1,16 +1,20 @@
 """Combiners that weigh whole probability vectors, treating every class alike."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from foldstack.arrays import Integers, Matrix
+from foldstack.arrays import Integers, Matrix, Vector
 from foldstack.labelled.data import sample
-from foldstack.learners.base import FitInput, Learner
+from foldstack.learners.base import (
+    FitInput,
+    FittedModel,
+    Learner,
+)
 from foldstack.preprocessing.steps import Steps
 from foldstack.runtime.features import Step
 from foldstack.runtime.graph import Node
@@ -26,7 +30,8 @@ class Blend(Learner):
 
     roles = ("combiner",)
     needs_whole_vectors = True
-    reads_table: ClassVar[bool] = False
+    weighs_members = True
+    reads_table: ClassVar[bool | None] = False
 
 
 def by_member(features: Matrix, members: int, classes: int) -> Matrix:
@@ -36,32 +41,50 @@ def by_member(features: Matrix, members: int, classes: int) -> Matrix:
 
 def _votes_of(given: FitInput) -> tuple[Matrix, Integers]:
     rows = given.rows
-    chosen = sample(rows.labels, max(2000, _MOST_CELLS // rows.classes), given.seed)
-    return by_member(rows.matrix[chosen], given.member_count, rows.classes), rows.labels[chosen]
+    chosen = sample(rows.strata, max(2000, _MOST_CELLS // rows.task.outputs), given.seed)
+    return by_member(rows.matrix[chosen], given.member_count, rows.task.outputs), rows.targets[
+        chosen
+    ]
 
 
 @dataclass
-class Weights:
-    weights: Matrix
+class Weights(FittedModel):
+    weights: Vector
     classes: int
 
-    def predict_proba(self, features: Matrix) -> Matrix:
+    def predict(self, features: Matrix) -> Matrix:
         return self.weights @ by_member(features, len(self.weights), self.classes)
+
+    @property
+    def member_weights(self) -> Vector:
+        return self.weights
 
     @property
     def matrix(self) -> Matrix:
         return np.vstack([weight * np.eye(self.classes) for weight in self.weights])
 
+    def export(self, features: Node) -> Node:
+        return features.dense(self.matrix)
+
 
 class _LogWeights(Weights):
-    def predict_proba(self, features: Matrix) -> Matrix:
-        return softmax(super().predict_proba(np.log(np.maximum(features, _FLOOR))), axis=1)
+    def predict(self, features: Matrix) -> Matrix:
+        return softmax(super().predict(np.log(np.maximum(features, _FLOOR))), axis=1)
+
+    def export(self, features: Node) -> Node:
+        steps = Steps.over(len(self.matrix))
+        for slot in range(len(self.matrix)):
+            steps.emit(steps.add(Step.LOG, slot, a=_FLOOR))
+        return steps.transform().after(features).dense(self.matrix, 0, "softmax")
 
 
 class _Ballots(Weights):
-    def predict_proba(self, features: Matrix) -> Matrix:
+    def predict(self, features: Matrix) -> Matrix:
         choices = by_member(features, len(self.weights), self.classes).round(12).argmax(axis=2)
         return np.eye(self.classes)[choices].mean(axis=1)
+
+    def export(self, features: Node) -> Node:
+        return features.then("winners", classes=self.classes).dense(self.matrix)
 
 
 class LogWeights(Blend):
@@ -72,31 +95,22 @@ class LogWeights(Blend):
     shrinkage: float = Field(4.0, ge=0, le=1e6)
     """The pull toward equal weights. It fades as the rows grow."""
 
-    def fit(self, given: FitInput) -> Any:
+    def fit(self, given: FitInput) -> FittedModel:
         votes, labels = _votes_of(given)
         count, members, classes = votes.shape
         logs = np.ascontiguousarray(np.log(np.maximum(votes, _FLOOR)).transpose(1, 2, 0))
-        own = logs[:, labels, np.arange(count)].mean(axis=1)
+        loss = given.rows.task.symmetric_loss
+        truth = loss.truth(labels)
         logs = logs.reshape(members, -1)
         pull = self.shrinkage / count
 
-        def loss_and_slope(weights: Matrix) -> tuple[float, Matrix]:
-            scores = (weights @ logs).reshape(classes, count)
-            top = scores.max(axis=0)
-            odds = np.exp(scores - top)
-            totals = odds.sum(axis=0)
+        def loss_and_slope(weights: Vector) -> tuple[float, Vector]:
+            value, gradient = loss.with_gradient((weights @ logs).reshape(classes, count), truth)
             gap = weights - 1 / members
-            loss = (np.log(totals) + top).mean() - weights @ own + pull * gap @ gap
-            return loss, logs @ (odds / totals).ravel() / count - own + 2 * pull * gap
+            return value + pull * gap @ gap, logs @ gradient.ravel() / count + 2 * pull * gap
 
         start, bounds = np.full(members, 1 / members), [(0, 10)] * members
         return _LogWeights(minimize(loss_and_slope, start, jac=True, bounds=bounds).x, classes)
-
-    def export(self, estimator: Any, features: Node) -> Node:
-        steps = Steps.over(len(estimator.matrix))
-        for slot in range(len(estimator.matrix)):
-            steps.emit(steps.add(Step.LOG, slot, a=_FLOOR))
-        return steps.transform().after(features).dense(estimator.matrix, 0, "softmax")
 
 
 class GreedySelection(Blend):
@@ -106,22 +120,19 @@ class GreedySelection(Blend):
 
     picks: int = Field(50, ge=1, le=1000)
 
-    def fit(self, given: FitInput) -> Any:
+    def fit(self, given: FitInput) -> FittedModel:
         votes, labels = _votes_of(given)
-        own = votes[np.arange(len(labels)), :, labels]
-        total, counts = np.zeros(len(labels)), np.zeros(given.member_count)
+        loss, by_member_first = given.rows.task.loss, np.ascontiguousarray(votes.swapaxes(0, 1))
+        total, counts = np.zeros_like(by_member_first[0]), np.zeros(given.member_count)
         best_loss, best = np.inf, counts
         for size in range(1, self.picks + 1):
-            losses = -np.log(np.maximum((total[:, None] + own) / size, 1e-15)).mean(axis=0)
-            pick = losses.argmin()
-            total += own[:, pick]
+            losses = [loss.of_outputs((total + each) / size, labels) for each in by_member_first]
+            pick = int(np.argmin(losses))
+            total += by_member_first[pick]
             counts[pick] += 1
             if losses[pick] < best_loss:
                 best_loss, best = losses[pick], counts / size
-        return Weights(best, given.rows.classes)
-
-    def export(self, estimator: Any, features: Node) -> Node:
-        return features.dense(estimator.matrix)
+        return Weights(best, given.rows.task.outputs)
 
 
 class MajorityVote(Blend):
@@ -129,8 +140,7 @@ class MajorityVote(Blend):
 
     algorithm = "majority_vote"
 
-    def fit(self, given: FitInput) -> Any:
-        return _Ballots(np.full(given.member_count, 1 / given.member_count), given.rows.classes)
-
-    def export(self, estimator: Any, features: Node) -> Node:
-        return features.then("winners", classes=estimator.classes).dense(estimator.matrix)
+    def fit(self, given: FitInput) -> FittedModel:
+        return _Ballots(
+            np.full(given.member_count, 1 / given.member_count), given.rows.task.outputs
+        )

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from foldstack.arrays import Matrix
+from foldstack.arrays import Matrix, Vector
 from foldstack.labelled.data import TrainingData
 
 
-def relevance_scales(rows: TrainingData, focus: float) -> Matrix:
+def relevance_scales(rows: TrainingData, focus: float) -> Vector:
     """Larger for features that separate the classes, so that the idle ones add less noise."""
     variances = rows.matrix.var(axis=0)
-    between = np.bincount(rows.labels) @ (_class_means(rows) - rows.matrix.mean(axis=0)) ** 2
+    between = np.bincount(rows.strata) @ (_class_means(rows) - rows.matrix.mean(axis=0)) ** 2
     shares = between / len(rows) / np.maximum(variances, 1e-12)
     scales = (shares + 0.01 * shares.max() + 1e-12) ** (focus / 2)
     return scales / np.sqrt((scales**2).mean())
@@ -17,7 +17,7 @@ def relevance_scales(rows: TrainingData, focus: float) -> Matrix:
 
 def whitening(rows: TrainingData, strength: float) -> Matrix:
     """Shrinks the directions in which rows of one class vary together, which tell the least."""
-    within = rows.matrix - _class_means(rows)[rows.labels]
+    within = rows.matrix - _class_means(rows)[rows.strata]
     variances, axes = np.linalg.eigh(within.T @ within / len(rows))
     average = max(variances.mean(), 1e-12)
     scales = (np.maximum(variances, 0) / average + 0.01) ** (-strength / 2)
@@ -26,5 +26,5 @@ def whitening(rows: TrainingData, strength: float) -> Matrix:
 
 
 def _class_means(rows: TrainingData) -> Matrix:
-    members = np.eye(rows.classes)[rows.labels]
+    members = np.eye(rows.strata.max() + 1)[rows.strata]
     return members.T @ rows.matrix / members.sum(axis=0)[:, None]

@@ -1,13 +1,12 @@
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from pydantic import Field
 from sklearn.linear_model import Ridge
 
-from foldstack.arrays import Matrix
+from foldstack.arrays import Matrix, Vector
 from foldstack.labelled.data import sample
-from foldstack.learners.base import FitInput
+from foldstack.learners.base import FitInput, FittedModel
 from foldstack.learners.blends import Blend, by_member
 from foldstack.learners.linear import as_probabilities, export_responses
 from foldstack.preprocessing.steps import Steps
@@ -18,15 +17,24 @@ _MOST_DESIGN_CELLS = 20_000_000
 
 
 @dataclass
-class _VaryingWeights:
+class _VaryingWeights(FittedModel):
     slopes: Matrix
-    intercepts: Matrix
+    intercepts: Vector
     classes: int
 
-    def predict_proba(self, features: Matrix) -> Matrix:
+    def predict(self, features: Matrix) -> Matrix:
         weights = features @ self.slopes + self.intercepts
         votes = by_member(features, len(self.intercepts), self.classes)
         return as_probabilities(np.einsum("rm,rmc->rc", weights, votes))
+
+    def export(self, features: Node) -> Node:
+        (width, members), classes = self.slopes.shape, self.classes
+        both = merge("join", [features, features.dense(self.slopes, self.intercepts)])
+        steps = Steps.over(width + members)
+        for slot in range(members * classes):
+            steps.emit(steps.add(Step.PRODUCT, slot, width + slot // classes))
+        summing = np.tile(np.eye(classes), (members, 1))
+        return export_responses(steps.transform().after(both), summing, 0)
 
 
 class FeatureWeighted(Blend):
@@ -41,11 +49,14 @@ class FeatureWeighted(Blend):
     max_features: int = Field(16, ge=1, le=100)
     """How many features the weights depend on: those that best tell who errs."""
 
-    def fit(self, given: FitInput) -> Any:
-        members, classes = given.member_count, given.rows.classes
+    def fit(self, given: FitInput) -> FittedModel:
+        members, classes = given.member_count, given.rows.task.outputs
         most = _MOST_DESIGN_CELLS // (classes * members * (self.max_features + 1))
-        rows = given.rows.take(sample(given.rows.labels, most, given.seed))
-        votes, truth = by_member(rows.matrix, members, classes), np.eye(classes)[rows.labels]
+        rows = given.rows.take(sample(given.rows.strata, most, given.seed))
+        votes, truth = (
+            by_member(rows.matrix, members, classes),
+            rows.task.symmetric_loss.truth(rows.targets).T,
+        )
         table = rows.matrix[:, members * classes :]
 
         errors = ((votes - truth[:, None]) ** 2).sum(axis=2)
@@ -61,12 +72,3 @@ class FeatureWeighted(Blend):
         slopes = np.zeros((rows.matrix.shape[1], members))
         slopes[members * classes + chosen] = coefficients[1:]
         return _VaryingWeights(slopes, coefficients[0] + 1 / members, classes)
-
-    def export(self, estimator: Any, features: Node) -> Node:
-        (width, members), classes = estimator.slopes.shape, estimator.classes
-        both = merge("join", [features, features.dense(estimator.slopes, estimator.intercepts)])
-        steps = Steps.over(width + members)
-        for slot in range(members * classes):
-            steps.emit(steps.add(Step.PRODUCT, slot, width + slot // classes))
-        summing = np.tile(np.eye(classes), (members, 1))
-        return export_responses(steps.transform().after(both), summing, 0)

@@ -1,13 +1,17 @@
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, StrictInt
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from foldstack.arrays import Matrix
-from foldstack.learners.base import FitInput, ScikitLearner, SeededLearner
+from foldstack.arrays import Matrix, Vector
+from foldstack.learners.base import (
+    FitInput,
+    ScikitLearner,
+    SeededLearner,
+)
 from foldstack.learners.tree_layout import Splits, lay_out, threshold_tests
 from foldstack.runtime.graph import Node
 
@@ -47,12 +51,20 @@ class DecisionTree(_TreeLearner):
         return DecisionTreeClassifier(**self.arguments(given))
 
 
-class RandomForest(_TreeLearner):
+class _Forest(_TreeLearner):
+    n_estimators: int = Field(100, ge=1, le=5000)
+
+    def expanded(self) -> list[Self]:
+        """The trees of a forest are independent, so each is a forest of one with its own seed."""
+        seeds = ((self.random_state + tree) % 2**31 for tree in range(self.n_estimators))
+        return [self.model_copy(update={"n_estimators": 1, "random_state": s}) for s in seeds]
+
+
+class RandomForest(_Forest):
     """A random forest."""
 
     algorithm = "random_forest"
 
-    n_estimators: int = Field(100, ge=1, le=5000)
     max_samples: float | None = Field(None, gt=0, le=1)
     """The share of the rows that each tree draws."""
 
@@ -60,12 +72,10 @@ class RandomForest(_TreeLearner):
         return RandomForestClassifier(**self.arguments(given))
 
 
-class ExtraTrees(_TreeLearner):
+class ExtraTrees(_Forest):
     """Extremely randomised trees."""
 
     algorithm = "extra_trees"
-
-    n_estimators: int = Field(100, ge=1, le=5000)
 
     def build(self, given: FitInput) -> Any:
         return ExtraTreesClassifier(**self.arguments(given))
@@ -99,7 +109,7 @@ def export_trees(
     )
 
 
-def _as_float64_thresholds(thresholds: Matrix) -> Matrix:
+def _as_float64_thresholds(thresholds: Vector) -> Vector:
     """scikit-learn rounds a value to float32 first: find the last float64 that goes left."""
     below = thresholds.astype(np.float32)
     below = np.where(below > thresholds, np.nextafter(below, np.float32(-np.inf)), below)

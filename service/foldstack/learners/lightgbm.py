@@ -1,26 +1,35 @@
 import re
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from foldstack.arrays import Matrix
+from foldstack.arrays import Mask, Matrix
 from foldstack.errors import TrainingFailed
-from foldstack.learners.base import FitInput, History, SeededLearner
+from foldstack.learners.base import (
+    FitInput,
+    History,
+    SeededLearner,
+    StagedModel,
+)
+from foldstack.learners.cost import Cost, hurried_rate
 from foldstack.learners.tree_layout import Splits, lay_out, threshold_tests
+from foldstack.preprocessing.size import FoldSize
 from foldstack.runtime.graph import Node
 from foldstack.runtime.tree_sweep import OTHER_CATEGORY
+from foldstack.tasks.base import Loss
 
 # From LightGBM's include/LightGBM/tree.h and meta.h.
 _IS_CATEGORICAL, _DEFAULT_LEFT, _HAS_MISSING = 1, 2, 8
 _ZERO = float(np.float32(1e-35))
+_OBJECTIVES = {"logistic": "binary", "softmax": "multiclass"}
 
 
 @cache
-def why_unavailable() -> str | None:
+def _why_unavailable() -> str | None:
     try:
         import lightgbm  # noqa: F401
     except (ImportError, OSError) as error:
@@ -32,18 +41,32 @@ def why_unavailable() -> str | None:
 
 
 @dataclass
-class _Boosted:
+class _Boosted(StagedModel):
     booster: Any
-    categorical: NDArray[np.bool_]
+    categorical: Mask
+    loss: Loss
     history: History
     rounds: int
 
     def rewind(self, rounds: int) -> None:
         self.rounds = rounds
 
-    def predict_proba(self, features: Matrix) -> Matrix:
+    def predict(self, features: Matrix) -> Matrix:
         scores = self.booster.predict(features, num_iteration=self.rounds, num_threads=1)
         return np.column_stack([1 - scores, scores]) if scores.ndim == 1 else scores
+
+    def export(self, features: Node) -> Node:
+        text = self.booster.model_to_string(num_iteration=self.rounds)
+        per_round = self.booster.num_model_per_iteration()
+        splits = _read_splits(text)
+        return features.then(
+            "trees",
+            **lay_out(splits, _field(text, "leaf_value", float)[:, None]),
+            outputs=np.arange(len(splits.per_tree)) % per_round,
+            categorical=self.categorical,
+            bias=np.zeros(per_round),
+            link=self.loss.link,
+        )
 
 
 class LightGbm(SeededLearner):
@@ -52,6 +75,7 @@ class LightGbm(SeededLearner):
     algorithm = "lightgbm"
     preprocessing = "native"
     routes_gaps = True
+    cheap_on_few_rows = False  # With many classes, since it grows a tree for each.
 
     n_estimators: int = Field(100, ge=1, le=20_000)
     early_stopping: bool = False
@@ -79,15 +103,27 @@ class LightGbm(SeededLearner):
     def stops_early(self) -> bool:
         return self.early_stopping
 
-    def fit(self, given: FitInput) -> Any:
-        if reason := why_unavailable():
+    def why_unavailable(self) -> str | None:
+        return _why_unavailable()
+
+    def cost(self, size: FoldSize, rows: int, width: int) -> Cost:
+        per_tree = 1.2e-4 + (min(rows, 600) + rows) * (width + 8) * 3.5e-9 + size.held_rows * 5e-9
+        usual = min(self.n_estimators, 20 / self.learning_rate)
+        return Cost(min(rows, 200_000) * width * 1e-7, per_tree * size.scores, 40, usual)
+
+    def hurried(self, affordable_rounds: float) -> Self:
+        rate = hurried_rate(self.learning_rate, self.n_estimators, affordable_rounds)
+        return self.model_copy(update={"learning_rate": rate})
+
+    def fit(self, given: FitInput) -> StagedModel:
+        if reason := self.why_unavailable():
             raise TrainingFailed(reason)
         import lightgbm
 
-        rows = given.rows
+        rows, loss = given.rows, given.rows.task.loss
         params = self.model_dump(exclude={"n_estimators", "early_stopping"}) | {
-            "objective": "binary" if rows.classes == 2 else "multiclass",
-            "num_class": 1 if rows.classes == 2 else rows.classes,
+            "objective": _OBJECTIVES[loss.link],
+            "num_class": loss.scores,
             "random_state": self.seed(given) % 2**31,
             "subsample_freq": int(self.subsample < 1),
             "num_threads": 1,
@@ -98,11 +134,11 @@ class LightGbm(SeededLearner):
         }
         categorical = np.flatnonzero(given.categorical).tolist()
         data = lightgbm.Dataset(
-            rows.matrix, rows.labels, categorical_feature=categorical, params=params
+            rows.matrix, rows.targets, categorical_feature=categorical, params=params
         )
         booster = lightgbm.Booster(params, data)
-        if given.validation:
-            booster.add_valid(data.create_valid(*given.validation, params=params), "held")
+        if held := given.validation:
+            booster.add_valid(data.create_valid(held.matrix, held.targets, params=params), "held")
         history = History(patience=max(10, round(1.5 / self.learning_rate)))
         for round_ in range(1, (given.rounds or self.n_estimators) + 1):
             booster.update()
@@ -110,20 +146,7 @@ class LightGbm(SeededLearner):
                 history.record(round_, booster.eval_valid()[0][2])
                 if history.is_over(round_, given.deadline):
                     break
-        return _Boosted(booster.free_dataset(), given.categorical, history, round_)
-
-    def export(self, estimator: Any, features: Node) -> Node:
-        text = estimator.booster.model_to_string(num_iteration=estimator.rounds)
-        per_round = estimator.booster.num_model_per_iteration()
-        splits = _read_splits(text)
-        return features.then(
-            "trees",
-            **lay_out(splits, _field(text, "leaf_value", float)[:, None]),
-            outputs=np.arange(len(splits.per_tree)) % per_round,
-            categorical=estimator.categorical,
-            bias=np.zeros(per_round),
-            link="logistic" if per_round == 1 else "softmax",
-        )
+        return _Boosted(booster.free_dataset(), given.categorical, loss, history, round_)
 
 
 def _field(text: str, name: str, dtype: type = np.int64) -> Any:

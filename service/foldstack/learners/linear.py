@@ -6,7 +6,12 @@ from pydantic import Field
 from sklearn import linear_model
 
 from foldstack.arrays import Matrix
-from foldstack.learners.base import FitInput, Learner, ScikitLearner
+from foldstack.learners.base import (
+    FitInput,
+    FittedModel,
+    Learner,
+    ScikitLearner,
+)
 from foldstack.runtime.graph import Node
 
 # A regression's clipped zero is no certainty, and would make one miss cost an endless log loss.
@@ -27,16 +32,20 @@ class LogisticRegression(ScikitLearner):
         return linear_model.LogisticRegression(**self.model_dump())
 
     def export(self, estimator: Any, features: Node) -> Node:
-        link = "logistic" if len(estimator.classes_) == 2 else "softmax"
+        link = "logistic" if len(estimator.coef_) == 1 else "softmax"
         return features.dense(estimator.coef_.T, estimator.intercept_, link)
 
 
 @dataclass
-class _Responses:
+class _Responses(FittedModel):
     regression: Any
 
-    def predict_proba(self, features: Matrix) -> Matrix:
+    def predict(self, features: Matrix) -> Matrix:
         return as_probabilities(self.regression.predict(features))
+
+    def export(self, features: Node) -> Node:
+        regression = self.regression
+        return export_responses(features, regression.coef_.T, regression.intercept_)
 
 
 class LinearRegression(Learner):
@@ -47,14 +56,10 @@ class LinearRegression(Learner):
     positive: bool = False
     """Keep the coefficients non-negative."""
 
-    def fit(self, given: FitInput) -> Any:
+    def fit(self, given: FitInput) -> FittedModel:
         rows = given.rows
         regression = linear_model.LinearRegression(positive=self.positive)
-        return _Responses(regression.fit(rows.matrix, np.eye(rows.classes)[rows.labels]))
-
-    def export(self, estimator: Any, features: Node) -> Node:
-        regression = estimator.regression
-        return export_responses(features, regression.coef_.T, regression.intercept_)
+        return _Responses(regression.fit(rows.matrix, np.eye(rows.task.outputs)[rows.targets]))
 
 
 def as_probabilities(responses: Matrix) -> Matrix:

@@ -3,7 +3,11 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 from sklearn.neural_network import MLPClassifier
 
-from foldstack.learners.base import FitInput, SeededLearner
+from foldstack.learners.base import (
+    FitInput,
+    ScikitLearner,
+    SeededLearner,
+)
 from foldstack.runtime.graph import Node
 
 LayerSizes = Annotated[
@@ -11,7 +15,7 @@ LayerSizes = Annotated[
 ]
 
 
-class Perceptron(SeededLearner):
+class Perceptron(SeededLearner, ScikitLearner):
     """scikit-learn's multi-layer perceptron."""
 
     algorithm = "mlp"
@@ -23,9 +27,9 @@ class Perceptron(SeededLearner):
     learning_rate_init: float = Field(1e-3, ge=1e-6, le=1)
     max_iter: int = Field(200, ge=1, le=5000)
 
-    def fit(self, given: FitInput) -> Any:
+    def build(self, given: FitInput) -> Any:
         params = self.model_dump() | {"random_state": self.seed(given)}
-        return MLPClassifier(**params).fit(given.rows.matrix, given.rows.labels)
+        return MLPClassifier(**params)
 
     def export(self, estimator: Any, features: Node) -> Node:
         hidden = "sigmoid" if self.activation == "logistic" else self.activation

@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import Field
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 
-from foldstack.learners.base import FitInput, ScikitLearner
+from foldstack.learners.base import FitInput, Learner, ScikitLearner
 from foldstack.runtime.graph import Node
 
 
@@ -21,6 +21,10 @@ class NaiveBayes(ScikitLearner):
     """Smoothing of the multinomial kind."""
     var_smoothing: float = Field(1e-9, ge=1e-12, le=10)
     """Smoothing of the Gaussian kind."""
+
+    def suitable_preprocessing(self, base: Learner | None) -> list[str]:
+        is_multinomial = self.distribution == "multinomial"
+        return [self.preprocessing] if is_multinomial else super().suitable_preprocessing(base)
 
     def build(self, given: FitInput) -> Any:
         # With no variance anywhere the Gaussian is undefined, and the multinomial gives the priors.

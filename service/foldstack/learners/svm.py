@@ -9,7 +9,11 @@ from sklearn.svm import SVC
 
 from foldstack.arrays import Integers, Matrix
 from foldstack.labelled.folds import k_folds
-from foldstack.learners.base import FitInput, Learner
+from foldstack.learners.base import (
+    FitInput,
+    FittedModel,
+    Learner,
+)
 from foldstack.runtime.graph import Node
 
 
@@ -30,13 +34,33 @@ class _Margins(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 @dataclass
-class _CalibratedMachine:
+class _CalibratedMachine(FittedModel):
     machine: Any
     gamma: float
     calibration: Any
 
-    def predict_proba(self, features: Matrix) -> Matrix:
+    def predict(self, features: Matrix) -> Matrix:
         return self.calibration.predict_proba(_margins(self.machine, features))
+
+    def export(self, features: Node) -> Node:
+        machine, classes = self.machine, len(self.machine.classes_)
+        sigmoids = self.calibration.calibrated_classifiers_[0].calibrators
+        slopes, offsets = -np.array([[each.a_, each.b_] for each in sigmoids]).T
+        ends = np.cumsum(machine.n_support_, dtype=np.int64)
+        sums = features.then(
+            "kernel_machine",
+            references=machine.support_vectors_.T,
+            coefficients=machine.dual_coef_.T,
+            segments=np.append(0, ends[-1:] if classes == 2 else ends),
+            shape=machine.kernel,
+            gamma=self.gamma,
+        )
+        if classes == 2:
+            return sums.dense([slopes], slopes * machine.intercept_ + offsets, "logistic")
+        votes = sums.then("pairwise_votes", intercepts=machine.intercept_, classes=classes)
+        return votes.dense(np.diag(slopes), offsets, "sigmoid").dense(
+            np.eye(classes), 0, "normalise"
+        )
 
 
 class SupportVectorMachine(Learner):
@@ -48,49 +72,29 @@ class SupportVectorMachine(Learner):
     kernel: Literal["rbf", "linear"] = "rbf"
     gamma: Literal["scale", "auto"] | Annotated[float, Field(ge=1e-9, le=1e3)] = "scale"
 
-    def fit(self, given: FitInput) -> Any:
+    def fit(self, given: FitInput) -> FittedModel:
         rows = given.rows
         template = SVC(**self.model_dump())
-        machine = clone(template).fit(rows.matrix, rows.labels)
-        margins = np.full((len(rows), 1 if rows.classes == 2 else rows.classes), np.nan)
+        machine = clone(template).fit(rows.matrix, rows.targets)
+        margins = np.full((len(rows), 1 if rows.task.outputs == 2 else rows.task.outputs), np.nan)
         for fit, held in k_folds(rows, 5, given.seed, shuffle=False):
-            if len(np.unique(rows.labels[fit])) == rows.classes:
-                inner = clone(template).fit(rows.matrix[fit], rows.labels[fit])
+            if len(np.unique(rows.targets[fit])) == rows.task.outputs:
+                inner = clone(template).fit(rows.matrix[fit], rows.targets[fit])
                 margins[held] = _margins(inner, rows.matrix[held])
         # A class that no inner fold could score has only its in-sample margins to go by.
         scored = ~np.isnan(margins[:, 0])
-        if (unscored := ~np.isin(rows.labels, rows.labels[scored])).any():
+        if (unscored := ~np.isin(rows.targets, rows.targets[scored])).any():
             margins[unscored] = _margins(machine, rows.matrix[unscored])
             scored |= unscored
         everything = np.arange(scored.sum())
         calibration = CalibratedClassifierCV(_Margins(), cv=[(everything, everything)])
-        calibration.fit(margins[scored], rows.labels[scored])
+        calibration.fit(margins[scored], rows.targets[scored])
         return _CalibratedMachine(machine, self._gamma(rows.matrix), calibration)
 
     def _gamma(self, features: Matrix) -> float:
         if self.gamma == "scale":
             return 1 / (features.shape[1] * features.var()) if features.var() else 1.0
         return 1 / features.shape[1] if self.gamma == "auto" else self.gamma
-
-    def export(self, estimator: Any, features: Node) -> Node:
-        machine, classes = estimator.machine, len(estimator.machine.classes_)
-        sigmoids = estimator.calibration.calibrated_classifiers_[0].calibrators
-        slopes, offsets = -np.array([[each.a_, each.b_] for each in sigmoids]).T
-        ends = np.cumsum(machine.n_support_, dtype=np.int64)
-        sums = features.then(
-            "kernel_machine",
-            references=machine.support_vectors_.T,
-            coefficients=machine.dual_coef_.T,
-            segments=np.append(0, ends[-1:] if classes == 2 else ends),
-            shape=self.kernel,
-            gamma=estimator.gamma,
-        )
-        if classes == 2:
-            return sums.dense([slopes], slopes * machine.intercept_ + offsets, "logistic")
-        votes = sums.then("pairwise_votes", intercepts=machine.intercept_, classes=classes)
-        return votes.dense(np.diag(slopes), offsets, "sigmoid").dense(
-            np.eye(classes), 0, "normalise"
-        )
 
 
 def _margins(machine: Any, features: Matrix) -> Matrix:

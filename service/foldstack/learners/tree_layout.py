@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foldstack.arrays import Integers, Matrix
+from foldstack.arrays import Integers, Mask, Matrix, Vector
 
 
 @dataclass
@@ -21,10 +21,10 @@ class Splits:
     right: Integers
     features: Integers
     tests: NDArray[np.uint64]
-    missing_right: NDArray[np.bool_]
+    missing_right: Mask
 
 
-def threshold_tests(thresholds: Matrix) -> NDArray[np.uint64]:
+def threshold_tests(thresholds: Vector) -> NDArray[np.uint64]:
     # The operator sends a missing value right by calling it infinite, so a threshold must not be.
     return np.minimum(thresholds, np.finfo(np.float64).max).view(np.uint64)
 

@@ -2,16 +2,15 @@
 
 from datetime import UTC, datetime
 
-from foldstack.contracts.base import Row
+from foldstack.columns.profiling import profile
+from foldstack.contracts.base import Row, new_id
 from foldstack.contracts.datasets import Column, Dataset, Upload
 from foldstack.errors import InvalidInput
 from foldstack.store import Store
 from foldstack.store.artifacts import reporting_full_disk
-from foldstack.store.database import new_id
 from foldstack.store.datasets import TABLE_FILE
-from foldstack.tables.kinds import profile
 from foldstack.tables.reading import read_file, read_rows
-from foldstack.tables.table import Table
+from foldstack.tables.table import Table, reopen
 
 
 def open_upload(store: Store, upload: Upload) -> Table:
@@ -21,12 +20,10 @@ def open_upload(store: Store, upload: Upload) -> Table:
 
 def open_dataset(store: Store, dataset_id: str) -> Table:
     dataset, folder = store.datasets.get(dataset_id)
-    # The stored cells are respelt already. What was said of columns is said anew by their user.
-    read_as = dataset.read_as.model_copy(update={"missing_values": []})
+    # What was said of columns is said anew by whatever uses them.
     of_reading = [w for w in dataset.warnings if w.code not in _COLUMN_WARNINGS]
-    table = Table(folder.fetch(TABLE_FILE).open("rb"), read_as, of_reading)
-    table.names = [column.name for column in dataset.columns]
-    return table
+    names = [column.name for column in dataset.columns]
+    return reopen(folder.fetch(TABLE_FILE).open("rb"), names, dataset.read_as, of_reading)
 
 
 _COLUMN_WARNINGS = frozenset(

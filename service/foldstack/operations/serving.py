@@ -8,17 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import joblib
-import numpy as np
 
-from foldstack.contracts.models import Model
 from foldstack.errors import FoldstackError, Unavailable
-from foldstack.operations.model_files import MODEL_FILE, read_manifest
-from foldstack.runtime.stack import Stack
-from foldstack.runtime.stored import load_stack
+from foldstack.operations.model_folder import load_predictor
+from foldstack.predictor.predictor import Predictor
 from foldstack.settings import MEBIBYTE
 from foldstack.store import Store
 from foldstack.store.files import Folder
-from foldstack.tables.encoding import RowEncoder
 
 logger = logging.getLogger(__name__)
 
@@ -27,9 +23,7 @@ _POLL_SECONDS = 0.25
 
 @dataclass(eq=False)
 class LoadedModel:
-    model: Model
-    stack: Stack
-    encoder: RowEncoder
+    predictor: Predictor
     folder: Folder
     size: int
     seconds_per_row: float
@@ -105,15 +99,13 @@ class ModelCache:
         return loaded
 
     def _load(self, model_id: str, folder: Folder) -> LoadedModel:
-        manifest, path = read_manifest(model_id, folder), folder.fetch(MODEL_FILE)
-        stack = load_stack(path, manifest, share_memory=self._store.settings.workers > 1)
-        row, seconds = np.array(manifest.canary.rows[:1], np.float64), math.inf
+        predictor, size = load_predictor(model_id, folder, self._store.settings.workers > 1)
+        row, seconds = predictor.canary.matrix[:1], math.inf
         for _ in range(2):
             started = time.thread_time()
-            stack.score(row)
+            predictor.stack.score(row)
             seconds = min(seconds, time.thread_time() - started)
-        encoder, size = RowEncoder(manifest.model.columns), path.stat().st_size
-        return LoadedModel(manifest.model, stack, encoder, folder, size, seconds, time.monotonic())
+        return LoadedModel(predictor, folder, size, seconds, time.monotonic())
 
     def _evict(self, keep: LoadedModel) -> None:
         kept = sorted(self.loaded(), key=lambda each: (each is keep, each.last_used), reverse=True)

@@ -7,15 +7,17 @@ import numpy as np
 
 from foldstack.contracts.datasets import Upload
 from foldstack.contracts.jobs import CompareRequest, Job, JobKind, LearningRequest, TrainRequest
-from foldstack.errors import InvalidInput
-from foldstack.operations import restack
+from foldstack.contracts.models import Model
+from foldstack.errors import Conflict, InvalidInput, NotFound
+from foldstack.labelled.reading import labelled_rows, new_rows
+from foldstack.labelled.roles import ColumnRoles, assign_roles
 from foldstack.operations.datasets import describe, open_data
-from foldstack.operations.study import ColumnRoles, assign_roles, labelled_rows, new_rows
 from foldstack.stacking.presets import DEFAULTS
 from foldstack.stacking.recipes import StackSpec, make_stack_spec, overlay
 from foldstack.store import Store
 from foldstack.store.jobs import AlreadySubmitted, Submission
 from foldstack.tables.table import Table
+from foldstack.training.restacking import inherit
 from foldstack.training.stack import member_folds
 
 
@@ -28,11 +30,11 @@ def submit_training(
         return queue.add(upload, lambda table: _check(store, table, request, [stack_spec]))
 
     parent = store.registry.get(request.from_model)
-    request = restack.inherit(request, parent)
+    request = inherit(request, parent)
     stack_spec = make_stack_spec(request.recipe, store.settings.max_members)
-    _check_metric(request, ColumnRoles.of(parent))
+    ColumnRoles.of(parent).task.check_request(request)
     queue = _Queue(store, "train", request, [stack_spec], idempotency_key)
-    queue.uses = [parent.id, *restack.datasets_of(store, parent)]
+    queue.uses = [parent.id, *_datasets_of(store, parent)]
     if request.dataset_id is None and request.rows is None and upload is None:
         return queue.add(None, None)
     return queue.add(upload, lambda table: new_rows(table, ColumnRoles.of(parent)))
@@ -54,15 +56,26 @@ def _check(
     store: Store, table: Table, request: LearningRequest, stack_specs: list[StackSpec]
 ) -> None:
     roles, _ = assign_roles(table, request, store.settings)
-    _check_metric(request, roles)
+    roles.task.check_request(request)
     rows, _ = labelled_rows(table, roles, np.empty((table.row_count, 0)))
     for stack_spec in stack_specs:
         member_folds(overlay(DEFAULTS, stack_spec.recipe), rows, 0)
 
 
-def _check_metric(request: LearningRequest, roles: ColumnRoles) -> None:
-    if request.metric == "f1" and roles.positive is None:
-        raise InvalidInput.at("/metric", "`f1` is for two classes. Try `balanced_accuracy`.")
+def _datasets_of(store: Store, parent: Model) -> list[str]:
+    if not parent.dataset_id:
+        raise Conflict(
+            f"{parent.id} cannot be restacked, because it was imported without its table. Train on "
+            "the table with the model's `recipe` instead."
+        )
+    ids = [parent.dataset_id, *parent.added_dataset_ids]
+    for id_ in ids:
+        try:
+            store.datasets.get(id_)
+        except NotFound:
+            message = f"{parent.id} cannot be restacked, because its data set {id_} was deleted."
+            raise Conflict(message) from None
+    return ids
 
 
 class _Queue:

@@ -93,7 +93,7 @@ LEAVES_GAPS = {"ordinal", "native", "engineered"}
 def fit_preprocessing(name: str, rows: TrainingData, seed: int) -> tuple[Transform, Matrix]:
     """Members' outputs, where the rows hold any, come first and pass through as they are."""
     steps = Steps(rows.matrix)
-    for slot in rows.columns_of("probability"):
+    for slot in rows.columns_of("member_output"):
         steps.emit(slot)
     PREPROCESSING[name](steps, rows, seed)
     return steps.finish()

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from foldstack.arrays import Integers, Matrix
+from foldstack.arrays import Integers, Vector
 from foldstack.labelled.data import TrainingData
 from foldstack.labelled.folds import Fold
 from foldstack.preprocessing.steps import Steps
 from foldstack.runtime.features import Step
 from foldstack.runtime.tree_sweep import OTHER_CATEGORY
 
-_ENCODED_CLASSES = 5
+_MOST_SIGNALS = 5
 _PRIOR_ROWS = 10
 
 
@@ -48,7 +48,7 @@ def frequency(steps: Steps, slot: int, counts: Integers) -> None:
 
 
 def target_means(steps: Steps, slot: int, rows: TrainingData, inner_folds: list[Fold]) -> None:
-    """How far each level moves the share of the commonest classes, shrunk toward not at all.
+    """How far each level moves the target's mean, shrunk toward not at all.
 
     A training row gets the value that the other inner folds give it. With its own label in the
     mean, a learner would trust rare levels far more than they deserve.
@@ -56,17 +56,15 @@ def target_means(steps: Steps, slot: int, rows: TrainingData, inner_folds: list[
     values = steps.values(slot)
     levels = len(level_counts(steps, slot))
     codes = np.where(values >= 0, values, levels).astype(np.int64)
-    class_sizes = np.bincount(rows.labels)
-    for label in [1] if rows.classes == 2 else commonest(class_sizes, _ENCODED_CLASSES):
-        hits = (rows.labels == label).astype(float)
+    for signal in rows.task.signals(rows.targets, _MOST_SIGNALS):
         unbiased = np.zeros(len(rows))
         for fit, held in inner_folds:
-            unbiased[held] = _shifts(codes[fit], hits[fit], levels + 1)[codes[held]]
-        shifts = _shifts(codes, hits, levels + 1)
+            unbiased[held] = _shifts(codes[fit], signal[fit], levels + 1)[codes[held]]
+        shifts = _shifts(codes, signal, levels + 1)
         lookup = steps.add(Step.LOOKUP, slot, a=0, b=shifts[-1], table=shifts[:-1])
         steps.emit(lookup, in_training=unbiased)
 
 
-def _shifts(codes: Integers, hits: Matrix, levels: int) -> Matrix:
-    excess = np.bincount(codes, hits - hits.mean(), levels)
-    return 2 * excess / (np.bincount(codes, minlength=levels) + _PRIOR_ROWS) / (hits.std() or 1)
+def _shifts(codes: Integers, signal: Vector, levels: int) -> Vector:
+    excess = np.bincount(codes, signal - signal.mean(), levels)
+    return 2 * excess / (np.bincount(codes, minlength=levels) + _PRIOR_ROWS) / (signal.std() or 1)

@@ -3,12 +3,12 @@
 import numpy as np
 from scipy.special import ndtri
 
-from foldstack.arrays import Matrix
+from foldstack.arrays import Vector
 from foldstack.labelled.data import TrainingData
 from foldstack.preprocessing.steps import Steps
 from foldstack.runtime.features import Step
 
-_DATE_PARTS = 5
+DATE_PARTS = 5
 _ROWS_FOR_QUANTILES = 50_000
 
 
@@ -16,12 +16,12 @@ def quantities(steps: Steps, rows: TrainingData) -> list[int]:
     """The slots of the numbers and dates, and of those parts of the dates that vary."""
     slots = rows.columns_of("number", "datetime")
     for column in rows.columns_of("datetime"):
-        parts = [steps.add(Step.DATE_PART, column, a=part) for part in range(_DATE_PARTS)]
+        parts = [steps.add(Step.DATE_PART, column, a=part) for part in range(DATE_PARTS)]
         slots += [part for part in parts if len(np.unique(known(steps, part))) > 1]
     return slots
 
 
-def known(steps: Steps, slot: int) -> Matrix:
+def known(steps: Steps, slot: int) -> Vector:
     values = steps.values(slot)
     values = values[~np.isnan(values)]
     return values if len(values) else np.zeros(1)
@@ -79,12 +79,12 @@ def flag_gaps(steps: Steps, slot: int) -> None:
         steps.emit(steps.add(Step.IS_MISSING, slot))
 
 
-def _ordered_sample(steps: Steps, slot: int) -> Matrix:
+def _ordered_sample(steps: Steps, slot: int) -> Vector:
     values = known(steps, slot)
     return np.sort(values[:: 1 + len(values) // _ROWS_FOR_QUANTILES])
 
 
-def _knots(ordered: Matrix, pieces: int) -> Matrix:
+def _knots(ordered: Vector, pieces: int) -> Vector:
     """Quantiles, where a value that fills many rows (often 0) counts as only one piece."""
     values, counts = np.unique(ordered, return_counts=True)
     reach = np.cumsum(np.minimum(counts, max(1, len(ordered) // (2 * pieces))))

@@ -4,17 +4,17 @@ from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
-from scipy.special import softmax
 
-from foldstack.arrays import Integers, Matrix
+from foldstack.arrays import Integers, Matrix, Vector
 from foldstack.labelled.data import TrainingData, sample
 from foldstack.labelled.folds import k_folds
 from foldstack.preprocessing import categories
 from foldstack.preprocessing.steps import Steps
 from foldstack.runtime.features import Step
+from foldstack.tasks.base import Targets, Task
 
 _MOST_ROWS = 12_000
-_MOST_CLASSES = 8
+_MOST_OUTPUTS = 8
 _LEADING_COLUMNS = 12
 _ARITHMETIC_FEATURES = 16
 _CROSSES = 6
@@ -24,11 +24,11 @@ _MOST_LEVELS = 48
 class _Residuals:
     """The errors of an additive model: whatever still explains them is an interaction."""
 
-    def __init__(self, labels: Integers, columns: list[Integers]) -> None:
-        ranks = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
-        _, labels = np.unique(np.minimum(ranks[labels], _MOST_CLASSES - 1), return_inverse=True)
-        truth = np.eye(labels.max() + 1)[:, labels]
-        scores = np.log(truth.mean(axis=1, keepdims=True)) + np.zeros_like(truth)
+    def __init__(self, task: Task, targets: Targets, columns: list[Integers]) -> None:
+        task, targets = task.coarsened(targets, _MOST_OUTPUTS)
+        self._loss = task.symmetric_loss
+        truth = self._loss.truth(targets)
+        scores = self._loss.starting_scores(targets)[:, None] + np.zeros_like(truth)
         effects = np.zeros(len(columns))
         for _ in range(3):
             for at, bins in enumerate(columns):
@@ -43,8 +43,8 @@ class _Residuals:
         return self._gain(*self._totals(bins))
 
     def _measure(self, truth: Matrix, scores: Matrix) -> None:
-        chances = softmax(scores, axis=0)
-        self._slopes, self._curvatures = truth - chances, chances * (1 - chances)
+        _, gradient = self._loss.with_gradient(scores, truth)
+        self._slopes, self._curvatures = -gradient, self._loss.curvature(gradient, truth)
 
     def _totals(self, bins: Integers) -> tuple[Matrix, Matrix]:
         slopes, curvatures = (
@@ -60,14 +60,14 @@ class _Residuals:
 
 
 def add_pairs(steps: Steps, rows: TrainingData, quantities: list[int], seed: int) -> None:
-    chosen = sample(rows.labels, _MOST_ROWS, seed)
+    chosen = sample(rows.strata, _MOST_ROWS, seed)
     slots = quantities + rows.columns_of("category")
     if len(slots) < 2:
         return
     values = [steps.values(slot)[chosen] for slot in slots]
     pieces = int(np.clip(len(chosen) ** 0.33, 4, 20))
     bins = [_bins(each, pieces, at >= len(quantities)) for at, each in enumerate(values)]
-    residuals = _Residuals(rows.labels[chosen], bins)
+    residuals = _Residuals(rows.task, rows.targets[chosen], bins)
     pairs = list(combinations(residuals.leading.tolist(), 2))
 
     arithmetic = []
@@ -89,7 +89,7 @@ def add_pairs(steps: Steps, rows: TrainingData, quantities: list[int], seed: int
             categories.target_means(steps, cell, rows, inner_folds)
 
 
-def _bins(values: Matrix, pieces: int, by_value: bool = False) -> Integers:
+def _bins(values: Vector, pieces: int, by_value: bool = False) -> Integers:
     """Quantile bins, or a bin per value where there are few. Missing values get the last."""
     levels, level_of, counts = np.unique(values, return_inverse=True, return_counts=True)
     if len(levels) <= _MOST_LEVELS and (by_value or len(values) > 100 * len(levels)):
@@ -99,7 +99,7 @@ def _bins(values: Matrix, pieces: int, by_value: bool = False) -> Integers:
     return np.unique(piece, return_inverse=True)[1][level_of]
 
 
-def _arithmetic(x: Matrix, y: Matrix) -> Iterator[tuple[Matrix, tuple[Step, float, float]]]:
+def _arithmetic(x: Vector, y: Vector) -> Iterator[tuple[Vector, tuple[Step, float, float]]]:
     x_spread, y_spread = np.nanstd(x), np.nanstd(y)
     # Columns of like spread probably share a unit, and then their plain difference means something.
     b = 1.0 if y_spread / 3 < x_spread < 3 * y_spread else float(x_spread / y_spread)
@@ -111,7 +111,7 @@ def _arithmetic(x: Matrix, y: Matrix) -> Iterator[tuple[Matrix, tuple[Step, floa
     yield ratio, (Step.RATIO, 0, 0)
 
 
-def _bin_slot(steps: Steps, slot: int, values: Matrix, bins: Integers) -> int:
+def _bin_slot(steps: Steps, slot: int, values: Vector, bins: Integers) -> int:
     """The steps that put any value in the bin that `bins` gives the sampled ones."""
     known = ~np.isnan(values)
     starts = [values[known & (bins == number)].min() for number in np.unique(bins[known])]

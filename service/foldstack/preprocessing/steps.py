@@ -1,13 +1,12 @@
 """Writing the steps of a `features` operator while looking at the rows that they are fitted on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from foldstack.arrays import Matrix
+from foldstack.arrays import Mask, Matrix, Vector
 from foldstack.runtime.features import Features, Step
 from foldstack.runtime.graph import Node
 
@@ -17,7 +16,7 @@ class Transform:
     """Fitted preprocessing. Training runs the runtime's own kernel, so the two cannot differ."""
 
     params: dict[str, Any]
-    categorical: NDArray[np.bool_]
+    categorical: Mask
     is_identity: bool
 
     def __call__(self, matrix: Matrix) -> Matrix:
@@ -31,10 +30,10 @@ class Steps:
     def __init__(self, matrix: Matrix) -> None:
         self._matrix = matrix
         self._width = matrix.shape[1]
-        self._steps: list[tuple[Step, int, int, tuple[float, float, float], Matrix]] = []
+        self._steps: list[tuple[Step, int, int, tuple[float, float, float], Vector]] = []
         self._outputs: list[int] = []
         self._categorical: list[bool] = []
-        self._stand_ins: dict[int, Matrix] = {}
+        self._stand_ins: dict[int, Vector] = {}
 
     @classmethod
     def over(cls, width: int) -> "Steps":
@@ -50,20 +49,20 @@ class Steps:
         a: float = 0,
         b: float = 1,
         c: float = np.nan,
-        table: Sequence[float] | Matrix = (),
+        table: Sequence[float] | Vector = (),
     ) -> int:
         """Append a step, and return its slot."""
         self._steps.append((kind, x, y, (a, b, c), np.asarray(table, np.float64)))
         return self._width + len(self._steps) - 1
 
-    def emit(self, slot: int, categorical: bool = False, in_training: Matrix | None = None) -> None:
+    def emit(self, slot: int, categorical: bool = False, in_training: Vector | None = None) -> None:
         """Make a slot an output. `in_training` replaces its values for the fitted rows alone."""
         if in_training is not None:
             self._stand_ins[len(self._outputs)] = in_training
         self._outputs.append(slot)
         self._categorical.append(categorical)
 
-    def values(self, slot: int) -> Matrix:
+    def values(self, slot: int) -> Vector:
         if slot < self._width:
             return self._matrix[:, slot]
         kind, x, y, constants, table = self._steps[slot - self._width]
@@ -101,7 +100,7 @@ class Steps:
         return transform, features
 
 
-def select(source: Node, width: int, columns: Sequence[int]) -> Node:
+def select(source: Node, width: int, columns: Iterable[int]) -> Node:
     steps = Steps.over(width)
     for column in columns:
         steps.emit(int(column))

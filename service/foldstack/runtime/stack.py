@@ -1,54 +1,75 @@
-"""Running a stored stack: the level-0 members, then the head that combines them."""
+"""Running a stored stack: the level-0 members, then the upper layers that combine them."""
 
+from collections.abc import Callable
 from concurrent.futures import Executor
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldstack.arrays import Integers, Matrix
-from foldstack.runtime.graph import Program
+from foldstack.arrays import Matrix
+from foldstack.runtime.graph import Graph, Program
 
 ROWS_FOR_THREADS = 64
 _BLOCK_ROWS = 1024
 
 
 class Scores(NamedTuple):
-    probabilities: Matrix
+    outputs: Matrix
     members: list[Matrix]
 
     def rows(self, chosen: slice) -> "Scores":
-        return Scores(self.probabilities[chosen], [each[chosen] for each in self.members])
+        return Scores(self.outputs[chosen], [each[chosen] for each in self.members])
+
+
+@dataclass(frozen=True)
+class StackGraphs:
+    members: dict[str, Graph]
+    """The input of each is the encoded table."""
+    upper: Graph
+    """Its inputs are the encoded table and then each member's outputs."""
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> "StackGraphs":
+        return cls({member["name"]: member["graph"] for member in plain["members"]}, plain["head"])
+
+    def plain(self) -> dict[str, Any]:
+        """As files hold it."""
+        members = [{"name": name, "graph": graph} for name, graph in self.members.items()]
+        return {"members": members, "head": self.upper}
 
 
 class Stack:
-    def __init__(self, stored: dict[str, Any]) -> None:
-        self.member_names: list[str] = [member["name"] for member in stored["members"]]
-        self.members = [Program(member["graph"]) for member in stored["members"]]
-        self.head = Program(stored["head"])
-        self._decision = stored["decision"]
+    def __init__(self, graphs: StackGraphs) -> None:
+        self.graphs = graphs
+        self.member_names = list(graphs.members)
+        self.members = [Program(graph) for graph in graphs.members.values()]
+        self.upper = Program(graphs.upper)
 
     def score(self, rows: Matrix, pool: Executor | None = None) -> Scores:
         """With a pool and enough rows, each (member, block of rows) is a task of its own."""
         if len(rows) < ROWS_FOR_THREADS:
             outputs = [member(rows) for member in self.members]
-            return Scores(self.head(rows, *outputs), outputs)
+            return Scores(self.upper(rows, *outputs), outputs)
         blocks = [rows[start : start + _BLOCK_ROWS] for start in range(0, len(rows), _BLOCK_ROWS)]
         tasks = [(member, block) for block in blocks for member in self.members]
         results = iter((pool.map if pool else map)(lambda task: task[0](task[1]), tasks))
         by_block = []
         for block in blocks:
             outputs = [next(results) for _ in self.members]
-            by_block.append([self.head(block, *outputs), *outputs])
-        probabilities, *members = map(np.concatenate, zip(*by_block, strict=True))
-        return Scores(probabilities, members)
-
-    def decide(self, probabilities: Matrix) -> Integers:
-        return decide(probabilities, self._decision)
+            by_block.append([self.upper(block, *outputs), *outputs])
+        combined, *members = map(np.concatenate, zip(*by_block, strict=True))
+        return Scores(combined, members)
 
 
-def decide(probabilities: Matrix, decision: dict[str, Any] | None) -> Integers:
-    """The class of each row: the likeliest, unless a threshold was tuned."""
-    if decision is None:
-        return probabilities.argmax(axis=1)
-    positive = decision["positive"]
-    return np.where(probabilities[:, positive] > decision["threshold"], positive, 1 - positive)
+def map_arrays(value: Any, change: Callable[[Any], Any]) -> Any:
+    """A copy of plain data with each array changed. Anything that is not plain is refused."""
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        return change(value)
+    if type(value) is dict:
+        return {key: map_arrays(item, change) for key, item in value.items()}
+    if type(value) is list:
+        return [map_arrays(item, change) for item in value]
+    if value is None or type(value) in (str, int, float, bool):
+        return value
+    raise TypeError(f"A stored model cannot hold a {type(value).__name__}")

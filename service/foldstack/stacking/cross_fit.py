@@ -1,4 +1,4 @@
-"""Fitting the members of one level over its folds, for their out-of-fold probabilities."""
+"""Fitting the members of one level over its folds, for their out-of-fold outputs."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from foldstack.arrays import Matrix
+from foldstack.arrays import Matrix, Vector
 from foldstack.errors import FoldstackError, TrainingFailed, Unavailable
 from foldstack.labelled.data import TrainingData
 from foldstack.labelled.folds import Fold
@@ -26,8 +26,8 @@ class FittedMember:
     graph: Graph
     out_of_fold: Matrix
     """NaN in the rows that no fold holds out."""
-    canary_probabilities: Matrix | None = None
-    weights: Matrix | None = None
+    canary_outputs: Matrix | None = None
+    member_weights: Vector | None = None
 
 
 @dataclass
@@ -45,12 +45,12 @@ class CrossFitter:
         self,
         specs: Sequence[MemberSpec],
         on_progress: Callable[[float], None] = lambda share: None,
-        seconds_per_task: float = math.inf,
+        seconds_per_job: float = math.inf,
         deadline: float = math.inf,
     ) -> list[FittedMember | TrainingFailed]:
-        """Run one flat list of (member, fold) tasks, and then whatever waits on early stopping."""
+        """Run one flat list of (member, fold) jobs, and then whatever waits on early stopping."""
         first = gather(
-            [[self._submit(t) for t in self._tasks(p, seconds_per_task)] for p in specs],
+            [[self._submit(t) for t in self._jobs(p, seconds_per_job)] for p in specs],
             deadline,
             lambda share: on_progress(0.9 * share),
         )
@@ -79,20 +79,20 @@ class CrossFitter:
             fitted.append(result)
         return fitted
 
-    def _submit(self, task: FoldJob) -> Future[Any]:
-        return (self.pool.submit_here if self.stays_here else self.pool.submit)(task, self.rows)
+    def _submit(self, job: FoldJob) -> Future[Any]:
+        return (self.pool.submit_here if self.stays_here else self.pool.submit)(job, self.rows)
 
-    def _tasks(self, spec: MemberSpec, seconds: float) -> list[FoldJob]:
+    def _jobs(self, spec: MemberSpec, seconds: float) -> list[FoldJob]:
         rounds: Sequence[int | None] = [None] * len(self.folds)
         if spec.rounds:  # On other data a recipe may meet another number of folds.
             rounds = np.resize(spec.rounds, len(self.folds)).tolist()
-        tasks = [
+        jobs = [
             FoldJob(spec, fold, self.canary, self.seed, count, seconds)
             for fold, count in zip(self.folds, rounds, strict=True)
         ]
-        return [self._refit_task(spec), *tasks] if self.refit and not _open_ended(spec) else tasks
+        return [self._refit_job(spec), *jobs] if self.refit and not _open_ended(spec) else jobs
 
-    def _refit_task(self, spec: MemberSpec) -> FoldJob:
+    def _refit_job(self, spec: MemberSpec) -> FoldJob:
         everything = Fold(np.arange(len(self.rows)), np.arange(0))
         return FoldJob(
             spec, everything, self.canary, self.seed, (spec.rounds and max(spec.rounds)) or None
@@ -109,7 +109,7 @@ class CrossFitter:
         if not _open_ended(spec):
             return spec, []
         curves = [
-            o.estimator.history.losses if isinstance(o, PendingFit) else {1: 0} for o in outcomes
+            o.staged.history.losses if isinstance(o, PendingFit) else {1: 0} for o in outcomes
         ]
         candidates = sorted(set().union(*curves))
         totals = sum(np.interp(candidates, list(curve), list(curve.values())) for curve in curves)
@@ -117,7 +117,7 @@ class CrossFitter:
         best = candidates[int(np.argmax(totals <= np.min(totals) * _GOOD_ENOUGH))]
         rounds = [max([min(curve), *(at for at in curve if at <= best)]) for curve in curves]
         spec = replace(spec, rounds=rounds)
-        futures = [self._submit(self._refit_task(spec))] if self.refit else []
+        futures = [self._submit(self._refit_job(spec))] if self.refit else []
         for outcome, fold, count in zip(outcomes, self.folds, rounds, strict=True):
             export = partial(_export_at, outcome, count, fold, self.canary)
             futures.append(self.pool.submit_here(export, self.rows))
@@ -125,13 +125,13 @@ class CrossFitter:
 
     def _assemble(self, spec: MemberSpec, fits: list[FoldFit]) -> FittedMember:
         served, by_fold = (fits[:1], fits[1:]) if self.refit else (fits, fits)
-        out_of_fold = np.full((len(self.rows), self.rows.classes), np.nan)
+        out_of_fold = np.full((len(self.rows), self.rows.task.outputs), np.nan)
         for fold, fit in zip(self.folds, by_fold, strict=True):
-            out_of_fold[fold.held] = fit.held_probabilities
+            out_of_fold[fold.held] = fit.held_outputs
         source = Node()
         graph = flatten(merge("mean", [splice(fit.graph, [source]) for fit in served]), [source])
-        canary = np.mean([fit.canary_probabilities for fit in served], axis=0)
-        return FittedMember(spec, graph, out_of_fold, canary, served[0].weights)
+        canary = np.mean([fit.canary_outputs for fit in served], axis=0)
+        return FittedMember(spec, graph, out_of_fold, canary, served[0].member_weights)
 
 
 def _open_ended(spec: MemberSpec) -> bool:
@@ -143,7 +143,7 @@ def _export_at(
 ) -> FoldFit:
     if isinstance(outcome, FoldFit):
         return outcome
-    outcome.estimator.rewind(rounds)
+    outcome.staged.rewind(rounds)
     return outcome.export(rows, fold.held, canary)
 
 

@@ -1,24 +1,23 @@
-"""One task: fitting one learner, with its preprocessing, on one fold."""
+"""One job: fitting one learner, with its preprocessing, on one fold."""
 
 import math
 import time
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from foldstack.arrays import Integers, Matrix
+from foldstack.arrays import Integers, Matrix, Vector
 from foldstack.errors import TrainingFailed
 from foldstack.labelled.data import TrainingData, sample
 from foldstack.labelled.folds import Fold
 from foldstack.learners import FitInput, Learner
-from foldstack.learners.base import spread, spread_values
-from foldstack.learners.blends import Blend, Weights
+from foldstack.learners.base import FittedModel, StagedModel, spread, spread_values
 from foldstack.learners.constant import able_to_learn
+from foldstack.predictor.canary import TOLERANCE
 from foldstack.preprocessing import fit_preprocessing
 from foldstack.preprocessing.steps import Transform
 from foldstack.runtime.graph import Graph, Node, Program, flatten
-from foldstack.runtime.stored import TOLERANCE
+from foldstack.tasks.base import Task
 
 _MOST_VALIDATION_ROWS = 30_000
 
@@ -38,35 +37,39 @@ class MemberSpec:
 
 @dataclass
 class FoldFit:
-    """What is left of an estimator once it is exported."""
+    """What is left of a fitted model once it is exported."""
 
     graph: Graph
-    held_probabilities: Matrix
-    canary_probabilities: Matrix
-    """From the original estimator."""
-    weights: Matrix | None
+    held_outputs: Matrix
+    canary_outputs: Matrix
+    """From the original model."""
+    member_weights: Vector | None
 
 
 @dataclass
 class PendingFit:
-    """An estimator that is not yet exported, because its rounds may still be cut back."""
+    """A fitted model that is not yet exported, because its rounds may still be cut back."""
 
-    learner: Learner
-    estimator: Any
+    model: FittedModel
     transform: Transform
-    present: Integers
+    places: Integers
+    """Of its outputs among the task's."""
 
     def export(self, rows: TrainingData, held: Integers, canary: Matrix) -> FoldFit:
-        source = Node()
-        output = self.learner.export(self.estimator, self.transform.after(source))
-        graph = flatten(spread(output, self.present, rows.classes), [source])
-        original = self.estimator.predict_proba(self.transform(canary))
-        original = spread_values(original, self.present, rows.classes)
+        source, outputs = Node(), rows.task.outputs
+        output = self.model.export(self.transform.after(source))
+        graph = flatten(spread(output, self.places, outputs), [source])
+        original = spread_values(self.model.predict(self.transform(canary)), self.places, outputs)
         program = Program(graph)
         if not (error := np.abs(program(canary) - original).max()) <= TOLERANCE:
             raise TrainingFailed(f"its export differs from the estimator by {error:.2g}")
-        weights = self.estimator.weights if isinstance(self.estimator, Weights) else None
-        return FoldFit(graph, program.in_blocks(rows.matrix[held]), original, weights)
+        held_outputs = program.in_blocks(rows.matrix[held])
+        return FoldFit(graph, held_outputs, original, self.model.member_weights)
+
+    @property
+    def staged(self) -> StagedModel:
+        assert isinstance(self.model, StagedModel)
+        return self.model
 
 
 @dataclass(frozen=True)
@@ -83,11 +86,11 @@ class FoldJob:
         deadline = time.monotonic() + self.seconds
         spec, (fit, held) = self.spec, self.fold
         seen = rows.take(
-            fit[sample(rows.labels[fit], spec.max_rows, self.seed + int(held[:1].sum()))]
+            fit[sample(rows.strata[fit], spec.max_rows, self.seed + int(held[:1].sum()))]
         )
-        present = np.arange(rows.classes)
-        if not isinstance(spec.learner, Blend):
-            seen, present = seen.with_present_classes()
+        places = np.arange(rows.task.outputs)
+        if not spec.learner.weighs_members:
+            seen, places = seen.narrowed()
         transform, features = fit_preprocessing(spec.preprocessing, seen, self.seed)
         given = FitInput(
             replace(seen, matrix=features),
@@ -101,11 +104,17 @@ class FoldJob:
         del seen
         learner = able_to_learn(spec.learner, given)
         if learner.stops_early and self.rounds is None:
-            known = held[np.isin(rows.labels[held], present)]
-            known = known[sample(rows.labels[known], _MOST_VALIDATION_ROWS, self.seed)]
-            validation = transform(rows.matrix[known]), np.searchsorted(present, rows.labels[known])
-            given = (
-                replace(given, validation=validation) if len(known) else replace(given, rounds=1)
-            )
-        trial = PendingFit(learner, learner.fit(given), transform, present)
-        return trial if given.validation else trial.export(rows, held, self.canary)
+            validation = self._validation(rows, given.rows.task, transform)
+            given = replace(given, validation=validation, rounds=None if validation else 1)
+        pending = PendingFit(learner.fit(given), transform, places)
+        return pending if given.validation else pending.export(rows, held, self.canary)
+
+    def _validation(
+        self, rows: TrainingData, narrowed: Task, transform: Transform
+    ) -> TrainingData | None:
+        """The held rows whose targets the fit can have learnt."""
+        targets, learnable = narrowed.translate(rows.targets, rows.task)
+        held = self.fold.held[learnable[self.fold.held]]
+        held = held[sample(rows.strata[held], _MOST_VALIDATION_ROWS, self.seed)]
+        chosen = replace(rows, targets=targets, task=narrowed).take(held)
+        return replace(chosen, matrix=transform(chosen.matrix)) if len(held) else None

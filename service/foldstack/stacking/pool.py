@@ -1,6 +1,7 @@
-"""Where (member, fold) tasks run."""
+"""Where (member, fold) jobs run."""
 
 import math
+import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -12,18 +13,19 @@ from foldstack.errors import OutOfTime
 from foldstack.labelled.data import TrainingData
 
 Work = Callable[[TrainingData], Any]
+_THREAD_NAME = "fit"
 
 
 class Pool:
     """Threads on this machine, as many as its CPU quota allows.
 
     The learners release the GIL, and threads share the table and start at once, which processes
-    would not. Tasks cannot be interrupted, so a job is stopped by ending its whole process.
+    would not. Fits cannot be interrupted, so training is stopped by ending its whole process.
     """
 
     def __init__(self) -> None:
         self.width = joblib.cpu_count()
-        self._threads = ThreadPoolExecutor(self.width, thread_name_prefix="fit")
+        self._threads = ThreadPoolExecutor(self.width, thread_name_prefix=_THREAD_NAME)
 
     def submit_here(self, work: Work, rows: TrainingData) -> Future[Any]:
         return self._threads.submit(work, rows)
@@ -41,7 +43,7 @@ def gather(
     deadline: float = math.inf,
     on_done: Callable[[float], None] = lambda share: None,
 ) -> list[list[Any] | BaseException]:
-    """Each batch's results, or else its first error. A failed batch gives up its other tasks."""
+    """Each batch's results, or else its first error. A failed batch gives up its other fits."""
     owner = {future: number for number, batch in enumerate(batches) for future in batch}
     errors: dict[int, BaseException] = {}
     pending = set(owner)
@@ -61,3 +63,11 @@ def gather(
         errors.get(number) or [future.result() for future in batch]
         for number, batch in enumerate(batches)
     ]
+
+
+def has_stragglers() -> bool:
+    """A fit that was given up runs on in its thread, and would slow the next job."""
+    fitting = [thread for thread in threading.enumerate() if thread.name.startswith(_THREAD_NAME)]
+    for thread in fitting:
+        thread.join(0.05)
+    return any(thread.is_alive() for thread in fitting)

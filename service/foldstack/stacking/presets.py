@@ -3,6 +3,7 @@
 from typing import Any
 
 from foldstack.contracts.recipes import Estimator, Member, Preset, Recipe
+from foldstack.tasks import DEFAULT_TASK
 
 DEFAULT_TIME_LIMIT = 60.0
 
@@ -28,7 +29,7 @@ def _member(algorithm: str, **params: Any) -> Member:
     return Member(name=algorithm, algorithm=algorithm, params=params)
 
 
-_ADAPTIVE = {"combiner": Estimator(algorithm="log_weights"), "folds": None, "final_fit": None}
+_ADAPTIVE = {"combiner": DEFAULT_TASK.adaptive_combiner, "folds": None, "final_fit": None}
 
 PRESETS = {
     preset.name: preset

@@ -7,12 +7,9 @@ from foldstack.contracts.base import validated
 from foldstack.contracts.recipes import Estimator, Layer, Member, Recipe
 from foldstack.errors import InvalidInput, quoted, suggest
 from foldstack.learners import LEARNERS, Learner
-from foldstack.learners.adaboost import AdaBoost
-from foldstack.learners.forests import ExtraTrees, RandomForest
-from foldstack.learners.naive_bayes import NaiveBayes
-from foldstack.preprocessing import LEAVES_GAPS, PREPROCESSING
 from foldstack.stacking.fold_fit import MemberSpec
 from foldstack.stacking.presets import DEFAULTS, PRESETS
+from foldstack.tasks.base import Task
 
 VOTE = "vote"
 
@@ -25,6 +22,11 @@ class StackSpec:
     members: list[MemberSpec] | None
     layers: list[list[MemberSpec]]
     combiner: MemberSpec
+
+    def has_the_adaptive_top(self, task: Task) -> bool:
+        """Whether the members go straight into the combiner that the search weighs them with."""
+        usual = task.adaptive_combiner.algorithm
+        return not self.layers and self.combiner.learner.algorithm == usual
 
     def resolved(
         self, members: list[MemberSpec], layers: list[list[MemberSpec]], combiner: MemberSpec
@@ -87,19 +89,11 @@ def _member_specs(members: list[Member], at: str, taken: set[str], most: int) ->
 
 
 def _expanded(spec: MemberSpec, at: str) -> list[MemberSpec]:
-    """The trees of a forest are independent, so each is a forest of one with its own seed."""
-    forest = spec.learner
-    if not isinstance(forest, RandomForest | ExtraTrees):
+    if (parts := spec.learner.expanded()) is None:
         raise InvalidInput.at(f"{at}/expand", "Only random_forest and extra_trees can `expand`.")
     return [
-        replace(
-            spec,
-            name=f"{spec.name[:58]}_{tree + 1}",
-            learner=forest.model_copy(
-                update={"n_estimators": 1, "random_state": (forest.random_state + tree) % 2**31}
-            ),
-        )
-        for tree in range(forest.n_estimators)
+        replace(spec, name=f"{spec.name[:58]}_{number}", learner=part)
+        for number, part in enumerate(parts, 1)
     ]
 
 
@@ -107,8 +101,8 @@ def _member_spec(member: Member, role: str, at: str) -> MemberSpec:
     learner = _learner(member, role, at)
     base = None
     if learner.default_base:
-        base_role = "base" if isinstance(learner, AdaBoost) else "member"
-        base = _learner(member.base or Estimator(**learner.default_base), base_role, f"{at}/base")
+        wrapped = member.base or Estimator(**learner.default_base)
+        base = _learner(wrapped, learner.base_role, f"{at}/base")
         if base.default_base:
             raise InvalidInput.at(f"{at}/base", "A `base` cannot itself wrap another learner.")
     elif member.base:
@@ -116,15 +110,8 @@ def _member_spec(member: Member, role: str, at: str) -> MemberSpec:
     if member.rounds and not learner.stops_early:
         raise InvalidInput.at(f"{at}/rounds", "`rounds` is for a member with `early_stopping`.")
 
-    inner = base or learner
-    suitable = [
-        name
-        for name in PREPROCESSING
-        if name not in LEAVES_GAPS or (inner.routes_gaps and not isinstance(learner, AdaBoost))
-    ]
-    if isinstance(inner, NaiveBayes) and inner.distribution == "multinomial":
-        suitable = [inner.preprocessing]
-    preprocessing = member.preprocessing or inner.preprocessing
+    suitable = learner.suitable_preprocessing(base)
+    preprocessing = member.preprocessing or (base or learner).preprocessing
     if preprocessing not in suitable:
         raise InvalidInput.at(
             f"{at}/preprocessing",

@@ -1,15 +1,15 @@
 """Everything above level 0: further layers and the combiner, as one graph."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from foldstack.arrays import Integers, Matrix
+from foldstack.columns.base import InputKind
 from foldstack.errors import TrainingFailed
-from foldstack.labelled.data import InputKind, TrainingData
+from foldstack.labelled.data import TrainingData
 from foldstack.labelled.folds import k_folds
-from foldstack.learners.blends import Blend
 from foldstack.preprocessing.steps import select
 from foldstack.runtime.graph import Graph, Node, Program, flatten, merge, splice
 from foldstack.stacking.cross_fit import CrossFitter, FittedMember
@@ -22,12 +22,12 @@ _COMBINER_FOLDS = 5
 @dataclass
 class UpperLayers:
     graph: Graph
-    """Its inputs are the encoded table and then each member's probabilities."""
+    """Its inputs are the encoded table and then each member's outputs."""
     layers: list[list[MemberSpec]]
     combiner: FittedMember
     scored: Integers
     """The rows that every level predicted without having been fitted on them."""
-    probabilities: Matrix
+    outputs: Matrix
     """The stack's answer for those rows."""
 
 
@@ -41,10 +41,7 @@ class _Outputs:
 
 
 def fit_upper_layers(
-    stack_spec: StackSpec,
-    fitter: CrossFitter,
-    members: Sequence[FittedMember],
-    on_progress: Callable[[float], None] = lambda share: None,
+    stack_spec: StackSpec, fitter: CrossFitter, members: Sequence[FittedMember]
 ) -> UpperLayers:
     table = Node()
     inputs = [Node() for _ in members]
@@ -68,7 +65,6 @@ def fit_upper_layers(
         fitted = above.fit_all([replace(p, member_count=len(outputs.nodes)) for p in specs])
         layers.append([replace(each.spec, member_count=0) for each in fitted])
         outputs = _outputs_of(fitted, [splice(each.graph, [features]) for each in fitted], canary)
-        on_progress((depth + 1) / (len(stack_spec.layers) + 1))
     predicted = ~np.isnan(outputs.values[0][:, 0])
     graph = flatten(outputs.nodes[0], [table, *inputs])
     return UpperLayers(
@@ -90,20 +86,20 @@ def _features(
     scored: Integers,
 ) -> tuple[Node, TrainingData, Matrix]:
     """What the next level sees. The graph that serves it also makes its training rows."""
-    classes, learner = fitter.rows.classes, specs[0].learner
-    width = len(outputs.nodes) * classes
+    task, learner = fitter.rows.task, specs[0].learner
+    width = len(outputs.nodes) * task.outputs
     features = merge("join", outputs.nodes)
     if stack_spec.recipe.member_output == "labels":
-        features = features.then("winners", classes=classes)
-    if classes == 2 and not any(spec.learner.needs_whole_vectors for spec in specs):
-        # The two probabilities say the same thing, so only the second is passed on.
-        features, width = select(features, width, range(1, width, 2)), width // 2
-    kinds: list[InputKind] = ["probability"] * width
+        features = features.then("winners", classes=task.outputs)
+    if not any(spec.learner.needs_whole_vectors for spec in specs):
+        telling = [at for at in range(width) if at % task.outputs in task.telling_outputs]
+        features, width = select(features, width, telling), len(telling)
+    kinds: list[InputKind] = ["member_output"] * width
     rows = fitter.rows
-    if learner.reads_table if isinstance(learner, Blend) else stack_spec.recipe.passthrough:
+    if stack_spec.recipe.passthrough if learner.reads_table is None else learner.reads_table:
         features, kinds = merge("join", [features, table]), kinds + rows.kinds
     else:
-        rows = replace(rows, matrix=rows.matrix[:, :0])
+        rows = rows.without_columns()
     rows = rows.take(scored)
     program = Program(flatten(features, [table, *outputs.nodes]))
     matrix = program(rows.matrix, *outputs.values)

@@ -1,7 +1,6 @@
 """Connections, transactions and migrations."""
 
 import re
-import secrets
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -152,10 +151,6 @@ def _switch_to_write_ahead_log(connection: sqlite3.Connection) -> None:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
-
-
-def new_id() -> str:
-    return secrets.token_hex(8)
 
 
 def row_by_id(connection: sa.Connection, table: sa.Table, id_: str, noun: str) -> Any:

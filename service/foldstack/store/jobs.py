@@ -8,9 +8,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from foldstack.contracts.base import new_id
 from foldstack.contracts.jobs import Job, JobKind, JobPage
 from foldstack.errors import Conflict, NotFound, QueueFull
-from foldstack.store.database import Database, new_id, page_of, row_by_id
+from foldstack.store.database import Database, page_of, row_by_id
 from foldstack.store.schema import datasets, jobs, models
 
 IS_ACTIVE = jobs.c.status.in_(["queued", "running"])

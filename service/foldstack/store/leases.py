@@ -7,10 +7,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from foldstack.contracts.base import Notice, Problem
+from foldstack.contracts.base import Notice, Problem, new_id
 from foldstack.contracts.jobs import JobKind
 from foldstack.errors import WorkerDied
-from foldstack.store.database import Database, new_id
+from foldstack.store.database import Database
 from foldstack.store.jobs import ending
 from foldstack.store.schema import jobs
 

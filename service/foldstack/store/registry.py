@@ -44,17 +44,18 @@ class Registry:
                 connection.scalars(sa.select(models.c.version).where(models.c.name == name))
             )
 
-    def reserve_version(self, name: str, lease: Lease) -> int:
-        """The number that a job will publish under. A later attempt gets the same one."""
+    def reserve_version(self, name: str, lease: Lease | None = None) -> int:
+        """The number to publish under. A later attempt at the same job gets the same one."""
         with self._database.writing() as connection:
-            if version := holding(connection, lease).reserved_version:
+            if lease and (version := holding(connection, lease).reserved_version):
                 return version
             own = model_names.c.name == name
             version = 1 + (connection.scalar(sa.select(model_names.c.last_version).where(own)) or 0)
             connection.execute(model_names.delete().where(own))
             connection.execute(model_names.insert().values(name=name, last_version=version))
-            job = jobs.update().where(jobs.c.id == lease.job_id)
-            connection.execute(job.values(reserved_version=version))
+            if lease:
+                job = jobs.update().where(jobs.c.id == lease.job_id)
+                connection.execute(job.values(reserved_version=version))
             return version
 
     def publish(self, connection: sa.Connection, model: Model, folder: Folder) -> None:

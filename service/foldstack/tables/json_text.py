@@ -20,14 +20,14 @@ def parse_json(text: bytes, max_depth: int, what: str = "The body") -> Any:
         if "recursion limit" not in str(error):
             raise InvalidInput(f"{what} is not valid JSON: {error}.") from None
     else:
-        if text.count(b"[") + text.count(b"{") <= max_depth or _depth(text) <= max_depth:
+        if text.count(b"[") + text.count(b"{") <= max_depth or nesting_depth(text) <= max_depth:
             return parsed
     raise InvalidInput(
         f"{what} is nested more than {max_depth} levels deep (FOLDSTACK_MAX_JSON_DEPTH)."
     )
 
 
-def _depth(text: bytes) -> int:
+def nesting_depth(text: bytes) -> int:
     marks = text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
     brackets = re.sub(rb'"[^"]*"', b"", marks.replace(b'""', b""))
     return int(_STEP[np.frombuffer(brackets, np.uint8)].cumsum(dtype=np.int32).max(initial=0))

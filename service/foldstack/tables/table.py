@@ -1,5 +1,6 @@
 """A table of text cells, kept on disk as Parquet so that its size never has to fit in memory."""
 
+import io
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -67,6 +68,31 @@ class Table:
             for batch in self.raw_batches()
         )
         _write_parquet(destination, self.names, batches)
+
+
+@dataclass(frozen=True)
+class PackedTable:
+    """A respelt table as bytes, to keep in memory or to send to another process."""
+
+    content: bytes
+    names: list[str]
+    read_as: ReadAs
+    warnings: list[Notice]
+
+    @classmethod
+    def of(cls, table: Table) -> "PackedTable":
+        table.write(file := io.BytesIO())
+        return cls(file.getvalue(), table.names, table.read_as, table.warnings)
+
+    def open(self) -> Table:
+        return reopen(io.BytesIO(self.content), self.names, self.read_as, self.warnings)
+
+
+def reopen(file: IO[bytes], names: list[str], read_as: ReadAs, warnings: list[Notice]) -> Table:
+    """What `Table.write` wrote. Its cells are respelt already."""
+    table = Table(file, read_as.model_copy(update={"missing_values": []}), list(warnings))
+    table.names = names
+    return table
 
 
 def spool(names: list[str], batches: Iterable[Sequence[pa.Array]], read_as: ReadAs) -> Table:

@@ -9,6 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 RULES_VERSION = 1
+SECONDS_PER_DAY = 86_400
 
 # Squares and products of larger numbers would overflow the learners' arithmetic.
 LARGEST_NUMBER = 1e30
@@ -157,4 +158,4 @@ def parse_days(text: str) -> float | None:
     """A date as days since 1970. One without a time zone is taken as UTC."""
     if (moment := parse_moment(text)) is None:
         return None
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() / 86_400
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() / SECONDS_PER_DAY

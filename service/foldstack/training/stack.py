@@ -1,118 +1,121 @@
-"""From labelled rows and a blueprint to a stack that is ready to store."""
+"""From labelled rows and a checked recipe to a stack and its decision."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from foldstack.arrays import Integers, Matrix
 from foldstack.contracts.base import Notice
+from foldstack.contracts.jobs import LearningRequest
 from foldstack.contracts.recipes import Recipe
 from foldstack.errors import InvalidInput
 from foldstack.labelled.data import TrainingData, sample
 from foldstack.labelled.folds import Fold, holdout, k_folds
+from foldstack.predictor.canary import CANARY_ROWS, Canary, with_awkward_rows
+from foldstack.predictor.decisions import Decision
 from foldstack.runtime.graph import Program
-from foldstack.runtime.stored import Canary
-from foldstack.search import planner
+from foldstack.runtime.stack import StackGraphs
+from foldstack.search.planner import Planner
 from foldstack.search.pruning import prune
+from foldstack.search.scheme import with_scheme
 from foldstack.stacking.cross_fit import CrossFitter, FittedMember
-from foldstack.stacking.pool import Pool
 from foldstack.stacking.recipes import StackSpec
 from foldstack.stacking.upper_layers import UpperLayers, fit_upper_layers
-from foldstack.tables.encoding import UNSEEN_CATEGORY
-from foldstack.training.thresholds import Goal, tune_decision
+from foldstack.training.context import Context
 
-Progress = Callable[[float, str], None]
-
-_CANARY_ROWS = 12
 _ROWS_FOR_INFLUENCE = 2000
+_DECISION_FOLDS = 5
+_SHARE_OF_THE_MEMBERS = 0.95
 
 
 @dataclass
-class Assignment:
-    rows: TrainingData
-    stack_spec: StackSpec
-    seed: int
-    goal: Goal
-    deadline: float = math.inf
-    """When the stack must be in hand, by `time.monotonic`. Only `auto` and `fast` heed it."""
-    ready: Sequence[FittedMember] = ()
-    """Members fitted earlier on these rows and folds, which need no fitting again."""
-    added_rows: TrainingData | None = None
-    """Rows that no member has seen, for the combiner alone."""
-
-
-@dataclass
-class TrainedStack:
-    stored: dict[str, Any]
+class FittedStack:
+    graphs: StackGraphs
+    decision: Decision
     recipe: Recipe
     canary: Canary
     out_of_fold: dict[str, Matrix]
-    """Each member's probabilities for the assignment's own rows."""
+    """Each member's outputs for the rows that it was cross-fitted on."""
     weights: dict[str, float]
     scored: TrainingData
     """The rows that the following were predicted for, by fits that had not seen them."""
-    probabilities: Matrix
+    outputs: Matrix
     choices: Integers
-    member_probabilities: list[Matrix]
-    warnings: list[Notice] = field(default_factory=list)
+    member_outputs: dict[str, Matrix]
+    warnings: list[Notice]
 
 
-def train_stack(assignment: Assignment, pool: Pool, progress: Progress) -> TrainedStack:
-    rows, stack_spec = assignment.rows, assignment.stack_spec
-    stack_spec = planner.with_scheme(stack_spec, rows, assignment.deadline, pool.width)
-    fitter = CrossFitter(
-        rows,
-        member_folds(stack_spec.recipe, rows, assignment.seed),
-        canary_rows(rows),
-        assignment.seed,
-        stack_spec.recipe.final_fit == "refit",
-        pool,
+def fit_stack(
+    rows: TrainingData,
+    spec: StackSpec,
+    request: LearningRequest,
+    context: Context,
+    deadline: float = math.inf,
+    ready: Sequence[FittedMember] = (),
+    added_rows: TrainingData | None = None,
+) -> FittedStack:
+    """Only the presets that adapt heed the deadline.
+
+    `ready` members were fitted earlier on these rows and folds. No member has seen `added_rows`,
+    which are for the upper layers alone.
+    """
+    seed, pool = request.seed or 0, context.pool
+    spec = with_scheme(spec, rows, deadline - time.monotonic(), pool.width)
+    folds, refit = member_folds(spec.recipe, rows, seed), spec.recipe.final_fit == "refit"
+    fitter = CrossFitter(rows, folds, canary_rows(rows), seed, refit, pool)
+    members, warnings = _members(
+        spec, fitter, context.part(0, _SHARE_OF_THE_MEMBERS), deadline, ready
     )
-    warnings: list[Notice] = []
-    if stack_spec.members is None:
-        portfolio = planner.Planner(stack_spec, fitter, assignment.deadline)
-        portfolio.run(progress)
-        members, warnings = portfolio.members, portfolio.warnings
-    else:
-        ready = {each.spec.name: each for each in assignment.ready}
-        new = [spec for spec in stack_spec.members if spec.name not in ready]
-        progress(0, "fitting members")
-        fitted = fitter.fit_all(new, lambda share: progress(0.95 * share, "fitting members"))
-        ready |= {each.spec.name: each for each in fitted}
-        members = [ready[spec.name] for spec in stack_spec.members]
 
-    progress(0.95, "fitting the combiner")
-    if assignment.added_rows is not None:
-        fitter, members = _with_rows_added(fitter, members, assignment.added_rows)
-    upper = fit_upper_layers(stack_spec, fitter, members)
-    if stack_spec.members is None:
-        members, upper = prune(stack_spec, fitter, members, upper)
-
-    scored = replace(fitter.rows, matrix=fitter.rows.matrix[:, :0]).take(upper.scored)
-    decision, choices = tune_decision(assignment.goal, upper.probabilities, scored, assignment.seed)
-    assert upper.combiner.canary_probabilities is not None
-    return TrainedStack(
-        stored={
-            "members": [{"name": each.spec.name, "graph": each.graph} for each in members],
-            "head": upper.graph,
-            "decision": decision,
-        },
-        recipe=stack_spec.resolved([m.spec for m in members], upper.layers, upper.combiner.spec),
-        canary=Canary(
-            rows=np.where(np.isnan(fitter.canary), None, fitter.canary).tolist(),  # type: ignore[call-overload]
-            probabilities=upper.combiner.canary_probabilities.tolist(),
-        ),
+    context.progress(_SHARE_OF_THE_MEMBERS, "fitting the combiner")
+    if added_rows is not None:
+        fitter, members = _with_rows_added(fitter, members, added_rows)
+    upper = fit_upper_layers(spec, fitter, members)
+    if spec.members is None:
+        members, upper = prune(spec, fitter, members, upper)
+    scored = fitter.rows.without_columns().take(upper.scored)
+    decision, choices = rows.task.fit_decision(
+        request.metric or rows.task.default_metric,
+        upper.outputs,
+        scored.targets,
+        lambda: k_folds(scored, _DECISION_FOLDS, seed),
+    )
+    assert upper.combiner.canary_outputs is not None
+    return FittedStack(
+        graphs=StackGraphs({each.spec.name: each.graph for each in members}, upper.graph),
+        decision=decision,
+        recipe=spec.resolved([m.spec for m in members], upper.layers, upper.combiner.spec),
+        canary=Canary.of(fitter.canary, upper.combiner.canary_outputs),
         out_of_fold={each.spec.name: each.out_of_fold[: len(rows)] for each in members},
         weights=_member_weights(fitter, members, upper),
         scored=scored,
-        probabilities=upper.probabilities,
+        outputs=upper.outputs,
         choices=choices,
-        member_probabilities=[each.out_of_fold[upper.scored] for each in members],
+        member_outputs={each.spec.name: each.out_of_fold[upper.scored] for each in members},
         warnings=warnings,
     )
+
+
+def _members(
+    spec: StackSpec,
+    fitter: CrossFitter,
+    context: Context,
+    deadline: float,
+    ready: Sequence[FittedMember],
+) -> tuple[list[FittedMember], list[Notice]]:
+    if spec.members is None:
+        planner = Planner(spec, fitter, deadline)
+        planner.run(context.progress)
+        return planner.members, planner.warnings
+    by_name = {each.spec.name: each for each in ready}
+    new = [member for member in spec.members if member.name not in by_name]
+    context.progress(0, "fitting members")
+    fitted = fitter.fit_all(new, lambda share: context.progress(share, "fitting members"))
+    by_name |= {each.spec.name: each for each in fitted}
+    return [by_name[member.name] for member in spec.members], []
 
 
 def member_folds(recipe: Recipe, rows: TrainingData, seed: int) -> list[Fold]:
@@ -129,11 +132,8 @@ def member_folds(recipe: Recipe, rows: TrainingData, seed: int) -> list[Fold]:
 
 
 def canary_rows(rows: TrainingData) -> Matrix:
-    """Some training rows, one with every value missing and one with unseen categories."""
-    canary = rows.matrix[np.linspace(0, len(rows) - 1, _CANARY_ROWS).astype(int)]
-    canary[-1] = np.nan
-    canary[-2, rows.columns_of("category")] = UNSEEN_CATEGORY
-    return canary
+    some = rows.matrix[np.linspace(0, len(rows) - 1, CANARY_ROWS).astype(int)]
+    return with_awkward_rows(some, rows.columns_of("category"))
 
 
 def _with_rows_added(
@@ -150,9 +150,9 @@ def _member_weights(
     fitter: CrossFitter, members: list[FittedMember], upper: UpperLayers
 ) -> dict[str, float]:
     """The combiner's own weights, or else how far the answer moves when a member falls silent."""
-    weights = None if upper.layers else upper.combiner.weights
+    weights = None if upper.layers else upper.combiner.member_weights
     if weights is None:
-        chosen = upper.scored[sample(fitter.rows.labels[upper.scored], _ROWS_FOR_INFLUENCE, 0)]
+        chosen = upper.scored[sample(fitter.rows.strata[upper.scored], _ROWS_FOR_INFLUENCE, 0)]
         program, table = Program(upper.graph), fitter.rows.matrix[chosen]
         outputs = [each.out_of_fold[chosen] for each in members]
         answer = program(table, *outputs)

@@ -1,25 +1,19 @@
 """The child process: it loads the learning libraries once, then runs the jobs that it is sent."""
 
-import logging
 import os
 import signal
-import threading
 import time
-import warnings
-from collections.abc import Callable
 from contextlib import closing, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 from foldstack.contracts.base import Problem
-from foldstack.errors import FoldstackError, OutOfMemory, TrainingFailed, Unavailable
+from foldstack.errors import Unavailable
 from foldstack.logs import configure_logging
 from foldstack.process import end_with_parent, limit_library_threads, loading_libraries
 from foldstack.settings import Settings
 from foldstack.store import Store
 from foldstack.store.leases import Lease, LeaseLost
-
-logger = logging.getLogger(__name__)
 
 
 def main(settings: Settings, pipe: Connection) -> None:
@@ -30,57 +24,39 @@ def main(settings: Settings, pipe: Connection) -> None:
     limit_library_threads()
     with loading_libraries():
         # Imported only now, so that the libraries see their thread limits.
-        from sklearn.exceptions import ConvergenceWarning
-
-        from foldstack.operations.compare import run_comparison
-        from foldstack.operations.train import run_training
-        from foldstack.stacking.pool import Pool
-        from foldstack.training.warm_up import warm_up
+        from foldstack.operations.jobs import run_comparison, run_training
+        from foldstack.stacking.pool import Pool, has_stragglers
+        from foldstack.training.context import Context
+        from foldstack.training.process import prepare, presentable
 
         if settings.dask_scheduler:
             from foldstack.worker.cluster_pool import ClusterPool
 
-    # A recipe's iteration limit is part of the recipe, and the leaderboard shows what it gives.
-    warnings.simplefilter("ignore", ConvergenceWarning)
-    warm_up()
+    prepare()
     store = Store(settings)
 
-    def run(lease: Lease) -> None:
+    def run(lease: Lease) -> tuple[Problem | None, bool]:
+        """What went wrong, if anything, and whether it is worth waiting for the store to return."""
         started = time.monotonic()
         operation = run_training if lease.kind == "train" else run_comparison
-        with closing(ClusterPool(store, lease) if settings.dask_scheduler else Pool()) as pool:
-            operation(store, lease, pool, lambda *state: pipe.send(("progress", *state)), started)
+        try:
+            with closing(ClusterPool(store, lease) if settings.dask_scheduler else Pool()) as pool:
+                operation(store, lease, Context(settings, pool, report_progress, started))
+        except LeaseLost:
+            pass
+        except Exception as error:
+            return Problem.of(presentable(error)), isinstance(error, Unavailable)
+        return None, False
+
+    def report_progress(share: float, stage: str) -> None:
+        pipe.send(("progress", share, stage))
 
     with suppress(EOFError, ConnectionError):
         pipe.send(("ready",))
         while True:
-            outcome = _outcome(run, pipe.recv())
-            pipe.send(("done", *outcome, _has_stragglers()))
+            outcome = run(pipe.recv())
+            pipe.send(("done", *outcome, has_stragglers()))
     os._exit(0)
-
-
-def _outcome(run: Callable[[Lease], None], lease: Lease) -> tuple[Problem | None, bool]:
-    """What went wrong, if anything, and whether it is worth waiting for the store to return."""
-    try:
-        run(lease)
-    except LeaseLost:
-        pass
-    except MemoryError:
-        return Problem.of(OutOfMemory("The job ran out of memory. " + OutOfMemory.remedy)), False
-    except FoldstackError as error:
-        return Problem.of(error), isinstance(error, Unavailable)
-    except Exception as error:
-        logger.exception("job crashed", extra={"job_id": lease.job_id})
-        return Problem.of(TrainingFailed(f"{type(error).__name__}: {error}"[:500])), False
-    return None, False
-
-
-def _has_stragglers() -> bool:
-    """A fit that was given up runs on in its thread, and would slow the next job."""
-    fitting = [thread for thread in threading.enumerate() if thread.name.startswith("fit")]
-    for thread in fitting:
-        thread.join(0.05)
-    return any(thread.is_alive() for thread in fitting)
 
 
 def _give_way(cpu_too: bool) -> None:

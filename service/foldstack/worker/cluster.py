@@ -7,7 +7,6 @@ heavy until it is used: otherwise the first job would wait for the scheduler to 
 import pickle
 import tempfile
 import threading
-import warnings
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
@@ -44,16 +43,14 @@ def run(pickled_work: bytes, address: Address) -> Any:
 
 @cache
 def _prepare() -> None:
-    from sklearn.exceptions import ConvergenceWarning
     from threadpoolctl import threadpool_limits
 
     import foldstack.stacking.fold_fit
     import foldstack.store.storage  # noqa: F401
-    from foldstack.training.warm_up import warm_up
+    from foldstack.training.process import prepare
 
-    warnings.simplefilter("ignore", ConvergenceWarning)
     threadpool_limits(1)
-    warm_up()
+    prepare()
 
 
 @lru_cache(maxsize=2)

@@ -12,6 +12,7 @@ import psutil
 
 from foldstack.contracts.base import Problem
 from foldstack.errors import OutOfMemory, OutOfTime, StorageFull, Unavailable, require_extra
+from foldstack.process import cause_of_death
 from foldstack.settings import MEBIBYTE, Settings
 from foldstack.store import Store
 from foldstack.store.leases import Lease, LeaseLost
@@ -127,7 +128,7 @@ class Worker:
                     return
                 case ("died",):
                     self._end_child()
-                    reason = _cause_of_death(current.process.exitcode)
+                    reason = cause_of_death(current.process.exitcode)
                     self._persist(lambda reason=reason: leases.retry(lease, reason))  # type: ignore[misc]
                     return
             if self._stopping.is_set():
@@ -153,10 +154,7 @@ class Worker:
         self, current: _Child, lease: Lease, seconds: float
     ) -> OutOfTime | OutOfMemory | None:
         if lease.hard_limit and seconds > lease.hard_limit:
-            return OutOfTime(
-                f"The recipe did not finish within its `time_limit` of {lease.hard_limit:g} s. "
-                "Raise the limit, or use the preset `auto` or `fast`, which adapt to it."
-            )
+            return OutOfTime.past(lease.hard_limit)
         limit = self._settings.max_job_memory_mb
         if limit and current.memory() > limit * MEBIBYTE:
             return OutOfMemory(
@@ -193,9 +191,3 @@ def in_background(worker: Worker) -> Iterator[None]:
     finally:
         worker.stop()
         thread.join()
-
-
-def _cause_of_death(exit_code: int | None) -> str:
-    if exit_code == -9:
-        return "it was killed (SIGKILL), as happens when the machine runs out of memory"
-    return f"it ended with exit code {exit_code}"

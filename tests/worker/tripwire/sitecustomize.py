@@ -15,10 +15,10 @@ POINTS = {
     "combining": "foldstack.training.stack:fit_upper_layers",
     "reserving": "foldstack.store.registry:Registry.reserve_version",
     "writing": "foldstack.store.artifacts:LocalArtifacts.write",
-    "verifying": "foldstack.operations.model_files:load_stack",
+    "verifying": "foldstack.operations.model_folder:load_predictor",
     "committing": "foldstack.store.registry:Registry.publish",
     "published": "foldstack.stacking.pool:Pool.close",
-    "counting": "foldstack.operations.model_files:count_arrays",
+    "counting": "foldstack.operations.model_folder:count_arrays",
 }
 
 

@@ -3,35 +3,46 @@
 import asyncio
 import re
 
-import numpy as np
 from fastapi import APIRouter, Request, Response
 from pydantic_core import to_json
 
 from foldstack import __version__
 from foldstack.api.bodies import parse_body
-from foldstack.api.inference.tensors import InferRequest, Output, Parameters, to_output, to_rows
+from foldstack.api.inference.tensors import (
+    InferRequest,
+    Output,
+    Parameters,
+    datatype_of,
+    to_output,
+    to_rows,
+)
+from foldstack.api.policies import Policy
 from foldstack.api.routes.health import check_ready
 from foldstack.api.services import App, Services
 from foldstack.contracts.base import Document
 from foldstack.errors import InvalidInput
-from foldstack.operations.serving import LoadedModel
+from foldstack.predictor.predictor import Predictor
 
 router = APIRouter(include_in_schema=False)
 
+_DATATYPES = {"number": "FP64", "string": "BYTES"}
 _JSON_LENGTH = "Inference-Header-Content-Length"
 
 
 @router.get("/v2")
+@Policy(key="predict", quiet=True)
 async def server_metadata() -> Document:
     return {"name": "foldstack", "version": __version__, "extensions": ["binary_tensor_data"]}
 
 
 @router.get("/v2/health/live")
+@Policy(key="none", quiet=True)
 async def server_live() -> Document:
     return {"live": True}
 
 
 @router.get("/v2/health/ready")
+@Policy(key="none", quiet=True)
 def server_ready(app: App) -> Document:
     check_ready(app)
     return {"ready": True}
@@ -39,80 +50,77 @@ def server_ready(app: App) -> Document:
 
 @router.get("/v2/models/{name}")
 @router.get("/v2/models/{name}/versions/{version}")
+@Policy(key="predict", quiet=True)
 async def model_metadata(request: Request, app: App) -> Document:
-    loaded = await _model(request, app)
-    versions = await asyncio.to_thread(app.store.registry.versions, loaded.model.name)
-    classes = loaded.model.classes
+    predictor = await _predictor(request, app)
+    versions = await asyncio.to_thread(app.store.registry.versions, predictor.model.name)
+    outputs = predictor.decision.tensors(predictor.no_outputs)
     return {
-        "name": loaded.model.name,
+        "name": predictor.model.name,
         "versions": list(map(str, versions)),
         "platform": "foldstack",
         "inputs": [
-            {
-                "name": c.name,
-                "datatype": "FP64" if c.kind == "number" else "BYTES",
-                "shape": [-1, 1],
-            }
-            for c in loaded.encoder.columns
+            {"name": kind.column.name, "datatype": _DATATYPES[kind.json_type], "shape": [-1, 1]}
+            for kind in predictor.encoder.kinds
         ],
         "outputs": [
-            {"name": "predict", "datatype": "BYTES", "shape": [-1, 1]},
-            {"name": "predict_proba", "datatype": "FP64", "shape": [-1, len(classes)]},
+            {"name": name, "datatype": datatype_of(values), "shape": [-1, values.shape[1]]}
+            for name, values in outputs.items()
         ],
-        "parameters": {"classes": to_json(classes).decode()},
+        "parameters": {"classes": to_json(predictor.model.classes).decode()},
     }
 
 
 @router.get("/v2/models/{name}/ready")
 @router.get("/v2/models/{name}/versions/{version}/ready")
+@Policy(key="predict", quiet=True)
 async def model_ready(request: Request, app: App) -> Document:
-    return {"name": (await _model(request, app)).model.name, "ready": True}
+    return {"name": (await _predictor(request, app)).model.name, "ready": True}
 
 
 @router.post("/v2/models/{name}/infer")
 @router.post("/v2/models/{name}/versions/{version}/infer")
+@Policy(key="predict", quiet=True)
 async def infer(request: Request, app: App) -> Response:
     # The raw body, since tritonclient sends no Content-Type even for JSON.
-    loaded, body = await _model(request, app), await request.body()
+    predictor, body = await _predictor(request, app), await request.body()
     declared = request.headers.get(_JSON_LENGTH, str(len(body)))
     if not re.fullmatch("[0-9]{1,12}", declared) or int(declared) > len(body):
         raise InvalidInput(f"{_JSON_LENGTH} must be the length of the JSON that opens the body.")
     return await asyncio.to_thread(
-        _infer, app, loaded, body[: int(declared)], body[int(declared) :]
+        _infer, app, predictor, body[: int(declared)], body[int(declared) :]
     )
 
 
-async def _model(request: Request, app: Services) -> LoadedModel:
+async def _predictor(request: Request, app: Services) -> Predictor:
     """The version is a number or an alias."""
     name, version = request.path_params["name"], request.path_params.get("version")
     if version:
         name += f":{version}" if version.isdigit() else f"@{version}"
-    return await app.model(name, request)
+    return await app.predictor(name, request)
 
 
-def _infer(app: Services, loaded: LoadedModel, text: bytes, binary: bytes) -> Response:
+def _infer(app: Services, predictor: Predictor, text: bytes, binary: bytes) -> Response:
     request = parse_body(text, InferRequest, app.settings)
     options = request.parameters or Parameters()
-    rows = to_rows(request.inputs, binary, loaded.encoder.names)
-    matrix, warnings = loaded.encoder.encode(rows, options.strict)
-    probabilities = loaded.stack.score(matrix, app.models.threads).probabilities
-    labels = np.array(loaded.model.classes, object)[loaded.stack.decide(probabilities), None]
+    rows = to_rows(request.inputs, binary, predictor.encoder.names)
+    scores, warnings = predictor.score_rows(rows, options.strict, app.models.threads)
+    outputs = predictor.decision.tensors(scores.outputs)
 
     tensors, raw = [], b""
-    for asked in request.outputs or [Output(name="predict"), Output(name="predict_proba")]:
+    for asked in request.outputs or [Output.model_validate({"name": name}) for name in outputs]:
         own = asked.parameters.binary_data if asked.parameters else None
-        values = labels if asked.name == "predict" else probabilities
         tensor, data = to_output(
-            asked.name, values, options.binary_data_output if own is None else own
+            asked.name, outputs[asked.name], options.binary_data_output if own is None else own
         )
         tensors.append(tensor)
         raw += data
     # Parameters may only be scalars, so lists go as JSON text.
-    extras = {"classes": loaded.model.classes, **({"warnings": warnings} if warnings else {})}
+    extras = {"classes": predictor.model.classes, **({"warnings": warnings} if warnings else {})}
     reply = to_json(
         {
-            "model_name": loaded.model.name,
-            "model_version": str(loaded.model.version),
+            "model_name": predictor.model.name,
+            "model_version": str(predictor.model.version),
             **({} if request.id is None else {"id": request.id}),
             "parameters": {name: to_json(value).decode() for name, value in extras.items()},
             "outputs": tensors,

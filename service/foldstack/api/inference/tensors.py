@@ -116,13 +116,17 @@ def _unpack_texts(raw: bytes) -> list[str]:
     return texts
 
 
+def datatype_of(values: np.ndarray) -> str:
+    return "BYTES" if values.dtype == object else "FP64"
+
+
 def to_output(name: str, values: np.ndarray, binary: bool) -> tuple[Document, bytes]:
     """A tensor's description, and its bytes if they are to follow the JSON."""
     is_text = values.dtype == object
     tensor: Document = {
         "name": name,
         "shape": values.shape,
-        "datatype": "BYTES" if is_text else "FP64",
+        "datatype": datatype_of(values),
     }
     tensor["parameters"] = {"content_type": "str" if is_text else "np"}
     if not binary:

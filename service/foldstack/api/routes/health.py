@@ -3,6 +3,7 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from foldstack import __version__
+from foldstack.api.policies import Policy
 from foldstack.api.services import App
 from foldstack.contracts.base import Shape
 from foldstack.errors import Unavailable
@@ -16,11 +17,13 @@ class Health(Shape):
 
 
 @router.get("/health/live")
+@Policy(key="none", quiet=True)
 async def check_live() -> Health:
     return Health(status="live", version=__version__)
 
 
 @router.get("/health/ready")
+@Policy(key="none", quiet=True)
 def check_ready(app: App) -> Health:
     """Ready while the registry answers, or while any loaded model can still predict."""
     if app.stopping:
@@ -31,6 +34,7 @@ def check_ready(app: App) -> Health:
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
+@Policy(quiet=True)
 def get_metrics(app: App) -> Response:
     """Metrics in Prometheus's text format."""
     return Response(app.metrics.render(), media_type=CONTENT_TYPE_LATEST)

@@ -2,6 +2,7 @@ import asyncio
 
 from fastapi import APIRouter
 
+from foldstack.api.policies import Policy
 from foldstack.api.services import App, PageQuery, Wait
 from foldstack.contracts.jobs import Job, JobPage
 
@@ -14,6 +15,7 @@ def list_jobs(page: PageQuery, app: App) -> JobPage:
 
 
 @router.get("/jobs/{id}")
+@Policy(quiet=True)
 async def get_job(id: str, app: App, wait: Wait = 0) -> Job:
     return await app.awaited(await asyncio.to_thread(app.store.jobs.get, id), wait)
 

@@ -1,16 +1,21 @@
 import asyncio
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Request
+from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi.responses import StreamingResponse
 
-from foldstack.api.bodies import documented, json_body
+from foldstack.api.bodies import documented, file_form, json_body
 from foldstack.api.model_document import for_model
-from foldstack.api.services import App, PageQuery
+from foldstack.api.policies import Policy
+from foldstack.api.services import MODEL_HEADER, App, PageQuery
 from foldstack.contracts.base import NAME_PATTERN, Document
-from foldstack.contracts.models import AliasRequest, Model, ModelPage
+from foldstack.contracts.models import AliasRequest, ImportForm, Model, ModelPage
+from foldstack.operations import transfer
+from foldstack.predictor.model_file import SUFFIX
 
 router = APIRouter(tags=["models"])
 
+_BYTES = "application/octet-stream"
 NameInPath = Annotated[str, Path(pattern=f"^{NAME_PATTERN}$")]
 
 
@@ -21,6 +26,41 @@ def list_models(
     name: Annotated[str | None, Query(pattern=f"^{NAME_PATTERN}$")] = None,
 ) -> ModelPage:
     return app.store.registry.page(name, page.limit, page.cursor)
+
+
+@router.post("/models", status_code=201, openapi_extra=documented(ImportForm))
+@Policy(takes_uploads=True)
+async def import_model(request: Request, response: Response, app: App) -> Model:
+    """Store a .foldstack file as the next version under its name."""
+    async with file_form(request, ImportForm) as (form, upload):
+        model = await asyncio.to_thread(transfer.import_model, app.store, upload.file, form.name)
+    await asyncio.to_thread(app.models.refresh)
+    response.headers["location"] = f"/models/{model.id}"
+    return model
+
+
+@router.get(
+    "/models/{ref}/export",
+    response_class=StreamingResponse,
+    responses={
+        200: {
+            "description": "The .foldstack file.",
+            "headers": {MODEL_HEADER: {"schema": {"type": "string"}}},
+            "content": {_BYTES: {"schema": {"type": "string", "format": "binary"}}},
+        }
+    },
+)
+async def export_model(ref: str, request: Request, app: App) -> Response:
+    """The model as one file, for `POST /models` elsewhere or for `foldstack.load` in Python."""
+    predictor = await app.predictor(ref, request)
+    chunks, size = await asyncio.to_thread(transfer.export_model, app.store, predictor)
+    model = predictor.model
+    headers = {
+        MODEL_HEADER: model.id,
+        "content-length": str(size),
+        "content-disposition": f'attachment; filename="{model.name}-{model.version}{SUFFIX}"',
+    }
+    return StreamingResponse(chunks, media_type=_BYTES, headers=headers)
 
 
 @router.get("/models/{ref}")

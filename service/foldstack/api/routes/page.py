@@ -5,6 +5,8 @@ from pathlib import Path
 from fastapi import APIRouter
 from fastapi.responses import FileResponse
 
+from foldstack.api.policies import Policy
+
 router = APIRouter(include_in_schema=False)
 
 FOLDER = Path(__file__).parent.parent / "web"
@@ -16,5 +18,6 @@ _POLICY = (
 
 
 @router.get("/")
+@Policy(key="none")
 async def get_page() -> FileResponse:
     return FileResponse(FOLDER / "index.html", headers={"content-security-policy": _POLICY})

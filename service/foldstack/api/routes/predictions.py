@@ -4,14 +4,13 @@ from starlette.types import Receive, Scope, Send
 
 from foldstack.api import examples
 from foldstack.api.bodies import documented, file_form
+from foldstack.api.policies import Policy
 from foldstack.api.predicting import PredictEndpoint
-from foldstack.api.services import App, Services
+from foldstack.api.services import MODEL_HEADER, App, Services
 from foldstack.contracts.predictions import PredictFileForm, Predictions, PredictRequest
 from foldstack.operations import deferred
 
 router = APIRouter(tags=["predictions"])
-
-MODEL_HEADER = "Foldstack-Model-Id"
 
 
 class _Delegated(Response):
@@ -28,6 +27,7 @@ class _Delegated(Response):
     response_model=Predictions,
     openapi_extra=documented(PredictRequest, examples.PREDICT),
 )
+@Policy(key="predict", quiet=True)
 async def predict(app: App) -> Response:
     """Run the level-0 members on the rows, and the combiner on their probabilities."""
     # The gateway goes straight to the same endpoint. This route gives it its place in OpenAPI.
@@ -47,11 +47,12 @@ async def predict(app: App) -> Response:
     },
     openapi_extra=documented(PredictFileForm),
 )
+@Policy(key="predict", takes_uploads=True)
 async def predict_file(request: Request, app: App) -> Response:
     """Score a whole file."""
     async with file_form(request, PredictFileForm) as (form, upload):
-        loaded = await app.model(form.model, request)
-        table = await deferred.run("operations.datasets.open_upload", app.store, upload)
-    scorer = await deferred.run("operations.predict_file.FileScorer", loaded, table, form)
-    chunks = scorer.csv_chunks(app.models.threads)
-    return StreamingResponse(chunks, media_type="text/csv", headers={MODEL_HEADER: loaded.model.id})
+        predictor = await app.predictor(form.model, request)
+        chunks = await deferred.predict_file(app.store, predictor, upload, form, app.models.threads)
+    return StreamingResponse(
+        chunks, media_type="text/csv", headers={MODEL_HEADER: predictor.model.id}
+    )

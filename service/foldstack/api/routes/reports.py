@@ -5,6 +5,7 @@ from fastapi.responses import HTMLResponse
 
 from foldstack.api import examples
 from foldstack.api.bodies import documented, file_form, is_form, json_body
+from foldstack.api.policies import Policy
 from foldstack.api.services import App, PageQuery
 from foldstack.contracts.reports import EvaluateForm, EvaluateRequest, Report, ReportPage
 from foldstack.operations import deferred
@@ -13,19 +14,19 @@ router = APIRouter(tags=["reports"])
 
 
 @router.post("/evaluate", openapi_extra=documented(EvaluateRequest, examples.EVALUATE))
+@Policy(takes_uploads=True)
 async def evaluate(request: Request, app: App) -> Report:
     """Score models on labelled rows, and test whether they really differ.
 
     This route also takes a multipart form with `file`, one `models` field per model, and the
     reading options of `POST /datasets`.
     """
-    operation = "operations.evaluate.evaluate"
     if is_form(request):
         async with file_form(request, EvaluateForm) as (form, upload):
             asked = EvaluateRequest(models=form.models)
-            return await deferred.run(operation, app.store, app.models, asked, upload)
+            return await deferred.evaluate_models(app.store, app.models, asked, upload)
     asked = await json_body(request, EvaluateRequest, app.settings)
-    return await deferred.run(operation, app.store, app.models, asked, None)
+    return await deferred.evaluate_models(app.store, app.models, asked, None)
 
 
 @router.get("/reports")
@@ -42,6 +43,6 @@ def get_report(id: str, app: App) -> Report:
 async def get_report_page(id: str, app: App) -> HTMLResponse:
     """The report as one self-contained page."""
     report = await asyncio.to_thread(app.store.reports.get, id)
-    page = await deferred.run("evaluation.page.render", report)
+    page = await deferred.render(report)
     policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
     return HTMLResponse(page, headers={"content-security-policy": policy})

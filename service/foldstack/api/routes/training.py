@@ -4,6 +4,7 @@ from fastapi import APIRouter, Header, Request, Response
 
 from foldstack.api import examples
 from foldstack.api.bodies import documented, file_form, is_form, json_body
+from foldstack.api.policies import Policy
 from foldstack.api.services import App, Services, Wait
 from foldstack.contracts.base import validated
 from foldstack.contracts.jobs import CompareRequest, Job, TrainForm, TrainRequest
@@ -26,6 +27,7 @@ _JOB_REPLIES: dict[int | str, dict[str, Any]] = {
 @router.post(
     "/train", responses=_JOB_REPLIES, openapi_extra=documented(TrainRequest, examples.TRAIN)
 )
+@Policy(takes_uploads=True)
 async def train(
     request: Request,
     response: Response,
@@ -38,14 +40,13 @@ async def train(
     This route also takes a multipart form with `file`, `target`, `name`, `preset`, `time_limit`,
     the reading options of `POST /datasets`, and `config`: JSON text with any other field.
     """
-    submit = "operations.submit.submit_training"
     if is_form(request):
         async with file_form(request, TrainForm) as (form, upload):
             asked = _from_form(form, app)
-            job = await deferred.run(submit, app.store, asked, upload, idempotency_key)
+            job = await deferred.submit_training(app.store, asked, upload, idempotency_key)
     else:
         asked = await json_body(request, TrainRequest, app.settings)
-        job = await deferred.run(submit, app.store, asked, None, idempotency_key)
+        job = await deferred.submit_training(app.store, asked, None, idempotency_key)
     return await app.accepted(job, wait, response)
 
 
@@ -60,20 +61,19 @@ async def compare(
     idempotency_key: IdempotencyKey = None,
 ) -> Job:
     """Cross-validate recipes against each other and against baselines, on identical folds."""
-    submit = "operations.submit.submit_comparison"
     asked = await json_body(request, CompareRequest, app.settings)
-    job = await deferred.run(submit, app.store, asked, idempotency_key)
+    job = await deferred.submit_comparison(app.store, asked, idempotency_key)
     return await app.accepted(job, wait, response)
 
 
 @router.get("/algorithms")
 async def list_algorithms() -> AlgorithmPage:
-    return await deferred.run("operations.catalogue.algorithms")
+    return await deferred.algorithms()
 
 
 @router.get("/presets")
 async def list_presets() -> PresetPage:
-    return await deferred.run("operations.catalogue.presets")
+    return await deferred.presets()
 
 
 def _from_form(form: TrainForm, app: Services) -> TrainRequest:

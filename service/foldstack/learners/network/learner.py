@@ -1,27 +1,38 @@
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from pydantic import Field
-from scipy.special import softmax
 
 from foldstack.arrays import Integers, Matrix
 from foldstack.labelled.folds import holdout
-from foldstack.learners.base import FitInput, History, Learner, SeededLearner, log_loss
+from foldstack.learners.base import (
+    FitInput,
+    FittedModel,
+    History,
+    Learner,
+    SeededLearner,
+    StagedModel,
+)
+from foldstack.learners.cost import Cost, rotation_seconds
 from foldstack.learners.feature_scaling import whitening
 from foldstack.learners.mlp import LayerSizes
 from foldstack.learners.network.training import Floats, layer_starts, run_epoch, split_layers
+from foldstack.preprocessing.size import FoldSize
 from foldstack.runtime.graph import Node
+from foldstack.tasks.base import Loss
 
 # A round is an epoch, or this many rows of a larger table, so that a deadline is noticed soon.
-ROWS_PER_ROUND = 16_384
+_ROWS_PER_ROUND = 16_384
 
 
 @dataclass
-class _Network:
+class _Network(StagedModel):
     sizes: Integers
     weights: Floats
     stretch: Matrix | None
+    loss: Loss
     history: History
     snapshots: dict[int, Floats] = field(default_factory=dict)
 
@@ -32,11 +43,17 @@ class _Network:
         (weights, bias), *rest = split_layers(self.weights, self.sizes)
         return [(weights if self.stretch is None else self.stretch @ weights, bias), *rest]
 
-    def predict_proba(self, features: Matrix) -> Matrix:
+    def predict(self, features: Matrix) -> Matrix:
         *hidden, (weights, bias) = self.layers()
         for hidden_weights, hidden_bias in hidden:
             features = np.maximum(features @ hidden_weights + hidden_bias, 0)
-        return softmax(features @ weights + bias, axis=1)
+        return self.loss.outputs(features @ weights + bias)
+
+    def export(self, features: Node) -> Node:
+        *hidden, (last_weights, last_bias) = self.layers()
+        for weights, bias in hidden:
+            features = features.dense(weights, bias, "relu")
+        return features.dense(last_weights, last_bias, self.loss.link)
 
 
 class AveragedNetwork(SeededLearner):
@@ -44,6 +61,7 @@ class AveragedNetwork(SeededLearner):
 
     algorithm = "averaged_network"
     preprocessing = "robust"
+    compiles_its_trainer = True
 
     hidden_layer_sizes: LayerSizes = [128, 64]
     learning_rate: float = Field(3e-3, ge=1e-6, le=1)
@@ -60,47 +78,51 @@ class AveragedNetwork(SeededLearner):
     def stops_early(self) -> bool:
         return self.early_stopping
 
-    def fit(self, given: FitInput) -> Any:
+    def cost(self, size: FoldSize, rows: int, width: int) -> Cost:
+        weights = sum(a * b for a, b in pairwise([width, *self.hidden_layer_sizes, size.outputs]))
+        per_row = 1e-6 + weights * (1.2e-10 + 1.5e-9 / self.batch_size)
+        whitening_seconds = self.whitening * rotation_seconds(rows, width, width)
+        per_round = (min(rows, _ROWS_PER_ROUND) + min(size.held_rows, 30_000) / 4) * per_row
+        return Cost(size.held_rows * weights * 1e-10 + whitening_seconds, per_round, 4, 30)
+
+    def fit(self, given: FitInput) -> StagedModel:
         rows, random = given.rows, np.random.default_rng(self.seed(given))
         stretch = whitening(rows, self.whitening) if self.whitening else None
         features = (rows.matrix if stretch is None else rows.matrix @ stretch).astype(np.float32)
-        sizes = np.array([features.shape[1], *self.hidden_layer_sizes, rows.classes])
+        sizes = np.array([features.shape[1], *self.hidden_layer_sizes, rows.task.outputs])
         starts = layer_starts(sizes)
         state = np.zeros((4, starts[-1]), np.float32)
         for weights, bias in split_layers(state[0], sizes):
             weights[:] = random.uniform(-1, 1, weights.shape) / np.sqrt(len(weights))
             bias[:] = random.uniform(-1, 1, bias.shape) / np.sqrt(len(weights))
-        bias[:] = np.log(np.bincount(rows.labels) / len(rows))
+        loss = rows.task.symmetric_loss
+        bias[:] = loss.starting_scores(rows.targets)
         kept = np.append(random.random(1 << 15) >= self.dropout, True)
         masks = (kept / (1 - self.dropout)).astype(np.float32)
 
-        network = _Network(sizes, state[3], stretch, History(patience=8))
-        per_round = min(len(rows), ROWS_PER_ROUND)
+        network = _Network(sizes, state[3], stretch, loss, History(patience=8))
+        per_round = min(len(rows), _ROWS_PER_ROUND)
         memory = max(50.0, 3 * per_round / self.batch_size)
         settings = self.batch_size, self.learning_rate, self.weight_decay, memory
-        held = given.validation and (given.validation[0].astype(np.float32), given.validation[1])
+        held = given.validation
+        held_features: Any = held and held.matrix.astype(np.float32)
         step, next_check, queue = 0, 1, np.empty(0, np.int64)
         for round_ in range(1, (given.rounds or self.max_iter) + 1):
             if len(queue) < per_round:
                 queue = np.append(queue, random.permutation(len(rows)))
             order, queue = queue[:per_round], queue[per_round:]
             step = run_epoch(
-                features, rows.labels, order, sizes, starts, state, masks, step, *settings
+                features, rows.targets, order, sizes, starts, state, masks, step, *settings
             )
             late = network.history.is_over(0, given.deadline)
             if held and (round_ in (next_check, self.max_iter) or late):
                 next_check += 1 + round_ // 8
                 network.snapshots[round_] = state[3].copy()
-                network.history.record(round_, log_loss(network.predict_proba(held[0]), held[1]))
+                outputs = network.predict(held_features)
+                network.history.record(round_, loss.of_outputs(outputs, held.targets))
                 if network.history.is_over(round_, given.deadline):
                     break
         return network
-
-    def export(self, estimator: Any, features: Node) -> Node:
-        *hidden, (last_weights, last_bias) = estimator.layers()
-        for weights, bias in hidden:
-            features = features.dense(weights, bias, "relu")
-        return features.dense(last_weights, last_bias, "softmax")
 
 
 class NeuralCombiner(Learner):
@@ -112,7 +134,7 @@ class NeuralCombiner(Learner):
     shapes: list[LayerSizes] = Field([[8], [32], [32, 16]], min_length=1, max_length=10)
     """The hidden layers to try."""
 
-    def fit(self, given: FitInput) -> Any:
+    def fit(self, given: FitInput) -> FittedModel:
         rows = given.rows
         networks = [
             AveragedNetwork(hidden_layer_sizes=shape, learning_rate=0.01, dropout=0, batch_size=32)
@@ -120,13 +142,9 @@ class NeuralCombiner(Learner):
         ]
         best, rounds = networks[0], 50
         for fit, held in holdout(rows, 0.25, given.seed):
-            if len(np.unique(rows.labels[fit])) == rows.classes:
-                validation = rows.matrix[held], rows.labels[held]
-                trial = replace(given, rows=rows.take(fit), validation=validation)
+            if len(np.unique(rows.targets[fit])) == rows.task.outputs:
+                trial = replace(given, rows=rows.take(fit), validation=rows.take(held))
                 histories = [network.fit(trial).history for network in networks]
                 at = int(np.argmin([each.losses[each.best_round] for each in histories]))
                 best, rounds = networks[at], histories[at].best_round
         return best.fit(replace(given, rounds=rounds))
-
-    def export(self, estimator: Any, features: Node) -> Node:
-        return AveragedNetwork().export(estimator, features)

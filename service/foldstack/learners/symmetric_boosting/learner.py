@@ -1,57 +1,70 @@
 from dataclasses import dataclass
-from typing import Any
+from typing import Self
 
 import numpy as np
 from pydantic import Field
-from scipy.special import expit, softmax
+from scipy.special import expit
 
-from foldstack.arrays import Integers, Matrix
-from foldstack.learners.base import FitInput, History, SeededLearner
+from foldstack.arrays import Integers, Matrix, Vector
+from foldstack.labelled.data import TrainingData
+from foldstack.learners.base import (
+    FitInput,
+    History,
+    SeededLearner,
+    StagedModel,
+)
+from foldstack.learners.cost import Cost, hurried_rate
 from foldstack.learners.symmetric_boosting import training
+from foldstack.preprocessing.size import FoldSize
 from foldstack.runtime.graph import Node
+from foldstack.tasks.base import Loss
 
 _MOST_FEATURES_PER_TREE = 200
 
 
 @dataclass
-class _Ensemble:
+class _Ensemble(StagedModel):
     features: Integers
     thresholds: Matrix
     values: Matrix
-    bias: Matrix
+    bias: Vector
+    loss: Loss
     history: History
 
     def rewind(self, rounds: int) -> None:
         self.features, self.thresholds = self.features[:rounds], self.thresholds[:rounds]
         self.values = self.values[:rounds].copy()
 
-    def predict_proba(self, features: Matrix) -> Matrix:
+    def predict(self, features: Matrix) -> Matrix:
         leaves = (features[:, self.features] > self.thresholds) @ 2 ** np.arange(
             self.features.shape[1]
         )
         scores = self.values[np.arange(len(self.values)), leaves].sum(axis=1) + self.bias
-        return (
-            expit(np.hstack([-scores, scores])) if len(self.bias) == 1 else softmax(scores, axis=1)
-        )
+        return self.loss.outputs(scores)
+
+    def export(self, features: Node) -> Node:
+        arrays = {
+            name: getattr(self, name) for name in ("features", "thresholds", "values", "bias")
+        }
+        return features.then("symmetric_trees", **arrays, link=self.loss.link)
 
 
 class _Progress:
     """Binned rows, with the odds and errors that the trees so far give them."""
 
-    def __init__(
-        self, features: Matrix, labels: Integers, cuts: list[Matrix], bias: Matrix
-    ) -> None:
-        self.bins = np.empty((len(cuts), len(labels)), np.uint8)
-        for at, (values, own) in enumerate(zip(features.T, cuts, strict=True)):
+    def __init__(self, rows: TrainingData, cuts: list[Vector], bias: Vector) -> None:
+        self.bins = np.empty((len(cuts), len(rows)), np.uint8)
+        for at, (values, own) in enumerate(zip(rows.matrix.T, cuts, strict=True)):
             self.bins[at] = np.where(np.isnan(values), 0, np.searchsorted(own, values))
-        self.labels, self.odds = labels, np.ones((len(labels), len(bias)))
+        self.labels, self.odds = rows.targets, np.ones((len(rows), len(bias)))
         self.errors = np.empty_like(self.odds)
-        self.add(np.zeros(len(labels), np.uint8), bias[None])
+        self.add(np.zeros(len(rows), np.uint8), bias[None])
 
     def add(self, leaves: training.Bins, values: Matrix) -> None:
         training.advance(leaves, values, self.odds, self.labels, self.errors)
 
     def log_loss(self) -> float:
+        """From the errors that the kernel keeps, which costs less than the task's loss would."""
         own = self.labels if self.errors.shape[1] > 1 else 0
         shortfall = np.abs(self.errors[np.arange(len(self.labels)), own])
         return float(-np.log(np.maximum(1 - shortfall, 1e-15)).mean())
@@ -63,6 +76,7 @@ class SymmetricBoosting(SeededLearner):
     algorithm = "symmetric_boosting"
     preprocessing = "ordinal"
     routes_gaps = True
+    compiles_its_trainer = True
 
     n_estimators: int = Field(500, ge=1, le=20_000)
     early_stopping: bool = True
@@ -81,14 +95,24 @@ class SymmetricBoosting(SeededLearner):
     def stops_early(self) -> bool:
         return self.early_stopping
 
-    def fit(self, given: FitInput) -> Any:
+    def cost(self, size: FoldSize, rows: int, width: int) -> Cost:
+        lines = size.scores + 1
+        sums = min(_MOST_FEATURES_PER_TREE, width * self.colsample_bytree) * lines
+        per_round = 2e-4 + sums * (self.max_bin * 6e-8 + rows * 3e-9) + rows * lines * 6e-8
+        usual = min(self.n_estimators, 30 / self.learning_rate)
+        return Cost(rows * width * 1e-7, per_round, 80, usual)
+
+    def hurried(self, affordable_rounds: float) -> Self:
+        rate = hurried_rate(self.learning_rate, self.n_estimators, affordable_rounds)
+        return self.model_copy(update={"learning_rate": rate})
+
+    def fit(self, given: FitInput) -> StagedModel:
         rows, random = given.rows, np.random.default_rng(self.seed(given))
         cuts = [_cuts(values, self.max_bin) for values in rows.matrix.T]
         bin_counts = np.array([len(each) + 1 for each in cuts])
-        priors = np.log(np.bincount(rows.labels) / len(rows))
-        bias = np.diff(priors) if rows.classes == 2 else priors
-        fitted = _Progress(rows.matrix, rows.labels, cuts, bias)
-        held = given.validation and _Progress(*given.validation, cuts, bias)
+        bias = rows.task.loss.starting_scores(rows.targets)
+        fitted = _Progress(rows, cuts, bias)
+        held = _Progress(given.validation, cuts, bias) if given.validation else None
         width = int(np.clip(round(len(cuts) * self.colsample_bytree), 1, _MOST_FEATURES_PER_TREE))
         noise = random.standard_normal(4 * self.max_depth * width * bin_counts.max())
 
@@ -122,7 +146,7 @@ class SymmetricBoosting(SeededLearner):
                 leaves,
                 2**self.max_depth,
                 fitted.odds,
-                rows.labels,
+                rows.targets,
                 self.reg_lambda,
                 self.newton_steps,
             )
@@ -134,17 +158,10 @@ class SymmetricBoosting(SeededLearner):
                 if history.is_over(round_, given.deadline):
                     break
         features, thresholds, values = map(np.array, zip(*trees, strict=True))
-        return _Ensemble(features, thresholds, values, bias, history)
-
-    def export(self, estimator: Any, features: Node) -> Node:
-        arrays = {
-            name: getattr(estimator, name) for name in ("features", "thresholds", "values", "bias")
-        }
-        link = "logistic" if len(estimator.bias) == 1 else "softmax"
-        return features.then("symmetric_trees", **arrays, link=link)
+        return _Ensemble(features, thresholds, values, bias, rows.task.loss, history)
 
 
-def _cuts(values: Matrix, most: int) -> Matrix:
+def _cuts(values: Vector, most: int) -> Vector:
     """Midway between distinct values, at about equal numbers of rows. The first sets off gaps."""
     values = values[:: 1 + len(values) // 100_000]
     levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)

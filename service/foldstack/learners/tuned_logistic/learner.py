@@ -1,14 +1,21 @@
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
 from foldstack.arrays import Matrix
 from foldstack.labelled.data import sample
-from foldstack.learners.base import FitInput, History, Learner, SeededLearner
+from foldstack.learners.base import (
+    FitInput,
+    Learner,
+    SeededLearner,
+    StagedModel,
+)
+from foldstack.learners.cost import Cost, rotation_seconds
 from foldstack.learners.feature_scaling import relevance_scales, whitening
 from foldstack.learners.tuned_logistic.penalty_path import Path, follow_path
+from foldstack.preprocessing.size import FoldSize
 from foldstack.runtime.graph import Node
 
 
@@ -22,15 +29,20 @@ class _PathLearner(Learner):
     def stops_early(self) -> bool:
         return True
 
+    def cost(self, size: FoldSize, rows: int, width: int) -> Cost:
+        axes = min(rows, width)
+        per_row = axes * (8e-10 + size.scores * 1.5e-10) + size.scores * 2e-8
+        return Cost(rotation_seconds(rows, width, axes), 0.004 + 25 * rows * per_row, 10, 14)
+
 
 class TunedLogistic(_PathLearner):
     """Logistic regression with the L2 penalty that does best over all the folds."""
 
     algorithm = "tuned_logistic"
 
-    def fit(self, given: FitInput) -> Any:
+    def fit(self, given: FitInput) -> StagedModel:
         features, scales = given.rows.matrix, relevance_scales(given.rows, self.focus)
-        held = given.validation and given.validation[0]
+        held = given.validation.matrix if given.validation else None
         if features.shape[1] <= len(features):
             return follow_path(given, features, held, np.diag(scales))
         # With more features than rows, the weights lie in the span of the rows.
@@ -41,9 +53,6 @@ class TunedLogistic(_PathLearner):
         for round_, weights in path.weights_by_round.items():
             path.weights_by_round[round_] = np.vstack([span @ weights[:-1], weights[-1]])
         return path
-
-    def export(self, estimator: Any, features: Node) -> Node:
-        return features.dense(estimator.weights[:-1], estimator.weights[-1], "softmax")
 
 
 @dataclass
@@ -65,19 +74,34 @@ class _Similarities:
 
 
 @dataclass
-class _KernelModel:
+class _KernelModel(StagedModel):
     similarities: _Similarities
     path: Path
 
-    @property
-    def history(self) -> History:
-        return self.path.history
+    def __post_init__(self) -> None:
+        self.history = self.path.history
 
     def rewind(self, rounds: int) -> None:
         self.path.rewind(rounds)
 
-    def predict_proba(self, features: Matrix) -> Matrix:
-        return self.path.predict_proba(self.similarities(features))
+    def predict(self, features: Matrix) -> Matrix:
+        return self.path.predict(self.similarities(features))
+
+    def export(self, features: Node) -> Node:
+        similarities, weights = self.similarities, self.path.weights
+        if not np.array_equal(similarities.stretch, np.eye(len(similarities.stretch))):
+            features = features.dense(similarities.stretch)
+        scores = features.then(
+            "kernel_machine",
+            references=similarities.landmarks.T,
+            coefficients=weights[:-1],
+            segments=np.array([0, len(weights) - 1]),
+            shape=similarities.shape,
+            gamma=similarities.gamma,
+        )
+        return scores.dense(
+            np.eye(weights.shape[1]), weights[-1], self.path.task.symmetric_loss.link
+        )
 
 
 class KernelLogistic(_PathLearner, SeededLearner):
@@ -92,32 +116,28 @@ class KernelLogistic(_PathLearner, SeededLearner):
     whitening: float = Field(0, ge=0, le=1)
     """How far correlated features are decorrelated first."""
 
-    def fit(self, given: FitInput) -> Any:
+    def cost(self, size: FoldSize, rows: int, width: int) -> Cost:
+        landmarks = min(rows, self.landmarks)
+        path = super().cost(size, rows, landmarks)
+        similarities = (rows + 2 * size.held_rows) * landmarks * (3e-8 + width * 1e-10)
+        stretching = rotation_seconds(rows, width, width) if self.whitening or self.focus else 0
+        return replace(path, fixed=path.fixed + similarities + stretching)
+
+    def cells_per_row(self, width: int) -> int:
+        return width + 2 * self.landmarks
+
+    def fit(self, given: FitInput) -> StagedModel:
         rows = given.rows
         stretch = np.diag(relevance_scales(rows, self.focus))
         if self.whitening:
             stretch = whitening(rows, self.whitening) @ stretch
         points = rows.matrix @ stretch
-        landmarks = np.unique(points[sample(rows.labels, self.landmarks, self.seed(given))], axis=0)
+        landmarks = np.unique(points[sample(rows.strata, self.landmarks, self.seed(given))], axis=0)
         gamma = self.gamma / max(points.var(axis=0).sum(), 1e-12)
         similarities = _Similarities(stretch, landmarks, self.kernel, gamma)
         # Nystrom's basis, in which the plain L2 penalty is the kernel's own.
         among = similarities.of_stretched(landmarks) + 1e-7 * np.eye(len(landmarks))
         basis = np.linalg.inv(np.linalg.cholesky(among)).T
-        held = given.validation and similarities(given.validation[0])
+        held = similarities(given.validation.matrix) if given.validation else None
         path = follow_path(given, similarities.of_stretched(points), held, basis)
         return _KernelModel(similarities, path)
-
-    def export(self, estimator: Any, features: Node) -> Node:
-        similarities, weights = estimator.similarities, estimator.path.weights
-        if self.focus or self.whitening:
-            features = features.dense(similarities.stretch)
-        scores = features.then(
-            "kernel_machine",
-            references=similarities.landmarks.T,
-            coefficients=weights[:-1],
-            segments=np.array([0, len(weights) - 1]),
-            shape=self.kernel,
-            gamma=similarities.gamma,
-        )
-        return scores.dense(np.eye(weights.shape[1]), weights[-1], "softmax")

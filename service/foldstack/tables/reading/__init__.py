@@ -3,6 +3,7 @@
 import gzip
 import io
 import re
+import sys
 import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -16,8 +17,8 @@ import pyarrow.compute as pc
 from foldstack.contracts.base import Notice, Row
 from foldstack.contracts.datasets import ReadAs, ReadOptions
 from foldstack.errors import InvalidInput, UnreadableFile, quoted
-from foldstack.settings import Settings
-from foldstack.tables.reading import delimited, records, typed, workbook
+from foldstack.settings import Limits
+from foldstack.tables.reading import delimited, frames, records, typed, workbook
 from foldstack.tables.reading.notation_guessing import settle_notations
 from foldstack.tables.reading.source import Source, column_names, unpacks_too_large
 from foldstack.tables.table import Table, spool
@@ -33,24 +34,30 @@ _JSON_START = re.compile(r'\s*(\[\s*([\[{\]]|$)|\{\s*["}])')
 _ARFF_START = re.compile(r"(?:\s|%[^\n]*\n)*+@relation\b", re.IGNORECASE)
 
 
-def read_file(file: IO[bytes], options: ReadOptions, settings: Settings) -> Table:
+def read_file(file: IO[bytes], options: ReadOptions, limits: Limits) -> Table:
     with ExitStack() as cleanup:
         compressed = _magic(file).startswith(b"\x1f\x8b")
         if compressed:
-            file = _gunzip(file, cleanup.enter_context(tempfile.TemporaryFile()), settings)
+            file = _gunzip(file, cleanup.enter_context(tempfile.TemporaryFile()), limits)
         try:
-            source = _open(file, options, settings, cleanup)
+            source = _open(file, options, limits, cleanup)
             source.read_as.compression = "gzip" if compressed else None
-            return _to_table(source, options, settings)
+            return _to_table(source, options, limits)
         except UnicodeError as error:
             raise UnreadableFile(
                 f"The file is not text in the expected encoding ({error}). Set `encoding`."
             ) from None
 
 
-def read_rows(rows: Sequence[Row], settings: Settings) -> Table:
-    source = records.from_records(lambda: rows, ReadAs(format="json"), settings)
-    return _to_table(source, ReadOptions(), settings)
+def read_rows(rows: Sequence[Row], limits: Limits) -> Table:
+    source = records.from_records(lambda: rows, ReadAs(format="json"), limits)
+    return _to_table(source, ReadOptions(), limits)
+
+
+def read_frame(frame: pa.Table, options: ReadOptions, limits: Limits) -> Table:
+    # It is in memory already, so the limit that guards against a packed file has no use.
+    unlimited = limits.model_copy(update={"max_upload_mb": sys.maxsize})
+    return _to_table(frames.read(frame), options, unlimited)
 
 
 def _magic(file: IO[bytes]) -> bytes:
@@ -60,37 +67,37 @@ def _magic(file: IO[bytes]) -> bytes:
     return magic
 
 
-def _gunzip(packed: IO[bytes], unpacked: IO[bytes], settings: Settings) -> IO[bytes]:
+def _gunzip(packed: IO[bytes], unpacked: IO[bytes], limits: Limits) -> IO[bytes]:
     try:
         with gzip.GzipFile(fileobj=packed, mode="rb") as stream:
             while block := stream.read(1 << 20):
-                if unpacked.tell() + len(block) > settings.max_upload_bytes:
-                    raise unpacks_too_large(settings)
+                if unpacked.tell() + len(block) > limits.max_upload_bytes:
+                    raise unpacks_too_large(limits)
                 unpacked.write(block)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise UnreadableFile(f"The gzip file is damaged or cut short: {error}.") from None
     return unpacked
 
 
-def _open(file: IO[bytes], options: ReadOptions, settings: Settings, cleanup: ExitStack) -> Source:
+def _open(file: IO[bytes], options: ReadOptions, limits: Limits, cleanup: ExitStack) -> Source:
     magic = _magic(file)
     if not magic:
         raise UnreadableFile("The file is empty.")
     if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return workbook.read(file, options, settings)
+        return workbook.read(file, options, limits)
     if magic.startswith(b"PAR1\x15"):
-        return typed.read_parquet(file, settings)
+        return typed.read_parquet(file, limits)
 
     text = _decode(file, options.encoding)
     cleanup.callback(text.detach)
     start = text.read(1 << 16).removeprefix("\ufeff")
     text.seek(0)
     if _JSON_START.match(start):
-        source = records.read(text, settings)
+        source = records.read(text, limits)
     elif _ARFF_START.match(start):
         source = typed.read_arff(text)
     else:
-        source = delimited.read(text, options, settings)
+        source = delimited.read(text, options, limits)
     source.read_as.encoding = text.encoding
     if not options.encoding and not text.encoding.startswith(("ascii", "utf")):
         message = (
@@ -118,10 +125,10 @@ def _decode(file: IO[bytes], encoding: str | None) -> io.TextIOWrapper:
         raise InvalidInput.at("/encoding", f"{quoted(encoding)} is not a text encoding.") from None
 
 
-def _to_table(source: Source, options: ReadOptions, settings: Settings) -> Table:
-    names = column_names(source, settings)
+def _to_table(source: Source, options: ReadOptions, limits: Limits) -> Table:
+    names = column_names(source, limits)
     source.read_as.missing_values = [tidy(marker) for marker in options.missing_values]
-    table = spool(names, _within_limit(source.batches, settings), source.read_as)
+    table = spool(names, _within_limit(source.batches, limits), source.read_as)
     if not table.row_count:
         table.file.close()
         raise UnreadableFile("The table has column names but no rows.")
@@ -136,12 +143,10 @@ def _to_table(source: Source, options: ReadOptions, settings: Settings) -> Table
     return table
 
 
-def _within_limit(
-    batches: Iterator[list[pa.Array]], settings: Settings
-) -> Iterator[list[pa.Array]]:
+def _within_limit(batches: Iterator[list[pa.Array]], limits: Limits) -> Iterator[list[pa.Array]]:
     size = 0
     for columns in batches:
         size += sum(len(column) + pc.sum(pc.binary_length(column)).as_py() for column in columns)
-        if size > settings.max_upload_bytes:
-            raise unpacks_too_large(settings)
+        if size > limits.max_upload_bytes:
+            raise unpacks_too_large(limits)
         yield columns

@@ -10,7 +10,7 @@ from typing import IO
 
 from foldstack.contracts.datasets import ReadAs, ReadOptions
 from foldstack.errors import UnreadableFile
-from foldstack.settings import Settings
+from foldstack.settings import Limits
 from foldstack.tables.reading.grid import Line, read_grid
 from foldstack.tables.reading.source import Source
 
@@ -22,7 +22,7 @@ _LONGEST_LINE = 8 << 20
 csv.field_size_limit(_LONGEST_LINE)
 
 
-def read(text: IO[str], options: ReadOptions, settings: Settings) -> Source:
+def read(text: IO[str], options: ReadOptions, limits: Limits) -> Source:
     lines = _bounded_lines(text)
     sample = list(islice(lines, 100))
     sample[:1] = [line.removeprefix("\ufeff") for line in sample[:1]]
@@ -32,7 +32,7 @@ def read(text: IO[str], options: ReadOptions, settings: Settings) -> Source:
         sample[0] = "\n"
     delimiter = delimiter or _likeliest_delimiter(sample[max(0, (options.header_row or 0) - 1) :])
     read_as = ReadAs(format="csv", delimiter=delimiter)
-    return read_grid(_split(chain(sample, lines), delimiter), options.header_row, read_as, settings)
+    return read_grid(_split(chain(sample, lines), delimiter), options.header_row, read_as, limits)
 
 
 def _bounded_lines(text: IO[str]) -> Iterator[str]:

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from foldstack.contracts.base import Notice
 from foldstack.contracts.datasets import ReadAs
 from foldstack.errors import UnreadableFile
-from foldstack.settings import Settings
+from foldstack.settings import Limits
 from foldstack.tables.reading.header import Head, is_figure
 from foldstack.tables.reading.source import Source, check_width, to_batches
 
@@ -18,7 +18,7 @@ _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
 
 
 def read_grid(
-    lines: Iterable[Line], header_row: int | None, read_as: ReadAs, settings: Settings
+    lines: Iterable[Line], header_row: int | None, read_as: ReadAs, limits: Limits
 ) -> Source:
     filled = (line for line in lines if "".join(line[1]).strip())
     skipped: dict[str, list[int]] = {}
@@ -29,7 +29,7 @@ def read_grid(
         raise UnreadableFile(f"`header_row` is {header_row}, but that line is empty or absent.")
     if not head:
         raise UnreadableFile("The file is empty.")
-    check_width(max(len(cells) for _, cells in head), settings)
+    check_width(max(len(cells) for _, cells in head), limits)
 
     if header_row == 0:
         header, body = [""] * len(head[0][1]), head

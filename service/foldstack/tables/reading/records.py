@@ -7,24 +7,24 @@ from typing import IO, Any
 from foldstack.contracts.base import Notice
 from foldstack.contracts.datasets import ReadAs
 from foldstack.errors import InvalidInput, TooLarge, UnreadableFile, quoted
-from foldstack.settings import Settings
+from foldstack.settings import Limits
 from foldstack.tables.json_text import parse_json
 from foldstack.tables.reading.source import Source, check_width, to_batches
 from foldstack.tables.values import cell_text, tidy
 
 
-def read(text: IO[str], settings: Settings) -> Source:
+def read(text: IO[str], limits: Limits) -> Source:
     def parse(content: str, what: str) -> Any:
-        if len(content) > settings.max_json_bytes:
+        if len(content) > limits.max_json_bytes:
             raise TooLarge(
-                f"{what} is more than {settings.max_json_mb:g} MiB of JSON in one piece "
+                f"{what} is more than {limits.max_json_mb:g} MiB of JSON in one piece "
                 "(FOLDSTACK_MAX_JSON_MB). Send it as JSON Lines or CSV."
             )
-        return parse_json(content.removeprefix("\ufeff").encode(), settings.max_json_depth, what)
+        return parse_json(content.removeprefix("\ufeff").encode(), limits.max_json_depth, what)
 
     def lines() -> Iterator[tuple[int, str]]:
         text.seek(0)
-        numbered = enumerate(iter(lambda: text.readline(settings.max_json_bytes + 1), ""), 1)
+        numbered = enumerate(iter(lambda: text.readline(limits.max_json_bytes + 1), ""), 1)
         return ((number, line) for number, line in numbered if line.strip())
 
     opening = [line.strip("\ufeff \t\r\n") for _, (_, line) in zip((1, 2), lines(), strict=False)]
@@ -32,11 +32,11 @@ def read(text: IO[str], settings: Settings) -> Source:
         return from_records(
             lambda: (parse(line, f"Line {number}") for number, line in lines()),
             ReadAs(format="jsonl"),
-            settings,
+            limits,
         )
     text.seek(0)
-    records = _unwrapped(parse(text.read(settings.max_json_bytes + 1), "The file"))
-    return from_records(lambda: records, ReadAs(format="json"), settings)
+    records = _unwrapped(parse(text.read(limits.max_json_bytes + 1), "The file"))
+    return from_records(lambda: records, ReadAs(format="json"), limits)
 
 
 def _unwrapped(document: Any) -> list[Any]:
@@ -53,9 +53,7 @@ def _unwrapped(document: Any) -> list[Any]:
     return [document]
 
 
-def from_records(
-    records: Callable[[], Iterable[Any]], read_as: ReadAs, settings: Settings
-) -> Source:
+def from_records(records: Callable[[], Iterable[Any]], read_as: ReadAs, limits: Limits) -> Source:
     """`records` is called twice: once to learn the keys, and once for the values."""
     seen: Counter[str] = Counter()
     count = 0
@@ -63,9 +61,9 @@ def from_records(
         if not isinstance(record, dict):
             raise InvalidInput(f"Record {count} is not an object of column names and values.")
         seen.update(record.keys())
-        if len(seen) > settings.max_columns:
+        if len(seen) > limits.max_columns:
             break
-    check_width(len(seen), settings)
+    check_width(len(seen), limits)
     keys = list(seen)
     warnings = [
         Notice(

@@ -10,7 +10,7 @@ import pyarrow as pa
 from foldstack.contracts.base import Notice
 from foldstack.contracts.datasets import ReadAs
 from foldstack.errors import InvalidInput, TooLarge, quoted
-from foldstack.settings import Settings
+from foldstack.settings import Limits
 from foldstack.tables.table import TEXT
 from foldstack.tables.values import tidy
 
@@ -34,19 +34,19 @@ def to_batches(rows: Iterable[Sequence[str]], width: int) -> Iterator[list[pa.Ar
         yield [flat.take(np.arange(column, len(cells), width)) for column in range(width)]
 
 
-def check_width(width: int, settings: Settings) -> None:
+def check_width(width: int, limits: Limits) -> None:
     if not width:
         raise InvalidInput("The table is empty: it has no columns.")
-    if width > settings.max_columns:
+    if width > limits.max_columns:
         raise InvalidInput(
-            f"The table has {width} columns or more, and the limit is {settings.max_columns} "
+            f"The table has {width} columns or more, and the limit is {limits.max_columns} "
             "(FOLDSTACK_MAX_COLUMNS)."
         )
 
 
-def column_names(source: Source, settings: Settings) -> list[str]:
+def column_names(source: Source, limits: Limits) -> list[str]:
     """A unique name for each column."""
-    check_width(len(source.header), settings)
+    check_width(len(source.header), limits)
     written = [tidy(name) for name in source.header]
     taken = set(written)
     names: dict[str, None] = {}
@@ -66,7 +66,7 @@ def column_names(source: Source, settings: Settings) -> list[str]:
     return list(names)
 
 
-def unpacks_too_large(settings: Settings) -> TooLarge:
+def unpacks_too_large(limits: Limits) -> TooLarge:
     return TooLarge(
-        f"The file unpacks to more than {settings.max_upload_mb:g} MiB (FOLDSTACK_MAX_UPLOAD_MB)."
+        f"The file unpacks to more than {limits.max_upload_mb:g} MiB (FOLDSTACK_MAX_UPLOAD_MB)."
     )

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from foldstack.contracts.datasets import ReadAs
 from foldstack.errors import UnreadableFile
-from foldstack.settings import Settings
+from foldstack.settings import Limits
 from foldstack.tables.reading.source import (
     CELLS_PER_BATCH,
     Source,
@@ -21,31 +21,33 @@ from foldstack.tables.table import TEXT
 from foldstack.tables.values import cell_text
 
 
-def read_parquet(file: IO[bytes], settings: Settings) -> Source:
+def read_parquet(file: IO[bytes], limits: Limits) -> Source:
     try:
         parquet = pq.ParquetFile(file, pre_buffer=False)
         names = parquet.schema_arrow.names
     except (pa.ArrowException, OSError) as error:
         raise _damaged_parquet(error) from None
-    check_width(len(names), settings)
+    check_width(len(names), limits)
     groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
     unpacked = sum(group.total_byte_size for group in groups)
-    if max(unpacked, parquet.metadata.num_rows * len(names)) > settings.max_upload_bytes:
-        raise unpacks_too_large(settings)
+    if max(unpacked, parquet.metadata.num_rows * len(names)) > limits.max_upload_bytes:
+        raise unpacks_too_large(limits)
 
     def batches() -> Iterator[list[pa.Array]]:
         size = max(64, CELLS_PER_BATCH // len(names))
         try:
             for batch in parquet.iter_batches(size, use_threads=False):
                 if batch.num_rows:
-                    yield [_as_text(column) for column in batch.columns]
+                    yield [as_text(column) for column in batch.columns]
         except (pa.ArrowException, OSError) as error:
             raise _damaged_parquet(error) from None
 
     return Source(names, batches(), ReadAs(format="parquet"))
 
 
-def _as_text(column: pa.Array) -> pa.Array:
+def as_text(column: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(column.type):
+        return as_text(column.dictionary).take(column.indices).fill_null("")
     if pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType):
         return pa.array(map(cell_text, column.to_pylist()), TEXT)
     if pa.types.is_floating(column.type):

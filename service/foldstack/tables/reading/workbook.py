@@ -11,7 +11,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from foldstack.contracts.base import Notice
 from foldstack.contracts.datasets import ReadAs, ReadOptions
 from foldstack.errors import InvalidInput, UnreadableFile, listed, quoted, suggest
-from foldstack.settings import Settings
+from foldstack.settings import Limits
 from foldstack.tables.reading.grid import Line, read_grid
 from foldstack.tables.reading.source import Source, unpacks_too_large
 from foldstack.tables.values import cell_text
@@ -20,9 +20,9 @@ _FILLED_CELL = re.compile(rb"""[<:]c\s[^>]*?\br=["']([A-Za-z]+)([0-9]{1,10})["']
 _BYTES_PER_CELL = 32
 
 
-def read(file: IO[bytes], options: ReadOptions, settings: Settings) -> Source:
+def read(file: IO[bytes], options: ReadOptions, limits: Limits) -> Source:
     try:
-        error_cells = _scan(file, settings) if zipfile.is_zipfile(file) else 0
+        error_cells = _scan(file, limits) if zipfile.is_zipfile(file) else 0
         file.seek(0)
         book = CalamineWorkbook.from_filelike(file)
         names = [s.name for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
@@ -40,7 +40,7 @@ def read(file: IO[bytes], options: ReadOptions, settings: Settings) -> Source:
             f"The workbook is damaged or protected by a password ({error})."
         ) from None
     read_as = ReadAs(format="workbook", sheet=sheet.name)
-    source = read_grid(_lines(sheet), options.header_row, read_as, settings)
+    source = read_grid(_lines(sheet), options.header_row, read_as, limits)
     if others := [name for name, size in sizes.items() if size and name != sheet.name]:
         message = (
             f"Only the fullest sheet, {quoted(sheet.name)}, is read, and not {listed(others)}. "
@@ -67,7 +67,7 @@ def _size(sheet: CalamineSheet) -> int:
     return sum(count for count in counts if count > 1) or 1
 
 
-def _scan(file: IO[bytes], settings: Settings) -> int:
+def _scan(file: IO[bytes], limits: Limits) -> int:
     """Refuse a workbook that is too large, and count the error cells, which calamine blanks.
 
     calamine holds a sheet as a full rectangle, so one far-off cell costs as much as many.
@@ -79,8 +79,8 @@ def _scan(file: IO[bytes], settings: Settings) -> int:
                 "The file is a ZIP archive but no .xlsx workbook. Send the table inside it, or "
                 "save it as .xlsx or CSV."
             )
-        if sum(part.file_size for part in archive.infolist()) > settings.max_upload_bytes:
-            raise unpacks_too_large(settings)
+        if sum(part.file_size for part in archive.infolist()) > limits.max_upload_bytes:
+            raise unpacks_too_large(limits)
         for part in archive.infolist():
             height = width = 0
             # Reading to the end also proves the stated size, through the part's checksum.
@@ -92,8 +92,8 @@ def _scan(file: IO[bytes], settings: Settings) -> int:
                         width = max(width, *map(_column_number, {name for name, _ in cells}))
                     error_cells += (tail[-5:] + block).count(b' t="e"')
                     tail = block[-256:]
-            if height * width * _BYTES_PER_CELL > settings.max_upload_bytes:
-                raise unpacks_too_large(settings)
+            if height * width * _BYTES_PER_CELL > limits.max_upload_bytes:
+                raise unpacks_too_large(limits)
     return error_cells
 
 

@@ -1,0 +1,54 @@
+"""Deciding, once, what kind a column is, or that it is of no use."""
+
+from foldstack.columns import IGNORED, KINDS
+from foldstack.columns.base import Profile
+from foldstack.contracts.base import Notice
+from foldstack.contracts.models import ModelColumn
+from foldstack.errors import InvalidInput, quoted, suggest
+from foldstack.tables.cells import Cells
+
+_FEWEST_FILLED_CELLS = 5
+_MOST_SPELLINGS_OF_A_CONSTANT = 9
+
+
+def profile(name: str, cells: Cells, asked: str | None = None) -> Profile:
+    """Describe a column, deciding its kind unless one is asked for."""
+    if asked == IGNORED:
+        return ignored(name, cells, "the request says so")
+    if asked is None:
+        kind = next(kind for kind in KINDS.values() if kind.recognises(cells))
+        reason = _why_uninformative(cells) or kind.why_useless(name, cells)
+    elif asked in KINDS:
+        kind, reason = KINDS[asked], None
+    else:
+        message = f"{quoted(asked)} is not a kind of column. {suggest(asked, [*KINDS, IGNORED])}"
+        raise InvalidInput.at("/column_kinds", message)
+    if reason:
+        result = ignored(name, cells, reason)
+        message = f"The column {quoted(name)} is ignored: {reason}."
+        if result.column.distinct > 1:
+            message += " To use it, give it a kind in `column_kinds`."
+        result.warnings.append(Notice(code="ignored_column", message=message, column=name))
+    else:
+        result = kind.profile(name, cells)
+    result.warnings += kind.doubts(name, cells)
+    return result
+
+
+def ignored(name: str, cells: Cells, reason: str) -> Profile:
+    missing, distinct = int(cells.counts[~cells.filled].sum()), int(cells.filled.sum())
+    return Profile(
+        ModelColumn(name=name, kind=IGNORED, missing=missing, distinct=distinct, reason=reason)
+    )
+
+
+def _why_uninformative(cells: Cells) -> str | None:
+    rows, filled = len(cells.index), int(cells.counts[cells.filled].sum())
+    if not filled:
+        return "it is empty"
+    if filled < min(_FEWEST_FILLED_CELLS, rows / 100):
+        return "it is nearly empty"
+    few_spellings = cells.filled.sum() <= _MOST_SPELLINGS_OF_A_CONSTANT
+    if filled == rows and few_spellings and len(set(cells.keys)) == 1:
+        return "it is constant"
+    return None

@@ -1,0 +1,31 @@
+"""A report as Python shows it."""
+
+import html
+
+from foldstack.contracts import reports
+
+
+class Report(reports.Report):
+    """It has the fields of the service's reports, and shows as a page in a notebook."""
+
+    @classmethod
+    def of(cls, report: reports.Report) -> "Report":
+        return cls.model_construct(**dict(report))
+
+    def to_html(self) -> str:
+        """One page that needs nothing else."""
+        from foldstack.evaluation.page import render
+
+        return render(self)
+
+    def _repr_html_(self) -> str:
+        # In a frame, so that the page's styles and the notebook's leave each other alone.
+        style = "width: 100%; height: 720px; border: 0; background: white"
+        page = html.escape(self.to_html())
+        return f'<iframe title="Report" sandbox style="{style}" srcdoc="{page}"></iframe>'
+
+    def __repr__(self) -> str:
+        notes = [f"Warning: {w.message}" for w in self.warnings if w.code != "undefined_metric"]
+        return "\n".join([self.summary, *notes])
+
+    __str__ = __repr__

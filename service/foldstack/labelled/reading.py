@@ -1,0 +1,72 @@
+"""Turning a table into rows to learn from or to score."""
+
+import numpy as np
+import pandas as pd
+
+from foldstack.arrays import Integers, Matrix, Vector
+from foldstack.columns.encoder import Encoder
+from foldstack.columns.table_encoding import encode_columns, encode_table
+from foldstack.contracts.base import Notice
+from foldstack.errors import InvalidInput, quoted
+from foldstack.labelled.data import TrainingData
+from foldstack.labelled.leaks import leak_warnings
+from foldstack.labelled.roles import ColumnRoles
+from foldstack.tables.cells import Cells
+from foldstack.tables.names import match_names
+from foldstack.tables.table import Table
+
+
+def training_rows(table: Table, roles: ColumnRoles) -> tuple[TrainingData, list[Notice]]:
+    """The rows of the table that the roles were decided on."""
+    encoder = Encoder(roles.columns)
+    matrix, _ = encode_columns(encoder, map(table.cells, encoder.names), table.row_count)
+    rows, warnings = labelled_rows(table, roles, matrix)
+    return rows, warnings + leak_warnings(encoder.input_names, rows)
+
+
+def new_rows(table: Table, roles: ColumnRoles) -> tuple[TrainingData, list[Notice]]:
+    """The rows of another table, read the way that the model reads them."""
+    matrix, faults = encode_table(Encoder(roles.columns), table)
+    rows, warnings = labelled_rows(table, roles, matrix)
+    return rows, [*table.warnings, *faults, *warnings]
+
+
+def labelled_rows(
+    table: Table, roles: ColumnRoles, matrix: Matrix
+) -> tuple[TrainingData, list[Notice]]:
+    def cells_of(name: str, role: str) -> Cells:
+        if not (match := match_names([name], table.names)):
+            raise InvalidInput(f"The table lacks the model's {role} column, {quoted(name)}.")
+        return table.cells(match[name])
+
+    targets, usable, warnings = roles.task.encode(roles.target, cells_of(roles.target, "target"))
+    kept = np.flatnonzero(usable)
+    if not len(kept):
+        raise InvalidInput(" ".join(["No row can be used.", *(w.message for w in warnings)]))
+    group, time = roles.group_column, roles.time_column
+    rows = TrainingData(
+        matrix,
+        Encoder(roles.columns).inputs,
+        targets,
+        roles.task,
+        None if group is None else _groups(cells_of(group, "group")),
+        None if time is None else _times(time, cells_of(time, "time"), kept),
+    )
+    return rows if len(kept) == len(rows) else rows.take(kept), warnings
+
+
+def _groups(cells: Cells) -> Integers:
+    """Hashes, so that a group is the same in another table. A row with none is its own group."""
+    hashes = pd.util.hash_array(np.array(cells.keys, object)).view(np.int64)
+    return np.where(cells.filled[cells.index], hashes[cells.index], np.arange(len(cells.index)))
+
+
+def _times(name: str, cells: Cells, kept: Integers) -> Vector:
+    times = min(cells.numbers, cells.days, key=lambda values: np.isnan(values).sum())[cells.index]
+    if len(gaps := kept[np.isnan(times[kept])]):
+        raise InvalidInput.at(
+            "/time_column",
+            f"The time column {quoted(name)} needs a date or a number in every row, and row "
+            f"{gaps[0] + 1} has {quoted(cells.distinct[cells.index[gaps[0]]].as_py())}.",
+        )
+    return times

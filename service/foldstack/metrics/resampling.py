@@ -1,0 +1,42 @@
+"""The bootstrap's draws, shared by every entry of a report so that differences are paired."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from foldstack.arrays import Integers, Matrix, Vector
+
+_MOST_BLOCKS = 2000
+
+
+class Resamples:
+    """How often each block of rows is drawn. Column 0 draws each once: it is the sample itself.
+
+    A block is a row, or a whole group. Past 2,000 of them they are dealt at random into 2,000
+    blocks, which are as independent as their rows and keep the draws small.
+    """
+
+    def __init__(self, row_count: int, draws: int, groups: Integers | None = None) -> None:
+        random = np.random.default_rng(0)
+        units = (
+            np.arange(row_count) if groups is None else np.unique(groups, return_inverse=True)[1]
+        )
+        self.blocks = min(int(units.max()) + 1, _MOST_BLOCKS)
+        self.block_of_row = (random.permutation(units.max() + 1) % self.blocks)[units]
+        self.weights = np.ones((self.blocks, 1 + draws))
+        for draw in range(1, 1 + draws):
+            drawn = random.integers(self.blocks, size=self.blocks)
+            self.weights[:, draw] = np.bincount(drawn, minlength=self.blocks)
+        self.sizes = self.total(np.ones(row_count))
+
+    def total(self, values: Vector) -> Vector:
+        """The sum of the values in each resample."""
+        return np.bincount(self.block_of_row, values, self.blocks) @ self.weights
+
+    def mean(self, values: Vector) -> Vector:
+        return self.total(values) / self.sizes
+
+    def totals_by(self, keys: Integers, key_count: int, values: np.ndarray | None = None) -> Matrix:
+        """For each key, the sum of its rows' values (or their number) in each resample."""
+        values = np.ones(len(keys)) if values is None else values.astype(float)
+        by_block = csr_array((values, (keys, self.block_of_row)), (key_count, self.blocks))
+        return by_block @ self.weights

@@ -1,0 +1,128 @@
+"""A model in the store: plain arrays in joblib, and a JSON manifest that vouches for them."""
+
+import json
+import mmap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+import sqlalchemy as sa
+
+from foldstack.arrays import Matrix
+from foldstack.contracts.base import Shape, new_id
+from foldstack.contracts.models import Model
+from foldstack.errors import NewerFormat
+from foldstack.predictor.canary import Canary
+from foldstack.predictor.predictor import FORMAT_VERSION, Predictor
+from foldstack.predictor.trained import Fingerprints, Trained
+from foldstack.runtime.stack import StackGraphs, map_arrays
+from foldstack.store import Store
+from foldstack.store.files import Folder
+from foldstack.tables.values import RULES_VERSION
+
+_MODEL_FILE = "model.joblib"
+_MANIFEST_FILE = "manifest.json"
+_OUT_OF_FOLD_FILE = "out_of_fold.joblib"
+_FINGERPRINTS_FILE = "fingerprints.joblib"
+_LIBRARIES = ("foldstack", "numpy", "numba", "joblib", "scikit-learn", "lightgbm")
+# joblib holds a file descriptor for each mapped array while it loads.
+_MOST_MAPPED_ARRAYS = 700
+
+
+class Manifest(Shape):
+    format_version: int = FORMAT_VERSION
+    rules_version: int = RULES_VERSION
+    sha256: str
+    """Of model.joblib."""
+    array_count: int
+    libraries: dict[str, str]
+    canary: Canary
+    model: Model
+
+
+@contextmanager
+def publishing(store: Store, trained: Trained, lease: str | None = None) -> Iterator[sa.Connection]:
+    """Store a version and its report, in one transaction with whatever the block does."""
+    model = trained.predictor.model
+    # The lease is in the folder's name, so a worker that lost it cannot overwrite its successor.
+    key = f"models/{model.name}/{model.version}-{lease or new_id()}"
+    with store.files.draft(key, lease) as folder:
+        _write(folder, trained)
+        load_predictor(model.id, folder)
+        with store.reports.adding(trained.report, lease) as connection:
+            yield connection
+            store.registry.publish(connection, model, folder)
+
+
+def load_predictor(
+    model_id: str, folder: Folder, share_memory: bool = False
+) -> tuple[Predictor, int]:
+    """The predictor, proven on its canary, and its size in bytes."""
+    content = json.loads(folder.fetch(_MANIFEST_FILE).read_bytes())
+    check_versions(model_id, content)
+    manifest, path = Manifest.model_validate(content), folder.fetch(_MODEL_FILE)
+    share_memory = share_memory and manifest.array_count <= _MOST_MAPPED_ARRAYS
+    graphs = StackGraphs.from_plain(_load_mapped(path) if share_memory else joblib.load(path))
+    predictor = Predictor(manifest.model, graphs, manifest.canary)
+    predictor.check()
+    return predictor, path.stat().st_size
+
+
+def read_out_of_fold(folder: Folder) -> dict[str, Matrix]:
+    return joblib.load(folder.fetch(_OUT_OF_FOLD_FILE))
+
+
+def read_fingerprints(folder: Folder) -> Fingerprints | None:
+    """An imported model has none."""
+    has_them = _FINGERPRINTS_FILE in folder.checksums
+    return joblib.load(folder.fetch(_FINGERPRINTS_FILE)) if has_them else None
+
+
+def check_versions(model_id: str, manifest: dict[str, Any]) -> None:
+    if manifest["format_version"] > FORMAT_VERSION or manifest["rules_version"] > RULES_VERSION:
+        raise NewerFormat(f"{model_id} was stored by a newer release. Upgrade Foldstack to use it.")
+
+
+def count_arrays(plain: Any) -> int:
+    arrays: list[Any] = []
+    map_arrays(plain, arrays.append)
+    return len(arrays)
+
+
+def _write(folder: Folder, trained: Trained) -> None:
+    predictor = trained.predictor
+    plain = predictor.stack.graphs.plain()
+    array_count = count_arrays(plain)
+    for name, content in (
+        (_MODEL_FILE, plain),
+        (_OUT_OF_FOLD_FILE, trained.out_of_fold),
+        (_FINGERPRINTS_FILE, trained.fingerprints),
+    ):
+        if content is not None:
+            folder.write(name, partial(joblib.dump, content, protocol=4))
+    manifest = Manifest(
+        sha256=folder.checksums[_MODEL_FILE],
+        array_count=array_count,
+        libraries={name: version(name) for name in _LIBRARIES},
+        canary=predictor.canary,
+        model=predictor.model,
+    )
+    folder.write_text(_MANIFEST_FILE, manifest.model_dump_json())
+
+
+def _load_mapped(path: Path) -> Any:
+    """Arrays that are views of one mapping of the file, whose pages all processes share."""
+    with path.open("rb") as file:
+        pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+    def view(array: Any) -> Any:
+        if not (array.size and isinstance(array, np.memmap)):
+            return np.array(array)
+        return np.ndarray(array.shape, array.dtype, pages, array.offset)
+
+    return map_arrays(joblib.load(path, mmap_mode="r"), view)

@@ -1,0 +1,41 @@
+"""Moving a model out of the store, and into it, as a .foldstack file."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import IO
+
+from foldstack.contracts.models import Model
+from foldstack.operations.model_folder import publishing
+from foldstack.predictor.model_file import read_model_file, write_model_file
+from foldstack.predictor.predictor import Predictor
+from foldstack.predictor.trained import Trained
+from foldstack.settings import MEBIBYTE
+from foldstack.store import Store
+from foldstack.store.artifacts import reporting_full_disk
+
+
+def export_model(store: Store, predictor: Predictor) -> tuple[Iterator[bytes], int]:
+    """The file's content and its size. It is written whole first, so that no error comes late."""
+    report = store.reports.get(predictor.model.report_id)
+    with ExitStack() as on_error, reporting_full_disk():
+        file = on_error.enter_context(tempfile.TemporaryFile())
+        write_model_file(file, Trained(predictor, report))
+        size = file.tell()
+        file.seek(0)
+        on_error.pop_all()
+
+    def chunks() -> Iterator[bytes]:
+        with file:
+            yield from iter(lambda: file.read(MEBIBYTE), b"")
+
+    return chunks(), size
+
+
+def import_model(store: Store, file: IO[bytes], name: str | None) -> Model:
+    """The next version under the name, which by default is the one in the file."""
+    trained = read_model_file(file, store.settings)
+    name = name or trained.predictor.model.name
+    trained = trained.as_version(name, store.registry.reserve_version(name))
+    with publishing(store, trained):
+        return trained.predictor.model

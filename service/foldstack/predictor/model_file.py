@@ -1,0 +1,100 @@
+"""The .foldstack file, in which a model travels without its training table."""
+
+from typing import IO, Any
+
+import numpy as np
+
+from foldstack.columns import KINDS
+from foldstack.contracts.base import Document, Notice, Shape, T, validated
+from foldstack.contracts.models import Model
+from foldstack.contracts.reports import Report
+from foldstack.errors import DamagedArtifact, InvalidInput, NewerFile, NewerFormat, quoted
+from foldstack.predictor.archive import Archive, damaged, write_archive
+from foldstack.predictor.canary import Canary, invented_rows
+from foldstack.predictor.consistency import Inconsistent, check_description, checked_graphs
+from foldstack.predictor.decisions import DECISIONS
+from foldstack.predictor.predictor import FORMAT_VERSION, Predictor
+from foldstack.predictor.trained import Trained
+from foldstack.runtime.checks import InvalidGraph
+from foldstack.settings import Limits
+from foldstack.tables.values import RULES_VERSION
+
+SUFFIX = ".foldstack"
+# Other warnings may quote cells of the training table, and so stay behind.
+_WARNINGS_THAT_TRAVEL = frozenset(
+    {"ignored_column", "possible_leak", "rare_class", "marker_as_class", "unlabelled_rows"}
+    | {"member_dropped", "no_lightgbm", "undefined_metric"}
+)
+_OF_ITS_STORE: Document = {
+    "aliases": [],
+    "dataset_id": "",
+    "added_dataset_ids": [],
+    "from_model": None,
+}
+
+
+class _Versions(Shape):
+    format_version: int
+    rules_version: int
+
+
+class _Content(_Versions):
+    model: Model
+    report: Report
+    canary: Canary
+    stack: Any
+
+
+def write_model_file(file: IO[bytes], trained: Trained) -> None:
+    predictor, model, report = trained.predictor, trained.predictor.model, trained.report
+    rows = invented_rows(predictor.encoder, model.example_row)
+    content = _Content(
+        format_version=FORMAT_VERSION,
+        rules_version=RULES_VERSION,
+        model=model.model_copy(update=_OF_ITS_STORE | _travelling(model.warnings)),
+        report=report.model_copy(update=_travelling(report.warnings)),
+        canary=Canary.of(rows, predictor.stack.score(rows).outputs),
+        stack=None,
+    )
+    write_archive(file, content.model_dump(mode="json") | {"stack": predictor.stack.graphs.plain()})
+
+
+def read_model_file(file: IO[bytes], limits: Limits) -> Trained:
+    """Everything is checked before a kernel runs, and then the model must give its canary."""
+    archive = Archive(file, limits)
+    document = archive.document()
+    versions = _parsed(_Versions, document)
+    if versions.format_version > FORMAT_VERSION or versions.rules_version > RULES_VERSION:
+        raise _newer(f"has format {min(versions.format_version, 9999)}")
+    content = _parsed(_Content, document)
+    model = content.model.model_copy(update=_OF_ITS_STORE)
+    if model.task not in DECISIONS:
+        raise _newer(f"has the task {quoted(model.task)}")
+    if kinds := {column.holds for column in model.columns if column.holds} - KINDS.keys():
+        raise _newer(f"has columns of the kind {quoted(min(kinds))}")
+    try:
+        check_description(model, content.report, limits)
+        graphs = checked_graphs(archive.with_arrays(content.stack), model, content.canary)
+        with np.errstate(all="ignore"):  # Absurd arrays overflow, and then fail the check.
+            predictor = Predictor(model, graphs, content.canary)
+            predictor.check()
+    except NewerFormat as error:
+        raise NewerFile(str(error)) from None
+    except (Inconsistent, InvalidGraph, DamagedArtifact) as error:
+        raise damaged(str(error)) from None
+    return Trained(predictor, content.report)
+
+
+def _travelling(warnings: list[Notice]) -> Document:
+    return {"warnings": [each for each in warnings if each.code in _WARNINGS_THAT_TRAVEL]}
+
+
+def _parsed(shape: type[T], document: Document) -> T:
+    try:
+        return validated(shape, document)
+    except InvalidInput as error:
+        raise damaged(str(error)[:300]) from None
+
+
+def _newer(what: str) -> NewerFile:
+    return NewerFile(f"The model file {what}, which came with a newer release. Upgrade Foldstack.")

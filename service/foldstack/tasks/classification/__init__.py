@@ -1,0 +1,1 @@
+"""Predicting one of several classes, with a probability for each."""

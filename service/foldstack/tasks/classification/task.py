@@ -1,0 +1,142 @@
+"""The task of classification. A target is its class's position in `classes`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from foldstack.arrays import Integers, Mask, Matrix, Vector
+from foldstack.contracts.base import Document, Notice
+from foldstack.contracts.jobs import LearningRequest
+from foldstack.contracts.models import Model
+from foldstack.contracts.recipes import Estimator, Member
+from foldstack.errors import InvalidInput
+from foldstack.metrics import METRICS
+from foldstack.metrics.base import Truth
+from foldstack.metrics.labels import FORMULAS
+from foldstack.predictor.decisions import ClassDecision
+from foldstack.settings import Limits
+from foldstack.tables.cells import Cells
+from foldstack.tables.values import canonical
+from foldstack.tasks.base import Loss, Splits, Targets, Task
+from foldstack.tasks.classification import portfolio, target
+from foldstack.tasks.classification.losses import BinomialLoss, MultinomialLoss
+from foldstack.tasks.classification.thresholds import best_threshold
+
+
+@dataclass(frozen=True)
+class Classification(Task):
+    name = "classification"
+    default_metric = "log_loss"
+    adaptive_combiner = Estimator(algorithm="log_weights")
+    baselines = portfolio.BASELINES
+
+    classes: list[str]
+    positive_class: str | None = None
+
+    @classmethod
+    def recognise(
+        cls, name: str, cells: Cells, request: LearningRequest, limits: Limits
+    ) -> tuple[Self, list[Notice]]:
+        found = target.describe_target(name, cells, request.positive_class, limits.max_classes)
+        return cls(found.classes, found.positive_class), found.warnings
+
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        return cls(model.classes, model.positive_class)
+
+    def described(self) -> Document:
+        return {"classes": self.classes, "positive_class": self.positive_class}
+
+    def check_request(self, request: LearningRequest) -> None:
+        metric = request.metric or self.default_metric
+        if METRICS[metric].needs_a_positive_class and self.positive is None:
+            message = f"`{metric}` is for two classes. Try `balanced_accuracy`."
+            raise InvalidInput.at("/metric", message)
+
+    def encode(self, name: str, cells: Cells) -> tuple[Targets, Mask, list[Notice]]:
+        labels = target.encode_labels(cells, self.classes)
+        return labels, labels >= 0, target.unlabelled_warnings(name, cells, labels)
+
+    @property
+    def positive(self) -> int | None:
+        return None if self.positive_class is None else self.classes.index(self.positive_class)
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes)
+
+    @property
+    def telling_outputs(self) -> Sequence[int]:
+        return [1] if self.outputs == 2 else range(self.outputs)
+
+    @property
+    def loss(self) -> Loss:
+        return BinomialLoss() if self.outputs == 2 else self.symmetric_loss
+
+    @property
+    def symmetric_loss(self) -> Loss:
+        return MultinomialLoss(self.outputs)
+
+    def strata(self, targets: Targets) -> Integers:
+        return targets
+
+    def narrowed(self, targets: Targets) -> tuple[Self, Targets, Integers]:
+        present, renumbered = np.unique(targets, return_inverse=True)
+        classes = [self.classes[at] for at in present]
+        return replace(self, classes=classes, positive_class=None), renumbered, present
+
+    def coarsened(self, targets: Targets, most_outputs: int) -> tuple[Self, Targets]:
+        """The rarer classes become one."""
+        ranks = np.argsort(_commonest_first(targets))
+        return self.narrowed(np.minimum(ranks[targets], most_outputs - 1))[:2]
+
+    def signals(self, targets: Targets, most: int) -> list[Vector]:
+        """Whether the row is of each of the commonest classes."""
+        telling = [c for c in _commonest_first(targets) if c in self.telling_outputs]
+        return [(targets == label).astype(float) for label in sorted(telling[:most])]
+
+    def portfolio(self, preset: str, row_count: int) -> list[Member]:
+        return portfolio.members(preset, row_count, self.loss.scores)
+
+    def fit_decision(
+        self, metric: str, outputs: Matrix, targets: Targets, splits: Splits
+    ) -> tuple[ClassDecision, Integers]:
+        """The likeliest class, unless a metric of the labels calls for a threshold."""
+        likeliest = ClassDecision(self.classes, self.positive)
+        choices = likeliest.choose(outputs)
+        if metric not in FORMULAS or self.positive is None:
+            return likeliest, choices
+
+        def tuned_on(chosen: Integers | slice) -> ClassDecision:
+            scores, truth = outputs[chosen, self.positive], targets[chosen] == self.positive
+            return replace(likeliest, threshold=best_threshold(metric, scores, truth))
+
+        for fit, held in splits():
+            choices[held] = tuned_on(fit).choose(outputs[held])
+        return tuned_on(slice(None)), choices
+
+    def truth(self, targets: Targets, groups: Integers | None) -> Truth:
+        return Truth(targets, self.classes, self.positive, groups)
+
+    def shared_with(self, others: Sequence[Self]) -> Self:
+        """Over the classes of all, each spelt as the first to know it does."""
+        spelling: dict[str, str] = {}
+        for label in (label for task in (self, *others) for label in task.classes):
+            spelling.setdefault(canonical(label), label)
+        positive_class = self.positive_class if len(spelling) == 2 else None
+        return replace(self, classes=list(spelling.values()), positive_class=positive_class)
+
+    def places_in(self, wider: Self) -> Integers:
+        keys = [canonical(label) for label in wider.classes]
+        return np.array([keys.index(canonical(label)) for label in self.classes])
+
+    def translate(self, targets: Targets, wider: Self) -> tuple[Targets, Mask]:
+        own = np.full(wider.outputs, target.UNSEEN)
+        own[self.places_in(wider)] = np.arange(self.outputs)
+        return own[targets], own[targets] != target.UNSEEN
+
+
+def _commonest_first(labels: Integers) -> Integers:
+    return np.argsort(-np.bincount(labels), kind="stable")

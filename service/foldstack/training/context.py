@@ -1,0 +1,25 @@
+"""What a training runs with, apart from its tables and its request."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from foldstack.settings import Limits
+from foldstack.stacking.pool import Pool
+
+
+@dataclass(frozen=True)
+class Context:
+    limits: Limits
+    pool: Pool
+    progress: Callable[[float, str], None] = lambda share, stage: None
+    """Takes the share that is done, and the name of the stage."""
+    started: float = field(default_factory=time.monotonic)
+    """Time limits count from here."""
+
+    def part(self, start: float, stop: float) -> "Context":
+        """For a step that makes the progress from `start` to `stop`."""
+        span = stop - start
+        return replace(
+            self, progress=lambda share, stage: self.progress(start + span * share, stage)
+        )

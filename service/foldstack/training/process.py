@@ -1,0 +1,36 @@
+"""Readying a process that is there to train, and telling how a training in it went wrong."""
+
+import logging
+import warnings
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from foldstack.errors import FoldstackError, OutOfMemory, TrainingFailed
+from foldstack.labelled.data import TrainingData
+from foldstack.learners import LEARNERS, FitInput
+from foldstack.tasks.classification.task import Classification
+
+logger = logging.getLogger(__name__)
+
+
+def prepare() -> None:
+    """Load and compile ahead what a training would otherwise pay for out of its time limit."""
+    # A recipe's iteration limit is part of the recipe, and the leaderboard shows what it gives.
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    # A rare class is reported once, with the target, and not again for each split.
+    warnings.filterwarnings("ignore", "The least populated class in y")
+    warnings.filterwarnings("ignore", "The number of unique classes is greater than 50%")
+    rows = TrainingData(np.eye(2), ["number", "number"], np.arange(2), Classification(["a", "b"]))
+    for learner in (kind() for kind in LEARNERS.values()):
+        if learner.why_unavailable() is None and learner.compiles_its_trainer:
+            learner.fit(FitInput(rows, np.zeros(2, bool), seed=0, rounds=1))
+
+
+def presentable(error: Exception) -> FoldstackError:
+    if isinstance(error, FoldstackError):
+        return error
+    if isinstance(error, MemoryError):
+        return OutOfMemory("The job ran out of memory. " + OutOfMemory.remedy)
+    logger.error("training crashed", exc_info=error)
+    return TrainingFailed(f"{type(error).__name__}: {error}"[:500])
