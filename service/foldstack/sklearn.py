@@ -1,0 +1,131 @@
+"""Foldstack as a scikit-learn estimator."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_consistent_length, check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+
+from foldstack.arrays import Matrix
+from foldstack.errors import InvalidInput
+from foldstack.interface import train
+from foldstack.predictor.table_scoring import WARNINGS
+from foldstack.tables.reading.frames import as_arrow, is_frame
+from foldstack.tables.values import canonical, cell_text
+
+__all__ = ["FoldstackClassifier"]
+
+
+class FoldstackClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A stack of classifiers, with the options of `foldstack.train`.
+
+    X may hold text, dates and missing values. `random_state` is the seed, which is 0 by default.
+    After `fit`, `model_` is the `foldstack.Model`, which can be saved and served. Where X has no
+    column names, they are x0, x1 and so on.
+    """
+
+    def __init__(
+        self,
+        preset: str | None = None,
+        *,
+        time_limit: float | None = None,
+        metric: str | None = None,
+        recipe: dict[str, Any] | None = None,
+        positive_class: Any = None,
+        ignore: list[str] | None = None,
+        column_kinds: dict[str, str] | None = None,
+        group_column: str | None = None,
+        time_column: str | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.preset = preset
+        self.time_limit = time_limit
+        self.metric = metric
+        self.recipe = recipe
+        self.positive_class = positive_class
+        self.ignore = ignore
+        self.column_kinds = column_kinds
+        self.group_column = group_column
+        self.time_column = time_column
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any) -> Self:
+        if y is None:
+            raise ValueError("Fitting requires y to be passed, but the target y is None.")
+        table, target = self._table(X, reset=True), str(getattr(y, "name", None) or "y")
+        y = check_array(column_or_1d(y, warn=True), dtype=None, ensure_2d=False, input_name="y")
+        check_consistent_length(table, y)
+        check_classification_targets(y)
+        classes, codes = np.unique(y, return_inverse=True)
+        labels = _as_labels(classes)
+        while target in table.column_names:
+            target += "_"
+        options = {name: value for name, value in self.get_params().items() if value is not None}
+        options |= {"progress": bool(options.pop("verbose")), "seed": _seed(self.random_state)}
+        options.pop("random_state", None)
+        if self.positive_class in classes.tolist():
+            options["positive_class"] = labels[classes.tolist().index(self.positive_class)]
+        try:
+            labelled = table.append_column(target, pa.array(labels).take(codes))
+            self.model_ = train(labelled, target, **options)
+        except InvalidInput as error:
+            raise ValueError(str(error)) from None
+        spelling = {canonical(label): label for label in self.model_.info.classes}
+        self._labels = pd.Index([spelling[canonical(label)] for label in labels])
+        self.classes_ = classes
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        labels = self._answers(X)["label"]
+        return self.classes_[self._labels.get_indexer(labels)]
+
+    def predict_proba(self, X: Any) -> Matrix:
+        answers = self._answers(X)
+        return answers[[f"probability_{label}" for label in self._labels]].to_numpy(copy=True)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _answers(self, X: Any) -> pd.DataFrame:
+        check_is_fitted(self, "model_")
+        try:
+            answers = self.model_.predict(self._table(X, reset=False))
+        except InvalidInput as error:
+            raise ValueError(str(error)) from None
+        if len(noted := answers[WARNINGS][answers[WARNINGS] != ""]):
+            message = f"{len(noted)} of the rows drew a warning. The first: {noted.iloc[0]}"
+            warnings.warn(message, UserWarning, stacklevel=3)
+        return answers
+
+    def _table(self, X: Any, reset: bool) -> pa.Table:
+        """With the names that the columns had in `fit`, since here they count by position."""
+        if not is_frame(X):
+            # A list is not left to NumPy, which would turn numbers into text if any cell is text.
+            cells = np.array(X, object) if isinstance(X, list) else X
+            X = pd.DataFrame(check_array(cells, dtype=None, ensure_all_finite=False))
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        unnamed = [f"x{position}" for position in range(self.n_features_in_)]
+        return as_arrow(X).rename_columns(list(getattr(self, "feature_names_in_", unnamed)))
+
+
+def _as_labels(classes: NDArray[Any]) -> list[str]:
+    """Each class as its own text, unless Foldstack would take two for one, or one for missing."""
+    labels = [cell_text(each) for each in classes.tolist()]
+    are_distinct = len({canonical(label) for label in labels} - {""}) == len(labels)
+    return labels if are_distinct else [f"class_{position}" for position in range(len(labels))]
+
+
+def _seed(random_state: Any) -> int:
+    if isinstance(random_state, int | np.integer):
+        return int(random_state) % 2**31
+    return int(check_random_state(random_state).randint(2**31))
