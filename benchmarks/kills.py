@@ -11,7 +11,7 @@ from foldstack.store.leases import MOST_ATTEMPTS
 from tests.samples import QUICK, as_rows, mixed
 from tests.server import Server, eventually, gone
 
-FILES_OF_A_JOB = 6  # Its data set, its report and the model's four.
+FILES_OF_A_JOB = 7  # Its data set, its report and the five of its model.
 
 
 def jobs_of(server, ids, **params):

@@ -3,10 +3,12 @@
 import io
 import json
 import math
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 
+import foldstack
 from foldstack.contracts.datasets import ReadOptions
 from foldstack.contracts.jobs import TrainRequest
 from foldstack.contracts.recipes import Recipe
@@ -74,10 +76,9 @@ def labelled(frame, target="y", **request):
         return roles, training_rows(table, roles)[0]
 
 
-def fit(rows, seed=0, metric=None, deadline=math.inf, **recipe):
+def fit(rows, seed=0, deadline=math.inf, **recipe):
     stack_spec = make_stack_spec(Recipe(**recipe), max_members=200)
-    request = TrainRequest(seed=seed, metric=metric)
-    return fit_stack(rows, stack_spec, request, Context(Settings(), Pool()), deadline)
+    return fit_stack(rows, stack_spec, seed, Context(Settings(), Pool()), deadline)
 
 
 def member(algorithm, name=None, **params):
@@ -91,3 +92,24 @@ SLOW = {"members": [member("mlp", hidden_layer_sizes=[2048] * 4, max_iter=5000, 
 def probabilities(answers):
     """Of what `Model.predict` gives."""
     return answers.filter(like="probability_").to_numpy()
+
+
+def rare(count, share=0.04, seed=0):
+    """The probability of "yes" is exactly logistic in the columns, and about `share` in all."""
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.normal(size=(count, 3)), columns=["a", "b", "c"])
+    score = 1.5 * frame.a - frame.b + random.logistic(size=count)
+    return frame.assign(y=np.where(score > NormalDist(0, 2.55).inv_cdf(1 - share), "yes", "no"))
+
+
+def train(data, target="y", **options):
+    return foldstack.train(data, target, **{"recipe": QUICK, "progress": False} | options)
+
+
+def restack(model, data=None, **options):
+    return foldstack.train(data, from_model=model, progress=False, **options)
+
+
+def warned(subject):
+    """The warnings of a Python model or report, by code."""
+    return {each.code: each for each in getattr(subject, "info", subject).warnings}

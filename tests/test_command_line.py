@@ -54,6 +54,25 @@ def test_the_main_job_for_people_and_for_scripts(foldstack, server, tmp_path):
     assert server.probabilities(copy["id"], rows) == server.probabilities("typed:1", rows)
 
 
+def test_decisions_weights_segments_and_retraining(foldstack, tmp_path):
+    for seed in (1, 2, 3):
+        mixed(120, seed=seed).assign(w=seed).to_csv(tmp_path / f"{seed}.csv", index=False)
+    first = "train 1.csv 2.csv --target y --name monthly --preset fast --weight-column w"
+    assert "monthly:1 on 240 rows" in foldstack(*first.split()).stdout
+    costs = "--decision false_positive_cost=1 --decision false_negative_cost=4"
+    assert "Threshold" in foldstack(*f"train --from-model monthly {costs}".split()).stdout
+    refit = "train 3.csv --from-model monthly --refit --description March --json"
+    model = json.loads(foldstack(*refit.split()).stdout)
+    assert (model["id"], model["row_count"], model["description"]) == ("monthly:3", 360, "March")
+    assert model["decision"] == {"false_positive_cost": 1, "false_negative_cost": 4}
+    assert (
+        "colour: red"
+        in foldstack(*["evaluate", "table.csv", "--model", "monthly", "--by", "colour"]).stdout
+    )
+    foldstack("out-of-fold", "monthly")
+    assert len((tmp_path / "monthly-3-out-of-fold.csv").read_text().splitlines()) == 361
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

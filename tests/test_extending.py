@@ -18,6 +18,7 @@ from foldstack.learners.base import LEARNERS, FittedModel, Learner
 from foldstack.metrics import METRICS
 from foldstack.metrics.base import Metric
 from foldstack.metrics.labels import Counts
+from foldstack.predictor.lineage import Lineage
 from foldstack.predictor.model_file import read_model_file, write_model_file
 from foldstack.settings import Limits
 from foldstack.stacking.pool import Pool
@@ -29,7 +30,9 @@ from tests.samples import as_csv, member, mixed, read
 def trained_and_loaded(frame, algorithm, **request):
     request = TrainRequest(target="y", recipe={"members": [member(algorithm)]}, **request)
     with read(as_csv(frame)) as table:
-        write_model_file(file := io.BytesIO(), train(request, table, Context(Limits(), Pool())))
+        write_model_file(
+            file := io.BytesIO(), train(request, Lineage([table]), Context(Limits(), Pool()))
+        )
     return Model(read_model_file(file, Limits()))
 
 

@@ -118,9 +118,9 @@ def listed(texts: Iterable[str], most: int = 12) -> str:
     return ", ".join(map(quoted, items[:most])) + rest
 
 
-def suggest(word: str, choices: Iterable[str]) -> str:
+def suggest(word: str, choices: Iterable[str], cutoff: float = 0.5) -> str:
     """A sentence that points from a wrong name to the nearest valid one."""
     valid = list(choices)
-    if nearest := get_close_matches(word[:200], valid, n=1, cutoff=0.5):
+    if nearest := get_close_matches(word[:200], valid, n=1, cutoff=cutoff):
         return f"Did you mean {quoted(nearest[0])}?"
     return f"Choose from {listed(valid, most=20)}." if valid else "There are none to choose from."

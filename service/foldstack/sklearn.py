@@ -36,6 +36,7 @@ class FoldstackClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         *,
         time_limit: float | None = None,
         metric: str | None = None,
+        decision: dict[str, float] | None = None,
         recipe: dict[str, Any] | None = None,
         positive_class: Any = None,
         ignore: list[str] | None = None,
@@ -48,6 +49,7 @@ class FoldstackClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.preset = preset
         self.time_limit = time_limit
         self.metric = metric
+        self.decision = decision
         self.recipe = recipe
         self.positive_class = positive_class
         self.ignore = ignore
@@ -57,25 +59,31 @@ class FoldstackClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         if y is None:
             raise ValueError("Fitting requires y to be passed, but the target y is None.")
         table, target = self._table(X, reset=True), str(getattr(y, "name", None) or "y")
+        if isinstance(y, pd.Series):  # scikit-learn would turn pandas' nullable types into floats.
+            y = y.to_numpy()
         y = check_array(column_or_1d(y, warn=True), dtype=None, ensure_2d=False, input_name="y")
         check_consistent_length(table, y)
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
         labels = _as_labels(classes)
-        while target in table.column_names:
-            target += "_"
         options = {name: value for name, value in self.get_params().items() if value is not None}
         options |= {"progress": bool(options.pop("verbose")), "seed": _seed(self.random_state)}
         options.pop("random_state", None)
         if self.positive_class in classes.tolist():
             options["positive_class"] = labels[classes.tolist().index(self.positive_class)]
+        table, target = _with_column(table, target, pa.array(labels).take(codes))
+        if sample_weight is not None:
+            weights = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
+            check_consistent_length(table, weights := column_or_1d(weights))
+            table, options["weight_column"] = _with_column(
+                table, "sample_weight", pa.array(weights)
+            )
         try:
-            labelled = table.append_column(target, pa.array(labels).take(codes))
-            self.model_ = train(labelled, target, **options)
+            self.model_ = train(table, target, **options)
         except InvalidInput as error:
             raise ValueError(str(error)) from None
         spelling = {canonical(label): label for label in self.model_.info.classes}
@@ -116,6 +124,12 @@ class FoldstackClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         validate_data(self, X, reset=reset, skip_check_array=True)
         unnamed = [f"x{position}" for position in range(self.n_features_in_)]
         return as_arrow(X).rename_columns(list(getattr(self, "feature_names_in_", unnamed)))
+
+
+def _with_column(table: pa.Table, name: str, values: pa.Array) -> tuple[pa.Table, str]:
+    while name in table.column_names:
+        name += "_"
+    return table.append_column(name, values), name
 
 
 def _as_labels(classes: NDArray[Any]) -> list[str]:

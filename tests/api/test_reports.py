@@ -72,7 +72,7 @@ def test_the_page_stands_alone_and_keeps_users_text_as_text(server):
     model = server.train(frame, tag, name="tagged", recipe=QUICK)
     page = server.get(f"/reports/{model['report_id']}/html").text
     assert "&lt;script&gt;" in page
-    assert page.count("<polyline") == 9
+    assert page.count("<polyline") == 12
     assert not any(text in page for text in ("<script", "http://", "https://"))
 
 

@@ -58,7 +58,7 @@ def test_a_repeated_idempotency_key_returns_the_first_job_unless_it_is_empty(ser
         (FRAME[["y"]].assign(k=1), {}, "no column to learn from"),
         (FRAME, {"positive_class": "c9"}, "not a class"),
         (FRAME, {"time_limt": 5}, "Did you mean 'time_limit'"),
-        (FRAME, {"name": "../up"}, "name: String should match"),
+        (FRAME, {"name": "../up"}, "name: Use up to 64 lower-case"),
         (FRAME, {"time_column": "colour"}, "needs a date or a number"),
         (FRAME.assign(g=1), {"group_column": "g"}, "cannot be split"),
         (FRAME, {"recipe": {"members": [member("svm", c=1)]}}, "Unknown field 'c'"),

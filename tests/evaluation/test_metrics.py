@@ -1,16 +1,30 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import stats
-from sklearn import metrics as sk
+from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 from foldstack.contracts.reports import HEADLINE_METRICS, Comparison
 from foldstack.evaluation import paired
 from foldstack.evaluation.curves import curves
+from foldstack.evaluation.entries import Answers
+from foldstack.evaluation.intervals import interval_of
 from foldstack.evaluation.report import StackAnswers, judge
-from foldstack.metrics import measure
+from foldstack.metrics import METRICS, measure
 from foldstack.metrics.base import Answered, Truth
 from foldstack.metrics.resampling import Resamples
+
+
+class Weighted:
+    """scikit-learn's metrics, each with these weights."""
+
+    def __init__(self, weights):
+        self.weights = weights
+
+    def __getattr__(self, name):
+        return partial(getattr(metrics, name), sample_weight=self.weights)
 
 
 def noisy(random, labels, classes, skill=1.5):
@@ -18,7 +32,8 @@ def noisy(random, labels, classes, skill=1.5):
     return odds / odds.sum(axis=1, keepdims=True)
 
 
-def scikit_learn_metrics(labels, probabilities, positive):
+def scikit_learn_metrics(labels, probabilities, positive, weights):
+    sk = Weighted(weights)
     choices, classes = probabilities.argmax(axis=1), range(probabilities.shape[1])
     ranked = classes if positive is None else [positive]
     expected = {
@@ -44,35 +59,54 @@ def scikit_learn_metrics(labels, probabilities, positive):
     return expected
 
 
+@pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("ties", [False, True])
 @pytest.mark.parametrize(("classes", "positive"), [(2, 0), (2, 1), (5, None)])
-def test_metrics_equal_scikit_learns_on_the_sample_and_on_a_resample(classes, positive, ties):
+def test_metrics_equal_scikit_learns_on_the_sample_and_on_a_resample(
+    classes, positive, ties, weighted
+):
     random = np.random.default_rng(0)
     labels = random.integers(0, classes, 300)
     probabilities = noisy(random, labels, classes)
     if ties:
         probabilities = random.multinomial(4, probabilities) / 4
-    resamples = Resamples(300, draws=1)
+    weights = random.lognormal(3, 1, 300) if weighted else np.ones(300)
+    resamples = Resamples(300, draws=1, weights=weights)
     truth = Truth(labels, list("abcde"[:classes]), positive)
     ours = measure(Answered(truth, probabilities, probabilities.argmax(axis=1), resamples))
     for draw in (0, 1):
-        rows = np.repeat(
-            np.arange(300), resamples.weights[resamples.block_of_row, draw].astype(int)
-        )
-        expected = scikit_learn_metrics(labels[rows], probabilities[rows], positive)
+        rows = np.repeat(np.arange(300), resamples.counts[resamples.block_of_row, draw].astype(int))
+        expected = scikit_learn_metrics(labels[rows], probabilities[rows], positive, weights[rows])
         assert {name: ours[name][draw] for name in expected} == pytest.approx(expected, abs=1e-12)
 
 
-def test_curves_and_calibration_error_equal_scikit_learns():
+@pytest.mark.parametrize("weighted", [False, True])
+def test_curves_equal_scikit_learns_and_their_thresholds_give_their_points(weighted):
     random = np.random.default_rng(1)
     labels = random.integers(0, 2, 70)
-    probabilities, truth = noisy(random, labels, 2), Truth(labels, ["a", "b"], 1)
-    roc, precision_recall, calibration = curves(truth, probabilities)
-    scores = probabilities[:, 1]
+    probabilities = noisy(random, labels, 2).round(2).clip(0.01, 0.99)
+    weights = random.lognormal(size=70) if weighted else None
+    truth, scores = Truth(labels, ["a", "b"], 1, weights=weights), probabilities[:, 1]
+    roc, precision_recall, _, gain = curves(truth, probabilities)
+    sk = Weighted(weights)
     fallout, recall, _ = sk.roc_curve(labels, scores, drop_intermediate=False)
     np.testing.assert_allclose([roc.x, roc.y], [fallout, recall], atol=1e-6)
     precision = sk.precision_recall_curve(labels, scores)[0][-2::-1]
     np.testing.assert_allclose(precision_recall.y, precision, atol=1e-6)
+    for share, caught, threshold in zip(gain.x, gain.y, gain.thresholds, strict=True):
+        expected = (
+            np.average(scores > threshold, weights=weights),
+            sk.recall_score(labels, scores > threshold),
+        )
+        assert (share, caught) == pytest.approx(expected, abs=1e-6)
+
+
+def test_the_calibration_curve_and_error_equal_scikit_learns():
+    random = np.random.default_rng(1)
+    labels = random.integers(0, 2, 70)
+    probabilities, truth = noisy(random, labels, 2), Truth(labels, ["a", "b"], 1)
+    calibration = curves(truth, probabilities)[2]
+    scores = probabilities[:, 1]
     expected = calibration_curve(labels, scores, n_bins=10)
     np.testing.assert_allclose([calibration.y, calibration.x], expected, atol=1e-6)
 
@@ -126,8 +160,8 @@ def test_holms_adjustment_steps_down():
 
 
 def answers(name, probabilities):
-    choices = probabilities.argmax(axis=1)
-    return StackAnswers(name, probabilities, choices, {"m": probabilities}, {"m": 1}, "m")
+    own = Answers(probabilities, probabilities.argmax(axis=1))
+    return StackAnswers(name, own, {"m": own}, own, {"m": 1}, "m")
 
 
 @pytest.mark.parametrize("copies", [1, 5])
@@ -175,3 +209,17 @@ def test_the_summary_points_out_when_metrics_disagree():
     assert summary.startswith("bold beats timid on log loss")
     assert "unlikely to be chance" in summary
     assert summary.endswith("bold is best on log loss; timid is best on accuracy and ROC AUC.")
+
+
+@pytest.mark.parametrize("wrong", [0, 3, 60])
+def test_the_interval_of_an_accuracy_is_about_scipys_exact_one(wrong):
+    labels = np.arange(200) % 2
+    choices = np.where(np.arange(200) < wrong, 1 - labels, labels)
+    answered = Answered(
+        Truth(labels, ["a", "b"], 1), np.eye(2)[choices], choices, Resamples(200, 1000)
+    )
+    ours, exact = (
+        interval_of(METRICS["accuracy"], answered),
+        stats.binomtest(200 - wrong, 200).proportion_ci(),
+    )
+    assert (ours.low, ours.high) == pytest.approx(exact, abs=0.02 if not wrong else 0.005)

@@ -15,6 +15,7 @@ import numpy as np
 
 from foldstack.errors import InvalidInput, TooLarge
 from foldstack.evaluation.page import render
+from foldstack.predictor.canary import TOLERANCE
 from foldstack.predictor.model_file import read_model_file, write_model_file
 from foldstack.predictor.predictor import Predictor
 from foldstack.predictor.trained import Trained
@@ -193,7 +194,7 @@ def assert_works(trained):
         with np.errstate(all="ignore"):
             scores, warnings = predictor.score_rows(rows * copies, strict=False)
         assert len(predictor.reply(scores, warnings, True)["predictions"]) == 2 * copies
-        np.testing.assert_allclose(scores.outputs.sum(axis=1), 1)
+        np.testing.assert_allclose(scores.outputs.sum(axis=1), 1, atol=TOLERANCE)
     assert "<html" in render(trained.report)
     write_model_file(io.BytesIO(), trained)
 

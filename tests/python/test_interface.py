@@ -10,14 +10,10 @@ import pytest
 from sklearn.metrics import log_loss
 
 import foldstack
-from tests.samples import QUICK, SLOW, mixed, probabilities
+from tests.samples import QUICK, SLOW, mixed, probabilities, train
 from tests.server import as_file
 
 TRAIN, NEW = mixed(300), mixed(80, seed=1)
-
-
-def train(data, **options):
-    return foldstack.train(data, **{"target": "y", "recipe": QUICK, "progress": False} | options)
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +62,7 @@ def test_every_type_of_a_frame_is_read_as_what_it_shows():
             "amount": [Decimal(n % 50) / 4 for n in range(count)],
             "dirty": [np.float64(n / 7) if n % 100 else "?" for n in range(count)],
             "band": pd.cut(TRAIN.b, [-9, 0, 9]),
+            "code": pd.Categorical(TRAIN.whole % 2),
             "flag": pd.array([True, False, None] * (count // 3)),
             "y": TRAIN.y == "c1",
         }
@@ -76,6 +73,7 @@ def test_every_type_of_a_frame_is_read_as_what_it_shows():
         **dict.fromkeys(["0", "amount", "dirty"], "number"),
         "zoned": "datetime",
         "band": ["(-9, 0]", "(0, 9]"],
+        "code": ["0", "1"],
         "flag": ["false", "true"],
     }
     assert (model.info.classes, model.info.positive_class) == (["false", "true"], "false")
@@ -118,9 +116,11 @@ def test_a_time_limit_stops_a_recipe_that_does_not_adapt():
         (lambda model: train(TRAIN, column_kinds={"a": "numeric"}), "Did you mean 'number'"),
         (lambda model: train(TRAIN.to_numpy()), "foldstack.sklearn"),
         (lambda model: train(pl.from_pandas(TRAIN).lazy()), "collect"),
+        (lambda model: train(TRAIN, target=TRAIN.y), "name of a column"),
+        (lambda model: train(TRAIN, name="My Model"), "lower-case letters"),
         (lambda model: train(None), "Give the table"),
         (
-            lambda model: train(None, from_model=pickle.loads(pickle.dumps(model))),
+            lambda model: foldstack.train(from_model=pickle.loads(pickle.dumps(model))),
             "came from a file",
         ),
         (lambda model: model.predict(NEW.drop(columns="town")), "lacks columns .* 'town'"),

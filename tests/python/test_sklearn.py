@@ -16,8 +16,15 @@ from tests.samples import QUICK, member, mixed
 
 SMALL = {"members": [member("logistic_regression"), member("knn")], "folds": 3}
 
+EXPECTED_FAILURES = {
+    "check_sample_weight_equivalence_on_dense_data": "A weight of 2 is not two rows: copies would "
+    "change the folds, and weights are scaled to average 1.",
+}
 
-@parametrize_with_checks([FoldstackClassifier(recipe=SMALL)])
+
+@parametrize_with_checks(
+    [FoldstackClassifier(recipe=SMALL)], expected_failed_checks=lambda _: EXPECTED_FAILURES
+)
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 
@@ -41,6 +48,12 @@ def test_labels_come_back_in_their_own_type(labels):
     assert predicted.dtype == y.dtype
     assert (predicted == y).mean() > 0.8
     np.testing.assert_array_equal(fitted.classes_[fitted.predict_proba(X).argmax(1)], predicted)
+
+
+def test_nullable_labels_stay_whole_numbers():
+    frame = mixed(100)
+    fitted = FoldstackClassifier(recipe=SMALL).fit(frame[["a"]], (frame.y == "c1").astype("Int64"))
+    assert fitted.predict(frame[["a"]]).dtype == np.int64
 
 
 def test_a_clone_and_a_pickle_answer_alike_on_any_frame():

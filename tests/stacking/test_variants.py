@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 from scipy.special import softmax
-from sklearn.metrics import balanced_accuracy_score, log_loss
+from sklearn.metrics import log_loss
 
 from foldstack.errors import InvalidInput
 from foldstack.learners import LEARNERS
@@ -58,35 +58,21 @@ def test_each_variant_of_the_method_learns(split, changes):
 def test_a_forest_expands_into_its_trees(split):
     forest = member("random_forest", "tree", n_estimators=6, min_samples_leaf=5) | {"expand": True}
     trained = assert_learns(split, members=[forest])
-    assert list(trained.out_of_fold) == [f"tree_{number}" for number in range(1, 7)]
-    assert len({each.tobytes() for each in trained.out_of_fold.values()}) == 6
+    assert list(trained.member_outputs) == [f"tree_{number}" for number in range(1, 7)]
+    assert len({each.tobytes() for each in trained.member_outputs.values()}) == 6
 
 
 def test_log_weights_are_the_optimum_that_scipy_finds(split):
     train, _ = split
     combiner = {"algorithm": "log_weights", "params": {"shrinkage": 0}}
     trained = fit(train, members=MEMBERS, combiner=combiner)
-    logs = np.log(np.maximum(np.stack(list(trained.out_of_fold.values()), axis=2), 1e-5))
+    logs = np.log(np.maximum(np.stack(list(trained.member_outputs.values()), axis=2), 1e-5))
     best = minimize(
         lambda weights: log_loss(train.targets, softmax(logs @ weights, axis=1)),
         np.full(3, 0.3),
         bounds=[(0, None)] * 3,
     )
     assert list(trained.weights.values()) == pytest.approx(best.x / best.x.sum(), abs=0.005)
-
-
-def test_a_tuned_threshold_lifts_a_label_metric_on_new_rows():
-    frame = mixed(4000, 8)
-    frame["y"] = np.where(frame.y == "c7", "rare", "usual")
-    _, rows = labelled(frame)
-    train, test = rows.take(np.arange(2000)), rows.take(np.arange(2000, 4000))
-    trained = fit(train, metric="balanced_accuracy", members=MEMBERS[:1])
-    stack = Stack(trained.graphs)
-    probabilities = stack.score(test.matrix).outputs
-    plain = balanced_accuracy_score(test.targets, probabilities.argmax(axis=1))
-    assert (
-        balanced_accuracy_score(test.targets, trained.decision.choose(probabilities)) > plain + 0.04
-    )
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,7 @@ def test_a_full_disk_is_named_and_models_keep_serving(tmp_path):
         job = server.finished(server.submit(mixed(5000), recipe=forest))
         assert "disk is full" in job["error"]["detail"]
         assert server.predict("model", ROWS)["model_id"] == "model:1"
-        assert len(server.files()) == 7
+        assert len(server.files()) == 8
 
 
 def test_a_store_from_a_newer_release_is_refused_in_one_line(tmp_path):

@@ -31,8 +31,8 @@ def test_a_kill_at_any_stage_loses_nothing_and_repeats_nothing(wire):
                 answers.append(server.probabilities("model", ROWS))
                 assert server.probabilities("model:1", ROWS) == answers[0] == answers[-1]
             assert len(server.get("/models").json()["items"]) == version
-            # Each job leaves a table, a report and the four files of its model.
-            eventually(lambda count=6 * version: len(server.files()) == count)
+            # Each job leaves a table, a report and the five files of its model.
+            eventually(lambda count=7 * version: len(server.files()) == count)
             if stage:
                 wire.write_text(f"{stage} kill-server")
                 job = server.submit(FRAME, recipe=QUICK).json()

@@ -4,19 +4,31 @@ import asyncio
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Depends, Query, Request, Response
+from fastapi.responses import StreamingResponse
 
 from foldstack.api.metrics import Metrics
 from foldstack.contracts.jobs import Job
 from foldstack.errors import Unavailable
-from foldstack.operations.serving import ModelCache
+from foldstack.operations.serving import LoadedModel, ModelCache
 from foldstack.predictor.predictor import Predictor
 from foldstack.settings import Settings
 from foldstack.store import Store
 
 MODEL_HEADER = "Foldstack-Model-Id"
+
+
+def file_reply(media_type: str, description: str) -> dict[str, Any]:
+    """The arguments of a route that answers with a file from one model."""
+    schema = {"type": "string"} | ({} if media_type.startswith("text/") else {"format": "binary"})
+    reply = {
+        "description": description,
+        "headers": {MODEL_HEADER: {"schema": {"type": "string"}}},
+        "content": {media_type: {"schema": schema}},
+    }
+    return {"response_class": StreamingResponse, "responses": {200: reply}}
 
 
 class Services:
@@ -27,10 +39,13 @@ class Services:
         self.metrics = Metrics(self.store, self.models)
         self.stopping = False
 
-    async def predictor(self, reference: str, request: Request) -> Predictor:
+    async def model(self, reference: str, request: Request) -> LoadedModel:
         loaded = self.models.peek(reference) or await asyncio.to_thread(self.models.get, reference)
         request.scope["model_id"] = loaded.predictor.model.id
-        return loaded.predictor
+        return loaded
+
+    async def predictor(self, reference: str, request: Request) -> Predictor:
+        return (await self.model(reference, request)).predictor
 
     async def awaited(self, job: Job, seconds: float) -> Job:
         """The job once it has ended, or as it stands when the wait or the server does."""

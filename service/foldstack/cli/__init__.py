@@ -19,6 +19,7 @@ for _command in (service.serve, service.worker, service.copy):
 for _client_command in (client.train, client.predict, client.evaluate, client.models):
     app.command()(_client_command)
 app.command("export")(transfer.export_model)
+app.command()(transfer.out_of_fold)
 app.command("import")(transfer.import_model)
 
 

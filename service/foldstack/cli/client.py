@@ -4,13 +4,14 @@ import csv
 import io
 import json
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from foldstack.cli.options import LOCAL, AsJson, File, Key, Reading, Url
-from foldstack.errors import FoldstackError, TrainingFailed
+from foldstack.errors import FoldstackError, InvalidInput, TrainingFailed
 
 if TYPE_CHECKING:
     from foldstack.cli.connection import Connection
@@ -19,11 +20,20 @@ _ROWS_SHOWN = 20
 
 
 def train(
-    file: File,
-    target: Annotated[str, Option(help="The column to predict.")],
-    name: Annotated[str, Option(help="The model's name.")] = "model",
+    files: Annotated[
+        list[Path] | None, Argument(help="One table, or several to train on together.")
+    ] = None,
+    target: Annotated[str | None, Option(help="The column to predict.")] = None,
+    name: Annotated[str | None, Option(help="[default: model, or that of --from-model]")] = None,
     preset: Annotated[str | None, Option(help="auto, fast, chen2017 or nair2022.")] = None,
     time_limit: Annotated[float | None, Option(help="Seconds.")] = None,
+    decision: Annotated[
+        list[str] | None, Option(metavar="WISH=NUMBER", help="Such as min_recall=0.8.")
+    ] = None,
+    weight_column: Annotated[str | None, Option(help="How much each row counts.")] = None,
+    description: Annotated[str | None, Option(help="Free text, kept with the model.")] = None,
+    from_model: Annotated[str | None, Option(help="Restack this model, adding any files.")] = None,
+    refit: Annotated[bool, Option("--refit", help="Fit its members again too.")] = False,
     config: Annotated[str | None, Option(help="JSON with any other field of /train.")] = None,
     reading: Reading = None,
     as_json: AsJson = False,
@@ -33,10 +43,35 @@ def train(
     """Train a new version of a model. Ctrl-C cancels the job."""
     from foldstack.cli import connection, display
 
-    service = connection.Connection(url, key)
-    fields = {"target": target, "name": name, "preset": preset, "time_limit": time_limit}
-    with connection.form(file, reading, config=config, **fields) as request:
-        job = _followed(service, service.call("POST", "/train", **request))
+    service, fields = connection.Connection(url, key), _configured(config)
+    flags = {
+        "target": target,
+        "name": name,
+        "time_limit": time_limit,
+        "decision": decision and dict(connection.pairs("--decision", decision, "min_recall=0.8")),
+        "weight_column": weight_column,
+        "description": description,
+        "from_model": from_model,
+        "refit": refit or None,
+        "recipe": preset and {**fields.get("recipe", {}), "preset": preset},
+    }
+    fields |= {field: value for field, value in flags.items() if value is not None}
+    if not (files or fields.keys() & {"from_model", "dataset_id", "dataset_ids"}):
+        raise InvalidInput("Give a file to train on, or --from-model.")
+    *earlier, last = files or [None]  # type: ignore[list-item]
+    for file in earlier:
+        with connection.form(file, reading) as request:
+            fields.setdefault("dataset_ids", []).append(
+                service.call("POST", "/datasets", **request)["id"]
+            )
+    sending = (
+        connection.form(last, reading, config=json.dumps(fields))
+        if last
+        else nullcontext({"json": fields})
+    )
+    with sending as request:
+        job = service.call("POST", "/train", **request)
+    job = _followed(service, job)
     if job["status"] != "succeeded":
         raise TrainingFailed(job["error"]["detail"] if job["error"] else "The job was cancelled.")
     model = service.call("GET", f"/models/{job['model_id']}")
@@ -101,6 +136,7 @@ def predict(
 def evaluate(
     file: File,
     model: Annotated[list[str] | None, Option(help="Repeat it to compare models.")] = None,
+    by: Annotated[list[str] | None, Option(help="A column to break the scores down by.")] = None,
     reading: Reading = None,
     as_json: AsJson = False,
     url: Url = LOCAL,
@@ -110,7 +146,7 @@ def evaluate(
     from foldstack.cli import connection, display
 
     service = connection.Connection(url, key)
-    with connection.form(file, reading, models=model or ["model"]) as request:
+    with connection.form(file, reading, models=model or ["model"], by=by) as request:
         report = service.call("POST", "/evaluate", **request)
     if as_json:
         print(json.dumps(report))
@@ -151,6 +187,16 @@ def models(
     )
 
 
+def _configured(config: str | None) -> dict[str, Any]:
+    try:
+        fields = json.loads(config or "{}")
+    except ValueError as error:
+        raise InvalidInput(f"--config is not valid JSON: {error}.") from None
+    if not isinstance(fields, dict) or not isinstance(fields.get("recipe", {}), dict):
+        raise InvalidInput("--config must be a JSON object, and so must its `recipe`.")
+    return fields
+
+
 def _followed(service: "Connection", job: Any) -> Any:
     from foldstack.cli import display
 
@@ -171,6 +217,8 @@ def _show_report(service: "Connection", report: Any) -> None:
     from foldstack.cli import display
 
     display.show_entries(report["entries"])
+    if report.get("segments"):
+        display.show_segments(report["segments"])
     display.say(report["summary"])
     print(f"Full report: {service.url.rstrip('/')}/#/reports/{report['id']}")
 

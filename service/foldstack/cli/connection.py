@@ -58,15 +58,20 @@ class Connection:
 def form(file: Path, reading: list[str] | None, **fields: Any) -> Iterator[dict[str, Any]]:
     """The arguments of a multipart request."""
     data = {name: value for name, value in fields.items() if value is not None}
-    for option in reading or []:
-        name, separator, value = option.partition("=")
-        if not separator:
-            raise InvalidInput(
-                f"--read takes OPTION=VALUE, such as header_row=0, not {quoted(option)}."
-            )
+    for name, value in pairs("--read", reading or [], "header_row=0"):
         data.setdefault(name, []).append(value)
     with file.open("rb") as content:
         yield {"files": {"file": ("table", content)}, "data": data}
+
+
+def pairs(flag: str, options: list[str], example: str) -> Iterator[tuple[str, str]]:
+    for option in options:
+        name, separator, value = option.partition("=")
+        if not separator:
+            raise InvalidInput(
+                f"{flag} takes OPTION=VALUE, such as {example}, not {quoted(option)}."
+            )
+        yield name, value
 
 
 def _explanation(reply: httpx.Response) -> str:

@@ -8,8 +8,11 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+_HEADLINES = {"log_loss": "Log loss", "accuracy": "Accuracy", "roc_auc": "ROC AUC"}
 # No markup: a column named [red] is only a name.
 _out = Console(markup=False, highlight=False, emoji=False)
+if not _out.is_terminal:  # A pipe has no width to fold a table to.
+    _out.width = 200
 _err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 
@@ -39,9 +42,29 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 
 
 def show_entries(entries: list[dict[str, Any]]) -> None:
-    metrics = ("log_loss", "accuracy", "roc_auc")
-    rows = [(e["id"], *(e["metrics"][metric] for metric in metrics), e["weight"]) for e in entries]
-    show_table(("Entry", "Log loss", "Accuracy", "ROC AUC", "Weight"), rows)
+    headings = {**_HEADLINES}
+    if has_thresholds := any(entry.get("threshold") is not None for entry in entries):
+        headings |= {"recall": "Recall", "precision": "Precision"}
+    extras = ["threshold", "weight"] if has_thresholds else ["weight"]
+    rows = [(e["id"], *map(e["metrics"].get, headings), *map(e.get, extras)) for e in entries]
+    show_table(("Entry", *headings.values(), *map(str.capitalize, extras)), rows)
+
+
+def show_segments(segments: list[dict[str, Any]]) -> None:
+    def with_interval(segment: dict[str, Any], metric: str) -> str | None:
+        value, interval = segment["metrics"][metric], segment["intervals"].get(metric)
+        return interval and f"{value:.3f} ({interval['low']:.2f}-{interval['high']:.2f})"
+
+    rows = [
+        (
+            f"{each['column']}: {each['value'] or '(empty)'}",
+            each["model_id"],
+            f"{each['row_count']:,}" + " (small)" * each["small"],
+            *(with_interval(each, metric) for metric in _HEADLINES),
+        )
+        for each in segments
+    ]
+    show_table(("Segment", "Model", "Rows", *_HEADLINES.values()), rows)
 
 
 def progress_bar() -> Progress:

@@ -1,4 +1,4 @@
-"""The commands that move a model out of a service and into one."""
+"""The commands that move a model's files out of a service and into one."""
 
 import json
 import shutil
@@ -10,26 +10,29 @@ from typer import Argument, Option
 
 from foldstack.cli.options import LOCAL, AsJson, Key, Url
 
+Reference = Annotated[str, Argument(help="Such as churn, churn:3 or churn@production.")]
+
 
 def export_model(
-    model: Annotated[str, Argument(help="Such as churn, churn:3 or churn@production.")],
+    model: Reference,
     output: Annotated[Path | None, Option(help="[default: NAME-VERSION.foldstack]")] = None,
     as_json: AsJson = False,
     url: Url = LOCAL,
     key: Key = None,
 ) -> None:
     """Write a model to a .foldstack file."""
-    from foldstack.cli import connection, display
+    _download(model, "export", ".foldstack", output, as_json, url, key)
 
-    service = connection.Connection(url, key)
-    with service.download("GET", f"/models/{quote(model, safe=':@')}/export") as (file, model_id):
-        output = output or Path(quote(model_id.replace(":", "-"), safe="") + ".foldstack")
-        with output.open("wb") as destination:
-            shutil.copyfileobj(file, destination)
-    if as_json:
-        print(json.dumps({"model_id": model_id, "file": str(output)}))
-    else:
-        display.say(f"Exported {model_id} to {output}.")
+
+def out_of_fold(
+    model: Reference,
+    output: Annotated[Path | None, Option(help="[default: NAME-VERSION-out-of-fold.csv]")] = None,
+    as_json: AsJson = False,
+    url: Url = LOCAL,
+    key: Key = None,
+) -> None:
+    """Write the answers for a model's training rows, from fits that had not seen them, as CSV."""
+    _download(model, "out-of-fold", "-out-of-fold.csv", output, as_json, url, key)
 
 
 def import_model(
@@ -47,4 +50,27 @@ def import_model(
     if as_json:
         print(json.dumps(model))
     else:
+        display.warn(warning["message"] for warning in model["warnings"])
         display.say(f"Imported {file} as {model['id']}.")
+
+
+def _download(
+    model: str,
+    part: str,
+    ending: str,
+    output: Path | None,
+    as_json: bool,
+    url: str,
+    key: str | None,
+) -> None:
+    from foldstack.cli import connection, display
+
+    path = f"/models/{quote(model, safe=':@')}/{part}"
+    with connection.Connection(url, key).download("GET", path) as (file, model_id):
+        output = output or Path(quote(model_id.replace(":", "-"), safe="") + ending)
+        with output.open("wb") as destination:
+            shutil.copyfileobj(file, destination)
+    if as_json:
+        print(json.dumps({"model_id": model_id, "file": str(output)}))
+    else:
+        display.say(f"Wrote {output} from {model_id}.")

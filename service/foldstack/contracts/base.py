@@ -10,6 +10,7 @@ from foldstack.errors import FoldstackError, InvalidInput, quoted, suggest
 
 NAME_PATTERN = "[a-z0-9][a-z0-9_-]{0,63}"
 
+_NAME_RULE = "Use up to 64 lower-case letters, digits, - and _, beginning with a letter or digit"
 Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
 Row = dict[str, Any]
 Document = dict[str, Any]
@@ -105,6 +106,8 @@ def invalid_fields(errors: list[Any], under: str = "") -> InvalidInput:
     for error in errors[:20]:
         unknown = [error["ctx"]["key"]] if error["type"] == "unknown_field" else []
         message = error["msg"].removeprefix("Value error, ").rstrip(".")
+        if error.get("ctx", {}).get("pattern") == f"^{NAME_PATTERN}$":
+            message = _NAME_RULE
         fields[under + pointer(*error["loc"], *unknown)] = message
     detail = "; ".join(f"{at.lstrip('/')}: {why}" if at else why for at, why in fields.items())
     return InvalidInput(detail, fields)

@@ -5,6 +5,7 @@ from pydantic import Field, model_validator
 
 from foldstack.contracts.base import Name, Notice, Page, Problem, Request, Row, Shape
 from foldstack.contracts.datasets import ReadOptions
+from foldstack.contracts.decisions import DecisionRule
 from foldstack.contracts.recipes import Recipe
 
 JobKind = Literal["train", "compare"]
@@ -29,6 +30,10 @@ class LearningRequest(Request):
     """Rows that share a value here are never split between fitting and scoring."""
     time_column: str | None = None
     """Rows are scored only by models fitted on earlier rows."""
+    weight_column: str | None = None
+    """How much each row counts, in fitting and in scoring. It is not a feature."""
+    decision: DecisionRule | None = None
+    """By default the likeliest class wins, unless `metric` calls for a threshold."""
     metric: Objective | None = None
     """What to optimise. `log_loss` by default."""
     time_limit: float | None = Field(None, ge=1, le=604_800)
@@ -42,6 +47,11 @@ class TrainRequest(LearningRequest):
     """`model` by default, or the name of `from_model`."""
     from_model: str | None = None
     """Restack this version. Data sent beside it is added to the combiner's rows."""
+    refit: bool | None = None
+    """With `from_model`: fit its members again, on its tables and any new ones together."""
+    dataset_ids: list[str] = Field([], max_length=100)
+    """Several tables to train on together."""
+    description: str | None = Field(None, max_length=2000)
     recipe: Recipe = Recipe()
 
 

@@ -2,10 +2,11 @@ import re
 from datetime import datetime
 from typing import NamedTuple
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from foldstack.contracts.base import NAME_PATTERN, Form, Name, Notice, Page, Request, Row, Shape
 from foldstack.contracts.datasets import Column
+from foldstack.contracts.decisions import DecisionRule
 from foldstack.contracts.recipes import Recipe
 from foldstack.contracts.reports import Entry
 from foldstack.errors import InvalidInput, quoted
@@ -44,10 +45,13 @@ class Model(Shape):
     version: int
     aliases: list[str] = []
     created_at: datetime
+    description: str | None = None
     task: str = "classification"
     target: str
     classes: list[str]
     positive_class: str | None = None
+    decision: DecisionRule | None = None
+    """What `threshold` was fitted for."""
     threshold: float | None = None
     """The positive class is predicted above this probability. Null: the likeliest class wins."""
     columns: list[ModelColumn]
@@ -58,8 +62,11 @@ class Model(Shape):
     seed: int
     group_column: str | None = None
     time_column: str | None = None
+    weight_column: str | None = None
     dataset_id: str
     """Empty for an imported model, whose table is not in this store."""
+    dataset_ids: list[str] = []
+    """All that the members were fitted on, of which `dataset_id` is the first."""
     added_dataset_ids: list[str] = []
     """Data sets that restacking added to the combiner's rows."""
     from_model: str | None = None
@@ -68,6 +75,13 @@ class Model(Shape):
     """Scores on rows that neither the member nor the combiner was fitted on."""
     report_id: str
     warnings: list[Notice]
+
+    @model_validator(mode="after")
+    def _list_a_lone_dataset(self) -> "Model":
+        """Format 1 has only `dataset_id`."""
+        if self.dataset_id and not self.dataset_ids:
+            self.dataset_ids = [self.dataset_id]
+        return self
 
 
 class ModelPage(Page):

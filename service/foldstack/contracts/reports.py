@@ -5,9 +5,11 @@ from pydantic import Field
 
 from foldstack.contracts.base import Notice, Page, Request, Row, Shape
 from foldstack.contracts.datasets import ReadOptions
+from foldstack.contracts.decisions import DecisionRule
 
 ReportKind = Literal["training", "evaluation", "comparison"]
 EntryKind = Literal["stack", "member", "vote", "baseline"]
+MOST_SEGMENT_COLUMNS = 10
 HEADLINE_METRICS = ("log_loss", "accuracy", "roc_auc")
 """Every report shows and tests these."""
 
@@ -17,10 +19,13 @@ class EvaluateRequest(Request):
     dataset_id: str | None = None
     rows: list[Row] | None = None
     """The labelled table itself, in place of `dataset_id`."""
+    by: list[str] = Field([], max_length=MOST_SEGMENT_COLUMNS)
+    """Columns to break the scores down by."""
 
 
 class EvaluateForm(ReadOptions):
     models: list[str] = Field(min_length=1, max_length=20)
+    by: list[str] = Field([], max_length=MOST_SEGMENT_COLUMNS)
 
 
 class Interval(Shape):
@@ -41,11 +46,45 @@ class ClassScores(Shape):
 
 class Curve(Shape):
     kind: str
-    """`roc`, `precision_recall` or `calibration`."""
+    """`roc`, `precision_recall`, `gain` or `calibration`."""
     label: str
     """The class that is set against the rest."""
     x: list[float]
     y: list[float]
+    thresholds: list[float] = []
+    """The threshold that gives each point. A calibration curve has none."""
+
+
+class ThresholdScores(Shape):
+    """What predicting the positive class above a threshold catches and costs. Weights count."""
+
+    threshold: float
+    in_use: bool
+    share: float
+    """Of all rows, those above it."""
+    true_positives: float
+    false_positives: float
+    false_negatives: float
+    recall: float
+    precision: float | None = None
+    lift: float | None = None
+    """The precision over that of choosing rows at random."""
+    cost: float | None = None
+    """Of the mistakes together, if the model's decision gives costs."""
+
+
+class Segment(Shape):
+    """One stack's scores on the rows that share a value."""
+
+    column: str
+    value: str
+    """Empty for the rows that have none. It may be a range, or stand for all the rarer values."""
+    model_id: str
+    row_count: int
+    small: bool
+    """Its rows, or those of one of two classes, are too few for the scores to say much."""
+    metrics: dict[str, float | None]
+    intervals: dict[str, Interval]
 
 
 class Entry(Shape):
@@ -57,6 +96,11 @@ class Entry(Shape):
     kind: EntryKind
     metrics: dict[str, float | None]
     intervals: dict[str, Interval] = {}
+    threshold: float | None = None
+    """The one that its labels were predicted with. Null: the likeliest class won."""
+    decision: DecisionRule | None = None
+    threshold_table: list[ThresholdScores] = []
+    """For a stack of two classes."""
     confusion_matrix: list[list[int]] = []
     """A row for each true class and a column for each predicted one, in the order of `classes`."""
     per_class: list[ClassScores] = []
@@ -104,6 +148,8 @@ class Report(ReportSummary):
     positive_class: str | None = None
     entries: list[Entry]
     comparisons: list[Comparison]
+    segments: list[Segment] = []
+    weight_column: str | None = None
     warnings: list[Notice]
 
 

@@ -1,13 +1,15 @@
 """The report on recipes and baselines that were fitted and scored on the same folds."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from foldstack.arrays import Vector
 from foldstack.contracts.reports import HEADLINE_METRICS, Comparison, Interval
 from foldstack.evaluation import paired
-from foldstack.evaluation.entries import Contestant, make_entry, undefined_warnings
+from foldstack.evaluation.entries import Contestant, make_entry, score_warnings
 from foldstack.evaluation.report import Findings
 from foldstack.evaluation.summary import summarise
 from foldstack.metrics import METRICS, defined, measure
@@ -19,16 +21,19 @@ FoldResult = tuple[Truth, list[Contestant]]
 def judge_folds(repeats: list[list[FoldResult]], held_per_fitted: float, metric: str) -> Findings:
     """Metrics are means over all folds. Tables and curves pool the folds of the first repeat."""
     folds = [fold for repeat in repeats for fold in repeat]
-    pooled_truth = replace(folds[0][0], labels=np.concatenate([t.labels for t, _ in repeats[0]]))
+    truths = [truth for truth, _ in repeats[0]]
+    pooled_truth = replace(truths[0], groups=None, **_joined(truths, "labels", "weights"))
+    # Whether a class is too small to score is a matter of the table, not of one fold.
+    sizes = np.bincount(pooled_truth.labels, minlength=len(pooled_truth.classes))
+    folds = [(replace(truth, class_sizes=sizes), each) for truth, each in folds]
     entries = []
     scores: dict[str, dict[str, Vector]] = {}
     for at, first in enumerate(folds[0][1]):
-        pooled = replace(
-            first,
-            probabilities=np.concatenate([each[at].probabilities for _, each in repeats[0]]),
-            choices=np.concatenate([each[at].choices for _, each in repeats[0]]),
-        )
-        entry = make_entry(pooled, pooled.answered(pooled_truth))
+        parts = [each[at].answers for _, each in repeats[0]]
+        pooled = replace(first.answers, **_joined(parts, "probabilities", "choices"))
+        if pooled.threshold is not None:
+            pooled.threshold = float(np.median([part.threshold or 0 for part in parts]))
+        entry = make_entry(replace(first, answers=pooled), pooled.against(pooled_truth))
         scores[entry.id] = _fold_scores([(truth, each[at]) for truth, each in folds])
         for name, values in scores[entry.id].items():
             entry.fold_scores[name] = [defined(value) for value in values]
@@ -52,11 +57,19 @@ def judge_folds(repeats: list[list[FoldResult]], held_per_fitted: float, metric:
                     )
     paired.adjust(comparisons)
     summary = summarise(entries, comparisons, metric, len(pooled_truth.labels))
-    return Findings(entries, comparisons, summary, undefined_warnings(pooled_truth, entries))
+    return Findings(entries, comparisons, summary, score_warnings(pooled_truth, entries))
+
+
+def _joined(parts: Sequence[object], *names: str) -> dict[str, Any]:
+    return {
+        name: np.concatenate([getattr(part, name) for part in parts])
+        for name in names
+        if getattr(parts[0], name) is not None
+    }
 
 
 def _fold_scores(results: list[tuple[Truth, Contestant]]) -> dict[str, Vector]:
-    measured = [measure(each.answered(truth)) for truth, each in results]
+    measured = [measure(each.answers.against(truth)) for truth, each in results]
     return {name: np.array([fold[name][0] for fold in measured]) for name in measured[0]}
 
 

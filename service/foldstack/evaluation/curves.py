@@ -1,15 +1,18 @@
-"""ROC, precision-recall and calibration curves, thinned to what a plot can show."""
+"""What each threshold catches: as curves, thinned to what a plot can show, and as a table."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from foldstack.arrays import Matrix
-from foldstack.contracts.reports import Curve
+from foldstack.arrays import Mask, Matrix, Vector
+from foldstack.contracts.decisions import DecisionRule
+from foldstack.contracts.reports import Curve, ThresholdScores
+from foldstack.metrics import defined
 from foldstack.metrics.base import Truth
+from foldstack.metrics.cuts import Cuts
 from foldstack.metrics.probabilities import CALIBRATION_BINS, calibration_bins
 
 _MOST_POINTS = 80
 _MOST_CLASSES = 8
+_TABLED_SHARES = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.75)
 
 
 def curves(truth: Truth, probabilities: Matrix) -> list[Curve]:
@@ -17,29 +20,70 @@ def curves(truth: Truth, probabilities: Matrix) -> list[Curve]:
     sizes = np.bincount(truth.labels, minlength=len(truth.classes))
     commonest = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES])
     return [
-        Curve(kind=kind, label=truth.classes[c], x=x.round(6).tolist(), y=y.round(6).tolist())
+        Curve(
+            kind=kind,
+            label=truth.classes[c],
+            x=x.round(6).tolist(),
+            y=y.round(6).tolist(),
+            thresholds=thresholds.tolist(),
+        )
         for c in (commonest if truth.positive is None else [truth.positive])
-        if 0 < sizes[c] < len(truth.labels)
-        for kind, (x, y) in _points(probabilities[:, c], truth.labels == c).items()
+        if 0 < sizes[c] < len(truth)
+        for kind, x, y, thresholds in _points(probabilities[:, c], truth.labels == c, truth.weights)
     ]
 
 
-def _points(scores: Matrix, truth: NDArray[np.bool_]) -> dict[str, tuple[Matrix, Matrix]]:
-    order = np.argsort(-scores)
-    ends = np.append(np.flatnonzero(np.diff(scores[order])), len(scores) - 1)
-    hits = np.cumsum(truth[order])[ends]
-    recall, fallout = hits / truth.sum(), (ends + 1 - hits) / (~truth).sum()
-    kept = np.arange(len(ends))
-    if len(ends) > _MOST_POINTS:  # Evenly spaced along the ROC curve.
-        kept = np.unique(np.searchsorted(recall + fallout, np.linspace(0, 2, _MOST_POINTS)))
+def threshold_table(
+    truth: Truth, probabilities: Matrix, in_use: float | None, rule: DecisionRule | None
+) -> list[ThresholdScores]:
+    """At round shares of the rows, and at the threshold that is in use."""
+    if truth.positive is None or not (is_positive := truth.labels == truth.positive).any():
+        return []
+    cuts = Cuts.of(probabilities[:, truth.positive], is_positive, truth.weights)
+    in_use = 0.5 if in_use is None else in_use
+    places = np.searchsorted(cuts.share, np.array(_TABLED_SHARES) + 1e-12, "right") - 1
+    cuts = cuts.at(np.unique([in_use, *cuts.thresholds[places[places > 0]]])[::-1])
+    misses, base_rate = (
+        cuts.positives - cuts.hits,
+        cuts.positives / (cuts.positives + cuts.negatives),
+    )
+    costs = np.full(len(misses), np.nan)
+    if rule and rule.false_positive_cost and rule.false_negative_cost:
+        costs = rule.false_positive_cost * cuts.alarms + rule.false_negative_cost * misses
+    return [
+        ThresholdScores(
+            threshold=threshold,
+            in_use=threshold == in_use,
+            share=cuts.share[at],
+            true_positives=cuts.hits[at],
+            false_positives=cuts.alarms[at],
+            false_negatives=misses[at],
+            recall=cuts.recall[at],
+            precision=defined(cuts.precision[at]),
+            lift=defined(cuts.precision[at] / base_rate),
+            cost=defined(costs[at]),
+        )
+        for at, threshold in enumerate(cuts.thresholds.tolist())
+    ]
 
-    bins = calibration_bins(scores)
+
+def _points(
+    scores: Vector, truth: Mask, weights: Vector | None
+) -> list[tuple[str, Vector, Vector, Vector]]:
+    cuts = Cuts.of(scores, truth, weights)
+    recall, fallout, thresholds = cuts.recall, cuts.alarms / cuts.negatives, cuts.thresholds
+    kept = np.arange(len(recall))
+    if len(kept) > _MOST_POINTS:  # Evenly spaced along the ROC curve.
+        kept = np.unique(np.searchsorted(recall + fallout, np.linspace(0, 2, _MOST_POINTS)))
+    weights = np.ones(len(scores)) if weights is None else weights
     sizes, forecast, observed = (
-        np.bincount(bins, w, CALIBRATION_BINS) for w in (None, scores, truth)
+        np.bincount(calibration_bins(scores), weights * each, CALIBRATION_BINS)
+        for each in (1, scores, truth)
     )
     used = sizes > 0
-    return {
-        "roc": (np.append(0, fallout[kept]), np.append(0, recall[kept])),
-        "precision_recall": (recall[kept], (hits / (ends + 1))[kept]),
-        "calibration": (forecast[used] / sizes[used], observed[used] / sizes[used]),
-    }
+    return [
+        ("roc", fallout[kept], recall[kept], thresholds[kept]),
+        ("precision_recall", recall[kept[1:]], cuts.precision[kept[1:]], thresholds[kept[1:]]),
+        ("calibration", forecast[used] / sizes[used], observed[used] / sizes[used], np.empty(0)),
+        ("gain", cuts.share[kept], recall[kept], thresholds[kept]),
+    ]

@@ -1,19 +1,40 @@
 """One entry of a report, from one contestant's answers."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from foldstack.arrays import Integers, Matrix, Vector
-from foldstack.contracts.base import Notice
-from foldstack.contracts.reports import ClassScores, Entry, EntryKind, Interval
+from foldstack.arrays import Integers, Matrix
+from foldstack.contracts.base import Document, Notice
+from foldstack.contracts.decisions import DecisionRule
+from foldstack.contracts.reports import ClassScores, Entry, EntryKind
 from foldstack.errors import listed
-from foldstack.evaluation.curves import curves
+from foldstack.evaluation.curves import curves, threshold_table
+from foldstack.evaluation.intervals import interval_of
 from foldstack.metrics import METRICS, defined, labels, measure, ranking
-from foldstack.metrics.base import Answered, Truth
+from foldstack.metrics.base import FEWEST_ROWS_OF_A_CLASS, Answered, Truth
 from foldstack.metrics.resampling import Resamples
+from foldstack.predictor.decisions import Decision
 
 _SCORED_BY_CLASS = ("precision", "recall", "f1")
+
+
+@dataclass
+class Answers:
+    probabilities: Matrix
+    choices: Integers
+    threshold: float | None = None
+    decision: DecisionRule | None = None
+
+    def against(self, truth: Truth, resamples: Resamples | None = None) -> Answered:
+        return Answered(truth, self.probabilities, self.choices, resamples or truth.resampled())
+
+    def take(self, chosen: Integers) -> "Answers":
+        return replace(self, probabilities=self.probabilities[chosen], choices=self.choices[chosen])
+
+    @classmethod
+    def of(cls, decision: Decision, outputs: Matrix) -> "Answers":
+        return cls(outputs, decision.choose(outputs), **decision.described())
 
 
 @dataclass
@@ -21,16 +42,11 @@ class Contestant:
     id: str
     name: str
     kind: EntryKind
-    probabilities: Matrix
-    choices: Integers
+    answers: Answers
     model_id: str | None = None
     weight: float | None = None
     rivals: list[str] = field(default_factory=list)
     """The IDs that it is tested against."""
-
-    def answered(self, truth: Truth, resamples: Resamples | None = None) -> Answered:
-        resamples = resamples or Resamples(len(truth.labels), draws=0)
-        return Answered(truth, self.probabilities, self.choices, resamples)
 
 
 def vote_shares(members: list[Matrix]) -> Matrix:
@@ -41,26 +57,37 @@ def vote_shares(members: list[Matrix]) -> Matrix:
 
 
 def make_entry(contestant: Contestant, answered: Answered) -> Entry:
-    truth, measures = answered.truth, measure(answered)
+    truth, answers = answered.truth, contestant.answers
     classes = len(truth.classes)
-    pairs = np.bincount(truth.labels * classes + contestant.choices, minlength=classes**2)
+    pairs = np.bincount(truth.labels * classes + answers.choices, minlength=classes**2)
     confusion = pairs.reshape(classes, classes)
-    return Entry(
+    entry = Entry(
         id=contestant.id,
         model_id=contestant.model_id,
         name=contestant.name,
         kind=contestant.kind,
-        metrics={name: defined(values[0]) for name, values in measures.items()},
-        intervals={
-            name: interval
-            for name, values in measures.items()
-            if (interval := percentile_interval(values))
-        },
+        **scores(answered),
+        threshold=answers.threshold,
+        decision=answers.decision,
         confusion_matrix=confusion.tolist(),
         per_class=_class_scores(answered, confusion.sum(axis=1)),
-        curves=curves(truth, contestant.probabilities),
+        curves=curves(truth, answers.probabilities),
         weight=contestant.weight,
     )
+    if contestant.kind == "stack":
+        own = answers.probabilities, answers.threshold, answers.decision
+        entry.threshold_table = threshold_table(truth, *own)
+    return entry
+
+
+def scores(answered: Answered) -> Document:
+    """The fields `metrics` and `intervals`."""
+    measures = measure(answered)
+    intervals = {name: interval_of(METRICS[name], answered) for name in measures}
+    return {
+        "metrics": {name: defined(values[0]) for name, values in measures.items()},
+        "intervals": {name: interval for name, interval in intervals.items() if interval},
+    }
 
 
 def _class_scores(answered: Answered, supports: Integers) -> list[ClassScores]:
@@ -79,15 +106,18 @@ def _class_scores(answered: Answered, supports: Integers) -> list[ClassScores]:
     ]
 
 
-def percentile_interval(values: Vector) -> Interval | None:
-    drawn = values[1:][np.isfinite(values[1:])]
-    if not (len(drawn) and np.isfinite(values[0])):
-        return None
-    low, high = np.quantile(drawn, [0.025, 0.975])
-    return Interval(low=low, high=high)
+def score_warnings(truth: Truth, entries: list[Entry]) -> list[Notice]:
+    warnings = _undefined_warnings(truth, entries)
+    if small := [truth.classes[at] for at in np.flatnonzero(truth.too_small)]:
+        message = (
+            f"These classes have fewer than {FEWEST_ROWS_OF_A_CLASS} scored rows, so means over "
+            f"the classes, such as ROC AUC and balanced accuracy, leave them out: {listed(small)}."
+        )
+        warnings.append(Notice(code="class_too_small", message=message, count=len(small)))
+    return warnings
 
 
-def undefined_warnings(truth: Truth, entries: list[Entry]) -> list[Notice]:
+def _undefined_warnings(truth: Truth, entries: list[Entry]) -> list[Notice]:
     """Say why each null metric is null."""
     nulls: dict[str, dict[str, None]] = {}
     one_class = len(np.unique(truth.labels)) < 2

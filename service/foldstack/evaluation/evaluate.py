@@ -1,24 +1,28 @@
 """Scoring predictors on a labelled table."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 
 import numpy as np
 
+from foldstack.arrays import Matrix
 from foldstack.contracts.base import Notice
 from foldstack.contracts.models import Model
 from foldstack.contracts.reports import Report
-from foldstack.errors import InvalidInput, listed
+from foldstack.errors import InvalidInput, listed, quoted
+from foldstack.evaluation.entries import Answers, vote_shares
 from foldstack.evaluation.report import StackAnswers, judge
+from foldstack.evaluation.segments import segments
 from foldstack.labelled.data import TrainingData
-from foldstack.labelled.fingerprints import overlap_warnings
+from foldstack.labelled.fingerprints import overlaps
 from foldstack.labelled.reading import new_rows
+from foldstack.labelled.repeats import with_copies_grouped
 from foldstack.labelled.roles import ColumnRoles
 from foldstack.predictor.predictor import Predictor
 from foldstack.predictor.trained import Fingerprints
 from foldstack.settings import Limits
-from foldstack.tables.names import match_names
+from foldstack.tables.names import find_column, match_names
 from foldstack.tables.table import Table
 from foldstack.tables.values import canonical
 from foldstack.tasks import task_of
@@ -29,6 +33,7 @@ def evaluate(
     table: Table,
     limits: Limits,
     threads: Executor,
+    by: Sequence[str] = (),
 ) -> Report:
     """Each predictor comes with the fingerprints of its training rows, if those are known."""
     if table.row_count > limits.max_evaluate_rows:
@@ -37,48 +42,77 @@ def evaluate(
             f"{limits.max_evaluate_rows} (FOLDSTACK_MAX_EVALUATE_ROWS)."
         )
     models = [predictor.model for predictor in predictors]
-    shared = _shared_roles(models, table)
-    warnings: list[Notice] = []
-    answers = []
-    for predictor, known in predictors.items():
+    by = list(dict.fromkeys(find_column(name, table.names, "by") for name in by))
+    shared, warnings = _shared_roles(models, table)
+    answers: list[StackAnswers] = []
+    # The first model's rows come last, and decide which are copies.
+    for predictor, known in reversed(list(predictors.items())):
         model = predictor.model
         rows, of_rows = new_rows(table, replace(shared, columns=model.columns))
-        answers.append(_answers(predictor, rows, threads))
-        warnings += of_rows
-        if known is not None:
-            targets, _ = task_of(model).translate(rows.targets, shared.task)
-            warnings += overlap_warnings(model.id, known, replace(rows, targets=targets))
-        warnings += _unknown_classes(model, shared.target, rows.truth.classes)
+        answers.insert(0, _answers(predictor, rows, threads))
+        warnings[:0] = of_rows + _unknown_classes(model, shared.target, rows.truth.classes)
+        targets, _ = task_of(model).translate(rows.targets, shared.task)
+        if known is not None and (seen := overlaps(known, replace(rows, targets=targets))):
+            answers[0].saw_the_rows = True
+            message = (
+                f"{seen} of the {len(rows)} rows are in the training data of {model.id}, so it "
+                "does better on them than it will on new rows."
+            )
+            warnings.insert(0, Notice(code="training_rows", message=message, count=seen))
+    positives = {model.id: canonical(model.positive_class or "") for model in models}
+    rows, of_copies = with_copies_grouped(rows)
     findings = judge(rows.truth, answers, models[0].metric)
-    return findings.as_report("evaluation", shared, len(rows), warnings)
+    report = findings.as_report("evaluation", shared, len(rows), warnings + of_copies)
+    for entry in report.entries:  # Its threshold would be about the other class.
+        if entry.threshold_table and positives[entry.id] != canonical(report.positive_class or ""):
+            entry.threshold_table = []
+    report.segments = list(segments(table, by, rows, answers))
+    return report
 
 
-def _shared_roles(models: list[Model], table: Table) -> ColumnRoles:
-    """The first model's, in a task that all share. Groups count if the table has them."""
+def _shared_roles(models: list[Model], table: Table) -> tuple[ColumnRoles, list[Notice]]:
+    """In a task that all share. Groups and weights count if the table has them."""
     roles = ColumnRoles.of(models[0])
     if not all(match_names([roles.target], [model.target]) for model in models):
         targets = listed(dict.fromkeys(model.target for model in models))
         raise InvalidInput.at("/models", f"The models predict different columns: {targets}.")
-    has_groups = roles.group_column and match_names([roles.group_column], table.names)
-    return replace(
-        roles,
-        task=roles.task.shared_with([task_of(model) for model in models[1:]]),
-        group_column=roles.group_column if has_groups else None,
-        time_column=None,
+    groups = [model.group_column for model in models if model.group_column]
+    weights = [model.weight_column for model in models if model.weight_column]
+    group, weight = (
+        next((name for name in names if match_names([name], table.names)), None)
+        for names in (groups, weights)
     )
+    warnings = []
+    if weights and not weight:
+        message = (
+            f"The table lacks the weight column {quoted(weights[0])}, so all rows count alike."
+        )
+        warnings.append(Notice(code="no_weights", message=message, column=weights[0]))
+    task = roles.task.shared_with([task_of(model) for model in models[1:]])
+    return ColumnRoles(roles.target, task, roles.columns, group, None, weight), warnings
 
 
 def _answers(predictor: Predictor, rows: TrainingData, threads: Executor) -> StackAnswers:
     model, stack = predictor.model, predictor.stack
     scores = stack.score(rows.matrix, threads)
     places = task_of(model).places_in(rows.task)
-    placing = np.eye(rows.task.outputs)[places]
+    entries = {entry.name: entry for entry in model.leaderboard}
     members = [entry for entry in model.leaderboard if entry.kind == "member"]
+
+    def answers(outputs: Matrix, name: str | None = None) -> Answers:
+        decision = predictor.decision.for_entry(entries[name]) if name else predictor.decision
+        own = Answers.of(decision, outputs)
+        probabilities = outputs @ np.eye(rows.task.outputs)[places]
+        return replace(own, probabilities=probabilities, choices=places[own.choices])
+
     return StackAnswers(
         model.id,
-        scores.outputs @ placing,
-        places[predictor.decision.choose(scores.outputs)],
-        {name: p @ placing for name, p in zip(stack.member_names, scores.members, strict=True)},
+        answers(scores.outputs),
+        {
+            name: answers(p, name)
+            for name, p in zip(stack.member_names, scores.members, strict=True)
+        },
+        answers(vote_shares(scores.members), "vote"),
         {entry.name: entry.weight for entry in members},
         best_member=members[0].name,
     )

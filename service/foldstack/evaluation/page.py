@@ -4,14 +4,23 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from foldstack.contracts.reports import HEADLINE_METRICS, Report
 from foldstack.evaluation import plots
-from foldstack.evaluation.summary import p_text, ranked, spoken
+from foldstack.evaluation.summary import digits_for, p_text, ranked, spoken
 from foldstack.metrics import METRICS
+from foldstack.metrics.base import TIE
 
 _MISSING = "\N{EN DASH}"
 
 
 def _figure(value: float | None, digits: int = 4) -> str:
     return _MISSING if value is None else f"{value:.{digits}f}"
+
+
+def _signed(value: float) -> str:
+    return f"{value:+.{digits_for(value)}f}".replace("-", "\N{MINUS SIGN}") if value else "0"
+
+
+def _amount(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
 _templates = Environment(
@@ -25,7 +34,9 @@ _templates.filters |= {
     "spoken": spoken,
     "heading": lambda metric: spoken(metric)[0].upper() + spoken(metric)[1:],
     "figure": _figure,
-    "signed": lambda value: f"{value:+.4f}".replace("-", "\N{MINUS SIGN}") if value else "0",
+    "amount": _amount,
+    "percent": lambda value: _MISSING if value is None else f"{value:.1%}",
+    "signed": _signed,
     "p": lambda value: _MISSING if value is None else p_text(value),
 }
 
@@ -37,11 +48,19 @@ def render(report: Report) -> str:
         update={"comparisons": [each for each in report.comparisons if each.metric in METRICS]}
     )
     best = {name: ranked(report.entries, name)[0].metrics[name] for name in shown}
+    is_unfair = any(warning.code == "training_rows" for warning in report.warnings)
+
+    def is_best(metric: str, value: float | None) -> bool:
+        top = best[metric]
+        return not is_unfair and value is not None and top is not None and abs(value - top) <= TIE
+
     return _templates.get_template("report.html").render(
         report=report,
         stacks=[entry for entry in report.entries if entry.kind == "stack"],
         scales={metric: plots.scale_of(report.entries, metric) for metric in HEADLINE_METRICS},
         best=best,
+        is_best=is_best,
+        segment_scales={m: plots.scale_of(report.segments, m) for m in HEADLINE_METRICS},
         lower_is_better={name for name, metric in METRICS.items() if metric.lower_is_better},
         curve_plots=plots.curve_plots(report),
     )

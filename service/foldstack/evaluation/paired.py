@@ -3,21 +3,20 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import bdtr, stdtr, stdtrit
 
-from foldstack.arrays import Matrix
+from foldstack.arrays import Mask, Vector
 from foldstack.contracts.reports import Comparison, Interval
+from foldstack.metrics.base import TIE
 
 ALPHA = 0.05
-_NO_VARIATION = 1e-12
 _FEWEST_BLOCKS = 10
 
 Outcome = dict[str, Any]
 """The fields of a comparison that a test fills in."""
 
 
-def mcnemar(a_right: NDArray[np.bool_], b_right: NDArray[np.bool_]) -> Outcome:
+def mcnemar(a_right: Mask, b_right: Mask) -> Outcome:
     """Exact: if the two are equally good, the rows on which they differ are fair coin tosses."""
     only_a, only_b = int((a_right & ~b_right).sum()), int((b_right & ~a_right).sum())
     fewer, both = min(only_a, only_b), only_a + only_b
@@ -25,21 +24,21 @@ def mcnemar(a_right: NDArray[np.bool_], b_right: NDArray[np.bool_]) -> Outcome:
     return {"test": "mcnemar", "statistic": fewer, "p_value": p_value}
 
 
-def paired_bootstrap(differences: Matrix, blocks: int) -> Outcome:
+def paired_bootstrap(differences: Vector, blocks: float) -> Outcome:
     """The difference over its bootstrap standard error. The sample's own comes first.
 
     Counting resamples that cross zero could give no p-value below one in their number, which
     Holm's adjustment would then lift past any threshold.
     """
-    if blocks < _FEWEST_BLOCKS:
-        note = f"A bootstrap needs at least {_FEWEST_BLOCKS} rows or groups."
+    if round(blocks) < _FEWEST_BLOCKS:
+        note = f"A bootstrap needs at least {_FEWEST_BLOCKS} rows or groups of like weight."
         return {"test": "paired_bootstrap", "difference": float(differences[0]), "note": note}
     drawn = differences[1:][np.isfinite(differences[1:])]
     error = drawn.std(ddof=1) * np.sqrt(blocks / (blocks - 1)) if len(drawn) > 1 else 0.0
     return {"test": "paired_bootstrap", **_t_test(differences[0], error, blocks - 1, "resample")}
 
 
-def corrected_t(differences: Matrix, held_per_fitted: float) -> Outcome:
+def corrected_t(differences: Vector, held_per_fitted: float) -> Outcome:
     """Nadeau and Bengio's test: folds share training rows, so their mean is less sure."""
     folds = len(differences)
     variance = differences.var(ddof=1) if folds > 1 else 0.0
@@ -53,16 +52,16 @@ def corrected_t(differences: Matrix, held_per_fitted: float) -> Outcome:
     }
 
 
-def _t_test(difference: float, error: float, freedom: int, unit: str) -> Outcome:
-    outcome: Outcome = {"difference": float(difference)}
-    if error > _NO_VARIATION:
+def _t_test(difference: float, error: float, freedom: float, unit: str) -> Outcome:
+    outcome: Outcome = {"difference": float(difference) if abs(difference) > TIE else 0.0}
+    if error > TIE:
         statistic, reach = difference / error, stdtrit(freedom, 1 - ALPHA / 2) * error
         return outcome | {
             "statistic": float(statistic),
             "p_value": float(2 * stdtr(freedom, -abs(statistic))),
             "interval": Interval(low=difference - reach, high=difference + reach),
         }
-    if abs(difference) <= _NO_VARIATION:
+    if abs(difference) <= TIE:
         return outcome | {"p_value": 1.0, "note": f"The two score the same in every {unit}."}
     note = f"The difference is the same in every {unit}, so there is no variance to test it by."
     return outcome | {"note": note}

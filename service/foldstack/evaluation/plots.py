@@ -1,15 +1,17 @@
 """The geometry of the report's plots. The template draws them as SVG, so labels stay text."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from foldstack.contracts.reports import Curve, Entry, Report
+from foldstack.contracts.reports import Curve, Entry, Report, Segment
 from foldstack.metrics import METRICS
 
 COLOURS = ("#1d4ed8", "#ea580c", "#059669", "#db2777", "#ca8a04", "#78350f", "#0891b2", "#64748b")
 _CURVE_AXES = {
     "roc": ("ROC", "False positive rate", "True positive rate"),
     "precision_recall": ("Precision and recall", "Recall", "Precision"),
+    "gain": ("Gain", "Share of the rows, likeliest first", "Recall"),
     "calibration": ("Calibration", "Predicted probability", "Observed share"),
 }
 
@@ -43,7 +45,7 @@ class Scale:
         return round(4 + 92 * min(max(share, 0), 1), 2)
 
 
-def scale_of(entries: list[Entry], metric: str) -> Scale:
+def scale_of(entries: Sequence[Entry | Segment], metric: str) -> Scale:
     values = []
     for entry in entries:
         if (value := entry.metrics[metric]) is not None:

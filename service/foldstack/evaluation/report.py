@@ -1,20 +1,19 @@
 """The report on stacks that answered the same rows: in training, or in an evaluation."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import numpy as np
 
-from foldstack.arrays import Integers, Matrix
 from foldstack.contracts.base import Notice, new_id, without_repeats
 from foldstack.contracts.reports import HEADLINE_METRICS, Comparison, Entry, Report, ReportKind
 from foldstack.evaluation import paired
 from foldstack.evaluation.entries import (
+    Answers,
     Contestant,
     make_entry,
-    percentile_interval,
-    undefined_warnings,
-    vote_shares,
+    score_warnings,
 )
 from foldstack.evaluation.summary import summarise
 from foldstack.labelled.roles import ColumnRoles
@@ -23,17 +22,20 @@ from foldstack.metrics.base import Answered, Truth
 from foldstack.metrics.resampling import Resamples
 
 _RESAMPLED_CELLS = 1e9
+_FEWEST_DRAWS, _MOST_DRAWS = 200, 1000
+_UNFAIR = "A model was trained on some of these rows, so no test is made."
 
 
 @dataclass
 class StackAnswers:
     model_id: str
-    probabilities: Matrix
-    choices: Integers
-    members: dict[str, Matrix]
-    weights: dict[str, float | None]
+    stack: Answers
+    members: dict[str, Answers]
+    vote: Answers
+    weights: Mapping[str, float | None]
     best_member: str
     """Chosen out of fold. Picking it on the rows that then test it would favour it."""
+    saw_the_rows: bool = False
 
 
 @dataclass
@@ -51,6 +53,7 @@ class Findings:
             kind=kind,
             created_at=datetime.now(UTC),
             target=roles.target,
+            weight_column=roles.weight_column,
             row_count=row_count,
             summary=self.summary,
             entries=self.entries,
@@ -60,38 +63,40 @@ class Findings:
         )
 
 
-def best_member(truth: Truth, members: dict[str, Matrix], metric: str) -> str:
-    sample = Resamples(len(truth.labels), draws=0)
+def best_member(truth: Truth, members: dict[str, Answers], metric: str) -> str:
+    sample, scored = truth.resampled(), METRICS[metric]
+    return max(
+        members, key=lambda name: scored.merit(scored.of(members[name].against(truth, sample))[0])
+    )
 
-    def quality(name: str) -> float:
-        answered = Answered(truth, members[name], members[name].argmax(axis=1), sample)
-        return METRICS[metric].merit(METRICS[metric].of(answered)[0])
 
-    return max(members, key=quality)
+def resamples_for(truth: Truth, stacks: list[StackAnswers]) -> Resamples:
+    contestants = sum(len(stack.members) + 2 for stack in stacks)
+    cells = len(truth) * contestants * (len(truth.classes) - 1)
+    return truth.resampled(int(np.clip(_RESAMPLED_CELLS / cells, _FEWEST_DRAWS, _MOST_DRAWS)))
 
 
 def judge(truth: Truth, stacks: list[StackAnswers], metric: str) -> Findings:
-    contestants = [each for at in range(len(stacks)) for each in _contestants(stacks, at)]
-    cells = len(truth.labels) * len(contestants) * (len(truth.classes) - 1)
-    draws = int(np.clip(_RESAMPLED_CELLS / cells, 200, 1000))
-    resamples = Resamples(len(truth.labels), draws, truth.groups)
-    answered = {c.id: c.answered(truth, resamples) for c in contestants}
-    entries = {c.id: make_entry(c, answered[c.id]) for c in contestants}
-    right = {c.id: c.choices == truth.labels for c in contestants}
+    contestants = {c.id: c for at in range(len(stacks)) for c in _contestants(stacks, at)}
+    resamples = resamples_for(truth, stacks)
+    answered = {id_: c.answers.against(truth, resamples) for id_, c in contestants.items()}
+    entries = {id_: make_entry(c, answered[id_]) for id_, c in contestants.items()}
+    right = {id_: each.choices == truth.labels for id_, each in answered.items()}
     for stack in stacks:
         _add_error_correlations(stack, entries, right)
 
+    favoured = [stack.model_id for stack in stacks if stack.saw_the_rows]
     comparisons = []
-    for contestant in contestants:
-        for rival in contestant.rivals:
-            for tested in dict.fromkeys([*HEADLINE_METRICS, metric]):
-                if outcome := _test(answered[contestant.id], answered[rival], tested):
-                    pair = {"a": contestant.id, "b": rival}
-                    comparisons.append(Comparison(metric=tested, **pair, **outcome))
+    for a, b in ((c, contestants[rival]) for c in contestants.values() for rival in c.rivals):
+        for tested in dict.fromkeys([*HEADLINE_METRICS, metric]):
+            if outcome := _test(answered[a.id], answered[b.id], tested):
+                if a.model_id in favoured or b.model_id in favoured:
+                    outcome |= {"statistic": None, "p_value": None, "note": _UNFAIR}
+                comparisons.append(Comparison(a=a.id, b=b.id, metric=tested, **outcome))
     paired.adjust(comparisons)
     listed = list(entries.values())
-    summary = summarise(listed, comparisons, metric, len(truth.labels))
-    return Findings(listed, comparisons, summary, undefined_warnings(truth, listed))
+    summary = summarise(listed, comparisons, metric, len(truth), favoured)
+    return Findings(listed, comparisons, summary, score_warnings(truth, listed))
 
 
 def _contestants(stacks: list[StackAnswers], at: int) -> list[Contestant]:
@@ -99,16 +104,13 @@ def _contestants(stacks: list[StackAnswers], at: int) -> list[Contestant]:
     id_ = stack.model_id
     rivals = [later.model_id for later in stacks[at + 1 :]]
     rivals += [f"{id_}/{stack.best_member}", f"{id_}/vote"]
-    vote = vote_shares(list(stack.members.values()))
     return [
-        Contestant(id_, id_, "stack", stack.probabilities, stack.choices, id_, rivals=rivals),
+        Contestant(id_, id_, "stack", stack.stack, id_, rivals=rivals),
         *(
-            Contestant(
-                f"{id_}/{name}", name, "member", p, p.argmax(axis=1), id_, stack.weights[name]
-            )
-            for name, p in stack.members.items()
+            Contestant(f"{id_}/{name}", name, "member", answers, id_, stack.weights[name])
+            for name, answers in stack.members.items()
         ),
-        Contestant(f"{id_}/vote", "vote", "vote", vote, vote.argmax(axis=1), id_),
+        Contestant(f"{id_}/vote", "vote", "vote", stack.vote, id_),
     ]
 
 
@@ -116,11 +118,12 @@ def _test(a: Answered, b: Answered, metric: str) -> paired.Outcome | None:
     truth, differences = a.truth, METRICS[metric].of(a) - METRICS[metric].of(b)
     if not np.isfinite(differences[0]):
         return None
-    # McNemar's test takes rows to be independent, which those of one group are not.
-    if metric == "accuracy" and truth.groups is None:
-        estimate = {"difference": differences[0], "interval": percentile_interval(differences)}
-        return estimate | paired.mcnemar(a.choices == truth.labels, b.choices == truth.labels)
-    return paired.paired_bootstrap(differences, a.resamples.blocks)
+    outcome = paired.paired_bootstrap(differences, a.resamples.effective_blocks)
+    # McNemar's test takes rows to be independent and to count alike.
+    if metric == "accuracy" and truth.groups is None and truth.weights is None:
+        outcome |= paired.mcnemar(a.choices == truth.labels, b.choices == truth.labels)
+        outcome.pop("note", None)
+    return outcome
 
 
 def _add_error_correlations(

@@ -1,7 +1,11 @@
-"""A report in two or three plain sentences."""
+"""A report in a few plain sentences."""
+
+import math
+from collections.abc import Sequence
 
 from foldstack.contracts.reports import HEADLINE_METRICS, Comparison, Entry
 from foldstack.metrics import METRICS
+from foldstack.metrics.base import TIE
 
 
 def spoken(metric: str) -> str:
@@ -12,7 +16,25 @@ def p_text(p_value: float) -> str:
     return "< 0.001" if p_value < 0.001 else f"{p_value:.3f}" if p_value < 0.1 else f"{p_value:.2f}"
 
 
-def summarise(entries: list[Entry], comparisons: list[Comparison], metric: str, rows: int) -> str:
+def digits_for(gap: float) -> int:
+    """Enough decimals to show two figures of a gap."""
+    return 4 if abs(gap) <= TIE else max(4, 1 - math.floor(math.log10(abs(gap))))
+
+
+def summarise(
+    entries: list[Entry],
+    comparisons: list[Comparison],
+    metric: str,
+    rows: int,
+    favoured: Sequence[str] = (),
+) -> str:
+    """`favoured` are the models that were trained on some of the rows."""
+    if favoured:
+        were = "was" if len(favoured) == 1 else "were"
+        return (
+            f"The comparison is unfair: {_joined(list(favoured), 'and')} {were} trained on some of "
+            "these rows. No winner can be named, so evaluate on rows that no model has seen."
+        )
     by_id = {entry.id: entry for entry in entries}
     if not any(comparison.metric == metric for comparison in comparisons):
         metric = "log_loss"
@@ -30,6 +52,7 @@ def summarise(entries: list[Entry], comparisons: list[Comparison], metric: str, 
     ]
     if not sentences:
         sentences = [f"{leader.id} has a {spoken(metric)} of {leader.metrics[metric]:.4f}."]
+    sentences += _thresholds(stacks)
     return " ".join([*sentences, _agreement(stacks if len(stacks) > 1 else entries, metric)])
 
 
@@ -47,11 +70,11 @@ def _duel(leader: Entry, rival: Entry, test: Comparison, rows: int) -> str:
         "vote": "its members' vote",
         "baseline": f"the best baseline, {rival.name},",
     }.get(rival.kind, rival.id)
-    if abs(test.difference) < 1e-12:
+    if abs(test.difference) <= TIE:
         return f"{leader.id} ties with {who} on {spoken(metric)}, at {own:.4f}."
     is_ahead = METRICS[metric].merit(own) > METRICS[metric].merit(other)
     verb = ("beats" if test.significant else "is ahead of") if is_ahead else "trails"
-    extra = round(((leader.metrics["accuracy"] or 0) - (rival.metrics["accuracy"] or 0)) * rows)
+    extra = _rows_right(leader) - _rows_right(rival)
     in_rows = f"{abs(extra):,} {'more' if extra > 0 else 'fewer'}" if extra else "as many"
     if test.p_adjusted is None:
         verdict = "a gap that cannot be tested on these rows"
@@ -59,26 +82,59 @@ def _duel(leader: Entry, rival: Entry, test: Comparison, rows: int) -> str:
         chance = "is unlikely to be chance" if test.significant else "could be chance"
         relation = "" if test.p_adjusted < 0.001 else "= "
         verdict = f"a gap that {chance} (adjusted p {relation}{p_text(test.p_adjusted)})"
+    digits = digits_for(test.difference)
     joint = "but" if extra and (extra > 0) != is_ahead else "and"
     return (
-        f"{leader.id} {verb} {who} on {spoken(metric)} by {abs(test.difference):.4f} ({own:.4f} "
-        f"against {other:.4f}), {verdict}, {joint} gets {in_rows} of the {rows:,} rows right."
+        f"{leader.id} {verb} {who} on {spoken(metric)} by {abs(test.difference):.{digits}f} "
+        f"({own:.{digits}f} against {other:.{digits}f}), {verdict}, "
+        f"{joint} gets {in_rows} of the {rows:,} rows right."
     )
+
+
+def _rows_right(entry: Entry) -> int:
+    return sum(line[at] for at, line in enumerate(entry.confusion_matrix))
+
+
+def _thresholds(stacks: list[Entry]) -> list[str]:
+    leader, thresholds = stacks[0], [0.5 if e.threshold is None else e.threshold for e in stacks]
+    sentences = []
+    precision, recall = leader.metrics["precision"], leader.metrics["recall"]
+    if leader.threshold is not None and precision is not None and recall is not None:
+        sentences.append(
+            f"With its threshold of {leader.threshold:.3g} it has a recall of {recall:.3f} and a "
+            f"precision of {precision:.3f}."
+        )
+    if len({(str(each.decision), each.threshold is None) for each in stacks}) > 1:
+        each = [f"{at:.3g} for {stack.id}" for stack, at in zip(stacks, thresholds, strict=True)]
+        sentences.append(
+            f"The thresholds were chosen by different rules ({_joined(each, 'and')}), so only log "
+            "loss and ROC AUC compare the models themselves."
+        )
+    return sentences
 
 
 def _agreement(entries: list[Entry], metric: str) -> str:
     # In a tie the stacks come first, so that a tie is not reported as a disagreement.
     stacks_first = sorted(ranked(entries, metric), key=lambda entry: entry.kind != "stack")
-    wins: dict[str, list[str]] = {}
+    leaders = {}
     for name in dict.fromkeys([metric, *HEADLINE_METRICS]):
-        if (best := ranked(stacks_first, name)[0]).metrics[name] is not None:
-            wins.setdefault(best.id, []).append(spoken(name))
-    if len(wins) == 1:
-        ((winner, names),) = wins.items()
-        subject = "No other stack" if all(e.kind == "stack" for e in entries) else "Nothing"
-        return f"{subject} does better than {winner} on {_joined(names, 'or')}."
-    claims = [f"{winner} is best on {_joined(names, 'and')}" for winner, names in wins.items()]
+        if (best := ranked(entries, name)[0].metrics[name]) is not None:
+            tied = [e for e in stacks_first if e.metrics[name] is not None and _ties(e, name, best)]
+            leaders[spoken(name)] = [entry.id for entry in tied]
+    for entry in stacks_first:
+        if all(entry.id in ids for ids in leaders.values()):
+            subject = "No other stack" if all(e.kind == "stack" for e in entries) else "Nothing"
+            return f"{subject} does better than {entry.id} on {_joined(list(leaders), 'or')}."
+    wins: dict[str, list[str]] = {}
+    for name, ids in leaders.items():
+        claim = f"{ids[0]} is best" if len(ids) == 1 else f"{_joined(ids, 'and')} tie"
+        wins.setdefault(claim, []).append(name)
+    claims = [f"{claim} on {_joined(names, 'and')}" for claim, names in wins.items()]
     return f"The metrics disagree on the winner: {'; '.join(claims)}."
+
+
+def _ties(entry: Entry, metric: str, value: float) -> bool:
+    return abs((entry.metrics[metric] or 0) - value) <= TIE
 
 
 def _joined(words: list[str], conjunction: str) -> str:

@@ -16,7 +16,9 @@ from foldstack.contracts import models
 from foldstack.contracts.base import new_id
 from foldstack.interface.report import Report
 from foldstack.interface.tables import Data, open_table
+from foldstack.predictor.lineage import Lineage
 from foldstack.predictor.model_file import read_model_file, write_model_file
+from foldstack.predictor.out_of_fold import out_of_fold_batches
 from foldstack.predictor.table_scoring import WARNINGS, TableScorer
 from foldstack.predictor.trained import Trained
 from foldstack.settings import Limits
@@ -27,9 +29,9 @@ from foldstack.tables.table import PackedTable
 class Model:
     """What `foldstack.train` and `foldstack.load` give."""
 
-    def __init__(self, trained: Trained, tables: Sequence[PackedTable] = ()) -> None:
+    def __init__(self, trained: Trained, tables: Lineage[PackedTable] | None = None) -> None:
         self._trained = trained
-        self._tables = list(tables)
+        self._tables = tables or Lineage()
         """What it was trained on, for restacking. A file does not hold them."""
 
     @property
@@ -47,10 +49,22 @@ class Model:
         """The stack and its members, best first, with the model's own metric leading."""
         model = self._trained.predictor.model
         lines = [
-            {"kind": e.kind, "weight": e.weight, model.metric: None, **e.metrics}
+            {
+                "kind": e.kind,
+                "weight": e.weight,
+                "threshold": e.threshold,
+                model.metric: None,
+                **e.metrics,
+            }
             for e in model.leaderboard
         ]
         return pd.DataFrame(lines, pd.Index([e.name for e in model.leaderboard], name="name"))
+
+    @property
+    def out_of_fold(self) -> pd.DataFrame:
+        """The answers for the training rows, each from fits that had not seen it."""
+        batches = out_of_fold_batches(self._trained.predictor, self._trained.out_of_fold)
+        return pa.Table.from_batches(batches).to_pandas()
 
     def predict(
         self, data: Data, *, keep: Sequence[str] = (), strict: bool = False, **reading: Any
@@ -74,13 +88,17 @@ class Model:
                 answers[name] = data[name].array  # In its own type, where a file has only text.
         return answers
 
-    def evaluate(self, data: Data, **reading: Any) -> Report:
-        """Score the model on labelled rows. Other arguments are reading options."""
+    def evaluate(self, data: Data, *, by: Sequence[str] = (), **reading: Any) -> Report:
+        """Score the model on labelled rows, and on each segment of the columns `by`.
+
+        Other arguments are reading options.
+        """
         from foldstack.evaluation.evaluate import evaluate
 
         known, limits = {self._trained.predictor: self._trained.fingerprints}, Limits.read()
+        by = [by] if isinstance(by, str) else [str(name) for name in by]
         with open_table(data, reading, limits) as table, _threads() as threads:
-            return Report.of(evaluate(known, table, limits, threads))
+            return Report.of(evaluate(known, table, limits, threads, by))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a .foldstack file. One that is there already stays until the new one is whole."""

@@ -22,6 +22,7 @@ from typing import Any
 
 from foldstack.contracts.jobs import TrainRequest
 from foldstack.errors import OutOfTime, WorkerDied
+from foldstack.predictor.lineage import Lineage
 from foldstack.predictor.trained import Trained
 from foldstack.process import ONE_THREAD_EACH, cause_of_death
 from foldstack.settings import Limits
@@ -35,10 +36,9 @@ _IDLE_SECONDS = 60
 @dataclass
 class Order:
     request: TrainRequest
-    table: PackedTable | None
+    tables: Lineage[PackedTable]
     limits: Limits
     parent: Trained | None
-    parents_tables: list[PackedTable]
 
 
 class _Helper:

@@ -11,10 +11,10 @@ from contextlib import ExitStack, closing, suppress
 from foldstack.interface.trainer import Order
 from foldstack.predictor.trained import Trained
 from foldstack.stacking.pool import Pool, has_stragglers
-from foldstack.stacking.recipes import make_stack_spec
+from foldstack.stacking.recipes import hard_limit, make_stack_spec
 from foldstack.training.context import Context
 from foldstack.training.process import prepare, presentable
-from foldstack.training.restacking import Parent, inherit
+from foldstack.training.restacking import inherit
 from foldstack.training.train import train
 
 
@@ -49,22 +49,16 @@ def _take_orders(orders: queue.SimpleQueue[Order]) -> None:
 
 
 def _train(order: Order, send: Callable[..., None]) -> Trained:
-    request, parent = order.request, None
-    with ExitStack() as stack:
-        if earlier := order.parent:
-            request = inherit(request, earlier.predictor.model)
-            tables = [stack.enter_context(each.open()) for each in order.parents_tables]
-            parent = Parent(earlier.predictor, earlier.out_of_fold or {}, tables)
-        adapts = make_stack_spec(request.recipe, order.limits.max_members).members is None
-        send("started", None if adapts else request.time_limit)
-        table = stack.enter_context(order.table.open()) if order.table else None
-        pool = stack.enter_context(closing(Pool()))
+    earlier = order.parent.predictor.model if order.parent else None
+    request = inherit(order.request, earlier)
+    spec = make_stack_spec(request.recipe, order.limits.max_members)
+    send("started", hard_limit(request.time_limit, [spec]))
+    with ExitStack() as opened, closing(Pool()) as pool:
         context = Context(order.limits, pool, lambda *state: send("progress", *state))
-        trained = train(request, table, context, parent)
-    if earlier:
-        model = earlier.predictor.model
-        return trained.as_version(request.name or model.name, model.version + 1)
-    return trained
+        tables = order.tables.map(lambda packed: opened.enter_context(packed.open()))
+        trained = train(request, tables, context, order.parent)
+    name = trained.predictor.model.name
+    return trained.as_version(name, earlier.version + 1) if earlier else trained
 
 
 if __name__ == "__main__":

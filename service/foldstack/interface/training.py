@@ -9,12 +9,13 @@ from foldstack.errors import InvalidInput, quoted, suggest
 from foldstack.interface import trainer
 from foldstack.interface.model import Model
 from foldstack.interface.progress import ProgressLine
-from foldstack.interface.tables import Data, open_table
+from foldstack.interface.tables import Data, declared_kinds, open_table
+from foldstack.predictor.lineage import Lineage
 from foldstack.settings import Limits
 from foldstack.tables.table import PackedTable
 from foldstack.tables.values import cell_text
 
-_ONLY_IN_THE_SERVICE = {"dataset_id", "rows"}
+_ONLY_IN_THE_SERVICE = {"dataset_id", "dataset_ids", "rows"}
 _OPTIONS = [name for name in TrainRequest.model_fields if name not in _ONLY_IN_THE_SERVICE]
 
 
@@ -30,34 +31,48 @@ def train(
 ) -> Model:
     """Train a stack on a pandas or Polars frame, or on a file, to predict the column `target`.
 
+    A list of frames or files is trained on as one table.
+
     `preset` is "auto" by default, which adapts to `time_limit`: 60 seconds unless it is given.
     Other arguments are the fields of `POST /train`, such as `ignore`, `metric`, `group_column`
-    and `recipe`, and the reading options, such as `missing_values`. With `from_model`, that model
-    is restacked. Progress and warnings go to standard error, unless `progress` is false.
+    and `decision`, and the reading options, such as `missing_values`. With `from_model`, that model
+    is restacked, or with `refit=True` fitted again, and `data` is added to its own. Progress and
+    warnings go to standard error, unless `progress` is false.
     """
     reading = {name: options.pop(name) for name in ReadOptions.model_fields if name in options}
-    request = _request(options | {"target": target, "time_limit": time_limit}, preset)
-    parent, tables = None, []
-    if from_model is not None:
+    fields: Document = options | {"target": target, "time_limit": time_limit}
+    sources = list(data) if isinstance(data, list | tuple) else [] if data is None else [data]
+    if from_model is None:
+        if not sources:
+            raise InvalidInput("Give the table to train on: a DataFrame, or the path of a file.")
+        parent, tables = None, Lineage[PackedTable]()
+        fields["column_kinds"] = declared_kinds(sources[0], target) | (
+            fields.get("column_kinds") or {}
+        )
+    else:
         parent, tables = _restackable(from_model)._trained, from_model._tables
-    elif data is None:
-        raise InvalidInput("Give the table to train on: a DataFrame, or the path of a file.")
-    limits, new = Limits.read(), None
+    request, limits, new = _request(fields, preset), Limits.read(), []
     with ProgressLine(progress) as line:
-        if data is not None:
+        for source in sources:
             line.show(0, "reading the data")
-            with open_table(data, reading, limits) as table:
-                new = PackedTable.of(table)
-        trained = trainer.run(trainer.Order(request, new, limits, parent, tables), line.show)
+            with open_table(source, reading, limits) as table:
+                new.append(PackedTable.of(table))
+        tables = tables.with_new(new, request.refit)
+        trained = trainer.run(trainer.Order(request, tables, limits, parent), line.show)
         line.finish(trained)
-    return Model(trained, [*tables, *filter(None, [new])])
+    return Model(trained, tables)
 
 
 def _request(fields: Document, preset: str | None) -> TrainRequest:
     for name in fields:
         if name not in _OPTIONS:
             known = [*_OPTIONS, "preset", "progress", *ReadOptions.model_fields]
-            raise InvalidInput(f"`train` has no option {quoted(name)}. {suggest(name, known)}")
+            hint = suggest("seed" if name == "random_state" else name, known)
+            raise InvalidInput(f"`train` has no option {quoted(name)}. {hint}")
+    if hasattr(fields["target"], "shape"):
+        raise InvalidInput("`target` is the name of a column of the table, not its values.")
+    if isinstance(fields.get("ignore"), str):
+        fields["ignore"] = [fields["ignore"]]
     # In a frame, a column's name or a label need not be text.
     for name in ("target", "positive_class"):
         if fields.get(name) is not None:
@@ -70,7 +85,7 @@ def _request(fields: Document, preset: str | None) -> TrainRequest:
 def _restackable(model: object) -> Model:
     if not isinstance(model, Model):
         raise InvalidInput("`from_model` must be a model that `foldstack.train` gave.")
-    if not model._tables:
+    if not model._tables.own:
         raise InvalidInput(
             "`from_model` came from a file, which does not hold its training table. Train on the "
             "table with `recipe=model.info.recipe` instead."

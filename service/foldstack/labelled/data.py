@@ -10,7 +10,7 @@ from foldstack.columns.base import InputKind
 from foldstack.metrics.base import Truth
 from foldstack.tasks.base import Targets, Task
 
-_BY_ROW = ("matrix", "targets", "groups", "times")
+_BY_ROW = ("matrix", "targets", "groups", "times", "weights", "positions")
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,10 @@ class TrainingData:
     task: Task
     groups: Integers | None = None
     times: Vector | None = None
+    weights: Vector | None = None
+    """All above 0."""
+    positions: Integers | None = None
+    """Where each row stands in its table."""
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -31,10 +35,16 @@ class TrainingData:
 
     @property
     def truth(self) -> Truth:
-        return self.task.truth(self.targets, self.groups)
+        return self.task.truth(self.targets, self.groups, self.weights)
 
     def take(self, chosen: Integers) -> "TrainingData":
         return replace(self, **{name: own[chosen] for name, own in self._arrays().items()})
+
+    def drawn(self, chosen: Integers) -> "TrainingData":
+        """`take` for rows that may be chosen twice, whose copies must not meet across folds."""
+        return replace(
+            self.take(chosen), groups=chosen if self.groups is None else self.groups[chosen]
+        )
 
     def followed_by(self, *others: "TrainingData") -> "TrainingData":
         joined: dict[str, Any] = {
@@ -53,6 +63,9 @@ class TrainingData:
         """The rows under the task that they can teach, and its outputs' places in the whole."""
         task, targets, places = self.task.narrowed(self.targets)
         return replace(self, targets=targets, task=task), places
+
+    def loss_of(self, outputs: Matrix) -> float:
+        return self.task.loss.of_outputs(outputs, self.targets, self.weights)
 
     def _arrays(self) -> dict[str, Any]:
         return {name: own for name in _BY_ROW if (own := getattr(self, name)) is not None}

@@ -2,32 +2,33 @@
 
 import numpy as np
 
-from foldstack.contracts.base import Notice
+from foldstack.arrays import Integers, Matrix
 from foldstack.labelled.data import TrainingData
 from foldstack.predictor.trained import Fingerprints
+
+_HARMLESS_SHARE = 0.02
 
 
 def fingerprints(rows: TrainingData) -> Fingerprints:
     """Models store these, so the hash must never change."""
-    hashes = rows.targets.astype(np.uint64)
-    for column in rows.matrix.T:
+    return row_hashes(rows.matrix, rows.targets)
+
+
+def row_hashes(matrix: Matrix, seeds: Integers | None = None) -> Fingerprints:
+    hashes = np.zeros(len(matrix), np.uint64) if seeds is None else seeds.astype(np.uint64)
+    for column in matrix.T:
         bits = (np.nan_to_num(column, nan=np.inf, posinf=np.inf) + 0.0).view(np.uint64)
         hashes = (hashes ^ bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
         hashes ^= hashes >> np.uint64(29)
     return hashes
 
 
-def overlap_warnings(model_id: str, known: Fingerprints, rows: TrainingData) -> list[Notice]:
-    """Warn if more of the rows are training rows than repeats within the table would explain."""
+def overlaps(known: Fingerprints, rows: TrainingData) -> int:
+    """How many of the rows are known ones. 0 if repeats among the known explain that many."""
     seen = np.isin(fingerprints(rows), known)
     _, counts = np.unique(known, return_counts=True)
     natural = counts[counts > 1].sum() / len(known)
     noise = 3 * np.sqrt(natural * (1 - natural) / len(rows))
     whole_table = seen.all() and len(rows) == len(known)
-    if seen.mean() <= natural + noise + 0.02 and not whole_table:
-        return []
-    message = (
-        f"{seen.sum()} of the {len(rows)} rows are in the training data of {model_id}, so it does "
-        "better on them than it will on new rows."
-    )
-    return [Notice(code="training_rows", message=message, count=int(seen.sum()))]
+    is_natural = seen.mean() <= natural + noise + _HARMLESS_SHARE and not whole_table
+    return 0 if is_natural else int(seen.sum())

@@ -5,6 +5,7 @@ import numpy as np
 from foldstack.contracts.base import Notice
 from foldstack.errors import quoted
 from foldstack.labelled.data import TrainingData
+from foldstack.labelled.fingerprints import row_hashes
 
 _FEWEST_MISTAKES = 8
 _MOST_ROWS = 10_000
@@ -12,6 +13,8 @@ _MOST_ROWS = 10_000
 
 def leak_warnings(names: list[str], rows: TrainingData) -> list[Notice]:
     """Look up half of the rows in the other half, by one column at a time."""
+    if rows.groups is not None:  # Any column would recognise a row's copy.
+        rows = rows.take(np.unique(row_hashes(rows.matrix), return_index=True)[1])
     labels = rows.strata
     chosen = np.random.default_rng(0).permutation(len(labels))[:_MOST_ROWS]
     known, asked = chosen[::2], chosen[1::2]

@@ -3,17 +3,20 @@
 import numpy as np
 import pandas as pd
 
-from foldstack.arrays import Integers, Matrix, Vector
+from foldstack.arrays import Integers, Mask, Matrix, Vector
 from foldstack.columns.encoder import Encoder
 from foldstack.columns.table_encoding import encode_columns, encode_table
 from foldstack.contracts.base import Notice
 from foldstack.errors import InvalidInput, quoted
 from foldstack.labelled.data import TrainingData
 from foldstack.labelled.leaks import leak_warnings
+from foldstack.labelled.repeats import with_copies_grouped
 from foldstack.labelled.roles import ColumnRoles
 from foldstack.tables.cells import Cells
 from foldstack.tables.names import match_names
 from foldstack.tables.table import Table
+
+_LEAST_RELATIVE_WEIGHT = 1e-30
 
 
 def training_rows(table: Table, roles: ColumnRoles) -> tuple[TrainingData, list[Notice]]:
@@ -21,7 +24,8 @@ def training_rows(table: Table, roles: ColumnRoles) -> tuple[TrainingData, list[
     encoder = Encoder(roles.columns)
     matrix, _ = encode_columns(encoder, map(table.cells, encoder.names), table.row_count)
     rows, warnings = labelled_rows(table, roles, matrix)
-    return rows, warnings + leak_warnings(encoder.input_names, rows)
+    rows, of_copies = with_copies_grouped(rows)
+    return rows, warnings + of_copies + leak_warnings(encoder.input_names, rows)
 
 
 def new_rows(table: Table, roles: ColumnRoles) -> tuple[TrainingData, list[Notice]]:
@@ -40,10 +44,17 @@ def labelled_rows(
         return table.cells(match[name])
 
     targets, usable, warnings = roles.task.encode(roles.target, cells_of(roles.target, "target"))
-    kept = np.flatnonzero(usable)
-    if not len(kept):
+    if not usable.any():
         raise InvalidInput(" ".join(["No row can be used.", *(w.message for w in warnings)]))
-    group, time = roles.group_column, roles.time_column
+    group, time, weight = roles.group_column, roles.time_column, roles.weight_column
+    weights = None if weight is None else _weights(weight, cells_of(weight, "weight"), usable)
+    if weights is not None and (weightless := int((weights[usable] == 0).sum())):
+        message = f"{weightless} of the rows have the weight 0 and are left out."
+        warnings.append(
+            Notice(code="zero_weight", message=message, column=weight, count=weightless)
+        )
+        usable = usable & (weights > 0)
+    kept = np.flatnonzero(usable)
     rows = TrainingData(
         matrix,
         Encoder(roles.columns).inputs,
@@ -51,14 +62,33 @@ def labelled_rows(
         roles.task,
         None if group is None else _groups(cells_of(group, "group")),
         None if time is None else _times(time, cells_of(time, "time"), kept),
+        weights,
+        np.arange(len(targets)),
     )
     return rows if len(kept) == len(rows) else rows.take(kept), warnings
+
+
+def _weights(name: str, cells: Cells, labelled: Mask) -> Vector:
+    weights = cells.numbers[cells.index]
+    if len(faulty := np.flatnonzero(labelled & ~(weights >= 0))):
+        cell = cells.distinct[cells.index[faulty[0]]].as_py()
+        problem = f"a number of at least 0 in every row, and row {faulty[0] + 1} "
+        problem += f"has {quoted(cell)}" if cell else "is empty"
+    elif not weights[labelled].any():
+        first, last = np.flatnonzero(labelled)[[0, -1]] + 1
+        problem = f"a weight above 0, and all weights are zero, from row {first} to row {last}"
+    else:
+        # One that is nothing beside the largest would underflow in the squares of the statistics.
+        return np.where(weights > _LEAST_RELATIVE_WEIGHT * weights[labelled].max(), weights, 0)
+    raise InvalidInput.at("/weight_column", f"The weight column {quoted(name)} needs {problem}.")
 
 
 def _groups(cells: Cells) -> Integers:
     """Hashes, so that a group is the same in another table. A row with none is its own group."""
     hashes = pd.util.hash_array(np.array(cells.keys, object)).view(np.int64)
-    return np.where(cells.filled[cells.index], hashes[cells.index], np.arange(len(cells.index)))
+    # Offset by a hash of the whole column, so that those of two tables do not meet.
+    alone = np.arange(len(cells.index)) + np.bitwise_xor.reduce(hashes) // 2
+    return np.where(cells.filled[cells.index], hashes[cells.index], alone)
 
 
 def _times(name: str, cells: Cells, kept: Integers) -> Vector:

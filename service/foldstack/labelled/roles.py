@@ -24,11 +24,12 @@ class ColumnRoles:
     columns: list[ModelColumn]
     group_column: str | None
     time_column: str | None
+    weight_column: str | None
 
     @classmethod
     def of(cls, model: Model) -> "ColumnRoles":
-        task = task_of(model)
-        return cls(model.target, task, model.columns, model.group_column, model.time_column)
+        special = model.group_column, model.time_column, model.weight_column
+        return cls(model.target, task_of(model), model.columns, *special)
 
     def described(self) -> Document:
         """The model's fields that `of` reads."""
@@ -42,22 +43,27 @@ def assign_roles(
         raise InvalidInput.at("/target", "`target` is required: name the column to predict.")
     name = find_column(request.target, table.names, "target")
     task, of_target = DEFAULT_TASK.recognise(name, table.cells(name), request, limits)
-    group, time = (
+    group, time, weight = (
         None if column is None else find_column(column, table.names, field)
         for field, column in request
-        if field in ("group_column", "time_column")
+        if field in ("group_column", "time_column", "weight_column")
     )
     asked = {
         find_column(column, table.names, "column_kinds"): kind
         for column, kind in request.column_kinds.items()
     }
     asked |= {find_column(column, table.names, "ignore"): IGNORED for column in request.ignore}
-    if name in (group, time) or asked.get(name) == IGNORED:
+    if name in (group, time, weight) or asked.get(name) == IGNORED:
         raise InvalidInput.at("/target", f"The target {quoted(name)} cannot have another role too.")
 
+    if weight is not None and weight in (group, time):
+        message = f"The weight column {quoted(weight)} cannot have another role too."
+        raise InvalidInput.at("/weight_column", message)
+
+    no_features = {group: "it is the group column", weight: "it is the weight column"}
     profiles = [
-        profiling.ignored(column, table.cells(column), "it is the group column")
-        if column == group
+        profiling.ignored(column, table.cells(column), no_features[column])
+        if column in no_features
         else profiling.profile(column, table.cells(column), asked.get(column))
         for column in table.names
         if column != name
@@ -75,4 +81,4 @@ def assign_roles(
         reasons = "".join(f" {quoted(c.name)} is ignored: {c.reason}." for c in columns[:10])
         raise InvalidInput(f"The table has no column to learn from beside the target.{reasons}")
     warnings = [*table.warnings, *of_target, *(w for p in profiles for w in p.warnings)]
-    return ColumnRoles(name, task, columns, group, time), warnings
+    return ColumnRoles(name, task, columns, group, time, weight), warnings

@@ -11,7 +11,7 @@ from foldstack.learners.base import (
     spread,
     spread_values,
 )
-from foldstack.learners.constant import able_to_learn
+from foldstack.learners.fitting import fit_alone, suited
 from foldstack.preprocessing.steps import select
 from foldstack.runtime.graph import Node, merge
 
@@ -20,7 +20,7 @@ from foldstack.runtime.graph import Node, merge
 class _Bag:
     model: FittedModel
     columns: Integers
-    present: Integers
+    places: Integers
 
 
 @dataclass
@@ -31,7 +31,7 @@ class _Bags(FittedModel):
 
     def predict(self, features: Matrix) -> Matrix:
         outputs = [
-            spread_values(bag.model.predict(features[:, bag.columns]), bag.present, self.classes)
+            spread_values(bag.model.predict(features[:, bag.columns]), bag.places, self.classes)
             for bag in self.bags
         ]
         return np.mean(outputs, axis=0)
@@ -40,7 +40,7 @@ class _Bags(FittedModel):
         outputs = [
             spread(
                 bag.model.export(select(features, self.width, bag.columns)),
-                bag.present,
+                bag.places,
                 self.classes,
             )
             for bag in self.bags
@@ -53,6 +53,7 @@ class Bagging(SeededLearner):
 
     algorithm = "bagging"
     default_base = {"algorithm": "decision_tree"}
+    takes_weights = True
 
     n_estimators: int = Field(10, ge=1, le=500)
     max_samples: float = Field(1.0, gt=0, le=1)
@@ -69,18 +70,14 @@ class Bagging(SeededLearner):
         for _ in range(self.n_estimators):
             drawn = np.sort(random.choice(height, _share(height, self.max_samples), self.bootstrap))
             columns = np.sort(random.choice(width, _share(width, self.max_features), False))
-            part, present = given.on(drawn)
-            # Copies of a row must not meet across the base learner's inner folds.
-            groups = drawn if part.rows.groups is None else part.rows.groups
-            matrix = np.ascontiguousarray(part.rows.matrix[:, columns])
-            part = replace(
-                part,
-                rows=replace(part.rows, matrix=matrix, groups=groups),
-                categorical=given.categorical[columns],
-                seed=int(random.integers(2**31)),
-                base=None,
+            learner, rows, places = suited(given.base, given.rows.drawn(drawn), self.seed(given))
+            part = FitInput(
+                replace(rows, matrix=np.ascontiguousarray(rows.matrix[:, columns])),
+                given.categorical[columns],
+                int(random.integers(2**31)),
+                deadline=given.deadline,
             )
-            bags.append(_Bag(able_to_learn(given.base, part).fit(part), columns, present))
+            bags.append(_Bag(fit_alone(learner, part), columns, places))
         return _Bags(bags, width, given.rows.task.outputs)
 
 

@@ -4,7 +4,7 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -23,7 +23,7 @@ LEARNERS: dict[str, type["Learner"]] = {}
 
 @dataclass(frozen=True)
 class FitInput:
-    """All that one fit is given. The rows are preprocessed, and their task is narrowed to them."""
+    """All that one fit is given. The rows are preprocessed, and their weights average 1."""
 
     rows: TrainingData
     categorical: Mask
@@ -35,11 +35,6 @@ class FitInput:
     rounds: int | None = None
     """Run exactly this many rounds, in place of early stopping."""
     deadline: float = math.inf
-
-    def on(self, chosen: Integers) -> tuple["FitInput", Integers]:
-        """The same on some of its rows, and the outputs that those can teach."""
-        rows, places = self.rows.take(chosen).narrowed()
-        return replace(self, rows=rows, validation=None), places
 
 
 @dataclass
@@ -100,6 +95,8 @@ class Learner(Request):
     """It treats all outputs alike, so its rows may lack some classes."""
     reads_table: ClassVar[bool | None] = None
     """As a combiner, whether it gets the table's columns too. None leaves it to the recipe."""
+    takes_weights: ClassVar[bool] = False
+    """If not, it is fitted on rows that are drawn in proportion to their weights."""
     cheap_on_few_rows: ClassVar[bool] = True
     """So it can be the one member that is fitted however short the time is."""
     compiles_its_trainer: ClassVar[bool] = False
@@ -158,6 +155,8 @@ class SeededLearner(Learner):
 class ScikitLearner(Learner):
     """A learner that is one scikit-learn estimator, so AdaBoost can wrap it too."""
 
+    takes_weights = True
+
     def build(self, given: FitInput) -> Any:
         raise NotImplementedError
 
@@ -166,7 +165,10 @@ class ScikitLearner(Learner):
         raise NotImplementedError
 
     def fit(self, given: FitInput) -> FittedModel:
-        return ScikitModel(self, self.build(given).fit(given.rows.matrix, given.rows.targets))
+        rows, estimator = given.rows, self.build(given)
+        return ScikitModel(
+            self, estimator.fit(rows.matrix, rows.targets, sample_weight=rows.weights)
+        )
 
 
 @dataclass

@@ -8,8 +8,8 @@ from pydantic import Field
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from foldstack.arrays import Integers, Matrix, Vector
-from foldstack.labelled.data import sample
+from foldstack.arrays import Matrix, Vector
+from foldstack.labelled.data import TrainingData, sample
 from foldstack.learners.base import (
     FitInput,
     FittedModel,
@@ -30,7 +30,7 @@ class Blend(Learner):
 
     roles = ("combiner",)
     needs_whole_vectors = True
-    weighs_members = True
+    weighs_members = takes_weights = True
     reads_table: ClassVar[bool | None] = False
 
 
@@ -39,12 +39,10 @@ def by_member(features: Matrix, members: int, classes: int) -> Matrix:
     return features[:, : members * classes].reshape(len(features), members, classes)
 
 
-def _votes_of(given: FitInput) -> tuple[Matrix, Integers]:
+def _votes_of(given: FitInput) -> tuple[Matrix, TrainingData]:
     rows = given.rows
-    chosen = sample(rows.strata, max(2000, _MOST_CELLS // rows.task.outputs), given.seed)
-    return by_member(rows.matrix[chosen], given.member_count, rows.task.outputs), rows.targets[
-        chosen
-    ]
+    rows = rows.take(sample(rows.strata, max(2000, _MOST_CELLS // rows.task.outputs), given.seed))
+    return by_member(rows.matrix, given.member_count, rows.task.outputs), rows
 
 
 @dataclass
@@ -96,16 +94,18 @@ class LogWeights(Blend):
     """The pull toward equal weights. It fades as the rows grow."""
 
     def fit(self, given: FitInput) -> FittedModel:
-        votes, labels = _votes_of(given)
+        votes, rows = _votes_of(given)
         count, members, classes = votes.shape
         logs = np.ascontiguousarray(np.log(np.maximum(votes, _FLOOR)).transpose(1, 2, 0))
         loss = given.rows.task.symmetric_loss
-        truth = loss.truth(labels)
+        truth = loss.truth(rows.targets)
         logs = logs.reshape(members, -1)
         pull = self.shrinkage / count
 
         def loss_and_slope(weights: Vector) -> tuple[float, Vector]:
-            value, gradient = loss.with_gradient((weights @ logs).reshape(classes, count), truth)
+            value, gradient = loss.with_gradient(
+                (weights @ logs).reshape(classes, count), truth, rows.weights
+            )
             gap = weights - 1 / members
             return value + pull * gap @ gap, logs @ gradient.ravel() / count + 2 * pull * gap
 
@@ -121,12 +121,12 @@ class GreedySelection(Blend):
     picks: int = Field(50, ge=1, le=1000)
 
     def fit(self, given: FitInput) -> FittedModel:
-        votes, labels = _votes_of(given)
-        loss, by_member_first = given.rows.task.loss, np.ascontiguousarray(votes.swapaxes(0, 1))
+        votes, rows = _votes_of(given)
+        by_member_first = np.ascontiguousarray(votes.swapaxes(0, 1))
         total, counts = np.zeros_like(by_member_first[0]), np.zeros(given.member_count)
         best_loss, best = np.inf, counts
         for size in range(1, self.picks + 1):
-            losses = [loss.of_outputs((total + each) / size, labels) for each in by_member_first]
+            losses = [rows.loss_of((total + each) / size) for each in by_member_first]
             pick = int(np.argmin(losses))
             total += by_member_first[pick]
             counts[pick] += 1

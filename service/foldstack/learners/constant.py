@@ -31,7 +31,3 @@ class _Certainty(FittedModel):
 class Constant(Learner):
     def fit(self, given: FitInput) -> FittedModel:
         return _Certainty(given.rows.matrix.shape[1])
-
-
-def able_to_learn(learner: Learner, given: FitInput) -> Learner:
-    return learner if learner.weighs_members or np.ptp(given.rows.targets) else Constant()

@@ -67,7 +67,8 @@ class FeatureWeighted(Blend):
         meta = np.column_stack([np.ones(len(rows)), table[:, chosen]])
         design = np.einsum("rj,rmc->rcjm", meta, votes).reshape(len(rows) * classes, -1)
         ridge = Ridge(self.alpha, fit_intercept=False)
-        ridge.fit(design, (truth - votes.mean(axis=1)).ravel())
+        weights = None if rows.weights is None else np.repeat(rows.weights, classes)
+        ridge.fit(design, (truth - votes.mean(axis=1)).ravel(), weights)
         coefficients = ridge.coef_.reshape(-1, members)
         slopes = np.zeros((rows.matrix.shape[1], members))
         slopes[members * classes + chosen] = coefficients[1:]

@@ -74,7 +74,7 @@ class LightGbm(SeededLearner):
 
     algorithm = "lightgbm"
     preprocessing = "native"
-    routes_gaps = True
+    routes_gaps = takes_weights = True
     cheap_on_few_rows = False  # With many classes, since it grows a tree for each.
 
     n_estimators: int = Field(100, ge=1, le=20_000)
@@ -134,11 +134,18 @@ class LightGbm(SeededLearner):
         }
         categorical = np.flatnonzero(given.categorical).tolist()
         data = lightgbm.Dataset(
-            rows.matrix, rows.targets, categorical_feature=categorical, params=params
+            rows.matrix,
+            rows.targets,
+            weight=rows.weights,
+            categorical_feature=categorical,
+            params=params,
         )
         booster = lightgbm.Booster(params, data)
         if held := given.validation:
-            booster.add_valid(data.create_valid(held.matrix, held.targets, params=params), "held")
+            booster.add_valid(
+                data.create_valid(held.matrix, held.targets, weight=held.weights, params=params),
+                "held",
+            )
         history = History(patience=max(10, round(1.5 / self.learning_rate)))
         for round_ in range(1, (given.rounds or self.n_estimators) + 1):
             booster.update()

@@ -52,6 +52,7 @@ class LinearRegression(Learner):
     """Multi-response linear regression: a least-squares fit per class, clipped and normalised."""
 
     algorithm = "linear_regression"
+    takes_weights = True
 
     positive: bool = False
     """Keep the coefficients non-negative."""
@@ -59,7 +60,9 @@ class LinearRegression(Learner):
     def fit(self, given: FitInput) -> FittedModel:
         rows = given.rows
         regression = linear_model.LinearRegression(positive=self.positive)
-        return _Responses(regression.fit(rows.matrix, np.eye(rows.task.outputs)[rows.targets]))
+        return _Responses(
+            regression.fit(rows.matrix, np.eye(rows.task.outputs)[rows.targets], rows.weights)
+        )
 
 
 def as_probabilities(responses: Matrix) -> Matrix:

@@ -20,7 +20,7 @@ from foldstack.runtime.graph import Node
 class _Margins(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Hands ready-made margins to scikit-learn's calibration, which cannot take our folds."""
 
-    def fit(self, margins: Matrix, labels: Integers) -> "_Margins":
+    def fit(self, margins: Matrix, labels: Integers, sample_weight: Any = None) -> "_Margins":
         self.classes_ = np.unique(labels)
         return self
 
@@ -67,6 +67,7 @@ class SupportVectorMachine(Learner):
     """A support vector machine, with Platt's sigmoid fitted on five inner folds."""
 
     algorithm = "svm"
+    takes_weights = True
 
     C: float = Field(1.0, ge=1e-6, le=1e4)
     kernel: Literal["rbf", "linear"] = "rbf"
@@ -75,11 +76,12 @@ class SupportVectorMachine(Learner):
     def fit(self, given: FitInput) -> FittedModel:
         rows = given.rows
         template = SVC(**self.model_dump())
-        machine = clone(template).fit(rows.matrix, rows.targets)
+        machine = clone(template).fit(rows.matrix, rows.targets, rows.weights)
         margins = np.full((len(rows), 1 if rows.task.outputs == 2 else rows.task.outputs), np.nan)
         for fit, held in k_folds(rows, 5, given.seed, shuffle=False):
             if len(np.unique(rows.targets[fit])) == rows.task.outputs:
-                inner = clone(template).fit(rows.matrix[fit], rows.targets[fit])
+                part = rows.take(fit)
+                inner = clone(template).fit(part.matrix, part.targets, part.weights)
                 margins[held] = _margins(inner, rows.matrix[held])
         # A class that no inner fold could score has only its in-sample margins to go by.
         scored = ~np.isnan(margins[:, 0])
@@ -88,7 +90,8 @@ class SupportVectorMachine(Learner):
             scored |= unscored
         everything = np.arange(scored.sum())
         calibration = CalibratedClassifierCV(_Margins(), cv=[(everything, everything)])
-        calibration.fit(margins[scored], rows.targets[scored])
+        weights = None if rows.weights is None else rows.weights[scored]
+        calibration.fit(margins[scored], rows.targets[scored], weights)
         return _CalibratedMachine(machine, self._gamma(rows.matrix), calibration)
 
     def _gamma(self, features: Matrix) -> float:

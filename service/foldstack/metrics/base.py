@@ -7,10 +7,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from foldstack.arrays import Integers, Matrix, Vector
+from foldstack.arrays import Integers, Mask, Matrix, Vector
 from foldstack.metrics.resampling import Resamples
 
 T = TypeVar("T")
+FEWEST_ROWS_OF_A_CLASS = 5
+TIE = 1e-9
+"""Scores that are nearer than this differ only by rounding."""
 
 
 @dataclass
@@ -19,6 +22,24 @@ class Truth:
     classes: list[str]
     positive: int | None
     groups: Integers | None = None
+    weights: Vector | None = None
+    class_sizes: Integers | None = None
+    """In the whole table, where these rows are one fold of it."""
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def resampled(self, draws: int = 0) -> Resamples:
+        return Resamples(len(self), draws, self.groups, self.weights)
+
+    @property
+    def too_small(self) -> Mask:
+        """Classes whose scores are mostly luck, and which means over classes leave out."""
+        sizes = self.class_sizes
+        if sizes is None:
+            sizes = np.bincount(self.labels, minlength=len(self.classes))
+        enough = sizes >= FEWEST_ROWS_OF_A_CLASS
+        return ~enough & (sizes > 0) & (enough.sum() >= 2)
 
 
 @dataclass

@@ -1,13 +1,13 @@
 """The metrics of the predicted labels. All follow from three counts for each class."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from foldstack.arrays import Matrix, Vector
+from foldstack.arrays import Mask, Matrix, Vector
 from foldstack.metrics.base import Answered, Metric
 
 
@@ -19,17 +19,23 @@ class Counts:
     predicted: Matrix
     actual: Matrix
     positive: int | None
+    averaged: Mask | slice = field(default_factory=lambda: slice(None))
+    """The classes that count in a plain mean."""
 
     @classmethod
     def of(cls, answered: Answered) -> "Counts":
         truth, choices, totals = answered.truth, answered.choices, answered.resamples.totals_by
         classes = len(truth.classes)
         hits = totals(choices, classes, choices == truth.labels)
-        return cls(hits, totals(choices, classes), totals(truth.labels, classes), truth.positive)
+        predicted, actual = totals(choices, classes), totals(truth.labels, classes)
+        return cls(hits, predicted, actual, truth.positive, ~truth.too_small)
 
     @property
     def rows(self) -> Vector:
         return self.actual.sum(axis=0)
+
+    def mean(self, by_class: Matrix, present: Mask) -> Vector:
+        return np.nansum(by_class[self.averaged], axis=0) / present[self.averaged].sum(axis=0)
 
     def pooled(self) -> "Counts":
         return Counts(self.hits.sum(axis=0), self.rows, self.rows, None)
@@ -43,12 +49,14 @@ def _accuracy(counts: Counts) -> Vector:
 
 
 def _balanced_accuracy(counts: Counts) -> Vector:
-    return np.nansum(_recall(counts), axis=0) / (counts.actual > 0).sum(axis=0)
+    return counts.mean(_recall(counts), counts.actual > 0)
 
 
 def _mcc(counts: Counts) -> Vector:
     rows, predicted, actual = counts.rows, counts.predicted, counts.actual
     spread = (rows**2 - (predicted**2).sum(axis=0)) * (rows**2 - (actual**2).sum(axis=0))
+    # With weights, rounding leaves a trace where one class has all the rows.
+    spread[((predicted > 0).sum(axis=0) < 2) | ((actual > 0).sum(axis=0) < 2)] = np.nan
     return (counts.hits.sum(axis=0) * rows - (predicted * actual).sum(axis=0)) / np.sqrt(spread)
 
 
@@ -94,8 +102,7 @@ def _with_averages(name: str, spoken: str, **facts: Any) -> Iterator[Metric]:
 
     def macro(counts: Counts) -> Vector:
         # Like scikit-learn: over the classes that occur or are predicted, undefined ones as 0.
-        occurring = (counts.actual + counts.predicted > 0).sum(axis=0)
-        return np.nansum(by_class(counts), axis=0) / occurring
+        return counts.mean(by_class(counts), counts.actual + counts.predicted > 0)
 
     def weighted(counts: Counts) -> Vector:
         return np.nansum(by_class(counts) * counts.actual, axis=0) / counts.rows

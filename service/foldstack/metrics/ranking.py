@@ -19,12 +19,16 @@ def by_class(answered: Answered) -> Matrix:
         scores = answered.probabilities[:, label]
         order = np.argsort(-scores)
         is_own, blocks = truth.labels[order] == label, resamples.block_of_row[order]
-        lines.append(_sweep(scores[order], is_own, blocks, resamples.weights))
+        lines.append(
+            _sweep(scores[order], is_own, blocks, resamples.row_weights[order], resamples.counts)
+        )
     return np.array(lines)
 
 
 def _mean_over_classes(position: int, answered: Answered) -> Vector:
     values = answered.shared(by_class)[:, position]
+    if answered.truth.positive is None:
+        values = values[~answered.truth.too_small]
     return np.nansum(values, axis=0) / (~np.isnan(values)).sum(axis=0)
 
 
@@ -36,9 +40,11 @@ METRICS = [
 ]
 
 
-@kernel(VECTOR, given("boolean", 1), INDICES, MATRIX)
-def _sweep(scores: Vector, truth: Mask, blocks: Integers, weights: Matrix) -> Matrix:
-    draws = weights.shape[1]
+@kernel(VECTOR, given("boolean", 1), INDICES, VECTOR, MATRIX)
+def _sweep(
+    scores: Vector, truth: Mask, blocks: Integers, weights: Vector, counts: Matrix
+) -> Matrix:
+    draws = counts.shape[1]
     hits, alarms = np.zeros(draws), np.zeros(draws)
     tied_hits, alarms_before = np.zeros(draws), np.zeros(draws)
     inversions, precisions = np.zeros(draws), np.zeros(draws)
@@ -52,14 +58,15 @@ def _sweep(scores: Vector, truth: Mask, blocks: Integers, weights: Matrix) -> Ma
             for draw in range(draws):
                 tied_hits[draw], alarms_before[draw] = 0, alarms[draw]
         for row in range(start, stop):
-            counter, line = tied_hits if truth[row] else alarms, weights[blocks[row]]
+            counter, line = tied_hits if truth[row] else alarms, counts[blocks[row]]
             for draw in range(draws):
-                counter[draw] += line[draw]
+                counter[draw] += weights[row] * line[draw]
         if any_hit:
             for draw in range(draws):
                 hits[draw] += tied_hits[draw]
                 inversions[draw] += tied_hits[draw] * (alarms_before[draw] + alarms[draw]) / 2
-                precisions[draw] += tied_hits[draw] * hits[draw] / max(hits[draw] + alarms[draw], 1)
+                flagged = max(hits[draw] + alarms[draw], 1e-300)
+                precisions[draw] += tied_hits[draw] * hits[draw] / flagged
         start = stop
     result = np.full((2, draws), np.nan)
     for draw in range(draws):

@@ -14,7 +14,7 @@ from foldstack.contracts.jobs import CompareRequest, Job, TrainRequest
 from foldstack.contracts.predictions import PredictFileForm
 from foldstack.contracts.recipes import AlgorithmPage, PresetPage
 from foldstack.contracts.reports import EvaluateRequest, Report
-from foldstack.operations.serving import ModelCache
+from foldstack.operations.serving import LoadedModel, ModelCache
 from foldstack.predictor.predictor import Predictor
 from foldstack.store import Store
 
@@ -90,3 +90,10 @@ def presets() -> Callable[[], PresetPage]:
     from foldstack.stacking.catalogue import presets
 
     return presets
+
+
+@_deferred
+def out_of_fold_csv() -> Callable[[LoadedModel], Iterator[bytes]]:
+    from foldstack.operations.out_of_fold import out_of_fold_csv
+
+    return out_of_fold_csv

@@ -15,6 +15,6 @@ def evaluate_models(
     models = {each.predictor.model.id: each for each in map(cache.get, request.models)}
     predictors = {each.predictor: read_fingerprints(each.folder) for each in models.values()}
     with open_data(store, request.dataset_id, request.rows, upload) as table:
-        report = evaluate(predictors, table, store.settings, cache.threads)
+        report = evaluate(predictors, table, store.settings, cache.threads, request.by)
     with store.reports.adding(report):
         return report

@@ -5,11 +5,12 @@ from contextlib import ExitStack
 from foldstack.contracts.jobs import CompareRequest, TrainRequest
 from foldstack.operations.datasets import open_dataset
 from foldstack.operations.model_folder import load_predictor, publishing, read_out_of_fold
+from foldstack.predictor.lineage import Lineage
+from foldstack.predictor.trained import Trained
 from foldstack.store import Store
 from foldstack.store.leases import Lease
 from foldstack.training.comparison import compare
 from foldstack.training.context import Context
-from foldstack.training.restacking import Parent
 from foldstack.training.train import train
 
 _SHARE_BEFORE_SAVING = 0.96
@@ -17,23 +18,24 @@ _SHARE_BEFORE_SAVING = 0.96
 
 def run_training(store: Store, lease: Lease, context: Context) -> None:
     request = TrainRequest.model_validate_json(lease.request)
-    dataset_ids, parent = [request.dataset_id] if request.dataset_id else [], None
-    with ExitStack() as tables:
-        table = tables.enter_context(open_dataset(store, dataset_ids[0])) if dataset_ids else None
-        if request.from_model:
-            model_id, folder = store.registry.locate(request.from_model)
-            predictor, _ = load_predictor(model_id, folder)
-            earlier = [predictor.model.dataset_id, *predictor.model.added_dataset_ids]
-            opened = [tables.enter_context(open_dataset(store, id_)) for id_ in earlier]
-            parent = Parent(predictor, read_out_of_fold(folder), opened)
-            dataset_ids = earlier + dataset_ids
-        trained = train(request, table, context.part(0, _SHARE_BEFORE_SAVING), parent)
+    ids, parent = Lineage[str](), None
+    if request.from_model:
+        model_id, folder = store.registry.locate(request.from_model)
+        predictor, _ = load_predictor(model_id, folder)
+        ids = Lineage(predictor.model.dataset_ids, predictor.model.added_dataset_ids)
+        parent = Trained(
+            predictor, store.reports.get(predictor.model.report_id), read_out_of_fold(folder)
+        )
+    ids = ids.with_new([*request.dataset_ids, *filter(None, [request.dataset_id])], request.refit)
+    with ExitStack() as opened:
+        tables = ids.map(lambda id_: opened.enter_context(open_dataset(store, id_)))
+        trained = train(request, tables, context.part(0, _SHARE_BEFORE_SAVING), parent)
 
     context.progress(_SHARE_BEFORE_SAVING, "saving the model")
     name = trained.predictor.model.name
     version = store.registry.reserve_version(name, lease)
     trained = trained.as_version(
-        name, version, dataset_id=dataset_ids[0], added_dataset_ids=dataset_ids[1:]
+        name, version, dataset_id=ids.own[0], dataset_ids=ids.own, added_dataset_ids=ids.added
     )
     model = trained.predictor.model
     with publishing(store, trained, lease.token) as connection:

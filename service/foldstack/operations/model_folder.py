@@ -13,13 +13,12 @@ import joblib
 import numpy as np
 import sqlalchemy as sa
 
-from foldstack.arrays import Matrix
 from foldstack.contracts.base import Shape, new_id
 from foldstack.contracts.models import Model
 from foldstack.errors import NewerFormat
 from foldstack.predictor.canary import Canary
 from foldstack.predictor.predictor import FORMAT_VERSION, Predictor
-from foldstack.predictor.trained import Fingerprints, Trained
+from foldstack.predictor.trained import Fingerprints, OutOfFold, Trained
 from foldstack.runtime.stack import StackGraphs, map_arrays
 from foldstack.store import Store
 from foldstack.store.files import Folder
@@ -28,6 +27,7 @@ from foldstack.tables.values import RULES_VERSION
 _MODEL_FILE = "model.joblib"
 _MANIFEST_FILE = "manifest.json"
 _OUT_OF_FOLD_FILE = "out_of_fold.joblib"
+_STACK_OUT_OF_FOLD_FILE = "stack_out_of_fold.joblib"
 _FINGERPRINTS_FILE = "fingerprints.joblib"
 _LIBRARIES = ("foldstack", "numpy", "numba", "joblib", "scikit-learn", "lightgbm")
 # joblib holds a file descriptor for each mapped array while it loads.
@@ -73,8 +73,13 @@ def load_predictor(
     return predictor, path.stat().st_size
 
 
-def read_out_of_fold(folder: Folder) -> dict[str, Matrix]:
-    return joblib.load(folder.fetch(_OUT_OF_FOLD_FILE))
+def read_out_of_fold(folder: Folder) -> OutOfFold | None:
+    """An imported model has none."""
+    if _OUT_OF_FOLD_FILE not in folder.checksums:
+        return None
+    has_stack = _STACK_OUT_OF_FOLD_FILE in folder.checksums
+    of_stack = joblib.load(folder.fetch(_STACK_OUT_OF_FOLD_FILE)) if has_stack else {}
+    return OutOfFold(joblib.load(folder.fetch(_OUT_OF_FOLD_FILE)), **of_stack)
 
 
 def read_fingerprints(folder: Folder) -> Fingerprints | None:
@@ -98,9 +103,11 @@ def _write(folder: Folder, trained: Trained) -> None:
     predictor = trained.predictor
     plain = predictor.stack.graphs.plain()
     array_count = count_arrays(plain)
+    kept = dict(vars(trained.out_of_fold)) if trained.out_of_fold else {}
     for name, content in (
         (_MODEL_FILE, plain),
-        (_OUT_OF_FOLD_FILE, trained.out_of_fold),
+        (_OUT_OF_FOLD_FILE, kept.pop("members", None)),
+        (_STACK_OUT_OF_FOLD_FILE, kept or None),
         (_FINGERPRINTS_FILE, trained.fingerprints),
     ):
         if content is not None:

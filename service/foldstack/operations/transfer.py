@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import IO
 
+from foldstack.contracts.base import Notice
 from foldstack.contracts.models import Model
+from foldstack.errors import quoted
 from foldstack.operations.model_folder import publishing
 from foldstack.predictor.model_file import read_model_file, write_model_file
 from foldstack.predictor.predictor import Predictor
@@ -36,6 +38,22 @@ def import_model(store: Store, file: IO[bytes], name: str | None) -> Model:
     """The next version under the name, which by default is the one in the file."""
     trained = read_model_file(file, store.settings)
     name = name or trained.predictor.model.name
-    trained = trained.as_version(name, store.registry.reserve_version(name))
+    warnings = trained.predictor.model.warnings + _successor_warnings(
+        store, name, trained.predictor.model
+    )
+    trained = trained.as_version(name, store.registry.reserve_version(name), warnings=warnings)
     with publishing(store, trained):
         return trained.predictor.model
+
+
+def _successor_warnings(store: Store, name: str, model: Model) -> list[Notice]:
+    """The name in a file is easily one that another model has here."""
+    return [
+        Notice(
+            code="other_target",
+            message=f"{newest.id} predicts {quoted(newest.target)} and this version predicts "
+            f"{quoted(model.target)}. If that is a mistake, delete it and import it with a `name`.",
+        )
+        for newest in store.registry.page(name, 1, None).items
+        if newest.target != model.target
+    ]

@@ -86,11 +86,13 @@ def _check_classes(model: Model) -> None:
 def _check_scores(model: Model, report: Report) -> None:
     _require(model.metric in get_args(Objective), "its metric is unknown")
     members = _member_names(model.leaderboard)
-    expected = [(model.id, "stack"), (f"{model.id}/vote", "vote")]
-    expected += [(f"{model.id}/{name}", "member") for name in members]
-    _require(bool(members) and len(dict(expected)) == len(expected), "its members are not distinct")
+    expected = [(model.id, model.id, "stack"), (f"{model.id}/vote", "vote", "vote")]
+    expected += [(f"{model.id}/{name}", name, "member") for name in members]
+    _require(
+        bool(members) and len({*members, "vote"}) > len(members), "its members are not distinct"
+    )
     for entries in (model.leaderboard, report.entries):
-        found = sorted((entry.id, entry.kind) for entry in entries)
+        found = sorted((entry.id, entry.name, entry.kind) for entry in entries)
         _require(found == sorted(expected), "its scores are not those of its members")
         metrics = entries[0].metrics.keys()
         complete = metrics >= {*HEADLINE_METRICS, model.metric}
@@ -100,6 +102,7 @@ def _check_scores(model: Model, report: Report) -> None:
     square = [len(model.classes)] * len(model.classes)
     _require(
         (report.kind, report.classes) == ("training", model.classes)
+        and not report.segments
         and all([len(line) for line in e.confusion_matrix] == square for e in report.entries)
         and all(0 <= n < 2**63 for e in report.entries for line in e.confusion_matrix for n in line)
         and all(len(curve.x) == len(curve.y) for e in report.entries for curve in e.curves),

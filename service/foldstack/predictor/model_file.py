@@ -23,11 +23,13 @@ SUFFIX = ".foldstack"
 # Other warnings may quote cells of the training table, and so stay behind.
 _WARNINGS_THAT_TRAVEL = frozenset(
     {"ignored_column", "possible_leak", "rare_class", "marker_as_class", "unlabelled_rows"}
-    | {"member_dropped", "no_lightgbm", "undefined_metric"}
+    | {"member_dropped", "no_lightgbm", "undefined_metric", "class_too_small", "repeated_rows"}
+    | {"decision_not_met", "weights_by_resampling", "zero_weight"}
 )
 _OF_ITS_STORE: Document = {
     "aliases": [],
     "dataset_id": "",
+    "dataset_ids": [],
     "added_dataset_ids": [],
     "from_model": None,
 }

@@ -37,7 +37,11 @@ class TableScorer:
         """Warnings about the whole table stand in its first row."""
         predictor = self._predictor
         # Those about other columns do not bear on the predictions.
-        of_table = [w.message for w in self._table.warnings if w.column in (None, *self._used)]
+        of_table = [
+            warning.message
+            for warning in self._table.warnings
+            if warning.column in (None, *self._used) or warning.code == "repeated_name"
+        ]
         for batch, matrix, faults in self._encoded_batches():
             outputs = predictor.stack.score(matrix, threads).outputs
             notes, of_table = {0: of_table}, []

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from foldstack.arrays import Matrix
+from foldstack.arrays import Integers, Matrix
 from foldstack.contracts.base import Document, new_id
 from foldstack.contracts.reports import Entry, Report
 from foldstack.predictor.predictor import Predictor
@@ -16,13 +16,24 @@ Fingerprints = NDArray[np.uint64]
 
 
 @dataclass(frozen=True)
+class OutOfFold:
+    """Outputs for the rows of training, by fits that had not seen them. NaN where there is none."""
+
+    members: dict[str, Matrix]
+    stack: Matrix | None = None
+    """Format 1 has only the members'."""
+    targets: Integers | None = None
+    positions: Integers | None = None
+    """Where each row stands in the model's tables, counted through all of them."""
+
+
+@dataclass(frozen=True)
 class Trained:
     """A model that came from a file has only the first two."""
 
     predictor: Predictor
     report: Report
-    out_of_fold: dict[str, Matrix] | None = None
-    """Each member's outputs for the rows that it was cross-fitted on."""
+    out_of_fold: OutOfFold | None = None
     fingerprints: Fingerprints | None = None
 
     def as_version(self, name: str, version: int, **fields: object) -> "Trained":

@@ -56,15 +56,16 @@ def target_means(steps: Steps, slot: int, rows: TrainingData, inner_folds: list[
     values = steps.values(slot)
     levels = len(level_counts(steps, slot))
     codes = np.where(values >= 0, values, levels).astype(np.int64)
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
     for signal in rows.task.signals(rows.targets, _MOST_SIGNALS):
         unbiased = np.zeros(len(rows))
         for fit, held in inner_folds:
-            unbiased[held] = _shifts(codes[fit], signal[fit], levels + 1)[codes[held]]
-        shifts = _shifts(codes, signal, levels + 1)
+            unbiased[held] = _shifts(codes[fit], signal[fit], weights[fit], levels + 1)[codes[held]]
+        shifts = _shifts(codes, signal, weights, levels + 1)
         lookup = steps.add(Step.LOOKUP, slot, a=0, b=shifts[-1], table=shifts[:-1])
         steps.emit(lookup, in_training=unbiased)
 
 
-def _shifts(codes: Integers, signal: Vector, levels: int) -> Vector:
-    excess = np.bincount(codes, signal - signal.mean(), levels)
-    return 2 * excess / (np.bincount(codes, minlength=levels) + _PRIOR_ROWS) / (signal.std() or 1)
+def _shifts(codes: Integers, signal: Vector, weights: Vector, levels: int) -> Vector:
+    excess = np.bincount(codes, weights * (signal - np.average(signal, weights=weights)), levels)
+    return 2 * excess / (np.bincount(codes, weights, levels) + _PRIOR_ROWS) / (signal.std() or 1)

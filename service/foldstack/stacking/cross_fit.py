@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ import numpy as np
 from foldstack.arrays import Matrix, Vector
 from foldstack.errors import FoldstackError, TrainingFailed, Unavailable
 from foldstack.labelled.data import TrainingData
-from foldstack.labelled.folds import Fold
+from foldstack.labelled.folds import Fold, holdout
+from foldstack.learners.fitting import STOPPING_SHARE
 from foldstack.runtime.graph import Graph, Node, flatten, merge, splice
 from foldstack.stacking.fold_fit import FoldFit, FoldJob, MemberSpec, PendingFit
 from foldstack.stacking.pool import Pool, gather
@@ -86,11 +87,21 @@ class CrossFitter:
         rounds: Sequence[int | None] = [None] * len(self.folds)
         if spec.rounds:  # On other data a recipe may meet another number of folds.
             rounds = np.resize(spec.rounds, len(self.folds)).tolist()
+        folds = self._stopping_folds if _open_ended(spec) else self.folds
         jobs = [
             FoldJob(spec, fold, self.canary, self.seed, count, seconds)
-            for fold, count in zip(self.folds, rounds, strict=True)
+            for fold, count in zip(folds, rounds, strict=True)
         ]
         return [self._refit_job(spec), *jobs] if self.refit and not _open_ended(spec) else jobs
+
+    @cached_property
+    def _stopping_folds(self) -> list[Fold]:
+        """A lone fold cannot pool its rounds with others, so it finds them within its own rows."""
+        if len(self.folds) > 1:
+            return self.folds
+        fit = self.folds[0].fit
+        inner = holdout(self.rows.without_columns().take(fit), STOPPING_SHARE, self.seed)
+        return [Fold(fit[each.fit], fit[each.held]) for each in inner] or self.folds
 
     def _refit_job(self, spec: MemberSpec) -> FoldJob:
         everything = Fold(np.arange(len(self.rows)), np.arange(0))
@@ -117,6 +128,8 @@ class CrossFitter:
         best = candidates[int(np.argmax(totals <= np.min(totals) * _GOOD_ENOUGH))]
         rounds = [max([min(curve), *(at for at in curve if at <= best)]) for curve in curves]
         spec = replace(spec, rounds=rounds)
+        if self._stopping_folds is not self.folds:
+            return spec, [self._submit(job) for job in self._jobs(spec, math.inf)]
         futures = [self._submit(self._refit_job(spec))] if self.refit else []
         for outcome, fold, count in zip(outcomes, self.folds, rounds, strict=True):
             export = partial(_export_at, outcome, count, fold, self.canary)

@@ -12,7 +12,7 @@ from foldstack.labelled.data import TrainingData, sample
 from foldstack.labelled.folds import Fold
 from foldstack.learners import FitInput, Learner
 from foldstack.learners.base import FittedModel, StagedModel, spread, spread_values
-from foldstack.learners.constant import able_to_learn
+from foldstack.learners.fitting import suited
 from foldstack.predictor.canary import TOLERANCE
 from foldstack.preprocessing import fit_preprocessing
 from foldstack.preprocessing.steps import Transform
@@ -88,9 +88,7 @@ class FoldJob:
         seen = rows.take(
             fit[sample(rows.strata[fit], spec.max_rows, self.seed + int(held[:1].sum()))]
         )
-        places = np.arange(rows.task.outputs)
-        if not spec.learner.weighs_members:
-            seen, places = seen.narrowed()
+        learner, seen, places = suited(spec.learner, seen, self.seed)
         transform, features = fit_preprocessing(spec.preprocessing, seen, self.seed)
         given = FitInput(
             replace(seen, matrix=features),
@@ -102,7 +100,6 @@ class FoldJob:
             deadline=deadline,
         )
         del seen
-        learner = able_to_learn(spec.learner, given)
         if learner.stops_early and self.rounds is None:
             validation = self._validation(rows, given.rows.task, transform)
             given = replace(given, validation=validation, rounds=None if validation else 1)

@@ -1,5 +1,6 @@
 """Checking a recipe against its preset and the learners, and writing a fitted one back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -47,7 +48,7 @@ def overlay(base: Recipe, changes: Recipe) -> Recipe:
 def make_stack_spec(recipe: Recipe, max_members: int, at: str = "/recipe") -> StackSpec:
     preset = recipe.preset if recipe.preset is not None or recipe.members else "auto"
     if preset is not None and preset not in PRESETS:
-        message = f"Unknown preset {quoted(preset)}. {suggest(preset, PRESETS)}"
+        message = f"Unknown preset {quoted(preset)}. {suggest(preset, PRESETS, cutoff=0.6)}"
         raise InvalidInput.at(f"{at}/preset", message)
     recipe = overlay(PRESETS[preset].recipe if preset else DEFAULTS, recipe)
     assert recipe.combiner is not None
@@ -149,3 +150,8 @@ def _describe(spec: MemberSpec) -> Member:
         max_rows=spec.max_rows,
         rounds=spec.rounds,
     )
+
+
+def hard_limit(time_limit: float | None, specs: Sequence[StackSpec]) -> float | None:
+    """When the work is stopped. Recipes that adapt keep their own deadline."""
+    return time_limit if any(spec.members is not None for spec in specs) else None

@@ -9,7 +9,7 @@ from foldstack.arrays import Integers, Matrix
 from foldstack.columns.base import InputKind
 from foldstack.errors import TrainingFailed
 from foldstack.labelled.data import TrainingData
-from foldstack.labelled.folds import k_folds
+from foldstack.labelled.folds import Fold, k_folds
 from foldstack.preprocessing.steps import select
 from foldstack.runtime.graph import Graph, Node, Program, flatten, merge, splice
 from foldstack.stacking.cross_fit import CrossFitter, FittedMember
@@ -53,7 +53,7 @@ def fit_upper_layers(
         predicted = ~np.isnan(outputs.values[0][:, 0])
         scored, outputs.values = scored[predicted], [each[predicted] for each in outputs.values]
         features, rows, canary = _features(stack_spec, specs, outputs, table, fitter, scored)
-        folds = k_folds(rows, min(_COMBINER_FOLDS, stack_spec.recipe.folds or 0), fitter.seed)
+        folds = upper_folds(stack_spec, rows, fitter.seed)
         if not folds:
             raise TrainingFailed(
                 "Too few rows, groups or distinct times are left to fit and score the combiner. "
@@ -70,6 +70,10 @@ def fit_upper_layers(
     return UpperLayers(
         graph, layers[:-1], fitted[0], scored[predicted], outputs.values[0][predicted]
     )
+
+
+def upper_folds(spec: StackSpec, rows: TrainingData, seed: int) -> list[Fold]:
+    return k_folds(rows, min(_COMBINER_FOLDS, spec.recipe.folds or 0), seed)
 
 
 def _outputs_of(fitted: Sequence[FittedMember], nodes: list[Node], canary: Matrix) -> _Outputs:

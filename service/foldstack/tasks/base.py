@@ -1,7 +1,7 @@
 """What a task decides, so that the rest of training need not know what is predicted."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import ClassVar, Self
 
 from foldstack.arrays import Integers, Mask, Matrix, Vector
@@ -14,11 +14,10 @@ from foldstack.predictor.decisions import Decision
 from foldstack.settings import Limits
 from foldstack.tables.cells import Cells
 
+DECISION_NOT_MET = "decision_not_met"
+
 Targets = Integers
 """The encoded target of each row."""
-
-Splits = Callable[[], Sequence[tuple[Integers, Integers]]]
-"""Gives folds, each as the rows to fit on and the rows to score."""
 
 
 class Loss(ABC):
@@ -36,23 +35,25 @@ class Loss(ABC):
     def truth(self, targets: Targets) -> Matrix: ...
 
     @abstractmethod
-    def starting_scores(self, targets: Targets) -> Vector:
+    def starting_scores(self, targets: Targets, weights: Vector | None = None) -> Vector:
         """The best constant for each score."""
 
     @abstractmethod
-    def with_gradient(self, scores: Matrix, truth: Matrix) -> tuple[float, Matrix]:
-        """The mean loss, and the derivative of each row's loss by each of its scores."""
+    def with_gradient(
+        self, scores: Matrix, truth: Matrix, weights: Vector | None = None
+    ) -> tuple[float, Matrix]:
+        """The mean loss, and the derivative of each row's weighted loss by each of its scores."""
 
     @abstractmethod
     def curvature(self, gradient: Matrix, truth: Matrix) -> Matrix:
-        """The second derivatives at the scores that gave this gradient."""
+        """The second derivatives at the scores that gave this gradient, without weights."""
 
     @abstractmethod
     def outputs(self, scores: Matrix) -> Matrix:
         """The link, from (row, score) to (row, output)."""
 
     @abstractmethod
-    def of_outputs(self, outputs: Matrix, targets: Targets) -> float:
+    def of_outputs(self, outputs: Matrix, targets: Targets, weights: Vector | None = None) -> float:
         """The mean loss of finished answers, given as (row, output)."""
 
 
@@ -129,13 +130,17 @@ class Task(ABC):
         """The members that a preset which adapts will try, most useful first."""
 
     @abstractmethod
-    def fit_decision(
-        self, metric: str, outputs: Matrix, targets: Targets, splits: Splits
-    ) -> tuple[Decision, Integers]:
-        """What is fitted last, and each row's choice by a decision that was fitted without it."""
+    def learns_its_decision(self, request: LearningRequest) -> bool:
+        """If not, `fit_decision` does not look at the rows."""
 
     @abstractmethod
-    def truth(self, targets: Targets, groups: Integers | None) -> Truth: ...
+    def fit_decision(
+        self, request: LearningRequest, outputs: Matrix, targets: Targets, weights: Vector | None
+    ) -> tuple[Decision, list[Notice]]:
+        """What is fitted last, on outputs for rows that the model had not seen."""
+
+    @abstractmethod
+    def truth(self, targets: Targets, groups: Integers | None, weights: Vector | None) -> Truth: ...
 
     @abstractmethod
     def shared_with(self, others: Sequence[Self]) -> Self:

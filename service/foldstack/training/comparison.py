@@ -1,30 +1,41 @@
 """Recipes and baselines, cross-validated on identical folds."""
 
 import time
+from collections.abc import Iterator
+from itertools import islice, product
+from statistics import fmean
 
+import numpy as np
+
+from foldstack.arrays import Matrix
 from foldstack.contracts.base import Notice
 from foldstack.contracts.jobs import CompareRequest
+from foldstack.contracts.recipes import Recipe
 from foldstack.contracts.reports import Report
 from foldstack.errors import InvalidInput
 from foldstack.evaluation.cross_validated import FoldResult, judge_folds
-from foldstack.evaluation.entries import Contestant, vote_shares
+from foldstack.evaluation.entries import Answers, Contestant, vote_shares
 from foldstack.evaluation.report import best_member
 from foldstack.labelled.data import TrainingData
 from foldstack.labelled.folds import Fold, k_folds
 from foldstack.labelled.reading import training_rows
 from foldstack.labelled.roles import assign_roles
 from foldstack.runtime.stack import Stack
-from foldstack.stacking.cross_fit import CrossFitter
+from foldstack.stacking.cross_fit import CrossFitter, FittedMember
 from foldstack.stacking.pool import Pool
 from foldstack.stacking.presets import DEFAULT_TIME_LIMIT
 from foldstack.stacking.recipes import make_member_spec, make_stack_spec
 from foldstack.tables.table import Table
 from foldstack.training.context import Context
-from foldstack.training.stack import FittedStack, canary_rows, fit_stack
+from foldstack.training.deciding import Decider
+from foldstack.training.stack import FittedStack, canary_rows, fit_stack, member_folds
+
+_SHARE_FOR_FITTING = 0.97
+_BASELINE_DECISION_FOLDS = 3
 
 
 def compare(request: CompareRequest, table: Table, context: Context) -> Report:
-    progress, pool = context.progress, context.pool
+    progress = context.progress
     progress(0.01, "reading the data")
     roles, warnings = assign_roles(table, request, context.limits)
     rows, of_rows = training_rows(table, roles)
@@ -37,78 +48,103 @@ def compare(request: CompareRequest, table: Table, context: Context) -> Report:
     repeats = [k_folds(rows, request.folds, each) for each in seeds]
     if not repeats[0]:
         raise InvalidInput("The rows, groups or times are too few to cross-validate on.")
-    stack_specs = [
-        make_stack_spec(c.recipe, context.limits.max_members) for c in request.candidates
-    ]
+    specs = [make_stack_spec(c.recipe, context.limits.max_members) for c in request.candidates]
+    folds = [fold for repeat in repeats for fold in repeat]
 
     progress(0.02, "fitting the baselines")
-    baselines = [_baselines(request, rows, folds, seed, pool) for folds in repeats]
-    fits = sum(map(len, repeats)) * len(stack_specs)
-    done = 0
-    results: list[list[FoldResult]] = []
-    for folds, baselines_by_fold in zip(repeats, baselines, strict=True):
-        results.append([])
-        for fold, contestants in zip(folds, baselines_by_fold, strict=True):
-            fit, held, entered = rows.take(fold.fit), rows.take(fold.held), []
-            for at, stack_spec in enumerate(stack_specs):
-                progress(0.1 + 0.85 * done / fits, f"fitting {request.candidates[at].name}")
-                seconds = DEFAULT_TIME_LIMIT
-                if request.time_limit:
-                    left = context.started + 0.97 * request.time_limit - time.monotonic()
-                    seconds = left / (fits - done)
-                quiet, deadline = Context(context.limits, pool), time.monotonic() + seconds
-                trained = fit_stack(fit, stack_spec, request, quiet, deadline)
-                entered += _candidate(request, at, trained, held, metric)
-                warnings += trained.warnings
-                done += 1
-            results[-1].append((held.truth, entered + contestants))
+    baselines = [
+        each for repeat in repeats for each in _baselines(request, rows, repeat, context.pool)
+    ]
+    # Those that adapt go first, so that a slow candidate cannot use up their share of the time.
+    order = sorted(range(len(specs)), key=lambda at: specs[at].members is not None)
+    fits = list(product(order, range(len(folds))))
+    entered = {}
+    for done, (at, number) in enumerate(fits):
+        progress(0.1 + 0.85 * done / len(fits), f"fitting {request.candidates[at].name}")
+        deadline = time.monotonic() + _seconds(request, context, len(fits), done)
+        fit, held = (rows.take(part) for part in folds[number])
+        fitted = fit_stack(fit, specs[at], seed, Context(context.limits, context.pool), deadline)
+        entered[at, number] = _candidate(request, at, fitted, held, metric)
+        warnings += fitted.warnings
 
     progress(0.97, "writing the report")
-    sizes = [len(fold.held) / len(fold.fit) for folds in repeats for fold in folds]
-    findings = judge_folds(results, sum(sizes) / len(sizes), metric)
+    results: Iterator[FoldResult] = (
+        (
+            rows.without_columns().take(fold.held).truth,
+            [c for at in range(len(specs)) for c in entered[at, number]] + baselines[number],
+        )
+        for number, fold in enumerate(folds)
+    )
+    by_repeat = [list(islice(results, len(repeat))) for repeat in repeats]
+    held_per_fitted = fmean(len(fold.held) / len(fold.fit) for fold in folds)
     scored = sum(len(fold.held) for fold in repeats[0])
+    findings = judge_folds(by_repeat, held_per_fitted, metric)
     return findings.as_report("comparison", roles, scored, warnings)
 
 
+def _seconds(request: CompareRequest, context: Context, fits: int, done: int) -> float:
+    """An equal share of what is left, though slow baselines may take only half of it away."""
+    if not request.time_limit:
+        return DEFAULT_TIME_LIMIT
+    whole = _SHARE_FOR_FITTING * request.time_limit
+    return max((context.started + whole - time.monotonic()) / (fits - done), whole / fits / 2)
+
+
 def _baselines(
-    request: CompareRequest, rows: TrainingData, folds: list[Fold], seed: int, pool: Pool
+    request: CompareRequest, rows: TrainingData, folds: list[Fold], pool: Pool
 ) -> list[list[Contestant]]:
-    specs = [
-        make_member_spec(member)
-        for name, member in rows.task.baselines.items()
-        if name in request.baselines
-    ]
-    fitted = CrossFitter(rows, folds, canary_rows(rows), seed, False, pool).fit_all(specs)
-    answers = [[(f.spec.name, f.out_of_fold[fold.held]) for f in fitted] for fold in folds]
-    return [
-        [Contestant(name, name, "baseline", p, p.argmax(axis=1)) for name, p in of_fold]
-        for of_fold in answers
-    ]
+    """For each fold. A decision is fitted within the fold's own rows, as a candidate's is."""
+    asked = (member for name, member in rows.task.baselines.items() if name in request.baselines)
+    specs, seed = list(map(make_member_spec, asked)), request.seed or 0
+
+    def cross_fitted(rows: TrainingData, folds: list[Fold]) -> list[FittedMember]:
+        return CrossFitter(rows, folds, canary_rows(rows), seed, False, pool).fit_all(specs)
+
+    outer, contestants = cross_fitted(rows, folds), []
+    for fold in folds:
+        part, tuned_on, inner = rows, fold.held, outer  # A fixed decision ignores these.
+        if rows.task.learns_its_decision(request):
+            part = rows.take(fold.fit)
+            inner_folds = member_folds(Recipe(folds=_BASELINE_DECISION_FOLDS), part, seed)
+            tuned_on = np.concatenate([each.held for each in inner_folds])
+            inner = cross_fitted(part, inner_folds)
+        decider = Decider(request, part.without_columns().take(tuned_on))
+        contestants.append(
+            [
+                Contestant(
+                    *(each.spec.name, each.spec.name, "baseline"),
+                    Answers.of(
+                        decider.fit(tuned.out_of_fold[tuned_on])[0], each.out_of_fold[fold.held]
+                    ),
+                )
+                for each, tuned in zip(outer, inner, strict=True)
+            ]
+        )
+    return contestants
 
 
 def _candidate(
-    request: CompareRequest,
-    at: int,
-    trained: FittedStack,
-    held: TrainingData,
-    metric: str,
+    request: CompareRequest, at: int, fitted: FittedStack, held: TrainingData, metric: str
 ) -> list[Contestant]:
     """The stack's answers for one fold, and those of its best member and its vote."""
-    name, stack = request.candidates[at].name, Stack(trained.graphs)
-    scores = stack.score(held.matrix)
+    name, stack, scored = request.candidates[at].name, Stack(fitted.graphs), fitted.scored
+    rows = fitted.rows.without_columns().take(scored)
+    decider, scores = Decider(request, rows), stack.score(held.matrix)
+    members = {member: outputs[scored] for member, outputs in fitted.member_outputs.items()}
+
+    def answers(out_of_fold: Matrix, outputs: Matrix) -> Answers:
+        return Answers.of(decider.fit(out_of_fold)[0], outputs)
+
     parts = []
     if "best_member" in request.baselines:
-        best = best_member(trained.scored.truth, trained.member_outputs, metric)
-        answer = scores.members[stack.member_names.index(best)]
-        parts.append(
-            Contestant(
-                f"{name}/best_member", "best_member", "member", answer, answer.argmax(axis=1)
-            )
-        )
+        decided = {member: decider.answers(outputs) for member, outputs in members.items()}
+        best = best_member(rows.truth, decided, metric)
+        own = answers(members[best], scores.members[stack.member_names.index(best)])
+        parts.append(Contestant(f"{name}/best_member", "best_member", "member", own))
     if "vote" in request.baselines:
-        answer = vote_shares(scores.members)
-        parts.append(Contestant(f"{name}/vote", "vote", "vote", answer, answer.argmax(axis=1)))
+        own = answers(vote_shares(list(members.values())), vote_shares(scores.members))
+        parts.append(Contestant(f"{name}/vote", "vote", "vote", own))
     rivals = [later.name for later in request.candidates[at + 1 :]] + [part.id for part in parts]
     rivals += [baseline for baseline in held.task.baselines if baseline in request.baselines]
-    choices = trained.decision.choose(scores.outputs)
-    return [Contestant(name, name, "stack", scores.outputs, choices, rivals=rivals), *parts]
+    own = answers(fitted.outputs[scored], scores.outputs)
+    return [Contestant(name, name, "stack", own, rivals=rivals), *parts]

@@ -1,77 +1,157 @@
-"""Making a new version from an old one, reusing every member that stays the same."""
+"""Making a new version from an old one, reusing all that stays the same."""
 
-from dataclasses import dataclass, replace
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
 
-from foldstack.arrays import Matrix
-from foldstack.contracts.base import Notice
+import numpy as np
+
+from foldstack.columns import IGNORED
+from foldstack.contracts.base import Document, Notice
 from foldstack.contracts.jobs import TrainRequest
 from foldstack.contracts.models import Model
 from foldstack.errors import InvalidInput
 from foldstack.labelled.data import TrainingData
-from foldstack.labelled.fingerprints import fingerprints, overlap_warnings
-from foldstack.labelled.reading import new_rows, training_rows
-from foldstack.labelled.roles import ColumnRoles
-from foldstack.predictor.predictor import Predictor
+from foldstack.labelled.fingerprints import fingerprints, overlaps
+from foldstack.labelled.repeats import REPEATED_ROWS, with_copies_grouped
+from foldstack.predictor.trained import Trained
 from foldstack.stacking.cross_fit import FittedMember
-from foldstack.stacking.recipes import StackSpec, make_member_spec, overlay
+from foldstack.stacking.presets import PRESETS
+from foldstack.stacking.recipes import StackSpec, make_member_spec, make_stack_spec, overlay
+from foldstack.tables.names import match_names
 from foldstack.tables.table import Table
+from foldstack.tasks.base import DECISION_NOT_MET
+from foldstack.training.stack import FittedStack
 
-_INHERITED = ("target", "positive_class", "group_column", "time_column")
+_INHERITED = ("target", "positive_class", "group_column", "time_column", "weight_column")
 _DECIDES_THE_FITS = {"scheme", "folds", "holdout_share", "final_fit"}
+_SEEN_ROWS, _CHOSEN_MEMBERS = "rows_left_out", "members_chosen_on_these_rows"
+_SAID_ANEW = {
+    DECISION_NOT_MET,
+    REPEATED_ROWS,
+    _SEEN_ROWS,
+    "weights_by_resampling",
+    "class_too_small",
+}
 
 
-def inherit(request: TrainRequest, parent: Model) -> TrainRequest:
+def inherit(request: TrainRequest, parent: Model | None) -> TrainRequest:
     """The request, with everything that it leaves out taken from the parent."""
+    if parent is None:
+        if request.refit:
+            raise InvalidInput.at("/refit", "`refit` needs `from_model`: the model to fit again.")
+        return request
     changed = [f for f in _INHERITED if getattr(request, f) not in (None, getattr(parent, f))]
     for field in changed + [f for f in ("ignore", "column_kinds") if getattr(request, f)]:
         raise InvalidInput.at(
             f"/{field}",
             f"`{field}` comes from {parent.id}. To change it, train without `from_model`.",
         )
-    recipe = request.recipe if request.recipe.preset else overlay(parent.recipe, request.recipe)
+    earlier = parent.recipe.model_copy(deep=True)
+    if request.refit:  # On more rows, early stopping must find its rounds again.
+        for members in (earlier.members, *(layer.members for layer in earlier.layers or [])):
+            for member in members or []:
+                member.rounds = None
     return request.model_copy(
         update={
             "from_model": parent.id,
             "name": request.name or parent.name,
             "metric": request.metric or parent.metric,
+            "decision": parent.decision if request.decision is None else request.decision,
             "seed": parent.seed if request.seed is None else request.seed,
-            "recipe": recipe,
+            "recipe": request.recipe if request.recipe.preset else overlay(earlier, request.recipe),
         }
     )
 
 
-@dataclass
-class Parent:
-    predictor: Predictor
-    out_of_fold: dict[str, Matrix]
-    tables: list[Table]
-    """The one that its members were fitted on, and then those added for its combiner."""
+def with_the_parents_columns(request: TrainRequest, parent: Model, table: Table) -> TrainRequest:
+    """For a refit: the same columns and kinds, so that callers need not change."""
+    kinds = {column.name: column.holds or column.kind for column in parent.columns}
+    known = set(match_names([parent.target, *kinds], table.names).values())
+    fields: Document = {name: getattr(parent, name) for name in _INHERITED}
+    if len(table.cells(parent.target).tally()) > 2:
+        fields |= {"positive_class": None}
+    fields["column_kinds"] = kinds | {name: IGNORED for name in table.names if name not in known}
+    return request.model_copy(update=fields)
 
-    def rows(self, new: Table | None) -> tuple[TrainingData, TrainingData | None, list[Notice]]:
-        """The members' rows, and those that only the combiner gets."""
-        model = self.predictor.model
-        roles, warnings = ColumnRoles.of(model), list(model.warnings)
-        rows, _ = training_rows(self.tables[0], roles)
-        added = []
-        for table in [*self.tables[1:], *filter(None, [new])]:
-            part, of_part = new_rows(table, roles)
-            added.append(part)
-            warnings += of_part
-        if new:
-            warnings += overlap_warnings(model.id, fingerprints(rows), added[-1])
-        return rows, added[0].followed_by(*added[1:]) if added else None, warnings
 
-    def reusable_members(self, spec: StackSpec, seed: int) -> list[FittedMember]:
-        model, graphs = self.predictor.model, self.predictor.stack.graphs.members
-        old, new = (each.recipe.model_dump(include=_DECIDES_THE_FITS) for each in (model, spec))
-        if old != new or seed != model.seed:
-            return []
-        earlier = [make_member_spec(member) for member in model.recipe.members or []]
-        reused = []
-        for member in spec.members or []:
-            for twin in earlier:
-                if replace(member, name=twin.name, rounds=member.rounds or twin.rounds) == twin:
-                    fit = graphs[twin.name], self.out_of_fold[twin.name]
-                    reused.append(FittedMember(replace(twin, name=member.name), *fit))
-                    break
-        return reused
+def inherited_warnings(parent: Model) -> list[Notice]:
+    return [warning for warning in parent.warnings if warning.code not in _SAID_ANEW]
+
+
+def with_unseen_rows(rows: TrainingData, added: TrainingData) -> tuple[TrainingData, list[Notice]]:
+    """The members' rows, and then those added ones that are really new to the members."""
+    if added.groups is None:  # The members' own groups are then copies, which are found anew.
+        rows = replace(rows, groups=None)
+    together, _ = with_copies_grouped(rows.followed_by(added))
+    seen = np.zeros(len(together), bool)
+    if overlaps(known := fingerprints(rows), added):
+        seen |= np.isin(fingerprints(together), known)
+    if together.groups is not None:
+        seen |= np.isin(together.groups, together.groups[: len(rows)])
+    if together.times is not None:
+        seen |= together.times <= together.times[: len(rows)].max()
+    seen[: len(rows)] = False
+    message = (
+        f"{seen.sum()} of the {len(added)} added rows are left out. They repeat the training "
+        "data, share a group with it or are no later than it, so the members would do too well on "
+        "them. Set `refit` to learn from all rows."
+    )
+    warnings = [Notice(code=_SEEN_ROWS, message=message, count=int(seen.sum()))]
+    return together.take(np.flatnonzero(~seen)), warnings if seen.any() else []
+
+
+def reusable_members(
+    parent: Trained, spec: StackSpec, seed: int, row_count: int
+) -> list[FittedMember]:
+    model, graphs = parent.predictor.model, parent.predictor.stack.graphs.members
+    old, new = (each.recipe.model_dump(include=_DECIDES_THE_FITS) for each in (model, spec))
+    if old != new or seed != model.seed or parent.out_of_fold is None:
+        return []
+    earlier = [make_member_spec(member) for member in model.recipe.members or []]
+    reused = []
+    for member in spec.members or []:
+        for twin in earlier:
+            if replace(member, name=twin.name, rounds=member.rounds or twin.rounds) == twin:
+                fit = graphs[twin.name], parent.out_of_fold.members[twin.name][:row_count]
+                reused.append(FittedMember(replace(twin, name=member.name), *fit))
+                break
+    return reused
+
+
+def unchanged_stack(
+    parent: Trained, spec: StackSpec, seed: int, all_rows: TrainingData
+) -> FittedStack | None:
+    """The parent's own stack, if only what comes after it is to change."""
+    predictor, model, kept = parent.predictor, parent.predictor.model, parent.out_of_fold
+    if kept is None or kept.stack is None or len(kept.stack) != len(all_rows):
+        return None
+    earlier = make_stack_spec(model.recipe, max_members=sys.maxsize)
+    ours, theirs = (
+        each.resolved(each.members or [], each.layers, each.combiner).model_dump(exclude={"preset"})
+        for each in (spec, earlier)
+    )
+    if ours != theirs or seed != model.seed:
+        return None
+    return FittedStack(
+        predictor.stack.graphs,
+        model.recipe,
+        predictor.canary,
+        all_rows,
+        kept.stack,
+        kept.members,
+        {entry.name: entry.weight for entry in model.leaderboard},
+        [warning for warning in model.warnings if warning.code == "weights_by_resampling"],
+    )
+
+
+def selection_warnings(parent: Model, reused: Sequence[FittedMember]) -> list[Notice]:
+    """The parent's score counts the choice of its members, and a new combiner's cannot."""
+    preset = PRESETS.get(parent.recipe.preset or "")
+    if not (reused and preset and preset.adapts_to_time_limit):
+        return []
+    message = (
+        "The members were chosen on these same rows, which flatters this leaderboard a little. To "
+        "see whether this version is better than the one it came from, evaluate both on new rows."
+    )
+    return [Notice(code=_CHOSEN_MEMBERS, message=message)]

@@ -1,100 +1,96 @@
-"""From labelled rows and a checked recipe to a stack and its decision."""
+"""From labelled rows and a checked recipe to a stack."""
 
 import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
 from foldstack.arrays import Integers, Matrix
 from foldstack.contracts.base import Notice
-from foldstack.contracts.jobs import LearningRequest
 from foldstack.contracts.recipes import Recipe
-from foldstack.errors import InvalidInput
+from foldstack.errors import InvalidInput, listed
 from foldstack.labelled.data import TrainingData, sample
 from foldstack.labelled.folds import Fold, holdout, k_folds
 from foldstack.predictor.canary import CANARY_ROWS, Canary, with_awkward_rows
-from foldstack.predictor.decisions import Decision
 from foldstack.runtime.graph import Program
 from foldstack.runtime.stack import StackGraphs
 from foldstack.search.planner import Planner
-from foldstack.search.pruning import prune
+from foldstack.search.pruning import fit_pruned
 from foldstack.search.scheme import with_scheme
 from foldstack.stacking.cross_fit import CrossFitter, FittedMember
+from foldstack.stacking.fold_fit import MemberSpec
 from foldstack.stacking.recipes import StackSpec
 from foldstack.stacking.upper_layers import UpperLayers, fit_upper_layers
 from foldstack.training.context import Context
 
 _ROWS_FOR_INFLUENCE = 2000
-_DECISION_FOLDS = 5
 _SHARE_OF_THE_MEMBERS = 0.95
 
 
 @dataclass
 class FittedStack:
     graphs: StackGraphs
-    decision: Decision
     recipe: Recipe
     canary: Canary
-    out_of_fold: dict[str, Matrix]
-    """Each member's outputs for the rows that it was cross-fitted on."""
-    weights: dict[str, float]
-    scored: TrainingData
-    """The rows that the following were predicted for, by fits that had not seen them."""
+    rows: TrainingData
+    """The members' rows, and then any that were added for the upper layers."""
     outputs: Matrix
-    choices: Integers
+    """The stack's for those rows, by fits that had not seen them. NaN where there is none."""
     member_outputs: dict[str, Matrix]
+    weights: dict[str, float | None]
     warnings: list[Notice]
+
+    @property
+    def scored(self) -> Integers:
+        return np.flatnonzero(~np.isnan(self.outputs[:, 0]))
 
 
 def fit_stack(
     rows: TrainingData,
     spec: StackSpec,
-    request: LearningRequest,
+    seed: int,
     context: Context,
     deadline: float = math.inf,
     ready: Sequence[FittedMember] = (),
-    added_rows: TrainingData | None = None,
+    all_rows: TrainingData | None = None,
 ) -> FittedStack:
     """Only the presets that adapt heed the deadline.
 
-    `ready` members were fitted earlier on these rows and folds. No member has seen `added_rows`,
-    which are for the upper layers alone.
+    `ready` members were fitted earlier on these rows and folds. `all_rows` has them and then more,
+    which no member has seen, for the upper layers alone.
     """
-    seed, pool = request.seed or 0, context.pool
-    spec = with_scheme(spec, rows, deadline - time.monotonic(), pool.width)
+    spec = with_scheme(spec, rows, deadline - time.monotonic(), context.pool.width)
     folds, refit = member_folds(spec.recipe, rows, seed), spec.recipe.final_fit == "refit"
-    fitter = CrossFitter(rows, folds, canary_rows(rows), seed, refit, pool)
+    fitter = CrossFitter(rows, folds, canary_rows(rows), seed, refit, context.pool)
     members, warnings = _members(
         spec, fitter, context.part(0, _SHARE_OF_THE_MEMBERS), deadline, ready
     )
 
     context.progress(_SHARE_OF_THE_MEMBERS, "fitting the combiner")
-    if added_rows is not None:
-        fitter, members = _with_rows_added(fitter, members, added_rows)
-    upper = fit_upper_layers(spec, fitter, members)
+    if all_rows is not None and len(all_rows) > len(rows):
+        members = [_extended(member, all_rows.matrix[len(rows) :]) for member in members]
+        fitter = replace(fitter, rows=all_rows)
     if spec.members is None:
-        members, upper = prune(spec, fitter, members, upper)
-    scored = fitter.rows.without_columns().take(upper.scored)
-    decision, choices = rows.task.fit_decision(
-        request.metric or rows.task.default_metric,
-        upper.outputs,
-        scored.targets,
-        lambda: k_folds(scored, _DECISION_FOLDS, seed),
-    )
+        members, upper = fit_pruned(spec, fitter, members)
+    else:
+        upper = fit_upper_layers(spec, fitter, members)
+    outputs = np.full((len(fitter.rows), rows.task.outputs), np.nan)
+    outputs[upper.scored] = upper.outputs
+    specs = [member.spec for member in members]
+    if rows.weights is not None:
+        warnings += _resampling_warnings([*specs, *chain(*upper.layers), upper.combiner.spec])
     assert upper.combiner.canary_outputs is not None
     return FittedStack(
         graphs=StackGraphs({each.spec.name: each.graph for each in members}, upper.graph),
-        decision=decision,
-        recipe=spec.resolved([m.spec for m in members], upper.layers, upper.combiner.spec),
+        recipe=spec.resolved(specs, upper.layers, upper.combiner.spec),
         canary=Canary.of(fitter.canary, upper.combiner.canary_outputs),
-        out_of_fold={each.spec.name: each.out_of_fold[: len(rows)] for each in members},
+        rows=fitter.rows,
+        outputs=outputs,
+        member_outputs={each.spec.name: each.out_of_fold for each in members},
         weights=_member_weights(fitter, members, upper),
-        scored=scored,
-        outputs=upper.outputs,
-        choices=choices,
-        member_outputs={each.spec.name: each.out_of_fold[upper.scored] for each in members},
         warnings=warnings,
     )
 
@@ -136,19 +132,23 @@ def canary_rows(rows: TrainingData) -> Matrix:
     return with_awkward_rows(some, rows.columns_of("category"))
 
 
-def _with_rows_added(
-    fitter: CrossFitter, members: list[FittedMember], added: TrainingData
-) -> tuple[CrossFitter, list[FittedMember]]:
-    extended = [
-        replace(m, out_of_fold=np.vstack([m.out_of_fold, Program(m.graph).in_blocks(added.matrix)]))
-        for m in members
-    ]
-    return replace(fitter, rows=fitter.rows.followed_by(added)), extended
+def _extended(member: FittedMember, added: Matrix) -> FittedMember:
+    outputs = Program(member.graph).in_blocks(added)
+    return replace(member, out_of_fold=np.vstack([member.out_of_fold, outputs]))
+
+
+def _resampling_warnings(specs: list[MemberSpec]) -> list[Notice]:
+    names = [spec.name for spec in specs if not (spec.base or spec.learner).takes_weights]
+    message = (
+        "These take no weights, so they are fitted on rows drawn in proportion to their weights: "
+        f"{listed(names)}."
+    )
+    return [Notice(code="weights_by_resampling", message=message)] if names else []
 
 
 def _member_weights(
     fitter: CrossFitter, members: list[FittedMember], upper: UpperLayers
-) -> dict[str, float]:
+) -> dict[str, float | None]:
     """The combiner's own weights, or else how far the answer moves when a member falls silent."""
     weights = None if upper.layers else upper.combiner.member_weights
     if weights is None:

@@ -1,5 +1,6 @@
-"""The one way from a table to a predictor."""
+"""The one way from tables to a predictor."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -8,67 +9,74 @@ from foldstack.columns.encoder import Encoder
 from foldstack.contracts.base import Notice, without_repeats
 from foldstack.contracts.jobs import TrainRequest
 from foldstack.contracts.models import Model
-from foldstack.contracts.reports import Entry, Report
-from foldstack.evaluation.report import StackAnswers, best_member, judge
+from foldstack.contracts.reports import Entry
+from foldstack.evaluation.entries import vote_shares
+from foldstack.evaluation.report import Findings, StackAnswers, best_member, judge
 from foldstack.evaluation.summary import ranked
-from foldstack.labelled.data import sample
+from foldstack.labelled.data import TrainingData, sample
 from foldstack.labelled.fingerprints import fingerprints
-from foldstack.labelled.reading import training_rows
+from foldstack.labelled.reading import new_rows, training_rows
+from foldstack.labelled.repeats import REPEATED_ROWS
 from foldstack.labelled.roles import ColumnRoles, assign_roles
+from foldstack.predictor.decisions import Decision
+from foldstack.predictor.lineage import Lineage
 from foldstack.predictor.predictor import Predictor
-from foldstack.predictor.trained import Trained
+from foldstack.predictor.trained import OutOfFold, Trained
+from foldstack.settings import Limits
 from foldstack.stacking.presets import DEFAULT_TIME_LIMIT
 from foldstack.stacking.recipes import make_stack_spec
+from foldstack.tables.joining import as_one
 from foldstack.tables.table import Table
+from foldstack.training import restacking
 from foldstack.training.context import Context
-from foldstack.training.restacking import Parent
+from foldstack.training.deciding import Decider
 from foldstack.training.stack import FittedStack, fit_stack
 
 DEFAULT_NAME = "model"
 # More rows than this would only narrow intervals that are already narrow.
 _MOST_REPORTED_CELLS = 200_000
 _FEWEST_REPORTED_ROWS = 5000
-_BULKY_FIELDS = {"confusion_matrix", "per_class", "curves", "error_correlation"}
+_BULKY_FIELDS = {"confusion_matrix", "per_class", "curves", "error_correlation", "threshold_table"}
 
 
 def train(
-    request: TrainRequest, table: Table | None, context: Context, parent: Parent | None = None
+    request: TrainRequest, tables: Lineage[Table], context: Context, parent: Trained | None = None
 ) -> Trained:
     """The result is version 1 of its name, and belongs to no store.
 
-    With a parent, the request has inherited from it, and a table adds rows for the combiner.
+    With a parent, the request has inherited from it.
     """
-    spec, seed = make_stack_spec(request.recipe, context.limits.max_members), request.seed or 0
     context.progress(0.01, "reading the data")
-    if parent:
-        roles = ColumnRoles.of(parent.predictor.model)
-        rows, added, warnings = parent.rows(table)
-    else:
-        assert table is not None
-        roles, of_columns = assign_roles(table, request, context.limits)
+    earlier = parent.predictor.model if parent else None
+    with as_one(tables.own, context.limits) as table:
+        roles, warnings = roles_for(request, table, context.limits, earlier)
         rows, of_rows = training_rows(table, roles)
-        added, warnings = None, of_columns + of_rows
-    roles.task.check_request(request)
-    deadline = context.started + (request.time_limit or DEFAULT_TIME_LIMIT)
-    ready = parent.reusable_members(spec, seed) if parent else ()
-    fitted = fit_stack(rows, spec, request, context.part(0.03, 0.97), deadline, ready, added)
+    all_rows, of_added = _with_added(rows, tables, roles)
+    warnings += of_rows + of_added
+    if request.refit or (earlier and _was_fitted_across_copies(earlier, of_rows)):
+        parent = None
+    fitted = _fitted(request, rows, all_rows, context.part(0.03, 0.97), parent)
 
     context.progress(0.98, "writing the report")
     name, metric = request.name or DEFAULT_NAME, request.metric or roles.task.default_metric
-    warnings = without_repeats(warnings + fitted.warnings)
-    report = _report(f"{name}:1", roles, fitted, metric, warnings)
-    all_rows = rows.followed_by(added) if added else rows
+    scored = fitted.scored
+    decider = Decider(request, fitted.rows.without_columns().take(scored))
+    decision, of_decision = decider.fit(fitted.outputs[scored])
+    warnings = without_repeats(warnings + fitted.warnings + of_decision)
+    findings, row_count = _findings(request, f"{name}:1", fitted, decision, metric)
+    report = findings.as_report("training", roles, row_count, warnings)
     model = Model(
         **roles.described(),
-        **fitted.decision.described(),
+        **decision.described(),
         id=f"{name}:1",
         name=name,
         version=1,
+        description=request.description,
         created_at=datetime.now(UTC),
         example_row=Encoder(roles.columns).example_row(rows.matrix),
         recipe=fitted.recipe,
         metric=metric,
-        seed=seed,
+        seed=request.seed or 0,
         dataset_id="",
         from_model=request.from_model,
         row_count=len(all_rows),
@@ -77,26 +85,89 @@ def train(
             for entry in ranked(report.entries, metric)
         ],
         report_id=report.id,
-        warnings=warnings,
+        warnings=warnings + [w for w in findings.warnings if w.code != "undefined_metric"],
     )
     predictor = Predictor(model, fitted.graphs, fitted.canary)
     predictor.check()
-    return Trained(predictor, report, fitted.out_of_fold, np.sort(fingerprints(all_rows)))
+    kept = OutOfFold(fitted.member_outputs, fitted.outputs, all_rows.targets, all_rows.positions)
+    return Trained(predictor, report, kept, np.sort(fingerprints(all_rows)))
 
 
-def _report(
-    model_id: str, roles: ColumnRoles, fitted: FittedStack, metric: str, warnings: list[Notice]
-) -> Report:
-    most = max(_FEWEST_REPORTED_ROWS, _MOST_REPORTED_CELLS // roles.task.outputs)
-    shown = sample(fitted.scored.strata, most, 0)
-    truth = fitted.scored.take(shown).truth
-    members = {name: outputs[shown] for name, outputs in fitted.member_outputs.items()}
+def roles_for(
+    request: TrainRequest, table: Table, limits: Limits, parent: Model | None
+) -> tuple[ColumnRoles, list[Notice]]:
+    if parent is None:
+        roles, warnings = assign_roles(table, request, limits)
+    elif request.refit:
+        asked = restacking.with_the_parents_columns(request, parent, table)
+        roles, warnings = assign_roles(table, asked, limits)
+        reasons = {column.name: column.reason for column in parent.columns}
+        for column in roles.columns:
+            column.reason = reasons.get(column.name, f"{parent.id} did not have it")
+    else:
+        roles, warnings = ColumnRoles.of(parent), restacking.inherited_warnings(parent)
+    roles.task.check_request(request)
+    return roles, warnings
+
+
+def _with_added(
+    rows: TrainingData, tables: Lineage[Table], roles: ColumnRoles
+) -> tuple[TrainingData, list[Notice]]:
+    parts, warnings = [], []
+    first = sum(table.row_count for table in tables.own)
+    for table in tables.added:
+        part, of_part = new_rows(table, roles)
+        assert part.positions is not None
+        parts.append(replace(part, positions=part.positions + first))
+        first += table.row_count
+        warnings += of_part
+    if not parts:
+        return rows, []
+    all_rows, of_seen = restacking.with_unseen_rows(rows, parts[0].followed_by(*parts[1:]))
+    return all_rows, warnings + of_seen
+
+
+def _was_fitted_across_copies(parent: Model, of_rows: list[Notice]) -> bool:
+    """In format 1 the folds parted copies, so such a model's out-of-fold outputs are too good."""
+    has_copies, knew = (
+        any(w.code == REPEATED_ROWS for w in ws) for ws in (of_rows, parent.warnings)
+    )
+    return has_copies and not knew
+
+
+def _fitted(
+    request: TrainRequest,
+    rows: TrainingData,
+    all_rows: TrainingData,
+    context: Context,
+    parent: Trained | None,
+) -> FittedStack:
+    spec, seed = make_stack_spec(request.recipe, context.limits.max_members), request.seed or 0
+    if parent and (unchanged := restacking.unchanged_stack(parent, spec, seed, all_rows)):
+        return unchanged
+    ready = restacking.reusable_members(parent, spec, seed, len(rows)) if parent else []
+    deadline = context.started + (request.time_limit or DEFAULT_TIME_LIMIT)
+    fitted = fit_stack(rows, spec, seed, context, deadline, ready, all_rows)
+    if parent:
+        fitted.warnings += restacking.selection_warnings(parent.predictor.model, ready)
+    return fitted
+
+
+def _findings(
+    request: TrainRequest, model_id: str, fitted: FittedStack, decision: Decision, metric: str
+) -> tuple[Findings, int]:
+    rows, shown = fitted.rows.without_columns(), fitted.scored
+    most = max(_FEWEST_REPORTED_ROWS, _MOST_REPORTED_CELLS // rows.task.outputs)
+    shown = shown[sample(rows.strata[shown], most, 0)]
+    rows = rows.take(shown)
+    decider, truth = Decider(request, rows), rows.truth
+    members = {name: decider.answers(each[shown]) for name, each in fitted.member_outputs.items()}
     answers = StackAnswers(
         model_id,
-        fitted.outputs[shown],
-        fitted.choices[shown],
+        decider.answers(fitted.outputs[shown], decision),
         members,
-        dict(fitted.weights),
+        decider.answers(vote_shares([each.probabilities for each in members.values()])),
+        fitted.weights,
         best_member(truth, members, metric),
     )
-    return judge(truth, [answers], metric).as_report("training", roles, len(shown), warnings)
+    return judge(truth, [answers], metric), len(shown)

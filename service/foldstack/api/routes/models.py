@@ -7,10 +7,10 @@ from fastapi.responses import StreamingResponse
 from foldstack.api.bodies import documented, file_form, json_body
 from foldstack.api.model_document import for_model
 from foldstack.api.policies import Policy
-from foldstack.api.services import MODEL_HEADER, App, PageQuery
+from foldstack.api.services import MODEL_HEADER, App, PageQuery, file_reply
 from foldstack.contracts.base import NAME_PATTERN, Document
 from foldstack.contracts.models import AliasRequest, ImportForm, Model, ModelPage
-from foldstack.operations import transfer
+from foldstack.operations import deferred, transfer
 from foldstack.predictor.model_file import SUFFIX
 
 router = APIRouter(tags=["models"])
@@ -40,16 +40,21 @@ async def import_model(request: Request, response: Response, app: App) -> Model:
 
 
 @router.get(
-    "/models/{ref}/export",
-    response_class=StreamingResponse,
-    responses={
-        200: {
-            "description": "The .foldstack file.",
-            "headers": {MODEL_HEADER: {"schema": {"type": "string"}}},
-            "content": {_BYTES: {"schema": {"type": "string", "format": "binary"}}},
-        }
-    },
+    "/models/{ref}/out-of-fold",
+    **file_reply(
+        "text/csv",
+        "For each training row: `row`, its true `label`, the stack's `prediction` and "
+        "`probability_<class>`, and `<member>/probability_<class>`.",
+    ),
 )
+async def get_out_of_fold(ref: str, request: Request, app: App) -> Response:
+    """The answers for the training rows, each from fits that had not seen it."""
+    loaded = await app.model(ref, request)
+    chunks, model_id = await deferred.out_of_fold_csv(loaded), loaded.predictor.model.id
+    return StreamingResponse(chunks, media_type="text/csv", headers={MODEL_HEADER: model_id})
+
+
+@router.get("/models/{ref}/export", **file_reply(_BYTES, "The .foldstack file."))
 async def export_model(ref: str, request: Request, app: App) -> Response:
     """The model as one file, for `POST /models` elsewhere or for `foldstack.load` in Python."""
     predictor = await app.predictor(ref, request)

@@ -6,7 +6,7 @@ from foldstack.api import examples
 from foldstack.api.bodies import documented, file_form
 from foldstack.api.policies import Policy
 from foldstack.api.predicting import PredictEndpoint
-from foldstack.api.services import MODEL_HEADER, App, Services
+from foldstack.api.services import MODEL_HEADER, App, Services, file_reply
 from foldstack.contracts.predictions import PredictFileForm, Predictions, PredictRequest
 from foldstack.operations import deferred
 
@@ -36,15 +36,11 @@ async def predict(app: App) -> Response:
 
 @router.post(
     "/predict/file",
-    response_class=StreamingResponse,
-    responses={
-        200: {
-            "description": "A row for each input row: the kept columns, `label`, "
-            "`probability_<class>` for each class, and `warnings`.",
-            "headers": {MODEL_HEADER: {"schema": {"type": "string"}}},
-            "content": {"text/csv": {"schema": {"type": "string"}}},
-        }
-    },
+    **file_reply(
+        "text/csv",
+        "A row for each input row: the kept columns, `label`, `probability_<class>` for each "
+        "class, and `warnings`.",
+    ),
     openapi_extra=documented(PredictFileForm),
 )
 @Policy(key="predict", takes_uploads=True)

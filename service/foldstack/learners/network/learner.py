@@ -1,3 +1,4 @@
+import math
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
@@ -6,7 +7,6 @@ import numpy as np
 from pydantic import Field
 
 from foldstack.arrays import Integers, Matrix
-from foldstack.labelled.folds import holdout
 from foldstack.learners.base import (
     FitInput,
     FittedModel,
@@ -17,6 +17,7 @@ from foldstack.learners.base import (
 )
 from foldstack.learners.cost import Cost, rotation_seconds
 from foldstack.learners.feature_scaling import whitening
+from foldstack.learners.fitting import epoch, inner_history
 from foldstack.learners.mlp import LayerSizes
 from foldstack.learners.network.training import Floats, layer_starts, run_epoch, split_layers
 from foldstack.preprocessing.size import FoldSize
@@ -61,7 +62,7 @@ class AveragedNetwork(SeededLearner):
 
     algorithm = "averaged_network"
     preprocessing = "robust"
-    compiles_its_trainer = True
+    compiles_its_trainer = takes_weights = True
 
     hidden_layer_sizes: LayerSizes = [128, 64]
     learning_rate: float = Field(3e-3, ge=1e-6, le=1)
@@ -96,7 +97,7 @@ class AveragedNetwork(SeededLearner):
             weights[:] = random.uniform(-1, 1, weights.shape) / np.sqrt(len(weights))
             bias[:] = random.uniform(-1, 1, bias.shape) / np.sqrt(len(weights))
         loss = rows.task.symmetric_loss
-        bias[:] = loss.starting_scores(rows.targets)
+        bias[:] = loss.starting_scores(rows.targets, rows.weights)
         kept = np.append(random.random(1 << 15) >= self.dropout, True)
         masks = (kept / (1 - self.dropout)).astype(np.float32)
 
@@ -109,7 +110,7 @@ class AveragedNetwork(SeededLearner):
         step, next_check, queue = 0, 1, np.empty(0, np.int64)
         for round_ in range(1, (given.rounds or self.max_iter) + 1):
             if len(queue) < per_round:
-                queue = np.append(queue, random.permutation(len(rows)))
+                queue = np.append(queue, epoch(rows, random))
             order, queue = queue[:per_round], queue[per_round:]
             step = run_epoch(
                 features, rows.targets, order, sizes, starts, state, masks, step, *settings
@@ -119,7 +120,7 @@ class AveragedNetwork(SeededLearner):
                 next_check += 1 + round_ // 8
                 network.snapshots[round_] = state[3].copy()
                 outputs = network.predict(held_features)
-                network.history.record(round_, loss.of_outputs(outputs, held.targets))
+                network.history.record(round_, held.loss_of(outputs))
                 if network.history.is_over(round_, given.deadline):
                     break
         return network
@@ -130,21 +131,19 @@ class NeuralCombiner(Learner):
 
     algorithm = "neural"
     roles = ("combiner",)
+    takes_weights = True
 
     shapes: list[LayerSizes] = Field([[8], [32], [32, 16]], min_length=1, max_length=10)
     """The hidden layers to try."""
 
     def fit(self, given: FitInput) -> FittedModel:
-        rows = given.rows
         networks = [
             AveragedNetwork(hidden_layer_sizes=shape, learning_rate=0.01, dropout=0, batch_size=32)
             for shape in self.shapes
         ]
-        best, rounds = networks[0], 50
-        for fit, held in holdout(rows, 0.25, given.seed):
-            if len(np.unique(rows.targets[fit])) == rows.task.outputs:
-                trial = replace(given, rows=rows.take(fit), validation=rows.take(held))
-                histories = [network.fit(trial).history for network in networks]
-                at = int(np.argmin([each.losses[each.best_round] for each in histories]))
-                best, rounds = networks[at], histories[at].best_round
+        best, rounds, least = networks[0], 50, math.inf
+        for network in networks:
+            history = inner_history(network, given, share=0.25)
+            if history and (loss := history.losses[history.best_round]) < least:
+                best, rounds, least = network, history.best_round, loss
         return best.fit(replace(given, rounds=rounds))

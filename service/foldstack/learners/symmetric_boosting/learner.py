@@ -57,6 +57,7 @@ class _Progress:
         for at, (values, own) in enumerate(zip(rows.matrix.T, cuts, strict=True)):
             self.bins[at] = np.where(np.isnan(values), 0, np.searchsorted(own, values))
         self.labels, self.odds = rows.targets, np.ones((len(rows), len(bias)))
+        self.weights = np.ones(len(rows)) if rows.weights is None else rows.weights
         self.errors = np.empty_like(self.odds)
         self.add(np.zeros(len(rows), np.uint8), bias[None])
 
@@ -67,7 +68,7 @@ class _Progress:
         """From the errors that the kernel keeps, which costs less than the task's loss would."""
         own = self.labels if self.errors.shape[1] > 1 else 0
         shortfall = np.abs(self.errors[np.arange(len(self.labels)), own])
-        return float(-np.log(np.maximum(1 - shortfall, 1e-15)).mean())
+        return float(-np.log(np.maximum(1 - shortfall, 1e-15)) @ self.weights / self.weights.sum())
 
 
 class SymmetricBoosting(SeededLearner):
@@ -75,7 +76,7 @@ class SymmetricBoosting(SeededLearner):
 
     algorithm = "symmetric_boosting"
     preprocessing = "ordinal"
-    routes_gaps = True
+    routes_gaps = takes_weights = True
     compiles_its_trainer = True
 
     n_estimators: int = Field(500, ge=1, le=20_000)
@@ -110,7 +111,7 @@ class SymmetricBoosting(SeededLearner):
         rows, random = given.rows, np.random.default_rng(self.seed(given))
         cuts = [_cuts(values, self.max_bin) for values in rows.matrix.T]
         bin_counts = np.array([len(each) + 1 for each in cuts])
-        bias = rows.task.loss.starting_scores(rows.targets)
+        bias = rows.task.loss.starting_scores(rows.targets, rows.weights)
         fitted = _Progress(rows, cuts, bias)
         held = _Progress(given.validation, cuts, bias) if given.validation else None
         width = int(np.clip(round(len(cuts) * self.colsample_bytree), 1, _MOST_FEATURES_PER_TREE))
@@ -137,6 +138,7 @@ class SymmetricBoosting(SeededLearner):
                 features,
                 drawn,
                 fitted.errors,
+                fitted.weights,
                 self.max_depth,
                 self.reg_lambda,
                 jitter,
@@ -147,6 +149,7 @@ class SymmetricBoosting(SeededLearner):
                 2**self.max_depth,
                 fitted.odds,
                 rows.targets,
+                fitted.weights,
                 self.reg_lambda,
                 self.newton_steps,
             )

@@ -8,7 +8,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from foldstack.arrays import Integers, Matrix
+from foldstack.arrays import Integers, Matrix, Vector
 
 Bins = NDArray[np.uint8]
 
@@ -22,6 +22,7 @@ def choose_splits(
     features: Integers,
     drawn: Integers,
     errors: Matrix,
+    weights: Vector,
     depth: int,
     penalty: float,
     noise: Matrix,
@@ -33,7 +34,7 @@ def choose_splits(
     outputs, widest = errors.shape[1], 1 << (depth - 1)
     starts = np.zeros(len(features) + 1, np.int64)
     starts[1:] = np.cumsum(bin_counts[features])
-    # For each bin and leaf: the sum of each output's errors, and last the number of rows.
+    # For each bin and leaf: the sum of each output's errors, and last the rows' weight.
     sums = np.zeros((starts[-1], outputs + 1, widest), np.float32)
     totals = np.empty((outputs + 1, widest), np.float32)
     left = np.empty_like(totals)
@@ -42,14 +43,15 @@ def choose_splits(
     moved, l2 = drawn.astype(np.uint64), np.float32(penalty)
     for level in range(depth):
         leaves, older = 1 << level, (1 << level) >> 1
-        places, amounts = leaf_of[moved], errors[moved].astype(np.float32)
+        places, counts = leaf_of[moved], weights[moved].astype(np.float32)
+        amounts = errors[moved].astype(np.float32) * counts.reshape(-1, 1)
         best = -np.inf
         for at in range(len(features)):
             line, own = bins[features[at]], sums[starts[at] : starts[at + 1]]
             for row in range(len(moved)):
                 bin_, place = line[moved[row]], places[row]
                 own[bin_, 0, place] += amounts[row, 0]
-                own[bin_, np.uint64(outputs), place] += 1
+                own[bin_, np.uint64(outputs), place] += counts[row]
                 for output in range(1, outputs):
                     own[bin_, np.uint64(output), place] += amounts[row, np.uint64(output)]
             # Only the rows that moved were counted. The rest are what their old leaves have left.
@@ -95,7 +97,13 @@ def leaves_of(bins: Bins, splits: Integers) -> NDArray[np.uint8]:
 
 @_compiled
 def leaf_values(
-    leaves: Bins, count: int, odds: Matrix, labels: Integers, penalty: float, steps: int
+    leaves: Bins,
+    count: int,
+    odds: Matrix,
+    labels: Integers,
+    weights: Vector,
+    penalty: float,
+    steps: int,
 ) -> Matrix:
     """Several damped Newton steps, which carry a pure leaf much further than one would."""
     outputs = odds.shape[1]
@@ -109,8 +117,10 @@ def leaf_values(
                 total += odds[row, output] * factors[leaf, output]
             for output in range(outputs):
                 chance = odds[row, output] * factors[leaf, output] / total
-                slopes[leaf, output] += (labels[row] == output + (outputs == 1)) - chance
-                curvatures[leaf, output] += chance * (1 - chance)
+                slopes[leaf, output] += weights[row] * (
+                    (labels[row] == output + (outputs == 1)) - chance
+                )
+                curvatures[leaf, output] += weights[row] * chance * (1 - chance)
         # With a score per class, two rival scores both move, which would double the step.
         change = slopes / (curvatures * (1 if outputs == 1 else 2) + penalty)
         values += np.minimum(np.maximum(change, -1.5), 1.5)

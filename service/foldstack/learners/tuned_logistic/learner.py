@@ -21,6 +21,7 @@ from foldstack.runtime.graph import Node
 
 class _PathLearner(Learner):
     preprocessing = "robust"
+    takes_weights = True
 
     focus: float = Field(0, ge=0, le=2)
     """How much more the features that separate the classes count than the rest."""

@@ -10,13 +10,14 @@ import numpy as np
 from scipy.optimize import minimize
 
 from foldstack.arrays import Matrix, Vector
+from foldstack.labelled.data import TrainingData
 from foldstack.learners.base import (
     FitInput,
     History,
     StagedModel,
 )
 from foldstack.runtime.graph import Node
-from foldstack.tasks.base import Loss, Task
+from foldstack.tasks.base import Task
 
 MOST_ROUNDS = 22
 _FIRST_PENALTY, _EASING = 0.5, 2.0
@@ -47,7 +48,6 @@ class Path(StagedModel):
 def follow_path(given: FitInput, features: Matrix, held: Matrix | None, basis: Matrix) -> Path:
     """The penalty is on the coordinates in `basis`, and the weights are for the features."""
     task, loss = given.rows.task, given.rows.task.loss
-    truth = loss.truth(given.rows.targets)
     centre = features.mean(axis=0)
     centred = features - centre
     # On the principal axes the curvature is nearly diagonal, so the solver needs few steps.
@@ -61,14 +61,12 @@ def follow_path(given: FitInput, features: Matrix, held: Matrix | None, basis: M
     path = Path(task)
     solution = np.zeros((design.shape[1], loss.scores))
     for round_ in range(1, (given.rounds or MOST_ROUNDS) + 1):
-        solution = _solve(loss, design, truth, variances, penalty, solution)
+        solution = _solve(given.rows, design, variances, penalty, solution)
         full = np.hstack([-solution, solution]) / 2 if loss.scores < task.outputs else solution
         slopes = axes @ full[:-1]
         path.weights_by_round[round_] = np.vstack([slopes, full[-1] - centre @ slopes])
         if held is not None and given.validation:
-            path.history.record(
-                round_, loss.of_outputs(path.predict(held), given.validation.targets)
-            )
+            path.history.record(round_, given.validation.loss_of(path.predict(held)))
             if path.history.is_over(round_, given.deadline):
                 break
         penalty /= _EASING
@@ -76,19 +74,20 @@ def follow_path(given: FitInput, features: Matrix, held: Matrix | None, basis: M
 
 
 def _solve(
-    loss: Loss, design: Matrix, truth: Matrix, variances: Vector, penalty: float, start: Matrix
+    rows: TrainingData, design: Matrix, variances: Vector, penalty: float, start: Matrix
 ) -> Matrix:
+    loss, truth = rows.task.loss, rows.task.loss.truth(rows.targets)
     penalties = np.append(np.full(len(variances), penalty), 0)[:, None]
 
-    def at(weights: Matrix) -> tuple[float, Matrix]:
-        return loss.with_gradient(np.ascontiguousarray((design @ weights).T), truth)
+    def at(weights: Matrix, row_weights: Vector | None) -> tuple[float, Matrix]:
+        return loss.with_gradient(np.ascontiguousarray((design @ weights).T), truth, row_weights)
 
-    curvature = max(loss.curvature(at(start)[1], truth).mean(), 1e-4)
+    curvature = max(loss.curvature(at(start, None)[1], truth).mean(), 1e-4)
     scale = 1 / np.sqrt(curvature * np.append(variances, 1)[:, None] + penalties)
 
     def loss_and_slope(flat: Vector) -> tuple[float, Vector]:
         weights = flat.reshape(start.shape) * scale
-        value, gradient = at(weights)
+        value, gradient = at(weights, rows.weights)
         slope = (gradient @ design).T / len(design) + penalties * weights
         return value + (penalties * weights**2).sum() / 2, (slope * scale).ravel()
 

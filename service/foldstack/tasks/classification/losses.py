@@ -17,12 +17,17 @@ class MultinomialLoss(Loss):
     def truth(self, targets: Targets) -> Matrix:
         return (np.arange(self.scores)[:, None] == targets).astype(np.float64)
 
-    def starting_scores(self, targets: Targets) -> Vector:
-        return np.log(np.bincount(targets) / len(targets))
+    def starting_scores(self, targets: Targets, weights: Vector | None = None) -> Vector:
+        return np.log((totals := np.bincount(targets, weights)) / totals.sum())
 
-    def with_gradient(self, scores: Matrix, truth: Matrix) -> tuple[float, Matrix]:
+    def with_gradient(
+        self, scores: Matrix, truth: Matrix, weights: Vector | None = None
+    ) -> tuple[float, Matrix]:
         chances, log_totals = self._chances(scores)
-        return (log_totals.sum() - np.vdot(scores, truth)) / len(log_totals), chances - truth
+        if weights is None:
+            return (log_totals.sum() - np.vdot(scores, truth)) / len(log_totals), chances - truth
+        losses, weights = log_totals - (scores * truth).sum(axis=0), weights / weights.mean()
+        return losses @ weights / len(losses), (chances - truth) * weights
 
     def curvature(self, gradient: Matrix, truth: Matrix) -> Matrix:
         chances = gradient + truth
@@ -31,8 +36,8 @@ class MultinomialLoss(Loss):
     def outputs(self, scores: Matrix) -> Matrix:
         return softmax(scores, axis=1)
 
-    def of_outputs(self, outputs: Matrix, targets: Targets) -> float:
-        return float(log_losses(outputs, targets).mean())
+    def of_outputs(self, outputs: Matrix, targets: Targets, weights: Vector | None = None) -> float:
+        return float(np.average(log_losses(outputs, targets), weights=weights))
 
     def _chances(self, scores: Matrix) -> tuple[Matrix, Vector]:
         """With the logarithm of each row's total odds."""
@@ -53,8 +58,8 @@ class BinomialLoss(MultinomialLoss):
     def truth(self, targets: Targets) -> Matrix:
         return targets[None].astype(np.float64)
 
-    def starting_scores(self, targets: Targets) -> Vector:
-        return np.diff(super().starting_scores(targets))
+    def starting_scores(self, targets: Targets, weights: Vector | None = None) -> Vector:
+        return np.diff(super().starting_scores(targets, weights))
 
     def outputs(self, scores: Matrix) -> Matrix:
         return expit(np.hstack([-scores, scores]))

@@ -8,6 +8,7 @@ import numpy as np
 from foldstack.arrays import Integers
 from foldstack.contracts.base import Notice
 from foldstack.errors import InvalidInput, listed, quoted, suggest
+from foldstack.metrics.base import FEWEST_ROWS_OF_A_CLASS
 from foldstack.tables.cell_warnings import lookalike_warnings
 from foldstack.tables.cells import Cells
 from foldstack.tables.values import canonical, is_gap_marker, parse_number, tidy
@@ -15,7 +16,6 @@ from foldstack.tables.values import canonical, is_gap_marker, parse_number, tidy
 UNLABELLED = -1
 UNSEEN = -2
 _FEWEST_ROWS = 4
-_RARE_CLASS_ROWS = 5
 _TRUE_LIKE = ("1", "true", "yes", "y", "t")
 
 
@@ -109,10 +109,10 @@ def _positive_key(keys: list[str], tally: Counter[str], asked: str | None) -> st
 
 def _class_warnings(name: str, tally: Counter[str]) -> list[Notice]:
     warnings = []
-    if rare := sorted(key for key, count in tally.items() if count < _RARE_CLASS_ROWS):
+    if rare := sorted(key for key, count in tally.items() if count < FEWEST_ROWS_OF_A_CLASS):
         message = (
-            f"These classes have fewer than {_RARE_CLASS_ROWS} rows, so the model will hardly "
-            f"learn them: {listed(rare)}."
+            f"These classes have fewer than {FEWEST_ROWS_OF_A_CLASS} rows, so the model will "
+            f"hardly learn them: {listed(rare)}."
         )
         warnings.append(Notice(code="rare_class", message=message, column=name, count=len(rare)))
     if markers := [key for key in tally if is_gap_marker(key)]:

@@ -19,10 +19,9 @@ from foldstack.predictor.decisions import ClassDecision
 from foldstack.settings import Limits
 from foldstack.tables.cells import Cells
 from foldstack.tables.values import canonical
-from foldstack.tasks.base import Loss, Splits, Targets, Task
-from foldstack.tasks.classification import portfolio, target
+from foldstack.tasks.base import DECISION_NOT_MET, Loss, Targets, Task
+from foldstack.tasks.classification import portfolio, target, thresholds
 from foldstack.tasks.classification.losses import BinomialLoss, MultinomialLoss
-from foldstack.tasks.classification.thresholds import best_threshold
 
 
 @dataclass(frozen=True)
@@ -54,6 +53,9 @@ class Classification(Task):
         if METRICS[metric].needs_a_positive_class and self.positive is None:
             message = f"`{metric}` is for two classes. Try `balanced_accuracy`."
             raise InvalidInput.at("/metric", message)
+        if request.decision and request.decision.wishes and self.positive is None:
+            message = f"`decision` is for two classes, and the target has {self.outputs}."
+            raise InvalidInput.at("/decision", message)
 
     def encode(self, name: str, cells: Cells) -> tuple[Targets, Mask, list[Notice]]:
         labels = target.encode_labels(cells, self.classes)
@@ -100,25 +102,33 @@ class Classification(Task):
     def portfolio(self, preset: str, row_count: int) -> list[Member]:
         return portfolio.members(preset, row_count, self.loss.scores)
 
+    def learns_its_decision(self, request: LearningRequest) -> bool:
+        if request.decision and request.decision.wishes:
+            return request.decision.threshold is None
+        return request.metric in FORMULAS and self.positive is not None
+
     def fit_decision(
-        self, metric: str, outputs: Matrix, targets: Targets, splits: Splits
-    ) -> tuple[ClassDecision, Integers]:
-        """The likeliest class, unless a metric of the labels calls for a threshold."""
-        likeliest = ClassDecision(self.classes, self.positive)
-        choices = likeliest.choose(outputs)
-        if metric not in FORMULAS or self.positive is None:
-            return likeliest, choices
+        self, request: LearningRequest, outputs: Matrix, targets: Targets, weights: Vector | None
+    ) -> tuple[ClassDecision, list[Notice]]:
+        """The likeliest class, unless a rule or a metric of the labels calls for a threshold."""
+        decision = ClassDecision(self.classes, self.positive)
+        if self.positive is None:
+            return decision, []
+        weights = np.ones(len(targets)) if weights is None else weights
+        rows = outputs[:, self.positive], targets == self.positive, weights
+        if (rule := request.decision) and rule.wishes:
+            threshold, shortfall = thresholds.for_rule(rule, *rows)
+            message = (
+                f"The decision's {rule.spoken} cannot be met: {shortfall}. That is what is used."
+            )
+            warnings = [Notice(code=DECISION_NOT_MET, message=message)] if shortfall else []
+            return replace(decision, threshold=threshold, rule=rule), warnings
+        if request.metric in FORMULAS:
+            return replace(decision, threshold=thresholds.for_metric(request.metric, *rows)), []
+        return decision, []
 
-        def tuned_on(chosen: Integers | slice) -> ClassDecision:
-            scores, truth = outputs[chosen, self.positive], targets[chosen] == self.positive
-            return replace(likeliest, threshold=best_threshold(metric, scores, truth))
-
-        for fit, held in splits():
-            choices[held] = tuned_on(fit).choose(outputs[held])
-        return tuned_on(slice(None)), choices
-
-    def truth(self, targets: Targets, groups: Integers | None) -> Truth:
-        return Truth(targets, self.classes, self.positive, groups)
+    def truth(self, targets: Targets, groups: Integers | None, weights: Vector | None) -> Truth:
+        return Truth(targets, self.classes, self.positive, groups, weights)
 
     def shared_with(self, others: Sequence[Self]) -> Self:
         """Over the classes of all, each spelt as the first to know it does."""

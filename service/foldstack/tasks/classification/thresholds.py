@@ -1,31 +1,114 @@
-"""The threshold on the positive class's probability that does best on a metric of the labels."""
+"""Fitting the threshold on the positive class's probability, for a wish or for a metric."""
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+from scipy.optimize import minimize
+from scipy.special import expit, logit
 
 from foldstack.arrays import Mask, Vector
-from foldstack.metrics.labels import FORMULAS, Counts
+from foldstack.contracts.decisions import DecisionRule
+from foldstack.metrics.base import TIE
+from foldstack.metrics.cuts import Cuts
+from foldstack.metrics.labels import FORMULAS
+from foldstack.metrics.resampling import effective_count
+from foldstack.tasks.classification.losses import BinomialLoss
 
-_CANDIDATES = 400
+_PLATEAU = 0.4  # In rough standard errors of the metric.
+# A precision on fewer rows than this is luck.
+_FEWEST_FLAGGED_ROWS = 10
+_NEAR_ENOUGH_SHARE = 0.8
+# Twice the gain in log-likelihood that two more parameters pass by chance once in a hundred times.
+_EVIDENCE_OF_MISCALIBRATION = 9.21
+_LEAST_PROBABILITY = 1e-6
 
 
-def best_threshold(metric: str, scores: Vector, truth: Mask) -> float:
+def for_metric(metric: str, scores: Vector, truth: Mask, weights: Vector) -> float:
     if truth.all() or not truth.any():
         return 0.5
-    thresholds = np.linspace(0, 1, _CANDIDATES + 1)[1:-1] ** 2
-    thresholds = np.union1d(thresholds / 2, 1 - thresholds / 2)
+    cuts = Cuts.of(scores, truth, weights)
     with np.errstate(divide="ignore", invalid="ignore"):
-        quality = np.nan_to_num(FORMULAS[metric](_counts_at(thresholds, scores, truth)))
-    # The sharpest peak is partly luck, and the middle of a broad one carries over better.
-    smoothed = uniform_filter1d(quality, _CANDIDATES // 20, mode="nearest")
-    return float(np.median(thresholds[smoothed >= smoothed.max() - 1e-12]))
+        quality = np.nan_to_num(FORMULAS[metric](cuts.counts()))
+    # The sharpest peak is partly luck, and the middle of the plateau around it carries over better.
+    cases = min(effective_count(weights[side]) for side in (truth, ~truth))
+    luck = _PLATEAU * (1 - quality.max()) / np.sqrt(cases)
+    plateau = np.flatnonzero(quality >= quality.max() - luck - TIE)
+    return float(cuts.thresholds[plateau[len(plateau) // 2]])
 
 
-def _counts_at(thresholds: Vector, scores: Vector, truth: Mask) -> Counts:
-    rejections, misses = (
-        np.searchsorted(np.sort(scores[side]), thresholds, "right") for side in (~truth, truth)
+def for_rule(
+    rule: DecisionRule, scores: Vector, truth: Mask, weights: Vector
+) -> tuple[float, str | None]:
+    """The threshold and, if the wish cannot be met, what can be."""
+    if rule.threshold is not None:
+        return rule.threshold, None
+    if rule.false_positive_cost and rule.false_negative_cost:
+        odds = rule.false_positive_cost / rule.false_negative_cost
+        return _for_odds(odds, scores, truth, weights), None
+    cuts = Cuts.of(scores, truth, weights)
+    if rule.top_share:
+        return _for_share(rule.top_share, cuts)
+    if not truth.any():
+        return 0.5, "no positive row could be scored out of fold, so the threshold is 0.5"
+    if rule.min_recall:
+        return _for_recall(rule.min_recall, cuts, effective_count(weights[truth]))
+    return _for_precision(rule.min_precision or 0, cuts)
+
+
+def _for_recall(wish: float, cuts: Cuts, positives: float) -> tuple[float, str | None]:
+    # A new positive row falls below all n of those seen with the chance 1 / (n + 1).
+    needed = wish * (positives + 1) / positives
+    threshold = float(cuts.thresholds[np.argmax(cuts.recall >= min(needed, 1) - 1e-12)])
+    reached = cuts.at(np.array([threshold])).recall[0]
+    if reached < wish - 1e-9:
+        return threshold, f"some positive rows get the probability 0, so recall is {reached:.3f}"
+    if needed > 1 + 1e-9:
+        return threshold, (
+            f"the threshold catches every positive row that was seen, but {positives:.0f} of them "
+            f"vouch for a recall of only {positives / (positives + 1):.3f} on new rows"
+        )
+    return threshold, None
+
+
+def _for_precision(wish: float, cuts: Cuts) -> tuple[float, str | None]:
+    telling = cuts.rows >= min(_FEWEST_FLAGGED_ROWS, cuts.rows[-1] / 4)
+    precision = np.where(telling, cuts.precision, 0)
+    enough = np.flatnonzero(precision >= min(wish, precision.max()))
+    # Of the thresholds that catch the most, the highest raises the fewest false alarms.
+    at = enough[cuts.hits[enough].argmax()]
+    shortfall = (
+        f"the highest precision is {precision[at]:.3f}, at a recall of {cuts.recall[at]:.3f}"
     )
-    actual = np.outer([(~truth).sum(), truth.sum()], np.ones(len(thresholds)))
-    hits = np.array([rejections, actual[1] - misses])
-    predicted = np.array([rejections + misses, len(scores) - rejections - misses], np.float64)
-    return Counts(hits, predicted, actual, positive=1)
+    return float(cuts.thresholds[at]), None if precision[at] >= wish else shortfall
+
+
+def _for_share(wish: float, cuts: Cuts) -> tuple[float, str | None]:
+    at = int(np.searchsorted(cuts.share, wish + 1e-12, "right")) - 1
+    threshold = float(cuts.thresholds[at]) if wish < 1 else 0.0
+    if cuts.share[at] >= _NEAR_ENOUGH_SHARE * wish:
+        return threshold, None
+    lower, higher = cuts.share[at : at + 2]
+    return (
+        threshold,
+        f"the rows are too few or too alike to flag between {lower:.1%} and {higher:.1%}",
+    )
+
+
+def _for_odds(odds: float, scores: Vector, truth: Mask, weights: Vector) -> float:
+    """Where a row's true odds equal the ratio of the costs.
+
+    The probabilities are taken at their word, unless the rows show that they are miscalibrated.
+    """
+    loss, labels = BinomialLoss(), truth[None].astype(np.float64)
+    claimed = logit(scores.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
+    design = np.array([claimed, np.ones(len(claimed))])
+
+    def loss_and_slope(line: Vector) -> tuple[float, Vector]:
+        value, gradient = loss.with_gradient((line @ design)[None], labels, weights)
+        return value, design @ gradient[0] / len(claimed)
+
+    as_claimed = np.array([1.0, 0.0])
+    best = minimize(loss_and_slope, as_claimed, jac=True, bounds=[(0.01, 10), (None, None)])
+    evidence = 2 * effective_count(weights) * (loss_and_slope(as_claimed)[0] - best.fun)
+    if evidence < _EVIDENCE_OF_MISCALIBRATION:
+        return odds / (1 + odds)
+    slope, offset = best.x
+    return float(expit((np.log(odds) - offset) / slope))

@@ -1,0 +1,52 @@
+"""95% intervals for a score, from its bootstrap standard error.
+
+The bootstrap's own percentiles are too narrow where a few rows decide a score, and have no width
+at all for a perfect one. So a bounded score is treated as a proportion of as many trials as its
+error implies, as Korn and Graubard do for surveys, and a loss as a gamma variable.
+"""
+
+import math
+
+import numpy as np
+from scipy.special import betaincinv, gammaincinv, ndtri, stdtrit
+
+from foldstack.contracts.reports import Interval
+from foldstack.metrics.base import TIE, Answered, Metric, Truth
+
+_TAIL = 0.025
+
+
+def interval_of(metric: Metric, answered: Answered) -> Interval | None:
+    values, blocks = metric.of(answered), answered.resamples.effective_blocks
+    value, drawn = values[0], values[1:][np.isfinite(values[1:])]
+    if len(drawn) < 2 or not np.isfinite(value):
+        return None
+    error = drawn.std(ddof=1) * stdtrit(max(blocks - 1, 1), _TAIL) / ndtri(_TAIL)
+    if metric.highest == math.inf:
+        low, high = _of_a_loss(value - metric.lowest, error)
+        return Interval(low=metric.lowest + low, high=metric.lowest + high)
+    span = metric.highest - metric.lowest
+    share = min(max((value - metric.lowest) / span, 0), 1)
+    if min(error, share, 1 - share) > TIE:
+        trials = share * (1 - share) / (error / span) ** 2
+    elif TIE < share < 1 - TIE:
+        return Interval(low=value, high=value)
+    else:
+        trials = min(blocks, _rows_of_the_rarest(answered.truth))
+    hits, misses = share * trials, (1 - share) * trials
+    low = betaincinv(hits, misses + 1, _TAIL) if share > TIE else 0
+    high = betaincinv(hits + 1, misses, 1 - _TAIL) if share < 1 - TIE else 1
+    return Interval(low=metric.lowest + span * low, high=metric.lowest + span * high)
+
+
+def _of_a_loss(value: float, error: float) -> tuple[float, float]:
+    if min(value, error) <= TIE:
+        return value, value
+    events = (value / error) ** 2
+    ends = gammaincinv(events, _TAIL), gammaincinv(events + 1, 1 - _TAIL)
+    return ends[0] * value / events, ends[1] * value / events
+
+
+def _rows_of_the_rarest(truth: Truth) -> int:
+    sizes = np.bincount(truth.labels, minlength=len(truth.classes))
+    return int(sizes[(sizes > 0) & ~truth.too_small].min())

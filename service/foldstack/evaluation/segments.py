@@ -1,0 +1,84 @@
+"""Scores for the rows that share a value in some column."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from foldstack.arrays import Integers, Vector
+from foldstack.contracts.reports import Segment
+from foldstack.evaluation.entries import scores
+from foldstack.evaluation.report import StackAnswers, resamples_for
+from foldstack.labelled.data import TrainingData
+from foldstack.metrics.base import FEWEST_ROWS_OF_A_CLASS, Truth
+from foldstack.tables.cells import Cells
+from foldstack.tables.table import Table
+
+_MOST_SEGMENTS = 50
+_RANGES = 5
+_FEWEST_ROWS = 30
+
+
+def segments(
+    table: Table, by: Sequence[str], rows: TrainingData, stacks: list[StackAnswers]
+) -> Iterator[Segment]:
+    rows = rows.without_columns()
+    assert rows.positions is not None
+    for column in by:
+        cells = table.cells(column)
+        names, segment_of = _segmented(cells, cells.index[rows.positions].astype(np.int64))
+        for number in np.unique(segment_of):
+            chosen = np.flatnonzero(segment_of == number)
+            truth = rows.take(chosen).truth
+            resamples = resamples_for(truth, stacks)
+            for stack in stacks:
+                yield Segment(
+                    column=column,
+                    value=names[number],
+                    model_id=stack.model_id,
+                    row_count=len(chosen),
+                    small=_is_small(truth),
+                    **scores(stack.stack.take(chosen).against(truth, resamples)),
+                )
+
+
+def _segmented(cells: Cells, spelling_of: Integers) -> tuple[list[str], Integers]:
+    """The segments' names in order, and each row's segment."""
+    keys, key_of = np.unique(np.array(cells.keys, object), return_inverse=True)
+    counts = np.bincount(key_of[spelling_of], minlength=len(keys))
+    for values in (cells.numbers, cells.days):
+        if (~np.isnan(values[spelling_of])).sum() > 0.9 * cells.filled[spelling_of].sum():
+            if np.count_nonzero(counts) > _MOST_SEGMENTS:
+                return _ranges(cells, values, spelling_of)
+            rank = np.full(len(keys), np.nan)
+            rank[key_of] = values
+            order = np.argsort(rank, kind="stable")
+            break
+    else:
+        order = np.argsort(-counts, kind="stable")
+    order = order[counts[order] > 0]
+    names = keys[order].tolist()
+    if len(names) > _MOST_SEGMENTS:
+        names[_MOST_SEGMENTS - 1 :] = [f"({len(names) - _MOST_SEGMENTS + 1} rarer values)"]
+    segment_of = np.zeros(len(keys), np.int64)
+    segment_of[order] = np.minimum(np.arange(len(order)), _MOST_SEGMENTS - 1)
+    return names, segment_of[key_of[spelling_of]]
+
+
+def _ranges(cells: Cells, values: Vector, spelling_of: Integers) -> tuple[list[str], Integers]:
+    """About equally many rows in each. Those with no value come last."""
+    by_row = values[spelling_of]
+    ordered = spelling_of[np.argsort(by_row)[: (~np.isnan(by_row)).sum()]]
+    starts = np.unique(values[ordered[np.arange(_RANGES) * len(ordered) // _RANGES]])
+    bounds = [*np.searchsorted(values[ordered], starts), len(ordered)]
+    names = [
+        " to ".join(dict.fromkeys(cells.keys[ordered[at]] for at in (start, stop - 1)))
+        for start, stop in pairwise(bounds)
+    ]
+    ranges = np.searchsorted(starts, by_row, "right") - 1
+    return [*names, ""], np.where(np.isnan(by_row), len(names), ranges)
+
+
+def _is_small(truth: Truth) -> bool:
+    sizes = np.sort(np.bincount(truth.labels, minlength=2))
+    return bool(len(truth) < _FEWEST_ROWS or sizes[-2] < FEWEST_ROWS_OF_A_CLASS)

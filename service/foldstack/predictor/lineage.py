@@ -1,0 +1,29 @@
+"""Which tables a model learns from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+@dataclass(frozen=True)
+class Lineage(Generic[T]):
+    """Of tables, or of whatever stands for them."""
+
+    own: list[T] = field(default_factory=list)
+    """The members are fitted on these."""
+    added: list[T] = field(default_factory=list)
+    """These come from restacking, and are for the upper layers alone."""
+
+    def with_new(self, new: list[T], refit: bool | None) -> "Lineage[T]":
+        """One that it has already is not taken twice."""
+        added = list(self.added)
+        for table in new:
+            if table not in self.own + added:
+                added.append(table)
+        return Lineage(self.own + added) if refit or not self.own else Lineage(self.own, added)
+
+    def map(self, change: Callable[[T], U]) -> "Lineage[U]":
+        return Lineage(list(map(change, self.own)), list(map(change, self.added)))

@@ -1,0 +1,39 @@
+"""Fitting the decision. A stack and all that it is compared with get theirs in the same way."""
+
+from functools import cached_property
+
+from foldstack.arrays import Integers, Matrix
+from foldstack.contracts.base import Notice
+from foldstack.contracts.jobs import LearningRequest
+from foldstack.evaluation.entries import Answers
+from foldstack.labelled.data import TrainingData
+from foldstack.labelled.folds import Fold, k_folds
+from foldstack.predictor.decisions import Decision
+
+_FOLDS = 5
+
+
+class Decider:
+    """For rows that were scored out of fold."""
+
+    def __init__(self, request: LearningRequest, rows: TrainingData) -> None:
+        self._request, self._rows = request, rows
+
+    def fit(
+        self, outputs: Matrix, chosen: Integers | slice = slice(None)
+    ) -> tuple[Decision, list[Notice]]:
+        rows = self._rows
+        weights = None if rows.weights is None else rows.weights[chosen]
+        return rows.task.fit_decision(self._request, outputs[chosen], rows.targets[chosen], weights)
+
+    def answers(self, outputs: Matrix, decision: Decision | None = None) -> Answers:
+        """Each row's choice comes from a decision that was fitted without it."""
+        answers = Answers.of(decision or self.fit(outputs)[0], outputs)
+        for fit, held in self._folds:
+            answers.choices[held] = self.fit(outputs, fit)[0].choose(outputs[held])
+        return answers
+
+    @cached_property
+    def _folds(self) -> list[Fold]:
+        learns = self._rows.task.learns_its_decision(self._request)
+        return k_folds(self._rows, _FOLDS, self._request.seed or 0) if learns else []
