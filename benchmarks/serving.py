@@ -15,6 +15,7 @@ from benchmarks.common import RESULTS, markdown, publish, watching_memory
 from benchmarks.load import run_load
 from benchmarks.peers import servers
 from benchmarks.tables import load_tables
+from foldstack.columns.encoder import Faults
 from foldstack.operations.serving import ModelCache
 from foldstack.settings import Settings
 from foldstack.store import Store
@@ -69,7 +70,8 @@ class Bench:
         with ThreadPoolExecutor(joblib.cpu_count()) as pool, threadpool_limits(1):
 
             def score():
-                return predictor.score_rows(rows, False, pool)[0].outputs
+                blocks = predictor.score_rows(rows, Faults(strict=False), pool)
+                return np.concatenate([each.outputs for each in blocks])
 
             return least_seconds(score), score()
 

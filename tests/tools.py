@@ -9,6 +9,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 TOOLS = ROOT / ".tools"
 _FOLDERS = [TOOLS / "python/bin", TOOLS / "conda/bin", TOOLS / "node_modules/.bin"]
+_FOLDERS += [Path("/usr/sbin")]
 _FOLDERS += sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
 PATH = os.pathsep.join([*map(str, _FOLDERS), os.environ["PATH"]])
 

@@ -56,6 +56,13 @@ class QueueFull(FoldstackError):
     code = "queue-full"
 
 
+class Busy(FoldstackError):
+    code = "busy"
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{cause} Nothing was done, so try again shortly.")
+
+
 class Unavailable(FoldstackError):
     code = "unavailable"
 

@@ -62,3 +62,14 @@ class Settings(Limits):
     model_cache_mb: PositiveFloat = 2048
     artifact_cache_mb: PositiveFloat = 10_240
     lease_seconds: float = Field(10, ge=1)
+
+    max_job_seconds: PositiveFloat = 86_400
+
+    max_predict_cells: PositiveInt = 100_000_000
+    max_reply_numbers: PositiveInt = 10_000_000
+    max_buffered_mb: PositiveFloat = 256
+    max_uploading_mb: PositiveFloat = 4096
+    heavy_requests: PositiveInt = 2
+    max_waiting_requests: PositiveInt = 64
+    max_wait_seconds: PositiveFloat = 60
+    client_timeout_seconds: PositiveFloat = 20

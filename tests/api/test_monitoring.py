@@ -27,6 +27,14 @@ def test_metrics_count_requests_by_route_and_model(server, model):
     assert sample(server, "foldstack_cache_bytes") > 0
 
 
+def test_a_deleted_versions_series_go(server, model):
+    copy = server.import_model(server.export_model("mixed"), name="fleeting")["id"]
+    server.predict(copy, ROWS)
+    assert sample(server, "foldstack_requests_total", model=copy) == 1
+    server.delete(f"/models/{copy}")
+    assert copy not in server.get("/metrics").text
+
+
 def test_the_log_repeats_a_requests_id(server):
     reply = server.get("/models/absent", headers={"x-request-id": "trace-42"})
     line = eventually(lambda: [x for x in server.log().splitlines() if "trace-42" in x])
@@ -59,3 +67,5 @@ def test_several_processes_follow_an_alias_and_share_the_model_and_the_metrics(t
         eventually(
             lambda: sample(server, "foldstack_requests_total", route="/predict") == len(asked)
         )
+        server.delete("/models/model:1")
+        assert 'model="model:1"' not in server.get("/metrics").text

@@ -1,6 +1,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+from foldstack.operations import serving
 from foldstack.operations.serving import ModelCache
 from foldstack.settings import Settings
 from foldstack.store import Store
@@ -81,3 +82,36 @@ def test_the_examples_in_the_api_docs_work(server):
         assert reply.status_code == 200, reply.text
         assert reply.json().get("error") is None
     assert "cdn" not in server.get("/docs").text
+
+
+def test_an_alias_is_not_moved_to_a_damaged_version(server):
+    for _ in range(2):
+        server.train(FRAME, name="guarded", recipe=QUICK)
+    server.put("/models/guarded/aliases/production", json={"version": 1})
+    server.predict("guarded:2", [{"a": 1}])
+    next(server.store.glob("artifacts/models/guarded/2-*/model.joblib")).write_bytes(b"?")
+    refusal = server.put("/models/guarded/aliases/production", json={"version": 2})
+    assert (refusal.status_code, "checksum" in refusal.json()["detail"]) == (409, True)
+    assert server.predict("guarded@production", [{"a": 1}])["model_id"] == "guarded:1"
+
+
+def test_a_crash_while_one_reference_loads_leaves_none_stale(server, monkeypatch):
+    names, original = ["crashing", "beside"], serving.load_predictor
+    cache = ModelCache(Store(Settings(store=server.store)))
+    for name in names:
+        server.train(FRAME, name=name, recipe=QUICK)
+        cache.get(name)
+        server.restack(name)
+
+    def versions():
+        cache.refresh()
+        return [cache.peek(name).predictor.model.version for name in names]
+
+    with monkeypatch.context() as patched:
+        patched.setattr(
+            serving,
+            "load_predictor",
+            lambda id_, *rest: 1 / 0 if "crashing" in id_ else original(id_, *rest),
+        )
+        assert versions() == [1, 2]
+    assert versions() == [2, 2]

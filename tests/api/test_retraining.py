@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from sklearn.metrics import log_loss
 
-from tests.samples import QUICK, as_rows, member, mixed, restack, train
+from foldstack.errors import InvalidInput
+from tests.samples import QUICK, as_rows, member, mixed, restack, train, warned
 from tests.server import codes
 
 MAY, JUNE, JULY = (mixed(150, seed=seed) for seed in (1, 2, 3))
@@ -46,7 +47,15 @@ def test_a_refit_equals_training_on_all_the_tables_and_learns_new_values(server)
         450,
     )
     assert model["columns"][-1]["reason"] == "refitted:2 did not have it"
-    assert "absent_column" in codes(model)
+    assert "new_columns" in codes(model)
+
+
+def test_a_refit_names_new_classes_and_refuses_a_table_without_the_target():
+    model = train(MAY)
+    respelt = restack(model, JUNE.replace({"c0": "0", "c1": "1"}), refit=True)
+    assert "'0', '1', beside 'c0', 'c1'" in warned(respelt)["new_classes"].message
+    with pytest.raises(InvalidInput, match="number 2 lacks the target 'y'"):
+        restack(model, JUNE.rename(columns={"y": "label"}), refit=True)
 
 
 def test_python_takes_several_tables_and_refits():

@@ -23,7 +23,7 @@ DIRTY_CELLS = st.lists(st.sampled_from(PIECES), max_size=6).map("".join)
 
 
 def cells_of(texts):
-    return Cells(pa.array(texts, TEXT))
+    return next(Cells.of_each([pa.array(texts, TEXT)], len(texts)))
 
 
 def test_every_kind_is_tried():

@@ -13,6 +13,7 @@ from functools import cache
 
 import numpy as np
 
+from foldstack.columns.encoder import Faults
 from foldstack.errors import InvalidInput, TooLarge
 from foldstack.evaluation.page import render
 from foldstack.predictor.canary import TOLERANCE
@@ -192,8 +193,8 @@ def assert_works(trained):
     rows = [predictor.model.example_row, dict.fromkeys(predictor.encoder.names)]
     for copies in (1, 40):  # Operators choose their kernels by the number of rows.
         with np.errstate(all="ignore"):
-            scores, warnings = predictor.score_rows(rows * copies, strict=False)
-        assert len(predictor.reply(scores, warnings, True)["predictions"]) == 2 * copies
+            (scores,) = predictor.score_rows(rows * copies, Faults(strict=False))
+        assert len(predictor.records(scores, include_members=True)) == 2 * copies
         np.testing.assert_allclose(scores.outputs.sum(axis=1), 1, atol=TOLERANCE)
     assert "<html" in render(trained.report)
     write_model_file(io.BytesIO(), trained)

@@ -67,6 +67,12 @@ def test_it_goes_on_only_while_the_stack_improves():
     assert len(Machine(skill=improving).plan(600).members) == 14
 
 
+def test_a_search_says_if_time_cut_it_short():
+    assert Machine().plan(600).warnings == []
+    (warning,) = Machine(20_000, seconds=math.inf, skill=improving).plan(3).warnings
+    assert (warning.code, "longer `time_limit`" in warning.message) == ("cut_short", True)
+
+
 def test_a_small_table_is_not_searched_for_long():
     assert len(Machine(500, seconds=2, skill=improving).plan(600).members) == CORE_MEMBERS
 

@@ -103,6 +103,7 @@ def places(count):
         (places(3000), False),
         (pd.concat([noise(), noise()[:1].sample(200, replace=True)]), False),
         (pd.concat([noise(), noise()[:25]]), True),
+        (pd.concat([lookup(80, (3, 4, 4), 1)] * 3), True),
         (pd.concat([mixed(300)[["a", "y"]]] * 3), True),
         (oversampled(lookup(500, (5, 6, 7), 1).assign(y=noise().y)), True),
         (pd.concat([lookup(500, (20, 20, 10), 1)] * 2), True),

@@ -43,6 +43,13 @@ def test_every_row_falls_in_one_segment_of_any_column(trained):
     assert segments[1].row_count == frame.dropna(subset="y").gappy.between(low, high).sum()
 
 
+def test_a_number_that_is_mostly_zero_still_gets_several_ranges(trained):
+    segments = trained.evaluate(
+        NEW.assign(spent=np.maximum(np.arange(900) - 800, 0)), by="spent"
+    ).segments
+    assert (segments[0].row_count, len(segments)) == (pytest.approx(801, abs=2), 5)
+
+
 def test_segments_come_from_a_form_or_json_and_show_on_the_page_as_text(server, model):
     frame = NEW[:200].assign(shop=["<b>A</b>"] * 195 + ["B"] * 5)
     form = server.post(

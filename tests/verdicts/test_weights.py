@@ -9,6 +9,7 @@ from sklearn.metrics import log_loss, recall_score
 from sklearn.model_selection import StratifiedKFold
 from sklearn.tree import DecisionTreeClassifier
 
+from foldstack.errors import InvalidInput
 from foldstack.learners import LEARNERS, FitInput
 from foldstack.learners.fitting import suited
 from foldstack.runtime.stack import Stack
@@ -101,6 +102,13 @@ def test_weights_reach_the_decision_and_the_reports():
     assert {each.test for each in report.comparisons} == {"paired_bootstrap"}
     assert "'knn'" in warned(model)["weights_by_resampling"].message
     assert "no_weights" in warned(model.evaluate(new[:100].drop(columns="w")))
+
+
+def test_weights_that_leave_little_to_learn_from_are_refused_or_named():
+    frame = mixed(200)
+    with pytest.raises(InvalidInput, match="Only the rows of one class"):
+        train(frame.assign(w=(frame.y == "c0") * 1), weight_column="w")
+    assert "uneven_weights" in warned(train(frame.assign(w=[1e6] + [1] * 199), weight_column="w"))
 
 
 def test_rows_of_no_weight_change_nothing():

@@ -86,7 +86,7 @@ def _also_stop(services: Services, number: int) -> None:
     previous = signal.getsignal(number)
 
     def handler(*arguments: Any) -> None:
-        services.stopping = True
+        services.jobs.stopping = True
         if callable(previous):
             previous(*arguments)
 

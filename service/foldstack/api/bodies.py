@@ -4,7 +4,6 @@ FastAPI's own body handling cannot give one route both kinds, bound the depth of
 large body off the event loop. So routes read their bodies here and declare them with `documented`.
 """
 
-import asyncio
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -12,17 +11,23 @@ from typing import Any, get_origin
 
 from fastapi import Request
 from pydantic import BaseModel
+from pydantic_core import to_json
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive
 
+from foldstack.api.admission import in_lane
 from foldstack.contracts.base import Document, Form, T, validated
 from foldstack.contracts.datasets import ReadOptions, Upload
-from foldstack.errors import InvalidInput
-from foldstack.settings import Settings
+from foldstack.errors import InvalidInput, TooLarge
+from foldstack.settings import MEBIBYTE, Settings
 from foldstack.store.artifacts import reporting_full_disk
 from foldstack.tables.json_text import parse_json
 
-SMALL_BODY = 32 << 10
+# Validation reports every fault that it finds, so what is not the table must be small.
+_LARGEST_OPTIONS = MEBIBYTE
+_TABLE_FIELDS = ("rows", "inputs")
 
 
 def is_form(request: Request) -> bool:
@@ -33,11 +38,27 @@ def parse_body(body: bytes, shape: type[T], settings: Settings) -> T:
     content = parse_json(body.removeprefix(b"\xef\xbb\xbf"), settings.max_json_depth)
     if not isinstance(content, dict):
         raise InvalidInput("The body must be a JSON object.")
+    if len(body) > _LARGEST_OPTIONS:
+        options = {name: value for name, value in content.items() if name not in _TABLE_FIELDS}
+        if len(to_json(options)) > _LARGEST_OPTIONS:
+            raise TooLarge("Apart from its rows, a request may have at most 1 MiB.")
     return validated(shape, content)
 
 
+async def read_body(receive: Receive) -> bytes:
+    """Not `Request.body`, which keeps it for as long as the request waits for a job."""
+    parts = []
+    while True:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        parts.append(message.get("body", b""))
+        if not message.get("more_body"):
+            return b"".join(parts)
+
+
 async def json_body(request: Request, shape: type[T], settings: Settings) -> T:
-    return await asyncio.to_thread(parse_body, await request.body(), shape, settings)
+    return await in_lane(parse_body, await read_body(request.receive), shape, settings)
 
 
 @asynccontextmanager

@@ -1,14 +1,14 @@
 """Operations that bring in heavy libraries, which a server that only predicts never loads.
 
-Each is imported and called in a thread, so that neither holds up the event loop.
+Each is imported and called in the route's lane, so that neither holds up the event loop.
 """
 
-import asyncio
 import threading
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Executor
 from typing import ParamSpec, TypeVar
 
+from foldstack.api.admission import in_lane
 from foldstack.contracts.datasets import Dataset, Upload
 from foldstack.contracts.jobs import CompareRequest, Job, TrainRequest
 from foldstack.contracts.predictions import PredictFileForm
@@ -31,7 +31,7 @@ def _deferred(load: Callable[[], Callable[P, R]]) -> Callable[P, Awaitable[R]]:
             operation = load()
         return operation(*arguments, **options)
 
-    return lambda *arguments, **options: asyncio.to_thread(call, *arguments, **options)
+    return lambda *arguments, **options: in_lane(call, *arguments, **options)
 
 
 @_deferred

@@ -1,4 +1,4 @@
-"""What every request passes through: an ID, access, the size limit, metrics and the log.
+"""What every request passes through: an ID, access, admission, metrics and the log.
 
 It is plain ASGI, because a prediction takes less time than FastAPI's own routing does.
 """
@@ -13,18 +13,23 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from foldstack import logs
+from foldstack.api import admission
 from foldstack.api.access import Access
+from foldstack.api.admission import Ticket
 from foldstack.api.policies import Policies, Policy
 from foldstack.api.predicting import PredictEndpoint
 from foldstack.api.problems import error_reply
+from foldstack.api.request_body import RequestBody
 from foldstack.api.services import Services
-from foldstack.errors import FoldstackError, OutOfMemory, TooLarge
+from foldstack.cancellation import Abandoned
+from foldstack.errors import FoldstackError, OutOfMemory
 
 logger = logging.getLogger(__name__)
 
 _USABLE_REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
-_METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "DELETE"})
-_FORM_OVERHEAD = 16 << 10
+_METHODS = frozenset({"GET", "POST", "PUT", "DELETE"})
+_CLIENT_GONE = 499
+_LINGERING = 3  # In client timeouts: how long the rest of a refused body is read and dropped.
 
 
 class Gateway:
@@ -35,71 +40,56 @@ class Gateway:
         self._app, self._access, self._metrics = app, access, services.metrics
         self._predict = PredictEndpoint(services)
         self._ids = map((secrets.token_hex(4).encode() + b"-%x").__mod__, itertools.count(1))
-        settings = services.settings
-        self._json_limit = (
-            settings.max_json_bytes,
-            (
-                f"The body is larger than {settings.max_json_mb:g} MiB (FOLDSTACK_MAX_JSON_MB). "
-                "Send a large table as a file."
-            ),
-        )
-        self._upload_limit = (
-            settings.max_upload_bytes + _FORM_OVERHEAD,
-            (f"The upload is over {settings.max_upload_mb:g} MiB (FOLDSTACK_MAX_UPLOAD_MB)."),
-        )
+        self._settings, self._admission = services.settings, services.admission
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            return await self._app(scope, receive, send)
-        started, status = time.perf_counter(), 0
+            await self._app(scope, receive, send)
+            return
+        started, status, is_early = time.perf_counter(), 0, False
         path, method, headers = scope["path"], scope["method"], dict(scope["headers"])
         request_id = headers.get(b"x-request-id")
         if not (request_id and _USABLE_REQUEST_ID.fullmatch(request_id)):
             request_id = next(self._ids)
         logs.request_id.set(request_id.decode())
+        if method == "HEAD":  # The server keeps its own scope, and so leaves the body out.
+            scope, method = {**scope, "method": "GET"}, "GET"
         is_predict = path == "/predict" and method == "POST"
         policy = self._predict_policy if is_predict else self._policies.of(method, path)
+        body, ticket = RequestBody(receive, headers), Ticket(self._admission, receive, policy.lane)
+        admission.current.set(ticket)
 
-        async def send_noting_status(message: Message) -> None:
-            nonlocal status
+        async def reply(message: Message) -> None:
+            nonlocal status, is_early
             if message["type"] == "http.response.start":
                 status = message["status"]
-                ours = (b"x-request-id", request_id), (b"x-content-type-options", b"nosniff")
+                ticket.step_aside()
+                ours = [(b"x-request-id", request_id), (b"x-content-type-options", b"nosniff")]
+                if body.unread and body.may_never_come:
+                    ours.append((b"connection", b"close"))
                 message["headers"] = [*message["headers"], *ours]
+            elif body.unread and not message.get("more_body"):
+                is_early = True
+                message = {**message, "more_body": True}  # It is ended below.
             await send(message)
 
         try:
             self._access.check(policy, headers)
             app = self._predict if is_predict else self._app
-            await app(scope, self._limited(receive, policy, headers), send_noting_status)
-        except ClientDisconnect:
-            status = 499
+            await app(scope, body.admit(ticket, policy.takes_uploads, self._settings), reply)
+        except (ClientDisconnect, Abandoned):
+            status = _CLIENT_GONE
         except Exception as error:
             if status:
                 raise  # The server then breaks the reply off, so it cannot pass for whole.
-            await error_reply(_presentable(error), path)(scope, receive, send_noting_status)
+            await error_reply(_presentable(error), path)(scope, receive, reply)
         finally:
+            ticket.close()
             route = path if is_predict else getattr(scope.get("route"), "path", "other")
             self._record(scope, route, policy, status, time.perf_counter() - started)
-
-    def _limited(self, receive: Receive, policy: Policy, headers: dict[bytes, bytes]) -> Receive:
-        is_form = headers.get(b"content-type", b"").lower().startswith(b"multipart/form-data")
-        takes_files = is_form and policy.takes_uploads
-        left, message = self._upload_limit if takes_files else self._json_limit
-        if declared := headers.get(b"content-length"):
-            if int(declared) > left:
-                raise TooLarge(message)
-            return receive  # The server delivers no more than was declared.
-
-        async def counting() -> Message:
-            nonlocal left
-            received = await receive()
-            left -= len(received.get("body", b""))
-            if left < 0:
-                raise TooLarge(message)
-            return received
-
-        return counting
+        if is_early:
+            await body.discard(_LINGERING * self._settings.client_timeout_seconds)
+            await send({"type": "http.response.body"})
 
     def _record(
         self, scope: Scope, route: str, policy: Policy, status: int, seconds: float

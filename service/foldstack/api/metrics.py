@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest, multiprocess
@@ -58,4 +59,24 @@ class Metrics:
             )
 
     def render(self) -> bytes:
-        return generate_latest(self._registry)
+        """Without the series of deleted versions, which may be in other processes' files too."""
+        families = list(self._registry.collect())
+        gone = self._deleted({s.labels.get("model", "") for each in families for s in each.samples})
+        for family in families:
+            family.samples = [s for s in family.samples if s.labels.get("model") not in gone]
+        for key in [key for key in list(self._series) if key[2] in gone]:
+            self._forget(key)
+        return generate_latest(SimpleNamespace(collect=lambda: families))
+
+    def _deleted(self, model_ids: set[str]) -> set[str]:
+        names = {id_.partition(":")[0] for id_ in model_ids if id_}
+        with suppress(Unavailable):
+            kept = {f"{name}:{v}" for name in names for v in self._store.registry.versions(name)}
+            return model_ids - kept - {""}
+        return set()
+
+    def _forget(self, key: tuple[str, str, str, int]) -> None:
+        if self._series.pop(key, None) and SHARED_FOLDER not in os.environ:
+            with suppress(KeyError):  # Several statuses share one histogram.
+                self._requests.remove(*key)
+                self._latency.remove(*key[:3])

@@ -8,6 +8,8 @@ from typing import Any, Literal, TypeVar
 from fastapi import APIRouter
 from fastapi.routing import APIRoute
 
+from foldstack.api.admission import LaneName
+
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 
 
@@ -18,6 +20,8 @@ class Policy:
     key: Literal["none", "predict", "full"] = "full"
     """The least key that it takes, where the service has keys."""
     takes_uploads: bool = False
+    lane: LaneName | None = None
+    """Where its work runs. None is for control requests, which are quick."""
     quiet: bool = False
     """Its successes are too frequent to log by default, and the metrics count them."""
 
@@ -40,7 +44,7 @@ class Policies:
             for route in router.routes
             if isinstance(route, APIRoute)
         ]
-        self._rules.append((re.compile(open_paths), ("GET", "HEAD"), Policy(key="none")))
+        self._rules.append((re.compile(open_paths), ("GET",), Policy(key="none")))
 
     def of(self, method: str, path: str) -> Policy:
         for pattern, methods, policy in self._rules:

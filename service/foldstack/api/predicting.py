@@ -1,21 +1,33 @@
 """POST /predict. A small request never leaves the event loop, and a large one never runs on it."""
 
 import asyncio
+from collections.abc import Iterator
 from concurrent.futures import Executor
+from functools import partial
 
 import numpy as np
 from pydantic_core import to_json
-from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from foldstack.api.bodies import SMALL_BODY, parse_body
+from foldstack.api import admission
+from foldstack.api.admission import MODEST_BODY, LaneName
+from foldstack.api.bodies import parse_body, read_body
+from foldstack.api.request_body import SMALL_BODY
 from foldstack.api.services import Services
 from foldstack.arrays import Matrix
+from foldstack.columns.encoder import Faults
+from foldstack.contracts.base import Document, Notice, Row
 from foldstack.contracts.predictions import PredictRequest
+from foldstack.errors import TooLarge
+from foldstack.operations.serving import LoadedModel
 from foldstack.predictor.predictor import Predictor
 from foldstack.runtime.stack import ROWS_FOR_THREADS, Scores
+from foldstack.settings import Settings
 
-_LONGEST_ON_THE_LOOP = 0.01
+_LONGEST_ON_THE_LOOP, _LONGEST_BATCH = 0.01, 0.25
+# In a block, rows take a tenth of the time or less that they take alone.
+_LONGEST_PREDICTION = 5
+_SECONDS_PER_NUMBER = 1e-6
 
 Waiting = list[tuple[Matrix, asyncio.Future[Scores]]]
 
@@ -29,8 +41,13 @@ class Batcher:
 
     def __init__(self) -> None:
         self._waiting: dict[Predictor, Waiting] = {}
+        self._seconds = 0.0
 
-    def score(self, predictor: Predictor, rows: Matrix) -> asyncio.Future[Scores]:
+    def has_room(self, seconds: float) -> bool:
+        return seconds < _LONGEST_ON_THE_LOOP and self._seconds < _LONGEST_BATCH
+
+    def score(self, predictor: Predictor, rows: Matrix, seconds: float) -> asyncio.Future[Scores]:
+        self._seconds += seconds
         loop = asyncio.get_running_loop()
         if not self._waiting:
             loop.call_soon(self._flush)
@@ -39,7 +56,7 @@ class Batcher:
         return future
 
     def _flush(self) -> None:
-        batches, self._waiting = self._waiting, {}
+        batches, self._waiting, self._seconds = self._waiting, {}, 0
         for predictor, waiting in batches.items():
             try:
                 scores = predictor.stack.score(np.concatenate([rows for rows, _ in waiting]))
@@ -60,39 +77,84 @@ class PredictEndpoint:
         self._settings, self._models, self._batcher = services.settings, services.models, Batcher()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        body = await _read(receive)
-        if len(body) <= SMALL_BODY:
+        ticket, models, body = admission.current.get(), self._models, await read_body(receive)
+        size = len(body)
+        if size <= SMALL_BODY:
             request = parse_body(body, PredictRequest, self._settings)
         else:
-            request = await asyncio.to_thread(parse_body, body, PredictRequest, self._settings)
-        models = self._models
+            parse = partial(parse_body, body, PredictRequest, self._settings)
+            request = await ticket.run(parse, lane_for(size))
+            del parse
+        del body
         loaded = models.peek(request.model) or await asyncio.to_thread(models.get, request.model)
-        predictor = loaded.predictor
+        predictor, count = loaded.predictor, len(request.rows)
         scope["model_id"] = predictor.model.id
-
-        count = len(request.rows)
-        if count < ROWS_FOR_THREADS and count * loaded.seconds_per_row < _LONGEST_ON_THE_LOOP:
+        seconds = check_size(loaded, count, request.include_members, self._settings)
+        if size <= SMALL_BODY and count < ROWS_FOR_THREADS and self._batcher.has_room(seconds):
             rows, warnings = predictor.encoder.encode(request.rows, request.strict)
-            scores = await self._batcher.score(predictor, rows)
-            reply = to_json(predictor.reply(scores, warnings, request.include_members))
+            scores = await self._batcher.score(predictor, rows, seconds)
+            parts = [
+                _reply(predictor, predictor.records(scores, request.include_members), warnings)
+            ]
         else:
-            reply = await asyncio.to_thread(_answer, predictor, request, models.threads)
-        headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(reply))]
+            answer = partial(_answer, predictor, request, models.threads)
+            parts = await ticket.run(answer, lane_for(size, seconds))
+            ticket.keep_until_sent(sum(map(len, parts)))
+        length = b"%d" % sum(map(len, parts))
+        headers = [(b"content-type", b"application/json"), (b"content-length", length)]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
-        await send({"type": "http.response.body", "body": reply})
+        parts.reverse()
+        while parts:
+            await send(
+                {"type": "http.response.body", "body": parts.pop(), "more_body": bool(parts)}
+            )
 
 
-def _answer(predictor: Predictor, request: PredictRequest, threads: Executor) -> bytes:
-    scores, warnings = predictor.score_rows(request.rows, request.strict, threads)
-    return to_json(predictor.reply(scores, warnings, request.include_members))
+def check_size(loaded: LoadedModel, rows: int, include_members: bool, settings: Settings) -> float:
+    """Refuse more than the limits allow. Gives the seconds that scoring would take, row by row."""
+    predictor = loaded.predictor
+    cells = rows * len(predictor.encoder.inputs)
+    numbers = rows * predictor.outputs * (1 + include_members * len(predictor.stack.members))
+    if cells > settings.max_predict_cells:
+        problem = (
+            f"{cells:,} cells, over {settings.max_predict_cells:,} (FOLDSTACK_MAX_PREDICT_CELLS)"
+        )
+    elif numbers > settings.max_reply_numbers:
+        most = settings.max_reply_numbers
+        problem = f"{numbers:,} probabilities, over {most:,} (FOLDSTACK_MAX_REPLY_NUMBERS)"
+    else:
+        return rows * loaded.seconds_per_row + (cells + numbers) * _SECONDS_PER_NUMBER
+    raise TooLarge(f"For this model the rows make {problem}. Send fewer, or use /predict/file.")
 
 
-async def _read(receive: Receive) -> bytes:
-    parts = []
-    while True:
-        message = await receive()
-        if message["type"] == "http.disconnect":
-            raise ClientDisconnect
-        parts.append(message.get("body", b""))
-        if not message.get("more_body"):
-            return b"".join(parts)
+def lane_for(body_size: int, seconds: float = 0) -> LaneName:
+    return "heavy" if body_size > MODEST_BODY or seconds > _LONGEST_PREDICTION else "prediction"
+
+
+def _reply(predictor: Predictor, records: list[Document], warnings: list[Notice]) -> bytes:
+    model = predictor.model
+    return to_json(
+        {
+            "model_id": model.id,
+            "classes": model.classes,
+            "predictions": records,
+            "warnings": warnings,
+        }
+    )
+
+
+def _answer(predictor: Predictor, request: PredictRequest, threads: Executor) -> list[bytes]:
+    """The reply in parts, none of which holds the interpreter for long."""
+    faults, parts = Faults(request.strict), list[bytes]()
+    for scores in predictor.score_rows(_used_up(request.rows), faults, threads):
+        records = to_json(predictor.records(scores, request.include_members))[1:-1]
+        parts.append(b"," + records if parts else records)
+    before, key, after = _reply(predictor, [], faults.warnings()).partition(b'"predictions":[')
+    return [before + key, *parts, after]
+
+
+def _used_up(rows: list[Row]) -> Iterator[Row]:
+    """Each row is let go once it is encoded."""
+    rows.reverse()
+    while rows:
+        yield rows.pop()

@@ -20,6 +20,7 @@ _STATUSES: dict[type[Exception], int] = {
     errors.TooLarge: 413,
     errors.InvalidInput: 422,
     errors.QueueFull: 429,
+    errors.Busy: 503,
     errors.Unavailable: 503,
     errors.DamagedArtifact: 503,
     errors.NewerFormat: 503,
@@ -28,7 +29,7 @@ _STATUSES: dict[type[Exception], int] = {
 }
 _HEADERS: dict[type[Exception], dict[str, str]] = {
     errors.Unauthorized: {"www-authenticate": "Bearer"},
-    errors.TooLarge: {"connection": "close"},
+    errors.Busy: {"retry-after": "5"},
     errors.QueueFull: {"retry-after": "30"},
     errors.Unavailable: {"retry-after": "5"},
 }

@@ -15,7 +15,7 @@ import uvicorn
 from uvicorn.supervisors import Multiprocess
 
 from foldstack.api.access import Access
-from foldstack.api.protocol import DecliningHttp2
+from foldstack.api.protocol import GuardedProtocol
 from foldstack.errors import Misconfigured
 from foldstack.logs import configure_logging
 from foldstack.process import end_with_parent, loading_libraries
@@ -53,7 +53,7 @@ def serve(settings: Settings, with_worker: bool, demo: bool) -> None:
             access_log=False,
             server_header=False,
             proxy_headers=False,
-            http=DecliningHttp2,
+            http=partial(GuardedProtocol, period=settings.client_timeout_seconds),  # type: ignore[arg-type]
             ws="none",
             timeout_graceful_shutdown=_SECONDS_TO_DRAIN,
             timeout_worker_healthcheck=60,

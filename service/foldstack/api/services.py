@@ -1,17 +1,18 @@
 """What one API process holds for as long as it runs."""
 
 import asyncio
-import time
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 from fastapi import Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
+from foldstack.api import admission
+from foldstack.api.admission import Admission
+from foldstack.api.job_watch import JobWatch
 from foldstack.api.metrics import Metrics
 from foldstack.contracts.jobs import Job
-from foldstack.errors import Unavailable
 from foldstack.operations.serving import LoadedModel, ModelCache
 from foldstack.predictor.predictor import Predictor
 from foldstack.settings import Settings
@@ -31,13 +32,17 @@ def file_reply(media_type: str, description: str) -> dict[str, Any]:
     return {"response_class": StreamingResponse, "responses": {200: reply}}
 
 
+def streamed(chunks: Iterator[bytes], media_type: str, headers: dict[str, str]) -> Response:
+    return StreamingResponse(admission.current.get().stream(chunks), 200, headers, media_type)
+
+
 class Services:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.store = Store(settings)
         self.models = ModelCache(self.store)
         self.metrics = Metrics(self.store, self.models)
-        self.stopping = False
+        self.admission, self.jobs = Admission(settings), JobWatch(self.store.jobs)
 
     async def model(self, reference: str, request: Request) -> LoadedModel:
         loaded = self.models.peek(reference) or await asyncio.to_thread(self.models.get, reference)
@@ -48,13 +53,7 @@ class Services:
         return (await self.model(reference, request)).predictor
 
     async def awaited(self, job: Job, seconds: float) -> Job:
-        """The job once it has ended, or as it stands when the wait or the server does."""
-        deadline, pause = time.monotonic() + seconds, 0.02
-        while not (job.ended or self.stopping) and (left := deadline - time.monotonic()) > 0:
-            await asyncio.sleep(min(pause, left))
-            pause = min(0.25, pause * 1.05)
-            with suppress(Unavailable):
-                job = await asyncio.to_thread(self.store.jobs.get, job.id)
+        job = await self.jobs.awaited(job, seconds)
         if job.model_id:  # Whoever learns of a new version may use it in the very next request.
             await asyncio.to_thread(self.models.refresh)
         return job
@@ -66,6 +65,7 @@ class Services:
         return job
 
     def close(self) -> None:
+        self.admission.threads.shutdown(wait=False)
         self.models.close()
         self.store.close()
 

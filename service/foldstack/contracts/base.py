@@ -3,7 +3,15 @@
 import secrets
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from foldstack.errors import FoldstackError, InvalidInput, quoted, suggest
@@ -14,6 +22,20 @@ _NAME_RULE = "Use up to 64 lower-case letters, digits, - and _, beginning with a
 Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
 Row = dict[str, Any]
 Document = dict[str, Any]
+
+
+def _uncopied(rows: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    """Validation would copy every row, or describe every bad one, with the interpreter held."""
+    if type(rows) is not list or not rows:
+        return validate(rows)
+    for position, row in enumerate(rows):
+        if type(row) is not dict:
+            raise ValueError(f"row {position} is not an object of column names and values")
+    return rows
+
+
+Rows = Annotated[list[Row], WrapValidator(_uncopied)]
+SomeRows = Annotated[list[Row], Field(min_length=1), WrapValidator(_uncopied)]
 T = TypeVar("T", bound=BaseModel)
 
 
@@ -108,6 +130,8 @@ def invalid_fields(errors: list[Any], under: str = "") -> InvalidInput:
         message = error["msg"].removeprefix("Value error, ").rstrip(".")
         if error.get("ctx", {}).get("pattern") == f"^{NAME_PATTERN}$":
             message = _NAME_RULE
+        elif error["type"] == "model_type":
+            message = "Input should be an object"
         fields[under + pointer(*error["loc"], *unknown)] = message
     detail = "; ".join(f"{at.lstrip('/')}: {why}" if at else why for at, why in fields.items())
     return InvalidInput(detail, fields)

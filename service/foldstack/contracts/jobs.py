@@ -3,7 +3,7 @@ from typing import Literal
 
 from pydantic import Field, model_validator
 
-from foldstack.contracts.base import Name, Notice, Page, Problem, Request, Row, Shape
+from foldstack.contracts.base import Name, Notice, Page, Problem, Request, Rows, Shape
 from foldstack.contracts.datasets import ReadOptions
 from foldstack.contracts.decisions import DecisionRule
 from foldstack.contracts.recipes import Recipe
@@ -20,7 +20,7 @@ class LearningRequest(Request):
     target: str | None = None
     """The column to predict. Required, unless `from_model` implies it."""
     dataset_id: str | None = None
-    rows: list[Row] | None = None
+    rows: Rows | None = None
     """The table itself, in place of `dataset_id`."""
     ignore: list[str] = []
     column_kinds: dict[str, str] = {}

@@ -1,13 +1,11 @@
-from pydantic import Field
-
-from foldstack.contracts.base import Notice, Request, Row, Shape
+from foldstack.contracts.base import Notice, Request, Shape, SomeRows
 from foldstack.contracts.datasets import ReadOptions
 
 
 class PredictRequest(Request):
     model: str
     """`churn:3`, `churn@production`, or `churn` for the newest version."""
-    rows: list[Row] = Field(min_length=1)
+    rows: SomeRows
     include_members: bool = False
     """Also give each level-0 member's probabilities."""
     strict: bool = False

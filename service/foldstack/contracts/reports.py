@@ -3,7 +3,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from foldstack.contracts.base import Notice, Page, Request, Row, Shape
+from foldstack.contracts.base import Notice, Page, Request, Rows, Shape
 from foldstack.contracts.datasets import ReadOptions
 from foldstack.contracts.decisions import DecisionRule
 
@@ -17,7 +17,7 @@ HEADLINE_METRICS = ("log_loss", "accuracy", "roc_auc")
 class EvaluateRequest(Request):
     models: list[str] = Field(min_length=1, max_length=20)
     dataset_id: str | None = None
-    rows: list[Row] | None = None
+    rows: Rows | None = None
     """The labelled table itself, in place of `dataset_id`."""
     by: list[str] = Field([], max_length=MOST_SEGMENT_COLUMNS)
     """Columns to break the scores down by."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from foldstack.arrays import Integers, Matrix
+from foldstack.cancellation import checkpoint
 from foldstack.contracts.base import Document, Notice
 from foldstack.contracts.decisions import DecisionRule
 from foldstack.contracts.reports import ClassScores, Entry, EntryKind
@@ -82,6 +83,7 @@ def make_entry(contestant: Contestant, answered: Answered) -> Entry:
 
 def scores(answered: Answered) -> Document:
     """The fields `metrics` and `intervals`."""
+    checkpoint()
     measures = measure(answered)
     intervals = {name: interval_of(METRICS[name], answered) for name in measures}
     return {

@@ -1,5 +1,8 @@
 """A report as one HTML page that needs nothing else."""
 
+from itertools import groupby
+from operator import attrgetter
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from foldstack.contracts.reports import HEADLINE_METRICS, Report
@@ -60,7 +63,12 @@ def render(report: Report) -> str:
         scales={metric: plots.scale_of(report.entries, metric) for metric in HEADLINE_METRICS},
         best=best,
         is_best=is_best,
-        segment_scales={m: plots.scale_of(report.segments, m) for m in HEADLINE_METRICS},
+        segments_by_column={
+            c: list(own) for c, own in groupby(report.segments, attrgetter("column"))
+        },
+        segment_scales={
+            m: plots.scale_of(report.segments, m, whole=True) for m in HEADLINE_METRICS
+        },
         lower_is_better={name for name, metric in METRICS.items() if metric.lower_is_better},
         curve_plots=plots.curve_plots(report),
     )

@@ -45,7 +45,7 @@ class Scale:
         return round(4 + 92 * min(max(share, 0), 1), 2)
 
 
-def scale_of(entries: Sequence[Entry | Segment], metric: str) -> Scale:
+def scale_of(entries: Sequence[Entry | Segment], metric: str, whole: bool = False) -> Scale:
     values = []
     for entry in entries:
         if (value := entry.metrics[metric]) is not None:
@@ -55,7 +55,7 @@ def scale_of(entries: Sequence[Entry | Segment], metric: str) -> Scale:
         return Scale(0, 1)
     # One vote's huge log loss would squeeze all else into a dot, so it is drawn at the edge.
     best = min(high for _, high in values)
-    ceiling = 2 * best if METRICS[metric].highest == math.inf else math.inf
+    ceiling = 2 * best if METRICS[metric].highest == math.inf and not whole else math.inf
     return Scale(
         min(low for low, _ in values), max(best, *(h for _, h in values if h <= ceiling), 0)
     )

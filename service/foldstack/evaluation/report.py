@@ -8,6 +8,7 @@ import numpy as np
 
 from foldstack.contracts.base import Notice, new_id, without_repeats
 from foldstack.contracts.reports import HEADLINE_METRICS, Comparison, Entry, Report, ReportKind
+from foldstack.errors import quoted
 from foldstack.evaluation import paired
 from foldstack.evaluation.entries import (
     Answers,
@@ -48,6 +49,10 @@ class Findings:
     def as_report(
         self, kind: ReportKind, roles: ColumnRoles, row_count: int, warnings: list[Notice]
     ) -> Report:
+        name = roles.weight_column
+        weighted = (
+            f" Scores, but not counts of rows, are weighted by {quoted(name)}." if name else ""
+        )
         return Report(
             id=new_id(),
             kind=kind,
@@ -55,7 +60,7 @@ class Findings:
             target=roles.target,
             weight_column=roles.weight_column,
             row_count=row_count,
-            summary=self.summary,
+            summary=self.summary + weighted,
             entries=self.entries,
             comparisons=self.comparisons,
             warnings=without_repeats(warnings + self.warnings),

@@ -1,5 +1,6 @@
 """Scores for the rows that share a value in some column."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -16,6 +17,7 @@ from foldstack.tables.table import Table
 
 _MOST_SEGMENTS = 50
 _RANGES = 5
+_MIDNIGHT = re.compile(r"[ T]00:00:00(\.0+)?$")
 _FEWEST_ROWS = 30
 
 
@@ -69,10 +71,16 @@ def _ranges(cells: Cells, values: Vector, spelling_of: Integers) -> tuple[list[s
     """About equally many rows in each. Those with no value come last."""
     by_row = values[spelling_of]
     ordered = spelling_of[np.argsort(by_row)[: (~np.isnan(by_row)).sum()]]
-    starts = np.unique(values[ordered[np.arange(_RANGES) * len(ordered) // _RANGES]])
+    levels, counts = np.unique(values[ordered], return_counts=True)
+    # A value that fills most rows, as 0 often does, counts for no more than the others' share.
+    counts = np.minimum(counts, max(1, (len(ordered) - counts.max()) // (_RANGES - 1)))
+    before = np.cumsum(counts) - counts
+    starts = levels[np.unique(before * _RANGES // counts.sum(), return_index=True)[1]]
     bounds = [*np.searchsorted(values[ordered], starts), len(ordered)]
     names = [
-        " to ".join(dict.fromkeys(cells.keys[ordered[at]] for at in (start, stop - 1)))
+        " to ".join(
+            dict.fromkeys(_MIDNIGHT.sub("", cells.keys[ordered[at]]) for at in (start, stop - 1))
+        )
         for start, stop in pairwise(bounds)
     ]
     ranges = np.searchsorted(starts, by_row, "right") - 1

@@ -101,7 +101,7 @@ def _thresholds(stacks: list[Entry]) -> list[str]:
     precision, recall = leader.metrics["precision"], leader.metrics["recall"]
     if leader.threshold is not None and precision is not None and recall is not None:
         sentences.append(
-            f"With its threshold of {leader.threshold:.3g} it has a recall of {recall:.3f} and a "
+            f"Its threshold is {leader.threshold:.3g}, and it has a recall of {recall:.3f} and a "
             f"precision of {precision:.3f}."
         )
     if len({(str(each.decision), each.threshold is None) for each in stacks}) > 1:

@@ -12,10 +12,12 @@ from foldstack.labelled.data import TrainingData
 from foldstack.labelled.leaks import leak_warnings
 from foldstack.labelled.repeats import with_copies_grouped
 from foldstack.labelled.roles import ColumnRoles
+from foldstack.metrics.resampling import effective_count
 from foldstack.tables.cells import Cells
 from foldstack.tables.names import match_names
 from foldstack.tables.table import Table
 
+_ENOUGH_ROWS = 100
 _LEAST_RELATIVE_WEIGHT = 1e-30
 
 
@@ -24,8 +26,24 @@ def training_rows(table: Table, roles: ColumnRoles) -> tuple[TrainingData, list[
     encoder = Encoder(roles.columns)
     matrix, _ = encode_columns(encoder, map(table.cells, encoder.names), table.row_count)
     rows, warnings = labelled_rows(table, roles, matrix)
+    warnings += check_weights(rows, roles)
     rows, of_copies = with_copies_grouped(rows)
     return rows, warnings + of_copies + leak_warnings(encoder.input_names, rows)
+
+
+def check_weights(rows: TrainingData, roles: ColumnRoles) -> list[Notice]:
+    """Whether the weights leave enough to learn from."""
+    if rows.weights is None:
+        return []
+    if not np.ptp(rows.targets):
+        message = "Only the rows of one class have a weight above 0, so there is nothing to learn."
+        raise InvalidInput.at("/weight_column", message)
+    if (worth := effective_count(rows.weights)) > min(_ENOUGH_ROWS, len(rows) / 10):
+        return []
+    message = (
+        f"A few rows have nearly all the weight, so the table tells as much as {worth:.0f} rows."
+    )
+    return [Notice(code="uneven_weights", message=message, column=roles.weight_column)]
 
 
 def new_rows(table: Table, roles: ColumnRoles) -> tuple[TrainingData, list[Notice]]:
@@ -72,7 +90,7 @@ def _weights(name: str, cells: Cells, labelled: Mask) -> Vector:
     weights = cells.numbers[cells.index]
     if len(faulty := np.flatnonzero(labelled & ~(weights >= 0))):
         cell = cells.distinct[cells.index[faulty[0]]].as_py()
-        problem = f"a number of at least 0 in every row, and row {faulty[0] + 1} "
+        problem = f"a number from 0 to 1e30 in every row, and row {faulty[0] + 1} "
         problem += f"has {quoted(cell)}" if cell else "is empty"
     elif not weights[labelled].any():
         first, last = np.flatnonzero(labelled)[[0, -1]] + 1

@@ -25,6 +25,7 @@ _MOST_CELLS_TO_STUDY = 5_000_000
 _EXCESS_OVER_CHANCE = 1.5
 _LEAST_DISAGREEMENT_OF_CASES = 0.15
 _OFTEN = 5
+_CASES_TO_TRUST_A_FACTOR = 12
 _MOST_LEVELS_OF_A_SCALE = 100
 _OVERSAMPLING, _TWINNED_WHEN_OVERSAMPLED = 1.5, 0.8
 # One row that stands out so far, such as that of all defaults, is a common case.
@@ -42,10 +43,11 @@ def with_copies_grouped(rows: TrainingData) -> tuple[TrainingData, list[Notice]]
     strata = np.unique(rows.strata, return_inverse=True)[1]
     repeated = _share_by(strata, sizes[pattern_of] > 1)
     matters = repeated.max() > _NEGLIGIBLE_SHARE
-    if matters and not _are_copies(rows.take(first), sizes, pattern_of, strata):
-        return rows, []
-    common = _are_common(sizes, strata[first])[pattern_of]
-    copies = np.where(common, len(first) + np.arange(len(rows)), pattern_of)
+    if not matters or _are_copies(rows.take(first), sizes, pattern_of, strata):
+        common = _are_common(sizes, strata[first])[pattern_of]
+        copies = np.where(common, len(first) + np.arange(len(rows)), pattern_of)
+    else:
+        copies = _whole_multiples(pattern_of, strata)
     groups = copies if rows.groups is None else _merged(rows.groups, copies)
     count = len(rows) - len(np.unique(copies))
     message = (
@@ -111,6 +113,21 @@ def _twins_by_chance(distinct: TrainingData, sizes: Integers) -> Vector:
         near += rows_sharing(whole - part) - sizes
         odds += (1 - share) / share
     return np.maximum(sizes.sum() * chance, near / np.maximum(odds, 1e-9))
+
+
+def _whole_multiples(pattern_of: Integers, strata: Integers) -> Integers:
+    """Among rows that are alike by chance, the copies of a class that was repeated as a whole.
+
+    All its counts then share a factor. Other rows each stand alone.
+    """
+    copies, cases = np.arange(len(strata)), strata * (pattern_of.max() + 1) + pattern_of
+    for stratum in range(strata.max() + 1):
+        own = np.flatnonzero(strata == stratum)
+        _, counts = np.unique(cases[own], return_counts=True)
+        if len(counts) >= _CASES_TO_TRUST_A_FACTOR:
+            ordered = own[np.argsort(cases[own], kind="stable")].reshape(-1, np.gcd.reduce(counts))
+            copies[ordered] = ordered[:, :1]
+    return copies
 
 
 def _are_common(sizes: Integers, strata: Integers) -> Mask:

@@ -44,6 +44,7 @@ class History:
     patience: int
     losses: dict[int, float] = field(default_factory=dict)
     best_round: int = 0
+    ran_out_of_time: bool = False
 
     def record(self, round_: int, loss: float) -> None:
         if loss < self.losses.get(self.best_round, math.inf) - 1e-5:
@@ -53,7 +54,8 @@ class History:
     def is_over(self, round_: int, deadline: float) -> bool:
         # Long runs improve slowly, and another fold may want more rounds than this one.
         waited = round_ - self.best_round > self.patience + self.best_round // 4
-        return waited or time.monotonic() > deadline
+        self.ran_out_of_time = not waited and time.monotonic() > deadline
+        return waited or self.ran_out_of_time
 
 
 class FittedModel(ABC):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import joblib
 
-from foldstack.errors import FoldstackError, Unavailable
+from foldstack.errors import Conflict, DamagedArtifact, FoldstackError, NewerFormat, Unavailable
 from foldstack.operations.model_folder import load_predictor
 from foldstack.predictor.predictor import Predictor
 from foldstack.settings import MEBIBYTE
@@ -52,6 +52,16 @@ class ModelCache:
     def get(self, reference: str) -> LoadedModel:
         return self.peek(reference) or self._resolve(reference)
 
+    def check_loads(self, model_id: str) -> None:
+        """From its files, even if it is in memory: other processes will have to read them."""
+        try:
+            load_predictor(*self._store.registry.locate(model_id))
+        except (DamagedArtifact, NewerFormat) as error:
+            raise Conflict(f"{model_id} cannot serve, so nothing was changed. {error}") from None
+        except Unavailable:
+            if not self.peek(model_id):  # A roll-back to a loaded model must work in an outage.
+                raise
+
     def loaded(self) -> set[LoadedModel]:
         return set(self._by_reference.copy().values())
 
@@ -71,6 +81,9 @@ class ModelCache:
                 except FoldstackError:
                     with self._changing:
                         self._by_reference.pop(reference, None)
+                except Exception:
+                    logger.exception("%s could not be loaded, and is tried again", reference)
+                    self._change_count = -1
 
     def watch(self) -> None:
         """Refresh until closed, so that changes made through other processes arrive too."""

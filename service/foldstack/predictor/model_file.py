@@ -24,7 +24,7 @@ SUFFIX = ".foldstack"
 _WARNINGS_THAT_TRAVEL = frozenset(
     {"ignored_column", "possible_leak", "rare_class", "marker_as_class", "unlabelled_rows"}
     | {"member_dropped", "no_lightgbm", "undefined_metric", "class_too_small", "repeated_rows"}
-    | {"decision_not_met", "weights_by_resampling", "zero_weight"}
+    | {"decision_not_met", "weights_by_resampling", "zero_weight", "cut_short"}
 )
 _OF_ITS_STORE: Document = {
     "aliases": [],

@@ -1,14 +1,15 @@
 """The predictor: how a model reads its columns, its stack, and its decision."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from foldstack.arrays import Matrix
-from foldstack.columns.encoder import Encoder
-from foldstack.contracts.base import Document, Notice, Row
+from foldstack.columns.encoder import Encoder, Faults
+from foldstack.contracts.base import Document, Row
 from foldstack.contracts.models import Model
 from foldstack.predictor.canary import Canary
 from foldstack.predictor.decisions import DECISIONS, Decision
@@ -16,6 +17,7 @@ from foldstack.runtime.stack import Scores, Stack, StackGraphs
 
 FORMAT_VERSION = 2
 """Of a model in the store and in a file."""
+_BLOCK_ROWS, _BLOCK_CELLS = 4096, 500_000
 
 
 class Predictor:
@@ -25,6 +27,7 @@ class Predictor:
         self.model, self.canary = model, canary
         self.encoder = Encoder(model.columns)
         self.stack = Stack(graphs)
+        self.outputs = len(canary.probabilities[0])
         self.decision: Decision = DECISIONS[model.task](model)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -33,27 +36,26 @@ class Predictor:
     @property
     def no_outputs(self) -> Matrix:
         """The outputs for no rows, which show the names and shapes of the answers."""
-        return np.empty((0, len(self.canary.probabilities[0])))
+        return np.empty((0, self.outputs))
 
     def check(self) -> None:
         self.canary.check(self.stack, self.model.id)
 
     def score_rows(
-        self, rows: Sequence[Row], strict: bool, threads: Executor | None = None
-    ) -> tuple[Scores, list[Notice]]:
-        matrix, warnings = self.encoder.encode(rows, strict)
-        return self.stack.score(matrix, threads), warnings
+        self, rows: Iterable[Row], faults: Faults, threads: Executor | None = None
+    ) -> Iterator[Scores]:
+        """A block at a time, so that memory does not grow with the rows."""
+        width = len(self.encoder.inputs) + self.outputs * len(self.stack.members)
+        height, first, remaining = min(_BLOCK_ROWS, 1 + _BLOCK_CELLS // width), 0, iter(rows)
+        while block := list(islice(remaining, height)):
+            yield self.stack.score(self.encoder.encode_block(block, first, faults), threads)
+            first += len(block)
 
-    def reply(self, scores: Scores, warnings: list[Notice], include_members: bool) -> Document:
-        """The fields of `Predictions`, as a plain dictionary, which costs far less."""
+    def records(self, scores: Scores, include_members: bool) -> list[Document]:
+        """The fields of each `Prediction`, as plain dictionaries, which cost far less."""
         records = self.decision.records(scores.outputs)
         if include_members:
             for name, outputs in zip(self.stack.member_names, scores.members, strict=True):
                 for record, named in zip(records, self.decision.named(outputs), strict=True):
                     record.setdefault("members", {})[name] = named
-        return {
-            "model_id": self.model.id,
-            "classes": self.model.classes,
-            "predictions": records,
-            "warnings": warnings,
-        }
+        return records

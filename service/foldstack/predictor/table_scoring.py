@@ -6,6 +6,7 @@ from concurrent.futures import Executor
 import pyarrow as pa
 
 from foldstack.arrays import Matrix
+from foldstack.cancellation import checkpoint
 from foldstack.columns.table_encoding import FaultyCells, encode_columns, locate_columns
 from foldstack.errors import InvalidInput, listed
 from foldstack.predictor.predictor import Predictor
@@ -58,7 +59,9 @@ class TableScorer:
     def _encoded_batches(self) -> Iterator[tuple[pa.RecordBatch, Matrix, list[FaultyCells]]]:
         table = self._table
         for batch in table.raw_batches():
-            columns = (Cells(table.respelt(name, batch.column(name))) for name in self._used)
+            checkpoint()
+            respelt = (table.respelt(name, batch.column(name)) for name in self._used)
+            columns = Cells.of_each(respelt, len(batch))
             yield batch, *encode_columns(self._predictor.encoder, columns, len(batch))
 
     def _refuse_faults(self) -> None:

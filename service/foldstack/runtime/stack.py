@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldstack.arrays import Matrix
+from foldstack.cancellation import checkpoint
 from foldstack.runtime.graph import Graph, Program
 
 ROWS_FOR_THREADS = 64
@@ -56,6 +57,7 @@ class Stack:
         results = iter((pool.map if pool else map)(lambda task: task[0](task[1]), tasks))
         by_block = []
         for block in blocks:
+            checkpoint()
             outputs = [next(results) for _ in self.members]
             by_block.append([self.upper(block, *outputs), *outputs])
         combined, *members = map(np.concatenate, zip(*by_block, strict=True))

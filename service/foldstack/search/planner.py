@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from foldstack.contracts.base import Notice
-from foldstack.errors import TrainingFailed
+from foldstack.errors import OutOfTime, TrainingFailed, listed
 from foldstack.labelled.data import TrainingData
 from foldstack.preprocessing.size import FoldSize
 from foldstack.search.budget import cut_to_fit, estimate
@@ -15,6 +15,8 @@ from foldstack.search.pruning import blend
 from foldstack.stacking.cross_fit import CrossFitter, FittedMember
 from foldstack.stacking.fold_fit import MemberSpec
 from foldstack.stacking.recipes import StackSpec, make_member_spec
+
+CUT_SHORT = "cut_short"
 
 # When to stop.
 CORE_MEMBERS = 8
@@ -36,7 +38,7 @@ _SHARE_FOR_A_CUSTOM_TOP = 0.3
 # How this machine compares with the estimates.
 _ROUNDS_RUN_PER_ROUND_KEPT = 1.25
 _SHORTEST_TELLING_FIT = 0.05
-_LEAST_SLOWNESS, _MOST_SLOWNESS = 0.5, 20
+_LEAST_SLOWNESS, _MOST_SLOWNESS, _BUSY_SLOWNESS = 0.5, 20, 2
 
 
 class Planner:
@@ -53,11 +55,15 @@ class Planner:
         self._size = FoldSize.of(rows, fitted, max(len(fold.held) for fold in folds))
         portfolio = rows.task.portfolio(spec.recipe.preset or "", fitted)
         self._queue = [make_member_spec(member) for member in portfolio]
-        self._deadline = deadline - _seconds_to_finish(spec, rows, deadline - self._started)
+        self._end, self._finishing = (
+            deadline,
+            _seconds_to_finish(spec, rows, deadline - self._started),
+        )
         self._wave_size = max(1, fitter.pool.width // (len(folds) + fitter.refit))
         refit_turns = fitter.refit * len(rows) / fitted
         self._turns = math.ceil(len(folds) / fitter.pool.width) + refit_turns
         self._slowness = 1.0
+        self._hurried: list[str] = []
         self.members: list[FittedMember] = []
         self.warnings: list[Notice] = []
 
@@ -76,9 +82,27 @@ class Planner:
             if self.members:
                 losses += [blend(self._fitter.rows, self.members)[1]] * len(wave)
             if len(losses) >= CORE_MEMBERS and (_has_levelled_off(losses) or self._had_enough()):
-                break
+                self._queue.clear()
         if not self.members:
             raise TrainingFailed("No member could be fitted. " + self.warnings[-1].message)
+        self._hurried += [spec.name for spec in self._queue]
+        if self._hurried:
+            self.warnings.append(self._cut_short(total))
+
+    def _cut_short(self, total: int) -> Notice:
+        busy = " The machine was slow or busy." if self._slowness > _BUSY_SLOWNESS else ""
+        names = list(dict.fromkeys(self._hurried))
+        message = (
+            f"The time limit cut the search short: {len(names)} of the {total} members were left "
+            f"out or got fewer rows or rounds ({listed(names, 4)}).{busy} A longer `time_limit` "
+            "may give a better model."
+        )
+        return Notice(code=CUT_SHORT, message=message, count=len(names))
+
+    @property
+    def _deadline(self) -> float:
+        """On a slow machine, what comes after the members takes longer too."""
+        return self._end - self._finishing * max(1, min(self._slowness, _BUSY_SLOWNESS))
 
     @property
     def _budget(self) -> float:
@@ -110,7 +134,11 @@ class Planner:
         while self._queue and len(wave) < self._wave_size:
             spec = self._queue.pop(0)
             must = not (self.members or wave) and spec.learner.cheap_on_few_rows
-            if cut := cut_to_fit(spec, self._size, seconds / self._slowness, must):
+            cut = cut_to_fit(spec, self._size, seconds / self._slowness, must)
+            unhurried = cut_to_fit(spec, self._size, math.inf) or spec
+            if not cut or cut.max_rows != unhurried.max_rows:
+                self._hurried.append(spec.name)
+            if cut:
                 wave.append(cut)
             elif not wave:
                 break
@@ -123,11 +151,14 @@ class Planner:
             wave, seconds_per_job=_SHARE_FOR_ROUNDS * seconds, deadline=deadline
         )
         expected = 0.0
-        for result in results:
+        for spec, result in zip(wave, results, strict=True):
             if isinstance(result, TrainingFailed):
+                self._hurried += [spec.name] * isinstance(result.__cause__, OutOfTime)
                 self.warnings.append(Notice(code="member_dropped", message=str(result)))
                 continue
             self.members.append(result)
+            if result.ran_out_of_time:
+                self._hurried.append(result.spec.name)
             cost, kept = estimate(result.spec, self._size), max(result.spec.rounds or [0])
             rounds = _ROUNDS_RUN_PER_ROUND_KEPT * kept + cost.fewest_rounds / 2
             expected = max(expected, cost.fixed + rounds * cost.per_round)

@@ -29,6 +29,7 @@ class FittedMember:
     """NaN in the rows that no fold holds out."""
     canary_outputs: Matrix | None = None
     member_weights: Vector | None = None
+    ran_out_of_time: bool = False
 
 
 @dataclass
@@ -67,7 +68,10 @@ class CrossFitter:
             elif isinstance(late, BaseException):
                 results.append(_failure(spec, late))
             else:
-                results.append(self._assemble(spec, late or early))
+                member = self._assemble(spec, late or early)
+                pending = (each for each in early if isinstance(each, PendingFit))
+                member.ran_out_of_time = any(e.staged.history.ran_out_of_time for e in pending)
+                results.append(member)
         return results
 
     def fit_all(

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pyarrow as pa
 
 from foldstack.contracts.base import Notice, without_repeats
-from foldstack.errors import quoted
+from foldstack.errors import InvalidInput, quoted
 from foldstack.settings import Limits
 from foldstack.tables.names import match_names
 from foldstack.tables.reading.source import check_width
@@ -44,7 +44,13 @@ def _joined(tables: Sequence[Table], limits: Limits) -> Table:
 
 
 @contextmanager
-def as_one(tables: Sequence[Table], limits: Limits) -> Iterator[Table]:
+def as_one(tables: Sequence[Table], limits: Limits, target: str | None = None) -> Iterator[Table]:
+    labelled = [bool(target and match_names([target], table.names)) for table in tables]
+    if any(labelled) and not all(labelled):
+        number = labelled.index(False) + 1
+        raise InvalidInput(
+            f"Of the tables, number {number} lacks the target {quoted(target or '')}."
+        )
     if len(tables) == 1:
         yield tables[0]
     else:

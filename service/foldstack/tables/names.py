@@ -14,7 +14,7 @@ def match_names(wanted: Collection[str], offered: Iterable[str]) -> dict[str, st
     """
     spare = dict.fromkeys(offered)
     matches = {name: name for name in wanted if name in spare}
-    for simplify in (tidy, _caseless):
+    for simplify in (tidy, caseless):
         if len(matches) == len(wanted):
             break
         taken = set(matches.values())
@@ -44,5 +44,5 @@ def find_column(name: str, offered: Collection[str], field: str) -> str:
     return match[name]
 
 
-def _caseless(name: str) -> str:
+def caseless(name: str) -> str:
     return tidy(name).casefold()

@@ -11,27 +11,31 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from foldstack.cancellation import checkpoint
 from foldstack.contracts.base import Notice
 from foldstack.contracts.datasets import ReadAs
-from foldstack.tables.cells import Cells
+from foldstack.tables.cells import Cells, columns_in_a_block
 from foldstack.tables.notation import Notation
 
 TEXT = pa.large_string()
+_CELLS_TO_KEEP = 500_000
 _ROW_GROUP_BYTES = 32 << 20
 
 
 @dataclass
 class Table:
-    """Cells stay as the file spelt them; `notations` respell a column when it is read."""
+    """Cells stay as the file spelt them; a notation respells a column when it is read."""
 
     file: IO[bytes]
     read_as: ReadAs
     warnings: list[Notice] = field(default_factory=list)
-    notations: dict[str, Notation] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._parquet = pq.ParquetFile(self.file, pre_buffer=False)
         self.names: list[str] = self._parquet.schema_arrow.names
+        self._parquet_names = list(self.names)
+        self._notations: dict[str, Notation] = {}
+        self._read: dict[str, Cells] = {}
         self.row_count: int = self._parquet.metadata.num_rows
         self._positions = {name: position for position, name in enumerate(self.names)}
 
@@ -40,12 +44,37 @@ class Table:
 
     def __exit__(self, *_: object) -> None:
         self.file.close()
+        self._read.clear()
         pa.default_memory_pool().release_unused()
 
     def cells(self, name: str) -> Cells:
+        checkpoint()
+        if name not in self._read:
+            self._read_around(self._positions[name])
+        return self._read[name]
+
+    def set_notation(self, name: str, notation: Notation) -> None:
+        self._notations[name] = notation
+        self._read.pop(name, None)
+
+    def _read_around(self, position: int) -> None:
+        """Short columns are read with their neighbours, and a small table is read only once."""
+        if len(self._read) * self.row_count > _CELLS_TO_KEEP:
+            self._read.clear()
+        names, width = self._parquet_names, columns_in_a_block(self.row_count)
+        first = position // width * width
+        wanted = [
+            at
+            for at in range(first, first + width)
+            if at < len(names) and names[at] not in self._read
+        ]
         # By position: Parquet reads a dotted name as a path into nested columns.
-        column = self._parquet.reader.read_column(self._positions[name]).combine_chunks()
-        return Cells(self.respelt(name, column))
+        read = self._parquet.reader.read_all(wanted, use_threads=False).columns
+        columns = (
+            self.respelt(names[at], c.combine_chunks()) for at, c in zip(wanted, read, strict=True)
+        )
+        cells = Cells.of_each(columns, self.row_count)
+        self._read.update(zip((names[at] for at in wanted), cells, strict=True))
 
     def raw_batches(self, cells_per_batch: int = 200_000) -> Iterator[pa.RecordBatch]:
         rows = max(256, cells_per_batch // len(self.names))
@@ -55,11 +84,11 @@ class Table:
         if missing := self.read_as.missing_values:
             gaps = pc.is_in(pc.utf8_trim_whitespace(column), pa.array(missing, TEXT))
             column = pc.if_else(gaps, pa.scalar("", TEXT), column)
-        return self.notations[name].respell(column) if name in self.notations else column
+        return self._notations[name].respell(column) if name in self._notations else column
 
     def write(self, destination: IO[bytes]) -> None:
         """Write the respelt table, which then reads the same without any notation."""
-        if not (self.notations or self.read_as.missing_values):
+        if not (self._notations or self.read_as.missing_values):
             self.file.seek(0)
             shutil.copyfileobj(self.file, destination, 1 << 20)
             return
@@ -114,6 +143,7 @@ def _write_parquet(
         pending: list[pa.RecordBatch] = []
         size = 0
         for columns in batches:
+            checkpoint()
             pending.append(pa.record_batch(list(columns), schema=schema))
             size += pending[-1].get_total_buffer_size()
             if size > _ROW_GROUP_BYTES:

@@ -58,14 +58,16 @@ def compare(request: CompareRequest, table: Table, context: Context) -> Report:
     # Those that adapt go first, so that a slow candidate cannot use up their share of the time.
     order = sorted(range(len(specs)), key=lambda at: specs[at].members is not None)
     fits = list(product(order, range(len(folds))))
-    entered = {}
+    entered, said = {}, dict[tuple[int, str], Notice]()
     for done, (at, number) in enumerate(fits):
         progress(0.1 + 0.85 * done / len(fits), f"fitting {request.candidates[at].name}")
         deadline = time.monotonic() + _seconds(request, context, len(fits), done)
         fit, held = (rows.take(part) for part in folds[number])
         fitted = fit_stack(fit, specs[at], seed, Context(context.limits, context.pool), deadline)
-        entered[at, number] = _candidate(request, at, fitted, held, metric)
-        warnings += fitted.warnings
+        entered[at, number], of_decision = _candidate(request, at, fitted, held, metric)
+        for warning in fitted.warnings + of_decision:  # Said once, though each fold may differ.
+            message = f"{request.candidates[at].name}: {warning.message}"
+            said.setdefault((at, warning.code), warning.model_copy(update={"message": message}))
 
     progress(0.97, "writing the report")
     results: Iterator[FoldResult] = (
@@ -79,7 +81,7 @@ def compare(request: CompareRequest, table: Table, context: Context) -> Report:
     held_per_fitted = fmean(len(fold.held) / len(fold.fit) for fold in folds)
     scored = sum(len(fold.held) for fold in repeats[0])
     findings = judge_folds(by_repeat, held_per_fitted, metric)
-    return findings.as_report("comparison", roles, scored, warnings)
+    return findings.as_report("comparison", roles, scored, [*warnings, *said.values()])
 
 
 def _seconds(request: CompareRequest, context: Context, fits: int, done: int) -> float:
@@ -125,7 +127,7 @@ def _baselines(
 
 def _candidate(
     request: CompareRequest, at: int, fitted: FittedStack, held: TrainingData, metric: str
-) -> list[Contestant]:
+) -> tuple[list[Contestant], list[Notice]]:
     """The stack's answers for one fold, and those of its best member and its vote."""
     name, stack, scored = request.candidates[at].name, Stack(fitted.graphs), fitted.scored
     rows = fitted.rows.without_columns().take(scored)
@@ -146,5 +148,6 @@ def _candidate(
         parts.append(Contestant(f"{name}/vote", "vote", "vote", own))
     rivals = [later.name for later in request.candidates[at + 1 :]] + [part.id for part in parts]
     rivals += [baseline for baseline in held.task.baselines if baseline in request.baselines]
-    own = answers(fitted.outputs[scored], scores.outputs)
-    return [Contestant(name, name, "stack", own, rivals=rivals), *parts]
+    decision, warnings = decider.fit(fitted.outputs[scored])
+    own = Answers.of(decision, scores.outputs)
+    return [Contestant(name, name, "stack", own, rivals=rivals), *parts], warnings

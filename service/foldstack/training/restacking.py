@@ -10,16 +10,18 @@ from foldstack.columns import IGNORED
 from foldstack.contracts.base import Document, Notice
 from foldstack.contracts.jobs import TrainRequest
 from foldstack.contracts.models import Model
-from foldstack.errors import InvalidInput
+from foldstack.errors import InvalidInput, listed
 from foldstack.labelled.data import TrainingData
 from foldstack.labelled.fingerprints import fingerprints, overlaps
 from foldstack.labelled.repeats import REPEATED_ROWS, with_copies_grouped
+from foldstack.labelled.roles import ColumnRoles
 from foldstack.predictor.trained import Trained
 from foldstack.stacking.cross_fit import FittedMember
 from foldstack.stacking.presets import PRESETS
 from foldstack.stacking.recipes import StackSpec, make_member_spec, make_stack_spec, overlay
 from foldstack.tables.names import match_names
 from foldstack.tables.table import Table
+from foldstack.tables.values import canonical
 from foldstack.tasks.base import DECISION_NOT_MET
 from foldstack.training.stack import FittedStack
 
@@ -73,6 +75,22 @@ def with_the_parents_columns(request: TrainRequest, parent: Model, table: Table)
         fields |= {"positive_class": None}
     fields["column_kinds"] = kinds | {name: IGNORED for name in table.names if name not in known}
     return request.model_copy(update=fields)
+
+
+def refit_warnings(parent: Model, roles: ColumnRoles, of_reading: list[Notice]) -> list[Notice]:
+    unused = {column.name for column in roles.columns if column.kind == IGNORED}
+    warnings = [w for w in of_reading if w.code != "absent_column" or w.column not in unused]
+    known = {canonical(label) for label in parent.classes}
+    if new := [c for c in roles.task.described()["classes"] if canonical(c) not in known]:
+        message = (
+            f"The new rows bring the classes {listed(new)}, beside {listed(parent.classes)}. If "
+            "those are only spelt differently, mend the labels and refit again."
+        )
+        warnings.append(Notice(code="new_classes", message=message, column=roles.target))
+    if added := sorted(unused - {column.name for column in parent.columns}):
+        message = f"To use the new columns {listed(added)}, train without `from_model`."
+        warnings.append(Notice(code="new_columns", message=message, count=len(added)))
+    return warnings
 
 
 def inherited_warnings(parent: Model) -> list[Notice]:

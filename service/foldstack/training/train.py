@@ -48,7 +48,7 @@ def train(
     """
     context.progress(0.01, "reading the data")
     earlier = parent.predictor.model if parent else None
-    with as_one(tables.own, context.limits) as table:
+    with as_one(tables.own, context.limits, earlier.target if earlier else request.target) as table:
         roles, warnings = roles_for(request, table, context.limits, earlier)
         rows, of_rows = training_rows(table, roles)
     all_rows, of_added = _with_added(rows, tables, roles)
@@ -104,6 +104,7 @@ def roles_for(
         reasons = {column.name: column.reason for column in parent.columns}
         for column in roles.columns:
             column.reason = reasons.get(column.name, f"{parent.id} did not have it")
+        warnings = restacking.refit_warnings(parent, roles, warnings)
     else:
         roles, warnings = ColumnRoles.of(parent), restacking.inherited_warnings(parent)
     roles.task.check_request(request)

@@ -15,6 +15,8 @@ from foldstack.settings import Settings
 from foldstack.store import Store
 from foldstack.store.leases import Lease, LeaseLost
 
+_NICENESS = 2
+
 
 def main(settings: Settings, pipe: Connection) -> None:
     """Sends ("ready",), then for each job any ("progress", share, stage) and one ("done", …)."""
@@ -65,8 +67,9 @@ def _give_way(cpu_too: bool) -> None:
         signal.signal(number, signal.SIG_IGN)  # The parent decides, so it can hand the job back.
     if cpu_too:
         with suppress(AttributeError, OSError):
-            os.nice(19)
-            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+            # A batch process gets its share beside other work, but never cuts in on a prediction.
+            os.nice(_NICENESS)
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
     end_with_parent()

@@ -2,12 +2,15 @@
 
 import asyncio
 import re
+from functools import partial
 
+import numpy as np
 from fastapi import APIRouter, Request, Response
 from pydantic_core import to_json
 
 from foldstack import __version__
-from foldstack.api.bodies import parse_body
+from foldstack.api import admission
+from foldstack.api.bodies import parse_body, read_body
 from foldstack.api.inference.tensors import (
     InferRequest,
     Output,
@@ -17,10 +20,13 @@ from foldstack.api.inference.tensors import (
     to_rows,
 )
 from foldstack.api.policies import Policy
+from foldstack.api.predicting import check_size, lane_for
 from foldstack.api.routes.health import check_ready
 from foldstack.api.services import App, Services
+from foldstack.columns.encoder import Faults
 from foldstack.contracts.base import Document
 from foldstack.errors import InvalidInput
+from foldstack.operations.serving import LoadedModel
 from foldstack.predictor.predictor import Predictor
 
 router = APIRouter(include_in_schema=False)
@@ -52,7 +58,7 @@ def server_ready(app: App) -> Document:
 @router.get("/v2/models/{name}/versions/{version}")
 @Policy(key="predict", quiet=True)
 async def model_metadata(request: Request, app: App) -> Document:
-    predictor = await _predictor(request, app)
+    predictor = (await _model(request, app)).predictor
     versions = await asyncio.to_thread(app.store.registry.versions, predictor.model.name)
     outputs = predictor.decision.tensors(predictor.no_outputs)
     return {
@@ -75,7 +81,7 @@ async def model_metadata(request: Request, app: App) -> Document:
 @router.get("/v2/models/{name}/versions/{version}/ready")
 @Policy(key="predict", quiet=True)
 async def model_ready(request: Request, app: App) -> Document:
-    return {"name": (await _predictor(request, app)).model.name, "ready": True}
+    return {"name": (await _model(request, app)).predictor.model.name, "ready": True}
 
 
 @router.post("/v2/models/{name}/infer")
@@ -83,29 +89,37 @@ async def model_ready(request: Request, app: App) -> Document:
 @Policy(key="predict", quiet=True)
 async def infer(request: Request, app: App) -> Response:
     # The raw body, since tritonclient sends no Content-Type even for JSON.
-    predictor, body = await _predictor(request, app), await request.body()
+    loaded, body = await _model(request, app), await read_body(request.receive)
     declared = request.headers.get(_JSON_LENGTH, str(len(body)))
     if not re.fullmatch("[0-9]{1,12}", declared) or int(declared) > len(body):
         raise InvalidInput(f"{_JSON_LENGTH} must be the length of the JSON that opens the body.")
-    return await asyncio.to_thread(
-        _infer, app, predictor, body[: int(declared)], body[int(declared) :]
+    ticket, split = admission.current.get(), int(declared)
+    asked = await ticket.run(
+        partial(parse_body, body[:split], InferRequest, app.settings), lane_for(len(body))
     )
+    seconds = check_size(
+        loaded, max(t.shape[0] if t.shape else 1 for t in asked.inputs), False, app.settings
+    )
+    answer = partial(_infer, app, loaded.predictor, asked, body[split:])
+    reply = await ticket.run(answer, lane_for(len(body), seconds))
+    ticket.keep_until_sent(len(reply.body))
+    return reply
 
 
-async def _predictor(request: Request, app: Services) -> Predictor:
+async def _model(request: Request, app: Services) -> LoadedModel:
     """The version is a number or an alias."""
     name, version = request.path_params["name"], request.path_params.get("version")
     if version:
         name += f":{version}" if version.isdigit() else f"@{version}"
-    return await app.predictor(name, request)
+    return await app.model(name, request)
 
 
-def _infer(app: Services, predictor: Predictor, text: bytes, binary: bytes) -> Response:
-    request = parse_body(text, InferRequest, app.settings)
+def _infer(app: Services, predictor: Predictor, request: InferRequest, binary: bytes) -> Response:
     options = request.parameters or Parameters()
     rows = to_rows(request.inputs, binary, predictor.encoder.names)
-    scores, warnings = predictor.score_rows(rows, options.strict, app.models.threads)
-    outputs = predictor.decision.tensors(scores.outputs)
+    faults = Faults(options.strict)
+    blocks = [each.outputs for each in predictor.score_rows(rows, faults, app.models.threads)]
+    outputs, warnings = predictor.decision.tensors(np.concatenate(blocks)), faults.warnings()
 
     tensors, raw = [], b""
     for asked in request.outputs or [Output.model_validate({"name": name}) for name in outputs]:

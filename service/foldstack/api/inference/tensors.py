@@ -3,6 +3,7 @@
 import json
 import math
 import struct
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
@@ -18,6 +19,8 @@ _DTYPES = {
     **{f"INT{8 * size}": f"<i{size}" for size in (1, 2, 4, 8)},
     **{f"FP{8 * size}": f"<f{size}" for size in (2, 4, 8)},
 }
+_CELLS_AT_ONCE = 100_000
+_MOST_TENSORS = 100_000
 _LENGTH = struct.Struct("<I")
 
 
@@ -44,12 +47,12 @@ class Output(BaseModel):
 
 class InferRequest(BaseModel):
     id: str | None = None
-    inputs: list[Input] = Field(min_length=1)
-    outputs: list[Output] | None = None
+    inputs: list[Input] = Field(min_length=1, max_length=_MOST_TENSORS)
+    outputs: list[Output] | None = Field(None, max_length=8)
     parameters: Parameters | None = None
 
 
-def to_rows(inputs: list[Input], binary: bytes, columns: list[str]) -> list[Row]:
+def to_rows(inputs: list[Input], binary: bytes, columns: list[str]) -> Iterator[Row]:
     """From a tensor per column, or from one matrix whose columns are in the model's order."""
     cells, start = {}, 0
     for tensor in inputs:
@@ -76,26 +79,36 @@ def to_rows(inputs: list[Input], binary: bytes, columns: list[str]) -> list[Row]
             raise InvalidInput(
                 "Each column must have the shape [rows] or [rows, 1], with equal rows."
             )
-    if not by_column[0]:
+    if not len(by_column[0]):
         raise InvalidInput("The inputs hold no rows.")
-    return [dict(zip(columns, line, strict=True)) for line in zip(*by_column, strict=True)]
+    # Rows are made as they are needed, since they take many times the room of a tensor.
+    height = 1 + _CELLS_AT_ONCE // len(columns)
+    return (
+        dict(zip(columns, line, strict=True))
+        for start in range(0, len(by_column[0]), height)
+        for line in zip(*(_listed(each[start : start + height]) for each in by_column), strict=True)
+    )
 
 
-def _cells(tensor: Input, raw: bytes | None) -> list[Any]:
+def _listed(cells: Any) -> list[Any]:
+    return cells.tolist() if isinstance(cells, np.ndarray) else cells
+
+
+def _cells(tensor: Input, raw: bytes | None) -> Any:
     name = quoted(tensor.name)
     if tensor.datatype != "BYTES" and tensor.datatype not in _DTYPES:
         raise InvalidInput(f"The input {name} has the unknown datatype {quoted(tensor.datatype)}.")
     try:
         if raw is None:
-            nested = [item if isinstance(item, list) else [item] for item in tensor.data or []]
-            cells = [cell for line in nested for cell in line]
+            nested = (item if isinstance(item, list) else [item] for item in tensor.data or [])
+            cells: Any = [cell for line in nested for cell in line]
         elif tensor.datatype == "BYTES":
             cells = _unpack_texts(raw)
         else:
-            cells = np.frombuffer(raw, _DTYPES[tensor.datatype]).tolist()
+            cells = np.frombuffer(raw, _DTYPES[tensor.datatype])
         # MLServer's pandas codec sends a column that is not all text as JSON, cell by cell.
         if tensor.parameters and tensor.parameters.content_type == "pd_json":
-            cells = [json.loads(cell) if isinstance(cell, str) else cell for cell in cells]
+            cells = [json.loads(cell) if isinstance(cell, str) else cell for cell in _listed(cells)]
     except (ValueError, struct.error, RecursionError) as error:
         raise InvalidInput(f"The data of the input {name} cannot be read: {error}.") from None
     if len(cells) != math.prod(tensor.shape):

@@ -1,16 +1,16 @@
 from fastapi import APIRouter, Request
 
+from foldstack.api import deferred
 from foldstack.api.bodies import documented, file_form
 from foldstack.api.policies import Policy
 from foldstack.api.services import App, PageQuery
 from foldstack.contracts.datasets import Dataset, DatasetPage, ReadOptions
-from foldstack.operations import deferred
 
 router = APIRouter(tags=["datasets"])
 
 
 @router.post("/datasets", status_code=201, openapi_extra=documented(ReadOptions))
-@Policy(takes_uploads=True)
+@Policy(takes_uploads=True, lane="heavy")
 async def create_dataset(request: Request, app: App) -> Dataset:
     """Store a table, and see how it was read."""
     async with file_form(request, ReadOptions) as (_, upload):

@@ -26,7 +26,7 @@ async def check_live() -> Health:
 @Policy(key="none", quiet=True)
 def check_ready(app: App) -> Health:
     """Ready while the registry answers, or while any loaded model can still predict."""
-    if app.stopping:
+    if app.jobs.stopping:
         raise Unavailable("The server is shutting down.")
     if not app.models.loaded():
         app.store.registry.change_count()

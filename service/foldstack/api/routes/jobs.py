@@ -1,5 +1,3 @@
-import asyncio
-
 from fastapi import APIRouter
 
 from foldstack.api.policies import Policy
@@ -17,7 +15,7 @@ def list_jobs(page: PageQuery, app: App) -> JobPage:
 @router.get("/jobs/{id}")
 @Policy(quiet=True)
 async def get_job(id: str, app: App, wait: Wait = 0) -> Job:
-    return await app.awaited(await asyncio.to_thread(app.store.jobs.get, id), wait)
+    return await app.awaited(await app.jobs.current(id, will_wait=wait > 0), wait)
 
 
 @router.post("/jobs/{id}/cancel")

@@ -2,15 +2,16 @@ import asyncio
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
-from fastapi.responses import StreamingResponse
 
+from foldstack.api import deferred
+from foldstack.api.admission import in_lane
 from foldstack.api.bodies import documented, file_form, json_body
 from foldstack.api.model_document import for_model
 from foldstack.api.policies import Policy
-from foldstack.api.services import MODEL_HEADER, App, PageQuery, file_reply
+from foldstack.api.services import MODEL_HEADER, App, PageQuery, file_reply, streamed
 from foldstack.contracts.base import NAME_PATTERN, Document
 from foldstack.contracts.models import AliasRequest, ImportForm, Model, ModelPage
-from foldstack.operations import deferred, transfer
+from foldstack.operations import transfer
 from foldstack.predictor.model_file import SUFFIX
 
 router = APIRouter(tags=["models"])
@@ -29,11 +30,11 @@ def list_models(
 
 
 @router.post("/models", status_code=201, openapi_extra=documented(ImportForm))
-@Policy(takes_uploads=True)
+@Policy(takes_uploads=True, lane="heavy")
 async def import_model(request: Request, response: Response, app: App) -> Model:
     """Store a .foldstack file as the next version under its name."""
     async with file_form(request, ImportForm) as (form, upload):
-        model = await asyncio.to_thread(transfer.import_model, app.store, upload.file, form.name)
+        model = await in_lane(transfer.import_model, app.store, upload.file, form.name)
     await asyncio.to_thread(app.models.refresh)
     response.headers["location"] = f"/models/{model.id}"
     return model
@@ -47,25 +48,27 @@ async def import_model(request: Request, response: Response, app: App) -> Model:
         "`probability_<class>`, and `<member>/probability_<class>`.",
     ),
 )
+@Policy(lane="heavy")
 async def get_out_of_fold(ref: str, request: Request, app: App) -> Response:
     """The answers for the training rows, each from fits that had not seen it."""
     loaded = await app.model(ref, request)
     chunks, model_id = await deferred.out_of_fold_csv(loaded), loaded.predictor.model.id
-    return StreamingResponse(chunks, media_type="text/csv", headers={MODEL_HEADER: model_id})
+    return streamed(chunks, "text/csv", {MODEL_HEADER: model_id})
 
 
 @router.get("/models/{ref}/export", **file_reply(_BYTES, "The .foldstack file."))
+@Policy(lane="heavy")
 async def export_model(ref: str, request: Request, app: App) -> Response:
     """The model as one file, for `POST /models` elsewhere or for `foldstack.load` in Python."""
     predictor = await app.predictor(ref, request)
-    chunks, size = await asyncio.to_thread(transfer.export_model, app.store, predictor)
+    chunks, size = await in_lane(transfer.export_model, app.store, predictor)
     model = predictor.model
     headers = {
         MODEL_HEADER: model.id,
         "content-length": str(size),
         "content-disposition": f'attachment; filename="{model.name}-{model.version}{SUFFIX}"',
     }
-    return StreamingResponse(chunks, media_type=_BYTES, headers=headers)
+    return streamed(chunks, _BYTES, headers)
 
 
 @router.get("/models/{ref}")
@@ -89,8 +92,9 @@ def delete_model(ref: str, app: App) -> None:
 
 @router.put("/models/{name}/aliases/{alias}", openapi_extra=documented(AliasRequest))
 async def set_alias(name: NameInPath, alias: NameInPath, request: Request, app: App) -> Model:
-    """Point an alias at a version. Requests switch over with none failing."""
+    """Point an alias at a version. Requests switch over with none failing. 409 if it is damaged."""
     version = (await json_body(request, AliasRequest, app.settings)).version
+    await asyncio.to_thread(app.models.check_loads, f"{name}:{version}")
     model = await asyncio.to_thread(app.store.registry.set_alias, name, alias, version)
     await asyncio.to_thread(app.models.refresh)
     return model

@@ -1,14 +1,12 @@
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from foldstack.api import examples
+from foldstack.api import deferred, examples
 from foldstack.api.bodies import documented, file_form
 from foldstack.api.policies import Policy
 from foldstack.api.predicting import PredictEndpoint
-from foldstack.api.services import MODEL_HEADER, App, Services, file_reply
+from foldstack.api.services import MODEL_HEADER, App, Services, file_reply, streamed
 from foldstack.contracts.predictions import PredictFileForm, Predictions, PredictRequest
-from foldstack.operations import deferred
 
 router = APIRouter(tags=["predictions"])
 
@@ -27,7 +25,7 @@ class _Delegated(Response):
     response_model=Predictions,
     openapi_extra=documented(PredictRequest, examples.PREDICT),
 )
-@Policy(key="predict", quiet=True)
+@Policy(key="predict", lane="prediction", quiet=True)
 async def predict(app: App) -> Response:
     """Run the level-0 members on the rows, and the combiner on their probabilities."""
     # The gateway goes straight to the same endpoint. This route gives it its place in OpenAPI.
@@ -43,12 +41,10 @@ async def predict(app: App) -> Response:
     ),
     openapi_extra=documented(PredictFileForm),
 )
-@Policy(key="predict", takes_uploads=True)
+@Policy(key="predict", takes_uploads=True, lane="heavy")
 async def predict_file(request: Request, app: App) -> Response:
     """Score a whole file."""
     async with file_form(request, PredictFileForm) as (form, upload):
         predictor = await app.predictor(form.model, request)
         chunks = await deferred.predict_file(app.store, predictor, upload, form, app.models.threads)
-    return StreamingResponse(
-        chunks, media_type="text/csv", headers={MODEL_HEADER: predictor.model.id}
-    )
+    return streamed(chunks, "text/csv", {MODEL_HEADER: predictor.model.id})

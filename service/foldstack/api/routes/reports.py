@@ -3,18 +3,17 @@ import asyncio
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
-from foldstack.api import examples
+from foldstack.api import deferred, examples
 from foldstack.api.bodies import documented, file_form, is_form, json_body
 from foldstack.api.policies import Policy
 from foldstack.api.services import App, PageQuery
 from foldstack.contracts.reports import EvaluateForm, EvaluateRequest, Report, ReportPage
-from foldstack.operations import deferred
 
 router = APIRouter(tags=["reports"])
 
 
 @router.post("/evaluate", openapi_extra=documented(EvaluateRequest, examples.EVALUATE))
-@Policy(takes_uploads=True)
+@Policy(takes_uploads=True, lane="heavy")
 async def evaluate(request: Request, app: App) -> Report:
     """Score models on labelled rows, and test whether they really differ.
 

@@ -2,7 +2,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Request, Response
 
-from foldstack.api import examples
+from foldstack.api import deferred, examples
 from foldstack.api.bodies import documented, file_form, is_form, json_body
 from foldstack.api.policies import Policy
 from foldstack.api.services import App, Services, Wait
@@ -10,7 +10,6 @@ from foldstack.contracts.base import validated
 from foldstack.contracts.jobs import CompareRequest, Job, TrainForm, TrainRequest
 from foldstack.contracts.recipes import AlgorithmPage, PresetPage
 from foldstack.errors import InvalidInput
-from foldstack.operations import deferred
 from foldstack.tables.json_text import parse_json
 
 router = APIRouter(tags=["training"])
@@ -27,7 +26,7 @@ _JOB_REPLIES: dict[int | str, dict[str, Any]] = {
 @router.post(
     "/train", responses=_JOB_REPLIES, openapi_extra=documented(TrainRequest, examples.TRAIN)
 )
-@Policy(takes_uploads=True)
+@Policy(takes_uploads=True, lane="heavy")
 async def train(
     request: Request,
     response: Response,
@@ -47,12 +46,14 @@ async def train(
     else:
         asked = await json_body(request, TrainRequest, app.settings)
         job = await deferred.submit_training(app.store, asked, None, idempotency_key)
+    del asked  # Its rows need not stay in memory while the request waits.
     return await app.accepted(job, wait, response)
 
 
 @router.post(
     "/compare", responses=_JOB_REPLIES, openapi_extra=documented(CompareRequest, examples.COMPARE)
 )
+@Policy(lane="heavy")
 async def compare(
     request: Request,
     response: Response,
@@ -63,6 +64,7 @@ async def compare(
     """Cross-validate recipes against each other and against baselines, on identical folds."""
     asked = await json_body(request, CompareRequest, app.settings)
     job = await deferred.submit_comparison(app.store, asked, idempotency_key)
+    del asked  # Its rows need not stay in memory while the request waits.
     return await app.accepted(job, wait, response)
 
 

@@ -12,7 +12,6 @@ from typing import IO
 
 import chardet
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from foldstack.contracts.base import Notice, Row
 from foldstack.contracts.datasets import ReadAs, ReadOptions
@@ -146,7 +145,8 @@ def _to_table(source: Source, options: ReadOptions, limits: Limits) -> Table:
 def _within_limit(batches: Iterator[list[pa.Array]], limits: Limits) -> Iterator[list[pa.Array]]:
     size = 0
     for columns in batches:
-        size += sum(len(column) + pc.sum(pc.binary_length(column)).as_py() for column in columns)
+        # A column's size counts eight bytes of offset for each cell, where a file has one.
+        size += sum(column.nbytes - 7 * len(column) for column in columns)
         if size > limits.max_upload_bytes:
             raise unpacks_too_large(limits)
         yield columns

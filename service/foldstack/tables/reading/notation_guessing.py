@@ -1,9 +1,9 @@
 """Working out how each column writes its numbers and dates, and saying so where it is a guess."""
 
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow.compute as pc
 
 from foldstack.arrays import Mask
 from foldstack.contracts.base import Notice
@@ -62,7 +62,9 @@ def _readings(name: str, cells: Cells, options: ReadOptions) -> _Readings | None
     dated = cells.matching(_SHORT_DATE)
     if cells.counts[dated].sum() > filled / 4:
         orders, telling = _date_orders(cells.texts(dated, 5000), options)
-        return _readings_at(name, cells, cells.matching(f"^{re.escape(telling)}$"), [], orders)
+        return _readings_at(
+            name, cells, pc.equal(cells.distinct, telling).to_numpy(False), [], orders
+        )
 
     plain = cells.matching(_PLAIN.pattern)
     three_decimals = cells.matching(_THREE_DECIMALS)
@@ -146,11 +148,8 @@ def _settle_numbers(table: Table, columns: list[_Readings], options: ReadOptions
             role = "a thousands separator" if notation.thousands else "a decimal mark"
             _warn(table, each, "number", role, "decimal")
         if notation != _PLAIN:
-            table.notations[each.name] = NumberNotation(
-                notation.decimal,
-                notation.thousands,
-                not (is_text or _all_typed_as_text(table, each, options)),
-            )
+            spare = not (is_text or _all_typed_as_text(table, each, options))
+            table.set_notation(each.name, replace(notation, spare_plain_numbers=spare))
             read_as.thousands = read_as.thousands or notation.thousands
 
 
@@ -176,7 +175,7 @@ def _settle_dates(table: Table, columns: list[_Readings]) -> None:
             if "mdy" in likely and table.read_as.delimiter != ";":
                 order = "mdy"
             _warn(table, each, "date", f"the {_ORDERS[order]}", "date_order")
-        table.notations[each.name] = DateNotation(order)
+        table.set_notation(each.name, DateNotation(order))
         table.read_as.date_order = table.read_as.date_order or order
 
 

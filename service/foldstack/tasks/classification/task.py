@@ -11,7 +11,7 @@ from foldstack.contracts.base import Document, Notice
 from foldstack.contracts.jobs import LearningRequest
 from foldstack.contracts.models import Model
 from foldstack.contracts.recipes import Estimator, Member
-from foldstack.errors import InvalidInput
+from foldstack.errors import InvalidInput, listed
 from foldstack.metrics import METRICS
 from foldstack.metrics.base import Truth
 from foldstack.metrics.labels import FORMULAS
@@ -54,7 +54,10 @@ class Classification(Task):
             message = f"`{metric}` is for two classes. Try `balanced_accuracy`."
             raise InvalidInput.at("/metric", message)
         if request.decision and request.decision.wishes and self.positive is None:
-            message = f"`decision` is for two classes, and the target has {self.outputs}."
+            message = (
+                f"A `decision` is for two classes, and the target has {listed(self.classes)}. "
+                "One that comes from `from_model` is cleared with an empty one: {}."
+            )
             raise InvalidInput.at("/decision", message)
 
     def encode(self, name: str, cells: Cells) -> tuple[Targets, Mask, list[Notice]]:
@@ -118,9 +121,7 @@ class Classification(Task):
         rows = outputs[:, self.positive], targets == self.positive, weights
         if (rule := request.decision) and rule.wishes:
             threshold, shortfall = thresholds.for_rule(rule, *rows)
-            message = (
-                f"The decision's {rule.spoken} cannot be met: {shortfall}. That is what is used."
-            )
+            message = f"The decision's {rule.spoken} cannot be met: {shortfall}."
             warnings = [Notice(code=DECISION_NOT_MET, message=message)] if shortfall else []
             return replace(decision, threshold=threshold, rule=rule), warnings
         if request.metric in FORMULAS:

@@ -75,7 +75,8 @@ def _for_precision(wish: float, cuts: Cuts) -> tuple[float, str | None]:
     # Of the thresholds that catch the most, the highest raises the fewest false alarms.
     at = enough[cuts.hits[enough].argmax()]
     shortfall = (
-        f"the highest precision is {precision[at]:.3f}, at a recall of {cuts.recall[at]:.3f}"
+        f"the highest precision is {precision[at]:.3f}, so the model gives that, at a recall of "
+        f"{cuts.recall[at]:.3f}"
     )
     return float(cuts.thresholds[at]), None if precision[at] >= wish else shortfall
 
@@ -88,7 +89,7 @@ def _for_share(wish: float, cuts: Cuts) -> tuple[float, str | None]:
     lower, higher = cuts.share[at : at + 2]
     return (
         threshold,
-        f"the rows are too few or too alike to flag between {lower:.1%} and {higher:.1%}",
+        f"a threshold can flag {lower:.2%} or {higher:.2%}, so the model flags {lower:.2%}",
     )
 
 
