@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from numba import njit, types
+from numba import config, njit, types
+
+from foldstack.runtime.kernel_cache import KernelCache
 
 
 def given(dtype: str, dimensions: int) -> Any:
@@ -22,4 +24,23 @@ INTEGER, NUMBER = types.int64, types.float64
 
 def kernel(*arguments: Any, **options: Any) -> Callable[[Callable[..., Any]], Any]:
     """Compile for fixed argument types at import, so that no request ever waits for a compiler."""
-    return njit(arguments, cache=True, nogil=True, error_model="numpy", **options)
+
+    def compile_now(function: Callable[..., Any]) -> Any:
+        compiled = _cached(function, **options)
+        if not config.DISABLE_JIT:
+            compiled.compile(arguments)
+            compiled.disable_compile()
+        return compiled
+
+    return compile_now
+
+
+def training_kernel(function: Callable[..., Any]) -> Any:
+    """Compile at the first call, which a process that only predicts never makes."""
+    return _cached(function, fastmath=True)
+
+
+def _cached(function: Callable[..., Any], **options: Any) -> Any:
+    compiled = njit(nogil=True, error_model="numpy", **options)(function)
+    compiled._cache = KernelCache(function)  # What `cache=True` does, with numba's own class.
+    return compiled

@@ -6,10 +6,10 @@ All weights lie in one float32 vector: for each layer its (inputs, outputs) matr
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from foldstack.arrays import Integers
+from foldstack.runtime.compiled import training_kernel
 
 Floats = NDArray[np.float32]
 _single = np.float32
@@ -25,7 +25,7 @@ def split_layers(flat: Any, sizes: Integers) -> list[tuple[Any, Any]]:
     return [(table[:-1], table[-1]) for table in tables]
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@training_kernel
 def run_epoch(
     features: Floats,
     labels: Integers,

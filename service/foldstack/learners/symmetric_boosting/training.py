@@ -5,17 +5,15 @@ higher bins right. Scores have one column for two classes, and else one per clas
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from foldstack.arrays import Integers, Matrix, Vector
+from foldstack.runtime.compiled import training_kernel
 
 Bins = NDArray[np.uint8]
 
-_compiled = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
-
-@_compiled
+@training_kernel
 def choose_splits(
     bins: Bins,
     bin_counts: Integers,
@@ -85,7 +83,7 @@ def choose_splits(
     return splits
 
 
-@_compiled
+@training_kernel
 def leaves_of(bins: Bins, splits: Integers) -> NDArray[np.uint8]:
     leaves = np.zeros(bins.shape[1], np.uint8)
     for level in range(len(splits)):
@@ -95,7 +93,7 @@ def leaves_of(bins: Bins, splits: Integers) -> NDArray[np.uint8]:
     return leaves
 
 
-@_compiled
+@training_kernel
 def leaf_values(
     leaves: Bins,
     count: int,
@@ -127,7 +125,7 @@ def leaf_values(
     return values
 
 
-@_compiled
+@training_kernel
 def advance(leaves: Bins, values: Matrix, odds: Matrix, labels: Integers, errors: Matrix) -> None:
     """Add a tree to the rows' odds, and set their errors."""
     outputs, factors = odds.shape[1], np.exp(values)
