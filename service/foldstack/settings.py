@@ -1,14 +1,25 @@
 """Every setting. Each is also a FOLDSTACK_* environment variable."""
 
+import re
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from foldstack.errors import Misconfigured
 
 MEBIBYTE = 1 << 20
+_DEFAULT_PORT = 8000
+_SERVICE_LINK = re.compile(r"(tcp|udp|sctp)://\S+:\d+")
+
+
+def _unless_service_link(port: object) -> object:
+    """Kubernetes sets FOLDSTACK_PORT to the address of a Service named foldstack.
+
+    The port in it is the Service's, which need not be the container's.
+    """
+    return _DEFAULT_PORT if isinstance(port, str) and _SERVICE_LINK.fullmatch(port) else port
 
 
 class Limits(BaseSettings):
@@ -45,7 +56,9 @@ class Limits(BaseSettings):
 
 class Settings(Limits):
     host: str = "127.0.0.1"
-    port: int = Field(8000, ge=0, le=65535)
+    port: Annotated[int, BeforeValidator(_unless_service_link)] = Field(
+        _DEFAULT_PORT, ge=0, le=65535
+    )
     workers: PositiveInt = 1
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
