@@ -17,10 +17,13 @@ from foldstack.settings import MEBIBYTE, Settings
 from foldstack.store import Store
 from foldstack.store.leases import Lease, LeaseLost
 from foldstack.worker import child
+from foldstack.worker.control_groups import MemoryGroup, memory_groups
 
 logger = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.1
+# In a longer tick, a job could take all that its container has left.
+_CONFINED_TICK_SECONDS = 0.02
 _SWEEP_SECONDS = 5
 _RENEWAL_SECONDS = 0.5
 # A child that has grown past this is replaced, which gives its memory back.
@@ -37,9 +40,9 @@ class _Child:
         far_end.close()
         self.ready = False
 
-    def message(self) -> tuple[Any, ...] | None:
+    def message(self, seconds: float = _TICK_SECONDS) -> tuple[Any, ...] | None:
         try:
-            return self.pipe.recv() if self.pipe.poll(_TICK_SECONDS) else None
+            return self.pipe.recv() if self.pipe.poll(seconds) else None
         except (EOFError, OSError):
             return ("died",)
 
@@ -63,6 +66,7 @@ class Worker:
         self._child: _Child | None = None
         self._stopping = threading.Event()
         self._swept_at = 0.0
+        self._groups: list[MemoryGroup] = []
 
     def stop(self) -> None:
         self._stopping.set()
@@ -111,10 +115,12 @@ class Worker:
         leases = self._store.leases
         started = renewed = time.monotonic()
         state, unsent = (0.0, "starting"), False
+        # Read for each job, since a container can be resized as it runs.
+        self._groups = [] if self._settings.max_job_memory_mb else memory_groups()
         with suppress(OSError):
             current.pipe.send(lease)
         while True:
-            match current.message():
+            match current.message(_CONFINED_TICK_SECONDS if self._groups else _TICK_SECONDS):
                 case ("progress", share, stage):
                     state, unsent = (share, stage), unsent or stage != state[1]
                 case ("done", problem, passing, stragglers):
@@ -161,6 +167,13 @@ class Worker:
                 f"The job ran out of memory: it passed {limit:g} MiB "
                 f"(FOLDSTACK_MAX_JOB_MEMORY_MB). {OutOfMemory.remedy}"
             )
+        for group in self._groups:
+            if group.is_nearly_full():
+                return OutOfMemory(
+                    f"The job ran out of memory: at {current.memory() // MEBIBYTE} MiB it left the "
+                    f"server too little of the container's {group.limit // MEBIBYTE} MiB. "
+                    f"{OutOfMemory.remedy}"
+                )
         return None
 
     def _fail(self, lease: Lease, problem: Problem) -> None:
