@@ -17,7 +17,7 @@ x-storage-keys: &storage-keys
 x-cluster: &cluster
   <<: *foldstack
   profiles: [cluster]
-  environment:
+  environment: &cluster-environment
     <<: [*access, *storage-keys]
     AWS_ENDPOINT_URL: http://storage:8333
     AWS_EC2_METADATA_DISABLED: "true"
@@ -70,7 +70,13 @@ services:
 
   dask-worker:
     <<: *cluster
-    command: [dask, worker, "tcp://dask-scheduler:8786", --nthreads, "1", --no-dashboard, --preload, foldstack.worker.cluster]
+    # Left to itself, Dask gives one thread only one core's share of the memory: 1/16 on 16 cores.
+    command: [dask, worker, "tcp://dask-scheduler:8786", --nthreads, "1", --memory-limit, "${DASK_WORKER_MEMORY:-0.4}",
+              --no-dashboard, --preload, foldstack.worker.cluster]
+    environment:
+      <<: *cluster-environment
+      # A job's rows cannot be spilled to disk, so a worker that paused might never resume.
+      DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE: "False"
     healthcheck: {disable: true}
     deploy: {replicas: 2}
     depends_on:

@@ -104,3 +104,23 @@ def test_a_scheduler_that_is_lost_or_unreachable_fails_the_job_with_that_reason(
         assert "scheduler was lost" in server.finished(reply)["error"]["detail"]
         job = server.finished(server.submit(FRAME, recipe=QUICK))
         assert f"scheduler at {cluster.address} cannot be reached" in job["error"]["detail"]
+
+
+def test_a_job_waits_for_the_last_dask_worker_to_return_and_fails_if_it_does_not(tmp_path):
+    def job_that_loses_its_worker():
+        reply = server.submit(mixed(1000), recipe=LASTING)
+        eventually(lambda: server.get(reply.headers["location"]).json()["progress"] > 0.1)
+        cluster.workers[-1].kill()
+        return reply
+
+    with Dask() as cluster, Server(tmp_path, dask_scheduler=cluster.address) as server:
+        cluster.add_worker()
+        location = job_that_loses_its_worker().headers["location"]
+        job = server.get(location, params={"wait": 120}).json()
+        assert job["status"] == "failed"
+        assert "lost its last worker" in job["error"]["detail"]
+        cluster.add_worker()
+        reply = job_that_loses_its_worker()
+        cluster.add_worker()
+        job = server.finished(reply)
+        assert (job["status"], job["attempts"]) == ("succeeded", 1)

@@ -1,6 +1,8 @@
 """Running a job's (member, fold) fits on a Dask cluster."""
 
 import pickle
+import threading
+import time
 import weakref
 from concurrent.futures import Future, InvalidStateError
 from contextlib import ExitStack, suppress
@@ -19,6 +21,10 @@ from foldstack.worker.cluster import Address, run
 
 _SECONDS_TO_CONNECT = 10
 _SECONDS_FOR_A_WORKER = 30
+_SECONDS_BETWEEN_COUNTS = 1
+_DESERTED = (
+    f"The Dask cluster lost its last worker, and none came back in {_SECONDS_FOR_A_WORKER} s."
+)
 
 
 class ClusterPool(Pool):
@@ -26,6 +32,8 @@ class ClusterPool(Pool):
         super().__init__()
         settings, self._cleanup = store.settings, ExitStack()
         self._written: list[tuple[weakref.ref[TrainingData], Address]] = []
+        self._sent: list[weakref.ref[Future[Any]]] = []
+        self._closed, self._deserted = threading.Event(), threading.Event()
         with ExitStack() as stack:
             self._client = stack.enter_context(_connect(settings.dask_scheduler or ""))
             self.width = _width(self._client)
@@ -33,18 +41,43 @@ class ClusterPool(Pool):
                 store.files.draft(f"scratch/{lease.token}", lease.token)
             )
             self._cleanup = stack.pop_all()
+        threading.Thread(target=self._watch_workers, name="dask-watch", daemon=True).start()
 
     def submit(self, work: Work, rows: TrainingData) -> Future[Any]:
+        local: Future[Any] = Future()
+        self._sent.append(weakref.ref(local))  # Before the check, so that the watch misses none.
+        if self._deserted.is_set():
+            raise TrainingFailed(_DESERTED)
         address = self._address_of(rows)
         remote = self._client.submit(run, pickle.dumps(work), address, pure=False)
-        local: Future[Any] = Future()
         remote.add_done_callback(partial(self._pass_on, local, address))
         local.add_done_callback(lambda done: done.cancelled() and remote.cancel())
         return local
 
     def close(self) -> None:
+        self._closed.set()
         super().close()
         self._cleanup.close()
+
+    def _watch_workers(self) -> None:
+        """Dask keeps a task waiting for ever when there is no worker to run it."""
+        last_seen = time.monotonic()
+        while time.monotonic() < last_seen + _SECONDS_FOR_A_WORKER:
+            if self._closed.wait(_SECONDS_BETWEEN_COUNTS):
+                return
+            if not self._has_no_workers():
+                last_seen = time.monotonic()
+        self._deserted.set()
+        for reference in self._sent:
+            if local := reference():
+                with suppress(InvalidStateError):  # It has ended.
+                    local.set_exception(TrainingFailed(_DESERTED))
+
+    def _has_no_workers(self) -> bool:
+        try:
+            return not self._client.nthreads()
+        except Exception:  # A lost scheduler fails the fits by itself, with its own reason.
+            return False
 
     def _address_of(self, rows: TrainingData) -> Address:
         for earlier, address in self._written:
