@@ -21,12 +21,14 @@ RUN --mount=type=secret,id=certificates \
 
 # hadolint ignore=DL3006
 FROM ${BASE}
+# Any other user that the image is run as is in group 0 by default, so that group may write the store.
 # hadolint ignore=DL3008
 RUN apt-get update \
     && apt-get install -y --no-install-recommends libgomp1 \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --create-home foldstack \
-    && install -d -o foldstack -g foldstack /models /var/cache/foldstack
+    && install -d -o foldstack -g foldstack -m 755 /home/foldstack /var/cache/foldstack \
+    && install -d -o foldstack -g root -m 775 /models
 COPY --from=build /opt/foldstack /opt/foldstack
 ENV PATH=/opt/foldstack/bin:$PATH \
     NUMBA_CACHE_DIR=/var/cache/foldstack \
@@ -38,5 +40,5 @@ RUN python -c "import foldstack.training.train, foldstack.training.process as pr
 VOLUME /models
 EXPOSE 8000
 HEALTHCHECK --interval=15s --timeout=5s --start-period=90s \
-    CMD ["python", "-c", "import http.client, os, sys; c = http.client.HTTPConnection('127.0.0.1', int(os.environ.get('FOLDSTACK_PORT', 8000))); c.request('GET', '/health/ready'); sys.exit(c.getresponse().status != 200)"]
+    CMD ["python", "-c", "import http.client, sys; from foldstack.settings import Settings; c = http.client.HTTPConnection('127.0.0.1', Settings.read().port); c.request('GET', '/health/ready'); sys.exit(c.getresponse().status != 200)"]
 CMD ["foldstack", "serve"]

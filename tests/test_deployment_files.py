@@ -42,3 +42,25 @@ def test_opening_the_port_takes_a_key():
     assert "set FOLDSTACK_API_KEYS" in compose("-f", "deploy/open.yml").stderr
     service = json.loads(compose("-f", "deploy/open.yml", keys="k").stdout)["services"]["foldstack"]
     assert [port.get("host_ip") for port in service["ports"]] == [None]
+
+
+def test_a_dask_worker_has_a_memory_limit_that_ignores_the_cores_and_never_pauses():
+    services = json.loads(compose("--profile", "cluster").stdout)["services"]
+    command, variables = (services["dask-worker"][key] for key in ("command", "environment"))
+    share = float(command[command.index("--memory-limit") + 1])
+    assert 0.5 < share * services["dask-worker"]["deploy"]["replicas"] < 1
+    assert variables.pop("DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE") == "False"
+    assert variables == services["worker"]["environment"]
+
+
+def test_the_kubernetes_manifests_fit_the_schema(tmp_path):
+    def validate(*files):
+        command = [program("kubernetes-validate"), "--strict", *files]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    folder = ROOT / "deploy/kubernetes"
+    result = validate(*folder.glob("*.yaml"))
+    assert (result.returncode, result.stdout.count("INFO")) == (0, 3), result.stdout
+    misspelt = tmp_path / "misspelt.yaml"
+    misspelt.write_text((folder / "deployment.yaml").read_text().replace("startupP", "startUpP"))
+    assert validate(misspelt).returncode != 0
