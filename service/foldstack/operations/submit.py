@@ -1,5 +1,7 @@
 """Checking a request in full, and only then queueing it and keeping its table."""
 
+import hashlib
+import json
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -13,10 +15,11 @@ from foldstack.errors import Conflict, InvalidInput, NotFound
 from foldstack.labelled.reading import labelled_rows, new_rows
 from foldstack.labelled.roles import ColumnRoles, assign_roles
 from foldstack.operations.datasets import describe, open_data, open_dataset
+from foldstack.settings import MEBIBYTE
 from foldstack.stacking.presets import DEFAULTS
 from foldstack.stacking.recipes import StackSpec, hard_limit, make_stack_spec, overlay
 from foldstack.store import Store
-from foldstack.store.jobs import AlreadySubmitted, Submission
+from foldstack.store.jobs import AlreadySubmitted, Idempotency, Submission
 from foldstack.tables.joining import as_one
 from foldstack.tables.table import Table
 from foldstack.training.restacking import inherit
@@ -27,6 +30,10 @@ from foldstack.training.train import roles_for
 def submit_training(
     store: Store, request: TrainRequest, upload: Upload | None, idempotency_key: str | None
 ) -> Job:
+    # First, since what the request refers to may have moved on or gone since it was accepted.
+    idempotency = _idempotency(idempotency_key, "train", request, upload)
+    if job := store.jobs.submitted_with(idempotency):
+        return job
     parent = None if request.from_model is None else store.registry.get(request.from_model)
     request = inherit(request, parent)
     spec = make_stack_spec(request.recipe, store.settings.max_members)
@@ -45,12 +52,13 @@ def submit_training(
                 _check_rows(table, roles_for(request, table, store.settings, parent)[0], [spec])
 
     others = earlier + request.dataset_ids
-    return _Queue(store, "train", request, [spec], idempotency_key, others, parent).add(
-        upload, check
-    )
+    return _Queue(store, "train", request, [spec], idempotency, others, parent).add(upload, check)
 
 
 def submit_comparison(store: Store, request: CompareRequest, idempotency_key: str | None) -> Job:
+    idempotency = _idempotency(idempotency_key, "compare", request, None)
+    if job := store.jobs.submitted_with(idempotency):
+        return job
     names = [candidate.name for candidate in request.candidates] + list(set(request.baselines))
     if len(set(names)) < len(names):
         raise InvalidInput.at("/candidates", "Give each candidate a name that nothing else has.")
@@ -64,7 +72,24 @@ def submit_comparison(store: Store, request: CompareRequest, idempotency_key: st
         roles.task.check_request(request)
         _check_rows(sent[0], roles, specs)
 
-    return _Queue(store, "compare", request, specs, idempotency_key).add(None, check)
+    return _Queue(store, "compare", request, specs, idempotency).add(None, check)
+
+
+def _idempotency(
+    key: str | None, kind: JobKind, request: LearningRequest, upload: Upload | None
+) -> Idempotency | None:
+    """Of what was asked, so that spacing, the order of fields and a form's boundary don't count."""
+    if not key:
+        return None
+    shapes = [request, upload.options] if upload else [request]
+    asked = [kind, *(shape.model_dump(exclude_none=True) for shape in shapes)]
+    digest = hashlib.sha256(json.dumps(asked, sort_keys=True, default=str).encode())
+    if upload:
+        upload.file.seek(0)
+        while block := upload.file.read(MEBIBYTE):
+            digest.update(block)
+        upload.file.seek(0)
+    return Idempotency(key, digest.hexdigest())
 
 
 def _check_rows(table: Table, roles: ColumnRoles, specs: Sequence[StackSpec]) -> None:
@@ -95,7 +120,7 @@ class _Queue:
     kind: JobKind
     request: LearningRequest
     specs: list[StackSpec]
-    idempotency_key: str | None
+    idempotency: Idempotency | None
     other_datasets: list[str] = field(default_factory=list)
     """With any of these, the request need not bring a table of its own."""
     parent: Model | None = None
@@ -104,7 +129,7 @@ class _Queue:
         store, request = self.store, self.request
         try:
             with store.database.reading() as connection:
-                store.jobs.check_admission(connection, self.idempotency_key)
+                store.jobs.check_admission(connection, self.idempotency)
             with ExitStack() as stack:
                 transaction, dataset_id = store.database.writing(), request.dataset_id
                 sources = dataset_id, request.rows, upload
@@ -129,5 +154,5 @@ class _Queue:
             datasets[0],
             datasets + ([self.parent.id] if self.parent else []),
             hard_limit(request.time_limit, self.specs),
-            self.idempotency_key,
+            self.idempotency,
         )

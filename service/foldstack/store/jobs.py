@@ -10,11 +10,17 @@ import sqlalchemy as sa
 
 from foldstack.contracts.base import new_id
 from foldstack.contracts.jobs import Job, JobKind, JobPage
-from foldstack.errors import Conflict, NotFound, QueueFull
+from foldstack.errors import Conflict, InvalidInput, NotFound, QueueFull
 from foldstack.store.database import Database, page_of, row_by_id
 from foldstack.store.schema import datasets, jobs, models
 
 IS_ACTIVE = jobs.c.status.in_(["queued", "running"])
+
+
+@dataclass(frozen=True)
+class Idempotency:
+    key: str
+    request_digest: str
 
 
 @dataclass
@@ -26,7 +32,7 @@ class Submission:
     """The data sets and the model that must stay until the job ends."""
     hard_limit: float | None
     """Seconds after which the job is stopped. None for one that keeps its own deadline."""
-    idempotency_key: str | None
+    idempotency: Idempotency | None
 
 
 class AlreadySubmitted(Exception):
@@ -38,11 +44,13 @@ class Jobs:
     def __init__(self, database: Database, max_queued: int) -> None:
         self._database, self._max_queued = database, max_queued
 
-    def check_admission(self, connection: sa.Connection, idempotency_key: str | None) -> None:
-        if idempotency_key:
-            same = jobs.c.idempotency_key == _digest(idempotency_key)
-            if row := connection.execute(jobs.select().where(same)).first():
-                raise AlreadySubmitted(as_job(row))
+    def submitted_with(self, idempotency: Idempotency | None) -> Job | None:
+        with self._database.reading() as connection:
+            return _submitted_with(connection, idempotency)
+
+    def check_admission(self, connection: sa.Connection, idempotency: Idempotency | None) -> None:
+        if earlier := _submitted_with(connection, idempotency):
+            raise AlreadySubmitted(earlier)
         queued = sa.select(sa.func.count()).select_from(jobs).where(jobs.c.status == "queued")
         if connection.execute(queued).scalar_one() >= self._max_queued:
             raise QueueFull(
@@ -51,17 +59,18 @@ class Jobs:
             )
 
     def submit(self, connection: sa.Connection, submission: Submission) -> Job:
-        self.check_admission(connection, submission.idempotency_key)
+        self.check_admission(connection, submission.idempotency)
         for used in submission.uses:
             table = models if ":" in used else datasets
             if not connection.scalar(sa.select(table.c.id).where(table.c.id == used)):
                 raise NotFound(f"{used} was deleted while the job was being submitted.")
-        id_, key = new_id(), submission.idempotency_key
-        digest = _digest(key) if key else None
+        id_, columns = new_id(), dict(vars(submission))
+        if sent := columns.pop("idempotency"):
+            columns |= {"idempotency_key": _digest(sent.key), "request_digest": sent.request_digest}
         connection.execute(
             jobs.insert().values(
-                vars(submission)
-                | {"uses": json.dumps(submission.uses), "idempotency_key": digest}
+                columns
+                | {"uses": json.dumps(submission.uses)}
                 | {"id": id_, "status": "queued", "stage": "queued", "progress": 0, "attempts": 0}
                 | {"warnings": "[]", "created_at": time.time()}
             )
@@ -109,6 +118,20 @@ def refuse_if_in_use(connection: sa.Connection, id_: str, noun: str) -> None:
 def as_job(row: Any) -> Job:
     parsed = {"error": json.loads(row.error or "null"), "warnings": json.loads(row.warnings)}
     return Job.model_validate(row._asdict() | parsed)
+
+
+def _submitted_with(connection: sa.Connection, idempotency: Idempotency | None) -> Job | None:
+    if idempotency is None:
+        return None
+    same_key = jobs.c.idempotency_key == _digest(idempotency.key)
+    if not (row := connection.execute(jobs.select().where(same_key)).first()):
+        return None
+    if row.request_digest not in (None, idempotency.request_digest):
+        raise InvalidInput(
+            f"This Idempotency-Key was used for another request, which became the {row.kind} job "
+            f"{row.id}. Send a new key with each new request."
+        )
+    return as_job(row)
 
 
 def _digest(key: str) -> str:

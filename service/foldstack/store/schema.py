@@ -2,7 +2,7 @@
 
 from sqlalchemy import Column, Double, Integer, MetaData, Table, Text, UniqueConstraint
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 
@@ -74,6 +74,8 @@ jobs = Table(
     Column("created_at", Double, nullable=False),
     Column("started_at", Double),
     Column("finished_at", Double),
+    # Of the request as it was sent with its idempotency key. Without one, any request matches.
+    Column("request_digest", Text),
 )
 
 # Folders that no row points to: still being written, or waiting to be removed.
