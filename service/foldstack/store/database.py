@@ -19,10 +19,10 @@ from foldstack.errors import (
     StorageFull,
     Unavailable,
     quoted,
-    require_extra,
 )
 from foldstack.settings import Settings
 from foldstack.store import schema
+from foldstack.store.postgres import is_refusal, postgres_engine
 
 SQLITE_FILE = "registry.sqlite"
 
@@ -42,7 +42,7 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         url = settings.database_url
         self.engine = (
-            _postgres_engine(url.get_secret_value()) if url else _sqlite_engine(settings.store)
+            postgres_engine(url.get_secret_value()) if url else _sqlite_engine(settings.store)
         )
         self._migrate()
 
@@ -59,10 +59,12 @@ class Database:
             with self.engine.connect() as connection:
                 yield connection
         except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
-            reason = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-            if "disk is full" in reason or "No space left" in reason:
-                raise StorageFull("The database's disk is full. Free some space.") from error
-            raise Unavailable(f"The database cannot be used at present: {reason}") from error
+            raise self._explained(getattr(error, "orig", error)) from error
+        except exc.DBAPIError as error:
+            if not (error.orig and (error.connection_invalidated or is_refusal(error.orig))):
+                raise
+            self.engine.dispose()  # After a failover, only a new connection finds the primary.
+            raise self._explained(error.orig) from error
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
@@ -75,6 +77,12 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+
+    def _explained(self, error: BaseException) -> StorageFull | Unavailable:
+        reason = str(error).strip().partition("\n")[0]
+        if "disk is full" in reason or "No space left" in reason:
+            return StorageFull("The database's disk is full. Free some space.")
+        return Unavailable(f"The database cannot be used at present: {reason}")
 
     def _migrate(self) -> None:
         with self.reading() as connection:
@@ -100,24 +108,6 @@ def _is_current(connection: sa.Connection) -> bool:
             f"release knows up to {schema.REVISION}). Upgrade Foldstack to open it."
         )
     return revision == schema.REVISION
-
-
-def _postgres_engine(url: str) -> sa.Engine:
-    if not url.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
-        raise Misconfigured(
-            "FOLDSTACK_DATABASE_URL must be postgresql://user:password@host/database."
-        )
-    require_extra("postgres", "psycopg", "FOLDSTACK_DATABASE_URL")
-    try:
-        parsed = sa.make_url(url).set(drivername="postgresql+psycopg")
-    except (exc.ArgumentError, ValueError):
-        raise Misconfigured("FOLDSTACK_DATABASE_URL is not a valid URL.") from None
-    impatient = {"connect_timeout": "3", "tcp_user_timeout": "10000", "client_encoding": "utf8"}
-    return sa.create_engine(
-        parsed.update_query_dict(impatient | dict(parsed.query)),
-        pool_pre_ping=True,
-        pool_timeout=5,
-    )
 
 
 def _sqlite_engine(folder: Path) -> sa.Engine:

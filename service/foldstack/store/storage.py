@@ -1,5 +1,6 @@
 """Choosing where the files are kept."""
 
+import re
 from pathlib import Path
 
 from foldstack.errors import Misconfigured
@@ -9,6 +10,11 @@ from foldstack.store.artifacts import Artifacts, LocalArtifacts
 
 def open_artifacts(settings: Settings) -> Artifacts:
     url = (settings.artifact_url or str(settings.store / "artifacts")).removeprefix("file://")
+    if re.match("s3://[^/]*:.*@", url):  # The location is logged, and quoted in errors.
+        raise Misconfigured(
+            "FOLDSTACK_ARTIFACT_URL cannot hold keys. Set AWS_ACCESS_KEY_ID and "
+            "AWS_SECRET_ACCESS_KEY."
+        )
     if url.startswith("s3://"):
         from foldstack.store.object_storage import ObjectStorage
 
