@@ -67,6 +67,10 @@ class Unavailable(FoldstackError):
     code = "unavailable"
 
 
+class StorageRefused(Unavailable):
+    """The storage is there and declines, so waiting will not help until someone mends it."""
+
+
 class StorageFull(FoldstackError):
     code = "storage-full"
 

@@ -7,14 +7,14 @@ from foldstack.contracts.base import Row, new_id
 from foldstack.contracts.datasets import Column, Dataset, Upload
 from foldstack.errors import InvalidInput
 from foldstack.store import Store
-from foldstack.store.artifacts import reporting_full_disk
 from foldstack.store.datasets import TABLE_FILE
+from foldstack.store.disk import reporting_disk_faults
 from foldstack.tables.reading import read_file, read_rows
 from foldstack.tables.table import Table, reopen
 
 
 def open_upload(store: Store, upload: Upload) -> Table:
-    with reporting_full_disk():
+    with reporting_disk_faults():
         return read_file(upload.file, upload.options, store.settings)
 
 
@@ -43,7 +43,7 @@ def open_data(
         return open_dataset(store, dataset_id)
     if not rows:
         raise InvalidInput.at("/rows", "`rows` is empty.")
-    with reporting_full_disk():
+    with reporting_disk_faults():
         return read_rows(rows, store.settings)
 
 

@@ -1,13 +1,16 @@
 """Running a job: from its stored request and data sets to what it publishes."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 from foldstack.contracts.jobs import CompareRequest, TrainRequest
+from foldstack.errors import Misconfigured, StorageRefused
 from foldstack.operations.datasets import open_dataset
 from foldstack.operations.model_folder import load_predictor, publishing, read_out_of_fold
 from foldstack.predictor.lineage import Lineage
 from foldstack.predictor.trained import Trained
 from foldstack.store import Store
+from foldstack.store.disk import reporting_disk_faults
 from foldstack.store.leases import Lease
 from foldstack.training.comparison import compare
 from foldstack.training.context import Context
@@ -16,6 +19,17 @@ from foldstack.training.train import train
 _SHARE_BEFORE_SAVING = 0.96
 
 
+@contextmanager
+def _failing_when_refused() -> Iterator[None]:
+    """A job waits out an outage. After a refusal it would only train again and again."""
+    try:
+        with reporting_disk_faults():
+            yield
+    except StorageRefused as error:
+        raise Misconfigured(str(error)) from error
+
+
+@_failing_when_refused()
 def run_training(store: Store, lease: Lease, context: Context) -> None:
     request = TrainRequest.model_validate_json(lease.request)
     ids, parent = Lineage[str](), None
@@ -42,6 +56,7 @@ def run_training(store: Store, lease: Lease, context: Context) -> None:
         store.leases.succeed(connection, lease, model.report_id, model.id, model.warnings)
 
 
+@_failing_when_refused()
 def run_comparison(store: Store, lease: Lease, context: Context) -> None:
     request = CompareRequest.model_validate_json(lease.request)
     with open_dataset(store, lease.dataset_id) as table:

@@ -19,6 +19,7 @@ from foldstack.settings import MEBIBYTE
 from foldstack.stacking.presets import DEFAULTS
 from foldstack.stacking.recipes import StackSpec, hard_limit, make_stack_spec, overlay
 from foldstack.store import Store
+from foldstack.store.disk import reporting_disk_faults
 from foldstack.store.jobs import AlreadySubmitted, Idempotency, Submission
 from foldstack.tables.joining import as_one
 from foldstack.tables.table import Table
@@ -40,7 +41,7 @@ def submit_training(
     earlier = _datasets_of(store, parent) if parent else []
 
     def check(sent: list[Table]) -> None:
-        with ExitStack() as opened:
+        with reporting_disk_faults(), ExitStack() as opened:
             ids = dict.fromkeys((earlier if request.refit else []) + request.dataset_ids)
             tables = [opened.enter_context(open_dataset(store, id_)) for id_ in ids] + sent
             if parent and not request.refit:

@@ -14,13 +14,13 @@ from foldstack.predictor.predictor import Predictor
 from foldstack.predictor.trained import Trained
 from foldstack.settings import MEBIBYTE
 from foldstack.store import Store
-from foldstack.store.artifacts import reporting_full_disk
+from foldstack.store.disk import reporting_disk_faults
 
 
 def export_model(store: Store, predictor: Predictor) -> tuple[Iterator[bytes], int]:
     """The file's content and its size. It is written whole first, so that no error comes late."""
     report = store.reports.get(predictor.model.report_id)
-    with ExitStack() as on_error, reporting_full_disk():
+    with ExitStack() as on_error, reporting_disk_faults():
         file = on_error.enter_context(tempfile.TemporaryFile())
         write_model_file(file, Trained(predictor, report))
         size = file.tell()

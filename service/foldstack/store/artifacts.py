@@ -1,6 +1,5 @@
 """Where files are kept. A file is written once under its key, and checked whenever it is read."""
 
-import errno
 import hashlib
 import os
 import shutil
@@ -9,9 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Protocol
 
-from foldstack.errors import DamagedArtifact, StorageFull
+from foldstack.errors import DamagedArtifact, StorageRefused
+from foldstack.store.disk import NOT_ALLOWED, reporting_disk_faults
 
 Writer = Callable[[IO[bytes]], object]
+reporting_full_disk = reporting_disk_faults
 
 
 class Artifacts(Protocol):
@@ -37,7 +38,7 @@ class LocalArtifacts:
 
     def write(self, key: str, writer: Writer) -> str:
         path = self._root / key
-        with reporting_full_disk():
+        with reporting_disk_faults(), _reporting_refusal(key):
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("wb") as file:
                 writer(file)
@@ -80,15 +81,13 @@ def damaged(key: str) -> DamagedArtifact:
 
 
 @contextmanager
-def reporting_full_disk() -> Iterator[None]:
+def _reporting_refusal(key: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise StorageFull(
-                f"The disk is full ({error.strerror}). Free some space and try again."
-            ) from error
-        raise
+        if error.errno not in NOT_ALLOWED:
+            raise
+        raise StorageRefused(f"The file {key} cannot be stored: {error.strerror}.") from error
 
 
 def _sync_folder(folder: Path) -> None:

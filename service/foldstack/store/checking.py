@@ -21,6 +21,7 @@ def announce(store: Store) -> None:
     scheduler = store.settings.dask_scheduler
     logger.info("Using %s%s", store.whereabouts, f", and Dask at {scheduler}" if scheduler else "")
     keys = _some_keys(store)
+    store.database.set_space_aside()
     try:
         # A store with no files yet is asked too, which shows at once whether it can be reached.
         found = any(map(store.files.artifacts.holds, keys or ["probe"]))

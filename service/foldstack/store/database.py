@@ -22,7 +22,9 @@ from foldstack.errors import (
 )
 from foldstack.settings import Settings
 from foldstack.store import schema
+from foldstack.store.disk import NO_ROOM
 from foldstack.store.postgres import is_refusal, postgres_engine
+from foldstack.store.reserve import Reserve
 
 SQLITE_FILE = "registry.sqlite"
 
@@ -35,6 +37,7 @@ _TAKE_THE_WRITE_LOCK = {
     ],
 }
 _SECONDS_TO_WAIT_FOR_SQLITE = 30
+_PRIMARY_CODE_BITS = 0xFF
 _ID = re.compile("[0-9a-f]{16}")
 
 
@@ -44,6 +47,9 @@ class Database:
         self.engine = (
             postgres_engine(url.get_secret_value()) if url else _sqlite_engine(settings.store)
         )
+        self._reserve = None if url else Reserve(settings.store)
+        if self._reserve:
+            self._reserve.make_room()  # Opening the database writes the index of its log.
         self._migrate()
 
     @property
@@ -67,21 +73,37 @@ class Database:
             raise self._explained(error.orig) from error
 
     @contextmanager
-    def writing(self) -> Iterator[sa.Connection]:
-        """A transaction that runs alone, so what it has checked still holds when it commits."""
+    def writing(self, even_if_full: bool = False) -> Iterator[sa.Connection]:
+        """A transaction that runs alone, so what it has checked still holds when it commits.
+
+        `even_if_full` draws on the reserve. It is for deleting, aliases, and getting a job to end.
+        """
         with self.reading() as connection:
             for statement in _TAKE_THE_WRITE_LOCK[self.engine.name]:
                 connection.exec_driver_sql(statement)
+            if self._reserve and even_if_full:
+                self._reserve.make_room()
+            elif self._reserve:
+                self._reserve.refill()
             yield connection
             connection.commit()
+
+    def set_space_aside(self) -> None:
+        """For a store that is being served. A backup has no use for it."""
+        if self._reserve:
+            self._reserve.create()
 
     def close(self) -> None:
         self.engine.dispose()
 
     def _explained(self, error: BaseException) -> StorageFull | Unavailable:
         reason = str(error).strip().partition("\n")[0]
-        if "disk is full" in reason or "No space left" in reason:
+        obstacle = self._reserve.obstacle() if self._reserve and _hides_its_cause(error) else None
+        is_full = "disk is full" in reason or "No space left" in reason
+        if is_full or (obstacle and obstacle.errno in NO_ROOM):
             return StorageFull("The database's disk is full. Free some space.")
+        if obstacle:
+            reason = f"its folder cannot be written ({obstacle.strerror})."
         return Unavailable(f"The database cannot be used at present: {reason}")
 
     def _migrate(self) -> None:
@@ -90,12 +112,17 @@ class Database:
                 return
         from alembic import command, config
 
-        with self.writing() as connection:
+        with self.writing(even_if_full=True) as connection:
             if not _is_current(connection):
                 setup = config.Config(attributes={"connection": connection})
                 location = str(Path(__file__).with_name("migrations")).replace("%", "%%")
                 setup.set_main_option("script_location", location)
                 command.upgrade(setup, schema.REVISION)
+
+
+def _hides_its_cause(error: BaseException) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & _PRIMARY_CODE_BITS
+    return code in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
 
 
 def _is_current(connection: sa.Connection) -> bool:

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 import sqlalchemy as sa
 
 from foldstack.contracts.datasets import Dataset, DatasetPage
-from foldstack.errors import Unavailable
+from foldstack.errors import StorageFull, Unavailable
 from foldstack.store.artifacts import Writer
 from foldstack.store.database import Database, page_of, row_by_id
 from foldstack.store.files import Files, Folder
@@ -42,9 +42,9 @@ class Datasets:
         return DatasetPage(items=items, next_cursor=cursor)
 
     def delete(self, id_: str) -> None:
-        with self._database.writing() as connection:
+        with self._database.writing(even_if_full=True) as connection:
             row = row_by_id(connection, datasets, id_, "data set")
             refuse_if_in_use(connection, id_, "data set")
             self._files.discard(connection, datasets, row)
-        with suppress(Unavailable):
+        with suppress(Unavailable, StorageFull):  # A later sweep will see to it.
             self._files.sweep()

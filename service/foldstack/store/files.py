@@ -80,5 +80,5 @@ class Files:
             keys = list(connection.scalars(sa.select(loose_folders.c.folder).where(condition)))
         for key in keys:
             self.artifacts.remove(key)
-            with self._database.writing() as connection:
+            with self._database.writing(even_if_full=True) as connection:
                 connection.execute(loose_folders.delete().where(loose_folders.c.folder == key))

@@ -93,7 +93,7 @@ class Jobs:
 
     def cancel(self, id_: str) -> Job:
         """Takes effect at once: the worker has lost its lease, and can no longer publish."""
-        with self._database.writing() as connection:
+        with self._database.writing(even_if_full=True) as connection:
             job = as_job(row_by_id(connection, jobs, id_, "job"))
             if job.status in ("succeeded", "failed"):
                 raise Conflict(f"The job has already {job.status}, so it cannot be cancelled.")

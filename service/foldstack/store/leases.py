@@ -43,7 +43,7 @@ class Leases:
         with self._database.reading() as connection:
             if not connection.scalar(sa.select(jobs.c.id).where(queued | lapsed).limit(1)):
                 return None
-        with self._database.writing() as connection:
+        with self._database.writing(even_if_full=True) as connection:
             for row in connection.execute(jobs.select().where(lapsed)).all():
                 _retry(connection, row, "its worker stopped answering")
             oldest = jobs.select().where(queued).order_by(jobs.c.position).limit(1)
@@ -73,16 +73,16 @@ class Leases:
         _update(connection, holding(connection, lease), ending("succeeded"), results, noted)
 
     def fail(self, lease: Lease, problem: Problem) -> None:
-        with self._database.writing() as connection:
+        with self._database.writing(even_if_full=True) as connection:
             _fail(connection, holding(connection, lease), problem)
 
     def retry(self, lease: Lease, reason: str) -> None:
-        with self._database.writing() as connection:
+        with self._database.writing(even_if_full=True) as connection:
             _retry(connection, holding(connection, lease), reason)
 
     def hand_back(self, lease: Lease) -> None:
         """An orderly stop is not the job's fault, so it costs no attempt."""
-        with self._database.writing() as connection:
+        with self._database.writing(even_if_full=True) as connection:
             job = holding(connection, lease)
             _update(connection, job, REQUEUED, {"attempts": job.attempts - 1})
 

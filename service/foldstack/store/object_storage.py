@@ -10,7 +10,8 @@ from pathlib import Path
 import fsspec
 
 from foldstack.errors import FoldstackError, Unavailable, require_extra
-from foldstack.store.artifacts import Writer, checksum_of, damaged, missing, reporting_full_disk
+from foldstack.store.artifacts import Writer, checksum_of, damaged, missing
+from foldstack.store.disk import reporting_disk_faults
 
 # A path that was just handed out may not have been opened yet.
 _SECONDS_IN_USE = 2
@@ -70,7 +71,7 @@ class ObjectStorage:
 
     @contextmanager
     def _partial_file(self) -> Iterator[Path]:
-        with reporting_full_disk():
+        with reporting_disk_faults():
             self._cache.mkdir(parents=True, exist_ok=True)
             descriptor, name = tempfile.mkstemp(".partial", dir=self._cache)
             os.close(descriptor)
@@ -82,7 +83,7 @@ class ObjectStorage:
     @contextmanager
     def _reaching_storage(self) -> Iterator[None]:
         try:
-            with reporting_full_disk():
+            with reporting_disk_faults():
                 yield
         except FoldstackError:
             raise

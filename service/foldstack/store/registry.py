@@ -6,7 +6,16 @@ from typing import Any
 import sqlalchemy as sa
 
 from foldstack.contracts.models import Model, ModelPage, Reference
-from foldstack.errors import Conflict, InvalidInput, NotFound, Unavailable, listed, quoted, suggest
+from foldstack.errors import (
+    Conflict,
+    InvalidInput,
+    NotFound,
+    StorageFull,
+    Unavailable,
+    listed,
+    quoted,
+    suggest,
+)
 from foldstack.store.database import Database, page_of
 from foldstack.store.files import Files, Folder
 from foldstack.store.jobs import refuse_if_in_use
@@ -67,18 +76,18 @@ class Registry:
         reference = Reference.parse(model_id)
         if reference.version is None:
             raise InvalidInput(f"Deleting takes a full ID such as {reference.name}:1.")
-        with self._database.writing() as connection:
+        with self._database.writing(even_if_full=True) as connection:
             row = _find(connection, reference)
             if names := _aliases_of(connection, row):
                 raise Conflict(f"{row.id} has the alias {listed(names)}. Move or delete it first.")
             refuse_if_in_use(connection, row.id, "model")
             self._files.discard(connection, models, row)
             _count_change(connection)
-        with suppress(Unavailable):
+        with suppress(Unavailable, StorageFull):  # A later sweep will see to it.
             self._files.sweep()
 
     def set_alias(self, name: str, alias: str, version: int) -> Model:
-        with self._database.writing() as connection:
+        with self._database.writing(even_if_full=True) as connection:
             row = _find(connection, Reference(name, version))
             connection.execute(aliases.delete().where(_is_alias(name, alias)))
             connection.execute(aliases.insert().values(name=name, alias=alias, version=version))
@@ -86,7 +95,7 @@ class Registry:
             return _model(connection, row)
 
     def delete_alias(self, name: str, alias: str) -> None:
-        with self._database.writing() as connection:
+        with self._database.writing(even_if_full=True) as connection:
             _find(connection, Reference(name, alias=alias))
             connection.execute(aliases.delete().where(_is_alias(name, alias)))
             _count_change(connection)
