@@ -26,7 +26,8 @@ class Artifacts(Protocol):
     def fetch(self, key: str, checksum: str) -> Path:
         """The path of a local copy whose checksum has just been verified."""
 
-    def remove(self, folder: str) -> None: ...
+    def remove(self, folder: str) -> None:
+        """Raises unless the folder is gone."""
 
 
 class LocalArtifacts:
@@ -58,7 +59,15 @@ class LocalArtifacts:
         return path
 
     def remove(self, folder: str) -> None:
-        shutil.rmtree(self._root / folder, ignore_errors=True)
+        path = self._root / folder
+        # Errors are ignored at first, since another process may be removing the same files.
+        shutil.rmtree(path, ignore_errors=True)
+        try:
+            shutil.rmtree(path)
+        except OSError as error:
+            if not isinstance(error, FileNotFoundError) or os.path.lexists(path):
+                reason = error.strerror or error
+                raise StorageRefused(f"The disk refused to delete {folder}: {reason}.") from error
 
 
 def checksum_of(path: Path) -> str:

@@ -6,6 +6,7 @@ cannot remove a file that this database did not write.
 """
 
 import json
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,12 +16,15 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from foldstack.errors import FoldstackError
+from foldstack.errors import FoldstackError, StorageFull, StorageRefused, Unavailable
 from foldstack.store.artifacts import Artifacts, Writer
 from foldstack.store.database import Database
 from foldstack.store.schema import jobs, loose_folders
 
+logger = logging.getLogger(__name__)
+
 _SECONDS_TO_WRITE = 3600
+_SECONDS_BETWEEN_TRIES = 30
 
 
 @dataclass
@@ -76,9 +80,23 @@ class Files:
         self._remove(sa.and_(loose_folders.c.expires < time.time(), ~held))
 
     def _remove(self, condition: Any) -> None:
+        query = sa.select(loose_folders.c.folder).where(condition).order_by(loose_folders.c.expires)
         with self._database.reading() as connection:
-            keys = list(connection.scalars(sa.select(loose_folders.c.folder).where(condition)))
+            keys = list(connection.scalars(query))
         for key in keys:
-            self.artifacts.remove(key)
+            try:
+                self.artifacts.remove(key)
+            except (Unavailable, StorageFull) as error:
+                self._put_off(key)
+                if not isinstance(error, StorageRefused):
+                    raise  # In an outage, each of the others would wait for its own timeout.
+                logger.warning("%s The sweep will try again.", error)
+                continue
             with self._database.writing(even_if_full=True) as connection:
                 connection.execute(loose_folders.delete().where(loose_folders.c.folder == key))
+
+    def _put_off(self, key: str) -> None:
+        """Send a folder to the back of the line, so that it cannot hold up the others."""
+        note = loose_folders.update().where(loose_folders.c.folder == key)
+        with self._database.writing(even_if_full=True) as connection:
+            connection.execute(note.values(expires=time.time() + _SECONDS_BETWEEN_TRIES))
