@@ -23,7 +23,7 @@ def open_dataset(store: Store, dataset_id: str) -> Table:
     # What was said of columns is said anew by whatever uses them.
     of_reading = [w for w in dataset.warnings if w.code not in _COLUMN_WARNINGS]
     names = [column.name for column in dataset.columns]
-    return reopen(folder.fetch(TABLE_FILE).open("rb"), names, dataset.read_as, of_reading)
+    return reopen(folder.open(TABLE_FILE), names, dataset.read_as, of_reading)
 
 
 _COLUMN_WARNINGS = frozenset(

@@ -1,5 +1,6 @@
 """Where files are kept. A file is written once under its key, and checked whenever it is read."""
 
+import errno
 import hashlib
 import os
 import shutil
@@ -52,9 +53,16 @@ class LocalArtifacts:
 
     def fetch(self, key: str, checksum: str) -> Path:
         path = self._root / key
-        if not path.is_file():
-            raise missing(key)
-        if checksum_of(path) != checksum:
+        try:
+            found = checksum_of(path)
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            raise missing(key) from None
+        except OSError as error:
+            if error.errno not in (errno.EIO, errno.EACCES):
+                raise
+            message = f"The stored file {key} cannot be read: {error.strerror}."
+            raise DamagedArtifact(message) from error
+        if found != checksum:
             raise damaged(key)
         return path
 

@@ -39,7 +39,7 @@ def _some_keys(store: Store) -> list[str]:
     with store.database.reading() as connection:
         return [
             f"{row.folder}/{next(iter(json.loads(row.checksums)))}"
-            for table in (schema.datasets, schema.models, schema.reports)
+            for table in schema.WITH_FILES
             for row in connection.execute(
                 sa.select(table.c.folder, table.c.checksums)
                 .order_by(table.c.position.desc())

@@ -8,18 +8,26 @@ cannot remove a file that this database did not write.
 import json
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import sqlalchemy as sa
 
-from foldstack.errors import FoldstackError, StorageFull, StorageRefused, Unavailable
-from foldstack.store.artifacts import Artifacts, Writer
+from foldstack.errors import (
+    DamagedArtifact,
+    FoldstackError,
+    NotFound,
+    StorageFull,
+    StorageRefused,
+    Unavailable,
+)
+from foldstack.store.artifacts import Artifacts, Writer, missing
 from foldstack.store.database import Database
-from foldstack.store.schema import jobs, loose_folders
+from foldstack.store.schema import WITH_FILES, jobs, loose_folders
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +40,8 @@ class Folder:
     artifacts: Artifacts
     key: str
     checksums: dict[str, str] = field(default_factory=dict)
+    require_listed: Callable[[], None] = field(default=lambda: None, compare=False)
+    """Raises NotFound if the folder's row has been deleted, which explains a missing file."""
 
     def write(self, name: str, writer: Writer) -> None:
         self.checksums[name] = self.artifacts.write(f"{self.key}/{name}", writer)
@@ -40,7 +50,25 @@ class Folder:
         self.write(name, lambda file: file.write(text.encode()))
 
     def fetch(self, name: str) -> Path:
-        return self.artifacts.fetch(f"{self.key}/{name}", self.checksums[name])
+        try:
+            return self.artifacts.fetch(f"{self.key}/{name}", self.checksums[name])
+        except DamagedArtifact:
+            self.require_listed()
+            raise
+
+    @contextmanager
+    def reading(self, name: str) -> Iterator[Path]:
+        """As `fetch`, and it also answers for a delete that comes before the block opens it."""
+        path = self.fetch(name)
+        try:
+            yield path
+        except FileNotFoundError:
+            self.require_listed()
+            raise missing(f"{self.key}/{name}") from None
+
+    def open(self, name: str) -> IO[bytes]:
+        with self.reading(name) as path:
+            return path.open("rb")
 
 
 class Files:
@@ -48,7 +76,8 @@ class Files:
         self._database, self.artifacts = database, artifacts
 
     def of(self, row: Any) -> Folder:
-        return Folder(self.artifacts, row.folder, json.loads(row.checksums))
+        require_listed = partial(self._require_listed, row.id, row.folder)
+        return Folder(self.artifacts, row.folder, json.loads(row.checksums), require_listed)
 
     @contextmanager
     def draft(self, key: str, lease: str | None = None) -> Iterator[Folder]:
@@ -78,6 +107,14 @@ class Files:
     def sweep(self) -> None:
         held = sa.exists().where(jobs.c.lease == loose_folders.c.lease, jobs.c.status == "running")
         self._remove(sa.and_(loose_folders.c.expires < time.time(), ~held))
+
+    def _require_listed(self, id_: str, key: str) -> None:
+        with self._database.reading() as connection:
+            for table in WITH_FILES:
+                own = sa.select(table.c.id).where(table.c.id == id_, table.c.folder == key)
+                if connection.scalar(own):
+                    return
+        raise NotFound(f"{id_} was deleted while it was being read.")
 
     def _remove(self, condition: Any) -> None:
         query = sa.select(loose_folders.c.folder).where(condition).order_by(loose_folders.c.expires)

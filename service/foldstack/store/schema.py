@@ -30,6 +30,8 @@ models = _stored(
     UniqueConstraint("name", "version"),
 )
 
+WITH_FILES = (datasets, models, reports)
+
 # Outlives the versions, so that no number is ever given out twice.
 model_names = Table(
     "model_names",
