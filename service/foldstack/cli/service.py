@@ -80,17 +80,19 @@ def copy(
     """Copy a whole store into an empty one, with its IDs and aliases.
 
     The source is the store that `serve` would use, and it may be running. Give --to-store for
-    whichever part has no URL.
+    whichever part has no URL. A damaged file is left out and named, and the exit status is 1.
     """
     if not (to_store or (to_database_url and to_artifact_url)):
         raise Misconfigured("Give --to-store, or both --to-database-url and --to-artifact-url.")
     settings = start(store=store)
     import tempfile
+    from contextlib import closing
 
     from foldstack.settings import Settings
     from foldstack.store import Store
     from foldstack.store.copying import copy_store
     from foldstack.store.database import SQLITE_FILE
+    from foldstack.store.source import open_source
 
     is_embedded = (settings.store / SQLITE_FILE).exists()
     if not (settings.database_url or is_embedded):
@@ -100,9 +102,14 @@ def copy(
             f"Both {store} and FOLDSTACK_DATABASE_URL name a store. To copy the folder, unset that "
             "and FOLDSTACK_ARTIFACT_URL. To copy the other, leave out --store."
         )
-    with tempfile.TemporaryDirectory() as cache:
-        urls: dict[str, Any] = {"database_url": to_database_url, "artifact_url": to_artifact_url}
-        source, target = Store(settings), Store(Settings(store=to_store or Path(cache), **urls))
-        counts = copy_store(source, target)
-    copied = ", ".join(f"{count} {kind}" for kind, count in counts.items())
-    print(f"Copied {copied}\nfrom {source.whereabouts}\nto {target.whereabouts}")
+    urls: dict[str, Any] = {"database_url": to_database_url, "artifact_url": to_artifact_url}
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        closing(open_source(settings, Path(scratch, "source"))) as source,
+        closing(Store(Settings(store=to_store or Path(scratch, "target"), **urls))) as target,
+    ):
+        copied = copy_store(source, target)
+    counts = ", ".join(f"{count} {kind}" for kind, count in copied.counts.items())
+    print(f"Copied {counts}\nfrom {source.whereabouts}\nto {target.whereabouts}")
+    if copied.damage:
+        sys.exit("\n  ".join(["foldstack: The copy lacks these damaged files:", *copied.damage]))

@@ -1,33 +1,41 @@
 """Copying a whole store: to move it to other storage, or to back it up."""
 
 import shutil
+from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from typing import IO
+from typing import Any
 
 import sqlalchemy as sa
 
-from foldstack.errors import Conflict, DamagedArtifact
+from foldstack.errors import Conflict, DamagedArtifact, NotFound
 from foldstack.store import Store, schema
 from foldstack.store.files import Folder
 from foldstack.store.leases import REQUEUED
 
-_WITH_FILES = (schema.datasets, schema.models, schema.reports)
-_COPIED = (*_WITH_FILES, schema.model_names, schema.aliases, schema.jobs)
+_COPIED = (*schema.WITH_FILES, schema.model_names, schema.aliases, schema.jobs)
 
 
-def copy_store(source: Store, target: Store) -> dict[str, int]:
-    """Files go first and all rows in one transaction, so a failed copy can be run again."""
+@dataclass
+class Copied:
+    counts: dict[str, int]
+    damage: list[str]
+    """A line for each file that was left out."""
+
+
+def copy_store(source: Store, target: Store) -> Copied:
+    """Files go first and all rows in one transaction, so a failed copy can be run again.
+
+    What has a damaged file keeps its row, so that restoring that file mends the copy too.
+    """
     with target.database.reading() as connection:
         _require_empty(connection)
-    with source.database.writing() as connection:  # The lock makes the rows one snapshot.
+    # The lock makes the rows one snapshot.
+    with source.database.writing(even_if_full=True) as connection:
         rows = {
             table: connection.execute(table.select().order_by(*table.primary_key)).all()
             for table in _COPIED
         }
-    for table in _WITH_FILES:
-        for row in rows[table]:
-            _copy_folder(source.files.of(row), target.files.of(row))
+    damage = _copy_files(source, target, [row for each in schema.WITH_FILES for row in rows[each]])
     with target.database.writing() as connection:
         _require_empty(connection)
         for table, found in rows.items():
@@ -38,9 +46,8 @@ def copy_store(source: Store, target: Store) -> dict[str, int]:
                 connection.execute(table.insert().values(values))
         running = schema.jobs.c.status == "running"
         connection.execute(schema.jobs.update().where(running).values(REQUEUED))
-    return {
-        table.name: len(found) for table, found in rows.items() if table is not schema.model_names
-    }
+    del rows[schema.model_names]
+    return Copied({table.name: len(found) for table, found in rows.items()}, damage)
 
 
 def _require_empty(connection: sa.Connection) -> None:
@@ -48,14 +55,27 @@ def _require_empty(connection: sa.Connection) -> None:
         raise Conflict("The store to copy into is not empty.")
 
 
-def _copy_folder(original: Folder, copy: Folder) -> None:
-    for name in original.checksums:
-        try:
-            copy.fetch(name)  # It is there from an earlier try, or the two stores share files.
-        except DamagedArtifact:
-            copy.write(name, partial(_copy_file, original.fetch(name)))
+def _copy_files(source: Store, target: Store, rows: list[Any]) -> list[str]:
+    damage, sound = [], 0
+    for row in rows:
+        original = source.files.of(row)
+        copy = Folder(target.files.artifacts, original.key, dict(original.checksums))
+        for name in original.checksums:
+            try:
+                _copy_file(original, copy, name)
+                sound += 1
+            except DamagedArtifact as error:
+                damage.append(f"{row.id}: {error}")
+            except NotFound:
+                raise Conflict(f"{row.id} was deleted during the copy. Run it again.") from None
+    if damage and not sound:  # Likelier a wrong setting than damage, so the target stays empty.
+        raise DamagedArtifact(f"Nothing was copied, since no file is sound. {damage[0]}")
+    return damage
 
 
-def _copy_file(path: Path, destination: IO[bytes]) -> None:
-    with path.open("rb") as file:
-        shutil.copyfileobj(file, destination)
+def _copy_file(original: Folder, copy: Folder, name: str) -> None:
+    try:
+        copy.fetch(name)  # It is there from an earlier try, or the two stores share files.
+    except DamagedArtifact:
+        with original.open(name) as file:
+            copy.write(name, partial(shutil.copyfileobj, file))

@@ -47,17 +47,11 @@ class Database:
         self.engine = (
             postgres_engine(url.get_secret_value()) if url else _sqlite_engine(settings.store)
         )
+        self.location = _location(self.engine)
         self._reserve = None if url else Reserve(settings.store)
         if self._reserve:
             self._reserve.make_room()  # Opening the database writes the index of its log.
         self._migrate()
-
-    @property
-    def location(self) -> str:
-        """With no user, password or options, so that it may be logged."""
-        url = self.engine.url
-        server = f"{url.host or 'localhost'}:{url.port or 5432}/"
-        return f"{'' if self.engine.name == 'sqlite' else server}{url.database}"
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
@@ -118,6 +112,13 @@ class Database:
                 location = str(Path(__file__).with_name("migrations")).replace("%", "%%")
                 setup.set_main_option("script_location", location)
                 command.upgrade(setup, schema.REVISION)
+
+
+def _location(engine: sa.Engine) -> str:
+    """With no user, password or options, so that it may be logged."""
+    url = engine.url
+    server = f"{url.host or 'localhost'}:{url.port or 5432}/"
+    return f"{'' if engine.name == 'sqlite' else server}{url.database}"
 
 
 def _hides_its_cause(error: BaseException) -> bool:

@@ -8,8 +8,12 @@ from foldstack.settings import MEBIBYTE, Settings
 from foldstack.store.artifacts import Artifacts, LocalArtifacts
 
 
+def artifact_url(settings: Settings) -> str:
+    return (settings.artifact_url or str(settings.store / "artifacts")).removeprefix("file://")
+
+
 def open_artifacts(settings: Settings) -> Artifacts:
-    url = (settings.artifact_url or str(settings.store / "artifacts")).removeprefix("file://")
+    url = artifact_url(settings)
     if re.match("s3://[^/]*:.*@", url):  # The location is logged, and quoted in errors.
         raise Misconfigured(
             "FOLDSTACK_ARTIFACT_URL cannot hold keys. Set AWS_ACCESS_KEY_ID and "
