@@ -99,6 +99,29 @@ class Postgres(Restartable):
         return f"{self.url}/{name}"
 
 
+class PgBouncer(Restartable):
+    """In transaction mode, with one server session that all its clients take turns in."""
+
+    def __init__(self, postgres):
+        self._postgres = postgres
+
+    def prepare(self):
+        self.folder.chmod(0o755)
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self._postgres.port} user=test\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 1\n"
+        )
+
+    def start(self):
+        command = program("pgbouncer"), "pgbouncer.ini"
+        self.process = subprocess.Popen(command, **self._postgres.options | {"cwd": self.folder})
+        eventually(lambda: listening(self.port))
+
+    def new_database(self):
+        return self._postgres.new_database().replace(f":{self._postgres.port}/", f":{self.port}/")
+
+
 class S3(Restartable):
     def prepare(self):
         keys = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test-secret"}

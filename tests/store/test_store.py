@@ -89,7 +89,7 @@ def is_gone(store, folder, name):
     for cached in (store.settings.store / "cache").glob("*"):
         cached.unlink()
     with pytest.raises(DamagedArtifact, match="is missing"):
-        folder.fetch(name)
+        folder.artifacts.fetch(f"{folder.key}/{name}", folder.checksums[name])
     return True
 
 
@@ -164,6 +164,26 @@ def test_a_file_that_changed_is_refused(store):
     _, folder = store.datasets.get(queue(store).dataset_id)
     folder.artifacts.write(f"{folder.key}/table.parquet", lambda file: file.write(b"other"))
     with pytest.raises(DamagedArtifact, match="checksum"):
+        folder.fetch("table.parquet")
+
+
+def test_a_read_that_a_delete_overtakes_finds_nothing_rather_than_damage(store):
+    job = queue(store)
+    model_id = publish(store, store.leases.claim())
+    table, model = store.datasets.get(job.dataset_id)[1], store.registry.locate(model_id)[1]
+    store.registry.delete(model_id)
+    with pytest.raises(NotFound, match="m:1 was deleted"):
+        model.fetch("model")
+    with pytest.raises(NotFound, match="was deleted"), table.reading("table.parquet") as path:
+        store.datasets.delete(job.dataset_id)
+        path.unlink(missing_ok=True)  # A cached copy outlives the delete, until it is trimmed.
+        path.read_bytes()
+
+
+def test_a_file_that_is_lost_while_its_row_stays_is_damage(store):
+    _, folder = store.datasets.get(queue(store).dataset_id)
+    folder.artifacts.remove(folder.key)
+    with pytest.raises(DamagedArtifact, match="is missing"):
         folder.fetch("table.parquet")
 
 
