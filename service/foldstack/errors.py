@@ -95,10 +95,10 @@ class OutOfTime(FoldstackError):
     code = "out-of-time"
 
     @classmethod
-    def past(cls, time_limit: float) -> "OutOfTime":
+    def past(cls, hard_limit: float) -> "OutOfTime":
         return cls(
-            f"The recipe did not finish within its `time_limit` of {time_limit:g} s. "
-            "Raise the limit, or use the preset `auto` or `fast`, which adapt to it."
+            f"The recipe did not finish within {hard_limit:g} s. Give it a higher `time_limit`, "
+            "or use the preset `auto` or `fast`, which adapt to theirs."
         )
 
 

@@ -31,6 +31,13 @@ def test_sigterm_answers_open_requests_and_hands_the_job_back(tmp_path):
     assert (job.status, job.attempts) == ("queued", 0)
 
 
+def test_training_yields_to_predictions_but_is_not_left_only_idle_time(server):
+    server.train(FRAME, name="neighbour", recipe=QUICK)
+    (child,) = (p for p in server.children() if os.sched_getscheduler(p.pid) != os.SCHED_OTHER)
+    assert os.sched_getscheduler(child.pid) == os.SCHED_BATCH
+    assert 0 < child.nice() - psutil.Process(server.process.pid).nice() <= 5
+
+
 def test_twenty_trainings_at_once_get_twenty_versions(server):
     with ThreadPoolExecutor(20) as pool:
         models = list(

@@ -15,9 +15,9 @@ def wire(tmp_path):
     return tmp_path / "wire"
 
 
-def wired_server(wire):
+def wired_server(wire, **settings):
     env = {"PYTHONPATH": str(Path(__file__).with_name("tripwire")), "TRIPWIRE": str(wire)}
-    return Server(wire.with_name("store"), env=env, lease_seconds=2)
+    return Server(wire.with_name("store"), env=env, lease_seconds=2, **settings)
 
 
 @pytest.mark.slow
@@ -46,6 +46,19 @@ def test_a_job_that_keeps_killing_its_worker_fails_after_three_attempts(wire):
         job = server.finished(server.submit(FRAME, recipe=QUICK))
     assert (job["status"], job["attempts"]) == ("failed", 3)
     assert "died in each of 3 attempts" in job["error"]["detail"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("options", "seconds"), [({"time_limit": 1}, 22), ({"recipe": QUICK}, 6)], ids=["auto", "fixed"]
+)
+def test_a_job_that_hangs_fails_at_its_hard_limit_and_the_next_one_runs(wire, options, seconds):
+    wire.write_text("fitting hang")
+    with wired_server(wire, max_job_seconds=6) as server:
+        error = server.finished(server.submit(FRAME, **options))["error"]
+        assert error["type"] == "urn:foldstack:problem:out-of-time"
+        assert f"within {seconds} s" in error["detail"]
+        assert server.train(FRAME, recipe=QUICK, time_limit=60)["version"] == 1
 
 
 def test_a_model_that_predicts_otherwise_once_saved_is_never_published(wire):

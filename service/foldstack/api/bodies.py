@@ -22,7 +22,7 @@ from foldstack.contracts.base import Document, Form, T, validated
 from foldstack.contracts.datasets import ReadOptions, Upload
 from foldstack.errors import InvalidInput, TooLarge
 from foldstack.settings import MEBIBYTE, Settings
-from foldstack.store.artifacts import reporting_full_disk
+from foldstack.store.disk import reporting_disk_faults
 from foldstack.tables.json_text import parse_json
 
 # Validation reports every fault that it finds, so what is not the table must be small.
@@ -67,7 +67,7 @@ async def file_form(request: Request, shape: type[T]) -> AsyncIterator[tuple[T, 
     if not is_form(request):
         raise InvalidInput("Send a multipart form with a `file`, as `curl -F file=@PATH` does.")
     try:
-        with reporting_full_disk():
+        with reporting_disk_faults():
             form = await request.form(max_files=1, max_fields=6000)
     except (HTTPException, ValueError, LookupError) as error:
         raise InvalidInput(f"The form cannot be read: {getattr(error, 'detail', error)}") from None

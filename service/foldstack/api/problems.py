@@ -37,7 +37,8 @@ _HEADERS: dict[type[Exception], dict[str, str]] = {
 
 def error_reply(error: errors.FoldstackError, path: str) -> Response:
     status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 500)
-    return _reply(Problem.of(error, status), path, _HEADERS.get(type(error), {}))
+    headers = next((found for kind, found in _HEADERS.items() if isinstance(error, kind)), {})
+    return _reply(Problem.of(error, status), path, headers)
 
 
 def _reply(problem: Problem, path: str, headers: dict[str, str]) -> Response:

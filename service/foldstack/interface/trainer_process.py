@@ -52,10 +52,11 @@ def _train(order: Order, send: Callable[..., None]) -> Trained:
     earlier = order.parent.predictor.model if order.parent else None
     request = inherit(order.request, earlier)
     spec = make_stack_spec(request.recipe, order.limits.max_members)
-    send("started", hard_limit(request.time_limit, [spec]))
     with ExitStack() as opened, closing(Pool()) as pool:
         context = Context(order.limits, pool, lambda *state: send("progress", *state))
         tables = order.tables.map(lambda packed: opened.enter_context(packed.open()))
+        cells = sum(table.row_count * len(table.names) for table in tables.own)
+        send("started", hard_limit(request, [spec], cells))
         trained = train(request, tables, context, order.parent)
     name = trained.predictor.model.name
     return trained.as_version(name, earlier.version + 1) if earlier else trained

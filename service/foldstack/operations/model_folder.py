@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import joblib
 import numpy as np
@@ -63,29 +63,35 @@ def load_predictor(
     model_id: str, folder: Folder, share_memory: bool = False
 ) -> tuple[Predictor, int]:
     """The predictor, proven on its canary, and its size in bytes."""
-    content = json.loads(folder.fetch(_MANIFEST_FILE).read_bytes())
+    with folder.open(_MANIFEST_FILE) as file:
+        content = json.load(file)
     check_versions(model_id, content)
-    manifest, path = Manifest.model_validate(content), folder.fetch(_MODEL_FILE)
+    manifest = Manifest.model_validate(content)
     share_memory = share_memory and manifest.array_count <= _MOST_MAPPED_ARRAYS
-    graphs = StackGraphs.from_plain(_load_mapped(path) if share_memory else joblib.load(path))
-    predictor = Predictor(manifest.model, graphs, manifest.canary)
+    with folder.reading(_MODEL_FILE) as path:
+        size, plain = path.stat().st_size, _load_mapped(path) if share_memory else joblib.load(path)
+    predictor = Predictor(manifest.model, StackGraphs.from_plain(plain), manifest.canary)
     predictor.check()
-    return predictor, path.stat().st_size
+    return predictor, size
 
 
 def read_out_of_fold(folder: Folder) -> OutOfFold | None:
     """An imported model has none."""
-    if _OUT_OF_FOLD_FILE not in folder.checksums:
+    if (members := _read_if_kept(folder, _OUT_OF_FOLD_FILE)) is None:
         return None
-    has_stack = _STACK_OUT_OF_FOLD_FILE in folder.checksums
-    of_stack = joblib.load(folder.fetch(_STACK_OUT_OF_FOLD_FILE)) if has_stack else {}
-    return OutOfFold(joblib.load(folder.fetch(_OUT_OF_FOLD_FILE)), **of_stack)
+    return OutOfFold(members, **(_read_if_kept(folder, _STACK_OUT_OF_FOLD_FILE) or {}))
 
 
 def read_fingerprints(folder: Folder) -> Fingerprints | None:
     """An imported model has none."""
-    has_them = _FINGERPRINTS_FILE in folder.checksums
-    return joblib.load(folder.fetch(_FINGERPRINTS_FILE)) if has_them else None
+    return cast(Fingerprints | None, _read_if_kept(folder, _FINGERPRINTS_FILE))
+
+
+def _read_if_kept(folder: Folder, name: str) -> Any:
+    if name not in folder.checksums:
+        return None
+    with folder.reading(name) as path:
+        return joblib.load(path)
 
 
 def check_versions(model_id: str, manifest: dict[str, Any]) -> None:

@@ -12,7 +12,7 @@ from foldstack.contracts.datasets import Upload
 from foldstack.contracts.jobs import CompareRequest, Job, JobKind, LearningRequest, TrainRequest
 from foldstack.contracts.models import Model
 from foldstack.errors import Conflict, InvalidInput, NotFound
-from foldstack.labelled.reading import labelled_rows, new_rows
+from foldstack.labelled.reading import check_weights, labelled_rows, new_rows
 from foldstack.labelled.roles import ColumnRoles, assign_roles
 from foldstack.operations.datasets import describe, open_data, open_dataset
 from foldstack.settings import MEBIBYTE
@@ -95,6 +95,7 @@ def _idempotency(
 
 def _check_rows(table: Table, roles: ColumnRoles, specs: Sequence[StackSpec]) -> None:
     rows, _ = labelled_rows(table, roles, np.empty((table.row_count, 0)))
+    check_weights(rows, roles)
     for spec in specs:
         member_folds(overlay(DEFAULTS, spec.recipe), rows, 0)
 
@@ -142,18 +143,22 @@ class _Queue:
                     dataset = describe(sent[0])
                     transaction = store.datasets.adding(dataset, sent[0].write)
                     dataset_id = dataset.id
-                return store.jobs.submit(stack.enter_context(transaction), self._entry(dataset_id))
+                entry = self._entry(dataset_id, sent)
+                return store.jobs.submit(stack.enter_context(transaction), entry)
         except AlreadySubmitted as earlier:
             return earlier.job
 
-    def _entry(self, dataset_id: str | None) -> Submission:
+    def _entry(self, dataset_id: str | None, sent: list[Table]) -> Submission:
         request = self.request.model_copy(update={"rows": None, "dataset_id": dataset_id})
         datasets = [*filter(None, [dataset_id]), *self.other_datasets]
+        stored = [self.store.datasets.get(id_)[0] for id_ in self.other_datasets]
+        cells = sum(table.row_count * len(table.names) for table in sent)
+        cells += sum(dataset.row_count * len(dataset.columns) for dataset in stored)
         return Submission(
             self.kind,
             request.model_dump_json(),
             datasets[0],
             datasets + ([self.parent.id] if self.parent else []),
-            hard_limit(request.time_limit, self.specs),
+            hard_limit(request, self.specs, cells),
             self.idempotency,
         )

@@ -5,14 +5,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from foldstack.contracts.base import validated
+from foldstack.contracts.jobs import LearningRequest, TrainRequest
 from foldstack.contracts.recipes import Estimator, Layer, Member, Recipe
 from foldstack.errors import InvalidInput, quoted, suggest
 from foldstack.learners import LEARNERS, Learner
 from foldstack.stacking.fold_fit import MemberSpec
-from foldstack.stacking.presets import DEFAULTS, PRESETS
+from foldstack.stacking.presets import DEFAULT_TIME_LIMIT, DEFAULTS, PRESETS
 from foldstack.tasks.base import Task
 
 VOTE = "vote"
+_GRACE_SECONDS = 20
+_CELLS_PER_SECOND_OF_GRACE = 50_000
 
 
 @dataclass(frozen=True)
@@ -152,6 +155,14 @@ def _describe(spec: MemberSpec) -> Member:
     )
 
 
-def hard_limit(time_limit: float | None, specs: Sequence[StackSpec]) -> float | None:
-    """When the work is stopped. Recipes that adapt keep their own deadline."""
-    return time_limit if any(spec.members is not None for spec in specs) else None
+def hard_limit(request: LearningRequest, specs: Sequence[StackSpec], cells: int) -> float | None:
+    """When the work is stopped, if the request tells how long it can take."""
+    if any(spec.members is not None for spec in specs):
+        return request.time_limit
+    if not isinstance(request, TrainRequest) or request.from_model:
+        return None
+    if specs[0].layers or (request.recipe and request.recipe.combiner):
+        return None  # Only the members adapt to the time.
+    # It keeps its own deadline, so this only ends one that hangs.
+    seconds = request.time_limit or DEFAULT_TIME_LIMIT
+    return 2 * seconds + _GRACE_SECONDS + cells // _CELLS_PER_SECOND_OF_GRACE

@@ -13,7 +13,6 @@ from foldstack.errors import DamagedArtifact, StorageRefused
 from foldstack.store.disk import NOT_ALLOWED, reporting_disk_faults
 
 Writer = Callable[[IO[bytes]], object]
-reporting_full_disk = reporting_disk_faults
 
 
 class Artifacts(Protocol):

@@ -30,7 +30,8 @@ class Reports:
     def get(self, id_: str) -> Report:
         with self._database.reading() as connection:
             row = row_by_id(connection, reports, id_, "report")
-        return Report.model_validate_json(self._files.of(row).fetch(_REPORT_FILE).read_bytes())
+        with self._files.of(row).open(_REPORT_FILE) as file:
+            return Report.model_validate_json(file.read())
 
     def page(self, limit: int, cursor: str | None) -> ReportPage:
         with self._database.reading() as connection:

@@ -159,8 +159,8 @@ class Worker:
     def _overrun(
         self, current: _Child, lease: Lease, seconds: float
     ) -> OutOfTime | OutOfMemory | None:
-        if lease.hard_limit and seconds > lease.hard_limit:
-            return OutOfTime.past(lease.hard_limit)
+        if seconds > (hard_limit := lease.hard_limit or self._settings.max_job_seconds):
+            return OutOfTime.past(hard_limit)
         limit = self._settings.max_job_memory_mb
         if limit and current.memory() > limit * MEBIBYTE:
             return OutOfMemory(

@@ -26,6 +26,8 @@ def strike(action, arguments):
     if action == "corrupt":
         arguments[0]["head"][-1]["params"]["bias"][0] += 1
         return
+    if action == "hang":
+        os.kill(os.getpid(), signal.SIGSTOP)
     if action == "kill-server":
         os.kill(os.getppid(), signal.SIGKILL)
     os.kill(os.getpid(), signal.SIGKILL)

@@ -15,7 +15,8 @@ from foldstack.tables.json_text import parse_json
 router = APIRouter(tags=["training"])
 
 IdempotencyKey = Annotated[
-    str | None, Header(description="Sending the same key again returns the first job.")
+    str | None,
+    Header(description="The same key and request again give the first job. Another request: 422."),
 ]
 _JOB_REPLIES: dict[int | str, dict[str, Any]] = {
     200: {"description": "The job ended within `wait`. Its `status` says how."},
