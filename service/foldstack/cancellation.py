@@ -1,9 +1,9 @@
-"""Stopping long work that nobody waits for any more. A thread cannot be stopped from outside."""
+"""Pausing or stopping long work between its steps. A thread cannot be stopped from outside."""
 
-import threading
+from collections.abc import Callable
 from contextvars import ContextVar
 
-abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+at_checkpoint: ContextVar[Callable[[], None] | None] = ContextVar("at_checkpoint", default=None)
 
 
 class Abandoned(Exception):
@@ -12,5 +12,5 @@ class Abandoned(Exception):
 
 def checkpoint() -> None:
     """Call this between the steps of anything that can take long."""
-    if (signal := abandoned.get()) and signal.is_set():
-        raise Abandoned
+    if check := at_checkpoint.get():
+        check()

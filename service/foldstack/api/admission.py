@@ -8,6 +8,7 @@ import asyncio
 import contextvars
 import ctypes
 import threading
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -17,7 +18,7 @@ from typing import Literal, ParamSpec, TypeVar
 
 from starlette.types import Receive
 
-from foldstack.cancellation import Abandoned, abandoned
+from foldstack.cancellation import Abandoned, at_checkpoint
 from foldstack.errors import Busy
 from foldstack.settings import MEBIBYTE, Settings
 
@@ -30,6 +31,7 @@ MODEST_BODY = MEBIBYTE
 _HUGE_BODY = 16 * MEBIBYTE
 _PREDICTION_SLOTS = 4
 _WAITING_PER_PREDICTION_SLOT = 256
+_SECONDS_AT_A_STRETCH, _LONGEST_PAUSE = 0.005, 1.0
 
 
 @dataclass(eq=False)
@@ -53,6 +55,25 @@ class Lane:
     most_requests: int
     requests: int = 0
     """At work, waiting, or between two parts of a streamed reply."""
+
+
+class _GivingWay:
+    """Stops work whose client has gone, and pauses it until the event loop has had a turn.
+
+    The loop lets go of the interpreter's lock at each socket call. With hundreds of connections to
+    serve, waiting for a busy thread to give it back each time adds up to seconds.
+    """
+
+    def __init__(self, loop: asyncio.AbstractEventLoop, gone: threading.Event) -> None:
+        self._loop, self._gone, self._resumed = loop, gone, time.monotonic()
+
+    def __call__(self) -> None:
+        if self._gone.is_set() or self._loop.is_closed():
+            raise Abandoned
+        if time.monotonic() - self._resumed > _SECONDS_AT_A_STRETCH:
+            self._loop.call_soon_threadsafe((turned := threading.Event()).set)
+            turned.wait(_LONGEST_PAUSE)
+            self._resumed = time.monotonic()
 
 
 class Admission:
@@ -105,8 +126,8 @@ class Ticket:
             return await asyncio.to_thread(work)
         await self._enter(self.admission.lanes[lane], self.admission.max_wait)
         context = contextvars.copy_context()
-        context.run(abandoned.set, self._gone)
         loop = asyncio.get_running_loop()
+        context.run(at_checkpoint.set, _GivingWay(loop, self._watch()))
         return await loop.run_in_executor(self.admission.threads, context.run, work)
 
     async def stream(self, chunks: Iterator[bytes]) -> AsyncIterator[bytes]:

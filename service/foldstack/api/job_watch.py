@@ -24,13 +24,19 @@ class JobWatch:
     def __init__(self, jobs: Jobs) -> None:
         self._jobs = jobs
         self._watches: dict[str, _Watch] = {}
+        self._readings: dict[str, asyncio.Task[Job]] = {}
         self.stopping = False
 
     async def current(self, job_id: str, will_wait: bool) -> Job:
         """One who is about to wait needs no fresher state than the others have."""
-        if will_wait and (watch := self._watches.get(job_id)):
+        if not will_wait:
+            return await asyncio.to_thread(self._jobs.get, job_id)
+        if watch := self._watches.get(job_id):
             return watch.job
-        return await asyncio.to_thread(self._jobs.get, job_id)
+        if (reading := self._readings.get(job_id)) is None:
+            reading = self._readings[job_id] = asyncio.create_task(self.current(job_id, False))
+            reading.add_done_callback(lambda _: self._readings.pop(job_id))
+        return await asyncio.shield(reading)
 
     async def awaited(self, job: Job, seconds: float) -> Job:
         """The job once it has ended, or as it stands when the wait or the server does."""

@@ -27,6 +27,9 @@ from foldstack.worker.supervisor import Worker, in_background
 logger = logging.getLogger(__name__)
 
 _SECONDS_TO_DRAIN = 20
+# libuv takes one connection from a socket in each turn of its loop, so on a busy loop a probe would
+# wait for seconds behind a burst. Several processes keep to that, since it spreads their clients.
+_ACCEPTS_PER_TURN = 32
 
 
 def serve(settings: Settings, with_worker: bool, demo: bool) -> None:
@@ -60,7 +63,8 @@ def serve(settings: Settings, with_worker: bool, demo: bool) -> None:
         )
         if settings.workers == 1:
             config.load()
-            run: Callable[[], None] = partial(uvicorn.Server(config).run, [listener])
+            copies = [stack.enter_context(listener.dup()) for _ in range(_ACCEPTS_PER_TURN - 1)]
+            run: Callable[[], None] = partial(uvicorn.Server(config).run, [listener, *copies])
         else:
             shared = stack.enter_context(tempfile.TemporaryDirectory(prefix="foldstack-metrics-"))
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = shared

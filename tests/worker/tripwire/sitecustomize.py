@@ -28,6 +28,7 @@ def strike(action, arguments):
         return
     if action == "hang":
         os.kill(os.getpid(), signal.SIGSTOP)
+        return
     if action == "kill-server":
         os.kill(os.getppid(), signal.SIGKILL)
     os.kill(os.getpid(), signal.SIGKILL)
