@@ -43,7 +43,7 @@ class Bench:
         self.options, self.store = options, options.store.resolve()
         (adult,) = load_tables(options.data, ["adult"])
         train, test = adult.split()
-        self.target, self.train = adult.target, train
+        self.target = adult.target
         self.batch = test.drop(columns=adult.target)[:10_000]
         self.requests = requests_for("nair", self.batch)
         self.peer_file = self.store / "nair2022.joblib"
@@ -176,16 +176,6 @@ class Bench:
                         seconds = least_seconds(lambda n=count, f=file: score_file(server, f, n), 1)
                 above = f"{(max(memory) - idle) / 1e6:.0f} MB above idle"
                 rows.append([f"`/predict/file`, {count:,} rows", f"{seconds:.1f} s, {above}"])
-        with Server(self.store, "--demo") as server:
-            url = f"{server.url}/predict"
-            quiet = self.load(url, self.requests, 1).p99_ms
-            job = server.submit(self.train, self.target, name="busy", time_limit=300).json()
-            server.reaches(job, "fitting")
-            busy = self.load(url, self.requests, 1).p99_ms
-            assert server.post(f"/jobs/{job['id']}/cancel").status_code == 200
-        rows.append(
-            ["p99 of one row, idle and while a job trains", f"{quiet:.2f} ms and {busy:.2f} ms"]
-        )
         publish(PAGE, "resources", markdown(["Measure", "Result"], rows))
 
 
