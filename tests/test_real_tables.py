@@ -8,7 +8,7 @@ from benchmarks.tables import load_tables
     [
         ("pcos", "nair2022", 0.85),
         ("pcos", "fast", 0.85),
-        ("adult", "fast", 0.865),
+        pytest.param("adult", "fast", 0.865, marks=pytest.mark.slow),
     ],
 )
 def test_presets_are_accurate_on_public_tables(server, data_dir, table, preset, accuracy):

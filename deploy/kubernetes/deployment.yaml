@@ -62,4 +62,4 @@ spec:
         - name: store
           persistentVolumeClaim: {claimName: foldstack}
         - name: temporary
-          emptyDir: {}
+          emptyDir: {sizeLimit: 10Gi} # FOLDSTACK_MAX_UPLOADING_MB, and those tables unpacked.

@@ -97,8 +97,8 @@ class OutOfTime(FoldstackError):
     @classmethod
     def past(cls, hard_limit: float) -> "OutOfTime":
         return cls(
-            f"The recipe did not finish within {hard_limit:g} s. Give it a higher `time_limit`, "
-            "or use the preset `auto` or `fast`, which adapt to theirs."
+            f"The recipe did not finish within {hard_limit:g} s. Raise the limit (`time_limit`), "
+            "or use the preset `auto` or `fast`, which adapt to it."
         )
 
 

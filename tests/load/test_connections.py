@@ -90,8 +90,8 @@ def test_a_java_style_request_keeps_its_body_after_an_early_reply(strict):
     with connect(strict) as link:
         link.sendall(head("/absent", len(BODY), *offer))
         replies = link.recv(1 << 16)
-        link.sendall(BODY)
-        link.sendall(head("/predict", len(BODY), *offer) + BODY)
+        # In one piece, so that the next offer arrives while the first body is still being read.
+        link.sendall(BODY + head("/predict", len(BODY), *offer) + BODY)
         replies += until_closed(link)
     assert replies.startswith(b"HTTP/1.1 404")
     assert b'"predictions"' in replies

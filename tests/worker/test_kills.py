@@ -58,6 +58,7 @@ def test_a_job_that_hangs_fails_at_its_hard_limit_and_the_next_one_runs(wire, op
         error = server.finished(server.submit(FRAME, **options))["error"]
         assert error["type"] == "urn:foldstack:problem:out-of-time"
         assert f"within {seconds} s" in error["detail"]
+        assert error["detail"] in server.log()
         assert server.train(FRAME, recipe=QUICK, time_limit=60)["version"] == 1
 
 

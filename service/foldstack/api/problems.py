@@ -1,5 +1,6 @@
 """Every error as an RFC 9457 reply."""
 
+import logging
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request, Response
@@ -11,6 +12,8 @@ from foldstack import errors
 from foldstack.contracts.base import Problem, invalid_fields
 
 MEDIA_TYPE = "application/problem+json"
+
+logger = logging.getLogger(__name__)
 
 _STATUSES: dict[type[Exception], int] = {
     errors.Unauthorized: 401,
@@ -37,6 +40,8 @@ _HEADERS: dict[type[Exception], dict[str, str]] = {
 
 def error_reply(error: errors.FoldstackError, path: str) -> Response:
     status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 500)
+    if status > 500:  # The cause is the operator's to mend, and only the client would hear it.
+        logger.warning(error.code, extra={"detail": str(error)})
     headers = next((found for kind, found in _HEADERS.items() if isinstance(error, kind)), {})
     return _reply(Problem.of(error, status), path, headers)
 

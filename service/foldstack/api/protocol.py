@@ -1,13 +1,17 @@
 """HTTP/1.1 as uvicorn speaks it, with the time-outs that it lacks and less one trap."""
 
 import asyncio
+import logging
 from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from foldstack.contracts.base import Problem
 
+logger = logging.getLogger(__name__)
+
 _HTTP2_OFFER = b"\r\nUpgrade: h2c\r\n"
+_MOST_OFFERS = 8  # In one read. Each costs a call of the parser.
 _LARGEST_HEAD = 1 << 20
 _LEAST_PROGRESS = 16 << 10
 
@@ -32,6 +36,14 @@ class GuardedProtocol(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
+        # Java's client offers HTTP/2 in each request, and httptools then drops the body. A server
+        # may ignore the offer, so it is taken out, unless it turns out to be part of a body.
+        first, *others = data.split(_HTTP2_OFFER, _MOST_OFFERS)
+        self._parse(first)
+        for piece in others:
+            self._parse(_HTTP2_OFFER + piece if self._in_body else b"\r\n" + piece)
+
+    def _parse(self, data: bytes) -> None:
         if self._in_body:
             self._progress += len(data)
         else:
@@ -40,11 +52,6 @@ class GuardedProtocol(HttpToolsProtocol):
                     431, "Request Header Fields Too Large", "The headers are over 1 MiB."
                 )
             self._head_size += len(data)
-            # Java's client offers HTTP/2 in each request, and httptools then drops the body. A
-            # server may ignore the offer, so it is taken out before the parser sees it.
-            if _HTTP2_OFFER in data:
-                head, blank_line, body = data.partition(b"\r\n\r\n")
-                data = (head + blank_line).replace(_HTTP2_OFFER, b"\r\n") + body
         return super().data_received(data)
 
     def on_headers_complete(self) -> None:
@@ -79,6 +86,7 @@ class GuardedProtocol(HttpToolsProtocol):
         if unanswered and not self.transport.is_closing():
             problem = Problem.coded(phrase.lower().replace(" ", "-"), detail, status=status)
             body = problem.model_dump_json()
+            logger.info("connection cut off", extra={"status": status, "detail": detail})
             self.transport.write(
                 f"HTTP/1.1 {status} {phrase}\r\ncontent-type: application/problem+json\r\n"
                 f"content-length: {len(body)}\r\nconnection: close\r\n\r\n{body}".encode()

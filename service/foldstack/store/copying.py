@@ -52,7 +52,7 @@ def copy_store(source: Store, target: Store) -> Copied:
 
 def _require_empty(connection: sa.Connection) -> None:
     if any(connection.execute(table.select().limit(1)).first() for table in _COPIED):
-        raise Conflict("The store to copy into is not empty.")
+        raise Conflict("The store to copy into is not empty. Give a new folder or database.")
 
 
 def _copy_files(source: Store, target: Store, rows: list[Any]) -> list[str]:

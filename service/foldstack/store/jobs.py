@@ -54,7 +54,7 @@ class Jobs:
         queued = sa.select(sa.func.count()).select_from(jobs).where(jobs.c.status == "queued")
         if connection.execute(queued).scalar_one() >= self._max_queued:
             raise QueueFull(
-                f"{self._max_queued} jobs are queued already (FOLDSTACK_MAX_QUEUED_JOBS). "
+                f"The queue is at its limit of {self._max_queued} (FOLDSTACK_MAX_QUEUED_JOBS). "
                 "Try again when some have run."
             )
 

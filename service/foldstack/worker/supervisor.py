@@ -159,8 +159,12 @@ class Worker:
     def _overrun(
         self, current: _Child, lease: Lease, seconds: float
     ) -> OutOfTime | OutOfMemory | None:
-        if seconds > (hard_limit := lease.hard_limit or self._settings.max_job_seconds):
-            return OutOfTime.past(hard_limit)
+        if lease.hard_limit and seconds > lease.hard_limit:
+            return OutOfTime.past(lease.hard_limit)
+        if not lease.hard_limit and seconds > (longest := self._settings.max_job_seconds):
+            return OutOfTime(
+                f"The job did not finish within {longest:g} s (FOLDSTACK_MAX_JOB_SECONDS)."
+            )
         limit = self._settings.max_job_memory_mb
         if limit and current.memory() > limit * MEBIBYTE:
             return OutOfMemory(
@@ -177,6 +181,7 @@ class Worker:
         return None
 
     def _fail(self, lease: Lease, problem: Problem) -> None:
+        logger.warning("job failed", extra={"job_id": lease.job_id, "detail": problem.detail})
         self._persist(lambda: self._store.leases.fail(lease, problem))
 
     def _persist(self, change: Callable[[], None]) -> None:
