@@ -4,7 +4,7 @@ import pickle
 import threading
 import time
 import weakref
-from concurrent.futures import Future, InvalidStateError
+from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
@@ -34,6 +34,9 @@ class ClusterPool(Pool):
         self._written: list[tuple[weakref.ref[TrainingData], Address]] = []
         self._sent: list[weakref.ref[Future[Any]]] = []
         self._closed, self._deserted = threading.Event(), threading.Event()
+        # Dask has one thread for the callbacks of all clients. A result that is asked of a closing
+        # client may never come, and there it would hold up every later job.
+        self._fetching = ThreadPoolExecutor(1, thread_name_prefix="dask-results")
         with ExitStack() as stack:
             self._client = stack.enter_context(_connect(settings.dask_scheduler or ""))
             self.width = _width(self._client)
@@ -50,13 +53,14 @@ class ClusterPool(Pool):
             raise TrainingFailed(_DESERTED)
         address = self._address_of(rows)
         remote = self._client.submit(run, pickle.dumps(work), address, pure=False)
-        remote.add_done_callback(partial(self._pass_on, local, address))
+        remote.add_done_callback(partial(self._fetch, local, address))
         local.add_done_callback(lambda done: done.cancelled() and remote.cancel())
         return local
 
     def close(self) -> None:
         self._closed.set()
         super().close()
+        self._fetching.shutdown(wait=False, cancel_futures=True)
         self._cleanup.close()
 
     def _watch_workers(self) -> None:
@@ -89,6 +93,10 @@ class ClusterPool(Pool):
         address = Address(location, key, self._folder.checksums[name])
         self._written.append((weakref.ref(rows), address))
         return address
+
+    def _fetch(self, local: Future[Any], address: Address, remote: Any) -> None:
+        with suppress(RuntimeError):  # The pool is closed.
+            self._fetching.submit(self._pass_on, local, address, remote)
 
     def _pass_on(self, local: Future[Any], address: Address, remote: Any) -> None:
         with suppress(InvalidStateError):  # It was given up meanwhile.
