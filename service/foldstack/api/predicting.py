@@ -21,7 +21,7 @@ from foldstack.contracts.predictions import PredictRequest
 from foldstack.errors import TooLarge
 from foldstack.operations.serving import LoadedModel
 from foldstack.predictor.predictor import Predictor
-from foldstack.runtime.stack import ROWS_FOR_THREADS, Scores
+from foldstack.runtime.stack import ROWS_FOR_THREADS
 from foldstack.settings import Settings
 
 _LONGEST_ON_THE_LOOP, _LONGEST_BATCH = 0.01, 0.25
@@ -29,7 +29,7 @@ _LONGEST_ON_THE_LOOP, _LONGEST_BATCH = 0.01, 0.25
 _LONGEST_PREDICTION = 5
 _SECONDS_PER_NUMBER = 1e-6
 
-Waiting = list[tuple[Matrix, asyncio.Future[Scores]]]
+Waiting = list[tuple[Matrix, asyncio.Future[list[Document]]]]
 
 
 class Batcher:
@@ -40,26 +40,29 @@ class Batcher:
     """
 
     def __init__(self) -> None:
-        self._waiting: dict[Predictor, Waiting] = {}
+        self._waiting: dict[tuple[Predictor, bool], Waiting] = {}
         self._seconds = 0.0
 
     def has_room(self, seconds: float) -> bool:
         return seconds < _LONGEST_ON_THE_LOOP and self._seconds < _LONGEST_BATCH
 
-    def score(self, predictor: Predictor, rows: Matrix, seconds: float) -> asyncio.Future[Scores]:
+    def predict(
+        self, predictor: Predictor, rows: Matrix, include_members: bool, seconds: float
+    ) -> asyncio.Future[list[Document]]:
         self._seconds += seconds
         loop = asyncio.get_running_loop()
         if not self._waiting:
             loop.call_soon(self._flush)
-        future: asyncio.Future[Scores] = loop.create_future()
-        self._waiting.setdefault(predictor, []).append((rows, future))
+        future: asyncio.Future[list[Document]] = loop.create_future()
+        self._waiting.setdefault((predictor, include_members), []).append((rows, future))
         return future
 
     def _flush(self) -> None:
         batches, self._waiting, self._seconds = self._waiting, {}, 0
-        for predictor, waiting in batches.items():
+        for (predictor, include_members), waiting in batches.items():
             try:
                 scores = predictor.stack.score(np.concatenate([rows for rows, _ in waiting]))
+                records = predictor.records(scores, include_members)
             except Exception as error:
                 for _, future in waiting:
                     if not future.done():
@@ -68,7 +71,7 @@ class Batcher:
             start = 0
             for rows, future in waiting:
                 if not future.done():
-                    future.set_result(scores.rows(slice(start, start + len(rows))))
+                    future.set_result(records[start : start + len(rows)])
                 start += len(rows)
 
 
@@ -92,10 +95,8 @@ class PredictEndpoint:
         seconds = check_size(loaded, count, request.include_members, self._settings)
         if size <= SMALL_BODY and count < ROWS_FOR_THREADS and self._batcher.has_room(seconds):
             rows, warnings = predictor.encoder.encode(request.rows, request.strict)
-            scores = await self._batcher.score(predictor, rows, seconds)
-            parts = [
-                _reply(predictor, predictor.records(scores, request.include_members), warnings)
-            ]
+            records = await self._batcher.predict(predictor, rows, request.include_members, seconds)
+            parts = [_reply(predictor, records, warnings)]
         else:
             answer = partial(_answer, predictor, request, models.threads)
             parts = await ticket.run(answer, lane_for(size, seconds))

@@ -19,9 +19,6 @@ class Scores(NamedTuple):
     outputs: Matrix
     members: list[Matrix]
 
-    def rows(self, chosen: slice) -> "Scores":
-        return Scores(self.outputs[chosen], [each[chosen] for each in self.members])
-
 
 @dataclass(frozen=True)
 class StackGraphs:
