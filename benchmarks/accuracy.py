@@ -121,7 +121,7 @@ def write_up(data):
 
 
 def plot(runs, peers):
-    figure, axes = pyplot().subplots(figsize=(7.5, 4), roles="constrained")
+    figure, axes = pyplot().subplots(figsize=(7.5, 4), layout="constrained")
     yardstick = peers["autogluon-best-v150"].log_loss
 
     def point(results):
