@@ -130,7 +130,7 @@ def nair(server, table, splits):
         f"vote in {real} of the {splits} splits.",
     )
 
-    figure, (left, right) = pyplot().subplots(1, 2, figsize=(10, 4), roles="constrained")
+    figure, (left, right) = pyplot().subplots(1, 2, figsize=(10, 4), layout="constrained")
     f_scores = ["f0_5_macro", "f1_macro", "f2_macro"]
     for at, name in enumerate(NAIR_PUBLISHED):
         left.plot([0, *grid], [0, *np.mean(curves[name], axis=0)], label=name)

@@ -60,9 +60,12 @@ def test_a_client_that_stops_reading_is_cut_off(strict):
     with connect(strict) as link:
         link.sendall(head("/predict", len(body)) + body)
         assert link.recv(12) == b"HTTP/1.1 200"
-        own = psutil.Process(strict.process.pid)
-        port = link.getsockname()[1]
-        assert eventually(lambda: all(c.raddr[1:] != (port,) for c in own.net_connections()))
+        held = (strict.process.pid, link.getsockname())
+
+        def is_held():
+            return any((each.pid, each.raddr) == held for each in psutil.net_connections())
+
+        assert eventually(lambda: not is_held())
 
 
 def test_a_long_wait_is_no_stall(strict, server):

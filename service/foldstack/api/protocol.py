@@ -83,6 +83,8 @@ class GuardedProtocol(HttpToolsProtocol):
 
     def _refuse(self, status: int, phrase: str, detail: str) -> None:
         unanswered = not self.cycle.response_started if self._in_body else self._head_size > 0
+        if self.transport.get_write_buffer_size():
+            return self.transport.abort()  # `close` would wait for a reader that never reads.
         if unanswered and not self.transport.is_closing():
             problem = Problem.coded(phrase.lower().replace(" ", "-"), detail, status=status)
             body = problem.model_dump_json()
@@ -91,7 +93,4 @@ class GuardedProtocol(HttpToolsProtocol):
                 f"HTTP/1.1 {status} {phrase}\r\ncontent-type: application/problem+json\r\n"
                 f"content-length: {len(body)}\r\nconnection: close\r\n\r\n{body}".encode()
             )
-        if self.transport.get_write_buffer_size():
-            self.transport.abort()  # `close` would wait for a reader that never reads.
-        else:
-            self.transport.close()
+        self.transport.close()
