@@ -84,7 +84,8 @@ class GuardedProtocol(HttpToolsProtocol):
     def _refuse(self, status: int, phrase: str, detail: str) -> None:
         unanswered = not self.cycle.response_started if self._in_body else self._head_size > 0
         if self.transport.get_write_buffer_size():
-            return self.transport.abort()  # `close` would wait for a reader that never reads.
+            self.transport.abort()  # `close` would wait for a reader that never reads.
+            return
         if unanswered and not self.transport.is_closing():
             problem = Problem.coded(phrase.lower().replace(" ", "-"), detail, status=status)
             body = problem.model_dump_json()
