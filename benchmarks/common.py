@@ -1,5 +1,6 @@
 """What the benchmarks share: a fresh server, and results written as Markdown."""
 
+import argparse
 import re
 import tempfile
 import threading
@@ -21,6 +22,14 @@ def fresh_server(*flags, **settings):
         Server(store, "--demo", *flags, **settings) as server,
     ):
         yield server
+
+
+def parser_of_parts(description, parts):
+    """For a benchmark that takes a folder of data, and runs some or all of its named parts."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--parts", nargs="*", choices=parts, default=list(parts))
+    return parser
 
 
 def markdown(header, rows):

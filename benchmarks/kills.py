@@ -14,10 +14,9 @@ from benchmarks.registry_traffic import RegistryTraffic
 from foldstack.store.files import _SECONDS_TO_WRITE
 from foldstack.store.leases import MOST_ATTEMPTS
 from tests.samples import as_csv, as_rows, member, mixed
-from tests.server import eventually, gone
+from tests.server import FILES_OF_A_JOB, eventually, gone
 
-FILES_OF_A_JOB = 7  # Its data set, its report and the five of its model.
-FILES_OF_AN_IMPORT = 3  # Its report, its model and the manifest.
+FILES_OF_AN_IMPORT = 4  # Its report, its model, its sample and the manifest.
 VICTIMS = SERVER, CHILD, BOTH = "server", "training process", "both"
 RECIPE = {
     "members": [member("logistic_regression"), member("lightgbm", n_estimators=5)],

@@ -11,7 +11,6 @@ import httpx
 import psutil
 
 from benchmarks.common import markdown, publish, watching_memory
-from tests.samples import as_csv, mixed
 from tests.server import Server
 
 GIGABYTE = 10**9
@@ -65,25 +64,11 @@ def timed_post(server, path, **request):
 
 def main():
     lines = []
-    with tempfile.TemporaryDirectory() as store:
-        with Server(store, "--no-worker") as server:
-            psutil.Process(server.process.pid).rlimit(psutil.RLIMIT_DATA, (GIGABYTE, GIGABYTE))
-            for name, (path, request) in bombs().items():
-                lines.append([f"{name}, under a 1 GB cap", *timed_post(server, path, **request)])
-            server.get("/health/ready").raise_for_status()
-        frame = mixed(200_000)
-        header, _, body = as_csv(frame.join(frame.add_suffix("2"))).partition(b"\n")
-        for megabytes in (50, 500):
-            content = header + b"\n" + body * (1 + megabytes * 10**6 // len(body))
-            content = content[: content.rindex(b"\n", 0, megabytes * 10**6)]
-            with Server(store, "--no-worker") as server:
-                server.upload(frame[:10])
-                lines.append(
-                    [
-                        f"{megabytes} MB CSV",
-                        *timed_post(server, "/datasets", files={"file": io.BytesIO(content)}),
-                    ]
-                )
+    with tempfile.TemporaryDirectory() as store, Server(store, "--no-worker") as server:
+        psutil.Process(server.process.pid).rlimit(psutil.RLIMIT_DATA, (GIGABYTE, GIGABYTE))
+        for name, (path, request) in bombs().items():
+            lines.append([f"{name}, under a 1 GB cap", *timed_post(server, path, **request)])
+        server.get("/health/ready").raise_for_status()
     publish(
         "benchmarks.md", "files", markdown(["Input", "Status", "Time", "Memory above idle"], lines)
     )

@@ -1,11 +1,11 @@
 """How long the everyday operations take, from request to reply."""
 
 import argparse
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks.accuracy import job_seconds
 from benchmarks.common import markdown, publish
 from benchmarks.tables import load_tables
 from tests.samples import as_csv
@@ -20,11 +20,10 @@ def timed(call, *arguments, **options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--store", required=True, help="as given to benchmarks.accuracy")
     options = parser.parse_args()
     pcos, adult = load_tables(options.data, ["pcos", "adult"])
     lines = []
-    with Server(options.store) as server:
+    with tempfile.TemporaryDirectory() as store, Server(store) as server:
         for moment in ("just after the server starts", "after that"):
             train, test = pcos.split()
             model, seconds = timed(server.train, train, pcos.target, recipe={"preset": "fast"})
@@ -33,9 +32,7 @@ def main():
                 [f"`fast` on PCOS (test accuracy {accuracy:.3f}), {moment}", f"{seconds:.1f} s"]
             )
 
-        parent = server.get("/models/adult-60").json()
-        jobs = server.get("/jobs", params={"limit": 200}).json()["items"]
-        first = job_seconds(next(job for job in jobs if job["model_id"] == parent["id"]))
+        parent, first = timed(server.train, adult.split()[0], adult.target, time_limit=60)
         recipe = {"members": parent["recipe"]["members"][:-1]}
         _, seconds = timed(server.restack, parent["id"], name="restacked", recipe=recipe)
         lines.append(

@@ -1,25 +1,28 @@
 """How fast Foldstack answers, beside FastAPI with scikit-learn and MLServer, in one run."""
 
 import argparse
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import joblib
 import numpy as np
-import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from benchmarks.common import RESULTS, markdown, publish, watching_memory
+from benchmarks.common import markdown, publish
 from benchmarks.load import run_load
 from benchmarks.peers import servers
 from benchmarks.tables import load_tables
 from foldstack.columns.encoder import Faults
+from foldstack.labelled.folds import k_folds
+from foldstack.learners import FitInput
+from foldstack.learners.lightgbm import LightGbm
 from foldstack.operations.serving import ModelCache
+from foldstack.runtime.graph import Node, Program, flatten
 from foldstack.settings import Settings
 from foldstack.store import Store
-from tests.samples import as_rows
+from tests.samples import as_rows, labelled
 from tests.server import Server
 
 PAGE = "benchmarks.md"
@@ -42,22 +45,22 @@ class Bench:
     def __init__(self, options):
         self.options, self.store = options, options.store.resolve()
         (adult,) = load_tables(options.data, ["adult"])
-        train, test = adult.split()
+        self.train, test = adult.split()
         self.target = adult.target
         self.batch = test.drop(columns=adult.target)[:10_000]
         self.requests = requests_for("nair", self.batch)
         self.peer_file = self.store / "nair2022.joblib"
         if not self.peer_file.exists():
-            self.fit(train[:8000])
+            self.fit(self.train[:8000])
 
     def fit(self, rows):
         with Server(self.store) as server:
             model = server.train(rows, self.target, name="nair", recipe={"preset": "nair2022"})
         (kept,) = self.store.glob(f"artifacts/models/nair/{model['version']}-*/out_of_fold.joblib")
         features, labels = rows.drop(columns=self.target), rows[self.target]
-        joblib.dump(
-            servers.nair2022_in_scikit_learn(features, labels, joblib.load(kept)), self.peer_file
-        )
+        inner = k_folds(labelled(rows, self.target)[1], 5, 0, shuffle=False)
+        peer = servers.nair2022_in_scikit_learn(features, labels, joblib.load(kept), inner)
+        joblib.dump(peer, self.peer_file)
 
     def load(self, url, bodies, connections):
         run_load(url, bodies, 1, 2)
@@ -119,39 +122,25 @@ class Bench:
         )
         publish(PAGE, "batch", text)
 
-    def auto(self):
-        published = pd.read_csv(self.options.data / "peers.csv").set_index(["peer", "dataset"])
-        best = published.one_row_ms["autogluon-best-v150"]
-        medium = pd.read_csv(RESULTS / "autogluon.csv").set_index("dataset")
-        ours = pd.Series(dtype=float)
-        with Server(self.store, "--no-worker") as server:
-            for table in load_tables(self.options.data):
-                bodies = requests_for(
-                    f"{table.name}-60", table.split()[1].drop(columns=table.target)
-                )
-                server.predict(**bodies[0])
-                ours[table.name] = run_load(f"{server.url}/predict", bodies, 1, 2).median_ms
-        rows = [
-            [
-                name,
-                f"{ms:.2f}",
-                *(f"{p[name]:.0f} ({p[name] / ms:.0f}x)" for p in (medium.one_row_ms, best)),
-            ]
-            for name, ms in ours.items()
-        ]
-        header = [
-            "Table",
-            "Foldstack over HTTP, ms",
-            "autogluon-medium, ms",
-            "autogluon-best-v150, ms",
-        ]
-        text = (
-            f"\n\nIn the median Foldstack is {(medium.one_row_ms / ours).median():.0f} times "
-            f"as fast as `autogluon-medium`. In process, 10,000 Adult rows take "
-            f"{self.in_process('adult-60')[0] * 1000:.0f} ms against its "
-            f"{medium.batch_ms['adult']:.0f} ms."
-        )
-        publish(PAGE, "auto-latency", markdown(header, rows) + text)
+    def lightgbm(self):
+        """One booster, through its own `predict` and through the graph that it is exported to."""
+        _, rows = labelled(self.train, self.target)
+        categorical = np.array(rows.kinds) == "category"
+        lines = []
+        for trees, leaves in (100, 31), (1000, 31), (300, 255):
+            fitted = LightGbm(n_estimators=trees, num_leaves=leaves).fit(
+                FitInput(rows, categorical, 0)
+            )
+            source, batch = Node(), rows.matrix[:10_000]
+            program = Program(flatten(fitted.export(source), [source]))
+            ours, theirs = (
+                least_seconds(partial(each, batch)) for each in (program, fitted.predict)
+            )
+            gap = np.abs(program(batch) - fitted.predict(batch)).max()
+            times = (f"{seconds * 1000:.0f} ms" for seconds in (ours, theirs))
+            lines.append([f"{trees:,}", leaves, *times, f"{theirs / ours:.1f}", f"{gap:.0e}"])
+        header = ["Trees", "Leaves", "Foldstack", "LightGBM", "Times as fast", "Largest difference"]
+        publish(PAGE, "lightgbm", markdown(header, lines))
 
     def seconds_to_ready(self):
         started = time.perf_counter()
@@ -169,33 +158,18 @@ class Bench:
             rows.append(["First request, which loads the model", f"{first * 1000:.0f} ms"])
             idle = server.memory()
             rows.append(["Idle with that model and no worker", f"{idle / 1e6:.0f} MB"])
-            for count in (100_000, 1_000_000):
-                with tempfile.TemporaryFile() as file:
-                    self.batch.sample(count, replace=True, random_state=0).to_csv(file, index=False)
-                    with watching_memory(server) as memory:
-                        seconds = least_seconds(lambda n=count, f=file: score_file(server, f, n), 1)
-                above = f"{(max(memory) - idle) / 1e6:.0f} MB above idle"
-                rows.append([f"`/predict/file`, {count:,} rows", f"{seconds:.1f} s, {above}"])
         publish(PAGE, "resources", markdown(["Measure", "Result"], rows))
-
-
-def score_file(server, file, count):
-    file.seek(0)
-    with server.http.stream(
-        "POST", "/predict/file", files={"file": file}, data={"model": "nair"}
-    ) as reply:
-        assert sum(chunk.count(b"\n") for chunk in reply.iter_bytes()) == count + 1
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--store", type=Path, required=True, help="as given to benchmarks.accuracy")
+    parser.add_argument("--store", type=Path, required=True, help="a folder for the fitted models")
     parser.add_argument(
         "--mlserver", default="mlserver", help="its program, in its own environment"
     )
     parser.add_argument("--seconds", type=int, default=8)
-    parser.add_argument("--parts", nargs="*", default=["peers", "batches", "auto", "resources"])
+    parser.add_argument("--parts", nargs="*", default=["peers", "batches", "lightgbm", "resources"])
     options = parser.parse_args()
     bench = Bench(options)
     for part in options.parts:

@@ -12,13 +12,13 @@ import foldstack
 from foldstack.contracts.datasets import ReadOptions
 from foldstack.contracts.jobs import TrainRequest
 from foldstack.contracts.recipes import Recipe
-from foldstack.labelled.reading import training_rows
 from foldstack.labelled.roles import assign_roles
 from foldstack.settings import Settings
 from foldstack.stacking.pool import Pool
 from foldstack.stacking.recipes import make_stack_spec
 from foldstack.tables.reading import read_file
 from foldstack.training.context import Context
+from foldstack.training.rows import training_rows
 from foldstack.training.stack import fit_stack
 
 
@@ -57,6 +57,33 @@ def mixed(count, classes=2, seed=0):
     return frame
 
 
+def amounts(count, seed=0):
+    """The columns of `mixed`, and an amount `y` whose noise grows with `b`."""
+    frame, random = mixed(count, seed=seed), np.random.default_rng(seed + 1000)
+    mean = 500 + 40 * frame.a + 10 * frame.whole**2 + 60 * (frame.colour == "red")
+    return frame.assign(y=mean + random.normal(size=count) * 10 * np.exp(frame.b / 2))
+
+
+def flats(count, seed=0):
+    random = np.random.default_rng(seed)
+    district = random.choice(["centre", "harbour", "hills", "outskirts"], count)
+    area, floor = random.lognormal(4.1, 0.4, count).round(), random.integers(0, 9, count)
+    built, lift = random.integers(1900, 2024, count), random.random(count) < 0.5
+    rate = pd.Series(district).map({"centre": 24, "harbour": 20, "hills": 17, "outskirts": 13})
+    rent = rate * 1.6 * area**0.88 * (1 + floor * np.where(lift, 0.02, -0.015))
+    rent *= random.lognormal(0, np.where(built < 1960, 0.18, 0.06))
+    return pd.DataFrame(
+        {
+            "district": district,
+            "area": area.astype(int),
+            "floor": floor,
+            "lift": np.where(lift, "yes", "no"),
+            "built": built,
+            "rent": [f"${value:,.0f}" for value in rent],
+        }
+    )
+
+
 def as_rows(frame):
     return json.loads(frame.to_json(orient="records", double_precision=15))
 
@@ -77,7 +104,7 @@ def labelled(frame, target="y", **request):
 
 
 def fit(rows, seed=0, deadline=math.inf, **recipe):
-    stack_spec = make_stack_spec(Recipe(**recipe), max_members=200)
+    stack_spec = make_stack_spec(Recipe(**recipe), 200, rows and rows.task)
     return fit_stack(rows, stack_spec, seed, Context(Settings(), Pool()), deadline)
 
 
@@ -86,6 +113,7 @@ def member(algorithm, name=None, **params):
 
 
 QUICK = {"members": [member("logistic_regression"), member("lightgbm", n_estimators=20)]}
+QUICK_AMOUNTS = {"members": [member("ridge"), member("lightgbm", n_estimators=40)]}
 SLOW = {"members": [member("mlp", hidden_layer_sizes=[2048] * 4, max_iter=5000, alpha=0)]}
 
 
@@ -113,3 +141,32 @@ def restack(model, data=None, **options):
 def warned(subject):
     """The warnings of a Python model or report, by code."""
     return {each.code: each for each in getattr(subject, "info", subject).warnings}
+
+
+def words(random, count):
+    """Made-up words, such as `kabule`."""
+    syllables = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
+    return ["".join(random.choice(syllables, 3)) for _ in range(count)]
+
+
+def reviews(count, classes=2, seed=0, length=12, vocabulary=None, space=" "):
+    """Each class favours some of the words in `review`. `noise` is prose that tells nothing."""
+    random = np.random.default_rng(seed)
+    vocabulary = np.array(vocabulary or words(np.random.default_rng(0), 300))
+    labels = random.integers(0, classes, count)
+    chosen, noise = random.integers(0, len(vocabulary), (2, count, length))
+    telling = random.random(chosen.shape) < 3 / length
+    chosen[telling] = (5 * labels[:, None] + chosen % 5)[telling]
+    return pd.DataFrame(
+        {
+            "review": [space.join(row) for row in vocabulary[chosen]],
+            "noise": [space.join(row) for row in vocabulary[noise]],
+            "x": (labels / 2 + random.normal(size=count)).round(3),
+            "y": [f"c{label}" for label in labels],
+        }
+    )
+
+
+def kinds(model):
+    """Of a Python model's columns."""
+    return {column.name: column.holds or column.kind for column in model.info.columns}

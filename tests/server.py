@@ -14,6 +14,8 @@ import httpx
 import psutil
 
 FOLDSTACK = (sys.executable, "-m", "foldstack")
+FILES_OF_A_DATASET = 2
+FILES_OF_A_JOB = FILES_OF_A_DATASET + 7  # Its report, and the six of its model.
 
 
 def eventually(probe, seconds=60, pause=0.05):

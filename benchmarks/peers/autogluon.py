@@ -1,4 +1,4 @@
-"""AutoGluon on the benchmark tables. Run it with the Python of its own environment."""
+"""AutoGluon on the held-out tables. Run it with the Python of its own environment."""
 
 import argparse
 import statistics
@@ -10,7 +10,7 @@ import pandas as pd
 from autogluon.tabular import TabularPredictor
 from sklearn.metrics import log_loss
 
-from benchmarks.tables import load_tables
+from benchmarks.tables import held_out_classes, load_tables
 
 PRESETS = {"autogluon-medium": "medium_quality", "autogluon-best-v150": "best_quality_v150"}
 
@@ -39,25 +39,23 @@ def measure(table, peer, seconds):
             "dataset": table.name,
             "peer": peer,
             "log_loss": log_loss(test[table.target], answers.to_numpy(), labels=answers.columns),
-            "accuracy": (answers.idxmax(axis=1) == test[table.target]).mean(),
             "fit_seconds": fit_seconds,
-            "one_row_ms": median_ms(predict, (rows.iloc[[at]] for at in range(30))),
-            "batch_ms": median_ms(predict, [rows[:10_000]] * 5) if len(rows) >= 10_000 else None,
+            "one_row_ms": median_ms(predict, (rows.iloc[[at]] for at in range(15))),
         }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--peer", choices=PRESETS, default="autogluon-medium")
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--tables", nargs="*")
     parser.add_argument("--out", type=Path, default=Path("benchmarks/results/autogluon.csv"))
     options = parser.parse_args()
     results = []
-    for table in load_tables(options.data, options.tables):
-        results.append(measure(table, options.peer, options.seconds))
-        print(results[-1], flush=True)
+    for table in load_tables(options.data, options.tables or held_out_classes(options.data)):
+        for peer in PRESETS:
+            results.append(measure(table, peer, options.seconds))
+            print(results[-1], flush=True)
         pd.DataFrame(results).round(5).to_csv(options.out, index=False)
 
 

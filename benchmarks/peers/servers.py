@@ -21,8 +21,11 @@ from benchmarks.common import ROOT
 from tests.server import Process, eventually, free_port
 
 
-def nair2022_in_scikit_learn(features, labels, out_of_fold):
-    """The members are fitted anew. The combiner takes Foldstack's out-of-fold predictions."""
+def nair2022_in_scikit_learn(features, labels, out_of_fold, inner_folds):
+    """The members are fitted anew. The combiner takes Foldstack's out-of-fold predictions.
+
+    The SVM is calibrated on Foldstack's inner folds, which keep copies of a row together.
+    """
     numbers = list(features.select_dtypes("number"))
     columns = make_column_transformer(
         (StandardScaler(), numbers),
@@ -32,8 +35,9 @@ def nair2022_in_scikit_learn(features, labels, out_of_fold):
         ),
     )
     matrix = columns.fit_transform(features)
+    folds = list(map(tuple, inner_folds))  # MLServer's environment cannot unpickle our classes.
     members = {
-        "svm": CalibratedClassifierCV(SVC(), ensemble=False),
+        "svm": CalibratedClassifierCV(SVC(), cv=folds, ensemble=False),
         "mlp": MLPClassifier([1000], alpha=0.1, random_state=0),
         "random_forest": RandomForestClassifier(
             500, max_depth=10, min_samples_leaf=0.005, random_state=0

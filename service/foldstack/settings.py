@@ -34,6 +34,7 @@ class Limits(BaseSettings):
     max_classes: PositiveInt = 200
     max_members: PositiveInt = 200
     max_evaluate_rows: PositiveInt = 1_000_000
+    max_explained_cells: PositiveInt = 200_000
 
     @classmethod
     def read(cls, **given: Any) -> Self:
@@ -77,6 +78,11 @@ class Settings(Limits):
     lease_seconds: float = Field(10, ge=1)
 
     max_job_seconds: PositiveFloat = 86_400
+
+    monitoring_period_seconds: PositiveInt = 3600
+    monitoring_days: PositiveFloat = 90
+    remember_days: PositiveFloat = 90
+    remember_mb: PositiveFloat = 256
 
     max_predict_cells: PositiveInt = 100_000_000
     max_reply_numbers: PositiveInt = 10_000_000

@@ -1,4 +1,4 @@
-"""Foldstack as a scikit-learn estimator."""
+"""Foldstack as scikit-learn estimators."""
 
 import warnings
 from typing import Any, Self
@@ -7,22 +7,81 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from foldstack.arrays import Matrix
+from foldstack.arrays import Matrix, Vector
 from foldstack.errors import InvalidInput
 from foldstack.interface import train
 from foldstack.predictor.table_scoring import WARNINGS
 from foldstack.tables.reading.frames import as_arrow, is_frame
 from foldstack.tables.values import canonical, cell_text
 
-__all__ = ["FoldstackClassifier"]
+__all__ = ["FoldstackClassifier", "FoldstackRegressor"]
 
 
-class FoldstackClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class _Stack(BaseEstimator):  # type: ignore[misc]
+    random_state: Any
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _checked(self, X: Any, y: Any, dtype: Any) -> tuple[pa.Table, str, NDArray[Any]]:
+        """The table, and the target's name and values."""
+        if y is None:
+            raise ValueError("Fitting requires y to be passed, but the target y is None.")
+        table, target = self._table(X, reset=True), str(getattr(y, "name", None) or "y")
+        if isinstance(y, pd.Series):  # scikit-learn would turn pandas' nullable types into floats.
+            y = y.to_numpy()
+        y = check_array(column_or_1d(y, warn=True), dtype=dtype, ensure_2d=False, input_name="y")
+        check_consistent_length(table, y)
+        return table, target, y
+
+    def _train(
+        self, table: pa.Table, target: str, values: pa.Array, sample_weight: Any, **options: Any
+    ) -> None:
+        options = {name: v for name, v in (self.get_params() | options).items() if v is not None}
+        options |= {"progress": bool(options.pop("verbose")), "seed": _seed(self.random_state)}
+        options.pop("random_state", None)
+        table, target = _with_column(table, target, values)
+        if sample_weight is not None:
+            weights = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
+            check_consistent_length(table, weights := column_or_1d(weights))
+            table, options["weight_column"] = _with_column(
+                table, "sample_weight", pa.array(weights)
+            )
+        try:
+            self.model_ = train(table, target, **options)
+        except InvalidInput as error:
+            raise ValueError(str(error)) from None
+
+    def _answers(self, X: Any, coverage: float | None = None) -> pd.DataFrame:
+        check_is_fitted(self, "model_")
+        try:
+            answers = self.model_.predict(self._table(X, reset=False), coverage=coverage)
+        except InvalidInput as error:
+            raise ValueError(str(error)) from None
+        if len(noted := answers[WARNINGS][answers[WARNINGS] != ""]):
+            message = f"{len(noted)} of the rows drew a warning. The first: {noted.iloc[0]}"
+            warnings.warn(message, UserWarning, stacklevel=3)
+        return answers
+
+    def _table(self, X: Any, reset: bool) -> pa.Table:
+        """With the names that the columns had in `fit`, since here they count by position."""
+        if not is_frame(X):
+            # A list is not left to NumPy, which would turn numbers into text if any cell is text.
+            cells = np.array(X, object) if isinstance(X, list) else X
+            X = pd.DataFrame(check_array(cells, dtype=None, ensure_all_finite=False))
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        unnamed = [f"x{position}" for position in range(self.n_features_in_)]
+        return as_arrow(X).rename_columns(list(getattr(self, "feature_names_in_", unnamed)))
+
+
+class FoldstackClassifier(ClassifierMixin, _Stack):  # type: ignore[misc]
     """A stack of classifiers, with the options of `foldstack.train`.
 
     X may hold text, dates and missing values. `random_state` is the seed, which is 0 by default.
@@ -60,32 +119,13 @@ class FoldstackClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        if y is None:
-            raise ValueError("Fitting requires y to be passed, but the target y is None.")
-        table, target = self._table(X, reset=True), str(getattr(y, "name", None) or "y")
-        if isinstance(y, pd.Series):  # scikit-learn would turn pandas' nullable types into floats.
-            y = y.to_numpy()
-        y = check_array(column_or_1d(y, warn=True), dtype=None, ensure_2d=False, input_name="y")
-        check_consistent_length(table, y)
+        table, target, y = self._checked(X, y, None)
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
-        labels = _as_labels(classes)
-        options = {name: value for name, value in self.get_params().items() if value is not None}
-        options |= {"progress": bool(options.pop("verbose")), "seed": _seed(self.random_state)}
-        options.pop("random_state", None)
+        labels, options = _as_labels(classes), {"task": "classification"}
         if self.positive_class in classes.tolist():
             options["positive_class"] = labels[classes.tolist().index(self.positive_class)]
-        table, target = _with_column(table, target, pa.array(labels).take(codes))
-        if sample_weight is not None:
-            weights = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
-            check_consistent_length(table, weights := column_or_1d(weights))
-            table, options["weight_column"] = _with_column(
-                table, "sample_weight", pa.array(weights)
-            )
-        try:
-            self.model_ = train(table, target, **options)
-        except InvalidInput as error:
-            raise ValueError(str(error)) from None
+        self._train(table, target, pa.array(labels).take(codes), sample_weight, **options)
         spelling = {canonical(label): label for label in self.model_.info.classes}
         self._labels = pd.Index([spelling[canonical(label)] for label in labels])
         self.classes_ = classes
@@ -99,31 +139,46 @@ class FoldstackClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         answers = self._answers(X)
         return answers[[f"probability_{label}" for label in self._labels]].to_numpy(copy=True)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags
 
-    def _answers(self, X: Any) -> pd.DataFrame:
-        check_is_fitted(self, "model_")
-        try:
-            answers = self.model_.predict(self._table(X, reset=False))
-        except InvalidInput as error:
-            raise ValueError(str(error)) from None
-        if len(noted := answers[WARNINGS][answers[WARNINGS] != ""]):
-            message = f"{len(noted)} of the rows drew a warning. The first: {noted.iloc[0]}"
-            warnings.warn(message, UserWarning, stacklevel=3)
-        return answers
+class FoldstackRegressor(RegressorMixin, _Stack):  # type: ignore[misc]
+    """A stack of regressors. It takes X as `FoldstackClassifier` does, and has a `model_` too."""
 
-    def _table(self, X: Any, reset: bool) -> pa.Table:
-        """With the names that the columns had in `fit`, since here they count by position."""
-        if not is_frame(X):
-            # A list is not left to NumPy, which would turn numbers into text if any cell is text.
-            cells = np.array(X, object) if isinstance(X, list) else X
-            X = pd.DataFrame(check_array(cells, dtype=None, ensure_all_finite=False))
-        validate_data(self, X, reset=reset, skip_check_array=True)
-        unnamed = [f"x{position}" for position in range(self.n_features_in_)]
-        return as_arrow(X).rename_columns(list(getattr(self, "feature_names_in_", unnamed)))
+    def __init__(
+        self,
+        preset: str | None = None,
+        *,
+        time_limit: float | None = None,
+        metric: str | None = None,
+        recipe: dict[str, Any] | None = None,
+        ignore: list[str] | None = None,
+        column_kinds: dict[str, str] | None = None,
+        group_column: str | None = None,
+        time_column: str | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.preset = preset
+        self.time_limit = time_limit
+        self.metric = metric
+        self.recipe = recipe
+        self.ignore = ignore
+        self.column_kinds = column_kinds
+        self.group_column = group_column
+        self.time_column = time_column
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        table, target, y = self._checked(X, y, np.float64)
+        self._train(table, target, pa.array(y), sample_weight, task="regression")
+        return self
+
+    def predict(self, X: Any) -> Vector:
+        return self._answers(X)["value"].to_numpy(copy=True)
+
+    def predict_interval(self, X: Any, coverage: float | None = None) -> Matrix:
+        """Each row's low and high, which hold the truth in 90% of the rows by default."""
+        return self._answers(X, coverage)[["low", "high"]].to_numpy(copy=True)
 
 
 def _with_column(table: pa.Table, name: str, values: pa.Array) -> tuple[pa.Table, str]:

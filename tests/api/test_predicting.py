@@ -16,7 +16,7 @@ ROW = {"a": 0.5, "b": -1, "gappy": 0.2, "whole": 2, "colour": "red", "town": "to
 
 def test_the_reply_is_what_the_contract_declares(server, model):
     reply = server.predict("mixed", [ROW], include_members=True)
-    assert Predictions.model_validate(reply).model_dump() == reply
+    assert Predictions.model_validate(reply).model_dump(exclude_none=True) == reply
     assert list(reply["predictions"][0]["members"]) == ["logistic_regression", "lightgbm"]
 
 
@@ -102,6 +102,21 @@ def test_a_file_is_scored_row_for_row_like_json(server, model):
     expected = server.probabilities("mixed", as_rows(frame[::100]))
     np.testing.assert_allclose(scored.filter(like="probability")[::100], expected, atol=1e-12)
     assert scored.warnings.dropna().index.tolist() == [39_000]
+
+
+@pytest.mark.parametrize(
+    ("output_format", "load"), [("parquet", pd.read_parquet), ("arrow", pd.read_feather)]
+)
+def test_a_file_is_scored_into_a_typed_file(server, model, output_format, load):
+    frame = mixed(60_000, seed=3).assign(ref="=1+1")
+    form = {"model": "mixed", "keep": "ref", "output_format": output_format}
+    reply = server.post("/predict/file", files=as_file(frame), data=form)
+    assert output_format in reply.headers["content-type"]
+    scored = load(io.BytesIO(reply.content))
+    assert list(scored) == ["ref", "label", "probability_c0", "probability_c1", "warnings"]
+    assert scored.ref.tolist() == frame.ref.tolist()
+    expected = server.probabilities("mixed", as_rows(frame[::100]))
+    np.testing.assert_allclose(scored.filter(like="probability")[::100], expected, atol=1e-12)
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,7 @@ def test_an_alias_moved_under_load_switches_at_once_and_fails_no_request(server)
 def test_the_cache_drops_the_least_recently_used_model(server):
     for _ in range(3):
         server.train(FRAME, name="cached", recipe=QUICK)
-    size = next(server.store.glob("artifacts/models/cached/*/model.joblib")).stat().st_size
+    size = ModelCache(Store(Settings(store=server.store))).get("cached:1").size
     cache = ModelCache(Store(Settings(store=server.store, model_cache_mb=2.5 * size / 2**20)))
     for version in (1, 2, 1, 3):
         cache.get(f"cached:{version}")

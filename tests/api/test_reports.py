@@ -1,4 +1,6 @@
 import json
+import re
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -74,6 +76,26 @@ def test_the_page_stands_alone_and_keeps_users_text_as_text(server):
     assert "&lt;script&gt;" in page
     assert page.count("<polyline") == 12
     assert not any(text in page for text in ("<script", "http://", "https://"))
+
+
+def test_the_page_of_many_classes_lists_the_commonest_mistakes(server):
+    recipe = {"members": [member("naive_bayes"), member("decision_tree")]}
+    server.train(mixed(900, 45), name="classy", recipe=recipe)
+    table = mixed(900, 45, seed=1)
+    answers = server.predict("classy", as_rows(table))["predictions"]
+    pairs = zip(table.y, (each["label"] for each in answers), strict=True)
+    mistakes = Counter((truth, said) for truth, said in pairs if truth != said)
+    page = server.get(f"/reports/{server.evaluate(table, 'classy')['id']}/html").text
+    listed = re.findall(r'<th>(c\d+)</th><td class="text">(c\d+)</td><td>(\d+)</td>', page)
+    assert [int(count) for *_, count in listed] == [count for _, count in mistakes.most_common(20)]
+    assert all(mistakes[truth, said] == int(count) for truth, said, count in listed)
+
+
+def test_the_page_names_the_members_whose_curves_it_leaves_out(server):
+    members = [member("decision_tree", max_depth=n) | {"name": f"tree{n}"} for n in range(1, 10)]
+    model = server.train(mixed(200), name="grove", recipe={"members": members})
+    page = server.get(f"/reports/{model['report_id']}/html").text
+    assert "Left out, to keep the lines apart: grove:1/tree8, grove:1/tree9." in page
 
 
 def test_a_comparison_tests_recipes_and_baselines_on_the_same_folds(server):

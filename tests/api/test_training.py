@@ -29,6 +29,7 @@ def test_a_job_is_accepted_with_its_location_or_awaited(server):
 
 
 @pytest.mark.parametrize("preset", ["fast", "auto"])
+@pytest.mark.slow
 def test_a_resolved_recipe_gives_the_same_model_again(server, preset):
     frame = mixed(300, 3)
     first = server.train(frame, name="again", seed=3, time_limit=5, recipe={"preset": preset})
@@ -52,7 +53,7 @@ def test_a_repeated_idempotency_key_returns_the_first_job_unless_it_is_empty(ser
     [
         (FRAME, {"target": "color"}, "Did you mean 'colour'"),
         (FRAME.assign(y="same"), {}, "only one class"),
-        (FRAME, {"target": "a"}, "looks continuous"),
+        (FRAME, {"target": "a", "positive_class": "1"}, "is an amount"),
         (b"", {}, "file is empty"),
         (as_csv(FRAME[:0]), {}, "no rows"),
         (FRAME[["y"]].assign(k=1), {}, "no column to learn from"),

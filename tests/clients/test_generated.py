@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.samples import as_rows, mixed
+from tests.samples import QUICK_AMOUNTS, amounts, as_rows, mixed
 from tests.tools import PATH, ROOT, TOOLS, need, program
 
 HERE = Path(__file__).parent
@@ -99,6 +99,19 @@ def test_a_generated_client_does_the_main_job(server, model, document, build, tm
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("released", RELEASED, ids=lambda path: path.stem)
+def test_a_released_client_reads_a_store_with_regression_models(server, released, tmp_path):
+    model = server.train(amounts(200), name="amounts", recipe=QUICK_AMOUNTS)
+    server.evaluate(amounts(50, seed=1), "amounts")
+    python, _ = python_client(released, tmp_path)
+    reader = shutil.copy(HERE / "python_reader.py", tmp_path)
+    result = json.loads(run(python, reader, server.url, model["id"]).stdout)
+    assert model["id"] in result["models"] and model["report_id"] in result["reports"]
+    (answer,) = server.predict(model["id"], [model["example_row"]])["predictions"]
+    assert float(result["label"]) == answer["value"]
+
+
+@pytest.mark.slow
 def test_a_models_own_document_lets_the_compiler_catch_a_misspelt_column(server, model, tmp_path):
     (tmp_path / "model.json").write_bytes(server.get("/models/mixed/openapi.json").content)
     generate("typescript-fetch", tmp_path / "model.json", tmp_path)
@@ -139,5 +152,7 @@ def test_the_document_only_adds_to_a_released_one(released):
                 assert set(ours["additionalProperties"]["enum"]) >= set(
                     shape["additionalProperties"]["enum"]
                 )
+            elif field == "metric" and name.endswith("Request"):
+                assert set(ours["anyOf"][0]["enum"]) >= set(shape["anyOf"][0]["enum"])
             else:
                 assert shape | {"description": ""} == ours | {"description": ""}, (name, field)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.cluster.services import Dask
-from tests.samples import QUICK, as_rows, member, mixed
+from tests.samples import QUICK, QUICK_AMOUNTS, amounts, as_rows, member, mixed
 from tests.server import Server, eventually
 
 pytestmark = pytest.mark.slow
@@ -52,6 +52,15 @@ def test_dask_gives_the_probabilities_of_one_machine(on_dask, server, recipe):
         for each in (on_dask, server)
     ]
     np.testing.assert_allclose(*answers, atol=1e-6, rtol=0)
+
+
+def test_dask_gives_the_amounts_and_intervals_of_one_machine(on_dask, server):
+    frame, answers = amounts(300), []
+    for each in (on_dask, server):
+        model = each.train(frame, name="amounts", recipe=QUICK_AMOUNTS)
+        reply = each.predict(model["id"], as_rows(frame))
+        answers.append([[p["value"], p["low"], p["high"]] for p in reply["predictions"]])
+    np.testing.assert_allclose(*answers, rtol=1e-6)
 
 
 def test_auto_and_comparisons_run_there_too(on_dask):

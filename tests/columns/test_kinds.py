@@ -9,16 +9,24 @@ from foldstack.columns.encoder import Encoder
 from foldstack.columns.profiling import profile
 from foldstack.columns.table_encoding import encode_columns
 from foldstack.tables.cells import Cells
-from foldstack.tables.table import TEXT
+from foldstack.tables.text_file import TEXT
 
 TRAINED_ON = [
     ("number", ["1.5", "-2"]),
     ("number", ["5%", "40%"]),
     ("datetime", ["2024-01-05", "5 Jan 2023"]),
     ("category", ["a", "1", "true", "é", "-", "1.5"]),
+    ("number", ["0", "1"]),
+    ("number", ["12 kg", "1,5 kg"]),
+    ("category", ["015", "yes", "A"]),
+    ("time_of_day", ["08:15", "9 PM"]),
+    ("duration", ["1:30:00", "90 min"]),
+    ("list", ["a;12", "12;é;Jan"]),
+    ("text", ["a 12", "Jan", "Jan", "Jan"]),
 ]
 PIECES = [*"0159.,-+eE%$€()/:T \t\u00a0\u2212\uff11\x1fa", "12", "000", "2024", "Jan", "TRUE"]
 PIECES += ["e\u0301", "1e400", "nan", "inf", "2024-01-05", "1,234.5", " 08:15", "PM", "Z"]
+PIECES += [" kg", " min", ";", "[", "]", "yes", " UTC"]
 DIRTY_CELLS = st.lists(st.sampled_from(PIECES), max_size=6).map("".join)
 
 
@@ -38,4 +46,4 @@ def test_a_cell_is_encoded_alike_in_a_row_and_in_a_column(kind, training, texts)
     by_row, warnings = encoder.encode([{"x": text} for text in texts], strict=False)
     by_column, faults = encode_columns(encoder, [cells_of(texts)], len(texts))
     np.testing.assert_array_equal(by_column, by_row)
-    assert [each.warning() for each in faults] == warnings
+    assert {each.complaint.code: each.warning() for each in faults} == {w.code: w for w in warnings}

@@ -8,13 +8,14 @@ from sklearn.calibration import calibration_curve
 
 from foldstack.contracts.reports import HEADLINE_METRICS, Comparison
 from foldstack.evaluation import paired
-from foldstack.evaluation.curves import curves
 from foldstack.evaluation.entries import Answers
 from foldstack.evaluation.intervals import interval_of
 from foldstack.evaluation.report import StackAnswers, judge
 from foldstack.metrics import METRICS, measure
-from foldstack.metrics.base import Answered, Truth
+from foldstack.metrics.base import Answered
 from foldstack.metrics.resampling import Resamples
+from foldstack.tasks.classification.curves import curves
+from foldstack.tasks.classification.truth import ClassTruth
 
 
 class Weighted:
@@ -72,7 +73,7 @@ def test_metrics_equal_scikit_learns_on_the_sample_and_on_a_resample(
         probabilities = random.multinomial(4, probabilities) / 4
     weights = random.lognormal(3, 1, 300) if weighted else np.ones(300)
     resamples = Resamples(300, draws=1, weights=weights)
-    truth = Truth(labels, list("abcde"[:classes]), positive)
+    truth = ClassTruth(labels, list("abcde"[:classes]), positive)
     ours = measure(Answered(truth, probabilities, probabilities.argmax(axis=1), resamples))
     for draw in (0, 1):
         rows = np.repeat(np.arange(300), resamples.counts[resamples.block_of_row, draw].astype(int))
@@ -86,7 +87,7 @@ def test_curves_equal_scikit_learns_and_their_thresholds_give_their_points(weigh
     labels = random.integers(0, 2, 70)
     probabilities = noisy(random, labels, 2).round(2).clip(0.01, 0.99)
     weights = random.lognormal(size=70) if weighted else None
-    truth, scores = Truth(labels, ["a", "b"], 1, weights=weights), probabilities[:, 1]
+    truth, scores = ClassTruth(labels, ["a", "b"], 1, weights=weights), probabilities[:, 1]
     roc, precision_recall, _, gain = curves(truth, probabilities)
     sk = Weighted(weights)
     fallout, recall, _ = sk.roc_curve(labels, scores, drop_intermediate=False)
@@ -104,7 +105,7 @@ def test_curves_equal_scikit_learns_and_their_thresholds_give_their_points(weigh
 def test_the_calibration_curve_and_error_equal_scikit_learns():
     random = np.random.default_rng(1)
     labels = random.integers(0, 2, 70)
-    probabilities, truth = noisy(random, labels, 2), Truth(labels, ["a", "b"], 1)
+    probabilities, truth = noisy(random, labels, 2), ClassTruth(labels, ["a", "b"], 1)
     calibration = curves(truth, probabilities)[2]
     scores = probabilities[:, 1]
     expected = calibration_curve(labels, scores, n_bins=10)
@@ -171,13 +172,13 @@ def test_equally_good_models_are_seldom_called_different(copies):
     for _ in range(runs):
         labels = random.integers(0, 2, 150)
         groups = np.repeat(np.arange(150), copies)
-        truth = Truth(labels[groups], ["a", "b"], 1, groups if copies > 1 else None)
+        truth = ClassTruth(labels[groups], ["a", "b"], 1, groups if copies > 1 else None)
         resamples = Resamples(len(groups), 200, truth.groups)
         a, b = (noisy(random, labels, 2)[groups] for _ in range(2))
         a, b = (measure(Answered(truth, p, p.argmax(axis=1), resamples)) for p in (a, b))
         tests = [
             Comparison(a="a", b="b", metric=m, **paired.paired_bootstrap(a[m] - b[m], 150))
-            for m in HEADLINE_METRICS
+            for m in HEADLINE_METRICS["classification"]
         ]
         paired.adjust(tests)
         alarms += any(test.significant for test in tests)
@@ -193,7 +194,7 @@ def test_a_whole_report_seldom_finds_a_false_winner_and_does_find_a_real_one():
             answers("a", noisy(random, labels, 2, skill)),
             answers("b", noisy(random, labels, 2)),
         ]
-        findings = judge(Truth(labels, ["x", "y"], 1), stacks, "log_loss")
+        findings = judge(ClassTruth(labels, ["x", "y"], 1), stacks, "log_loss")
         return any(each.significant for each in findings.comparisons if each.b == "b")
 
     assert sum(finds_a_winner(1.5) for _ in range(60)) <= 3
@@ -205,7 +206,7 @@ def test_the_summary_points_out_when_metrics_disagree():
     labels = random.integers(0, 2, 2000)
     timid = 0.5 + (noisy(random, labels, 2, 3) - 0.5) / 100
     stacks = [answers("timid", timid), answers("bold", noisy(random, labels, 2))]
-    summary = judge(Truth(labels, ["x", "y"], 1), stacks, "log_loss").summary
+    summary = judge(ClassTruth(labels, ["x", "y"], 1), stacks, "log_loss").summary
     assert summary.startswith("bold beats timid on log loss")
     assert "unlikely to be chance" in summary
     assert summary.endswith("bold is best on log loss; timid is best on accuracy and ROC AUC.")
@@ -216,7 +217,7 @@ def test_the_interval_of_an_accuracy_is_about_scipys_exact_one(wrong):
     labels = np.arange(200) % 2
     choices = np.where(np.arange(200) < wrong, 1 - labels, labels)
     answered = Answered(
-        Truth(labels, ["a", "b"], 1), np.eye(2)[choices], choices, Resamples(200, 1000)
+        ClassTruth(labels, ["a", "b"], 1), np.eye(2)[choices], choices, Resamples(200, 1000)
     )
     ours, exact = (
         interval_of(METRICS["accuracy"], answered),

@@ -25,6 +25,7 @@ from foldstack.settings import Limits
 from tests.tools import ROOT
 
 LIMITS = Limits()
+FIXTURES = ROOT / "tests/fixtures/format_2"
 DOCUMENT = "model.json"
 ODD_VALUES = [None, True, 0, -1, 1, 2, 63, 2**31, 2**70, 0.5, -1e300, "", "x", "dense", "../x"]
 ODD_VALUES += [[], {}, [0], [[0.5]], {"$array": "arrays/0.npy"}, {"$array": DOCUMENT}]
@@ -35,7 +36,7 @@ ODD_TYPES = ["<f4", ">f8", "<i4", "<i8", "<u8", "<f8", "?", "<U2", "O", "<c16"]
 @cache
 def sample_file():
     """It uses every operator."""
-    return (ROOT / "tests/fixtures/format_2/operators.foldstack").read_bytes()
+    return (FIXTURES / "operators.foldstack").read_bytes()
 
 
 @cache
@@ -55,7 +56,7 @@ def small_files():
         part = Predictor(described, StackGraphs({name: graph}, upper), predictor.canary)
         write_model_file(file := io.BytesIO(), Trained(part, report))
         files.append(file.getvalue())
-    return files
+    return [*files, *[(FIXTURES / "amounts.foldstack").read_bytes()] * 3]
 
 
 @cache
@@ -194,8 +195,11 @@ def assert_works(trained):
     for copies in (1, 40):  # Operators choose their kernels by the number of rows.
         with np.errstate(all="ignore"):
             (scores,) = predictor.score_rows(rows * copies, Faults(strict=False))
-        assert len(predictor.records(scores, include_members=True)) == 2 * copies
-        np.testing.assert_allclose(scores.outputs.sum(axis=1), 1, atol=TOLERANCE)
+        assert (
+            len(predictor.records(scores, predictor.decision, include_members=True)) == 2 * copies
+        )
+        if predictor.model.classes:
+            np.testing.assert_allclose(scores.outputs.sum(axis=1), 1, atol=TOLERANCE)
     assert "<html" in render(trained.report)
     write_model_file(io.BytesIO(), trained)
 

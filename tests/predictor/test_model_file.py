@@ -9,7 +9,9 @@ import pytest
 
 import foldstack
 from foldstack.errors import TooLarge
+from foldstack.predictor.histograms import MOST_CUTS
 from foldstack.predictor.model_file import read_model_file
+from foldstack.predictor.training_sample import MOST_BACKGROUND_ROWS
 from foldstack.settings import Limits
 from foldstack.stacking.presets import PRESETS
 from tests.predictor.mutations import as_npy, edited, outcome, packed, sample_file, unpacked
@@ -55,7 +57,7 @@ def test_an_import_is_the_next_version_and_a_model_like_any_other(server):
     assert (refusal.status_code, "imported" in refusal.json()["detail"]) == (409, True)
 
 
-def test_the_file_holds_no_row_and_no_stray_cell_of_the_table(tmp_path):
+def test_the_file_holds_only_the_background_rows_and_no_stray_cell_of_the_table(tmp_path):
     frame = mixed(200).assign(secret=np.random.default_rng(0).random(200).astype(object))
     values = frame.secret.copy()
     frame.loc[3, "secret"] = "Ada Lovelace"
@@ -67,7 +69,7 @@ def test_the_file_holds_no_row_and_no_stray_cell_of_the_table(tmp_path):
     assert b"Lovelace" not in content
     assert b"private-" not in content
     found = [v for v in values if struct.pack("<d", v) in content or repr(v).encode() in content]
-    assert found == [model.info.example_row["secret"]]  # The median.
+    assert len(found) <= MOST_BACKGROUND_ROWS + MOST_CUTS + 1  # And the median.
 
 
 class Explosive:
@@ -113,7 +115,7 @@ REFUSALS = {
     "a false size": (with_a_false_size, 422, "Bad CRC"),
     "other answers": (
         lambda: edited(sample_file(), lambda document: document["canary"]["rows"].reverse()),
-        *(422, "does not give the probabilities"),
+        *(422, "does not give the answers"),
     ),
     "a path for a name": (lambda: with_model(name="../x", id="../x:1"), 422, "name is not valid"),
     "a newer format": (

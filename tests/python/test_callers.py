@@ -28,6 +28,7 @@ def script(tmp_path):
     return write
 
 
+@pytest.mark.slow
 def test_the_readmes_example_runs_as_a_script_with_no_guard(script, tmp_path):
     (example,) = re.findall("```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
@@ -38,6 +39,7 @@ def test_the_readmes_example_runs_as_a_script_with_no_guard(script, tmp_path):
     assert foldstack.load(tmp_path / "churn.foldstack").info.classes == ["no", "yes"]
 
 
+@pytest.mark.slow
 def test_the_callers_process_is_left_as_it_was(script):
     text = f"""
 import logging, os, signal, sys, warnings
@@ -59,6 +61,7 @@ print(heavy & set(sys.modules), sorted(os.listdir()))
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.slow
 def test_ctrl_c_stops_the_work_and_so_does_the_callers_death(script, number):
     text = f"""
 import foldstack, signal, sys

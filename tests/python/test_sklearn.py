@@ -11,10 +11,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from foldstack.sklearn import FoldstackClassifier
-from tests.samples import QUICK, member, mixed
+from foldstack.sklearn import FoldstackClassifier, FoldstackRegressor
+from tests.samples import QUICK, QUICK_AMOUNTS, amounts, member, mixed
 
 SMALL = {"members": [member("logistic_regression"), member("knn")], "folds": 3}
+LINEAR = {"members": [member("linear_regression")], "folds": 2}
 
 EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_dense_data": "A weight of 2 is not two rows: copies would "
@@ -23,7 +24,8 @@ EXPECTED_FAILURES = {
 
 
 @parametrize_with_checks(
-    [FoldstackClassifier(recipe=SMALL)], expected_failed_checks=lambda _: EXPECTED_FAILURES
+    [FoldstackClassifier(recipe=SMALL), FoldstackRegressor(recipe=LINEAR)],
+    expected_failed_checks=lambda _: EXPECTED_FAILURES,
 )
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
@@ -66,3 +68,12 @@ def test_a_clone_and_a_pickle_answer_alike_on_any_frame():
         np.testing.assert_array_equal(other.predict(X), fitted.predict(X))
     with pytest.warns(UserWarning, match="'mauve' in 'colour' was never seen"):
         fitted.predict(pd.concat([X, X[:1].assign(colour="mauve")]))
+
+
+def test_a_regressor_takes_few_whole_values_as_amounts_and_gives_intervals():
+    frame = amounts(300)
+    X, y = frame.drop(columns="y"), (frame.y // 50).astype(int)
+    fitted = FoldstackRegressor(recipe=QUICK_AMOUNTS).fit(X, y)
+    assert fitted.score(X, y) > 0.8
+    (low, high), (lower, higher) = (fitted.predict_interval(X, each).T for each in (0.5, 0.95))
+    assert ((lower < low) & (low <= fitted.predict(X)) & (high < higher)).all()

@@ -8,27 +8,30 @@ import joblib
 import numpy as np
 import pytest
 
+from foldstack.columns.encoder import Encoder
+from foldstack.contracts.models import Model
 from foldstack.errors import NewerFormat
+from foldstack.predictor.decisions import DECISIONS
 from foldstack.runtime.checks import InvalidGraph
-from foldstack.runtime.distances import MOST_NEIGHBOURS
 from foldstack.runtime.features import Step
 from foldstack.runtime.graph import Program, check_graph
+from foldstack.runtime.neighbours import MOST_NEIGHBOURS
 from foldstack.runtime.operators import OPERATORS
 from foldstack.runtime.trees import MOST_LEAF_WIDTH
 
-MODELS = Path(__file__).parents[1] / "fixtures/format_1/store/artifacts/models"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 JUNK = [None, True, -1, 10**5000, np.nan, "x" * 10_000, [[]], {"a": 1}, np.zeros((1,) * 9, "U1")]
 
 
 def stored_graphs():
-    for path in sorted(MODELS.glob("*/*/model.joblib")):
+    for path in sorted(FIXTURES.glob("format_*/store/artifacts/models/*/*/model.joblib")):
         stack = joblib.load(path)
-        model = json.loads(path.with_name("manifest.json").read_text())["model"]
-        width = sum(column["kind"] != "ignored" for column in model["columns"])
-        classes = len(model["classes"])
+        model = Model(**json.loads(path.with_name("manifest.json").read_text())["model"])
+        width = len(Encoder(model.columns).inputs)
+        of_a_member, of_the_stack = DECISIONS[model.task].of(model).widths
         for member in stack["members"]:
-            yield member["graph"], [width], classes
-        yield stack["head"], [width] + [classes] * len(stack["members"]), classes
+            yield member["graph"], [width], of_a_member
+        yield stack["head"], [width] + [of_a_member] * len(stack["members"]), of_the_stack
 
 
 def first_steps():
@@ -110,14 +113,16 @@ def test_an_unknown_operator_is_from_a_newer_release(change):
 def test_an_operator_needs_its_one_input_and_every_parameter(operator):
     valid, (width,) = alone(operator)
     assert_refused([valid | {"inputs": [0, 0]}], [width], "exactly one input")
-    assert_refused([valid], [1])
+    if operator != "terms":  # A text may be as narrow as it likes.
+        assert_refused([valid], [1])
     for name in valid["params"]:
         rest = {key: value for key, value in valid["params"].items() if key != name}
         assert_refused([valid | {"params": rest}], [width], f"`{name}` is missing")
 
 
 def misfits(array):
-    yield from (array.tolist(), array[None], array.astype(np.float32), np.ma.array(array))
+    other_float = np.float64 if array.dtype == np.float32 else np.float32
+    yield from (array.tolist(), array[None], array.astype(other_float), np.ma.array(array))
     yield np.repeat(array, 2, axis=-1)[..., ::2]
     yield array[:0]
     if array.itemsize > 1:
@@ -162,6 +167,9 @@ def test_arrays_must_be_as_kernels_take_them(operator):
         ("symmetric_trees", "features", (0, 0), 25, "`features`"),
         ("symmetric_trees", "features", None, np.zeros((0, 2**40), np.int64), "`features`"),
         ("symmetric_trees", "values", None, np.zeros((3, 3, 3)), "`values`"),
+        ("terms", "vocabulary", 1, 0, "must rise"),
+        ("terms", "vocabulary", -1, 2**22, "`vocabulary`"),
+        ("terms", "rarities", None, np.ones(1), "`rarities`"),
         ("trees", "roots", 1, -1, "must rise"),
         ("trees", "outputs", 0, 3, "`outputs`"),
         ("trees", "values", None, np.zeros((126, 4)), "`values`"),

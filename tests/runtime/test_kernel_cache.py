@@ -57,3 +57,13 @@ def test_the_temporary_folder_keeps_kernels_unless_others_can_write_there(run, t
 
 def test_an_empty_cache_folder_still_forces_compiling(run, tmp_path):
     assert [run(), run(NUMBA_CACHE_DIR=str(tmp_path / "empty"))] == ["compiled", "compiled"]
+
+
+def test_a_kernel_is_compiled_again_when_one_that_it_calls_changes(run, tmp_path):
+    header = "from foldstack.runtime.compiled import NUMBER, kernel\n"
+    caller = "from called import inner\n@kernel(NUMBER)\ndef outer(x):\n    return inner(x)\n"
+    (tmp_path / "kernels.py").write_text(f"{header}{caller}print(outer(1.0))")
+    for factor in (2.0, 30.0):
+        called = f"@kernel(NUMBER)\ndef inner(x):\n    return {factor} * x"
+        (tmp_path / "called.py").write_text(header + called)
+        assert run() == str(factor)

@@ -52,6 +52,14 @@ def test_date_parts_equal_those_of_pandas():
         np.testing.assert_array_equal(ours, getattr(dates, name))
 
 
+def test_finding_a_value_equals_the_index_of_pandas():
+    random = np.random.default_rng(0)
+    known, values = np.unique(random.integers(-20, 20, 25)) / 2, random.integers(-25, 25, 300) / 2
+    steps = Steps(np.append(values, np.nan)[:, None])
+    ours = steps.values(steps.add(Step.FIND, 0, table=known))
+    np.testing.assert_array_equal(ours, [*pd.Index(known).get_indexer(values), np.nan])
+
+
 def test_an_operator_from_a_newer_release_is_named():
     with pytest.raises(NewerFormat, match="version 2 of the operator 'dense'"):
         Program([{"op": "dense", "version": 2, "inputs": [0], "params": {}}])

@@ -11,7 +11,8 @@ from foldstack.errors import TrainingFailed
 from foldstack.labelled.data import TrainingData
 from foldstack.labelled.folds import k_folds
 from foldstack.learners import lightgbm
-from foldstack.search.planner import CORE_MEMBERS, Planner
+from foldstack.search.agenda import LEADING_MEMBERS
+from foldstack.search.planner import IDLE_MEMBERS_TO_STOP, Planner
 from foldstack.stacking.cross_fit import FittedMember
 from foldstack.stacking.recipes import make_stack_spec
 from foldstack.tasks.classification.task import Classification
@@ -22,7 +23,7 @@ FOLDS, THREADS = 4, 2
 class Machine:
     """A member takes `seconds`, or its allowance if that is less, and knows `skill(n)` as nth."""
 
-    refit, pool = False, SimpleNamespace(width=THREADS)
+    refit, seed, pool = False, 0, SimpleNamespace(width=THREADS)
 
     def __init__(self, row_count=2000, seconds=0.1, skill=lambda nth: 1, failing=()):
         self.random = np.random.default_rng(0)
@@ -58,13 +59,21 @@ def improving(nth):
 @pytest.mark.parametrize("limit", [5, 60, 600])
 def test_members_that_use_all_their_time_still_end_within_the_limit(limit):
     machine = Machine(20_000, seconds=math.inf, skill=improving)
-    assert len(machine.plan(limit).members) > 1
-    assert 0.5 * limit < machine.now < limit
+    planner = machine.plan(limit)
+    assert len(planner.members) > 1
+    assert 0.5 * limit < machine.now + planner.seconds_to_finish < limit
 
 
 def test_it_goes_on_only_while_the_stack_improves():
-    assert len(Machine().plan(600).members) == CORE_MEMBERS
-    assert len(Machine(skill=improving).plan(600).members) == 14
+    # A copy of a member gains a little too, since the two share the combiner's penalty.
+    assert IDLE_MEMBERS_TO_STOP < len(Machine().plan(600).members) < 2 * IDLE_MEMBERS_TO_STOP
+    planner = Machine(8000, skill=lambda nth: improving(min(nth, 20))).plan(600)
+    assert 40 <= len(planner.members) < 100
+
+
+def test_more_time_buys_more_members():
+    short, long = (Machine(20_000, seconds=4, skill=improving).plan(limit) for limit in (30, 100))
+    assert len(long.members) > 2.5 * len(short.members)
 
 
 def test_a_search_says_if_time_cut_it_short():
@@ -74,7 +83,7 @@ def test_a_search_says_if_time_cut_it_short():
 
 
 def test_a_small_table_is_not_searched_for_long():
-    assert len(Machine(500, seconds=2, skill=improving).plan(600).members) == CORE_MEMBERS
+    assert len(Machine(500, seconds=2, skill=improving).plan(600).members) == LEADING_MEMBERS
 
 
 def test_with_no_time_one_member_is_fitted_on_a_sample():
@@ -84,9 +93,9 @@ def test_with_no_time_one_member_is_fitted_on_a_sample():
 
 def test_a_failed_member_is_dropped_and_only_the_failure_of_all_is_fatal():
     planner = Machine(failing=["lightgbm"]).plan(60, "fast")
-    assert [each.spec.name for each in planner.members] == ["network", "logistic"]
+    assert [each.spec.name for each in planner.members] == ["smooth_network", "linear"]
     assert [each.message for each in planner.warnings] == ["boosted_trees broke"]
-    with pytest.raises(TrainingFailed, match=r"No member could be fitted\. logistic broke"):
+    with pytest.raises(TrainingFailed, match=r"No member could be fitted\. linear broke"):
         Machine(failing=["lightgbm", "averaged_network", "tuned_logistic"]).plan(60, "fast")
 
 

@@ -62,7 +62,7 @@ def twins():
 
 
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")
-@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("classes", [2, pytest.param(3, marks=pytest.mark.slow)])
 def test_the_served_stack_equals_a_stacking_classifier(server, classes):
     train, test = mixed(300, classes), mixed(120, classes, seed=1)
     test.loc[:5, "town"] = "never seen"

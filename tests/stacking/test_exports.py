@@ -1,17 +1,18 @@
 """Each learner's export against the estimator that it was made from."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
 from foldstack.contracts.recipes import Member
-from foldstack.learners import LEARNERS, FitInput
+from foldstack.learners import LEARNERS, FitInput, learner_for
 from foldstack.preprocessing import fit_preprocessing
 from foldstack.runtime.graph import Node, Program, flatten
 from foldstack.stacking.recipes import make_member_spec
-from tests.samples import labelled, member, mixed
+from tests.samples import amounts, labelled, member, mixed
 
 GAPS = {"preprocessing": "ordinal"}
 MEMBERS = [
@@ -24,11 +25,14 @@ MEMBERS = [
     *(member("mlp", activation=a, max_iter=10) for a in ("relu", "tanh", "logistic")),
     member("averaged_network", max_iter=5),
     member("averaged_network", max_iter=5, whitening=0.5),
+    member("averaged_network", max_iter=5, curves=3, scaling=5, activation="smooth_relu"),
+    member("averaged_network", max_iter=5, curves=2, smoothness=1, whitening=0.5),
     member("tuned_logistic", focus=1),
     member("kernel_logistic", landmarks=50),
     member("kernel_logistic", landmarks=50, kernel="rbf", whitening=0.5, focus=1),
     member("symmetric_boosting", n_estimators=20),
     member("lightgbm", n_estimators=25) | {"preprocessing": "engineered"},
+    member("lightgbm", n_estimators=25) | {"preprocessing": "grouped"},
     member("naive_bayes"),
     member("naive_bayes", distribution="gaussian"),
     member("decision_tree"),
@@ -49,9 +53,35 @@ MEMBERS = [
 ]
 
 
+MEMBERS += [member("ridge", focus=1), member("kernel_ridge", landmarks=50)]
+OF_CLASSES = [each for each in MEMBERS if learner_for(each["algorithm"], "classification")]
+OF_AMOUNTS = [
+    each
+    for each in MEMBERS
+    if all(learner_for(e["algorithm"], "regression") for e in (each, each.get("base", each)))
+]
+OF_AMOUNTS += [
+    member(algorithm, loss=loss, **params)
+    for loss in ("absolute_error", "poisson", "tweedie", "gamma")
+    for algorithm, params in (
+        ("lightgbm", {"n_estimators": 10}),
+        ("symmetric_boosting", {"n_estimators": 10}),
+        ("averaged_network", {"max_iter": 3}),
+        ("ridge", {}),
+    )
+]
+CASES = [(spec, classes) for spec in OF_CLASSES for classes in (2, 4)]
+CASES += [(spec, None) for spec in OF_AMOUNTS]
+
+
 def test_every_member_algorithm_is_covered():
     members = {name for name, learner in LEARNERS.items() if "member" in learner.roles}
-    assert {each["algorithm"] for each in MEMBERS} == members
+    assert {each["algorithm"] for each, _ in CASES} == members
+
+
+@cache
+def rows_with(classes):
+    return labelled(mixed(800, classes) if classes else amounts(800))[1]
 
 
 def at_thresholds(graph, features):
@@ -72,14 +102,15 @@ def at_thresholds(graph, features):
     return probes
 
 
-@pytest.mark.parametrize("classes", [2, 4])
-@pytest.mark.parametrize("spec", MEMBERS, ids=lambda spec: spec["algorithm"])
+@pytest.mark.parametrize(
+    ("spec", "classes"), CASES, ids=lambda c: c["algorithm"] if isinstance(c, dict) else c
+)
 def test_the_runtime_equals_the_estimator(spec, classes):
-    _, rows = labelled(mixed(800, classes))
+    rows = rows_with(classes)
     spec, train, awkward = (
-        make_member_spec(Member(**spec)),
+        make_member_spec(Member(**spec), rows.task),
         rows.take(np.arange(600)),
-        rows.matrix[600:],
+        rows.matrix[600:].copy(),
     )
     random = np.random.default_rng(0)
     awkward[random.random(awkward.shape) < 0.1] = np.nan
@@ -87,15 +118,17 @@ def test_the_runtime_equals_the_estimator(spec, classes):
     awkward[::11, 0] = 1e6
 
     transform, features = fit_preprocessing(spec.preprocessing, train, 0)
-    given = FitInput(replace(train, matrix=features), transform.categorical, 0, spec.base)
+    train = replace(train, matrix=features, task=train.task.with_loss(spec.learner.own_loss))
+    given = FitInput(train, transform.categorical, 0, spec.base)
     model, source = spec.learner.fit(given), Node()
     graph = flatten(model.export(source), [source])
     probes = np.vstack([transform(awkward), *at_thresholds(graph, transform(awkward))])
     expected, program = model.predict(probes), Program(graph)
+    within = {"atol": 1e-6, "rtol": 0} if classes else {"rtol": 1e-6}
 
-    np.testing.assert_allclose(program(probes), expected, atol=1e-6, rtol=0)
-    np.testing.assert_allclose(program.in_blocks(probes, 20), expected, atol=1e-6, rtol=0)
-    np.testing.assert_allclose(program.in_blocks(probes[:30], 1), expected[:30], atol=1e-6, rtol=0)
+    np.testing.assert_allclose(program(probes), expected, **within)
+    np.testing.assert_allclose(program.in_blocks(probes, 20), expected, **within)
+    np.testing.assert_allclose(program.in_blocks(probes[:30], 1), expected[:30], **within)
 
 
 @pytest.mark.parametrize("weights", ["uniform", "distance"])

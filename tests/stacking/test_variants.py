@@ -5,7 +5,7 @@ from scipy.special import softmax
 from sklearn.metrics import log_loss
 
 from foldstack.errors import InvalidInput
-from foldstack.learners import LEARNERS
+from foldstack.learners import LEARNERS, learner_for
 from foldstack.runtime.stack import Stack
 from tests.samples import fit, labelled, member, mixed
 
@@ -32,7 +32,7 @@ def assert_learns(split, **recipe):
     return trained
 
 
-@pytest.mark.parametrize("algorithm", LEARNERS)
+@pytest.mark.parametrize("algorithm", [a for a in LEARNERS if learner_for(a, "classification")])
 def test_every_algorithm_works_as_a_combiner(split, algorithm):
     combiner = {"algorithm": algorithm, "params": LIGHT.get(algorithm, {})}
     assert_learns(split, members=MEMBERS, combiner=combiner, folds=3)

@@ -11,6 +11,7 @@ from foldstack.settings import Settings
 from foldstack.store import Store
 from foldstack.store.copying import copy_store
 from foldstack.store.database import SQLITE_FILE
+from foldstack.store.history import Cause
 from tests.server import FOLDSTACK, environment
 from tests.store.mounts import read_only
 from tests.store.test_store import publish, queue
@@ -66,7 +67,7 @@ def test_a_delete_during_the_copy_is_not_taken_for_damage(source, tmp_path, monk
 
         def delete_and_write(*arguments):
             if 3 in source.registry.versions("m"):
-                source.registry.delete("m:3")
+                source.registry.delete("m:3", Cause())
             return write(*arguments)
 
         monkeypatch.setattr(target.files.artifacts, "write", delete_and_write)

@@ -13,6 +13,7 @@ from foldstack.operations.datasets import create_dataset
 from foldstack.settings import Settings
 from foldstack.store import Store, schema
 from foldstack.store.checking import announce
+from foldstack.store.history import Cause
 from tests.samples import QUICK, mixed
 from tests.server import Server, as_file
 from tests.store.mounts import fill, read_only, small_disk
@@ -54,7 +55,7 @@ def test_deletes_work_while_something_else_takes_all_that_they_free(disk):
         ids = [publish(store, queue(store) and store.leases.claim()) for _ in range(12)]
         for id_ in ids:
             fill(disk)
-            store.registry.delete(id_)
+            store.registry.delete(id_, Cause())
         assert list((disk / "artifacts/models/m").iterdir()) == []
 
 
@@ -81,7 +82,7 @@ def test_files_that_turn_read_only_refuse_writes_and_stay_on_the_sweeps_list(dis
     with closing(Store(Settings(store=tmp_path / "store", artifact_url=str(disk)))) as store:
         model_id = publish(store, queue(store) and store.leases.claim())
         subprocess.run(["mount", "-o", "remount,ro", disk], check=True)
-        store.registry.delete(model_id)
+        store.registry.delete(model_id, Cause())
         with store.database.reading() as connection:
             assert len(connection.execute(schema.loose_folders.select()).all()) == 1
         with pytest.raises(StorageRefused, match="Read-only file system"):

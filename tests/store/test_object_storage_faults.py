@@ -7,6 +7,7 @@ import pytest
 from foldstack.errors import StorageFull, StorageRefused, Unavailable
 from foldstack.settings import Settings
 from foldstack.store import Store, object_storage, schema
+from foldstack.store.history import Cause
 from tests.samples import QUICK, mixed
 from tests.server import Server, as_file
 from tests.store.faulty_s3 import FaultyS3
@@ -80,9 +81,9 @@ def test_a_folder_that_cannot_go_is_tried_again_and_holds_up_no_other(fault, sto
         queue(store)
         publish(store, store.leases.claim())
     storage.fault = lambda method, key: method == "DELETE" and "/m/1-" in key and fault
-    store.registry.delete("m:1")
+    store.registry.delete("m:1", Cause())
     let_time_pass()
-    store.registry.delete("m:2")
+    store.registry.delete("m:2", Cause())
     assert models() == [b"m:1"]
     storage.fault = lambda method, key: None
     let_time_pass()

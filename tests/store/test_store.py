@@ -18,6 +18,7 @@ from foldstack.settings import Settings
 from foldstack.store import Store, schema
 from foldstack.store.copying import copy_store
 from foldstack.store.database import SQLITE_FILE
+from foldstack.store.history import Cause
 from foldstack.store.jobs import Submission
 from foldstack.store.leases import LeaseLost
 
@@ -45,7 +46,9 @@ def store(settings):
 def queue(store):
     fields = {"row_count": 1, "columns": [], "read_as": ReadAs(format="csv"), "warnings": []}
     dataset = Dataset(id=new_id(), created_at=datetime.now(UTC), **fields)
-    with store.datasets.adding(dataset, lambda file: file.write(dataset.id.encode())) as connection:
+    with store.datasets.adding(
+        dataset, {"table.parquet": lambda file: file.write(dataset.id.encode())}
+    ) as connection:
         return store.jobs.submit(
             connection, Submission("train", "{}", dataset.id, [dataset.id], None, None)
         )
@@ -76,7 +79,7 @@ def publish(store, lease):
         folder.write_text("model", model.id)
         with store.database.writing() as connection:
             store.leases.succeed(connection, lease, "", model.id, [])
-            store.registry.publish(connection, model, folder)
+            store.registry.publish(connection, model, folder, Cause())
     return model.id
 
 
@@ -171,7 +174,7 @@ def test_a_read_that_a_delete_overtakes_finds_nothing_rather_than_damage(store):
     job = queue(store)
     model_id = publish(store, store.leases.claim())
     table, model = store.datasets.get(job.dataset_id)[1], store.registry.locate(model_id)[1]
-    store.registry.delete(model_id)
+    store.registry.delete(model_id, Cause())
     with pytest.raises(NotFound, match="m:1 was deleted"):
         model.fetch("model")
     with pytest.raises(NotFound, match="was deleted"), table.reading("table.parquet") as path:
@@ -192,8 +195,8 @@ def test_a_copy_there_and_back_keeps_ids_aliases_and_spent_numbers(store, tmp_pa
     for _ in range(3):
         queue(original)
         publish(original, original.leases.claim())
-    original.registry.set_alias("m", "live", 1)
-    original.registry.delete("m:3")
+    original.registry.set_alias("m", "live", 1, Cause())
+    original.registry.delete("m:3", Cause())
     queue(original)
     original.leases.claim()
 

@@ -123,7 +123,7 @@ def test_every_format_and_json_rows_encode_alike():
     ):
         with read(content) as table:
             assert len(table.names) == frame.shape[1]
-            np.testing.assert_array_equal(encode_table(encoder, table)[0], expected)
+            np.testing.assert_array_equal(encode_table(encoder, table)[1], expected)
 
 
 @pytest.mark.parametrize(
@@ -153,6 +153,8 @@ def test_every_format_and_json_rows_encode_alike():
         ('n,k\n"(1,828)",a\n', {"thousands": ","}, [-1828], set()),
         ('n,k\n" $(1,828.18)",a\n $-   ,b\n $7.50 ,c\n', {}, [-1828.18, 0, 7.5], set()),
         ("n;k\n403 €;a\n1.348 €;b\n", {}, [403, 1348], {"ambiguous_number"}),
+        ("n,k\n1.395 €,6.37\n809 €,2\n", {}, [1.395, 809], {"ambiguous_number"}),
+        ("n,k\n1.395 €,6.37\n809 €,2\n", {"thousands": "."}, [1395, 809], set()),
         ("n,k\n$5,a\n£7,b\n", {}, [5, 7], {"mixed_currencies"}),
         ("n,k\n12.3%,a\n-7%,b\n", {}, [0.123, -0.07], {"percentages"}),
         ("n;k\n12,3 %;a\n7 %;b\n", {}, [0.123, 0.07], {"percentages"}),
@@ -178,7 +180,7 @@ def test_a_formatted_amount_is_the_same_in_a_workbook_its_export_and_json():
         encoder = Encoder(profile(name, table.cells(name)).column for name in table.names)
     rows = [{"fee": "$19.90", "share": "12.3%"}, {"fee": "-$5.00", "share": "50.0%"}]
     with read(as_csv(pd.DataFrame(rows))) as table:
-        assert encode_table(encoder, table)[0].tolist() == [[19.9, 0.123], [-5, 0.5]]
+        assert encode_table(encoder, table)[1].tolist() == [[19.9, 0.123], [-5, 0.5]]
     assert encoder.encode(rows, strict=True)[0].tolist() == [[19.9, 0.123], [-5, 0.5]]
 
 
@@ -188,8 +190,9 @@ def test_a_formatted_amount_is_the_same_in_a_workbook_its_export_and_json():
         (["basic", "BASIC", "plus"], {"lookalike_values"}),
         (["basic", "basic.", "plus"], {"lookalike_values"}),
         (["ab", "\uff41\uff42", "cd"], {"lookalike_values"}),
-        ([f"{n % 20} kg" for n in range(60)], {"numbers_with_unit"}),
-        ([f"{n}.5kg" for n in range(60)], {"numbers_with_unit", "ignored_column"}),
+        ([f"{n % 20} kg" for n in range(60)], set()),
+        ([f"{n}.5kg" for n in range(60)], set()),
+        ([f"{n % 20} {('kg', 'lb')[n % 2]}" for n in range(60)], {"numbers_with_unit"}),
         ([f"{n % 10}{'ABC'[n % 3]}" for n in range(60)], set()),
     ],
 )
@@ -275,7 +278,7 @@ def test_a_bare_twelve_is_not_taken_for_1200_percent():
         encoder = Encoder([profile("off", table.cells("off")).column])
     cells = ["12%", 0.12, "120%", 12]
     with read(as_csv(pd.DataFrame({"off": cells, "k": "a"})), header_row=1) as table:
-        from_file = encode_table(encoder, table)
+        from_file = encode_table(encoder, table)[1:]
     for matrix, warnings in (from_file, encoder.encode([{"off": cell} for cell in cells], False)):
         np.testing.assert_array_equal(matrix[:, 0], [0.12, 0.12, 1.2, np.nan])
         assert [(each.code, each.count) for each in warnings] == [("not_a_percentage", 1)]

@@ -9,9 +9,9 @@ from foldstack.contracts.jobs import CompareRequest
 from foldstack.evaluation.entries import Answers
 from foldstack.evaluation.report import StackAnswers, judge
 from foldstack.learners.tuned_logistic.learner import TunedLogistic
-from foldstack.metrics.base import Truth
 from foldstack.settings import Limits
 from foldstack.stacking.pool import Pool
+from foldstack.tasks.classification.truth import ClassTruth
 from foldstack.training import comparison
 from foldstack.training.context import Context
 from tests.samples import (
@@ -47,6 +47,14 @@ def test_a_tuned_threshold_is_no_advantage_over_members_and_votes():
         assert "beats its best member" not in report.summary
 
 
+def test_the_winner_of_a_search_is_tested_on_new_rows_only():
+    model = train(mixed(300), recipe={"preset": "fast"})
+    for report, is_tested in ((model.report, False), (model.evaluate(mixed(300, seed=1)), True)):
+        against_member = [each for each in report.comparisons if not each.b.endswith("/vote")]
+        assert {each.p_value is not None for each in against_member} == {is_tested}
+        assert ("flatters" in report.summary) != is_tested
+
+
 def test_compare_tunes_baselines_and_best_members_too(server):
     candidates = [{"name": "ours", "recipe": LOGISTIC}]
     report = server.compare(
@@ -75,7 +83,9 @@ def test_rows_that_one_model_was_trained_on_name_no_winner(server):
 def test_versions_with_the_same_probabilities_tie(server):
     server.train(rare(1500, 0.1), name="tied", recipe=QUICK)
     server.restack("tied", decision={"min_recall": 0.9})
-    summary = server.evaluate(rare(1500, 0.1, seed=1), "tied:1", "tied:2")["summary"]
+    report = server.evaluate(rare(1500, 0.1, seed=1), "tied:1", "tied:2")
+    summary, stacks = report["summary"], [e for e in report["entries"] if e["kind"] == "stack"]
+    assert all(f"a recall of {stack['metrics']['recall']:.3f}" in summary for stack in stacks)
     assert summary.startswith("tied:1 ties with tied:2 on log loss")
     assert "is best on log loss" not in summary
     assert "chosen by different rules" in summary
@@ -90,7 +100,7 @@ def test_a_gap_is_a_tie_or_has_enough_digits(gap, words):
         return StackAnswers(name, own, {"m": own}, own, {"m": 1}, "m")
 
     findings = judge(
-        Truth(labels, ["x", "y"], 1), [stack("a", 0.8 + gap), stack("b", 0.8)], "log_loss"
+        ClassTruth(labels, ["x", "y"], 1), [stack("a", 0.8 + gap), stack("b", 0.8)], "log_loss"
     )
     assert words in findings.summary
 

@@ -38,7 +38,12 @@ def slope(spec, **roles):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name, each in LEARNERS.items() if "member" in each.roles]
+    "name",
+    [
+        name
+        for name, each in LEARNERS.items()
+        if "member" in each.roles and "classification" in each.tasks
+    ],
 )
 def test_every_member_heeds_the_weights(name):
     params = LIGHT.get(name, {}) | (

@@ -13,11 +13,21 @@ from foldstack.operations.model_folder import check_versions
 from foldstack.settings import Settings
 from foldstack.store import Store
 from tests.samples import QUICK, SLOW, member, mixed
-from tests.server import FOLDSTACK, Server, as_file, environment, eventually, gone
+from tests.server import (
+    FILES_OF_A_DATASET,
+    FILES_OF_A_JOB,
+    FOLDSTACK,
+    Server,
+    as_file,
+    environment,
+    eventually,
+    gone,
+)
 
 FRAME, ROWS = mixed(120), [{"a": 1}]
 
 
+@pytest.mark.slow
 def test_sigterm_answers_open_requests_and_hands_the_job_back(tmp_path):
     with Server(tmp_path) as server, ThreadPoolExecutor() as pool:
         waiting = pool.submit(server.submit, mixed(2000), wait=600, recipe=SLOW)
@@ -38,6 +48,7 @@ def test_training_yields_to_predictions_but_is_not_left_only_idle_time(server):
     assert 0 < child.nice() - psutil.Process(server.process.pid).nice() <= 5
 
 
+@pytest.mark.slow
 def test_twenty_trainings_at_once_get_twenty_versions(server):
     with ThreadPoolExecutor(20) as pool:
         models = list(
@@ -76,7 +87,7 @@ def test_a_full_disk_is_named_and_models_keep_serving(tmp_path):
         job = server.finished(server.submit(mixed(5000), recipe=forest))
         assert "disk is full" in job["error"]["detail"]
         assert server.predict("model", ROWS)["model_id"] == "model:1"
-        assert len(server.files()) == 8
+        assert len(server.files()) == FILES_OF_A_JOB + FILES_OF_A_DATASET
 
 
 def test_a_store_from_a_newer_release_is_refused_in_one_line(tmp_path):

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from tests.samples import QUICK, SLOW, as_rows, mixed
-from tests.server import Server, eventually, gone
+from tests.server import FILES_OF_A_JOB, Server, eventually, gone
 
 FRAME, ROWS = mixed(200), as_rows(mixed(50, seed=1))
 STAGES = ["reading", "fitting", "combining", "reserving"]
@@ -31,8 +31,7 @@ def test_a_kill_at_any_stage_loses_nothing_and_repeats_nothing(wire):
                 answers.append(server.probabilities("model", ROWS))
                 assert server.probabilities("model:1", ROWS) == answers[0] == answers[-1]
             assert len(server.get("/models").json()["items"]) == version
-            # Each job leaves a table, a report and the five files of its model.
-            eventually(lambda count=7 * version: len(server.files()) == count)
+            eventually(lambda count=FILES_OF_A_JOB * version: len(server.files()) == count)
             if stage:
                 wire.write_text(f"{stage} kill-server")
                 job = server.submit(FRAME, recipe=QUICK).json()
@@ -62,15 +61,17 @@ def test_a_job_that_hangs_fails_at_its_hard_limit_and_the_next_one_runs(wire, op
         assert server.train(FRAME, recipe=QUICK, time_limit=60)["version"] == 1
 
 
+@pytest.mark.slow
 def test_a_model_that_predicts_otherwise_once_saved_is_never_published(wire):
     wire.write_text("counting corrupt")
     with wired_server(wire) as server:
         job = server.finished(server.submit(FRAME, recipe=QUICK))
-        assert "does not give the probabilities" in job["error"]["detail"]
+        assert "does not give the answers" in job["error"]["detail"]
         assert server.get("/models").json()["items"] == []
-        assert [path.name for path in server.files()] == ["table.parquet"]
+        assert [path.name for path in server.files()] == ["table.parquet", "traits.json"]
 
 
+@pytest.mark.slow
 def test_no_child_outlives_a_killed_server(tmp_path):
     with Server(tmp_path, "--workers", 2) as server:
         server.reaches(server.submit(mixed(2000), recipe=SLOW).json(), "fitting")

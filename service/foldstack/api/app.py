@@ -24,6 +24,7 @@ from foldstack.api.routes import (
     health,
     jobs,
     models,
+    monitoring,
     page,
     predictions,
     reports,
@@ -34,7 +35,18 @@ from foldstack.settings import Settings
 
 _ROUTERS = [
     each.router
-    for each in (training, predictions, reports, models, datasets, jobs, health, inference, page)
+    for each in (
+        training,
+        predictions,
+        reports,
+        models,
+        monitoring,
+        datasets,
+        jobs,
+        health,
+        inference,
+        page,
+    )
 ]
 _POLICIES = Policies(_ROUTERS, open_paths=r"/docs|/openapi\.json|/static/.*")
 
@@ -54,7 +66,7 @@ def create_routes() -> FastAPI:
     app = FastAPIOffline(
         title="Foldstack",
         version=__version__,
-        description="Train stacked classifiers on tables, serve them, and compare them.",
+        description="Train stacked models on tables, serve them, and compare them.",
         redoc_url=None,
         static_url="/static/docs",
         swagger_ui_parameters={"validatorUrl": None},
@@ -77,6 +89,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
         for number in (signal.SIGINT, signal.SIGTERM):
             _also_stop(services, number)
     threading.Thread(target=services.models.watch, name="registry", daemon=True).start()
+    threading.Thread(target=services.recorder.run, name="recorder", daemon=True).start()
     yield
     services.close()
 

@@ -27,7 +27,8 @@ from foldstack.tables.json_text import parse_json
 
 # Validation reports every fault that it finds, so what is not the table must be small.
 _LARGEST_OPTIONS = MEBIBYTE
-_TABLE_FIELDS = ("rows", "inputs")
+_LONGEST_FILE_NAME = 200
+_TABLE_FIELDS = ("rows", "inputs", "ids", "labels")
 
 
 def is_form(request: Request) -> bool:
@@ -86,7 +87,10 @@ async def file_form(request: Request, shape: type[T]) -> AsyncIterator[tuple[T, 
                 fields[name] = values[0]
         parsed = validated(shape, fields)
         options = ReadOptions(**parsed.model_dump(include=set(ReadOptions.model_fields)))
-        yield parsed, Upload(file.file, options)
+        yield (
+            parsed,
+            Upload(file.file, options, file.filename and file.filename[-_LONGEST_FILE_NAME:]),
+        )
     finally:
         await form.close()
 

@@ -3,7 +3,6 @@
 Each is imported and called in the route's lane, so that neither holds up the event loop.
 """
 
-import threading
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Executor
 from typing import ParamSpec, TypeVar
@@ -11,23 +10,28 @@ from typing import ParamSpec, TypeVar
 from foldstack.api.admission import in_lane
 from foldstack.contracts.datasets import Dataset, Upload
 from foldstack.contracts.jobs import CompareRequest, Job, TrainRequest
+from foldstack.contracts.monitoring import (
+    LabelCounts,
+    LabelsForm,
+    LabelsRequest,
+    Monitoring,
+    Window,
+)
 from foldstack.contracts.predictions import PredictFileForm
 from foldstack.contracts.recipes import AlgorithmPage, PresetPage
 from foldstack.contracts.reports import EvaluateRequest, Report
+from foldstack.operations.recorder import Recorder
 from foldstack.operations.serving import LoadedModel, ModelCache
-from foldstack.predictor.predictor import Predictor
 from foldstack.store import Store
+from foldstack.threads import importing
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-# Two threads that import different parts of one library at once can each see half of it.
-_importing = threading.Lock()
-
 
 def _deferred(load: Callable[[], Callable[P, R]]) -> Callable[P, Awaitable[R]]:
     def call(*arguments: P.args, **options: P.kwargs) -> R:
-        with _importing:
+        with importing:
             operation = load()
         return operation(*arguments, **options)
 
@@ -42,7 +46,9 @@ def create_dataset() -> Callable[[Store, Upload], Dataset]:
 
 
 @_deferred
-def submit_training() -> Callable[[Store, TrainRequest, Upload | None, str | None], Job]:
+def submit_training() -> Callable[
+    [Store, TrainRequest, Upload | None, str | None, str | None], Job
+]:
     from foldstack.operations.submit import submit_training
 
     return submit_training
@@ -57,7 +63,8 @@ def submit_comparison() -> Callable[[Store, CompareRequest, str | None], Job]:
 
 @_deferred
 def predict_file() -> Callable[
-    [Store, Predictor, Upload, PredictFileForm, Executor], Iterator[bytes]
+    [Store, LoadedModel, Upload, PredictFileForm, Executor, Recorder],
+    tuple[Iterator[bytes], list[str]],
 ]:
     from foldstack.operations.predict_file import predict_file
 
@@ -97,3 +104,40 @@ def out_of_fold_csv() -> Callable[[LoadedModel], Iterator[bytes]]:
     from foldstack.operations.out_of_fold import out_of_fold_csv
 
     return out_of_fold_csv
+
+
+@_deferred
+def monitoring() -> Callable[[Store, Recorder, LoadedModel, Window], Monitoring]:
+    from foldstack.operations.monitoring import monitoring
+
+    return monitoring
+
+
+@_deferred
+def add_labels() -> Callable[
+    [Store, Recorder, str, LabelsRequest | tuple[LabelsForm, Upload]], LabelCounts
+]:
+    from foldstack.operations.labels import add_labels
+
+    return add_labels
+
+
+@_deferred
+def labelled_dataset() -> Callable[[Store, str, Window], Dataset]:
+    from foldstack.operations.labels import labelled_dataset
+
+    return labelled_dataset
+
+
+@_deferred
+def submit_again() -> Callable[[Store, str, str | None, str | None], Job]:
+    from foldstack.operations.submit import submit_again
+
+    return submit_again
+
+
+@_deferred
+def dataset_csv() -> Callable[[Store, str], Iterator[bytes]]:
+    from foldstack.operations.datasets import dataset_csv
+
+    return dataset_csv

@@ -74,7 +74,7 @@ class Gateway:
             await send(message)
 
         try:
-            self._access.check(policy, headers)
+            scope["key_name"] = self._access.check(policy, headers)
             app = self._predict if is_predict else self._app
             await app(scope, body.admit(ticket, policy.takes_uploads, self._settings), reply)
         except (ClientDisconnect, Abandoned):

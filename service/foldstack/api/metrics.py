@@ -9,6 +9,7 @@ from typing import Any, get_args
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest, multiprocess
 from prometheus_client.core import GaugeMetricFamily, Metric
 
+from foldstack.api.model_health import ModelHealth
 from foldstack.contracts.jobs import JobStatus
 from foldstack.errors import Unavailable
 from foldstack.operations.serving import ModelCache
@@ -19,8 +20,8 @@ _BUCKETS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.
 
 
 class Metrics:
-    def __init__(self, store: Store, models: ModelCache) -> None:
-        self._store, self._models = store, models
+    def __init__(self, store: Store, models: ModelCache, health: ModelHealth) -> None:
+        self._store, self._models, self._health = store, models, health
         self._registry = CollectorRegistry()
         own = None if SHARED_FOLDER in os.environ else self._registry
         if own is None:
@@ -57,6 +58,7 @@ class Metrics:
             yield GaugeMetricFamily(
                 "foldstack_queue_depth", "Jobs waiting.", counts.get("queued", 0)
             )
+            yield from self._health.collect()
 
     def render(self) -> bytes:
         """Without the series of deleted versions, which may be in other processes' files too."""

@@ -24,7 +24,7 @@ def for_model(general: Document, model: Model, reference: str) -> Document:
     schemas["Row"] = {
         "type": "object",
         "properties": {kind.column.name: _cell(kind) for kind in encoder.kinds},
-        "required": encoder.names,
+        "required": [name for name in encoder.names if name not in encoder.optional],
         "additionalProperties": False,
     }
     description = f"Predicts with {model.id}, or with any version that has the same columns."

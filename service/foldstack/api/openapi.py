@@ -13,8 +13,10 @@ from foldstack.api.policies import Policies, Policy
 from foldstack.columns import IGNORED, KINDS
 from foldstack.contracts.base import Document, Problem
 from foldstack.contracts.datasets import ReadOptions
+from foldstack.contracts.explanations import ExplainRequest
 from foldstack.contracts.jobs import CompareRequest, TrainRequest
 from foldstack.contracts.models import AliasRequest, ImportForm
+from foldstack.contracts.monitoring import EraseRequest, LabelsRequest
 from foldstack.contracts.predictions import PredictFileForm, PredictRequest
 from foldstack.contracts.reports import EvaluateRequest
 
@@ -22,6 +24,7 @@ _REFERENCE = "#/components/schemas/"
 _FORMS: list[type[BaseModel]] = [ReadOptions, PredictFileForm, ImportForm]
 _BODIES: list[type[BaseModel]] = [
     *(AliasRequest, CompareRequest, EvaluateRequest, PredictRequest, Problem, TrainRequest),
+    *(EraseRequest, ExplainRequest, LabelsRequest),
     *_FORMS,
 ]
 _PUBLIC_NAMES = {"Notice": "Warning", "ReadOptions": "DatasetForm"}

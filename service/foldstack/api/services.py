@@ -5,29 +5,36 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from fastapi import Depends, Query, Request, Response
+from fastapi import Depends, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from foldstack.api import admission
 from foldstack.api.admission import Admission
 from foldstack.api.job_watch import JobWatch
 from foldstack.api.metrics import Metrics
+from foldstack.api.model_health import ModelHealth
+from foldstack.contracts.base import NAME_PATTERN
 from foldstack.contracts.jobs import Job
+from foldstack.operations.recorder import Recorder
 from foldstack.operations.serving import LoadedModel, ModelCache
-from foldstack.predictor.predictor import Predictor
 from foldstack.settings import Settings
 from foldstack.store import Store
 
 MODEL_HEADER = "Foldstack-Model-Id"
 
 
-def file_reply(media_type: str, description: str) -> dict[str, Any]:
-    """The arguments of a route that answers with a file from one model."""
-    schema = {"type": "string"} | ({} if media_type.startswith("text/") else {"format": "binary"})
+def file_reply(
+    media_type: str, description: str, *other_types: str, of_a_model: bool = True
+) -> dict[str, Any]:
+    """The arguments of a route that answers with a file."""
+    text, binary = {"type": "string"}, {"type": "string", "format": "binary"}
     reply = {
         "description": description,
-        "headers": {MODEL_HEADER: {"schema": {"type": "string"}}},
-        "content": {media_type: {"schema": schema}},
+        "headers": {MODEL_HEADER: {"schema": {"type": "string"}}} if of_a_model else {},
+        "content": {
+            each: {"schema": text if each.startswith("text/") else binary}
+            for each in (media_type, *other_types)
+        },
     }
     return {"response_class": StreamingResponse, "responses": {200: reply}}
 
@@ -41,16 +48,16 @@ class Services:
         self.settings = settings
         self.store = Store(settings)
         self.models = ModelCache(self.store)
-        self.metrics = Metrics(self.store, self.models)
+        self.recorder = Recorder(self.store)
+        self.metrics = Metrics(
+            self.store, self.models, ModelHealth(self.store, self.models, self.recorder)
+        )
         self.admission, self.jobs = Admission(settings), JobWatch(self.store.jobs)
 
     async def model(self, reference: str, request: Request) -> LoadedModel:
         loaded = self.models.peek(reference) or await asyncio.to_thread(self.models.get, reference)
         request.scope["model_id"] = loaded.predictor.model.id
         return loaded
-
-    async def predictor(self, reference: str, request: Request) -> Predictor:
-        return (await self.model(reference, request)).predictor
 
     async def awaited(self, job: Job, seconds: float) -> Job:
         job = await self.jobs.awaited(job, seconds)
@@ -66,6 +73,7 @@ class Services:
 
     def close(self) -> None:
         self.admission.threads.shutdown(wait=False)
+        self.recorder.close()
         self.models.close()
         self.store.close()
 
@@ -87,6 +95,13 @@ async def _paging(
     return Paging(limit, cursor)
 
 
+async def _key_name(request: Request) -> str | None:
+    return request.scope["key_name"]
+
+
+KeyName = Annotated[str | None, Depends(_key_name)]
+NameInPath = Annotated[str, Path(pattern=f"^{NAME_PATTERN}$")]
+NameInQuery = Annotated[str | None, Query(pattern=f"^{NAME_PATTERN}$")]
 App = Annotated[Services, Depends(_services)]
 PageQuery = Annotated[Paging, Depends(_paging)]
 Wait = Annotated[

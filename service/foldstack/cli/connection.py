@@ -1,30 +1,45 @@
 """Talking to a running service."""
 
+import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
+from urllib.parse import quote
 
-import httpx
+from foldstack.cli.options import given, pairs
+from foldstack.errors import FoldstackError, Unavailable
 
-from foldstack.errors import FoldstackError, InvalidInput, Unavailable, quoted
+if TYPE_CHECKING:  # It would slow --help.
+    import httpx
+
+MODEL_HEADER = "foldstack-model-id"
+_LARGEST_PAGE = 200
 
 
 class Connection:
-    def __init__(self, url: str, key: str | None) -> None:
-        self.url = url if "://" in url else f"http://{url}"
+    def __init__(self, url: str, key: str | None, wants_json: bool) -> None:
+        self.url, self.wants_json = (
+            (url if "://" in url else f"http://{url}").rstrip("/"),
+            wants_json,
+        )
         self._headers = {b"authorization": f"Bearer {key}".encode()} if key else {}
 
     @contextmanager
-    def stream(self, method: str, path: str, **request: Any) -> Iterator[httpx.Response]:
-        url, timeout = self.url.rstrip("/") + path, httpx.Timeout(None, connect=10)
+    def stream(self, method: str, path: str, **request: Any) -> Iterator["httpx.Response"]:
+        import httpx
+
+        timeout = httpx.Timeout(None, connect=10)
         try:
             with httpx.stream(
-                method, url, headers=self._headers, timeout=timeout, **request
+                method, self.url + path, headers=self._headers, timeout=timeout, **request
             ) as reply:
                 if not reply.is_success:
                     raise FoldstackError(_explanation(reply))
+                if "x-request-id" not in reply.headers:
+                    raise Unavailable(f"What answers at {self.url} is not Foldstack.")
                 yield reply
         except (httpx.ConnectError, httpx.ConnectTimeout):
             message = f"Nothing answers at {self.url}. Start `foldstack serve`, or pass --url."
@@ -33,48 +48,67 @@ class Connection:
             raise Unavailable(f"The request to {self.url} failed: {error}") from None
 
     @contextmanager
-    def download(self, method: str, path: str, **request: Any) -> Iterator[tuple[IO[bytes], str]]:
-        """The reply in a temporary file, and the ID of the model that gave it.
+    def download(
+        self, method: str, path: str, **request: Any
+    ) -> Iterator[tuple[IO[bytes], Mapping[str, str]]]:
+        """The reply in a temporary file, and its headers.
 
         It is gathered first, so that one which breaks off never passes for a result.
         """
         with tempfile.TemporaryFile() as file:
             with self.stream(method, path, **request) as reply:
-                if not (model_id := reply.headers.get("foldstack-model-id")):
-                    raise Unavailable(f"What answers at {self.url} is not Foldstack.")
                 file.writelines(reply.iter_bytes())
             file.seek(0)
-            yield file, model_id
+            yield file, reply.headers
 
     def call(self, method: str, path: str, **request: Any) -> Any:
         with self.stream(method, path, **request) as reply:
-            reply.read()
-            if "json" not in reply.headers.get("content-type", ""):
-                raise Unavailable(f"What answers at {self.url} is not Foldstack.")
-            return reply.json()
+            if not reply.read():
+                return None
+            return reply.json() if "json" in reply.headers.get("content-type", "") else reply.text
+
+    def get(self, path: str, **query: Any) -> Any:
+        return self.call("GET", path, params=given(**query))
+
+    def send_file(self, path: str, file: Path, reading: list[str] | None, **fields: Any) -> Any:
+        with form(file, reading, **fields) as request:
+            return self.call("POST", path, **request)
+
+    def items(self, path: str, most: int | None, **query: Any) -> list[Any]:
+        def all_items() -> Iterator[Any]:
+            cursor, limit = "", min(most or _LARGEST_PAGE, _LARGEST_PAGE)
+            while cursor is not None:
+                page = self.get(path, cursor=cursor, limit=limit, **query)
+                yield from page["items"]
+                cursor = page["next_cursor"]
+
+        return list(islice(all_items(), most))
+
+
+def path_to(*parts: str) -> str:
+    """Whatever a part holds, it stays one part."""
+    return "".join("/" + quote(part, safe=":@").replace("..", "%2E%2E") for part in parts)
+
+
+def save(content: IO[bytes], path: Path) -> None:
+    with path.open("wb") as destination:
+        shutil.copyfileobj(content, destination)
 
 
 @contextmanager
 def form(file: Path, reading: list[str] | None, **fields: Any) -> Iterator[dict[str, Any]]:
     """The arguments of a multipart request."""
-    data = {name: value for name, value in fields.items() if value is not None}
+    data = given(**fields)
     for name, value in pairs("--read", reading or [], "header_row=0"):
         data.setdefault(name, []).append(value)
     with file.open("rb") as content:
-        yield {"files": {"file": ("table", content)}, "data": data}
+        yield {
+            "files": {"file": (file.name.encode(errors="replace").decode(), content)},
+            "data": data,
+        }
 
 
-def pairs(flag: str, options: list[str], example: str) -> Iterator[tuple[str, str]]:
-    for option in options:
-        name, separator, value = option.partition("=")
-        if not separator:
-            raise InvalidInput(
-                f"{flag} takes OPTION=VALUE, such as {example}, not {quoted(option)}."
-            )
-        yield name, value
-
-
-def _explanation(reply: httpx.Response) -> str:
+def _explanation(reply: "httpx.Response") -> str:
     reply.read()
     if reply.status_code == 401:
         return "The service needs a valid API key. Set FOLDSTACK_API_KEY."

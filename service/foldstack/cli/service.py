@@ -29,7 +29,10 @@ def serve(
         bool, Option("--no-worker", envvar="FOLDSTACK_NO_WORKER", help="Run the API alone.")
     ] = False,
 ) -> None:
-    """Run the API and a training worker."""
+    """Run the API and a training worker.
+
+    Example: foldstack serve --store /var/lib/foldstack --workers 4
+    """
     settings = start(host=host, port=port, store=store, workers=workers)
     with loading_libraries():
         from foldstack.api import server
@@ -38,7 +41,10 @@ def serve(
 
 
 def worker(store: StoreOption = None) -> None:
-    """Run a training worker alone."""
+    """Run a training worker alone.
+
+    Example: foldstack worker --store /var/lib/foldstack
+    """
     settings = start(store=store)
     import logging
     import time
@@ -81,6 +87,8 @@ def copy(
 
     The source is the store that `serve` would use, and it may be running. Give --to-store for
     whichever part has no URL. A damaged file is left out and named, and the exit status is 1.
+
+    Example: foldstack copy --to-store /backups/monday
     """
     if not (to_store or (to_database_url and to_artifact_url)):
         raise Misconfigured("Give --to-store, or both --to-database-url and --to-artifact-url.")

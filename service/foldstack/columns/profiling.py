@@ -2,12 +2,17 @@
 
 from foldstack.columns import IGNORED, KINDS
 from foldstack.columns.base import Profile
+from foldstack.columns.category import looks_like_an_identifier
+from foldstack.columns.datetime import Datetime
 from foldstack.contracts.base import Notice
 from foldstack.contracts.models import ModelColumn
 from foldstack.errors import InvalidInput, quoted, suggest
 from foldstack.tables.cells import Cells
+from foldstack.tables.dates import parse_days
+from foldstack.tables.notation import NumberNotation
 
 _FEWEST_FILLED_CELLS = 5
+_DATES_TO_TRY = 20
 _MOST_SPELLINGS_OF_A_CONSTANT = 9
 
 
@@ -16,8 +21,14 @@ def profile(name: str, cells: Cells, asked: str | None = None) -> Profile:
     if asked == IGNORED:
         return ignored(name, cells, "the request says so")
     if asked is None:
-        kind = next(kind for kind in KINDS.values() if kind.recognises(cells))
-        reason = _why_uninformative(cells) or kind.why_useless(name, cells)
+        kind = KINDS.get(cells.traits.declared_kind or "") or next(
+            kind for kind in KINDS.values() if kind.recognises(cells)
+        )
+        reason = (
+            cells.traits.why_no_feature
+            or _why_uninformative(cells)
+            or kind.why_useless(name, cells)
+        )
     elif asked in KINDS:
         kind, reason = KINDS[asked], None
     else:
@@ -31,8 +42,27 @@ def profile(name: str, cells: Cells, asked: str | None = None) -> Profile:
         result.warnings.append(Notice(code="ignored_column", message=message, column=name))
     else:
         result = kind.profile(name, cells)
-    result.warnings += kind.doubts(name, cells)
+        _remember_the_table(result.column, cells)
+    if not cells.traits.why_no_feature:
+        result.warnings += kind.doubts(name, cells)
     return result
+
+
+def _remember_the_table(column: ModelColumn, cells: Cells) -> None:
+    reading, habits = column.reading, cells.traits.habits
+    assert reading is not None
+    reading.missing_values = list(habits.missing_values)
+    if isinstance(habits.notation, NumberNotation):
+        reading.decimal, reading.thousands = habits.notation.decimal, habits.notation.thousands
+    elif habits.notation:
+        reading.date_order = habits.notation.order
+    # Callers that were written when such a column was ignored may not send it.
+    is_new = column.holds or reading.unit or (column.kind == Datetime.name and _is_exotic(cells))
+    reading.optional = cells.traits.is_field or bool(is_new and looks_like_an_identifier(cells))
+
+
+def _is_exotic(dates: Cells) -> bool:
+    return any(parse_days(text) is None for text in dates.sample(_DATES_TO_TRY))
 
 
 def ignored(name: str, cells: Cells, reason: str) -> Profile:

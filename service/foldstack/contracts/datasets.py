@@ -41,6 +41,7 @@ class ReadOptions(Form):
 class Upload:
     file: IO[bytes]
     options: ReadOptions
+    name: str | None = None
 
 
 class ReadAs(Shape):
@@ -63,7 +64,7 @@ class Column(Shape):
     name: str
     kind: BroadKind
     holds: str | None = None
-    """A finer kind, where the column has one."""
+    """A finer kind, where the column has one: `text`, `list`, `time_of_day` or `duration`."""
     missing: int
     distinct: int
     reason: str | None = None
@@ -73,6 +74,7 @@ class Column(Shape):
 class Dataset(Shape):
     id: str
     created_at: datetime
+    file_name: str | None = None
     row_count: int
     columns: list[Column]
     read_as: ReadAs

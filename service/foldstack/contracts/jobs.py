@@ -10,7 +10,21 @@ from foldstack.contracts.recipes import Recipe
 
 JobKind = Literal["train", "compare"]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
-Objective = Literal["log_loss", "brier", "roc_auc", "accuracy", "balanced_accuracy", "f1", "mcc"]
+TaskName = Literal["classification", "regression"]
+Objective = Literal[
+    "log_loss",
+    "brier",
+    "roc_auc",
+    "accuracy",
+    "balanced_accuracy",
+    "f1",
+    "mcc",
+    "rmse",
+    "mae",
+    "r2",
+    "mape",
+    "rmsle",
+]
 Baseline = Literal["best_member", "vote", "bagging", "random_forest", "adaboost"]
 
 
@@ -19,6 +33,8 @@ class LearningRequest(Request):
 
     target: str | None = None
     """The column to predict. Required, unless `from_model` implies it."""
+    task: TaskName | None = None
+    """By default `regression` if the target is an amount with too many values to be classes."""
     dataset_id: str | None = None
     rows: Rows | None = None
     """The table itself, in place of `dataset_id`."""
@@ -35,7 +51,7 @@ class LearningRequest(Request):
     decision: DecisionRule | None = None
     """By default the likeliest class wins, unless `metric` calls for a threshold."""
     metric: Objective | None = None
-    """What to optimise. `log_loss` by default."""
+    """What to optimise. By default `log_loss`, or `rmse` for regression."""
     time_limit: float | None = Field(None, ge=1, le=604_800)
     """Seconds from the job's start to its end. 60 for `auto` and `fast`, else no limit."""
     seed: int | None = Field(None, ge=0, lt=2**31)
@@ -76,6 +92,9 @@ class Job(Shape):
     stage: str
     attempts: int
     dataset_id: str
+    name: str | None = None
+    """Of the model that it trains."""
+    target: str | None = None
     model_id: str | None = None
     report_id: str | None = None
     error: Problem | None = None
@@ -95,6 +114,7 @@ class JobPage(Page):
 
 class TrainForm(ReadOptions):
     target: str | None = None
+    task: str | None = None
     name: str | None = None
     preset: str | None = None
     time_limit: float | None = None

@@ -58,6 +58,7 @@ class Algorithm(Shape):
     description: str
     roles: list[str]
     """Where it may stand: `member`, `combiner`, `base`."""
+    tasks: list[str] = []
     preprocessing: str
     """Its default preprocessing."""
     params: Document

@@ -10,8 +10,11 @@ from foldstack.contracts.decisions import DecisionRule
 ReportKind = Literal["training", "evaluation", "comparison"]
 EntryKind = Literal["stack", "member", "vote", "baseline"]
 MOST_SEGMENT_COLUMNS = 10
-HEADLINE_METRICS = ("log_loss", "accuracy", "roc_auc")
-"""Every report shows and tests these."""
+HEADLINE_METRICS = {
+    "classification": ("log_loss", "accuracy", "roc_auc"),
+    "regression": ("rmse", "mae", "r2"),
+}
+"""Every report of the task shows and tests these. The first is its default metric."""
 
 
 class EvaluateRequest(Request):
@@ -46,9 +49,10 @@ class ClassScores(Shape):
 
 class Curve(Shape):
     kind: str
-    """`roc`, `precision_recall`, `gain` or `calibration`."""
+    """`roc`, `precision_recall`, `gain` or `calibration`, or for regression `actual`, `residuals`
+    or `coverage`."""
     label: str
-    """The class that is set against the rest."""
+    """The class that is set against the rest. Empty for regression."""
     x: list[float]
     y: list[float]
     thresholds: list[float] = []
@@ -141,15 +145,21 @@ class ReportSummary(Shape):
     target: str
     row_count: int
     summary: str
+    model_ids: list[str] = []
+    file_name: str | None = None
+    """Of the table that was scored, if it came as a file."""
 
 
 class Report(ReportSummary):
+    task: str = "classification"
     classes: list[str]
     positive_class: str | None = None
     entries: list[Entry]
     comparisons: list[Comparison]
     segments: list[Segment] = []
     weight_column: str | None = None
+    importance: dict[str, float] = {}
+    """In a training report: that of its model."""
     warnings: list[Notice]
 
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from foldstack.arrays import Vector
-from foldstack.contracts.reports import HEADLINE_METRICS, Comparison, Interval
+from foldstack.contracts.reports import Comparison, Interval
 from foldstack.evaluation import paired
 from foldstack.evaluation.entries import Contestant, make_entry, score_warnings
 from foldstack.evaluation.report import Findings
 from foldstack.evaluation.summary import summarise
-from foldstack.metrics import METRICS, defined, measure
+from foldstack.metrics import METRICS, defined, measure, tested_with
 from foldstack.metrics.base import Metric, Truth
 
 FoldResult = tuple[Truth, list[Contestant]]
@@ -23,14 +23,12 @@ def judge_folds(repeats: list[list[FoldResult]], held_per_fitted: float, metric:
     folds = [fold for repeat in repeats for fold in repeat]
     truths = [truth for truth, _ in repeats[0]]
     pooled_truth = replace(truths[0], groups=None, **_joined(truths, "labels", "weights"))
-    # Whether a class is too small to score is a matter of the table, not of one fold.
-    sizes = np.bincount(pooled_truth.labels, minlength=len(pooled_truth.classes))
-    folds = [(replace(truth, class_sizes=sizes), each) for truth, each in folds]
+    folds = [(truth.as_part_of(pooled_truth), each) for truth, each in folds]
     entries = []
     scores: dict[str, dict[str, Vector]] = {}
     for at, first in enumerate(folds[0][1]):
         parts = [each[at].answers for _, each in repeats[0]]
-        pooled = replace(first.answers, **_joined(parts, "probabilities", "choices"))
+        pooled = replace(first.answers, **_joined(parts, "outputs", "choices"))
         if pooled.threshold is not None:
             pooled.threshold = float(np.median([part.threshold or 0 for part in parts]))
         entry = make_entry(replace(first, answers=pooled), pooled.against(pooled_truth))
@@ -48,7 +46,7 @@ def judge_folds(repeats: list[list[FoldResult]], held_per_fitted: float, metric:
     comparisons = []
     for contestant in folds[0][1]:
         for rival in contestant.rivals:
-            for tested in dict.fromkeys([*HEADLINE_METRICS, metric]):
+            for tested in tested_with(metric):
                 differences = scores[contestant.id][tested] - scores[rival][tested]
                 if len(known := differences[np.isfinite(differences)]):
                     outcome = paired.corrected_t(known, held_per_fitted)

@@ -4,14 +4,12 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 
-import numpy as np
-
 from foldstack.arrays import Matrix
 from foldstack.contracts.base import Notice
 from foldstack.contracts.models import Model
 from foldstack.contracts.reports import Report
 from foldstack.errors import InvalidInput, listed, quoted
-from foldstack.evaluation.entries import Answers, vote_shares
+from foldstack.evaluation.entries import Answers
 from foldstack.evaluation.report import StackAnswers, judge
 from foldstack.evaluation.segments import segments
 from foldstack.labelled.data import TrainingData
@@ -76,6 +74,9 @@ def _shared_roles(models: list[Model], table: Table) -> tuple[ColumnRoles, list[
     if not all(match_names([roles.target], [model.target]) for model in models):
         targets = listed(dict.fromkeys(model.target for model in models))
         raise InvalidInput.at("/models", f"The models predict different columns: {targets}.")
+    if len(tasks := {model.task: model.id for model in models}) > 1:
+        each = " and ".join(f"{id_} is for {task}" for task, id_ in tasks.items())
+        raise InvalidInput.at("/models", f"The models cannot be compared: {each}.")
     groups = [model.group_column for model in models if model.group_column]
     weights = [model.weight_column for model in models if model.weight_column]
     group, weight = (
@@ -95,15 +96,15 @@ def _shared_roles(models: list[Model], table: Table) -> tuple[ColumnRoles, list[
 def _answers(predictor: Predictor, rows: TrainingData, threads: Executor) -> StackAnswers:
     model, stack = predictor.model, predictor.stack
     scores = stack.score(rows.matrix, threads)
-    places = task_of(model).places_in(rows.task)
+    task = task_of(model)
     entries = {entry.name: entry for entry in model.leaderboard}
     members = [entry for entry in model.leaderboard if entry.kind == "member"]
 
     def answers(outputs: Matrix, name: str | None = None) -> Answers:
         decision = predictor.decision.for_entry(entries[name]) if name else predictor.decision
         own = Answers.of(decision, outputs)
-        probabilities = outputs @ np.eye(rows.task.outputs)[places]
-        return replace(own, probabilities=probabilities, choices=places[own.choices])
+        outputs, choices = task.widened(outputs, own.choices, rows.task)
+        return replace(own, outputs=outputs, choices=choices)
 
     return StackAnswers(
         model.id,
@@ -112,7 +113,7 @@ def _answers(predictor: Predictor, rows: TrainingData, threads: Executor) -> Sta
             name: answers(p, name)
             for name, p in zip(stack.member_names, scores.members, strict=True)
         },
-        answers(vote_shares(scores.members), "vote"),
+        answers(task.vote(scores.members), "vote"),
         {entry.name: entry.weight for entry in members},
         best_member=members[0].name,
     )

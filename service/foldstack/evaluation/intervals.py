@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import betaincinv, gammaincinv, ndtri, stdtrit
 
 from foldstack.contracts.reports import Interval
-from foldstack.metrics.base import TIE, Answered, Metric, Truth
+from foldstack.metrics.base import TIE, Answered, Metric
 
 _TAIL = 0.025
 
@@ -22,6 +22,11 @@ def interval_of(metric: Metric, answered: Answered) -> Interval | None:
     if len(drawn) < 2 or not np.isfinite(value):
         return None
     error = drawn.std(ddof=1) * stdtrit(max(blocks - 1, 1), _TAIL) / ndtri(_TAIL)
+    if (metric.lowest, metric.highest) == (-math.inf, math.inf):
+        return Interval(low=value + ndtri(_TAIL) * error, high=value - ndtri(_TAIL) * error)
+    if metric.lowest == -math.inf:
+        least, most = _of_a_loss(metric.highest - value, error)
+        return Interval(low=metric.highest - most, high=metric.highest - least)
     if metric.highest == math.inf:
         low, high = _of_a_loss(value - metric.lowest, error)
         return Interval(low=metric.lowest + low, high=metric.lowest + high)
@@ -32,7 +37,7 @@ def interval_of(metric: Metric, answered: Answered) -> Interval | None:
     elif TIE < share < 1 - TIE:
         return Interval(low=value, high=value)
     else:
-        trials = min(blocks, _rows_of_the_rarest(answered.truth))
+        trials = min(blocks, answered.truth.rows_of_the_rarest)
     hits, misses = share * trials, (1 - share) * trials
     low = betaincinv(hits, misses + 1, _TAIL) if share > TIE else 0
     high = betaincinv(hits + 1, misses, 1 - _TAIL) if share < 1 - TIE else 1
@@ -45,8 +50,3 @@ def _of_a_loss(value: float, error: float) -> tuple[float, float]:
     events = (value / error) ** 2
     ends = gammaincinv(events, _TAIL), gammaincinv(events + 1, 1 - _TAIL)
     return ends[0] * value / events, ends[1] * value / events
-
-
-def _rows_of_the_rarest(truth: Truth) -> int:
-    sizes = np.bincount(truth.labels, minlength=len(truth.classes))
-    return int(sizes[(sizes > 0) & ~truth.too_small].min())

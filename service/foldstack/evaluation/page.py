@@ -1,21 +1,23 @@
 """A report as one HTML page that needs nothing else."""
 
+import heapq
 from itertools import groupby
 from operator import attrgetter
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from foldstack.contracts.reports import HEADLINE_METRICS, Report
+from foldstack.contracts.reports import HEADLINE_METRICS, Entry, Report
 from foldstack.evaluation import plots
-from foldstack.evaluation.summary import digits_for, p_text, ranked, spoken
+from foldstack.evaluation.summary import digits_for, figure, p_text, ranked, spoken
 from foldstack.metrics import METRICS
 from foldstack.metrics.base import TIE
 
+_MOST_MISTAKES = 20
 _MISSING = "\N{EN DASH}"
 
 
-def _figure(value: float | None, digits: int = 4) -> str:
-    return _MISSING if value is None else f"{value:.{digits}f}"
+def _figure(value: float | None, digits: int | None = None) -> str:
+    return _MISSING if value is None else f"{value:.{digits}f}" if digits else figure(value)
 
 
 def _signed(value: float) -> str:
@@ -24,6 +26,16 @@ def _signed(value: float) -> str:
 
 def _amount(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def _commonest_mistakes(entry: Entry, classes: list[str]) -> list[tuple[int, str, str]]:
+    mistakes = (
+        (count, truth, predicted)
+        for truth, line in zip(classes, entry.confusion_matrix, strict=True)
+        for predicted, count in zip(classes, line, strict=True)
+        if count and predicted != truth
+    )
+    return heapq.nlargest(_MOST_MISTAKES, mistakes)
 
 
 _templates = Environment(
@@ -51,24 +63,25 @@ def render(report: Report) -> str:
         update={"comparisons": [each for each in report.comparisons if each.metric in METRICS]}
     )
     best = {name: ranked(report.entries, name)[0].metrics[name] for name in shown}
+    headlines = HEADLINE_METRICS[report.task]
     is_unfair = any(warning.code == "training_rows" for warning in report.warnings)
 
     def is_best(metric: str, value: float | None) -> bool:
-        top = best[metric]
+        top = best[metric] if METRICS[metric].ranks else None
         return not is_unfair and value is not None and top is not None and abs(value - top) <= TIE
 
     return _templates.get_template("report.html").render(
         report=report,
         stacks=[entry for entry in report.entries if entry.kind == "stack"],
-        scales={metric: plots.scale_of(report.entries, metric) for metric in HEADLINE_METRICS},
+        scales={metric: plots.scale_of(report.entries, metric) for metric in headlines},
         best=best,
         is_best=is_best,
         segments_by_column={
             c: list(own) for c, own in groupby(report.segments, attrgetter("column"))
         },
-        segment_scales={
-            m: plots.scale_of(report.segments, m, whole=True) for m in HEADLINE_METRICS
-        },
+        segment_scales={m: plots.scale_of(report.segments, m, whole=True) for m in headlines},
         lower_is_better={name for name, metric in METRICS.items() if metric.lower_is_better},
         curve_plots=plots.curve_plots(report),
+        undrawn=[entry.id for entry in plots.entries_to_draw(report)[len(plots.COLOURS) :]],
+        commonest_mistakes=_commonest_mistakes,
     )

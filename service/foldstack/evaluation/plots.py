@@ -4,16 +4,67 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from foldstack.contracts.predictions import DEFAULT_COVERAGE
 from foldstack.contracts.reports import Curve, Entry, Report, Segment
 from foldstack.metrics import METRICS
+from foldstack.tables.values import LARGEST_NUMBER
 
 COLOURS = ("#1d4ed8", "#ea580c", "#059669", "#db2777", "#ca8a04", "#78350f", "#0891b2", "#64748b")
-_CURVE_AXES = {
-    "roc": ("ROC", "False positive rate", "True positive rate"),
-    "precision_recall": ("Precision and recall", "Recall", "Precision"),
-    "gain": ("Gain", "Share of the rows, likeliest first", "Recall"),
-    "calibration": ("Calibration", "Predicted probability", "Observed share"),
+SIDE = 240
+_SHARES = (0.0, 1.0)
+_ROUND_STEPS, _MOST_STEPS = (1, 2, 2.5, 5, 10), 4.5
+_PREFIXES = ((1e9, "G"), (1e6, "M"), (1e3, "k"), (1, ""))
+
+
+@dataclass
+class Layout:
+    title: str
+    x_label: str
+    y_label: str
+    guide: str = "diagonal"
+    x_span: Sequence[float] = _SHARES
+    """Empty, to follow the points."""
+    y_span: Sequence[float] = _SHARES
+    has_dots: bool = False
+
+
+_LAYOUTS = {
+    "roc": Layout("ROC", "False positive rate", "True positive rate"),
+    "precision_recall": Layout("Precision and recall", "Recall", "Precision", ""),
+    "gain": Layout("Gain", "Share of the rows, likeliest first", "Recall"),
+    "calibration": Layout("Calibration", "Predicted probability", "Observed share"),
+    "actual": Layout("Predicted against actual", "Predicted", "Actual", "diagonal", (), (), True),
+    "residuals": Layout("Residuals", "Actual less predicted", "Share of the rows", "zero", (), ()),
+    "coverage": Layout("Coverage", "Predicted, by fifths", "Within the interval", "coverage", ()),
 }
+
+
+@dataclass
+class Axis:
+    """Round values, from the first of which to the last the plot reaches."""
+
+    ticks: list[float]
+
+    @classmethod
+    def around(cls, values: Sequence[float]) -> "Axis":
+        low, high = (
+            max(min(end, LARGEST_NUMBER), -LARGEST_NUMBER) for end in (min(values), max(values))
+        )
+        least_step = max(high - low, abs(high) * 1e-6, 1e-30) / _MOST_STEPS
+        unit = 10.0 ** math.floor(math.log10(least_step))
+        step = unit * next((each for each in _ROUND_STEPS if each * unit >= least_step), 10)
+        first = math.floor(low / step)
+        return cls([at * step for at in range(first, max(math.ceil(high / step), first + 1) + 1)])
+
+    def __call__(self, value: float) -> float:
+        return round(SIDE * (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]), 1)
+
+    @property
+    def marks(self) -> list[tuple[float, str]]:
+        """Each tick's place, and its value in few letters."""
+        size = max(map(abs, self.ticks))
+        unit, letter = next(each for each in _PREFIXES if size >= 10 * each[0] or each[0] == 1)
+        return [(self(tick), f"{tick / unit:g}{letter * bool(tick)}") for tick in self.ticks]
 
 
 @dataclass
@@ -26,10 +77,11 @@ class Line:
 
 @dataclass
 class CurvePlot:
-    kind: str
-    title: str
-    x_label: str
-    y_label: str
+    layout: Layout
+    x_axis: Axis
+    y_axis: Axis
+    guide: str | None
+    """The path of a dashed line."""
     lines: list[Line]
 
 
@@ -61,33 +113,54 @@ def scale_of(entries: Sequence[Entry | Segment], metric: str, whole: bool = Fals
     )
 
 
-def curve_plots(report: Report) -> list[CurvePlot]:
-    """With two classes, a line per entry. With more, a line per class of the first stack."""
+def entries_to_draw(report: Report) -> list[Entry]:
+    """In the order in which they get a colour, for as long as colours last."""
     stacks = [entry for entry in report.entries if entry.kind == "stack"]
+    kinds = ("member", "baseline") if len(stacks) == 1 else ("baseline",)
+    return stacks + [entry for entry in report.entries if entry.kind in kinds and entry.curves]
+
+
+def curve_plots(report: Report) -> list[CurvePlot]:
+    """With more than two classes, a line per class of the first stack. Else a line per entry."""
     series: list[tuple[str, bool, list[Curve]]]
-    if report.positive_class is None:
-        labels = dict.fromkeys(curve.label for curve in stacks[0].curves)
-        series = [
-            (c, False, [each for each in stacks[0].curves if each.label == c]) for c in labels
-        ]
+    if len(report.classes) > 2:
+        curves = entries_to_draw(report)[0].curves
+        labels = dict.fromkeys(curve.label for curve in curves)
+        series = [(c, False, [each for each in curves if each.label == c]) for c in labels]
     else:
-        kinds = ("member", "baseline") if len(stacks) == 1 else ("baseline",)
-        shown = stacks + [entry for entry in report.entries if entry.kind in kinds]
-        series = [(entry.id, entry.kind == "stack", entry.curves) for entry in shown]
+        series = [(each.id, each.kind == "stack", each.curves) for each in entries_to_draw(report)]
     plots = []
-    for kind, axes in _CURVE_AXES.items():
-        lines = [
-            Line(label, colour, bold, _pixels(curve))
+    for kind, layout in _LAYOUTS.items():
+        drawn = [
+            (label, colour, bold, curve)
             for (label, bold, curves), colour in zip(series, COLOURS, strict=False)
             for curve in curves
-            if curve.kind == kind
+            if curve.kind == kind and curve.x
         ]
-        if lines:
-            plots.append(CurvePlot(kind, *axes, lines))
+        if drawn:
+            plots.append(_plot(layout, drawn))
     return plots
 
 
-def _pixels(curve: Curve) -> list[tuple[float, float]]:
-    return [
-        (round(240 * x, 1), round(240 - 240 * y, 1)) for x, y in zip(curve.x, curve.y, strict=True)
+def _plot(layout: Layout, drawn: list[tuple[str, str, bool, Curve]]) -> CurvePlot:
+    xs, ys = ([v for *_, curve in drawn for v in getattr(curve, axis)] for axis in "xy")
+    if layout.guide == "diagonal":
+        xs = ys = xs + ys
+    x_axis = Axis.around(layout.x_span or xs)
+    y_axis = Axis.around(layout.y_span or ys + [0.0] * (layout.guide != "diagonal"))
+    lines = [
+        Line(
+            label,
+            colour,
+            bold,
+            [(x_axis(x), round(SIDE - y_axis(y), 1)) for x, y in zip(c.x, c.y, strict=True)],
+        )
+        for label, colour, bold, c in drawn
     ]
+    level = SIDE - y_axis(DEFAULT_COVERAGE)
+    guides = {
+        "diagonal": f"M0 {SIDE}L{SIDE} 0",
+        "zero": f"M{x_axis(0)} 0V{SIDE}",
+        "coverage": f"M0 {level}H{SIDE}",
+    }
+    return CurvePlot(layout, x_axis, y_axis, guides.get(layout.guide), lines)

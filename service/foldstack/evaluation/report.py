@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from foldstack.contracts.base import Notice, new_id, without_repeats
-from foldstack.contracts.reports import HEADLINE_METRICS, Comparison, Entry, Report, ReportKind
+from foldstack.contracts.reports import Comparison, Entry, Report, ReportKind
 from foldstack.errors import quoted
 from foldstack.evaluation import paired
 from foldstack.evaluation.entries import (
@@ -18,13 +18,17 @@ from foldstack.evaluation.entries import (
 )
 from foldstack.evaluation.summary import summarise
 from foldstack.labelled.roles import ColumnRoles
-from foldstack.metrics import METRICS, defined
+from foldstack.metrics import METRICS, defined, tested_with
 from foldstack.metrics.base import Answered, Truth
 from foldstack.metrics.resampling import Resamples
 
 _RESAMPLED_CELLS = 1e9
 _FEWEST_DRAWS, _MOST_DRAWS = 200, 1000
 _UNFAIR = "A model was trained on some of these rows, so no test is made."
+_FLATTERED = (
+    "That member won a search on these same rows, which flatters it, so evaluate on new rows to "
+    "compare the two."
+)
 
 
 @dataclass
@@ -37,6 +41,7 @@ class StackAnswers:
     best_member: str
     """Chosen out of fold. Picking it on the rows that then test it would favour it."""
     saw_the_rows: bool = False
+    members_won_on_the_rows: bool = False
 
 
 @dataclass
@@ -57,10 +62,12 @@ class Findings:
             id=new_id(),
             kind=kind,
             created_at=datetime.now(UTC),
+            task=roles.task.name,
             target=roles.target,
             weight_column=roles.weight_column,
             row_count=row_count,
             summary=self.summary + weighted,
+            model_ids=[each.id for each in self.entries if each.kind == "stack" and each.model_id],
             entries=self.entries,
             comparisons=self.comparisons,
             warnings=without_repeats(warnings + self.warnings),
@@ -77,7 +84,7 @@ def best_member(truth: Truth, members: dict[str, Answers], metric: str) -> str:
 
 def resamples_for(truth: Truth, stacks: list[StackAnswers]) -> Resamples:
     contestants = sum(len(stack.members) + 2 for stack in stacks)
-    cells = len(truth) * contestants * (len(truth.classes) - 1)
+    cells = len(truth) * contestants * max(1, len(truth.classes) - 1)
     return truth.resampled(int(np.clip(_RESAMPLED_CELLS / cells, _FEWEST_DRAWS, _MOST_DRAWS)))
 
 
@@ -86,17 +93,19 @@ def judge(truth: Truth, stacks: list[StackAnswers], metric: str) -> Findings:
     resamples = resamples_for(truth, stacks)
     answered = {id_: c.answers.against(truth, resamples) for id_, c in contestants.items()}
     entries = {id_: make_entry(c, answered[id_]) for id_, c in contestants.items()}
-    right = {id_: each.choices == truth.labels for id_, each in answered.items()}
     for stack in stacks:
-        _add_error_correlations(stack, entries, right)
+        _add_error_correlations(stack, entries, truth)
 
     favoured = [stack.model_id for stack in stacks if stack.saw_the_rows]
+    searched = [stack.model_id for stack in stacks if stack.members_won_on_the_rows]
     comparisons = []
     for a, b in ((c, contestants[rival]) for c in contestants.values() for rival in c.rivals):
-        for tested in dict.fromkeys([*HEADLINE_METRICS, metric]):
+        for tested in tested_with(metric):
             if outcome := _test(answered[a.id], answered[b.id], tested):
                 if a.model_id in favoured or b.model_id in favoured:
                     outcome |= {"statistic": None, "p_value": None, "note": _UNFAIR}
+                elif b.kind == "member" and b.model_id in searched:
+                    outcome |= {"statistic": None, "p_value": None, "note": _FLATTERED}
                 comparisons.append(Comparison(a=a.id, b=b.id, metric=tested, **outcome))
     paired.adjust(comparisons)
     listed = list(entries.values())
@@ -131,11 +140,9 @@ def _test(a: Answered, b: Answered, metric: str) -> paired.Outcome | None:
     return outcome
 
 
-def _add_error_correlations(
-    stack: StackAnswers, entries: dict[str, Entry], right: dict[str, np.ndarray]
-) -> None:
+def _add_error_correlations(stack: StackAnswers, entries: dict[str, Entry], truth: Truth) -> None:
     ids = [f"{stack.model_id}/{name}" for name in stack.members]
-    centred = np.array([right[id_] for id_ in ids], np.float64)
+    centred = np.array([truth.mistakes(each.choices) for each in stack.members.values()])
     centred -= centred.mean(axis=1, keepdims=True)
     products = centred @ centred.T
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -11,7 +11,6 @@ from foldstack.contracts.reports import Segment
 from foldstack.evaluation.entries import scores
 from foldstack.evaluation.report import StackAnswers, resamples_for
 from foldstack.labelled.data import TrainingData
-from foldstack.metrics.base import FEWEST_ROWS_OF_A_CLASS, Truth
 from foldstack.tables.cells import Cells
 from foldstack.tables.table import Table
 
@@ -39,7 +38,7 @@ def segments(
                     value=names[number],
                     model_id=stack.model_id,
                     row_count=len(chosen),
-                    small=_is_small(truth),
+                    small=len(truth) < _FEWEST_ROWS or truth.is_lopsided,
                     **scores(stack.stack.take(chosen).against(truth, resamples)),
                 )
 
@@ -85,8 +84,3 @@ def _ranges(cells: Cells, values: Vector, spelling_of: Integers) -> tuple[list[s
     ]
     ranges = np.searchsorted(starts, by_row, "right") - 1
     return [*names, ""], np.where(np.isnan(by_row), len(names), ranges)
-
-
-def _is_small(truth: Truth) -> bool:
-    sizes = np.sort(np.bincount(truth.labels, minlength=2))
-    return bool(len(truth) < _FEWEST_ROWS or sizes[-2] < FEWEST_ROWS_OF_A_CLASS)

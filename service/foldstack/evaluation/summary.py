@@ -3,9 +3,12 @@
 import math
 from collections.abc import Sequence
 
-from foldstack.contracts.reports import HEADLINE_METRICS, Comparison, Entry
-from foldstack.metrics import METRICS
+from foldstack.contracts.predictions import DEFAULT_COVERAGE
+from foldstack.contracts.reports import Comparison, Entry
+from foldstack.metrics import METRICS, tested_with
 from foldstack.metrics.base import TIE
+
+_LEAST_WITHOUT_EXPONENT = 1e-4
 
 
 def spoken(metric: str) -> str:
@@ -18,7 +21,16 @@ def p_text(p_value: float) -> str:
 
 def digits_for(gap: float) -> int:
     """Enough decimals to show two figures of a gap."""
-    return 4 if abs(gap) <= TIE else max(4, 1 - math.floor(math.log10(abs(gap))))
+    if abs(gap) <= TIE:
+        return 4
+    return max(4 if abs(gap) < 1 else 0, 1 - math.floor(math.log10(abs(gap))))
+
+
+def figure(value: float) -> str:
+    """Four decimals for a share, and about as many figures for an amount of any size."""
+    if 0 < abs(value) < _LEAST_WITHOUT_EXPONENT:
+        return f"{value:.2e}"
+    return f"{value:,.{4 if abs(value) < 10 else 2 if abs(value) < 1000 else 0}f}"
 
 
 def summarise(
@@ -37,7 +49,7 @@ def summarise(
         )
     by_id = {entry.id: entry for entry in entries}
     if not any(comparison.metric == metric for comparison in comparisons):
-        metric = "log_loss"
+        metric = tested_with(metric)[0]
     stacks = ranked([entry for entry in entries if entry.kind == "stack"], metric)
     leader = stacks[0]
     tests = {
@@ -51,8 +63,10 @@ def summarise(
         _duel(leader, rival, tests[rival.id], rows) for rival in rivals if rival.id in tests
     ]
     if not sentences:
-        sentences = [f"{leader.id} has a {spoken(metric)} of {leader.metrics[metric]:.4f}."]
-    sentences += _thresholds(stacks)
+        sentences = [
+            f"{leader.id} has a {spoken(metric)} of {figure(leader.metrics[metric] or 0)}."
+        ]
+    sentences += _thresholds(stacks) + _intervals(leader)
     return " ".join([*sentences, _agreement(stacks if len(stacks) > 1 else entries, metric)])
 
 
@@ -71,11 +85,9 @@ def _duel(leader: Entry, rival: Entry, test: Comparison, rows: int) -> str:
         "baseline": f"the best baseline, {rival.name},",
     }.get(rival.kind, rival.id)
     if abs(test.difference) <= TIE:
-        return f"{leader.id} ties with {who} on {spoken(metric)}, at {own:.4f}."
+        return f"{leader.id} ties with {who} on {spoken(metric)}, at {figure(own)}."
     is_ahead = METRICS[metric].merit(own) > METRICS[metric].merit(other)
     verb = ("beats" if test.significant else "is ahead of") if is_ahead else "trails"
-    extra = _rows_right(leader) - _rows_right(rival)
-    in_rows = f"{abs(extra):,} {'more' if extra > 0 else 'fewer'}" if extra else "as many"
     if test.p_adjusted is None:
         verdict = "a gap that cannot be tested on these rows"
     else:
@@ -83,12 +95,19 @@ def _duel(leader: Entry, rival: Entry, test: Comparison, rows: int) -> str:
         relation = "" if test.p_adjusted < 0.001 else "= "
         verdict = f"a gap that {chance} (adjusted p {relation}{p_text(test.p_adjusted)})"
     digits = digits_for(test.difference)
-    joint = "but" if extra and (extra > 0) != is_ahead else "and"
     return (
         f"{leader.id} {verb} {who} on {spoken(metric)} by {abs(test.difference):.{digits}f} "
-        f"({own:.{digits}f} against {other:.{digits}f}), {verdict}, "
-        f"{joint} gets {in_rows} of the {rows:,} rows right."
+        f"({own:.{digits}f} against {other:.{digits}f}), {verdict}"
+        f"{_in_rows(leader, rival, is_ahead, rows) if leader.confusion_matrix else ''}."
+        + (f" {test.note}" if test.note and test.p_adjusted is None else "")
     )
+
+
+def _in_rows(leader: Entry, rival: Entry, is_ahead: bool, rows: int) -> str:
+    extra = _rows_right(leader) - _rows_right(rival)
+    how_many = f"{abs(extra):,} {'more' if extra > 0 else 'fewer'}" if extra else "as many"
+    joint = "but" if extra and (extra > 0) != is_ahead else "and"
+    return f", {joint} gets {how_many} of the {rows:,} rows right"
 
 
 def _rows_right(entry: Entry) -> int:
@@ -96,28 +115,42 @@ def _rows_right(entry: Entry) -> int:
 
 
 def _thresholds(stacks: list[Entry]) -> list[str]:
-    leader, thresholds = stacks[0], [0.5 if e.threshold is None else e.threshold for e in stacks]
-    sentences = []
-    precision, recall = leader.metrics["precision"], leader.metrics["recall"]
-    if leader.threshold is not None and precision is not None and recall is not None:
-        sentences.append(
-            f"Its threshold is {leader.threshold:.3g}, and it has a recall of {recall:.3f} and a "
-            f"precision of {precision:.3f}."
+    if len({(str(each.decision), each.threshold is None) for each in stacks}) == 1:
+        return [] if stacks[0].threshold is None else [_at_its_threshold(stacks[0])]
+    return [
+        *map(_at_its_threshold, stacks),
+        "The thresholds were chosen by different rules, so only log loss and ROC AUC compare the "
+        "models themselves.",
+    ]
+
+
+def _at_its_threshold(stack: Entry) -> str:
+    facts = [f"a threshold of {0.5 if stack.threshold is None else stack.threshold:.3g}"]
+    scores = {name: stack.metrics.get(name) for name in ("recall", "precision")}
+    facts += [f"a {name} of {score:.3f}" for name, score in scores.items() if score is not None]
+    return f"{stack.id} has {_joined(facts, 'and')}."
+
+
+def _intervals(leader: Entry) -> list[str]:
+    coverage, width = leader.metrics.get("coverage"), leader.metrics.get("interval_width")
+    if coverage is None or width is None:
+        return []
+    sentence = (
+        f"Its {DEFAULT_COVERAGE:.0%} intervals hold the truth in {coverage:.1%} of the rows, and "
+        f"are {figure(width)} wide on average."
+    )
+    if (known := leader.intervals.get("coverage")) and known.high < DEFAULT_COVERAGE:
+        sentence += (
+            " That is fewer than chance explains: the rows have changed, or too few were learnt."
         )
-    if len({(str(each.decision), each.threshold is None) for each in stacks}) > 1:
-        each = [f"{at:.3g} for {stack.id}" for stack, at in zip(stacks, thresholds, strict=True)]
-        sentences.append(
-            f"The thresholds were chosen by different rules ({_joined(each, 'and')}), so only log "
-            "loss and ROC AUC compare the models themselves."
-        )
-    return sentences
+    return [sentence]
 
 
 def _agreement(entries: list[Entry], metric: str) -> str:
     # In a tie the stacks come first, so that a tie is not reported as a disagreement.
     stacks_first = sorted(ranked(entries, metric), key=lambda entry: entry.kind != "stack")
     leaders = {}
-    for name in dict.fromkeys([metric, *HEADLINE_METRICS]):
+    for name in dict.fromkeys([metric, *tested_with(metric)]):
         if (best := ranked(entries, name)[0].metrics[name]) is not None:
             tied = [e for e in stacks_first if e.metrics[name] is not None and _ties(e, name, best)]
             leaders[spoken(name)] = [entry.id for entry in tied]

@@ -9,13 +9,17 @@ from pathlib import Path
 from typing import Any
 
 import joblib
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from foldstack.columns.table_encoding import encode_table
 from foldstack.contracts import models
-from foldstack.contracts.base import new_id
+from foldstack.contracts.base import Request, new_id, validated
+from foldstack.contracts.predictions import Coverage
 from foldstack.interface.report import Report
 from foldstack.interface.tables import Data, open_table
+from foldstack.predictor.explaining import Explainer, check_cost
 from foldstack.predictor.lineage import Lineage
 from foldstack.predictor.model_file import read_model_file, write_model_file
 from foldstack.predictor.out_of_fold import out_of_fold_batches
@@ -24,6 +28,11 @@ from foldstack.predictor.trained import Trained
 from foldstack.settings import Limits
 from foldstack.tables.reading.frames import is_frame
 from foldstack.tables.table import PackedTable
+from foldstack.tables.values import cell_text
+
+
+class _Options(Request):
+    coverage: Coverage | None
 
 
 class Model:
@@ -67,26 +76,55 @@ class Model:
         return pa.Table.from_batches(batches).to_pandas()
 
     def predict(
-        self, data: Data, *, keep: Sequence[str] = (), strict: bool = False, **reading: Any
+        self,
+        data: Data,
+        *,
+        keep: Sequence[str] = (),
+        strict: bool = False,
+        coverage: float | None = None,
+        **reading: Any,
     ) -> pd.DataFrame:
         """For each row its `label`, `probability_<class>` for each class, and `warnings`.
 
+        Regression gives `value`, and `low` and `high` at the `coverage`, which is 0.9 by default.
         `keep` names columns to copy through, and `strict` refuses cells that cannot be used. Other
         arguments are reading options, such as `date_order`.
         """
         predictor, keep = self._trained.predictor, [keep] if isinstance(keep, str) else keep
+        coverage = validated(_Options, {"coverage": coverage}).coverage
         if is_frame(data) and not len(data):
             columns = dict.fromkeys(keep, ()) | predictor.decision.columns(predictor.no_outputs)
             answers = pd.DataFrame(columns | {WARNINGS: ()})
         else:
             with open_table(data, reading, Limits.read()) as table, _threads() as threads:
-                scorer = TableScorer(predictor, table, keep, strict)
+                scorer = TableScorer(predictor, table, keep, strict, coverage)
                 answers = pa.Table.from_batches(scorer.batches(threads)).to_pandas()
         if isinstance(data, pd.DataFrame):
             answers.index = data.index
             for name in data.columns.drop_duplicates(keep=False).intersection(keep):
                 answers[name] = data[name].array  # In its own type, where a file has only text.
         return answers
+
+    def explain(self, data: Data, *, label: object = None, **reading: Any) -> pd.DataFrame:
+        """How far each column moves each row's answer from the usual one, which is `attrs["base"]`.
+
+        The answer is the amount or the probability of `label`: by default the positive class, else
+        the row's predicted one. For classes, the base is a dictionary by class.
+        """
+        predictor, limits = self._trained.predictor, Limits.read()
+        matrix = np.empty((0, len(predictor.encoder.inputs)))
+        if not is_frame(data) or len(data):
+            with open_table(data, reading, limits) as table:
+                check_cost(predictor, table.row_count, limits)
+                _, matrix, _ = encode_table(predictor.encoder, table)
+        with _threads() as threads:
+            asked = None if label is None else cell_text(label)
+            explained = Explainer(predictor, threads).explain(matrix, asked)
+        index = data.index if isinstance(data, pd.DataFrame) else None
+        frame = pd.DataFrame(explained.contributions, index, predictor.encoder.names)
+        bases = dict(zip(explained.labels, explained.bases.tolist(), strict=True))
+        frame.attrs["base"] = bases.get(None, bases)
+        return frame
 
     def evaluate(self, data: Data, *, by: Sequence[str] = (), **reading: Any) -> Report:
         """Score the model on labelled rows, and on each segment of the columns `by`.

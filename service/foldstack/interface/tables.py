@@ -4,9 +4,6 @@ import os
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
-from foldstack.columns.category import Category
 from foldstack.contracts.base import Document, validated
 from foldstack.contracts.datasets import ReadOptions
 from foldstack.errors import InvalidInput
@@ -35,16 +32,3 @@ def open_table(data: Data, reading: Document, limits: Limits) -> Table:
         f"{type(data).__name__}. Make one with pandas.DataFrame(…), or with .collect() if it is "
         "lazy. For NumPy arrays there is foldstack.sklearn."
     )
-
-
-def declared_kinds(data: Data, target: object) -> dict[str, str]:
-    """Numbers that a pandas frame declares to be categories."""
-    if not isinstance(data, pd.DataFrame):
-        return {}
-    return {
-        str(name): Category.name
-        for name, dtype in data.dtypes.items()
-        if isinstance(dtype, pd.CategoricalDtype)
-        and pd.api.types.is_numeric_dtype(dtype.categories)
-        and name != target
-    }

@@ -9,7 +9,7 @@ from foldstack.errors import InvalidInput, quoted, suggest
 from foldstack.interface import trainer
 from foldstack.interface.model import Model
 from foldstack.interface.progress import ProgressLine
-from foldstack.interface.tables import Data, declared_kinds, open_table
+from foldstack.interface.tables import Data, open_table
 from foldstack.predictor.lineage import Lineage
 from foldstack.settings import Limits
 from foldstack.tables.table import PackedTable
@@ -46,9 +46,6 @@ def train(
         if not sources:
             raise InvalidInput("Give the table to train on: a DataFrame, or the path of a file.")
         parent, tables = None, Lineage[PackedTable]()
-        fields["column_kinds"] = declared_kinds(sources[0], target) | (
-            fields.get("column_kinds") or {}
-        )
     else:
         parent, tables = _restackable(from_model)._trained, from_model._tables
     request, limits, new = _request(fields, preset), Limits.read(), []

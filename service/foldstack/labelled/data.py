@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from foldstack.arrays import Integers, Matrix, Vector
+from foldstack.arrays import Integers, Matrix, Targets, Vector
 from foldstack.columns.base import InputKind
 from foldstack.metrics.base import Truth
-from foldstack.tasks.base import Targets, Task
+from foldstack.tasks.base import Task
+from foldstack.threads import unlocked_cached_property
 
 _BY_ROW = ("matrix", "targets", "groups", "times", "weights", "positions")
+_TOO_MANY_TO_SHUFFLE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class TrainingData:
     def __len__(self) -> int:
         return len(self.targets)
 
-    @property
+    @unlocked_cached_property
     def strata(self) -> Integers:
         return self.task.strata(self.targets)
 
@@ -59,13 +61,19 @@ class TrainingData:
     def columns_of(self, *kinds: InputKind) -> list[int]:
         return [at for at, kind in enumerate(self.kinds) if kind in kinds]
 
+    def texts(self) -> dict[int, range]:
+        """The column of each text's length, and those of its bytes."""
+        edges = np.flatnonzero(np.diff([False, *(k == "text_bytes" for k in self.kinds), False]))
+        runs = (range(*each) for each in edges.reshape(-1, 2).tolist())
+        return dict(zip(self.columns_of("text"), runs, strict=True))
+
     def narrowed(self) -> tuple["TrainingData", Integers]:
         """The rows under the task that they can teach, and its outputs' places in the whole."""
         task, targets, places = self.task.narrowed(self.targets)
         return replace(self, targets=targets, task=task), places
 
     def loss_of(self, outputs: Matrix) -> float:
-        return self.task.loss.of_outputs(outputs, self.targets, self.weights)
+        return self.task.loss_of(outputs, self.targets, self.weights)
 
     def _arrays(self) -> dict[str, Any]:
         return {name: own for name in _BY_ROW if (own := getattr(self, name)) is not None}
@@ -75,9 +83,17 @@ def sample(strata: Integers, most: int | None, seed: int) -> Integers:
     """The positions of about `most` rows, with the strata in proportion and none lost."""
     if most is None or most >= len(strata):
         return np.arange(len(strata))
-    shuffled = np.random.default_rng(seed).permutation(len(strata))
+    random, counts = np.random.default_rng(seed), np.bincount(strata)
+    if len(strata) > max(_TOO_MANY_TO_SHUFFLE, 2 * most):
+        # NumPy sorts small integers in linear time.
+        order = np.argsort(strata.astype(np.min_scalar_type(len(counts))), kind="stable")
+        drawn = (
+            random.choice(own, -(-len(own) * most // len(strata)), replace=False, shuffle=False)
+            for own in np.split(order, np.cumsum(counts)[:-1])
+        )
+        return np.sort(np.concatenate(list(drawn)))
+    shuffled = random.permutation(len(strata))
     by_stratum = shuffled[np.argsort(strata[shuffled], kind="stable")]
-    counts = np.bincount(strata)
     rank = np.arange(len(strata)) - np.repeat(np.cumsum(counts) - counts, counts)
     depth = rank / np.repeat(counts, counts)
     return np.sort(by_stratum[np.argsort(depth, kind="stable")[: max(most, (counts > 0).sum())]])

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from foldstack.arrays import Integers, Matrix
+from foldstack.arrays import Matrix, Targets
 from foldstack.labelled.data import TrainingData
 from foldstack.predictor.trained import Fingerprints
 
 _HARMLESS_SHARE = 0.02
+_ROWS_IN_THE_CACHE = 8192
 
 
 def fingerprints(rows: TrainingData) -> Fingerprints:
@@ -14,8 +15,14 @@ def fingerprints(rows: TrainingData) -> Fingerprints:
     return row_hashes(rows.matrix, rows.targets)
 
 
-def row_hashes(matrix: Matrix, seeds: Integers | None = None) -> Fingerprints:
-    hashes = np.zeros(len(matrix), np.uint64) if seeds is None else seeds.astype(np.uint64)
+def row_hashes(matrix: Matrix, seeds: Targets | None = None) -> Fingerprints:
+    if len(matrix) > _ROWS_IN_THE_CACHE:
+        starts = range(0, len(matrix), _ROWS_IN_THE_CACHE)
+        blocks = (slice(start, start + _ROWS_IN_THE_CACHE) for start in starts)
+        return np.concatenate(
+            [row_hashes(matrix[own], None if seeds is None else seeds[own]) for own in blocks]
+        )
+    hashes = np.zeros(len(matrix), np.uint64) if seeds is None else seeds.view(np.uint64)
     for column in matrix.T:
         bits = (np.nan_to_num(column, nan=np.inf, posinf=np.inf) + 0.0).view(np.uint64)
         hashes = (hashes ^ bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)

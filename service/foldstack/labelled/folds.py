@@ -22,7 +22,7 @@ def k_folds(rows: TrainingData, count: int, seed: int, shuffle: bool = True) -> 
     if len(unit_strata) < 2:
         return []
     count = min(count, len(unit_strata))
-    fold_of_unit = _dealt(unit_strata, count, seed if shuffle else None)
+    fold_of_unit = _dealt(unit_strata, count, seed if shuffle else None, rows.task.stratifies_folds)
     return [_holding(fold_of_unit[unit_of_row] == number) for number in range(count)]
 
 
@@ -44,9 +44,9 @@ def _units(rows: TrainingData) -> tuple[Integers, Integers]:
     return unit_of_row, rows.strata[first]
 
 
-def _dealt(strata: Integers, count: int, seed: int | None) -> Integers:
+def _dealt(strata: Integers, count: int, seed: int | None, stratified: bool) -> Integers:
     """The fold of each, as scikit-learn deals them."""
-    kind = StratifiedKFold if np.bincount(strata).max() >= count else KFold
+    kind = StratifiedKFold if stratified and np.bincount(strata).max() >= count else KFold
     splitter = kind(count, shuffle=seed is not None, random_state=seed)
     folds = np.empty(len(strata), np.int64)
     for number, (_, held) in enumerate(splitter.split(strata, strata)):

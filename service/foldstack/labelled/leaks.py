@@ -22,8 +22,10 @@ def leak_warnings(names: list[str], rows: TrainingData) -> list[Notice]:
     blind_mistakes = len(asked) - np.bincount(labels[asked], minlength=1).max()
     if blind_mistakes < _FEWEST_MISTAKES:
         return []
-    warnings = []
-    for name, values in zip(names, rows.matrix.T, strict=True):
+    warnings: list[Notice] = []
+    for name, kind, values in zip(names, rows.kinds, rows.matrix.T, strict=True):
+        if kind == "text_bytes" or (warnings and warnings[-1].column == name):
+            continue
         levels, level_of = np.unique(values[known], return_inverse=True)
         votes = np.bincount(level_of * classes + labels[known], minlength=len(levels) * classes)
         nearest = np.minimum(np.searchsorted(levels, values[asked]), len(levels) - 1)

@@ -5,30 +5,19 @@ import pandas as pd
 
 from foldstack.arrays import Integers, Mask, Matrix, Vector
 from foldstack.columns.encoder import Encoder
-from foldstack.columns.table_encoding import encode_columns, encode_table
+from foldstack.columns.table_encoding import as_in_training, encode_table
 from foldstack.contracts.base import Notice
 from foldstack.errors import InvalidInput, quoted
 from foldstack.labelled.data import TrainingData
-from foldstack.labelled.leaks import leak_warnings
-from foldstack.labelled.repeats import with_copies_grouped
 from foldstack.labelled.roles import ColumnRoles
 from foldstack.metrics.resampling import effective_count
 from foldstack.tables.cells import Cells
-from foldstack.tables.names import match_names
+from foldstack.tables.names import match_names, match_retyped
 from foldstack.tables.table import Table
+from foldstack.tasks.base import Task
 
 _ENOUGH_ROWS = 100
 _LEAST_RELATIVE_WEIGHT = 1e-30
-
-
-def training_rows(table: Table, roles: ColumnRoles) -> tuple[TrainingData, list[Notice]]:
-    """The rows of the table that the roles were decided on."""
-    encoder = Encoder(roles.columns)
-    matrix, _ = encode_columns(encoder, map(table.cells, encoder.names), table.row_count)
-    rows, warnings = labelled_rows(table, roles, matrix)
-    warnings += check_weights(rows, roles)
-    rows, of_copies = with_copies_grouped(rows)
-    return rows, warnings + of_copies + leak_warnings(encoder.input_names, rows)
 
 
 def check_weights(rows: TrainingData, roles: ColumnRoles) -> list[Notice]:
@@ -36,7 +25,9 @@ def check_weights(rows: TrainingData, roles: ColumnRoles) -> list[Notice]:
     if rows.weights is None:
         return []
     if not np.ptp(rows.targets):
-        message = "Only the rows of one class have a weight above 0, so there is nothing to learn."
+        message = (
+            "Only the rows of one class or value have a weight above 0: nothing can be learnt."
+        )
         raise InvalidInput.at("/weight_column", message)
     if (worth := effective_count(rows.weights)) > min(_ENOUGH_ROWS, len(rows) / 10):
         return []
@@ -48,16 +39,25 @@ def check_weights(rows: TrainingData, roles: ColumnRoles) -> list[Notice]:
 
 def new_rows(table: Table, roles: ColumnRoles) -> tuple[TrainingData, list[Notice]]:
     """The rows of another table, read the way that the model reads them."""
-    matrix, faults = encode_table(Encoder(roles.columns), table)
+    table = with_the_target_as_in_training(table, roles.task)
+    table, matrix, faults = encode_table(Encoder(roles.columns), table)
     rows, warnings = labelled_rows(table, roles, matrix)
     return rows, [*table.warnings, *faults, *warnings]
+
+
+def with_the_target_as_in_training(table: Table, task: Task) -> Table:
+    for target in task.remembered_columns:
+        if (encoder := Encoder([target])).spelling(table.names):
+            table, _ = as_in_training(encoder, table)
+    return table
 
 
 def labelled_rows(
     table: Table, roles: ColumnRoles, matrix: Matrix
 ) -> tuple[TrainingData, list[Notice]]:
     def cells_of(name: str, role: str) -> Cells:
-        if not (match := match_names([name], table.names)):
+        match = match_names([name], table.names) or match_retyped([name], table.names, {})
+        if not match:
             raise InvalidInput(f"The table lacks the model's {role} column, {quoted(name)}.")
         return table.cells(match[name])
 

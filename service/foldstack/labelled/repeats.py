@@ -5,7 +5,9 @@ split. But in a table of a few categories different cases look alike, and new ro
 those together would score the model on a harder job than it has, and would make it learn less.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from foldstack.arrays import Integers, Mask, Vector
+from foldstack.columns.base import InputKind
 from foldstack.contracts.base import Notice
 from foldstack.labelled.data import TrainingData
 from foldstack.labelled.fingerprints import row_hashes
@@ -33,17 +36,22 @@ _COMMON_SHARE, _COMMON_MULTIPLE = 0.05, 10
 _LARGEST_MERGED_SHARE = 0.5
 
 
-def with_copies_grouped(rows: TrainingData) -> tuple[TrainingData, list[Notice]]:
-    """Copies become a group, or join the groups that they are in."""
+def with_copies_grouped(
+    rows: TrainingData, idle_texts: Collection[int] = ()
+) -> tuple[TrainingData, list[Notice]]:
+    """Copies become a group, or join the groups that they are in. They may differ in idle texts."""
+    cases = _with_texts_as_values(rows, idle_texts) if rows.columns_of("text") else rows
+    if not cases.kinds:
+        return rows, []
     _, first, pattern_of, sizes = np.unique(
-        row_hashes(rows.matrix), return_index=True, return_inverse=True, return_counts=True
+        row_hashes(cases.matrix), return_index=True, return_inverse=True, return_counts=True
     )
     if len(first) == len(rows):
         return rows, []
     strata = np.unique(rows.strata, return_inverse=True)[1]
     repeated = _share_by(strata, sizes[pattern_of] > 1)
     matters = repeated.max() > _NEGLIGIBLE_SHARE
-    if not matters or _are_copies(rows.take(first), sizes, pattern_of, strata):
+    if not matters or _are_copies(cases.take(first), sizes, pattern_of, strata):
         common = _are_common(sizes, strata[first])[pattern_of]
         copies = np.where(common, len(first) + np.arange(len(rows)), pattern_of)
     else:
@@ -59,6 +67,18 @@ def with_copies_grouped(rows: TrainingData) -> tuple[TrainingData, list[Notice]]
         [Notice(code=REPEATED_ROWS, message=message, count=count)] if matters and count else []
     )
     return replace(rows, groups=groups) if count else rows, warnings
+
+
+def _with_texts_as_values(rows: TrainingData, left_out: Collection[int]) -> TrainingData:
+    """By a text's many bytes, no two rows would seem to be alike by chance."""
+    kept, kinds, hashes = np.ones(len(rows.kinds), bool), list[InputKind](), []
+    for first, own in rows.texts().items():
+        kept[first : own.stop] = False
+        if first not in left_out:
+            hashes.append(row_hashes(rows.matrix[:, own.start : own.stop]).astype(np.float64))
+            kinds.append("category" if rows.kinds[first + 1] == "category" else "number")
+    matrix = np.column_stack([rows.matrix[:, kept], *hashes])
+    return replace(rows, matrix=matrix, kinds=[*compress(rows.kinds, kept), *kinds])
 
 
 def _are_copies(

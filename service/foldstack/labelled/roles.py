@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from foldstack.columns import IGNORED, profiling
+from foldstack.columns.base import Profile
 from foldstack.columns.number import ROW_NUMBER, Number
 from foldstack.contracts.base import Document, Notice
 from foldstack.contracts.jobs import LearningRequest
@@ -11,7 +12,7 @@ from foldstack.errors import InvalidInput, quoted
 from foldstack.settings import Limits
 from foldstack.tables.names import find_column
 from foldstack.tables.table import Table
-from foldstack.tasks import DEFAULT_TASK, task_of
+from foldstack.tasks import recognise, task_of
 from foldstack.tasks.base import Task
 
 
@@ -27,9 +28,10 @@ class ColumnRoles:
     weight_column: str | None
 
     @classmethod
-    def of(cls, model: Model) -> "ColumnRoles":
+    def of(cls, model: Model, request: LearningRequest | None = None) -> "ColumnRoles":
+        task = task_of(model).for_request(request) if request else task_of(model)
         special = model.group_column, model.time_column, model.weight_column
-        return cls(model.target, task_of(model), model.columns, *special)
+        return cls(model.target, task, model.columns, *special)
 
     def described(self) -> Document:
         """The model's fields that `of` reads."""
@@ -42,7 +44,7 @@ def assign_roles(
     if request.target is None:
         raise InvalidInput.at("/target", "`target` is required: name the column to predict.")
     name = find_column(request.target, table.names, "target")
-    task, of_target = DEFAULT_TASK.recognise(name, table.cells(name), request, limits)
+    task, of_target = recognise(name, table.cells(name), request, limits)
     group, time, weight = (
         None if column is None else find_column(column, table.names, field)
         for field, column in request
@@ -61,13 +63,13 @@ def assign_roles(
         raise InvalidInput.at("/weight_column", message)
 
     no_features = {group: "it is the group column", weight: "it is the weight column"}
-    profiles = [
-        profiling.ignored(column, table.cells(column), no_features[column])
-        if column in no_features
-        else profiling.profile(column, table.cells(column), asked.get(column))
-        for column in table.names
-        if column != name
-    ]
+
+    def profile(table: Table, column: str) -> Profile:
+        if column in no_features:
+            return profiling.ignored(column, table.cells(column), no_features[column])
+        return profiling.profile(column, table.cells(column), asked.get(column))
+
+    profiles = table.for_each(profile, [column for column in table.names if column != name])
     if all(each.column.kind == IGNORED for each in profiles):
         # With nothing else to learn from, a column that counts up is a feature after all.
         profiles = [
@@ -81,4 +83,4 @@ def assign_roles(
         reasons = "".join(f" {quoted(c.name)} is ignored: {c.reason}." for c in columns[:10])
         raise InvalidInput(f"The table has no column to learn from beside the target.{reasons}")
     warnings = [*table.warnings, *of_target, *(w for p in profiles for w in p.warnings)]
-    return ColumnRoles(name, task, columns, group, time, weight), warnings
+    return ColumnRoles(name, task.for_request(request), columns, group, time, weight), warnings

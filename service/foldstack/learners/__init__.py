@@ -3,9 +3,9 @@
 import importlib
 import pkgutil
 
-from foldstack.learners.base import LEARNERS, FitInput, Learner
+from foldstack.learners.base import LEARNERS, FitInput, Learner, learner_for
 
 for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
     importlib.import_module(_module.name)
 
-__all__ = ["LEARNERS", "FitInput", "Learner"]
+__all__ = ["LEARNERS", "FitInput", "Learner", "learner_for"]

@@ -1,27 +1,28 @@
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
-from sklearn.ensemble import AdaBoostClassifier
+from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor
 from sklearn.tree import DecisionTreeClassifier
 
 from foldstack.learners.base import (
     FitInput,
     Learner,
-    ScikitLearner,
     SeededLearner,
 )
 from foldstack.learners.forests import export_trees, leaf_shares
+from foldstack.learners.scikit import ScikitLearner, ScikitRegressor
 from foldstack.preprocessing import LEAVES_GAPS
 from foldstack.runtime.graph import Node, merge
 
 
 class AdaBoost(SeededLearner, ScikitLearner):
-    """AdaBoost (SAMME) over any learner with the role `base`: a stump by default."""
+    """AdaBoost (SAMME, or R2) over any learner with the role `base`: a small tree by default."""
 
     algorithm = "adaboost"
     default_base = {"algorithm": "decision_tree", "params": {"max_depth": 1}}
     base_role = "base"
+    ensemble: ClassVar[Any] = AdaBoostClassifier
 
     n_estimators: int = Field(50, ge=1, le=2000)
     learning_rate: float = Field(1.0, ge=1e-3, le=2)
@@ -33,7 +34,7 @@ class AdaBoost(SeededLearner, ScikitLearner):
     def build(self, given: FitInput) -> Any:
         assert isinstance(given.base, ScikitLearner)
         params = self.model_dump() | {"random_state": self.seed(given)}
-        ensemble = AdaBoostClassifier(given.base.build(given), **params)
+        ensemble = self.ensemble(given.base.build(given), **params)
         ensemble.base_learner_ = given.base
         return ensemble
 
@@ -51,3 +52,13 @@ class AdaBoost(SeededLearner, ScikitLearner):
             return export_trees(features, voters, leaves, "softmax")
         outputs = merge("join", [estimator.base_learner_.export(each, features) for each in voters])
         return outputs.then("winners", classes=classes).dense(np.vstack(ballots), 0, "softmax")
+
+
+class _AdaBoostR2(ScikitRegressor, AdaBoost):
+    default_base = {"algorithm": "decision_tree", "params": {"max_depth": 3}}
+    ensemble = AdaBoostRegressor
+
+    def export(self, estimator: Any, features: Node) -> Node:
+        voters = [estimator.base_learner_.export(each, features) for each in estimator.estimators_]
+        weights = estimator.estimator_weights_[: len(voters)]
+        return merge("join", voters).then("weighted_median", weights=weights)

@@ -5,6 +5,8 @@ from pydantic import Field
 
 from foldstack.arrays import Integers, Matrix
 from foldstack.learners.base import (
+    AMOUNTS,
+    CLASSES,
     FitInput,
     FittedModel,
     SeededLearner,
@@ -52,6 +54,7 @@ class Bagging(SeededLearner):
     """The mean of one learner (`base`, a tree by default) over samples of rows and features."""
 
     algorithm = "bagging"
+    tasks = CLASSES + AMOUNTS
     default_base = {"algorithm": "decision_tree"}
     takes_weights = True
 

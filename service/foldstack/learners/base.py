@@ -5,10 +5,10 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from foldstack.arrays import Integers, Mask, Matrix, Vector
 from foldstack.contracts.base import Request
@@ -17,8 +17,14 @@ from foldstack.learners.cost import Cost
 from foldstack.preprocessing import LEAVES_GAPS, PREPROCESSING
 from foldstack.preprocessing.size import FoldSize
 from foldstack.runtime.graph import Node
+from foldstack.tasks.classification.task import Classification
+from foldstack.tasks.regression.task import Regression
 
 LEARNERS: dict[str, type["Learner"]] = {}
+_VARIANTS: dict[tuple[str, str], type["Learner"]] = {}
+LARGER = "larger"
+Changes = dict[str, dict[str, float]]
+CLASSES, AMOUNTS = (Classification.name,), (Regression.name,)
 
 
 @dataclass(frozen=True)
@@ -84,13 +90,19 @@ class StagedModel(FittedModel):
 
 
 class Learner(Request):
-    """A subclass that names an `algorithm` is available to recipes. Its fields are its params."""
+    """A subclass that names an `algorithm` is available to recipes. Its fields are its params.
+
+    One that inherits its algorithm takes that one's place for its own `tasks`.
+    """
 
     algorithm: ClassVar[str]
+    tasks: ClassVar[tuple[str, ...]] = CLASSES
     roles: ClassVar[tuple[str, ...]] = ("member", "combiner")
     preprocessing: ClassVar[str] = "standard"
     routes_gaps: ClassVar[bool] = False
     """It takes missing values as they are."""
+    takes_sparse: ClassVar[bool] = False
+    """Where the table has text, its features are a SciPy matrix with a column for each term."""
     needs_whole_vectors: ClassVar[bool] = False
     """As a combiner of two classes, it wants both of each member's probabilities."""
     weighs_members: ClassVar[bool] = False
@@ -107,11 +119,15 @@ class Learner(Request):
     """Set for a learner that wraps another."""
     base_role: ClassVar[str] = "member"
     """The role that the wrapped learner must have."""
+    changes: ClassVar[Changes] = {}
+    """What a search may try, the likeliest first. Each multiplies some parameters by a factor."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if "algorithm" in vars(cls):
             LEARNERS[cls.algorithm] = cls
+        elif hasattr(cls, "algorithm"):
+            _VARIANTS.update({(cls.algorithm, task): cls for task in cls.tasks})
 
     def fit(self, given: FitInput) -> FittedModel:
         raise NotImplementedError
@@ -120,6 +136,11 @@ class Learner(Request):
     def stops_early(self) -> bool:
         """If so, `fit` gives a StagedModel."""
         return False
+
+    @property
+    def own_loss(self) -> str | None:
+        """If it is not the task's."""
+        return None
 
     def suitable_preprocessing(self, base: "Learner | None") -> list[str]:
         if base:
@@ -145,6 +166,48 @@ class Learner(Request):
         """The parameters that make the most of so many rounds."""
         return self
 
+    def sized_for(self, rows: int, scores: int) -> Self:
+        """A portfolio's member, as it suits a table."""
+        return self
+
+    def wants_to_grow(self, rounds: int) -> bool:
+        """Whether its validation loss was still falling so late that a larger one may do better."""
+        return False
+
+    def changed(self, change: str) -> Self:
+        """The same learner if the change would take a parameter beyond its bounds."""
+        params = self.model_dump()
+        for name, factor in self.changes.get(change, {}).items():
+            params[name] = _times(params[name], factor)
+        try:
+            return self.model_validate(params)
+        except ValidationError:
+            return self
+
+
+def _times(value: Any, factor: float) -> Any:
+    if isinstance(value, list):
+        return [_times(each, factor) for each in value]
+    return round(value * factor) if isinstance(value, int) else float(f"{value * factor:.3g}")
+
+
+def learner_for(algorithm: str, task: str) -> type[Learner] | None:
+    kind = _VARIANTS.get((algorithm, task), LEARNERS[algorithm])
+    return kind if task in kind.tasks else None
+
+
+class LossLearner(Learner):
+    """A learner that follows the gradient of any loss."""
+
+    tasks: ClassVar[tuple[str, ...]] = CLASSES + AMOUNTS
+
+    loss: Literal["squared_error", "absolute_error", "poisson", "tweedie", "gamma"] | None = None
+    """For regression. By default, the one that suits the request's `metric`."""
+
+    @property
+    def own_loss(self) -> str | None:
+        return self.loss
+
 
 class SeededLearner(Learner):
     random_state: int = Field(0, ge=0, lt=2**31)
@@ -154,35 +217,10 @@ class SeededLearner(Learner):
         return given.seed + self.random_state
 
 
-class ScikitLearner(Learner):
-    """A learner that is one scikit-learn estimator, so AdaBoost can wrap it too."""
-
-    takes_weights = True
-
-    def build(self, given: FitInput) -> Any:
-        raise NotImplementedError
-
-    def export(self, estimator: Any, features: Node) -> Node:
-        """The operators that give what the estimator's `predict_proba` gives."""
-        raise NotImplementedError
-
-    def fit(self, given: FitInput) -> FittedModel:
-        rows, estimator = given.rows, self.build(given)
-        return ScikitModel(
-            self, estimator.fit(rows.matrix, rows.targets, sample_weight=rows.weights)
-        )
-
-
-@dataclass
-class ScikitModel(FittedModel):
-    learner: ScikitLearner
-    estimator: Any
-
-    def predict(self, features: Matrix) -> Matrix:
-        return self.estimator.predict_proba(features)
-
-    def export(self, features: Node) -> Node:
-        return self.learner.export(self.estimator, features)
+def regression_of(rows: TrainingData) -> Regression:
+    """For a learner of amounts."""
+    assert isinstance(rows.task, Regression)
+    return rows.task
 
 
 def spread(node: Node, places: Integers, outputs: int) -> Node:

@@ -1,4 +1,4 @@
-"""Combiners that weigh whole probability vectors, treating every class alike."""
+"""Combiners that weigh the members' whole outputs, treating every class alike."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -11,6 +11,8 @@ from scipy.special import softmax
 from foldstack.arrays import Matrix, Vector
 from foldstack.labelled.data import TrainingData, sample
 from foldstack.learners.base import (
+    AMOUNTS,
+    CLASSES,
     FitInput,
     FittedModel,
     Learner,
@@ -39,7 +41,7 @@ def by_member(features: Matrix, members: int, classes: int) -> Matrix:
     return features[:, : members * classes].reshape(len(features), members, classes)
 
 
-def _votes_of(given: FitInput) -> tuple[Matrix, TrainingData]:
+def votes_of(given: FitInput) -> tuple[Matrix, TrainingData]:
     rows = given.rows
     rows = rows.take(sample(rows.strata, max(2000, _MOST_CELLS // rows.task.outputs), given.seed))
     return by_member(rows.matrix, given.member_count, rows.task.outputs), rows
@@ -94,7 +96,7 @@ class LogWeights(Blend):
     """The pull toward equal weights. It fades as the rows grow."""
 
     def fit(self, given: FitInput) -> FittedModel:
-        votes, rows = _votes_of(given)
+        votes, rows = votes_of(given)
         count, members, classes = votes.shape
         logs = np.ascontiguousarray(np.log(np.maximum(votes, _FLOOR)).transpose(1, 2, 0))
         loss = given.rows.task.symmetric_loss
@@ -114,14 +116,15 @@ class LogWeights(Blend):
 
 
 class GreedySelection(Blend):
-    """Ensemble selection: add, again and again, the member that most lowers the mean's log loss."""
+    """Ensemble selection: add, again and again, the member that most lowers the mean's loss."""
 
     algorithm = "greedy_selection"
+    tasks = CLASSES + AMOUNTS
 
     picks: int = Field(50, ge=1, le=1000)
 
     def fit(self, given: FitInput) -> FittedModel:
-        votes, rows = _votes_of(given)
+        votes, rows = votes_of(given)
         by_member_first = np.ascontiguousarray(votes.swapaxes(0, 1))
         total, counts = np.zeros_like(by_member_first[0]), np.zeros(given.member_count)
         best_loss, best = np.inf, counts

@@ -1,4 +1,4 @@
-"""What any learner comes down to when its rows hold a single class."""
+"""What any learner comes down to when its rows all have the same target."""
 
 from dataclasses import dataclass
 
@@ -18,16 +18,18 @@ from foldstack.runtime.graph import Node
 @dataclass
 class _Certainty(FittedModel):
     width: int
+    output: float
 
     def predict(self, features: Matrix) -> Matrix:
-        return np.ones((len(features), 1))
+        return np.full((len(features), 1), self.output)
 
     def export(self, features: Node) -> Node:
         steps = Steps.over(self.width)
-        steps.emit(steps.add(Step.LOOKUP, 0, a=1, b=1))
+        steps.emit(steps.add(Step.LOOKUP, 0, a=self.output, b=self.output))
         return steps.transform().after(features)
 
 
 class Constant(Learner):
     def fit(self, given: FitInput) -> FittedModel:
-        return _Certainty(given.rows.matrix.shape[1])
+        rows = given.rows
+        return _Certainty(rows.matrix.shape[1], rows.task.ideal_outputs(rows.targets[:1]).item())

@@ -1,6 +1,8 @@
 """Stretching the feature space, for learners that treat all its directions alike."""
 
 import numpy as np
+from scipy.sparse import issparse
+from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from foldstack.arrays import Matrix, Vector
 from foldstack.labelled.data import TrainingData
@@ -8,11 +10,16 @@ from foldstack.labelled.data import TrainingData
 
 def relevance_scales(rows: TrainingData, focus: float) -> Vector:
     """Larger for features that separate the classes, so that the idle ones add less noise."""
-    variances = rows.matrix.var(axis=0)
-    between = np.bincount(rows.strata) @ (_class_means(rows) - rows.matrix.mean(axis=0)) ** 2
+    centre = rows.matrix.mean(axis=0)
+    variances = variances_of(rows.matrix)
+    between = np.bincount(rows.strata) @ (_class_means(rows) - centre) ** 2
     shares = between / len(rows) / np.maximum(variances, 1e-12)
     scales = (shares + 0.01 * shares.max() + 1e-12) ** (focus / 2)
     return scales / np.sqrt((scales**2).mean())
+
+
+def variances_of(features: Matrix) -> Vector:
+    return mean_variance_axis(features, 0)[1] if issparse(features) else features.var(axis=0)
 
 
 def whitening(rows: TrainingData, strength: float) -> Matrix:

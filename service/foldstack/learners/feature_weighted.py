@@ -55,7 +55,7 @@ class FeatureWeighted(Blend):
         rows = given.rows.take(sample(given.rows.strata, most, given.seed))
         votes, truth = (
             by_member(rows.matrix, members, classes),
-            rows.task.symmetric_loss.truth(rows.targets).T,
+            rows.task.ideal_outputs(rows.targets),
         )
         table = rows.matrix[:, members * classes :]
 

@@ -24,7 +24,7 @@ def suited(
             rows = replace(rows.drawn(drawn), weights=None)
     if learner.weighs_members:
         return learner, rows, np.arange(rows.task.outputs)
-    rows, places = rows.narrowed()
+    rows, places = replace(rows, task=rows.task.with_loss(learner.own_loss)).narrowed()
     return learner if np.ptp(rows.targets) else Constant(), rows, places
 
 

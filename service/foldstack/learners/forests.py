@@ -3,16 +3,23 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, StrictInt
-from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from foldstack.arrays import Matrix, Vector
 from foldstack.learners.base import (
     FitInput,
-    ScikitLearner,
     SeededLearner,
 )
+from foldstack.learners.cost import Cost
+from foldstack.learners.scikit import ScikitLearner, ScikitRegressor
 from foldstack.learners.tree_layout import Splits, lay_out, threshold_tests
+from foldstack.preprocessing.size import FoldSize
 from foldstack.runtime.graph import Node
 
 Count = Annotated[StrictInt, Field(ge=1, le=10**7)]
@@ -24,11 +31,13 @@ class _TreeLearner(SeededLearner, ScikitLearner):
     routes_gaps = True
 
     criterion: Literal["gini", "entropy"] = "gini"
+    """For classes."""
     max_depth: int | None = Field(None, ge=1, le=1000)
     max_leaf_nodes: int | None = Field(None, ge=2, le=10**6)
     min_samples_leaf: Count | Annotated[float, Field(gt=0, lt=1)] = 1
     """A number of rows, or a share of them."""
     max_features: Features = "sqrt"
+    """For regression, all of them by default."""
     class_weight: Literal["balanced"] | None = None
 
     def arguments(self, given: FitInput) -> dict[str, Any]:
@@ -79,6 +88,34 @@ class ExtraTrees(_Forest):
 
     def build(self, given: FitInput) -> Any:
         return ExtraTreesClassifier(**self.arguments(given))
+
+    def cost(self, size: FoldSize, rows: int, width: int) -> Cost:
+        per_tree = 1e-3 + rows * (width + 8 + size.outputs) * 6e-8
+        return Cost(self.n_estimators * per_tree, 1e-6, 0, 0)
+
+
+class _RegressionTrees(ScikitRegressor, _TreeLearner):
+    criterion: Literal["gini", "entropy"] = Field("gini", exclude=True)
+    max_features: Features = None
+    class_weight: None = None
+
+    def arguments(self, given: FitInput) -> dict[str, Any]:
+        return self.model_dump(exclude={"class_weight"}) | {"random_state": self.seed(given)}
+
+
+class _RegressionTree(_RegressionTrees, DecisionTree):
+    def build(self, given: FitInput) -> Any:
+        return DecisionTreeRegressor(**self.arguments(given))
+
+
+class _RegressionForest(_RegressionTrees, RandomForest):
+    def build(self, given: FitInput) -> Any:
+        return RandomForestRegressor(**self.arguments(given))
+
+
+class _ExtraRegressionTrees(_RegressionTrees, ExtraTrees):
+    def build(self, given: FitInput) -> Any:
+        return ExtraTreesRegressor(**self.arguments(given))
 
 
 def leaf_shares(estimator: Any) -> Matrix:

@@ -6,25 +6,27 @@ from pydantic import Field
 
 from foldstack.arrays import Matrix
 from foldstack.learners.base import (
+    AMOUNTS,
     FitInput,
     FittedModel,
     Learner,
 )
-from foldstack.runtime.distances import Neighbours
-from foldstack.runtime.graph import Node
+from foldstack.runtime.graph import Node, Program, flatten
 
 
 @dataclass
 class _Memory(FittedModel):
     """The runtime's search serves in training too, since scikit-learn breaks ties arbitrarily."""
 
+    operator: str
     params: dict[str, Any]
 
     def predict(self, features: Matrix) -> Matrix:
-        return Neighbours(**self.params)(np.ascontiguousarray(features))
+        source = Node()
+        return Program(flatten(self.export(source), [source]))(np.ascontiguousarray(features))
 
     def export(self, features: Node) -> Node:
-        return features.then("neighbours", **self.params)
+        return features.then(self.operator, **self.params)
 
 
 class NearestNeighbours(Learner):
@@ -37,12 +39,19 @@ class NearestNeighbours(Learner):
 
     def fit(self, given: FitInput) -> FittedModel:
         rows = given.rows
-        return _Memory(
-            {
-                "references": np.ascontiguousarray(rows.matrix.T),
-                "labels": rows.targets,
-                "classes": rows.task.outputs,
-                "count": min(self.n_neighbors, len(rows)),
-                "by_distance": self.weights == "distance",
-            }
-        )
+        known = {"labels": rows.targets, "classes": rows.task.outputs}
+        return _Memory("neighbours", self._search(given) | known)
+
+    def _search(self, given: FitInput) -> dict[str, Any]:
+        return {
+            "references": np.ascontiguousarray(given.rows.matrix.T),
+            "count": min(self.n_neighbors, len(given.rows)),
+            "by_distance": self.weights == "distance",
+        }
+
+
+class _NearestAmounts(NearestNeighbours):
+    tasks = AMOUNTS
+
+    def fit(self, given: FitInput) -> FittedModel:
+        return _Memory("neighbour_mean", self._search(given) | {"amounts": given.rows.targets})

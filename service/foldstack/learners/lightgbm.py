@@ -1,7 +1,7 @@
 import re
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,11 @@ from pydantic import Field
 from foldstack.arrays import Mask, Matrix
 from foldstack.errors import TrainingFailed
 from foldstack.learners.base import (
+    LARGER,
+    Changes,
     FitInput,
     History,
+    LossLearner,
     SeededLearner,
     StagedModel,
 )
@@ -20,12 +23,17 @@ from foldstack.learners.tree_layout import Splits, lay_out, threshold_tests
 from foldstack.preprocessing.size import FoldSize
 from foldstack.runtime.graph import Node
 from foldstack.runtime.tree_sweep import OTHER_CATEGORY
-from foldstack.tasks.base import Loss
+from foldstack.tasks.base import Family, Loss
 
 # From LightGBM's include/LightGBM/tree.h and meta.h.
 _IS_CATEGORICAL, _DEFAULT_LEFT, _HAS_MISSING = 1, 2, 8
 _ZERO = float(np.float32(1e-35))
-_OBJECTIVES = {"logistic": "binary", "softmax": "multiclass"}
+_GAMMA_POWER = 2
+# Every tree is walked in every prediction, so their number is bounded.
+_MOST_TREES, _FEWEST_ROUNDS = 1500, 60
+# In rounds times the learning rate, which is how far boosting has gone.
+_USUAL_DISTANCE, _LONG_DISTANCE = 24, 35
+_ROWS_FOR_MORE_LEAVES = 200_000
 
 
 @cache
@@ -52,14 +60,16 @@ class _Boosted(StagedModel):
         self.rounds = rounds
 
     def predict(self, features: Matrix) -> Matrix:
-        scores = self.booster.predict(features, num_iteration=self.rounds, num_threads=1)
-        return np.column_stack([1 - scores, scores]) if scores.ndim == 1 else scores
+        scores = self.booster.predict(
+            features, num_iteration=self.rounds, raw_score=True, num_threads=1
+        )
+        return self.loss.outputs(scores.reshape(len(features), -1))
 
     def export(self, features: Node) -> Node:
         text = self.booster.model_to_string(num_iteration=self.rounds)
         per_round = self.booster.num_model_per_iteration()
         splits = _read_splits(text)
-        return features.then(
+        linked = features.then(
             "trees",
             **lay_out(splits, _field(text, "leaf_value", float)[:, None]),
             outputs=np.arange(len(splits.per_tree)) % per_round,
@@ -67,15 +77,26 @@ class _Boosted(StagedModel):
             bias=np.zeros(per_round),
             link=self.loss.link,
         )
+        return self.loss.finished(linked)
 
 
-class LightGbm(SeededLearner):
+class LightGbm(LossLearner, SeededLearner):
     """LightGBM's gradient-boosted trees, with native categories and missing values."""
 
     algorithm = "lightgbm"
     preprocessing = "native"
     routes_gaps = takes_weights = True
     cheap_on_few_rows = False  # With many classes, since it grows a tree for each.
+    changes: ClassVar[Changes] = {
+        LARGER: {"num_leaves": 3},
+        "slower": {"learning_rate": 0.5, "n_estimators": 2},
+        "finer": {"max_bin": 4},
+        "stricter": {"min_child_samples": 4, "reg_lambda": 5},
+        "sparser": {"colsample_bynode": 0.5},
+        "smaller": {"num_leaves": 0.4},
+        "looser": {"min_child_samples": 0.35, "reg_lambda": 0.1},
+        "coarser": {"max_bin": 0.25},
+    }
 
     n_estimators: int = Field(100, ge=1, le=20_000)
     early_stopping: bool = False
@@ -108,6 +129,8 @@ class LightGbm(SeededLearner):
 
     def cost(self, size: FoldSize, rows: int, width: int) -> Cost:
         per_tree = 1.2e-4 + (min(rows, 600) + rows) * (width + 8) * 3.5e-9 + size.held_rows * 5e-9
+        leaves = min(self.num_leaves, rows / 10)
+        per_tree += leaves * (width * min(self.max_bin, rows / 10) * 1.5e-9 + 5e-6)
         usual = min(self.n_estimators, 20 / self.learning_rate)
         return Cost(min(rows, 200_000) * width * 1e-7, per_tree * size.scores, 40, usual)
 
@@ -115,15 +138,24 @@ class LightGbm(SeededLearner):
         rate = hurried_rate(self.learning_rate, self.n_estimators, affordable_rounds)
         return self.model_copy(update={"learning_rate": rate})
 
+    def sized_for(self, rows: int, scores: int) -> Self:
+        rounds = max(_FEWEST_ROUNDS, min(self.n_estimators, _MOST_TREES // scores))
+        rate = round(min(0.2, max(self.learning_rate, _USUAL_DISTANCE / rounds)), 3)
+        leaves = self.num_leaves * (2 if rows > _ROWS_FOR_MORE_LEAVES else 1)
+        changes = {"n_estimators": rounds, "learning_rate": rate, "num_leaves": leaves}
+        return self.model_copy(update=changes)
+
+    def wants_to_grow(self, rounds: int) -> bool:
+        return rounds > min(_LONG_DISTANCE / self.learning_rate, 0.9 * self.n_estimators)
+
     def fit(self, given: FitInput) -> StagedModel:
         if reason := self.why_unavailable():
             raise TrainingFailed(reason)
         import lightgbm
 
         rows, loss = given.rows, given.rows.task.loss
-        params = self.model_dump(exclude={"n_estimators", "early_stopping"}) | {
-            "objective": _OBJECTIVES[loss.link],
-            "num_class": loss.scores,
+        params = self.model_dump(exclude={"n_estimators", "early_stopping", "loss"}) | {
+            **_objective(loss),
             "random_state": self.seed(given) % 2**31,
             "subsample_freq": int(self.subsample < 1),
             "num_threads": 1,
@@ -135,7 +167,7 @@ class LightGbm(SeededLearner):
         categorical = np.flatnonzero(given.categorical).tolist()
         data = lightgbm.Dataset(
             rows.matrix,
-            rows.targets,
+            loss.labels(rows.targets),
             weight=rows.weights,
             categorical_feature=categorical,
             params=params,
@@ -143,7 +175,9 @@ class LightGbm(SeededLearner):
         booster = lightgbm.Booster(params, data)
         if held := given.validation:
             booster.add_valid(
-                data.create_valid(held.matrix, held.targets, weight=held.weights, params=params),
+                data.create_valid(
+                    held.matrix, loss.labels(held.targets), weight=held.weights, params=params
+                ),
                 "held",
             )
         history = History(patience=max(10, round(1.5 / self.learning_rate)))
@@ -154,6 +188,21 @@ class LightGbm(SeededLearner):
                 if history.is_over(round_, given.deadline):
                     break
         return _Boosted(booster.free_dataset(), given.categorical, loss, history, round_)
+
+
+def _objective(loss: Loss) -> dict[str, Any]:
+    if loss.family == Family.log_loss:
+        return {
+            "objective": "multiclass" if loss.scores > 1 else "binary",
+            "num_class": loss.scores,
+        }
+    if loss.family == Family.absolute:
+        return {"objective": "l1"}
+    if loss.family == Family.squared:
+        return {"objective": "l2", "metric": "rmse"}
+    if loss.power == _GAMMA_POWER:
+        return {"objective": "gamma", "metric": "rmse"}
+    return {"objective": "tweedie", "tweedie_variance_power": loss.power, "metric": "rmse"}
 
 
 def _field(text: str, name: str, dtype: type = np.int64) -> Any:

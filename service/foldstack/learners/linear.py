@@ -10,8 +10,8 @@ from foldstack.learners.base import (
     FitInput,
     FittedModel,
     Learner,
-    ScikitLearner,
 )
+from foldstack.learners.scikit import ScikitLearner, ScikitRegressor
 from foldstack.runtime.graph import Node
 
 # A regression's clipped zero is no certainty, and would make one miss cost an endless log loss.
@@ -23,6 +23,7 @@ class LogisticRegression(ScikitLearner):
 
     algorithm = "logistic_regression"
     roles = ("member", "combiner", "base")
+    takes_sparse = True
 
     C: float = Field(1.0, ge=1e-8, le=1e8)
     max_iter: int = Field(100, ge=1, le=10_000)
@@ -49,7 +50,7 @@ class _Responses(FittedModel):
 
 
 class LinearRegression(Learner):
-    """Multi-response linear regression: a least-squares fit per class, clipped and normalised."""
+    """Least squares. For classes, a fit for each, clipped and normalised."""
 
     algorithm = "linear_regression"
     takes_weights = True
@@ -61,8 +62,16 @@ class LinearRegression(Learner):
         rows = given.rows
         regression = linear_model.LinearRegression(positive=self.positive)
         return _Responses(
-            regression.fit(rows.matrix, np.eye(rows.task.outputs)[rows.targets], rows.weights)
+            regression.fit(rows.matrix, rows.task.ideal_outputs(rows.targets), rows.weights)
         )
+
+
+class _LeastSquares(ScikitRegressor, LinearRegression):
+    def build(self, given: FitInput) -> Any:
+        return linear_model.LinearRegression(positive=self.positive)
+
+    def export(self, estimator: Any, features: Node) -> Node:
+        return features.dense(estimator.coef_[:, None], estimator.intercept_)
 
 
 def as_probabilities(responses: Matrix) -> Matrix:

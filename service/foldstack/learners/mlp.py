@@ -1,13 +1,13 @@
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
-from sklearn.neural_network import MLPClassifier
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from foldstack.learners.base import (
     FitInput,
-    ScikitLearner,
     SeededLearner,
 )
+from foldstack.learners.scikit import ScikitLearner, ScikitRegressor
 from foldstack.runtime.graph import Node
 
 LayerSizes = Annotated[
@@ -37,3 +37,10 @@ class Perceptron(SeededLearner, ScikitLearner):
         for weights, bias, link in zip(estimator.coefs_, estimator.intercepts_, links, strict=True):
             features = features.dense(weights, bias, link)
         return features
+
+
+class _RegressionPerceptron(ScikitRegressor, Perceptron):
+    standardises = True
+
+    def build(self, given: FitInput) -> Any:
+        return MLPRegressor(**self.model_dump() | {"random_state": self.seed(given)})

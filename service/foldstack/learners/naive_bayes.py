@@ -4,7 +4,8 @@ import numpy as np
 from pydantic import Field
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 
-from foldstack.learners.base import FitInput, Learner, ScikitLearner
+from foldstack.learners.base import FitInput, Learner
+from foldstack.learners.scikit import ScikitLearner
 from foldstack.runtime.graph import Node
 
 

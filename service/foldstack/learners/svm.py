@@ -5,7 +5,7 @@ import numpy as np
 from pydantic import Field
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.svm import SVC
+from sklearn.svm import SVC, SVR
 
 from foldstack.arrays import Integers, Matrix
 from foldstack.labelled.folds import k_folds
@@ -14,6 +14,7 @@ from foldstack.learners.base import (
     FittedModel,
     Learner,
 )
+from foldstack.learners.scikit import ScikitRegressor
 from foldstack.runtime.graph import Node
 
 
@@ -64,7 +65,7 @@ class _CalibratedMachine(FittedModel):
 
 
 class SupportVectorMachine(Learner):
-    """A support vector machine, with Platt's sigmoid fitted on five inner folds."""
+    """A support vector machine. For classes, Platt's sigmoid is fitted on five inner folds."""
 
     algorithm = "svm"
     takes_weights = True
@@ -98,6 +99,24 @@ class SupportVectorMachine(Learner):
         if self.gamma == "scale":
             return 1 / (features.shape[1] * features.var()) if features.var() else 1.0
         return 1 / features.shape[1] if self.gamma == "auto" else self.gamma
+
+
+class _SupportVectorRegression(ScikitRegressor, SupportVectorMachine):
+    standardises = True
+
+    def build(self, given: FitInput) -> Any:
+        return SVR(**self.model_dump() | {"gamma": self._gamma(given.rows.matrix)})
+
+    def export(self, estimator: Any, features: Node) -> Node:
+        sums = features.then(
+            "kernel_machine",
+            references=estimator.support_vectors_.T,
+            coefficients=estimator.dual_coef_.T,
+            segments=np.array([0, len(estimator.support_)]),
+            shape=estimator.kernel,
+            gamma=float(estimator.gamma),
+        )
+        return sums.dense([[1]], estimator.intercept_)
 
 
 def _margins(machine: Any, features: Matrix) -> Matrix:

@@ -3,19 +3,27 @@
 import numpy as np
 
 from foldstack.arrays import Vector
-from foldstack.metrics import labels, probabilities, ranking
+from foldstack.contracts.reports import HEADLINE_METRICS
+from foldstack.metrics import amounts, labels, probabilities, ranking
 from foldstack.metrics.base import Answered, Metric
 
 _IN_ORDER: list[Metric] = [
     *labels.METRICS,
     *probabilities.METRICS,
     *ranking.METRICS,
+    *amounts.METRICS,
 ]
 METRICS = {metric.name: metric for metric in _IN_ORDER}
 
 
 def measure(answered: Answered) -> dict[str, Vector]:
-    return {name: metric.of(answered) for name, metric in METRICS.items()}
+    task = answered.truth.task
+    return {name: metric.of(answered) for name, metric in METRICS.items() if metric.task == task}
+
+
+def tested_with(metric: str) -> list[str]:
+    """The headline metrics of its task, and the metric itself."""
+    return list(dict.fromkeys([*HEADLINE_METRICS[METRICS[metric].task], metric]))
 
 
 def defined(value: float) -> float | None:

@@ -1,13 +1,15 @@
 """What a metric is, and what it is computed from."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from foldstack.arrays import Integers, Mask, Matrix, Vector
+from foldstack.arrays import Choices, Integers, Mask, Matrix, Targets, Vector
+from foldstack.contracts.base import Document
 from foldstack.metrics.resampling import Resamples
 
 T = TypeVar("T")
@@ -17,14 +19,16 @@ TIE = 1e-9
 
 
 @dataclass
-class Truth:
-    labels: Integers
-    classes: list[str]
-    positive: int | None
+class Truth(ABC):
+    """The targets of the scored rows. Each task's subclass says what its reports show."""
+
+    task: ClassVar[str]
+
+    labels: Targets
+    classes: list[str] = field(default_factory=list)
+    positive: int | None = None
     groups: Integers | None = None
     weights: Vector | None = None
-    class_sizes: Integers | None = None
-    """In the whole table, where these rows are one fold of it."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -35,11 +39,36 @@ class Truth:
     @property
     def too_small(self) -> Mask:
         """Classes whose scores are mostly luck, and which means over classes leave out."""
-        sizes = self.class_sizes
-        if sizes is None:
-            sizes = np.bincount(self.labels, minlength=len(self.classes))
-        enough = sizes >= FEWEST_ROWS_OF_A_CLASS
-        return ~enough & (sizes > 0) & (enough.sum() >= 2)
+        return np.zeros(len(self.classes), bool)
+
+    @property
+    def rows_of_the_rarest(self) -> int:
+        """How many rows a perfect score rests on."""
+        return len(self)
+
+    @property
+    def is_lopsided(self) -> bool:
+        """Whether too few of the rows differ from the rest for scores to say much."""
+        return False
+
+    def as_part_of(self, whole: "Truth") -> Self:
+        """Where these rows are one fold of a table."""
+        return self
+
+    @abstractmethod
+    def mistakes(self, choices: Choices) -> Vector:
+        """A number for each row, by which two entries err alike or not."""
+
+    @abstractmethod
+    def details(self, answered: "Answered") -> Document:
+        """An entry's tables and curves."""
+
+    @abstractmethod
+    def stack_details(self, answered: "Answered", **decided: Any) -> Document:
+        """Those that only a stack has. `decided` is what `Decision.in_reports` gives."""
+
+    @abstractmethod
+    def why_undefined(self, metric: "Metric", entry_id: str) -> str: ...
 
 
 @dataclass
@@ -47,8 +76,8 @@ class Answered:
     """One contestant's answers for rows whose truth is known, and the resamples of those rows."""
 
     truth: Truth
-    probabilities: Matrix
-    choices: Integers
+    outputs: Matrix
+    choices: Choices
     resamples: Resamples
     _shared: dict[Any, Any] = field(default_factory=dict)
 
@@ -67,7 +96,10 @@ class Metric:
     """As it stands in a sentence."""
     compute: Callable[[Answered], Vector]
     """Its value in each resample. NaN stands for undefined."""
+    task: str = "classification"
     lower_is_better: bool = False
+    ranks: bool = True
+    """If not, neither a higher nor a lower value is the better."""
     lowest: float = 0
     highest: float = 1
     needs_a_positive_class: bool = False

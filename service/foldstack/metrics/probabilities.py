@@ -22,18 +22,18 @@ def calibration_bins(probabilities: Vector) -> Integers:
 
 
 def _log_loss(answered: Answered) -> Vector:
-    return answered.resamples.mean(log_losses(answered.probabilities, answered.truth.labels))
+    return answered.resamples.mean(log_losses(answered.outputs, answered.truth.labels))
 
 
 def _brier(answered: Answered) -> Vector:
-    probabilities, truth = answered.probabilities, answered.truth
+    probabilities, truth = answered.outputs, answered.truth
     own = probabilities[np.arange(len(probabilities)), truth.labels]
     squares = (probabilities**2).sum(axis=1) - 2 * own + 1
     return answered.resamples.mean(squares / 2 if len(truth.classes) == 2 else squares)
 
 
 def _calibration_error(answered: Answered) -> Vector:
-    probabilities, resamples = answered.probabilities, answered.resamples
+    probabilities, resamples = answered.outputs, answered.resamples
     confidence = probabilities.max(axis=1)
     overconfidence = confidence - (probabilities.argmax(axis=1) == answered.truth.labels)
     gaps = resamples.totals_by(calibration_bins(confidence), CALIBRATION_BINS, overconfidence)

@@ -16,7 +16,7 @@ def by_class(answered: Answered) -> Matrix:
     """
     truth, resamples, lines = answered.truth, answered.resamples, []
     for label in range(len(truth.classes)) if truth.positive is None else [truth.positive]:
-        scores = answered.probabilities[:, label]
+        scores = answered.outputs[:, label]
         order = np.argsort(-scores)
         is_own, blocks = truth.labels[order] == label, resamples.block_of_row[order]
         lines.append(

@@ -1,5 +1,6 @@
 """Getting at the table that a request means, and keeping one as a data set."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from foldstack.columns.profiling import profile
@@ -7,10 +8,15 @@ from foldstack.contracts.base import Row, new_id
 from foldstack.contracts.datasets import Column, Dataset, Upload
 from foldstack.errors import InvalidInput
 from foldstack.store import Store
-from foldstack.store.datasets import TABLE_FILE
+from foldstack.store.artifacts import Writer
 from foldstack.store.disk import reporting_disk_faults
+from foldstack.tables.notation import Habits
 from foldstack.tables.reading import read_file, read_rows
 from foldstack.tables.table import Table, reopen
+from foldstack.tables.traits import TRAITS_BY_NAME, Traits
+from foldstack.tables.writing import file_chunks
+
+_TABLE_FILE, _TRAITS_FILE = "table.parquet", "traits.json"
 
 
 def open_upload(store: Store, upload: Upload) -> Table:
@@ -23,12 +29,28 @@ def open_dataset(store: Store, dataset_id: str) -> Table:
     # What was said of columns is said anew by whatever uses them.
     of_reading = [w for w in dataset.warnings if w.code not in _COLUMN_WARNINGS]
     names = [column.name for column in dataset.columns]
-    return reopen(folder.open(TABLE_FILE), names, dataset.read_as, of_reading)
+    if _TRAITS_FILE in folder.checksums:
+        with folder.open(_TRAITS_FILE) as file:
+            traits = TRAITS_BY_NAME.validate_json(file.read())
+    else:  # Format 1
+        traits = {name: Traits(Habits(tuple(dataset.read_as.missing_values))) for name in names}
+    return reopen(folder.open(_TABLE_FILE), names, dataset.read_as, of_reading, traits)
+
+
+def files_of(table: Table) -> dict[str, Writer]:
+    traits = TRAITS_BY_NAME.dump_json(table.traits)
+    return {_TABLE_FILE: table.write, _TRAITS_FILE: lambda file: file.write(traits)}
 
 
 _COLUMN_WARNINGS = frozenset(
-    {"ignored_column", "not_a_number", "not_a_datetime"}
-    | {"lookalike_values", "numbers_as_categories", "numbers_with_unit"}
+    {"ignored_column", "not_a_number", "not_a_datetime", "not_a_time_of_day", "not_a_duration"}
+    | {
+        "lookalike_values",
+        "numbers_as_categories",
+        "numbers_with_unit",
+        "two_digit_years",
+        "long_text",
+    }
 )
 
 
@@ -47,15 +69,15 @@ def open_data(
         return read_rows(rows, store.settings)
 
 
-def describe(table: Table) -> Dataset:
+def describe(table: Table, file_name: str | None = None) -> Dataset:
     columns, warnings = [], list(table.warnings)
-    for name in table.names:
-        described = profile(name, table.cells(name))
+    for described in table.for_each(lambda own, name: profile(name, own.cells(name)), table.names):
         columns.append(Column(**described.column.model_dump(include=set(Column.model_fields))))
         warnings += described.warnings
     return Dataset(
         id=new_id(),
         created_at=datetime.now(UTC),
+        file_name=file_name,
         row_count=table.row_count,
         columns=columns,
         read_as=table.read_as,
@@ -65,6 +87,22 @@ def describe(table: Table) -> Dataset:
 
 def create_dataset(store: Store, upload: Upload) -> Dataset:
     with open_upload(store, upload) as table:
-        dataset = describe(table)
-        with store.datasets.adding(dataset, table.write):
-            return dataset
+        return keep_as_dataset(store, table, upload.name)
+
+
+def keep_as_dataset(store: Store, table: Table, file_name: str | None = None) -> Dataset:
+    dataset = describe(table, file_name)
+    with store.datasets.adding(dataset, files_of(table)):
+        return dataset
+
+
+def dataset_csv(store: Store, dataset_id: str) -> Iterator[bytes]:
+    table = open_dataset(store, dataset_id)
+
+    def chunks() -> Iterator[bytes]:
+        with table:
+            yield from file_chunks(
+                (each.select(table.names) for each in table.raw_batches()), "csv"
+            )
+
+    return chunks()

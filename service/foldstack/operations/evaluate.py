@@ -16,5 +16,7 @@ def evaluate_models(
     predictors = {each.predictor: read_fingerprints(each.folder) for each in models.values()}
     with open_data(store, request.dataset_id, request.rows, upload) as table:
         report = evaluate(predictors, table, store.settings, cache.threads, request.by)
+    dataset = store.datasets.get(request.dataset_id)[0] if request.dataset_id else None
+    report.file_name = dataset.file_name if dataset else upload.name if upload else None
     with store.reports.adding(report):
         return report

@@ -11,6 +11,7 @@ from foldstack.predictor.lineage import Lineage
 from foldstack.predictor.trained import Trained
 from foldstack.store import Store
 from foldstack.store.disk import reporting_disk_faults
+from foldstack.store.history import Cause
 from foldstack.store.leases import Lease
 from foldstack.training.comparison import compare
 from foldstack.training.context import Context
@@ -52,7 +53,10 @@ def run_training(store: Store, lease: Lease, context: Context) -> None:
         name, version, dataset_id=ids.own[0], dataset_ids=ids.own, added_dataset_ids=ids.added
     )
     model = trained.predictor.model
-    with publishing(store, trained, lease.token) as connection:
+    trained.report.file_name = store.datasets.get((ids.own + ids.added)[-1])[0].file_name
+    with publishing(
+        store, trained, Cause(lease.submitted_by, request.description), lease.token
+    ) as connection:
         store.leases.succeed(connection, lease, model.report_id, model.id, model.warnings)
 
 
@@ -61,6 +65,7 @@ def run_comparison(store: Store, lease: Lease, context: Context) -> None:
     request = CompareRequest.model_validate_json(lease.request)
     with open_dataset(store, lease.dataset_id) as table:
         report = compare(request, table, context)
+    report.file_name = store.datasets.get(lease.dataset_id)[0].file_name
     warnings = [each for each in report.warnings if each.code != "undefined_metric"]
     with store.reports.adding(report, lease.token) as connection:
         store.leases.succeed(connection, lease, report.id, None, warnings)

@@ -19,9 +19,11 @@ from foldstack.errors import NewerFormat
 from foldstack.predictor.canary import Canary
 from foldstack.predictor.predictor import FORMAT_VERSION, Predictor
 from foldstack.predictor.trained import Fingerprints, OutOfFold, Trained
+from foldstack.predictor.training_sample import TrainingSample
 from foldstack.runtime.stack import StackGraphs, map_arrays
 from foldstack.store import Store
 from foldstack.store.files import Folder
+from foldstack.store.history import Cause
 from foldstack.tables.values import RULES_VERSION
 
 _MODEL_FILE = "model.joblib"
@@ -29,6 +31,7 @@ _MANIFEST_FILE = "manifest.json"
 _OUT_OF_FOLD_FILE = "out_of_fold.joblib"
 _STACK_OUT_OF_FOLD_FILE = "stack_out_of_fold.joblib"
 _FINGERPRINTS_FILE = "fingerprints.joblib"
+_SAMPLE_FILE = "sample.joblib"
 _LIBRARIES = ("foldstack", "numpy", "numba", "joblib", "scikit-learn", "lightgbm")
 # joblib holds a file descriptor for each mapped array while it loads.
 _MOST_MAPPED_ARRAYS = 700
@@ -46,7 +49,9 @@ class Manifest(Shape):
 
 
 @contextmanager
-def publishing(store: Store, trained: Trained, lease: str | None = None) -> Iterator[sa.Connection]:
+def publishing(
+    store: Store, trained: Trained, cause: Cause, lease: str | None = None
+) -> Iterator[sa.Connection]:
     """Store a version and its report, in one transaction with whatever the block does."""
     model = trained.predictor.model
     # The lease is in the folder's name, so a worker that lost it cannot overwrite its successor.
@@ -56,7 +61,7 @@ def publishing(store: Store, trained: Trained, lease: str | None = None) -> Iter
         load_predictor(model.id, folder)
         with store.reports.adding(trained.report, lease) as connection:
             yield connection
-            store.registry.publish(connection, model, folder)
+            store.registry.publish(connection, model, folder, cause)
 
 
 def load_predictor(
@@ -71,6 +76,9 @@ def load_predictor(
     with folder.reading(_MODEL_FILE) as path:
         size, plain = path.stat().st_size, _load_mapped(path) if share_memory else joblib.load(path)
     predictor = Predictor(manifest.model, StackGraphs.from_plain(plain), manifest.canary)
+    if arrays := _read_if_kept(folder, _SAMPLE_FILE):
+        predictor.sample = TrainingSample(**arrays)
+        size += sum(array.nbytes for array in arrays.values())
     predictor.check()
     return predictor, size
 
@@ -114,6 +122,7 @@ def _write(folder: Folder, trained: Trained) -> None:
         (_MODEL_FILE, plain),
         (_OUT_OF_FOLD_FILE, kept.pop("members", None)),
         (_STACK_OUT_OF_FOLD_FILE, kept or None),
+        (_SAMPLE_FILE, predictor.sample and vars(predictor.sample)),
         (_FINGERPRINTS_FILE, trained.fingerprints),
     ):
         if content is not None:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from foldstack.operations.model_folder import read_out_of_fold
 from foldstack.operations.serving import LoadedModel
 from foldstack.predictor.out_of_fold import out_of_fold_batches
-from foldstack.tables.writing import csv_chunks
+from foldstack.tables.writing import file_chunks
 
 
 def out_of_fold_csv(loaded: LoadedModel) -> Iterator[bytes]:
-    return csv_chunks(out_of_fold_batches(loaded.predictor, read_out_of_fold(loaded.folder)))
+    batches = out_of_fold_batches(loaded.predictor, read_out_of_fold(loaded.folder))
+    return file_chunks(batches, "csv")

@@ -28,6 +28,8 @@ class LoadedModel:
     size: int
     seconds_per_row: float
     last_used: float = 0
+    why_no_sample: str | None = None
+    """Of a model of format 1, once its table has been looked for."""
 
 
 class ModelCache:

@@ -8,28 +8,33 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from foldstack.columns.adding import joined_for
 from foldstack.contracts.datasets import Upload
 from foldstack.contracts.jobs import CompareRequest, Job, JobKind, LearningRequest, TrainRequest
 from foldstack.contracts.models import Model
 from foldstack.errors import Conflict, InvalidInput, NotFound
 from foldstack.labelled.reading import check_weights, labelled_rows, new_rows
 from foldstack.labelled.roles import ColumnRoles, assign_roles
-from foldstack.operations.datasets import describe, open_data, open_dataset
+from foldstack.operations.datasets import describe, files_of, open_data, open_dataset
 from foldstack.settings import MEBIBYTE
 from foldstack.stacking.presets import DEFAULTS
 from foldstack.stacking.recipes import StackSpec, hard_limit, make_stack_spec, overlay
 from foldstack.store import Store
 from foldstack.store.disk import reporting_disk_faults
 from foldstack.store.jobs import AlreadySubmitted, Idempotency, Submission
-from foldstack.tables.joining import as_one
 from foldstack.tables.table import Table
+from foldstack.tasks.base import Task
 from foldstack.training.restacking import inherit
 from foldstack.training.stack import member_folds
-from foldstack.training.train import roles_for
+from foldstack.training.train import DEFAULT_NAME, roles_for
 
 
 def submit_training(
-    store: Store, request: TrainRequest, upload: Upload | None, idempotency_key: str | None
+    store: Store,
+    request: TrainRequest,
+    upload: Upload | None,
+    idempotency_key: str | None,
+    by: str | None = None,
 ) -> Job:
     # First, since what the request refers to may have moved on or gone since it was accepted.
     idempotency = _idempotency(idempotency_key, "train", request, upload)
@@ -45,15 +50,21 @@ def submit_training(
             ids = dict.fromkeys((earlier if request.refit else []) + request.dataset_ids)
             tables = [opened.enter_context(open_dataset(store, id_)) for id_ in ids] + sent
             if parent and not request.refit:
-                ColumnRoles.of(parent).task.check_request(request)
+                roles = ColumnRoles.of(parent, request)
+                make_stack_spec(request.recipe, store.settings.max_members, roles.task)
                 for table in tables:
-                    new_rows(table, ColumnRoles.of(parent))
+                    new_rows(table, roles)
             else:
-                table = opened.enter_context(as_one(tables, store.settings))
-                _check_rows(table, roles_for(request, table, store.settings, parent)[0], [spec])
+                joined = joined_for(parent, tables, store.settings, request.target)
+                table = opened.enter_context(joined)
+                roles, _ = roles_for(request, table, store.settings, parent)
+                own = make_stack_spec(request.recipe, store.settings.max_members, roles.task)
+                _check_rows(table, roles, [own])
 
     others = earlier + request.dataset_ids
-    return _Queue(store, "train", request, [spec], idempotency, others, parent).add(upload, check)
+    return _Queue(store, "train", request, [spec], idempotency, others, parent, by).add(
+        upload, check
+    )
 
 
 def submit_comparison(store: Store, request: CompareRequest, idempotency_key: str | None) -> Job:
@@ -63,17 +74,31 @@ def submit_comparison(store: Store, request: CompareRequest, idempotency_key: st
     names = [candidate.name for candidate in request.candidates] + list(set(request.baselines))
     if len(set(names)) < len(names):
         raise InvalidInput.at("/candidates", "Give each candidate a name that nothing else has.")
-    specs = [
-        make_stack_spec(candidate.recipe, store.settings.max_members, f"/candidates/{at}/recipe")
-        for at, candidate in enumerate(request.candidates)
-    ]
+
+    def specs(task: Task | None) -> list[StackSpec]:
+        return [
+            make_stack_spec(
+                each.recipe, store.settings.max_members, task, f"/candidates/{at}/recipe"
+            )
+            for at, each in enumerate(request.candidates)
+        ]
 
     def check(sent: list[Table]) -> None:
         roles, _ = assign_roles(sent[0], request, store.settings)
-        roles.task.check_request(request)
-        _check_rows(sent[0], roles, specs)
+        _check_rows(sent[0], roles, specs(roles.task))
 
-    return _Queue(store, "compare", request, specs, idempotency).add(None, check)
+    return _Queue(store, "compare", request, specs(None), idempotency).add(None, check)
+
+
+def submit_again(store: Store, job_id: str, idempotency_key: str | None, by: str | None) -> Job:
+    kind, request = store.jobs.request_of(job_id)
+    if kind == "compare":
+        return submit_comparison(
+            store, CompareRequest.model_validate_json(request), idempotency_key
+        )
+    return submit_training(
+        store, TrainRequest.model_validate_json(request), None, idempotency_key, by
+    )
 
 
 def _idempotency(
@@ -103,7 +128,7 @@ def _check_rows(table: Table, roles: ColumnRoles, specs: Sequence[StackSpec]) ->
 def _datasets_of(store: Store, parent: Model) -> list[str]:
     if not parent.dataset_ids:
         raise Conflict(
-            f"{parent.id} cannot be restacked, because it was imported without its table. Train on "
+            f"{parent.id} cannot be retrained, because it was imported without its table. Train on "
             "the table with the model's `recipe` instead."
         )
     ids = parent.dataset_ids + parent.added_dataset_ids
@@ -126,6 +151,7 @@ class _Queue:
     other_datasets: list[str] = field(default_factory=list)
     """With any of these, the request need not bring a table of its own."""
     parent: Model | None = None
+    by: str | None = None
 
     def add(self, upload: Upload | None, check: Callable[[list[Table]], None]) -> Job:
         store, request = self.store, self.request
@@ -140,8 +166,8 @@ class _Queue:
                     sent.append(stack.enter_context(open_data(store, *sources)))
                 check(sent)
                 if sent and dataset_id is None:
-                    dataset = describe(sent[0])
-                    transaction = store.datasets.adding(dataset, sent[0].write)
+                    dataset = describe(sent[0], upload.name if upload else None)
+                    transaction = store.datasets.adding(dataset, files_of(sent[0]))
                     dataset_id = dataset.id
                 entry = self._entry(dataset_id, sent)
                 return store.jobs.submit(stack.enter_context(transaction), entry)
@@ -161,4 +187,6 @@ class _Queue:
             datasets + ([self.parent.id] if self.parent else []),
             hard_limit(request, self.specs, cells),
             self.idempotency,
+            self.by,
+            (request.name or DEFAULT_NAME) if isinstance(request, TrainRequest) else None,
         )

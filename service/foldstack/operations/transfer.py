@@ -2,23 +2,28 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import IO
 
 from foldstack.contracts.base import Notice
 from foldstack.contracts.models import Model
-from foldstack.errors import quoted
+from foldstack.errors import Conflict, quoted
 from foldstack.operations.model_folder import publishing
+from foldstack.operations.samples import ensure_sample
+from foldstack.operations.serving import LoadedModel
 from foldstack.predictor.model_file import read_model_file, write_model_file
-from foldstack.predictor.predictor import Predictor
 from foldstack.predictor.trained import Trained
 from foldstack.settings import MEBIBYTE
 from foldstack.store import Store
 from foldstack.store.disk import reporting_disk_faults
+from foldstack.store.history import Cause
 
 
-def export_model(store: Store, predictor: Predictor) -> tuple[Iterator[bytes], int]:
+def export_model(store: Store, loaded: LoadedModel) -> tuple[Iterator[bytes], int]:
     """The file's content and its size. It is written whole first, so that no error comes late."""
+    predictor = loaded.predictor
+    with suppress(Conflict):
+        ensure_sample(store, loaded)
     report = store.reports.get(predictor.model.report_id)
     with ExitStack() as on_error, reporting_disk_faults():
         file = on_error.enter_context(tempfile.TemporaryFile())
@@ -34,7 +39,7 @@ def export_model(store: Store, predictor: Predictor) -> tuple[Iterator[bytes], i
     return chunks(), size
 
 
-def import_model(store: Store, file: IO[bytes], name: str | None) -> Model:
+def import_model(store: Store, file: IO[bytes], name: str | None, cause: Cause) -> Model:
     """The next version under the name, which by default is the one in the file."""
     trained = read_model_file(file, store.settings)
     name = name or trained.predictor.model.name
@@ -42,7 +47,7 @@ def import_model(store: Store, file: IO[bytes], name: str | None) -> Model:
         store, name, trained.predictor.model
     )
     trained = trained.as_version(name, store.registry.reserve_version(name), warnings=warnings)
-    with publishing(store, trained):
+    with publishing(store, trained, cause):
         return trained.predictor.model
 
 

@@ -18,7 +18,7 @@ from foldstack.tables.json_text import nesting_depth
 
 DOCUMENT = "model.json"
 _ARRAY = "$array"
-_DTYPES = [np.dtype(name) for name in ("<f8", "<i8", "<u8", "?")]
+_DTYPES = [np.dtype(name) for name in ("<f8", "<f4", "<i8", "<u8", "?")]
 _MOST_DEPTH = 32
 # Room for some 250,000 arrays. The list of a zip's members takes ten times its size in memory.
 _LARGEST_DIRECTORY = 16 * MEBIBYTE

@@ -17,6 +17,7 @@ class Canary(Shape):
     rows: list[list[float | None]]
     """Encoded, with None for a missing value."""
     probabilities: list[list[float]]
+    """The stack's outputs, whatever its task."""
 
     @classmethod
     def of(cls, rows: Matrix, outputs: Matrix) -> "Canary":
@@ -28,12 +29,17 @@ class Canary(Shape):
         return np.array(self.rows, np.float64)
 
     def check(self, stack: Stack, model_id: str) -> None:
-        error = np.abs(stack.score(self.matrix).outputs - self.probabilities).max()
+        error = discrepancy(stack.score(self.matrix).outputs, np.array(self.probabilities))
         if not error <= TOLERANCE:
             raise DamagedArtifact(
-                f"{model_id} does not give the probabilities that it gave when it was trained "
+                f"{model_id} does not give the answers that it gave when it was trained "
                 f"(off by {error:.2g}), so it is not used."
             )
+
+
+def discrepancy(outputs: Matrix, expected: Matrix) -> float:
+    """Relative to the outputs' size, where that is above 1."""
+    return float(np.abs(outputs - expected).max() / max(1, np.abs(expected).max()))
 
 
 def with_awkward_rows(rows: Matrix, categories: list[int]) -> Matrix:
@@ -48,6 +54,8 @@ def invented_rows(encoder: Encoder, example: Row) -> Matrix:
     typical, _ = encoder.encode([example], strict=False)
     random = np.random.default_rng(0)
     rows = (typical + 1) * random.uniform(0.5, 1.5, (CANARY_ROWS, typical.shape[1])) - 1
+    texts = [at for at, kind in enumerate(encoder.inputs) if kind == "text_bytes"]
+    rows[:, texts] = typical[:, texts]
     categories = [at for at, kind in enumerate(encoder.inputs) if kind == "category"]
     rows[:, categories] = np.arange(CANARY_ROWS)[:, None]
     return with_awkward_rows(rows, categories)

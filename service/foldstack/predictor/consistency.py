@@ -12,11 +12,17 @@ from foldstack.contracts.jobs import Objective
 from foldstack.contracts.models import Model
 from foldstack.contracts.reports import HEADLINE_METRICS, Entry, Report
 from foldstack.errors import InvalidInput
-from foldstack.predictor.canary import CANARY_ROWS, TOLERANCE, Canary
+from foldstack.predictor.canary import CANARY_ROWS, Canary
+from foldstack.predictor.decisions import DECISIONS
+from foldstack.predictor.histograms import BINS, MOST_CUTS
+from foldstack.predictor.predictor import Predictor
+from foldstack.predictor.training_sample import MOST_BACKGROUND_ROWS, TrainingSample
 from foldstack.runtime.graph import check_graph
 from foldstack.runtime.stack import StackGraphs
 from foldstack.settings import Limits
-from foldstack.tables.values import canonical
+from foldstack.tables.values import LARGEST_NUMBER
+
+_MOST_ROWS = 2**40
 
 
 class Inconsistent(ValueError):
@@ -39,7 +45,7 @@ def check_description(model: Model, report: Report, limits: Limits) -> None:
     names_are_valid = all(re.fullmatch(NAME_PATTERN, name) for name in (model.name, *members))
     _require(names_are_valid and model.id == f"{model.name}:{model.version}", "a name is not valid")
     _check_columns(model)
-    _check_classes(model)
+    _refuse(DECISIONS[model.task].why_invalid(model))
     _check_scores(model, report)
 
 
@@ -50,20 +56,47 @@ def checked_graphs(plain: Any, model: Model, canary: Canary) -> StackGraphs:
         raise Inconsistent("its stack is not a list of members and a head") from None
     listed = _member_names(model.leaderboard)
     _require(set(graphs.members) == set(listed), "its members are not its leaderboard's")
-    inputs, outputs = len(Encoder(model.columns).inputs), len(model.classes)
+    decision = DECISIONS[model.task].of(model)
+    inputs, (of_a_member, outputs) = len(Encoder(model.columns).inputs), decision.widths
     widths = [check_graph(graph, [inputs]) for graph in graphs.members.values()]
-    widths.append(check_graph(graphs.upper, [inputs, *widths]))
-    _require(set(widths) == {outputs}, "its outputs are not one for each class")
+    fits = check_graph(graphs.upper, [inputs, *widths]) == outputs and set(widths) == {of_a_member}
+    _require(fits, "its outputs are not as many as its target needs")
     shapes = [[len(line) for line in lines] for lines in (canary.rows, canary.probabilities)]
     _require(shapes == [[inputs] * CANARY_ROWS, [outputs] * CANARY_ROWS], "its canary is misshapen")
-    expected = np.array(canary.probabilities)
-    _require(
-        -TOLERANCE <= expected.min() <= expected.max() <= 1 + TOLERANCE
-        and np.allclose(expected.sum(axis=1), 1)
-        and not np.isinf(canary.matrix).any(),
-        "its outputs are not probabilities",
-    )
+    _require(not np.isinf(canary.matrix).any(), "its canary is misshapen")
+    _refuse(decision.why_impossible(np.array(canary.probabilities)))
     return graphs
+
+
+def checked_sample(plain: Any, predictor: Predictor) -> TrainingSample:
+    problem, classes = "its training sample is misshapen", len(predictor.model.classes)
+    signals, floats, integers = len(predictor.signals.kinds), np.float64, np.int64
+    expected = {
+        "background": (floats, (len(predictor.encoder.inputs),)),
+        "cuts": (floats, (MOST_CUTS,)),
+        "counts": (integers, (BINS,)),
+        "outputs": (floats, (predictor.outputs,)),
+        "targets": (integers if classes else floats, ()),
+    }
+    _require(isinstance(plain, dict) and plain.keys() == expected.keys(), problem)
+    for name, array in plain.items():
+        is_filled = isinstance(array, np.ndarray) and array.ndim > 0 and array.size > 0
+        _require(is_filled and (array.dtype, array.shape[1:]) == expected[name], problem)
+    sample = TrainingSample(**plain)
+    lowest, highest = (0, classes - 1) if classes else (-LARGEST_NUMBER, LARGEST_NUMBER)
+    _require(
+        len(sample.background) <= MOST_BACKGROUND_ROWS
+        and not (np.abs(sample.background) > LARGEST_NUMBER).any()
+        and len(sample.cuts) == len(sample.counts) == signals
+        and bool((sample.cuts[:, 1:] >= sample.cuts[:, :-1]).all())
+        and bool(((sample.counts >= 0) & (sample.counts < _MOST_ROWS)).all())
+        and bool(sample.counts.sum(axis=1).all())
+        and len(sample.targets) == len(sample.outputs)
+        and bool(((sample.targets >= lowest) & (sample.targets <= highest)).all()),
+        problem,
+    )
+    _refuse(predictor.decision.why_impossible(sample.outputs))
+    return sample
 
 
 def _check_columns(model: Model) -> None:
@@ -71,16 +104,6 @@ def _check_columns(model: Model) -> None:
     _require(len(set(names)) == len(names), "two columns have one name")
     used = Encoder(model.columns).names
     _require(bool(used) and list(model.example_row) == used, "its columns are not its example's")
-
-
-def _check_classes(model: Model) -> None:
-    keys = {canonical(label) for label in model.classes} - {""}
-    _require(len(keys) == len(model.classes) >= 2, "its classes are not distinct")
-    if len(keys) == 2:
-        valid = model.positive_class in model.classes and 0 <= (model.threshold or 0) <= 1
-    else:
-        valid = model.positive_class is None and model.threshold is None
-    _require(valid, "its positive class or its threshold does not fit its classes")
 
 
 def _check_scores(model: Model, report: Report) -> None:
@@ -95,13 +118,13 @@ def _check_scores(model: Model, report: Report) -> None:
         found = sorted((entry.id, entry.name, entry.kind) for entry in entries)
         _require(found == sorted(expected), "its scores are not those of its members")
         metrics = entries[0].metrics.keys()
-        complete = metrics >= {*HEADLINE_METRICS, model.metric}
+        complete = metrics >= {*HEADLINE_METRICS[model.task], model.metric}
         _require(
             complete and all(e.metrics.keys() == metrics for e in entries), "a score is absent"
         )
     square = [len(model.classes)] * len(model.classes)
     _require(
-        (report.kind, report.classes) == ("training", model.classes)
+        (report.kind, report.task, report.classes) == ("training", model.task, model.classes)
         and not report.segments
         and all([len(line) for line in e.confusion_matrix] == square for e in report.entries)
         and all(0 <= n < 2**63 for e in report.entries for line in e.confusion_matrix for n in line)
@@ -125,3 +148,7 @@ def _can_be_stored(document: BaseModel) -> bool:
 def _require(condition: bool, problem: str) -> None:
     if not condition:
         raise Inconsistent(problem)
+
+
+def _refuse(problem: str | None) -> None:
+    _require(problem is None, problem or "")

@@ -11,7 +11,12 @@ from foldstack.contracts.reports import Report
 from foldstack.errors import DamagedArtifact, InvalidInput, NewerFile, NewerFormat, quoted
 from foldstack.predictor.archive import Archive, damaged, write_archive
 from foldstack.predictor.canary import Canary, invented_rows
-from foldstack.predictor.consistency import Inconsistent, check_description, checked_graphs
+from foldstack.predictor.consistency import (
+    Inconsistent,
+    check_description,
+    checked_graphs,
+    checked_sample,
+)
 from foldstack.predictor.decisions import DECISIONS
 from foldstack.predictor.predictor import FORMAT_VERSION, Predictor
 from foldstack.predictor.trained import Trained
@@ -25,6 +30,7 @@ _WARNINGS_THAT_TRAVEL = frozenset(
     {"ignored_column", "possible_leak", "rare_class", "marker_as_class", "unlabelled_rows"}
     | {"member_dropped", "no_lightgbm", "undefined_metric", "class_too_small", "repeated_rows"}
     | {"decision_not_met", "weights_by_resampling", "zero_weight", "cut_short"}
+    | {"amount_as_classes", "coverage_too_high"}
 )
 _OF_ITS_STORE: Document = {
     "aliases": [],
@@ -45,6 +51,7 @@ class _Content(_Versions):
     report: Report
     canary: Canary
     stack: Any
+    sample: Any = None
 
 
 def write_model_file(file: IO[bytes], trained: Trained) -> None:
@@ -54,11 +61,13 @@ def write_model_file(file: IO[bytes], trained: Trained) -> None:
         format_version=FORMAT_VERSION,
         rules_version=RULES_VERSION,
         model=model.model_copy(update=_OF_ITS_STORE | _travelling(model.warnings)),
-        report=report.model_copy(update=_travelling(report.warnings)),
+        report=report.model_copy(update=_travelling(report.warnings) | {"file_name": None}),
         canary=Canary.of(rows, predictor.stack.score(rows).outputs),
         stack=None,
     )
-    write_archive(file, content.model_dump(mode="json") | {"stack": predictor.stack.graphs.plain()})
+    arrays = {"stack": predictor.stack.graphs.plain()}
+    arrays |= {"sample": vars(predictor.sample)} if predictor.sample else {}
+    write_archive(file, content.model_dump(mode="json") | arrays)
 
 
 def read_model_file(file: IO[bytes], limits: Limits) -> Trained:
@@ -72,7 +81,7 @@ def read_model_file(file: IO[bytes], limits: Limits) -> Trained:
     model = content.model.model_copy(update=_OF_ITS_STORE)
     if model.task not in DECISIONS:
         raise _newer(f"has the task {quoted(model.task)}")
-    if kinds := {column.holds for column in model.columns if column.holds} - KINDS.keys():
+    if kinds := {column.holds for column in model.all_columns if column.holds} - KINDS.keys():
         raise _newer(f"has columns of the kind {quoted(min(kinds))}")
     try:
         check_description(model, content.report, limits)
@@ -80,6 +89,8 @@ def read_model_file(file: IO[bytes], limits: Limits) -> Trained:
         with np.errstate(all="ignore"):  # Absurd arrays overflow, and then fail the check.
             predictor = Predictor(model, graphs, content.canary)
             predictor.check()
+        if content.sample is not None:
+            predictor.sample = checked_sample(archive.with_arrays(content.sample), predictor)
     except NewerFormat as error:
         raise NewerFile(str(error)) from None
     except (Inconsistent, InvalidGraph, DamagedArtifact) as error:

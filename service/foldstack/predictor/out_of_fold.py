@@ -30,10 +30,10 @@ def out_of_fold_batches(predictor: Predictor, kept: OutOfFold | None) -> Iterato
     def batch(chosen: Integers) -> pa.RecordBatch:
         answers = decision.columns(stack[chosen])
         columns = {"row": positions[chosen] + 1, "label": decision.decode(targets[chosen])}
-        columns |= {"prediction": answers.pop("label"), **answers}
+        columns |= {"prediction": answers.pop(next(iter(answers))), **answers}
         for member, outputs in kept.members.items():
-            own = decision.columns(outputs[chosen])
-            columns |= {f"{member}/{name}": own[name] for name in answers}
+            own = decision.member_columns(outputs[chosen])
+            columns |= {f"{member}/{name}": values for name, values in own.items()}
         return pa.record_batch(columns)
 
     return map(batch, np.array_split(scored, min(batches, len(scored))))

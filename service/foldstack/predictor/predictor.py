@@ -11,8 +11,10 @@ from foldstack.arrays import Matrix
 from foldstack.columns.encoder import Encoder, Faults
 from foldstack.contracts.base import Document, Row
 from foldstack.contracts.models import Model
+from foldstack.errors import Conflict
 from foldstack.predictor.canary import Canary
 from foldstack.predictor.decisions import DECISIONS, Decision
+from foldstack.predictor.training_sample import Signals, TrainingSample
 from foldstack.runtime.stack import Scores, Stack, StackGraphs
 
 FORMAT_VERSION = 2
@@ -23,20 +25,36 @@ _BLOCK_ROWS, _BLOCK_CELLS = 4096, 500_000
 class Predictor:
     """Every way of predicting goes through one of these."""
 
-    def __init__(self, model: Model, graphs: StackGraphs, canary: Canary) -> None:
-        self.model, self.canary = model, canary
+    def __init__(
+        self,
+        model: Model,
+        graphs: StackGraphs,
+        canary: Canary,
+        sample: TrainingSample | None = None,
+    ) -> None:
+        self.model, self.canary, self.sample = model, canary, sample
         self.encoder = Encoder(model.columns)
         self.stack = Stack(graphs)
         self.outputs = len(canary.probabilities[0])
-        self.decision: Decision = DECISIONS[model.task](model)
+        self.decision: Decision = DECISIONS[model.task].of(model)
+        self.signals = Signals(self.encoder, self.decision)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Predictor, (self.model, self.stack.graphs, self.canary)
+        return Predictor, (self.model, self.stack.graphs, self.canary, self.sample)
 
     @property
     def no_outputs(self) -> Matrix:
         """The outputs for no rows, which show the names and shapes of the answers."""
         return np.empty((0, self.outputs))
+
+    def required_sample(self) -> TrainingSample:
+        """Format 1 has none. A store makes it from the model's table, if it still has that."""
+        if self.sample is None:
+            raise Conflict(
+                f"{self.model.id} cannot be explained or monitored. It was trained by an earlier "
+                "release and came without its table. Train it again."
+            )
+        return self.sample
 
     def check(self) -> None:
         self.canary.check(self.stack, self.model.id)
@@ -51,11 +69,11 @@ class Predictor:
             yield self.stack.score(self.encoder.encode_block(block, first, faults), threads)
             first += len(block)
 
-    def records(self, scores: Scores, include_members: bool) -> list[Document]:
+    def records(self, scores: Scores, decision: Decision, include_members: bool) -> list[Document]:
         """The fields of each `Prediction`, as plain dictionaries, which cost far less."""
-        records = self.decision.records(scores.outputs)
+        records = decision.records(scores.outputs)
         if include_members:
             for name, outputs in zip(self.stack.member_names, scores.members, strict=True):
-                for record, named in zip(records, self.decision.named(outputs), strict=True):
+                for record, named in zip(records, decision.named(outputs), strict=True):
                     record.setdefault("members", {})[name] = named
         return records

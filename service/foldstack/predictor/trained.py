@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from foldstack.arrays import Integers, Matrix
+from foldstack.arrays import Integers, Matrix, Targets
 from foldstack.contracts.base import Document, new_id
 from foldstack.contracts.reports import Entry, Report
 from foldstack.predictor.predictor import Predictor
@@ -22,7 +22,7 @@ class OutOfFold:
     members: dict[str, Matrix]
     stack: Matrix | None = None
     """Format 1 has only the members'."""
-    targets: Integers | None = None
+    targets: Targets | None = None
     positions: Integers | None = None
     """Where each row stands in the model's tables, counted through all of them."""
 
@@ -47,6 +47,7 @@ class Trained:
 
         of_report: Document = {
             "id": new_id(),
+            "model_ids": [model_id],
             "summary": rename(report.summary),
             "entries": list(map(renamed, report.entries)),
             "warnings": [
@@ -68,5 +69,6 @@ class Trained:
             "report_id": of_report["id"],
         }
         model = model.model_copy(update=of_model | fields)
-        predictor = Predictor(model, self.predictor.stack.graphs, self.predictor.canary)
+        own = self.predictor
+        predictor = Predictor(model, own.stack.graphs, own.canary, own.sample)
         return replace(self, predictor=predictor, report=report.model_copy(update=of_report))

@@ -6,8 +6,10 @@ from functools import cache, partial
 from foldstack.arrays import Matrix
 from foldstack.labelled.data import TrainingData
 from foldstack.labelled.folds import k_folds
-from foldstack.preprocessing import categories, numbers, pairs
+from foldstack.preprocessing import categories, groups, numbers, pairs, texts
 from foldstack.preprocessing.steps import Steps, Transform
+from foldstack.preprocessing.text_scores import telling_texts
+from foldstack.runtime.graph import Node, flatten
 from foldstack.runtime.tree_sweep import OTHER_CATEGORY
 
 Scaler = Callable[[Steps, int], int]
@@ -76,6 +78,11 @@ def _engineered(steps: Steps, rows: TrainingData, seed: int) -> None:
     pairs.add_pairs(steps, rows, numbers.quantities(steps, rows), seed)
 
 
+def _grouped(steps: Steps, rows: TrainingData, seed: int) -> None:
+    _ordinal(steps, rows, seed)
+    groups.add_groups(steps, rows, numbers.quantities(steps, rows), seed)
+
+
 PREPROCESSING: dict[str, Callable[[Steps, TrainingData, int], None]] = {
     "standard": partial(_plain, scale=numbers.standardised),
     "unit_range": partial(_plain, scale=numbers.unit_range),
@@ -85,12 +92,29 @@ PREPROCESSING: dict[str, Callable[[Steps, TrainingData, int], None]] = {
     "ordinal": _ordinal,
     "native": _native,
     "engineered": _engineered,
+    "grouped": _grouped,
 }
-LEAVES_GAPS = {"ordinal", "native", "engineered"}
+LEAVES_GAPS = {"ordinal", "native", "engineered", "grouped"}
 """These pass missing values on, so they suit only learners that route them."""
 
 
-def fit_preprocessing(name: str, rows: TrainingData, seed: int) -> tuple[Transform, Matrix]:
+def fit_preprocessing(
+    name: str, rows: TrainingData, seed: int, sparse: bool = False
+) -> tuple[Transform, Matrix]:
+    """A text becomes a few numbers that are treated as any others, or with `sparse` its terms."""
+    if not rows.columns_of("text"):
+        return _fit_steps(name, rows, seed)
+    telling, source = telling_texts(rows, seed), Node()
+    node, numeric = texts.as_numbers(rows, telling, source, with_scores=not sparse)
+    steps, features = _fit_steps(name, numeric, seed)
+    graph = flatten(steps.after(node), [source])
+    if not (sparse and telling):
+        return Transform(graph, steps.categorical), features
+    transform = texts.WithTerms(graph, steps.categorical, telling, len(rows.kinds))
+    return transform, transform.beside(features, rows.matrix)
+
+
+def _fit_steps(name: str, rows: TrainingData, seed: int) -> tuple[Transform, Matrix]:
     """Members' outputs, where the rows hold any, come first and pass through as they are."""
     steps = Steps(rows.matrix)
     for slot in rows.columns_of("member_output"):

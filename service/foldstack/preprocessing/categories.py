@@ -42,9 +42,12 @@ def native_codes(steps: Steps, slot: int, counts: Integers) -> None:
 
 
 def frequency(steps: Steps, slot: int, counts: Integers) -> None:
-    steps.emit(
-        steps.add(Step.LOOKUP, slot, a=0, b=0, table=np.log1p(counts) / np.log1p(counts.sum() + 1))
-    )
+    """A training row does not count itself, as a new row is not counted either."""
+    scale = np.log1p(counts.sum() + 1)
+    codes = steps.values(slot)
+    others = np.append(counts - 1, 0)[np.where(codes >= 0, codes, -1).astype(np.int64)]
+    lookup = steps.add(Step.LOOKUP, slot, a=0, b=0, table=np.log1p(counts) / scale)
+    steps.emit(lookup, in_training=np.log1p(others) / scale)
 
 
 def target_means(steps: Steps, slot: int, rows: TrainingData, inner_folds: list[Fold]) -> None:

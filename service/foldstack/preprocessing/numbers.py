@@ -53,7 +53,7 @@ def squashed(steps: Steps, slot: int) -> int:
 
 def normal_ranks(steps: Steps, slot: int) -> int:
     """Mapped through its quantiles to a roughly normal shape."""
-    ordered = _ordered_sample(steps, slot)
+    ordered = _ordered_sample(known(steps, slot))
     knots = _knots(ordered, 32)
     if len(knots) < 3:
         return squashed(steps, slot)
@@ -65,7 +65,7 @@ def normal_ranks(steps: Steps, slot: int) -> int:
 
 def ramps(steps: Steps, slot: int, pieces: int) -> list[int]:
     """A linear spline basis. A penalty on its weights is a penalty on the curve's slopes."""
-    ordered = _ordered_sample(steps, slot)
+    ordered = _ordered_sample(known(steps, slot))
     knots = _knots(ordered, pieces)
     median = ordered[len(ordered) // 2]
     widths = np.diff(knots) if len(knots) > 2 else knots[:0]
@@ -79,8 +79,11 @@ def flag_gaps(steps: Steps, slot: int) -> None:
         steps.emit(steps.add(Step.IS_MISSING, slot))
 
 
-def _ordered_sample(steps: Steps, slot: int) -> Vector:
-    values = known(steps, slot)
+def knots_of(values: Vector, pieces: int) -> Vector:
+    return _knots(_ordered_sample(values), pieces)
+
+
+def _ordered_sample(values: Vector) -> Vector:
     return np.sort(values[:: 1 + len(values) // _ROWS_FOR_QUANTILES])
 
 

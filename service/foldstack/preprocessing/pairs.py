@@ -5,58 +5,17 @@ from itertools import combinations
 
 import numpy as np
 
-from foldstack.arrays import Integers, Matrix, Vector
+from foldstack.arrays import Integers, Vector
 from foldstack.labelled.data import TrainingData, sample
 from foldstack.labelled.folds import k_folds
 from foldstack.preprocessing import categories
+from foldstack.preprocessing.residuals import Residuals, bins_of
 from foldstack.preprocessing.steps import Steps
 from foldstack.runtime.features import Step
-from foldstack.tasks.base import Targets, Task
 
 _MOST_ROWS = 12_000
-_MOST_OUTPUTS = 8
-_LEADING_COLUMNS = 12
 _ARITHMETIC_FEATURES = 16
 _CROSSES = 6
-_MOST_LEVELS = 48
-
-
-class _Residuals:
-    """The errors of an additive model: whatever still explains them is an interaction."""
-
-    def __init__(self, task: Task, targets: Targets, columns: list[Integers]) -> None:
-        task, targets = task.coarsened(targets, _MOST_OUTPUTS)
-        self._loss = task.symmetric_loss
-        truth = self._loss.truth(targets)
-        scores = self._loss.starting_scores(targets)[:, None] + np.zeros_like(truth)
-        effects = np.zeros(len(columns))
-        for _ in range(3):
-            for at, bins in enumerate(columns):
-                self._measure(truth, scores)
-                slopes, curvatures = self._totals(bins)
-                scores += 0.35 * np.clip(slopes / (curvatures + 3), -3, 3)[:, bins]
-                effects[at] += max(self._gain(slopes, curvatures), 0)
-        self._measure(truth, scores)
-        self.leading = np.argsort(-effects, kind="stable")[:_LEADING_COLUMNS]
-
-    def gain(self, bins: Integers) -> float:
-        return self._gain(*self._totals(bins))
-
-    def _measure(self, truth: Matrix, scores: Matrix) -> None:
-        _, gradient = self._loss.with_gradient(scores, truth)
-        self._slopes, self._curvatures = -gradient, self._loss.curvature(gradient, truth)
-
-    def _totals(self, bins: Integers) -> tuple[Matrix, Matrix]:
-        slopes, curvatures = (
-            np.array([np.bincount(bins, line) for line in lines], np.float64)
-            for lines in (self._slopes, self._curvatures)
-        )
-        return slopes, curvatures
-
-    @staticmethod
-    def _gain(slopes: Matrix, curvatures: Matrix) -> float:
-        """A score test, less what noise alone would give for so many bins."""
-        return float(((slopes**2 - 0.8 * curvatures) / (curvatures + 3)).sum())
 
 
 def add_pairs(steps: Steps, rows: TrainingData, quantities: list[int], seed: int) -> None:
@@ -66,15 +25,15 @@ def add_pairs(steps: Steps, rows: TrainingData, quantities: list[int], seed: int
         return
     values = [steps.values(slot)[chosen] for slot in slots]
     pieces = int(np.clip(len(chosen) ** 0.33, 4, 20))
-    bins = [_bins(each, pieces, at >= len(quantities)) for at, each in enumerate(values)]
-    residuals = _Residuals(rows.task, rows.targets[chosen], bins)
+    bins = [bins_of(each, pieces, at >= len(quantities)) for at, each in enumerate(values)]
+    residuals = Residuals(rows.task, rows.targets[chosen], bins)
     pairs = list(combinations(residuals.leading.tolist(), 2))
 
     arithmetic = []
     for i, j in pairs:
         if max(i, j) < len(quantities) and min(bins[i].max(), bins[j].max()) > 1:
             options = _arithmetic(values[i], values[j])
-            gains = [(residuals.gain(_bins(result, pieces)), how) for result, how in options]
+            gains = [(residuals.gain(bins_of(result, pieces)), how) for result, how in options]
             arithmetic += [(gain, slots[i], slots[j], how) for gain, how in sorted(gains)[-2:]]
     for gain, x, y, (kind, a, b) in sorted(arithmetic, reverse=True)[:_ARITHMETIC_FEATURES]:
         if gain > 0:
@@ -87,16 +46,6 @@ def add_pairs(steps: Steps, rows: TrainingData, quantities: list[int], seed: int
             x, y = (_bin_slot(steps, slots[at], values[at], bins[at]) for at in (i, j))
             cell = steps.add(Step.SUM, x, y, a=bins[j].max() + 1, b=1)
             categories.target_means(steps, cell, rows, inner_folds)
-
-
-def _bins(values: Vector, pieces: int, by_value: bool = False) -> Integers:
-    """Quantile bins, or a bin per value where there are few. Missing values get the last."""
-    levels, level_of, counts = np.unique(values, return_inverse=True, return_counts=True)
-    if len(levels) <= _MOST_LEVELS and (by_value or len(values) > 100 * len(levels)):
-        return level_of
-    piece = (np.cumsum(counts) - counts / 2) * (_MOST_LEVELS if by_value else pieces) // len(values)
-    piece[np.isnan(levels)] = _MOST_LEVELS + 1
-    return np.unique(piece, return_inverse=True)[1][level_of]
 
 
 def _arithmetic(x: Vector, y: Vector) -> Iterator[tuple[Vector, tuple[Step, float, float]]]:

@@ -2,28 +2,27 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from foldstack.arrays import Mask, Matrix, Vector
 from foldstack.runtime.features import Features, Step
-from foldstack.runtime.graph import Node
+from foldstack.runtime.graph import Graph, Node, Program, flatten, splice
 
 
 @dataclass
 class Transform:
     """Fitted preprocessing. Training runs the runtime's own kernel, so the two cannot differ."""
 
-    params: dict[str, Any]
+    graph: Graph
+    """Empty if the columns pass as they are."""
     categorical: Mask
-    is_identity: bool
 
     def __call__(self, matrix: Matrix) -> Matrix:
-        return matrix if self.is_identity else Features(**self.params)(matrix)
+        return Program(self.graph)(matrix)
 
     def after(self, source: Node) -> Node:
-        return source if self.is_identity else source.then("features", **self.params)
+        return splice(self.graph, [source])
 
 
 class Steps:
@@ -88,8 +87,9 @@ class Steps:
             "tables": np.concatenate([np.empty(0), *(step[4] for step in self._steps)]),
             "outputs": np.array(self._outputs, np.int64),
         }
-        is_identity = self._outputs == list(range(self._width))
-        return Transform(params, np.array(self._categorical), is_identity)
+        source, is_identity = Node(), self._outputs == list(range(self._width))
+        output = source if is_identity else source.then("features", **params)
+        return Transform(flatten(output, [source]), np.array(self._categorical))
 
     def finish(self) -> tuple[Transform, Matrix]:
         """The transform, and the features to train on."""

@@ -22,13 +22,19 @@ OUTPUT = filled("float64", 2)
 INTEGER, NUMBER = types.int64, types.float64
 
 
-def kernel(*arguments: Any, **options: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Compile for fixed argument types at import, so that no request ever waits for a compiler."""
+def kernel(
+    *arguments: Any, also: tuple[Any, ...] = (), **options: Any
+) -> Callable[[Callable[..., Any]], Any]:
+    """Compile for fixed argument types at import, so that no request ever waits for a compiler.
+
+    `also` is a second list of them.
+    """
 
     def compile_now(function: Callable[..., Any]) -> Any:
         compiled = _cached(function, **options)
         if not config.DISABLE_JIT:
-            compiled.compile(arguments)
+            for signature in filter(None, (arguments, also)):
+                compiled.compile(signature)
             compiled.disable_compile()
         return compiled
 

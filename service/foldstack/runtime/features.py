@@ -40,6 +40,8 @@ class Step(IntEnum):
     """x / y, missing where y is 0."""
     DATE_PART = 11
     """Of the day x: the year, month, day of the month, weekday or hour, for a from 0 to 4."""
+    FIND = 12
+    """The position of x in the ascending table, or -1."""
 
 
 class Features:
@@ -127,6 +129,9 @@ def _transform(
                     span -= half
                 share = min(max((x - tables[low]) / (tables[low + 1] - tables[low]), 0.0), 1.0)
                 value = tables[low + points] * (1 - share) + tables[low + points + 1] * share
+            elif kind == Step.FIND:
+                found = np.searchsorted(tables[start:stop], x)
+                value = found if start + found < stop and tables[start + found] == x else -1.0
             elif kind == Step.SQUASH:
                 value = x / np.sqrt(1 + (x / a) ** 2)
             elif kind == Step.LOG:

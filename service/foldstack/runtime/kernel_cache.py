@@ -102,8 +102,13 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        name, stamp = self._impl.filename_base, self._impl.locator.get_source_stamp()
+        # A kernel holds the code of those that it calls, and numba watches only its own file.
+        named = (function.__globals__.get(name) for name in function.__code__.co_names)
+        caches = (getattr(each, "_cache", None) for each in named)
+        called = [each.stamp for each in caches if isinstance(each, KernelCache)]
+        self.stamp: tuple[Any, ...] = self._impl.locator.get_source_stamp(), *called
+        name = self._impl.filename_base
         folders = _folders(function.__code__.co_filename)
         self._cache_file = _Layers(
-            [caching.IndexDataCacheFile(str(folder), name, stamp) for folder in folders]
+            [caching.IndexDataCacheFile(str(folder), name, self.stamp) for folder in folders]
         )

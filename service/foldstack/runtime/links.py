@@ -19,6 +19,12 @@ class Link(IntEnum):
     """One column of log-odds becomes the probabilities of two classes."""
     normalise = 6
     """Negative scores become 0 and each row is scaled to sum to 1."""
+    exp = 7
+    smooth_relu = 8
+    """x (1 + x / sqrt(x^2 + SOFTNESS)) / 2, shaped like SiLU but with no exponential."""
+
+
+SOFTNESS = 2.0
 
 
 def check_link(operands: Operands, width: int) -> int:
@@ -51,6 +57,12 @@ def apply_link(scores: Matrix, bias: Vector, link: int) -> Matrix:
         elif link == Link.sigmoid:
             for at in range(width):
                 line[at] = 1 / (1 + np.exp(-line[at]))
+        elif link == Link.smooth_relu:
+            for at in range(width):
+                line[at] *= (1 + line[at] / np.sqrt(line[at] ** 2 + SOFTNESS)) / 2
+        elif link == Link.exp:
+            for at in range(width):
+                line[at] = np.exp(line[at])
         elif link == Link.softmax or link == Link.normalise:
             if link == Link.softmax:
                 top = line.max()

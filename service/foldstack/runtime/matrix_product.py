@@ -1,32 +1,38 @@
 """The matrix product under linear models, networks, kernel machines and neighbour searches."""
 
+from typing import TypeVar
+
 import numpy as np
+from numpy.typing import NDArray
 
 from foldstack.arrays import Matrix, Vector
-from foldstack.runtime.compiled import INTEGER, MATRIX, VECTOR, kernel
+from foldstack.runtime.compiled import INTEGER, MATRIX, VECTOR, given, kernel
 from foldstack.runtime.links import apply_link
+
+Precision = TypeVar("Precision", np.float32, np.float64)
 
 FEW_ROWS = 4
 """Up to here the cost of calling BLAS outweighs its speed."""
 _SPARSE_SHARE = 0.3
-_TILE = 512
+_TILE_BYTES = 4096
 _NARROW = 8
 
 
-def product(rows: Matrix, weights: Matrix) -> Matrix:
-    """`rows @ weights`. One-hot rows are mostly zeros, and skipping those beats BLAS."""
+def product(rows: Matrix, weights: NDArray[Precision]) -> NDArray[Precision]:
+    """`rows @ weights`, as precise as those. BLAS cannot skip the zeros of one-hot rows."""
     if len(rows) <= FEW_ROWS or (
         weights.shape[1] >= 32 and np.count_nonzero(rows != 0) < _SPARSE_SHARE * rows.size
     ):
         return sparse_product(rows, weights)
-    return rows @ weights
+    with np.errstate(all="ignore"):
+        return rows.astype(weights.dtype, copy=False) @ weights
 
 
-@kernel(MATRIX, MATRIX, fastmath={"contract", "reassoc"})
-def sparse_product(rows: Matrix, weights: Matrix) -> Matrix:
+@kernel(MATRIX, MATRIX, also=(MATRIX, given("float32", 2)), fastmath={"contract", "reassoc"})
+def sparse_product(rows: Matrix, weights: NDArray[Precision]) -> NDArray[Precision]:
     count, depth = rows.shape
     width = weights.shape[1]
-    result = np.empty((count, width))
+    result = np.empty((count, width), weights.dtype)
     if width < _NARROW:
         for row in range(count):
             for column in range(width):
@@ -37,7 +43,7 @@ def sparse_product(rows: Matrix, weights: Matrix) -> Matrix:
         return result
     # Padded with zero terms to a multiple of four, since four are added in one pass.
     used = np.zeros((count, depth + 4), np.uint64)
-    factors = np.zeros((count, depth + 4))
+    factors = np.zeros((count, depth + 4), weights.dtype)
     terms = np.zeros(count, np.int64)
     for row in range(count):
         found = np.uint64(0)
@@ -47,7 +53,7 @@ def sparse_product(rows: Matrix, weights: Matrix) -> Matrix:
                 found += np.uint64(1)
         terms[row] = found
     # A tile of the weights stays in the cache while every row uses it.
-    tile = _TILE if count > 1 else width
+    tile = _TILE_BYTES // weights.itemsize if count > 1 else width
     for start in range(0, width, tile):
         first, last = np.uint64(start), np.uint64(min(start + tile, width))
         for row in range(count):
@@ -67,8 +73,5 @@ def sparse_product(rows: Matrix, weights: Matrix) -> Matrix:
 
 @kernel(MATRIX, MATRIX, VECTOR, INTEGER)
 def small_layer(rows: Matrix, weights: Matrix, bias: Vector, link: int) -> Matrix:
-    """A whole layer in one call, since for a few rows a call costs more than the arithmetic.
-
-    numba's cache does not notice changes to `apply_link`: after one, touch this file too.
-    """
+    """A whole layer in one call, since for a few rows a call costs more than the arithmetic."""
     return apply_link(sparse_product(rows, weights), bias, link)

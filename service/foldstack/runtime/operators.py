@@ -7,16 +7,18 @@ import numpy as np
 
 from foldstack.arrays import Matrix, Vector
 from foldstack.runtime.checks import SOME, Operands, require
-from foldstack.runtime.distances import (
-    KernelMachine,
-    Neighbours,
-    check_kernel_machine,
-    check_neighbours,
-)
+from foldstack.runtime.distances import KernelMachine, check_kernel_machine
 from foldstack.runtime.features import Features, check_features
 from foldstack.runtime.links import Link, apply_link, check_link
 from foldstack.runtime.matrix_product import FEW_ROWS, product, small_layer
+from foldstack.runtime.neighbours import (
+    NeighbourMean,
+    Neighbours,
+    check_neighbour_mean,
+    check_neighbours,
+)
 from foldstack.runtime.symmetric_trees import SymmetricTrees, check_symmetric_trees
+from foldstack.runtime.terms import Terms, check_terms
 from foldstack.runtime.trees import Trees, check_trees
 
 Operator = Callable[..., Matrix]
@@ -113,6 +115,23 @@ def check_winners(operands: Operands) -> int:
     return operands.width
 
 
+def weighted_median(weights: Vector) -> Operator:
+    """The least value of each row that has half of the weight at or below it."""
+
+    def run(rows: Matrix) -> Matrix:
+        order = rows.argsort(axis=1)
+        reached = weights[order].cumsum(axis=1)
+        middle = (reached >= reached[:, -1:] / 2).argmax(axis=1, keepdims=True)
+        return np.take_along_axis(rows, np.take_along_axis(order, middle, 1), 1)
+
+    return run
+
+
+def check_weighted_median(operands: Operands) -> int:
+    operands.floats("weights", operands.width)
+    return 1
+
+
 def join() -> Operator:
     return lambda *inputs: np.concatenate(inputs, axis=1)
 
@@ -137,9 +156,12 @@ OPERATORS: dict[tuple[str, int], Definition] = {
     ("join", 1): Definition(join, check_join),
     ("kernel_machine", 1): Definition(KernelMachine, check_kernel_machine),
     ("mean", 1): Definition(mean, check_mean),
+    ("neighbour_mean", 1): Definition(NeighbourMean, check_neighbour_mean),
     ("neighbours", 1): Definition(Neighbours, check_neighbours),
     ("pairwise_votes", 1): Definition(pairwise_votes, check_pairwise_votes),
     ("symmetric_trees", 1): Definition(SymmetricTrees, check_symmetric_trees),
+    ("terms", 1): Definition(Terms, check_terms),
     ("trees", 1): Definition(Trees, check_trees),
+    ("weighted_median", 1): Definition(weighted_median, check_weighted_median),
     ("winners", 1): Definition(winners, check_winners),
 }

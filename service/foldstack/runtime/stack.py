@@ -18,6 +18,7 @@ _BLOCK_ROWS = 1024
 class Scores(NamedTuple):
     outputs: Matrix
     members: list[Matrix]
+    rows: Matrix
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Stack:
         """With a pool and enough rows, each (member, block of rows) is a task of its own."""
         if len(rows) < ROWS_FOR_THREADS:
             outputs = [member(rows) for member in self.members]
-            return Scores(self.upper(rows, *outputs), outputs)
+            return Scores(self.upper(rows, *outputs), outputs, rows)
         blocks = [rows[start : start + _BLOCK_ROWS] for start in range(0, len(rows), _BLOCK_ROWS)]
         tasks = [(member, block) for block in blocks for member in self.members]
         results = iter((pool.map if pool else map)(lambda task: task[0](task[1]), tasks))
@@ -58,7 +59,7 @@ class Stack:
             outputs = [next(results) for _ in self.members]
             by_block.append([self.upper(block, *outputs), *outputs])
         combined, *members = map(np.concatenate, zip(*by_block, strict=True))
-        return Scores(combined, members)
+        return Scores(combined, members, rows)
 
 
 def map_arrays(value: Any, change: Callable[[Any], Any]) -> Any:

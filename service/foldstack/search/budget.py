@@ -8,6 +8,7 @@ from foldstack.stacking.fold_fit import MemberSpec
 
 # Each running fit holds a few copies of its features.
 _MOST_FEATURE_CELLS = 20_000_000
+_TERMS_PER_CELL = 2
 _FEWEST_ROWS = 1000
 _FEWEST_ROWS_PER_OUTPUT = 20
 _SMALLEST_USEFUL_SAMPLE = 40  # One row in so many.
@@ -28,6 +29,7 @@ def cut_to_fit(
     useful = 0 if must else size.rows // _SMALLEST_USEFUL_SAMPLE
     fewest_rows = min(size.rows, max(_FEWEST_ROWS, _FEWEST_ROWS_PER_OUTPUT * size.outputs, useful))
     cells_per_row = spec.learner.cells_per_row(size.features(spec.preprocessing))
+    cells_per_row += spec.learner.takes_sparse * size.terms // _TERMS_PER_CELL
     rows = min(size.rows, max(fewest_rows, _MOST_FEATURE_CELLS // cells_per_row))
     while estimate(replace(spec, max_rows=rows), size).least > seconds:
         if rows == fewest_rows:

@@ -1,8 +1,9 @@
 """What a recipe may hold."""
 
 from foldstack.contracts.recipes import Algorithm, AlgorithmPage, PresetPage
-from foldstack.learners import LEARNERS
+from foldstack.learners import LEARNERS, learner_for
 from foldstack.stacking.presets import PRESETS
+from foldstack.tasks import TASKS
 
 
 def algorithms() -> AlgorithmPage:
@@ -11,6 +12,7 @@ def algorithms() -> AlgorithmPage:
             name=name,
             description=learner.__doc__ or "",
             roles=list(learner.roles),
+            tasks=[task for task in TASKS if learner_for(name, task)],
             preprocessing=learner.preprocessing,
             params=learner.model_json_schema().get("properties", {}),
         )

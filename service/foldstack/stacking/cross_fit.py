@@ -15,10 +15,8 @@ from foldstack.labelled.data import TrainingData
 from foldstack.labelled.folds import Fold, holdout
 from foldstack.learners.fitting import STOPPING_SHARE
 from foldstack.runtime.graph import Graph, Node, flatten, merge, splice
-from foldstack.stacking.fold_fit import FoldFit, FoldJob, MemberSpec, PendingFit
+from foldstack.stacking.fold_fit import FoldFit, FoldJob, MemberSpec, PendingFit, pooled_rounds
 from foldstack.stacking.pool import Pool, gather
-
-_GOOD_ENOUGH = 1.001
 
 
 @dataclass
@@ -84,6 +82,20 @@ class CrossFitter:
             fitted.append(result)
         return fitted
 
+    def refitted(self, members: Sequence[FittedMember]) -> list[FittedMember]:
+        """Members that were fitted on the folds alone, as this fitter would have left them."""
+        if not self.refit:
+            return list(members)
+        futures = [self._submit(self._refit_job(member.spec)) for member in members]
+        refitted = []
+        for member, fits in zip(members, gather([[each] for each in futures]), strict=True):
+            if isinstance(fits, BaseException):
+                raise _failure(member.spec, fits)
+            refitted.append(
+                replace(member, graph=fits[0].graph, canary_outputs=fits[0].canary_outputs)
+            )
+        return refitted
+
     def _submit(self, job: FoldJob) -> Future[Any]:
         return (self.pool.submit_here if self.stays_here else self.pool.submit)(job, self.rows)
 
@@ -116,27 +128,16 @@ class CrossFitter:
     def _settle(
         self, spec: MemberSpec, outcomes: list[FoldFit | PendingFit]
     ) -> tuple[MemberSpec, list[Future[Any]]]:
-        """Cut every fold back to the round that does best over all of them.
-
-        Were each fold stopped at its own best round, its held-out rows would have helped to fit
-        it, and the combiner would trust the member too much.
-        """
+        """Cut every fold back to the round that does best over all of them."""
         if not _open_ended(spec):
             return spec, []
-        curves = [
-            o.staged.history.losses if isinstance(o, PendingFit) else {1: 0} for o in outcomes
-        ]
-        candidates = sorted(set().union(*curves))
-        totals = sum(np.interp(candidates, list(curve), list(curve.values())) for curve in curves)
-        # The last sliver of gain takes many rounds, and each costs time in every prediction.
-        best = candidates[int(np.argmax(totals <= np.min(totals) * _GOOD_ENOUGH))]
-        rounds = [max([min(curve), *(at for at in curve if at <= best)]) for curve in curves]
+        rounds = pooled_rounds(outcomes)
         spec = replace(spec, rounds=rounds)
         if self._stopping_folds is not self.folds:
             return spec, [self._submit(job) for job in self._jobs(spec, math.inf)]
         futures = [self._submit(self._refit_job(spec))] if self.refit else []
         for outcome, fold, count in zip(outcomes, self.folds, rounds, strict=True):
-            export = partial(_export_at, outcome, count, fold, self.canary)
+            export = partial(outcome.export_at, count, fold.held, self.canary)
             futures.append(self.pool.submit_here(export, self.rows))
         return spec, futures
 
@@ -153,15 +154,6 @@ class CrossFitter:
 
 def _open_ended(spec: MemberSpec) -> bool:
     return spec.learner.stops_early and spec.rounds is None
-
-
-def _export_at(
-    outcome: FoldFit | PendingFit, rounds: int, fold: Fold, canary: Matrix, rows: TrainingData
-) -> FoldFit:
-    if isinstance(outcome, FoldFit):
-        return outcome
-    outcome.staged.rewind(rounds)
-    return outcome.export(rows, fold.held, canary)
 
 
 def _failure(spec: MemberSpec, error: BaseException) -> TrainingFailed:

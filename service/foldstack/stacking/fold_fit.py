@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,13 +14,14 @@ from foldstack.labelled.folds import Fold
 from foldstack.learners import FitInput, Learner
 from foldstack.learners.base import FittedModel, StagedModel, spread, spread_values
 from foldstack.learners.fitting import suited
-from foldstack.predictor.canary import TOLERANCE
+from foldstack.predictor.canary import TOLERANCE, discrepancy
 from foldstack.preprocessing import fit_preprocessing
 from foldstack.preprocessing.steps import Transform
 from foldstack.runtime.graph import Graph, Node, Program, flatten
 from foldstack.tasks.base import Task
 
 _MOST_VALIDATION_ROWS = 30_000
+_GOOD_ENOUGH = 1.001
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,11 @@ class FoldFit:
     """From the original model."""
     member_weights: Vector | None
 
+    def export_at(
+        self, rounds: int, held: Integers, canary: Matrix, rows: TrainingData
+    ) -> "FoldFit":
+        return self
+
 
 @dataclass
 class PendingFit:
@@ -61,15 +68,33 @@ class PendingFit:
         graph = flatten(spread(output, self.places, outputs), [source])
         original = spread_values(self.model.predict(self.transform(canary)), self.places, outputs)
         program = Program(graph)
-        if not (error := np.abs(program(canary) - original).max()) <= TOLERANCE:
+        if not (error := discrepancy(program(canary), original)) <= TOLERANCE:
             raise TrainingFailed(f"its export differs from the estimator by {error:.2g}")
         held_outputs = program.in_blocks(rows.matrix[held])
         return FoldFit(graph, held_outputs, original, self.model.member_weights)
+
+    def export_at(self, rounds: int, held: Integers, canary: Matrix, rows: TrainingData) -> FoldFit:
+        self.staged.rewind(rounds)
+        return self.export(rows, held, canary)
 
     @property
     def staged(self) -> StagedModel:
         assert isinstance(self.model, StagedModel)
         return self.model
+
+
+def pooled_rounds(fits: Sequence[FoldFit | PendingFit]) -> list[int]:
+    """For each fold, its nearest to the round that does best over all of them.
+
+    Were each fold stopped at its own best round, its held-out rows would have helped to fit it, and
+    the combiner would trust the member too much.
+    """
+    curves = [fit.staged.history.losses if isinstance(fit, PendingFit) else {1: 0} for fit in fits]
+    candidates = sorted(set().union(*curves))
+    totals = sum(np.interp(candidates, list(curve), list(curve.values())) for curve in curves)
+    # The last sliver of gain takes many rounds, and each costs time in every prediction.
+    best = candidates[int(np.argmax(totals <= np.min(totals) * _GOOD_ENOUGH))]
+    return [max([min(curve), *(at for at in curve if at <= best)]) for curve in curves]
 
 
 @dataclass(frozen=True)
@@ -89,7 +114,9 @@ class FoldJob:
             fit[sample(rows.strata[fit], spec.max_rows, self.seed + int(held[:1].sum()))]
         )
         learner, seen, places = suited(spec.learner, seen, self.seed)
-        transform, features = fit_preprocessing(spec.preprocessing, seen, self.seed)
+        transform, features = fit_preprocessing(
+            spec.preprocessing, seen, self.seed, learner.takes_sparse
+        )
         given = FitInput(
             replace(seen, matrix=features),
             transform.categorical,

@@ -64,3 +64,9 @@ PRESETS = {
         ),
     )
 }
+
+
+def was_searched(recipe: Recipe) -> bool:
+    """Whether the members of a resolved recipe were picked among others, for their scores."""
+    preset = PRESETS.get(recipe.preset or "")
+    return bool(preset and preset.adapts_to_time_limit)

@@ -8,7 +8,7 @@ from foldstack.contracts.base import validated
 from foldstack.contracts.jobs import LearningRequest, TrainRequest
 from foldstack.contracts.recipes import Estimator, Layer, Member, Recipe
 from foldstack.errors import InvalidInput, quoted, suggest
-from foldstack.learners import LEARNERS, Learner
+from foldstack.learners import LEARNERS, Learner, learner_for
 from foldstack.stacking.fold_fit import MemberSpec
 from foldstack.stacking.presets import DEFAULT_TIME_LIMIT, DEFAULTS, PRESETS
 from foldstack.tasks.base import Task
@@ -48,33 +48,41 @@ def overlay(base: Recipe, changes: Recipe) -> Recipe:
     return base.model_copy(update={name: value for name, value in changes if value is not None})
 
 
-def make_stack_spec(recipe: Recipe, max_members: int, at: str = "/recipe") -> StackSpec:
+def make_stack_spec(
+    recipe: Recipe, max_members: int, task: Task | None = None, at: str = "/recipe"
+) -> StackSpec:
+    """Before the table is read there is no task, and all else can be checked."""
     preset = recipe.preset if recipe.preset is not None or recipe.members else "auto"
     if preset is not None and preset not in PRESETS:
         message = f"Unknown preset {quoted(preset)}. {suggest(preset, PRESETS, cutoff=0.6)}"
         raise InvalidInput.at(f"{at}/preset", message)
-    recipe = overlay(PRESETS[preset].recipe if preset else DEFAULTS, recipe)
+    usual = PRESETS[preset].recipe if preset else DEFAULTS
+    recipe = overlay(task.suited_preset(usual) if task else usual, recipe)
+    if task and recipe.member_output == "labels" and task.outputs == 1:
+        raise InvalidInput.at(f"{at}/member_output", "Only members of a classifier give `labels`.")
     assert recipe.combiner is not None
 
     taken = {VOTE}
-    members = _member_specs(recipe.members or [], f"{at}/members", taken, max_members)
+    members = _member_specs(recipe.members or [], f"{at}/members", taken, max_members, task)
     layers = [
-        _member_specs(layer.members, f"{at}/layers/{number}/members", taken, max_members)
+        _member_specs(layer.members, f"{at}/layers/{number}/members", taken, max_members, task)
         for number, layer in enumerate(recipe.layers or [])
     ]
-    combiner = _member_spec(Member(**dict(recipe.combiner)), "combiner", f"{at}/combiner")
+    combiner = _member_spec(Member(**dict(recipe.combiner)), "combiner", f"{at}/combiner", task)
     return StackSpec(recipe, members or None, layers, replace(combiner, name="combiner"))
 
 
-def make_member_spec(member: Member) -> MemberSpec:
-    return _member_spec(member, "member", "")
+def make_member_spec(member: Member, task: Task) -> MemberSpec:
+    return _member_spec(member, "member", "", task)
 
 
-def _member_specs(members: list[Member], at: str, taken: set[str], most: int) -> list[MemberSpec]:
+def _member_specs(
+    members: list[Member], at: str, taken: set[str], most: int, task: Task | None
+) -> list[MemberSpec]:
     specs = []
     chosen_names = {member.name for member in members}
     for number, member in enumerate(members):
-        spec = _member_spec(member, "member", f"{at}/{number}")
+        spec = _member_spec(member, "member", f"{at}/{number}", task)
         copy = 1
         while member.name is None and (spec.name in taken or spec.name in chosen_names):
             copy += 1
@@ -101,12 +109,12 @@ def _expanded(spec: MemberSpec, at: str) -> list[MemberSpec]:
     ]
 
 
-def _member_spec(member: Member, role: str, at: str) -> MemberSpec:
-    learner = _learner(member, role, at)
+def _member_spec(member: Member, role: str, at: str, task: Task | None) -> MemberSpec:
+    learner = _learner(member, role, at, task)
     base = None
     if learner.default_base:
         wrapped = member.base or Estimator(**learner.default_base)
-        base = _learner(wrapped, learner.base_role, f"{at}/base")
+        base = _learner(wrapped, learner.base_role, f"{at}/base", task)
         if base.default_base:
             raise InvalidInput.at(f"{at}/base", "A `base` cannot itself wrap another learner.")
     elif member.base:
@@ -126,17 +134,22 @@ def _member_spec(member: Member, role: str, at: str) -> MemberSpec:
     return MemberSpec(name, learner, preprocessing, base, member.max_rows, member.rounds)
 
 
-def _learner(estimator: Estimator, role: str, at: str) -> Learner:
+def _learner(estimator: Estimator, role: str, at: str, task: Task | None) -> Learner:
     name = estimator.algorithm
-    suitable = [each for each, kind in LEARNERS.items() if role in kind.roles]
+    kinds = {each: learner_for(each, task.name) for each in LEARNERS} if task else LEARNERS
+    suitable = {each: kind for each, kind in kinds.items() if kind and role in kind.roles}
     if name not in suitable:
-        problem = (
-            f"{name} cannot be a {role}"
-            if name in LEARNERS
-            else f"Unknown algorithm {quoted(name)}"
-        )
+        if name not in LEARNERS:
+            problem = f"Unknown algorithm {quoted(name)}"
+        elif task and not kinds[name]:
+            problem = f"{name} is not for {task.name}, which is the `task`"
+        else:
+            problem = f"{name} cannot be a {role}"
         raise InvalidInput.at(f"{at}/algorithm", f"{problem}. {suggest(name, suitable)}")
-    return validated(LEARNERS[name], estimator.params, f"{at}/params")
+    learner = validated(suitable[name], estimator.params, f"{at}/params")
+    if task:
+        task.with_loss(learner.own_loss)
+    return learner
 
 
 def _as_estimator(learner: Learner) -> Estimator:

@@ -50,7 +50,7 @@ def fit_upper_layers(
     layers = []
     for depth, specs in enumerate([*stack_spec.layers, [stack_spec.combiner]]):
         is_top = depth == len(stack_spec.layers)
-        predicted = ~np.isnan(outputs.values[0][:, 0])
+        predicted = ~np.isnan(sum(each[:, 0] for each in outputs.values))
         scored, outputs.values = scored[predicted], [each[predicted] for each in outputs.values]
         features, rows, canary = _features(stack_spec, specs, outputs, table, fitter, scored)
         folds = upper_folds(stack_spec, rows, fitter.seed)
@@ -98,6 +98,8 @@ def _features(
     if not any(spec.learner.needs_whole_vectors for spec in specs):
         telling = [at for at in range(width) if at % task.outputs in task.telling_outputs]
         features, width = select(features, width, telling), len(telling)
+    if not learner.weighs_members:
+        features = task.as_features(features, width)
     kinds: list[InputKind] = ["member_output"] * width
     rows = fitter.rows
     if stack_spec.recipe.passthrough if learner.reads_table is None else learner.reads_table:

@@ -12,7 +12,8 @@ from foldstack.store import Store, schema
 from foldstack.store.files import Folder
 from foldstack.store.leases import REQUEUED
 
-_COPIED = (*schema.WITH_FILES, schema.model_names, schema.aliases, schema.jobs)
+_COUNTED = (*schema.WITH_FILES, schema.aliases, schema.jobs)
+_COPIED = (*_COUNTED, schema.model_names, schema.history, schema.traffic, schema.remembered)
 
 
 @dataclass
@@ -39,15 +40,14 @@ def copy_store(source: Store, target: Store) -> Copied:
     with target.database.writing() as connection:
         _require_empty(connection)
         for table, found in rows.items():
-            for row in found:  # In order, so that the target counts its own positions alike.
-                values = {
-                    name: value for name, value in row._asdict().items() if name != "position"
-                }
-                connection.execute(table.insert().values(values))
+            kept = [column.name for column in table.columns if column.name != "position"]
+            if found:  # In order, so that the target counts its own positions alike.
+                connection.execute(
+                    table.insert(), [{k: row._mapping[k] for k in kept} for row in found]
+                )
         running = schema.jobs.c.status == "running"
         connection.execute(schema.jobs.update().where(running).values(REQUEUED))
-    del rows[schema.model_names]
-    return Copied({table.name: len(found) for table, found in rows.items()}, damage)
+    return Copied({table.name: len(rows[table]) for table in _COUNTED}, damage)
 
 
 def _require_empty(connection: sa.Connection) -> None:

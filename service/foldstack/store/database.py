@@ -82,6 +82,16 @@ class Database:
             yield connection
             connection.commit()
 
+    def delete_any(self, table: sa.Table, condition: Any) -> None:
+        """It looks first, since mostly there is nothing to take the write lock for."""
+        with self.reading() as connection:
+            found = connection.execute(
+                sa.select(1).select_from(table).where(condition).limit(1)
+            ).first()
+        if found:
+            with self.writing(even_if_full=True) as connection:
+                connection.execute(table.delete().where(condition))
+
     def set_space_aside(self) -> None:
         """For a store that is being served. A backup has no use for it."""
         if self._reserve:
@@ -153,6 +163,7 @@ def _sqlite_engine(folder: Path) -> sa.Engine:
     def configure(connection: sqlite3.Connection, _: Any) -> None:
         _switch_to_write_ahead_log(connection)
         connection.execute("PRAGMA synchronous=FULL")
+        connection.execute("PRAGMA secure_delete=FAST")  # Erased rows are overwritten.
 
     return engine
 

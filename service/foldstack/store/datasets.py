@@ -1,19 +1,16 @@
 """Stored data sets."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 import sqlalchemy as sa
 
 from foldstack.contracts.datasets import Dataset, DatasetPage
-from foldstack.errors import StorageFull, Unavailable
 from foldstack.store.artifacts import Writer
 from foldstack.store.database import Database, page_of, row_by_id
 from foldstack.store.files import Files, Folder
 from foldstack.store.jobs import refuse_if_in_use
 from foldstack.store.schema import datasets
-
-TABLE_FILE = "table.parquet"
 
 
 class Datasets:
@@ -21,10 +18,11 @@ class Datasets:
         self._database, self._files = database, files
 
     @contextmanager
-    def adding(self, dataset: Dataset, write_table: Writer) -> Iterator[sa.Connection]:
+    def adding(self, dataset: Dataset, files: Mapping[str, Writer]) -> Iterator[sa.Connection]:
         """Store a data set in one transaction with whatever the block adds."""
         with self._files.draft(f"datasets/{dataset.id}") as folder:
-            folder.write(TABLE_FILE, write_table)
+            for name, write in files.items():
+                folder.write(name, write)
             with self._database.writing() as connection:
                 document = dataset.model_dump_json()
                 self._files.keep(connection, datasets, folder, id=dataset.id, document=document)
@@ -46,5 +44,4 @@ class Datasets:
             row = row_by_id(connection, datasets, id_, "data set")
             refuse_if_in_use(connection, id_, "data set")
             self._files.discard(connection, datasets, row)
-        with suppress(Unavailable, StorageFull):  # A later sweep will see to it.
-            self._files.sweep()
+        self._files.sweep_if_possible()

@@ -108,6 +108,10 @@ class Files:
         held = sa.exists().where(jobs.c.lease == loose_folders.c.lease, jobs.c.status == "running")
         self._remove(sa.and_(loose_folders.c.expires < time.time(), ~held))
 
+    def sweep_if_possible(self) -> None:
+        with suppress(Unavailable, StorageFull):  # A later sweep will see to it.
+            self.sweep()
+
     def _require_listed(self, id_: str, key: str) -> None:
         with self._database.reading() as connection:
             for table in WITH_FILES:

@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from foldstack.contracts.base import new_id
-from foldstack.contracts.jobs import Job, JobKind, JobPage
+from foldstack.contracts.jobs import Job, JobKind, JobPage, JobStatus
 from foldstack.errors import Conflict, InvalidInput, NotFound, QueueFull
 from foldstack.store.database import Database, page_of, row_by_id
 from foldstack.store.schema import datasets, jobs, models
@@ -33,6 +33,8 @@ class Submission:
     hard_limit: float | None
     """Seconds after which the job is stopped. None for one that keeps its own deadline."""
     idempotency: Idempotency | None
+    submitted_by: str | None = None
+    name: str | None = None
 
 
 class AlreadySubmitted(Exception):
@@ -81,10 +83,32 @@ class Jobs:
         with self._database.reading() as connection:
             return as_job(row_by_id(connection, jobs, id_, "job"))
 
-    def page(self, limit: int, cursor: str | None) -> JobPage:
+    def page(
+        self,
+        limit: int,
+        cursor: str | None,
+        status: JobStatus | None = None,
+        name: str | None = None,
+    ) -> JobPage:
+        filters = [
+            column == value
+            for column, value in ((jobs.c.status, status), (jobs.c.name, name))
+            if value
+        ]
         with self._database.reading() as connection:
-            rows, cursor = page_of(connection, jobs, limit, cursor)
+            rows, cursor = page_of(connection, jobs, limit, cursor, *filters)
         return JobPage(items=[as_job(row) for row in rows], next_cursor=cursor)
+
+    def request_of(self, id_: str) -> tuple[JobKind, str]:
+        with self._database.reading() as connection:
+            row = row_by_id(connection, jobs, id_, "job")
+        return row.kind, row.request
+
+    def delete(self, id_: str) -> None:
+        with self._database.writing(even_if_full=True) as connection:
+            if not as_job(row_by_id(connection, jobs, id_, "job")).ended:
+                raise Conflict("The job has not ended. Cancel it first.")
+            connection.execute(jobs.delete().where(jobs.c.id == id_))
 
     def counts(self) -> dict[str, int]:
         query = sa.select(jobs.c.status, sa.func.count()).group_by(jobs.c.status)
@@ -117,6 +141,7 @@ def refuse_if_in_use(connection: sa.Connection, id_: str, noun: str) -> None:
 
 def as_job(row: Any) -> Job:
     parsed = {"error": json.loads(row.error or "null"), "warnings": json.loads(row.warnings)}
+    parsed["target"] = json.loads(row.request).get("target")
     return Job.model_validate(row._asdict() | parsed)
 
 

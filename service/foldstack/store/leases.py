@@ -26,6 +26,7 @@ class Lease:
     request: str
     dataset_id: str
     hard_limit: float | None
+    submitted_by: str | None = None
 
 
 class LeaseLost(Exception):
@@ -49,7 +50,15 @@ class Leases:
             oldest = jobs.select().where(queued).order_by(jobs.c.position).limit(1)
             if not (job := connection.execute(oldest).first()):
                 return None
-            lease = Lease(job.id, new_id(), job.kind, job.request, job.dataset_id, job.hard_limit)
+            lease = Lease(
+                job.id,
+                new_id(),
+                job.kind,
+                job.request,
+                job.dataset_id,
+                job.hard_limit,
+                job.submitted_by,
+            )
             started = {"status": "running", "stage": "starting", "started_at": time.time()}
             _update(connection, job, started, self._held(lease), {"attempts": job.attempts + 1})
             return lease

@@ -1,6 +1,5 @@
 """Model versions and their aliases."""
 
-from contextlib import suppress
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,17 +9,25 @@ from foldstack.errors import (
     Conflict,
     InvalidInput,
     NotFound,
-    StorageFull,
-    Unavailable,
     listed,
     quoted,
     suggest,
 )
+from foldstack.store import history
 from foldstack.store.database import Database, page_of
 from foldstack.store.files import Files, Folder
+from foldstack.store.history import Cause
 from foldstack.store.jobs import refuse_if_in_use
 from foldstack.store.leases import Lease, holding
-from foldstack.store.schema import aliases, jobs, model_names, models, registry_changes
+from foldstack.store.schema import (
+    aliases,
+    jobs,
+    model_names,
+    models,
+    registry_changes,
+    remembered,
+    traffic,
+)
 
 
 class Registry:
@@ -67,12 +74,15 @@ class Registry:
                 connection.execute(job.values(reserved_version=version))
             return version
 
-    def publish(self, connection: sa.Connection, model: Model, folder: Folder) -> None:
+    def publish(
+        self, connection: sa.Connection, model: Model, folder: Folder, cause: Cause
+    ) -> None:
         columns = {"id": model.id, "name": model.name, "version": model.version}
         self._files.keep(connection, models, folder, document=model.model_dump_json(), **columns)
-        _count_change(connection)
+        action = "publish" if model.dataset_id else "import"
+        _changed(connection, model.name, action, cause, version=model.version)
 
-    def delete(self, model_id: str) -> None:
+    def delete(self, model_id: str, cause: Cause) -> None:
         reference = Reference.parse(model_id)
         if reference.version is None:
             raise InvalidInput(f"Deleting takes a full ID such as {reference.name}:1.")
@@ -82,23 +92,54 @@ class Registry:
                 raise Conflict(f"{row.id} has the alias {listed(names)}. Move or delete it first.")
             refuse_if_in_use(connection, row.id, "model")
             self._files.discard(connection, models, row)
-            _count_change(connection)
-        with suppress(Unavailable, StorageFull):  # A later sweep will see to it.
-            self._files.sweep()
+            connection.execute(traffic.delete().where(traffic.c.model_id == row.id))
+            if not connection.scalar(
+                sa.select(models.c.id).where(models.c.name == row.name).limit(1)
+            ):
+                connection.execute(remembered.delete().where(remembered.c.name == row.name))
+            _changed(connection, row.name, "delete", cause, version=row.version)
+        self._files.sweep_if_possible()
 
-    def set_alias(self, name: str, alias: str, version: int) -> Model:
+    def set_alias(self, name: str, alias: str, version: int, cause: Cause) -> Model:
         with self._database.writing(even_if_full=True) as connection:
-            row = _find(connection, Reference(name, version))
-            connection.execute(aliases.delete().where(_is_alias(name, alias)))
-            connection.execute(aliases.insert().values(name=name, alias=alias, version=version))
-            _count_change(connection)
-            return _model(connection, row)
+            return _point(connection, Reference(name, version, alias), history.MOVE_ALIAS, cause)
 
-    def delete_alias(self, name: str, alias: str) -> None:
+    def earlier_version(self, name: str, alias: str) -> int:
+        """The one that rolling back would go to."""
+        with self._database.reading() as connection:
+            _find(connection, Reference(name, alias=alias))
+            version = history.earlier_version(connection, name, alias)
+        if version not in self.versions(name):
+            raise Conflict(f"{name}:{version} has been deleted. Move the alias to another version.")
+        return version
+
+    def roll_back(self, name: str, alias: str, version: int, cause: Cause) -> Model:
         with self._database.writing(even_if_full=True) as connection:
             _find(connection, Reference(name, alias=alias))
+            if history.earlier_version(connection, name, alias) != version:
+                raise Conflict(f"{name}@{alias} was moved meanwhile, so nothing was changed.")
+            return _point(connection, Reference(name, version, alias), history.ROLL_BACK, cause)
+
+    def delete_alias(self, name: str, alias: str, cause: Cause) -> None:
+        with self._database.writing(even_if_full=True) as connection:
+            row = _find(connection, Reference(name, alias=alias))
             connection.execute(aliases.delete().where(_is_alias(name, alias)))
-            _count_change(connection)
+            _changed(
+                connection, name, "delete_alias", cause, alias=alias, previous_version=row.version
+            )
+
+
+def _point(connection: sa.Connection, move: Reference, action: str, cause: Cause) -> Model:
+    """The alias at the version."""
+    name, version, alias = move
+    row, own = _find(connection, Reference(name, version)), _is_alias(name, alias or "")
+    previous = connection.scalar(sa.select(aliases.c.version).where(own))
+    connection.execute(aliases.delete().where(own))
+    connection.execute(aliases.insert().values(name=name, alias=alias, version=version))
+    _changed(
+        connection, name, action, cause, version=version, alias=alias, previous_version=previous
+    )
+    return _model(connection, row)
 
 
 def _is_alias(name: str, alias: str) -> Any:
@@ -138,5 +179,8 @@ def _model(connection: sa.Connection, row: Any) -> Model:
     return model
 
 
-def _count_change(connection: sa.Connection) -> None:
+def _changed(
+    connection: sa.Connection, name: str, action: str, cause: Cause, **what: object
+) -> None:
+    history.record(connection, name, action, cause, **what)
     connection.execute(registry_changes.update().values(count=registry_changes.c["count"] + 1))

@@ -6,9 +6,10 @@ from contextlib import contextmanager
 import sqlalchemy as sa
 
 from foldstack.contracts.reports import Report, ReportPage, ReportSummary
+from foldstack.errors import Conflict
 from foldstack.store.database import Database, page_of, row_by_id
 from foldstack.store.files import Files
-from foldstack.store.schema import reports
+from foldstack.store.schema import models, reports
 
 _REPORT_FILE = "report.json"
 
@@ -33,8 +34,23 @@ class Reports:
         with self._files.of(row).open(_REPORT_FILE) as file:
             return Report.model_validate_json(file.read())
 
-    def page(self, limit: int, cursor: str | None) -> ReportPage:
+    def page(self, limit: int, cursor: str | None, name: str | None = None) -> ReportPage:
+        # A report of format 1 has no `model_ids`, but its summary begins with one.
+        filters = [reports.c.document.contains(f'"{name}:', autoescape=True)] if name else []
         with self._database.reading() as connection:
-            rows, cursor = page_of(connection, reports, limit, cursor)
+            rows, cursor = page_of(connection, reports, limit, cursor, *filters)
         items = [ReportSummary.model_validate_json(row.document) for row in rows]
         return ReportPage(items=items, next_cursor=cursor)
+
+    def delete(self, id_: str) -> None:
+        with self._database.writing(even_if_full=True) as connection:
+            row = row_by_id(connection, reports, id_, "report")
+            owners = sa.select(models.c.id).where(
+                models.c.document.contains(f'"report_id":"{id_}"')
+            )
+            if owner := connection.scalar(owners):
+                raise Conflict(
+                    f"This is the training report of {owner}. Delete that version first."
+                )
+            self._files.discard(connection, reports, row)
+        self._files.sweep_if_possible()

@@ -1,6 +1,17 @@
 """The tables as they are now. Any change here needs a migration."""
 
-from sqlalchemy import Column, Double, Integer, MetaData, Table, Text, UniqueConstraint
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
 
 REVISION = "0002"
 
@@ -78,6 +89,53 @@ jobs = Table(
     Column("finished_at", Double),
     # Of the request as it was sent with its idempotency key. Without one, any request matches.
     Column("request_digest", Text),
+    Column("submitted_by", Text),
+    Column("name", Text),
+)
+
+history = Table(
+    "history",
+    metadata,
+    Column("position", Integer, primary_key=True),
+    Column("name", Text, nullable=False, index=True),
+    Column("at", Double, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("version", Integer),
+    Column("alias", Text),
+    Column("previous_version", Integer),
+    Column("reason", Text),
+    Column("by", Text),
+)
+
+traffic = Table(
+    "traffic",
+    metadata,
+    Column("model_id", Text, primary_key=True),
+    Column("start", BigInteger, primary_key=True, index=True),
+    Column("counts", LargeBinary, nullable=False),
+)
+
+remembered = Table(
+    "remembered",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("at", Double, nullable=False, index=True),
+    # Of all the rows that were remembered under the name up to this one, by which the oldest go.
+    Column("bytes_so_far", BigInteger, nullable=False),
+    Column("label", Text),
+    Column("outputs", LargeBinary, nullable=False),
+    Column("cells", LargeBinary, nullable=False),
+    Index("ix_remembered_order", "name", "bytes_so_far"),
+)
+IS_LABELLED = remembered.c.label.is_not(None)
+Index(
+    "ix_remembered_labelled",
+    remembered.c.name,
+    remembered.c.at,
+    sqlite_where=IS_LABELLED,
+    postgresql_where=IS_LABELLED,
 )
 
 # Folders that no row points to: still being written, or waiting to be removed.

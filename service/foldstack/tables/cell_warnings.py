@@ -2,16 +2,9 @@
 
 import unicodedata
 from collections import Counter
-from typing import TYPE_CHECKING
-
-import numpy as np
 
 from foldstack.contracts.base import Notice
 from foldstack.errors import listed, quoted
-from foldstack.tables.values import CURRENCY_SIGNS
-
-if TYPE_CHECKING:
-    from foldstack.tables.cells import Cells
 
 
 def lookalike_warnings(name: str, keys: list[str]) -> list[Notice]:
@@ -29,14 +22,11 @@ def lookalike_warnings(name: str, keys: list[str]) -> list[Notice]:
     return [Notice(code="lookalike_values", message=message, column=name, count=len(twins))]
 
 
-def sign_warnings(name: str, cells: "Cells") -> list[Notice]:
-    """Say where a currency or percent sign changes a number, or is all that tells two apart."""
-    numeric = ~np.isnan(cells.numbers)
-    examples = {
-        sign: text
-        for sign in f"{CURRENCY_SIGNS}%"
-        for text in cells.texts(numeric & cells.matching(f"[{sign}]"), 1)
-    }
+def sign_warnings(name: str, examples: dict[str, str]) -> list[Notice]:
+    """Say where a currency or percent sign changes a number, or is all that tells two apart.
+
+    `examples` has a number for each sign that the column's numbers have.
+    """
     warnings = []
     if percentage := examples.pop("%", None):
         message = (

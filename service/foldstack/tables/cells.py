@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
 from itertools import accumulate, islice, pairwise
 
 import numpy as np
@@ -12,49 +11,12 @@ from numpy.typing import NDArray
 
 from foldstack.arrays import Mask, Vector
 from foldstack.tables import values
+from foldstack.tables.spellings import Spellings
+from foldstack.tables.text_file import TEXT, in_one_chunk
+from foldstack.tables.traits import Traits
+from foldstack.threads import unlocked_cached_property
 
-_CELLS_IN_A_BLOCK = 50_000
-
-
-class Spellings:
-    """The distinct cells of one column or of several, with what has been worked out about them.
-
-    A call into Arrow costs as much as a thousand cells do, so short columns share their calls.
-    """
-
-    def __init__(self, texts: pa.Array) -> None:
-        self.texts = pc.utf8_trim_whitespace(texts)
-        self._matches: dict[str, Mask] = {}
-
-    def matching(self, pattern: str) -> Mask:
-        if pattern not in self._matches:
-            matches = pc.match_substring_regex(self.texts, pattern)
-            self._matches[pattern] = matches.to_numpy(zero_copy_only=False)
-        return self._matches[pattern]
-
-    @cached_property
-    def filled(self) -> Mask:
-        return pc.binary_length(self.texts).to_numpy() > 0
-
-    @cached_property
-    def numbers(self) -> Vector:
-        plain = self.matching(f"^{values.NUMBER_PATTERN}$")
-        numbers = np.full(len(plain), np.nan)
-        numbers[plain] = self.texts.filter(plain).cast(pa.float64()).to_numpy()
-        numbers[np.abs(numbers) > values.LARGEST_NUMBER] = np.nan
-        exotic = self.matching(r"[$%)]|[[:^ascii:]]|,[0-9]{3}\.|\.[0-9]{3},")
-        numbers[exotic] = self._parsed(exotic, values.parse_number)
-        return numbers
-
-    @cached_property
-    def days(self) -> Vector:
-        dated = self.matching(r"^\w{1,9}[-/. ]+\w{1,9}[-/., ]+[0-9]")
-        days = np.full(len(dated), np.nan)
-        days[dated] = self._parsed(dated, values.parse_days)
-        return days
-
-    def _parsed(self, chosen: Mask, parse: Callable[[str], float | None]) -> Vector:
-        return np.array(list(map(parse, self.texts.filter(chosen).to_pylist())), float)
+_CELLS_IN_A_BLOCK = 200_000
 
 
 class Cells:
@@ -64,22 +26,40 @@ class Cells:
         self.index, self._spellings, self._own = index, spellings, own
         self.distinct = spellings.texts[own]
         self.filled = spellings.filled[own]
+        self.traits = Traits()
 
     @classmethod
     def of_each(cls, columns: Iterable[pa.Array], row_count: int) -> Iterator["Cells"]:
         remaining = iter(columns)
         while block := list(islice(remaining, columns_in_a_block(row_count))):
             encoded = [column.dictionary_encode() for column in block]
-            spellings = Spellings(pa.concat_arrays([each.dictionary for each in encoded]))
+            texts = [each.dictionary.cast(TEXT) for each in encoded]
+            spellings = Spellings(in_one_chunk(pa.chunked_array(texts)))
             bounds = pairwise([0, *accumulate(len(each.dictionary) for each in encoded)])
             for each, (start, stop) in zip(encoded, bounds, strict=True):
                 yield cls(each.indices.to_numpy(), spellings, slice(start, stop))
 
-    @cached_property
+    @classmethod
+    def of(cls, texts: list[str]) -> "Cells":
+        return next(cls.of_each([pa.array(texts, TEXT)], len(texts)))
+
+    @classmethod
+    def as_they_come(cls, column: pa.Array) -> "Cells":
+        """Unless the column is a dictionary already, each row has a spelling of its own."""
+        if pa.types.is_dictionary(column.type):
+            return next(cls.of_each([column], len(column)))
+        return cls(np.arange(len(column), dtype=np.int32), Spellings(column), slice(None))
+
+    @unlocked_cached_property
     def counts(self) -> NDArray[np.int64]:
         return np.bincount(self.index, minlength=len(self.distinct))
 
-    @cached_property
+    @unlocked_cached_property
+    def sizes(self) -> NDArray[np.int64]:
+        """Of each spelling, in bytes."""
+        return pc.binary_length(self.distinct).to_numpy()
+
+    @unlocked_cached_property
     def keys(self) -> list[str]:
         return [values.canonical(text) for text in self.distinct.to_pylist()]
 
@@ -96,8 +76,22 @@ class Cells:
     def matching(self, pattern: str) -> Mask:
         return self._spellings.matching(pattern)[self._own]
 
+    def equal_to(self, text: str) -> Mask:
+        return pc.equal(self.distinct, text).to_numpy(zero_copy_only=False)
+
     def texts(self, chosen: Mask, most: int | None = None) -> list[str]:
         return self.distinct.filter(chosen)[:most].to_pylist() if chosen.any() else []
+
+    def sample(self, most: int) -> list[str]:
+        """Distinct filled cells from all through the column."""
+        filled = np.flatnonzero(self.filled)
+        return self.distinct.take(filled[:: 1 + len(filled) // most]).to_pylist()
+
+    def parsed(self, chosen: Mask, parse: Callable[[str], float | None]) -> Vector:
+        """Each chosen spelling's amount. NaN for the rest."""
+        amounts = np.full(len(chosen), np.nan)
+        amounts[chosen] = np.array(list(map(parse, self.texts(chosen))), float)
+        return amounts
 
     def tally(self) -> Counter[str]:
         """How many rows hold each value, under its canonical spelling."""

@@ -10,7 +10,7 @@ from foldstack.errors import InvalidInput, quoted
 from foldstack.settings import Limits
 from foldstack.tables.names import match_names
 from foldstack.tables.reading.source import check_width
-from foldstack.tables.table import TEXT, Table, spool
+from foldstack.tables.table import Table, no_cells, spool
 
 
 def _joined(tables: Sequence[Table], limits: Limits) -> Table:
@@ -25,13 +25,15 @@ def _joined(tables: Sequence[Table], limits: Limits) -> Table:
     def batches() -> Iterator[list[pa.Array]]:
         for table, spelling in zip(tables, spellings, strict=True):
             for batch in table.raw_batches():
-                empty = pa.repeat(pa.scalar("", TEXT), len(batch))
+                empty = no_cells(len(batch))
                 own = {
                     name: table.respelt(key, batch.column(key)) for name, key in spelling.items()
                 }
                 yield [own.get(name, empty) for name in names]
 
-    whole = spool(names, batches(), tables[0].read_as.model_copy(update={"missing_values": []}))
+    whole = spool(names, batches(), tables[0].read_as)
+    for table, spelling in reversed(list(zip(tables, spellings, strict=True))):
+        whole.traits |= {name: table.traits[key] for name, key in spelling.items()}
     whole.warnings = without_repeats([warning for table in tables for warning in table.warnings])
     for name in names:
         if lacking := [str(at) for at, own in enumerate(spellings, 1) if name not in own]:

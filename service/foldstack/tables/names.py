@@ -1,10 +1,14 @@
 """Matching the column names that someone wrote to the ones that a table or model has."""
 
-from collections import defaultdict
+import re
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
 from foldstack.errors import InvalidInput, listed, quoted, suggest
 from foldstack.tables.values import tidy
+
+_BETWEEN_WORDS = re.compile(r"(?<![0-9])[-_.\s]|[-_.\s](?![0-9])")
 
 
 def match_names(wanted: Collection[str], offered: Iterable[str]) -> dict[str, str]:
@@ -31,6 +35,23 @@ def match_names(wanted: Collection[str], offered: Iterable[str]) -> dict[str, st
                     )
                 matches[name] = spellings[0]
     return matches
+
+
+def match_retyped(
+    wanted: Collection[str], offered: Collection[str], matches: dict[str, str]
+) -> dict[str, str]:
+    """Further matches, such as `Monthly Fee` for `monthly_fee`, where only one fits each way."""
+    if len(matches) >= len(offered) or not (left := [n for n in wanted if n not in matches]):
+        return {}
+    taken = set(matches.values())
+    spare = [(as_words(name), name) for name in offered if name not in taken]
+    theirs, ours = Counter(key for key, _ in spare), Counter(map(as_words, left))
+    only = {key: name for key, name in spare if theirs[key] == ours[key] == 1}
+    return {name: only[key] for name in left if (key := as_words(name)) in only}
+
+
+def as_words(name: str) -> str:
+    return _BETWEEN_WORDS.sub("", unicodedata.normalize("NFKC", name).casefold())
 
 
 def find_column(name: str, offered: Collection[str], field: str) -> str:

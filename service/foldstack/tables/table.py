@@ -1,42 +1,49 @@
 """A table of text cells, kept on disk as Parquet so that its size never has to fit in memory."""
 
+import copy
 import io
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import IO
+from itertools import chain, groupby
+from typing import IO, TypeVar
 
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from foldstack.cancellation import checkpoint
 from foldstack.contracts.base import Notice
 from foldstack.contracts.datasets import ReadAs
 from foldstack.tables.cells import Cells, columns_in_a_block
-from foldstack.tables.notation import Notation
+from foldstack.tables.notation import Habits
+from foldstack.tables.respelling import replace_cells, respell
+from foldstack.tables.text_file import TEXT, TextFile, write_text_file
+from foldstack.tables.traits import Traits
+from foldstack.threads import overlapped
 
-TEXT = pa.large_string()
-_CELLS_TO_KEEP = 500_000
-_ROW_GROUP_BYTES = 32 << 20
+R = TypeVar("R")
+
+_CELLS_TO_KEEP, _CELLS_PER_BATCH = 500_000, 200_000
+_ROWS_IN_A_PIECE = 200_000
 
 
 @dataclass
 class Table:
-    """Cells stay as the file spelt them; a notation respells a column when it is read."""
+    """Cells stay as the file spelt them; a column's habits are undone when it is read."""
 
     file: IO[bytes]
     read_as: ReadAs
     warnings: list[Notice] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._parquet = pq.ParquetFile(self.file, pre_buffer=False)
-        self.names: list[str] = self._parquet.schema_arrow.names
-        self._parquet_names = list(self.names)
-        self._notations: dict[str, Notation] = {}
+        self._text = TextFile(self.file)
+        self.names = list(self._text.names)
+        self.traits = {name: Traits() for name in self.names}
+        self.to_undo: dict[str, Habits] = {}
+        """A table that was written and reopened has none left."""
+        self._synonyms: dict[str, Mapping[str, str]] = {}
         self._read: dict[str, Cells] = {}
-        self.row_count: int = self._parquet.metadata.num_rows
+        self.row_count = self._text.row_count
         self._positions = {name: position for position, name in enumerate(self.names)}
 
     def __enter__(self) -> "Table":
@@ -51,52 +58,91 @@ class Table:
         checkpoint()
         if name not in self._read:
             self._read_around(self._positions[name])
+        self._read[name].traits = self.traits[name]
         return self._read[name]
 
-    def set_notation(self, name: str, notation: Notation) -> None:
-        self._notations[name] = notation
+    def pieces(self, name: str) -> Iterator[Cells]:
+        """`cells` for some rows at a time, so that memory does not grow with the table.
+
+        Finding the distinct cells would take longer than a search, so a spelling may come twice.
+        """
+        if self.row_count <= _ROWS_IN_A_PIECE:
+            yield self.cells(name)
+            return
+        for column in self._text.pieces(self._positions[name], _ROWS_IN_A_PIECE):
+            yield Cells.as_they_come(self.respelt(name, column))
+
+    def for_each(self, work: Callable[["Table", str], R], names: Sequence[str]) -> list[R]:
+        """The results for these columns. A large table shares them out among the cores."""
+        if self.row_count * len(self._text.names) <= _CELLS_TO_KEEP:
+            return [work(self, name) for name in names]
+
+        def for_block(block: list[str]) -> list[R]:
+            view = self.undoing({})  # With its own columns in memory.
+            return [work(view, name) for name in block]
+
+        width = columns_in_a_block(self.row_count)
+        blocks = groupby(names, lambda name: self._positions[name] // width)
+        results = overlapped(for_block, (list(block) for _, block in blocks), ahead=len(names))
+        return list(chain.from_iterable(results))
+
+    def set_habits(self, name: str, habits: Habits) -> None:
+        self.to_undo[name] = self.traits[name].habits = habits
         self._read.pop(name, None)
+
+    def undoing(self, habits: Mapping[str, Habits]) -> "Table":
+        """The same file, with some columns read another way."""
+        view = copy.copy(self)
+        view.to_undo = self.to_undo | dict(habits)
+        view._read = {name: cells for name, cells in self._read.items() if name not in habits}
+        return view
+
+    def replacing(self, synonyms: dict[str, Mapping[str, str]]) -> "Table":
+        """The same file, with some of the cells that `cells` gives put another way."""
+        view = self.undoing({name: self.to_undo.get(name, Habits()) for name in synonyms})
+        view._synonyms = synonyms
+        return view
 
     def _read_around(self, position: int) -> None:
         """Short columns are read with their neighbours, and a small table is read only once."""
         if len(self._read) * self.row_count > _CELLS_TO_KEEP:
             self._read.clear()
-        names, width = self._parquet_names, columns_in_a_block(self.row_count)
+        names, width = self._text.names, columns_in_a_block(self.row_count)
         first = position // width * width
         wanted = [
             at
             for at in range(first, first + width)
             if at < len(names) and names[at] not in self._read
         ]
-        # By position: Parquet reads a dotted name as a path into nested columns.
-        read = self._parquet.reader.read_all(wanted, use_threads=False).columns
-        columns = (
-            self.respelt(names[at], c.combine_chunks()) for at, c in zip(wanted, read, strict=True)
-        )
+        read = zip(wanted, self._text.columns(wanted), strict=True)
+        columns = (self.respelt(names[at], column) for at, column in read)
         cells = Cells.of_each(columns, self.row_count)
         self._read.update(zip((names[at] for at in wanted), cells, strict=True))
 
-    def raw_batches(self, cells_per_batch: int = 200_000) -> Iterator[pa.RecordBatch]:
-        rows = max(256, cells_per_batch // len(self.names))
-        return self._parquet.iter_batches(rows, use_threads=False)
+    def raw_batches(self, most_rows: int = _CELLS_PER_BATCH) -> Iterator[pa.RecordBatch]:
+        rows = max(256, min(most_rows, _CELLS_PER_BATCH // len(self.names)))
+        return self._text.batches(rows)
 
     def respelt(self, name: str, column: pa.Array) -> pa.Array:
-        if missing := self.read_as.missing_values:
-            gaps = pc.is_in(pc.utf8_trim_whitespace(column), pa.array(missing, TEXT))
-            column = pc.if_else(gaps, pa.scalar("", TEXT), column)
-        return self._notations[name].respell(column) if name in self._notations else column
+        habits, synonyms = self.to_undo.get(name), self._synonyms.get(name)
+        if (habits or synonyms) and pa.types.is_dictionary(column.type):
+            spellings = self.respelt(name, column.dictionary.cast(TEXT))
+            return spellings.dictionary_encode().take(column.indices)
+        if habits:
+            column = respell(column, habits)
+        return replace_cells(column, synonyms) if synonyms else column
 
     def write(self, destination: IO[bytes]) -> None:
         """Write the respelt table, which then reads the same without any notation."""
-        if not (self._notations or self.read_as.missing_values):
+        if not any(self.to_undo.values()):
             self.file.seek(0)
             shutil.copyfileobj(self.file, destination, 1 << 20)
             return
-        batches = (
-            [self.respelt(name, batch.column(name)) for name in self.names]
-            for batch in self.raw_batches()
-        )
-        _write_parquet(destination, self.names, batches)
+
+        def respelt(batch: pa.RecordBatch) -> list[pa.Array]:
+            return [self.respelt(name, batch.column(name)) for name in self.names]
+
+        write_text_file(destination, self.names, overlapped(respelt, self.raw_batches()))
 
 
 @dataclass(frozen=True)
@@ -107,47 +153,42 @@ class PackedTable:
     names: list[str]
     read_as: ReadAs
     warnings: list[Notice]
+    traits: dict[str, Traits]
 
     @classmethod
     def of(cls, table: Table) -> "PackedTable":
         table.write(file := io.BytesIO())
-        return cls(file.getvalue(), table.names, table.read_as, table.warnings)
+        return cls(file.getvalue(), table.names, table.read_as, table.warnings, table.traits)
 
     def open(self) -> Table:
-        return reopen(io.BytesIO(self.content), self.names, self.read_as, self.warnings)
+        file = io.BytesIO(self.content)
+        return reopen(file, self.names, self.read_as, self.warnings, self.traits)
 
 
-def reopen(file: IO[bytes], names: list[str], read_as: ReadAs, warnings: list[Notice]) -> Table:
+def reopen(
+    file: IO[bytes],
+    names: list[str],
+    read_as: ReadAs,
+    warnings: list[Notice],
+    traits: dict[str, Traits],
+) -> Table:
     """What `Table.write` wrote. Its cells are respelt already."""
-    table = Table(file, read_as.model_copy(update={"missing_values": []}), list(warnings))
+    table = Table(file, read_as, list(warnings))
     table.names = names
+    table.traits |= traits
     return table
+
+
+def no_cells(row_count: int) -> pa.Array:
+    return pa.repeat(pa.scalar("", TEXT), row_count)
 
 
 def spool(names: list[str], batches: Iterable[Sequence[pa.Array]], read_as: ReadAs) -> Table:
     """Gather batches of columns in a nameless temporary file, which no crash can leave behind."""
     file = tempfile.TemporaryFile()  # noqa: SIM115 - the table owns it
     try:
-        _write_parquet(file, names, batches)
+        write_text_file(file, names, batches)
     except BaseException:
         file.close()
         raise
     return Table(file, read_as)
-
-
-def _write_parquet(
-    file: IO[bytes], names: list[str], batches: Iterable[Sequence[pa.Array]]
-) -> None:
-    schema = pa.schema([(name, TEXT) for name in names])
-    with pq.ParquetWriter(file, schema, write_statistics=False) as writer:
-        pending: list[pa.RecordBatch] = []
-        size = 0
-        for columns in batches:
-            checkpoint()
-            pending.append(pa.record_batch(list(columns), schema=schema))
-            size += pending[-1].get_total_buffer_size()
-            if size > _ROW_GROUP_BYTES:
-                writer.write_table(pa.Table.from_batches(pending))
-                pending, size = [], 0
-        writer.write_table(pa.Table.from_batches(pending, schema))
-    file.flush()

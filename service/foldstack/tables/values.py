@@ -4,18 +4,19 @@ import json
 import math
 import re
 import unicodedata
-from datetime import UTC, date, datetime, time
+from datetime import date, time
 from decimal import Decimal
 from typing import Any
 
-RULES_VERSION = 1
-SECONDS_PER_DAY = 86_400
+RULES_VERSION = 2
 
 # Squares and products of larger numbers would overflow the learners' arithmetic.
 LARGEST_NUMBER = 1e30
 
 NUMBER_PATTERN = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
 _NUMBER = re.compile(NUMBER_PATTERN)
+UNIT_SPACE = "\u202f"
+"""Between a typed duration's count and its unit."""
 CURRENCY_SIGNS = "$€£¥₹₩₽₺₪"
 # What a spreadsheet's currency and percent formats put around a number when it is saved as text.
 SIGN_BEFORE = f"[-+]?[{CURRENCY_SIGNS}][ \u00a0\u202f]?"
@@ -32,24 +33,13 @@ _NO_SIGNS = str.maketrans("", "", f"{CURRENCY_SIGNS}% \u00a0\u202f")
 _RESPELLABLE = re.compile(
     r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+(?:[eE][-+]?[0-9]{1,2})?|[eE][-+][0-9]{1,2})"
 )
+TRUTH_VALUES = dict.fromkeys(("true", "yes", "y", "t", "1"), 1.0)
+TRUTH_VALUES |= dict.fromkeys(("false", "no", "n", "f", "0"), 0.0)
 _GAP_MARKERS = frozenset(
     {"?", "-", "--", ".", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "missing", "<na>"}
     | {"#n/a", "#name?", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "\\n"}
     | {"inf", "-inf", "infinity", "-infinity"}
 )
-
-CLOCK_PATTERN = r"(?:[ T,]+[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?: ?[AaPp][Mm])?)?"
-_ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
-_PART = r"([0-9]{1,4}|[A-Za-z]{3,9})"
-_DATE = re.compile(rf"{_PART}[-/. ]+{_PART}[-/., ]+([0-9]{{1,4}})({CLOCK_PATTERN})")
-_MONTH_NAMES = (
-    "january february march april may june july august september october november december"
-)
-_MONTHS = {
-    spelling: number
-    for number, name in enumerate(_MONTH_NAMES.split(), 1)
-    for spelling in (name, name[:3], name[:4])
-}
 
 
 def cell_text(value: Any) -> str:
@@ -111,51 +101,3 @@ def _parse_formatted(text: str) -> float | None:
 
 
 _FULL_WIDTH = {code + 0xFEE0: code for code in b"0123456789+-."} | {0x2212: ord("-")}
-
-
-def parse_moment(text: str, order: str | None = None) -> datetime | None:
-    """A date with an optional time. Without `order`, None for one that reads two ways."""
-    text = text.strip()
-    if _ISO_DATE.match(text):
-        try:
-            return datetime.fromisoformat(text)
-        except ValueError:
-            pass
-    if not (match := _DATE.fullmatch(text)):
-        return None
-    first, second, third, clock = match.groups()
-    if len(first) == 4 and first.isdigit():
-        orders = ["ymd"]
-    elif first.isalpha() or second.isalpha():
-        orders = ["mdy" if first.isalpha() else "dmy"]
-    elif order:
-        orders = [order]
-    else:
-        orders = ["dmy", "mdy"] if len(third) == 4 else []
-    readings = {
-        _moment(dict(zip(each, (first, second, third), strict=True)), clock) for each in orders
-    } - {None}
-    return readings.pop() if len(readings) == 1 else None
-
-
-def _moment(parts: dict[str, str], clock: str) -> datetime | None:
-    try:
-        year = int(parts["y"])
-        if len(parts["y"]) == 2:
-            year += 2000 if year < 69 else 1900  # POSIX's pivot
-        elif len(parts["y"]) != 4:
-            return None
-        hour, minute, second = [*map(int, re.findall("[0-9]+", clock)), 0, 0, 0][:3]
-        if clock.lower().endswith("m"):
-            hour = hour % 12 + 12 * clock.lower().endswith("pm")
-        month = _MONTHS.get(parts["m"].lower()) or int(parts["m"])
-        return datetime(year, month, int(parts["d"]), hour, minute, second)
-    except ValueError:
-        return None
-
-
-def parse_days(text: str) -> float | None:
-    """A date as days since 1970. One without a time zone is taken as UTC."""
-    if (moment := parse_moment(text)) is None:
-        return None
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() / SECONDS_PER_DAY

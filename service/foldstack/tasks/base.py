@@ -2,22 +2,45 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar, Self
+from enum import IntEnum
+from typing import ClassVar, Self, get_args
 
-from foldstack.arrays import Integers, Mask, Matrix, Vector
+import numpy as np
+
+from foldstack.arrays import Choices, Integers, Mask, Matrix, Targets, Vector
 from foldstack.contracts.base import Document, Notice
-from foldstack.contracts.jobs import LearningRequest
-from foldstack.contracts.models import Model
-from foldstack.contracts.recipes import Estimator, Member
+from foldstack.contracts.jobs import LearningRequest, Objective
+from foldstack.contracts.models import Model, ModelColumn
+from foldstack.contracts.recipes import Estimator, Member, Recipe
+from foldstack.contracts.reports import HEADLINE_METRICS
+from foldstack.errors import InvalidInput, listed
+from foldstack.metrics import METRICS
 from foldstack.metrics.base import Truth
 from foldstack.predictor.decisions import Decision
+from foldstack.runtime.graph import Node
 from foldstack.settings import Limits
 from foldstack.tables.cells import Cells
 
 DECISION_NOT_MET = "decision_not_met"
+_BASELINES = {
+    "bagging": Member(
+        algorithm="bagging",
+        base=Estimator(algorithm="knn"),
+        params={"max_samples": 0.5, "max_features": 0.5},
+        max_rows=50_000,
+    ),
+    "random_forest": Member(algorithm="random_forest"),
+    "adaboost": Member(algorithm="adaboost"),
+}
 
-Targets = Integers
-"""The encoded target of each row."""
+
+class Family(IntEnum):
+    """By which a library or a compiled kernel knows a loss."""
+
+    log_loss = 0
+    squared = 1
+    absolute = 2
+    tweedie = 3
 
 
 class Loss(ABC):
@@ -30,6 +53,13 @@ class Loss(ABC):
     """How many raw scores a row has."""
     link: str
     """The runtime's name for the link."""
+    family: Family
+    power: float = 0
+    """Of a Tweedie loss."""
+
+    def labels(self, targets: Targets) -> Vector:
+        """The targets as a library takes them for this family."""
+        return targets.astype(np.float64)
 
     @abstractmethod
     def truth(self, targets: Targets) -> Matrix: ...
@@ -45,26 +75,37 @@ class Loss(ABC):
         """The mean loss, and the derivative of each row's weighted loss by each of its scores."""
 
     @abstractmethod
-    def curvature(self, gradient: Matrix, truth: Matrix) -> Matrix:
-        """The second derivatives at the scores that gave this gradient, without weights."""
+    def curvature(self, scores: Matrix, gradient: Matrix, truth: Matrix) -> Matrix:
+        """The second derivatives to expect at the scores, whose gradient is without weights."""
+
+    def dispersion(self, gradient: Matrix, curvature: Matrix) -> float:
+        """The variance that noise gives the gradient, for each unit of curvature."""
+        return 1.0
 
     @abstractmethod
     def outputs(self, scores: Matrix) -> Matrix:
         """The link, from (row, score) to (row, output)."""
 
-    @abstractmethod
-    def of_outputs(self, outputs: Matrix, targets: Targets, weights: Vector | None = None) -> float:
-        """The mean loss of finished answers, given as (row, output)."""
+    def finished(self, linked: Node) -> Node:
+        """Whatever `outputs` does after the runtime's link."""
+        return linked
 
 
 class Task(ABC):
     """An instance is the task of one target column."""
 
     name: ClassVar[str]
-    default_metric: ClassVar[str]
+    stratifies_folds: ClassVar[bool]
     adaptive_combiner: ClassVar[Estimator]
     """What the presets that adapt to the time limit combine their members with."""
-    baselines: ClassVar[dict[str, Member]]
+    baselines: ClassVar[dict[str, Member]] = _BASELINES
+    """What `/compare` sets recipes against."""
+    spread_member: ClassVar[Member | None] = None
+    """What learns how far off the stack is on each row, if its answers need that."""
+
+    @property
+    def default_metric(self) -> str:
+        return HEADLINE_METRICS[self.name][0]
 
     @classmethod
     @abstractmethod
@@ -82,8 +123,32 @@ class Task(ABC):
         """The fields that a model and a report give it by."""
 
     @abstractmethod
-    def check_request(self, request: LearningRequest) -> None:
-        """Refuse options that do not suit this target."""
+    def for_request(self, request: LearningRequest) -> Self:
+        """With the request's options. It refuses those that do not suit this target."""
+
+    def check_metric(self, metric: str) -> None:
+        if (other := METRICS[metric].task) != self.name:
+            own = [name for name in get_args(Objective) if METRICS[name].task == self.name]
+            message = f"`{metric}` is for {other}, and the task is {self.name}. Use {listed(own)}."
+            raise InvalidInput.at("/metric", message)
+
+    def suited_preset(self, recipe: Recipe) -> Recipe:
+        """With this task's counterpart of each algorithm."""
+        return recipe
+
+    def suited_member(self, member: Member) -> Member:
+        """A preset's member, without the loss that it has for amounts with a long tail."""
+        params = {name: value for name, value in member.params.items() if name != "loss"}
+        return member.model_copy(update={"params": params})
+
+    @abstractmethod
+    def with_loss(self, name: str | None) -> Self:
+        """For a member that names its own. It refuses one that does not suit this target."""
+
+    @property
+    def remembered_columns(self) -> list[ModelColumn]:
+        """The target, if it is read as a column is."""
+        return []
 
     @abstractmethod
     def encode(self, name: str, cells: Cells) -> tuple[Targets, Mask, list[Notice]]:
@@ -110,6 +175,25 @@ class Task(ABC):
         """With a score for each output."""
 
     @abstractmethod
+    def loss_of(self, outputs: Matrix, targets: Targets, weights: Vector | None) -> float:
+        """What early stopping and combiners go by. Knowing nothing scores about 1."""
+
+    @abstractmethod
+    def ideal_outputs(self, targets: Targets) -> Matrix: ...
+
+    @abstractmethod
+    def vote(self, members: Sequence[Matrix]) -> Matrix:
+        """The members' outputs, put together with nothing fitted."""
+
+    def as_features(self, outputs: Node, width: int) -> Node:
+        """Members' outputs on the scale that learners expect of a feature."""
+        return outputs
+
+    def of_errors(self, outputs: Matrix, targets: Targets) -> tuple["Task", Targets]:
+        """What the `spread_member` learns."""
+        raise NotImplementedError
+
+    @abstractmethod
     def strata(self, targets: Targets) -> Integers:
         """What folds and samples keep in proportion, counted from 0."""
 
@@ -126,12 +210,8 @@ class Task(ABC):
         """Numbers for each row whose means by category describe that category."""
 
     @abstractmethod
-    def portfolio(self, preset: str, row_count: int) -> list[Member]:
-        """The members that a preset which adapts will try, most useful first."""
-
-    @abstractmethod
-    def learns_its_decision(self, request: LearningRequest) -> bool:
-        """If not, `fit_decision` does not look at the rows."""
+    def learns_its_decision(self, request: LearningRequest, width: int) -> bool:
+        """For outputs of that width. If not, `fit_decision` does not look at the rows."""
 
     @abstractmethod
     def fit_decision(
@@ -147,8 +227,8 @@ class Task(ABC):
         """The task in which models of this one and of the others can be compared."""
 
     @abstractmethod
-    def places_in(self, wider: Self) -> Integers:
-        """Where each output stands in a wider task, such as a shared one."""
+    def widened(self, outputs: Matrix, choices: Choices, wider: Self) -> tuple[Matrix, Choices]:
+        """Answers as a wider task, such as a shared one, would give them."""
 
     @abstractmethod
     def translate(self, targets: Targets, wider: Self) -> tuple[Targets, Mask]:

@@ -14,11 +14,10 @@ from foldstack.contracts.recipes import Recipe
 from foldstack.contracts.reports import Report
 from foldstack.errors import InvalidInput
 from foldstack.evaluation.cross_validated import FoldResult, judge_folds
-from foldstack.evaluation.entries import Answers, Contestant, vote_shares
+from foldstack.evaluation.entries import Answers, Contestant
 from foldstack.evaluation.report import best_member
 from foldstack.labelled.data import TrainingData
 from foldstack.labelled.folds import Fold, k_folds
-from foldstack.labelled.reading import training_rows
 from foldstack.labelled.roles import assign_roles
 from foldstack.runtime.stack import Stack
 from foldstack.stacking.cross_fit import CrossFitter, FittedMember
@@ -28,6 +27,7 @@ from foldstack.stacking.recipes import make_member_spec, make_stack_spec
 from foldstack.tables.table import Table
 from foldstack.training.context import Context
 from foldstack.training.deciding import Decider
+from foldstack.training.rows import rows_with_codes_as_categories
 from foldstack.training.stack import FittedStack, canary_rows, fit_stack, member_folds
 
 _SHARE_FOR_FITTING = 0.97
@@ -38,7 +38,7 @@ def compare(request: CompareRequest, table: Table, context: Context) -> Report:
     progress = context.progress
     progress(0.01, "reading the data")
     roles, warnings = assign_roles(table, request, context.limits)
-    rows, of_rows = training_rows(table, roles)
+    roles, rows, of_rows = rows_with_codes_as_categories(table, roles, request)
     warnings += of_rows
     seed, metric = request.seed or 0, request.metric or roles.task.default_metric
     if rows.times is not None and request.repeats > 1:
@@ -48,7 +48,9 @@ def compare(request: CompareRequest, table: Table, context: Context) -> Report:
     repeats = [k_folds(rows, request.folds, each) for each in seeds]
     if not repeats[0]:
         raise InvalidInput("The rows, groups or times are too few to cross-validate on.")
-    specs = [make_stack_spec(c.recipe, context.limits.max_members) for c in request.candidates]
+    specs = [
+        make_stack_spec(c.recipe, context.limits.max_members, rows.task) for c in request.candidates
+    ]
     folds = [fold for repeat in repeats for fold in repeat]
 
     progress(0.02, "fitting the baselines")
@@ -97,7 +99,7 @@ def _baselines(
 ) -> list[list[Contestant]]:
     """For each fold. A decision is fitted within the fold's own rows, as a candidate's is."""
     asked = (member for name, member in rows.task.baselines.items() if name in request.baselines)
-    specs, seed = list(map(make_member_spec, asked)), request.seed or 0
+    specs, seed = [make_member_spec(each, rows.task) for each in asked], request.seed or 0
 
     def cross_fitted(rows: TrainingData, folds: list[Fold]) -> list[FittedMember]:
         return CrossFitter(rows, folds, canary_rows(rows), seed, False, pool).fit_all(specs)
@@ -105,7 +107,7 @@ def _baselines(
     outer, contestants = cross_fitted(rows, folds), []
     for fold in folds:
         part, tuned_on, inner = rows, fold.held, outer  # A fixed decision ignores these.
-        if rows.task.learns_its_decision(request):
+        if rows.task.learns_its_decision(request, rows.task.outputs):
             part = rows.take(fold.fit)
             inner_folds = member_folds(Recipe(folds=_BASELINE_DECISION_FOLDS), part, seed)
             tuned_on = np.concatenate([each.held for each in inner_folds])
@@ -144,7 +146,7 @@ def _candidate(
         own = answers(members[best], scores.members[stack.member_names.index(best)])
         parts.append(Contestant(f"{name}/best_member", "best_member", "member", own))
     if "vote" in request.baselines:
-        own = answers(vote_shares(list(members.values())), vote_shares(scores.members))
+        own = answers(rows.task.vote(list(members.values())), rows.task.vote(scores.members))
         parts.append(Contestant(f"{name}/vote", "vote", "vote", own))
     rivals = [later.name for later in request.candidates[at + 1 :]] + [part.id for part in parts]
     rivals += [baseline for baseline in held.task.baselines if baseline in request.baselines]

@@ -29,11 +29,11 @@ class Decider:
     def answers(self, outputs: Matrix, decision: Decision | None = None) -> Answers:
         """Each row's choice comes from a decision that was fitted without it."""
         answers = Answers.of(decision or self.fit(outputs)[0], outputs)
-        for fit, held in self._folds:
+        learns = self._rows.task.learns_its_decision(self._request, outputs.shape[1])
+        for fit, held in self._folds if learns else ():
             answers.choices[held] = self.fit(outputs, fit)[0].choose(outputs[held])
         return answers
 
     @cached_property
     def _folds(self) -> list[Fold]:
-        learns = self._rows.task.learns_its_decision(self._request)
-        return k_folds(self._rows, _FOLDS, self._request.seed or 0) if learns else []
+        return k_folds(self._rows, _FOLDS, self._request.seed or 0)

@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from dataclasses import replace
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -9,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from foldstack.errors import FoldstackError, OutOfMemory, TrainingFailed
 from foldstack.labelled.data import TrainingData
 from foldstack.learners import LEARNERS, FitInput
+from foldstack.preprocessing.text_scores import telling_texts
 from foldstack.tasks.classification.task import Classification
 
 logger = logging.getLogger(__name__)
@@ -25,6 +27,7 @@ def prepare() -> None:
     for learner in (kind() for kind in LEARNERS.values()):
         if learner.why_unavailable() is None and learner.compiles_its_trainer:
             learner.fit(FitInput(rows, np.zeros(2, bool), seed=0, rounds=1))
+    telling_texts(replace(rows, kinds=["text", "text_bytes"]), seed=0)
 
 
 def presentable(error: Exception) -> FoldstackError:

@@ -17,15 +17,16 @@ from foldstack.labelled.repeats import REPEATED_ROWS, with_copies_grouped
 from foldstack.labelled.roles import ColumnRoles
 from foldstack.predictor.trained import Trained
 from foldstack.stacking.cross_fit import FittedMember
-from foldstack.stacking.presets import PRESETS
+from foldstack.stacking.presets import was_searched
 from foldstack.stacking.recipes import StackSpec, make_member_spec, make_stack_spec, overlay
 from foldstack.tables.names import match_names
 from foldstack.tables.table import Table
 from foldstack.tables.values import canonical
+from foldstack.tasks import task_of
 from foldstack.tasks.base import DECISION_NOT_MET
 from foldstack.training.stack import FittedStack
 
-_INHERITED = ("target", "positive_class", "group_column", "time_column", "weight_column")
+_INHERITED = ("target", "task", "positive_class", "group_column", "time_column", "weight_column")
 _DECIDES_THE_FITS = {"scheme", "folds", "holdout_share", "final_fit"}
 _SEEN_ROWS, _CHOSEN_MEMBERS = "rows_left_out", "members_chosen_on_these_rows"
 _SAID_ANEW = {
@@ -34,6 +35,7 @@ _SAID_ANEW = {
     _SEEN_ROWS,
     "weights_by_resampling",
     "class_too_small",
+    "coverage_too_high",
 }
 
 
@@ -126,7 +128,7 @@ def reusable_members(
     old, new = (each.recipe.model_dump(include=_DECIDES_THE_FITS) for each in (model, spec))
     if old != new or seed != model.seed or parent.out_of_fold is None:
         return []
-    earlier = [make_member_spec(member) for member in model.recipe.members or []]
+    earlier = [make_member_spec(member, task_of(model)) for member in model.recipe.members or []]
     reused = []
     for member in spec.members or []:
         for twin in earlier:
@@ -144,7 +146,7 @@ def unchanged_stack(
     predictor, model, kept = parent.predictor, parent.predictor.model, parent.out_of_fold
     if kept is None or kept.stack is None or len(kept.stack) != len(all_rows):
         return None
-    earlier = make_stack_spec(model.recipe, max_members=sys.maxsize)
+    earlier = make_stack_spec(model.recipe, sys.maxsize, all_rows.task)
     ours, theirs = (
         each.resolved(each.members or [], each.layers, each.combiner).model_dump(exclude={"preset"})
         for each in (spec, earlier)
@@ -165,8 +167,7 @@ def unchanged_stack(
 
 def selection_warnings(parent: Model, reused: Sequence[FittedMember]) -> list[Notice]:
     """The parent's score counts the choice of its members, and a new combiner's cannot."""
-    preset = PRESETS.get(parent.recipe.preset or "")
-    if not (reused and preset and preset.adapts_to_time_limit):
+    if not (reused and was_searched(parent.recipe)):
         return []
     message = (
         "The members were chosen on these same rows, which flatters this leaderboard a little. To "

@@ -22,12 +22,16 @@ from foldstack.search.pruning import fit_pruned
 from foldstack.search.scheme import with_scheme
 from foldstack.stacking.cross_fit import CrossFitter, FittedMember
 from foldstack.stacking.fold_fit import MemberSpec
+from foldstack.stacking.presets import was_searched
 from foldstack.stacking.recipes import StackSpec
+from foldstack.stacking.spread import with_spread
 from foldstack.stacking.upper_layers import UpperLayers, fit_upper_layers
 from foldstack.training.context import Context
 
 _ROWS_FOR_INFLUENCE = 2000
 _SHARE_OF_THE_MEMBERS = 0.95
+# Scoring more would take a search's time from fitting, and tell the combiner nothing new.
+_MOST_SCORED_ROWS = 1_000_000
 
 
 @dataclass
@@ -62,7 +66,7 @@ def fit_stack(
     `ready` members were fitted earlier on these rows and folds. `all_rows` has them and then more,
     which no member has seen, for the upper layers alone.
     """
-    spec = with_scheme(spec, rows, deadline - time.monotonic(), context.pool.width)
+    spec = with_scheme(spec, rows, deadline - time.monotonic(), context.pool.width, seed)
     folds, refit = member_folds(spec.recipe, rows, seed), spec.recipe.final_fit == "refit"
     fitter = CrossFitter(rows, folds, canary_rows(rows), seed, refit, context.pool)
     members, warnings = _members(
@@ -77,7 +81,9 @@ def fit_stack(
         members, upper = fit_pruned(spec, fitter, members)
     else:
         upper = fit_upper_layers(spec, fitter, members)
-    outputs = np.full((len(fitter.rows), rows.task.outputs), np.nan)
+    weights = _member_weights(fitter, members, upper)
+    upper = with_spread(upper, fitter, len(members))
+    outputs = np.full((len(fitter.rows), upper.outputs.shape[1]), np.nan)
     outputs[upper.scored] = upper.outputs
     specs = [member.spec for member in members]
     if rows.weights is not None:
@@ -90,7 +96,7 @@ def fit_stack(
         rows=fitter.rows,
         outputs=outputs,
         member_outputs={each.spec.name: each.out_of_fold for each in members},
-        weights=_member_weights(fitter, members, upper),
+        weights=weights,
         warnings=warnings,
     )
 
@@ -103,7 +109,7 @@ def _members(
     ready: Sequence[FittedMember],
 ) -> tuple[list[FittedMember], list[Notice]]:
     if spec.members is None:
-        planner = Planner(spec, fitter, deadline)
+        planner = Planner(spec, replace(fitter, refit=False), deadline)
         planner.run(context.progress)
         return planner.members, planner.warnings
     by_name = {each.spec.name: each for each in ready}
@@ -124,7 +130,10 @@ def member_folds(recipe: Recipe, rows: TrainingData, seed: int) -> list[Fold]:
             "The rows cannot be split into a part to fit on and a part to score. That takes "
             "several groups in `group_column`, and several distinct times in `time_column`."
         )
-    return folds
+    if not was_searched(recipe):
+        return folds
+    most = _MOST_SCORED_ROWS // len(folds)
+    return [Fold(fit, held[sample(rows.strata[held], most, seed)]) for fit, held in folds]
 
 
 def canary_rows(rows: TrainingData) -> Matrix:

@@ -5,31 +5,34 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+from foldstack.columns.adding import joined_for
 from foldstack.columns.encoder import Encoder
 from foldstack.contracts.base import Notice, without_repeats
 from foldstack.contracts.jobs import TrainRequest
 from foldstack.contracts.models import Model
 from foldstack.contracts.reports import Entry
-from foldstack.evaluation.entries import vote_shares
 from foldstack.evaluation.report import Findings, StackAnswers, best_member, judge
 from foldstack.evaluation.summary import ranked
 from foldstack.labelled.data import TrainingData, sample
 from foldstack.labelled.fingerprints import fingerprints
-from foldstack.labelled.reading import new_rows, training_rows
+from foldstack.labelled.reading import new_rows
 from foldstack.labelled.repeats import REPEATED_ROWS
 from foldstack.labelled.roles import ColumnRoles, assign_roles
 from foldstack.predictor.decisions import Decision
+from foldstack.predictor.explaining import Explainer
 from foldstack.predictor.lineage import Lineage
 from foldstack.predictor.predictor import Predictor
 from foldstack.predictor.trained import OutOfFold, Trained
+from foldstack.predictor.training_sample import TrainingSample
 from foldstack.settings import Limits
-from foldstack.stacking.presets import DEFAULT_TIME_LIMIT
+from foldstack.stacking.presets import DEFAULT_TIME_LIMIT, was_searched
 from foldstack.stacking.recipes import make_stack_spec
-from foldstack.tables.joining import as_one
 from foldstack.tables.table import Table
+from foldstack.tasks import task_of
 from foldstack.training import restacking
 from foldstack.training.context import Context
 from foldstack.training.deciding import Decider
+from foldstack.training.rows import rows_with_codes_as_categories, training_rows
 from foldstack.training.stack import FittedStack, fit_stack
 
 DEFAULT_NAME = "model"
@@ -48,12 +51,15 @@ def train(
     """
     context.progress(0.01, "reading the data")
     earlier = parent.predictor.model if parent else None
-    with as_one(tables.own, context.limits, earlier.target if earlier else request.target) as table:
+    with joined_for(earlier, tables.own, context.limits, request.target) as table:
         roles, warnings = roles_for(request, table, context.limits, earlier)
-        rows, of_rows = training_rows(table, roles)
+        if earlier:
+            rows, of_rows = training_rows(table, roles)
+        else:
+            roles, rows, of_rows = rows_with_codes_as_categories(table, roles, request)
     all_rows, of_added = _with_added(rows, tables, roles)
     warnings += of_rows + of_added
-    if request.refit or (earlier and _was_fitted_across_copies(earlier, of_rows)):
+    if earlier and (request.refit or _needs_new_members(earlier, roles, of_rows)):
         parent = None
     fitted = _fitted(request, rows, all_rows, context.part(0.03, 0.97), parent)
 
@@ -89,6 +95,10 @@ def train(
     )
     predictor = Predictor(model, fitted.graphs, fitted.canary)
     predictor.check()
+    predictor.sample = TrainingSample.of(
+        predictor.signals, fitted.rows.matrix, fitted.outputs, fitted.rows.targets
+    )
+    model.importance = report.importance = Explainer(predictor).importance()
     kept = OutOfFold(fitted.member_outputs, fitted.outputs, all_rows.targets, all_rows.positions)
     return Trained(predictor, report, kept, np.sort(fingerprints(all_rows)))
 
@@ -106,8 +116,7 @@ def roles_for(
             column.reason = reasons.get(column.name, f"{parent.id} did not have it")
         warnings = restacking.refit_warnings(parent, roles, warnings)
     else:
-        roles, warnings = ColumnRoles.of(parent), restacking.inherited_warnings(parent)
-    roles.task.check_request(request)
+        roles, warnings = ColumnRoles.of(parent, request), restacking.inherited_warnings(parent)
     return roles, warnings
 
 
@@ -128,12 +137,12 @@ def _with_added(
     return all_rows, warnings + of_seen
 
 
-def _was_fitted_across_copies(parent: Model, of_rows: list[Notice]) -> bool:
-    """In format 1 the folds parted copies, so such a model's out-of-fold outputs are too good."""
+def _needs_new_members(parent: Model, roles: ColumnRoles, of_rows: list[Notice]) -> bool:
+    """If they were fitted to another loss, or in format 1 across folds that parted copies."""
     has_copies, knew = (
         any(w.code == REPEATED_ROWS for w in ws) for ws in (of_rows, parent.warnings)
     )
-    return has_copies and not knew
+    return roles.task != task_of(parent) or (has_copies and not knew)
 
 
 def _fitted(
@@ -143,7 +152,8 @@ def _fitted(
     context: Context,
     parent: Trained | None,
 ) -> FittedStack:
-    spec, seed = make_stack_spec(request.recipe, context.limits.max_members), request.seed or 0
+    spec = make_stack_spec(request.recipe, context.limits.max_members, rows.task)
+    seed = request.seed or 0
     if parent and (unchanged := restacking.unchanged_stack(parent, spec, seed, all_rows)):
         return unchanged
     ready = restacking.reusable_members(parent, spec, seed, len(rows)) if parent else []
@@ -158,7 +168,7 @@ def _findings(
     request: TrainRequest, model_id: str, fitted: FittedStack, decision: Decision, metric: str
 ) -> tuple[Findings, int]:
     rows, shown = fitted.rows.without_columns(), fitted.scored
-    most = max(_FEWEST_REPORTED_ROWS, _MOST_REPORTED_CELLS // rows.task.outputs)
+    most = max(_FEWEST_REPORTED_ROWS, _MOST_REPORTED_CELLS // max(2, rows.task.outputs))
     shown = shown[sample(rows.strata[shown], most, 0)]
     rows = rows.take(shown)
     decider, truth = Decider(request, rows), rows.truth
@@ -167,8 +177,9 @@ def _findings(
         model_id,
         decider.answers(fitted.outputs[shown], decision),
         members,
-        decider.answers(vote_shares([each.probabilities for each in members.values()])),
+        decider.answers(rows.task.vote([each.outputs for each in members.values()])),
         fitted.weights,
         best_member(truth, members, metric),
+        members_won_on_the_rows=was_searched(fitted.recipe),
     )
     return judge(truth, [answers], metric), len(shown)

@@ -6,6 +6,7 @@ import time
 import weakref
 from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from dataclasses import fields
 from functools import partial
 from typing import Any
 
@@ -88,7 +89,9 @@ class ClusterPool(Pool):
             if earlier() is rows:
                 return address
         name = f"rows-{len(self._written)}.joblib"
-        self._folder.write(name, partial(joblib.dump, vars(rows)))
+        # Not `vars`, which would add what the rows have cached.
+        plain = {field.name: getattr(rows, field.name) for field in fields(rows)}
+        self._folder.write(name, partial(joblib.dump, plain))
         location, key = self._folder.artifacts.location, f"{self._folder.key}/{name}"
         address = Address(location, key, self._folder.checksums[name])
         self._written.append((weakref.ref(rows), address))

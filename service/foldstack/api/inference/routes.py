@@ -25,9 +25,8 @@ from foldstack.api.routes.health import check_ready
 from foldstack.api.services import App, Services
 from foldstack.columns.encoder import Faults
 from foldstack.contracts.base import Document
-from foldstack.errors import InvalidInput
+from foldstack.errors import InvalidInput, listed, quoted
 from foldstack.operations.serving import LoadedModel
-from foldstack.predictor.predictor import Predictor
 
 router = APIRouter(include_in_schema=False)
 
@@ -100,7 +99,7 @@ async def infer(request: Request, app: App) -> Response:
     seconds = check_size(
         loaded, max(t.shape[0] if t.shape else 1 for t in asked.inputs), False, app.settings
     )
-    answer = partial(_infer, app, loaded.predictor, asked, body[split:])
+    answer = partial(_infer, app, loaded, asked, body[split:])
     reply = await ticket.run(answer, lane_for(len(body), seconds))
     ticket.keep_until_sent(len(reply.body))
     return reply
@@ -114,15 +113,23 @@ async def _model(request: Request, app: Services) -> LoadedModel:
     return await app.model(name, request)
 
 
-def _infer(app: Services, predictor: Predictor, request: InferRequest, binary: bytes) -> Response:
-    options = request.parameters or Parameters()
-    rows = to_rows(request.inputs, binary, predictor.encoder.names)
-    faults = Faults(options.strict)
-    blocks = [each.outputs for each in predictor.score_rows(rows, faults, app.models.threads)]
-    outputs, warnings = predictor.decision.tensors(np.concatenate(blocks)), faults.warnings()
+def _infer(app: Services, loaded: LoadedModel, request: InferRequest, binary: bytes) -> Response:
+    predictor, options = loaded.predictor, request.parameters or Parameters()
+    decision = predictor.decision.covering(options.coverage)
+    rows = to_rows(request.inputs, binary, predictor.encoder)
+    faults, blocks = Faults(options.strict), []
+    for scores in predictor.score_rows(rows, faults, app.models.threads):
+        app.recorder.note(loaded, scores)
+        blocks.append(scores.outputs)
+    outputs, warnings = decision.tensors(np.concatenate(blocks)), faults.warnings()
+    warnings += decision.warnings()
 
     tensors, raw = [], b""
     for asked in request.outputs or [Output.model_validate({"name": name}) for name in outputs]:
+        if asked.name not in outputs:
+            raise InvalidInput(
+                f"There is no output {quoted(asked.name)}. There are {listed(outputs)}."
+            )
         own = asked.parameters.binary_data if asked.parameters else None
         tensor, data = to_output(
             asked.name, outputs[asked.name], options.binary_data_output if own is None else own

@@ -4,14 +4,15 @@ import json
 import math
 import struct
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, Field, NonNegativeInt
 
+from foldstack.columns.encoder import Encoder
 from foldstack.contracts.base import Document, Row
+from foldstack.contracts.predictions import Coverage
 from foldstack.errors import InvalidInput, listed, quoted
-from foldstack.tables.names import match_names
 
 _DTYPES = {
     "BOOL": "?",
@@ -30,6 +31,7 @@ class Parameters(BaseModel):
     binary_data_output: bool = False
     content_type: str | None = None
     strict: bool = False
+    coverage: Coverage | None = None
 
 
 class Input(BaseModel):
@@ -41,7 +43,7 @@ class Input(BaseModel):
 
 
 class Output(BaseModel):
-    name: Literal["predict", "predict_proba"]
+    name: str
     parameters: Parameters | None = None
 
 
@@ -52,7 +54,7 @@ class InferRequest(BaseModel):
     parameters: Parameters | None = None
 
 
-def to_rows(inputs: list[Input], binary: bytes, columns: list[str]) -> Iterator[Row]:
+def to_rows(inputs: list[Input], binary: bytes, encoder: Encoder) -> Iterator[Row]:
     """From a tensor per column, or from one matrix whose columns are in the model's order."""
     cells, start = {}, 0
     for tensor in inputs:
@@ -64,16 +66,18 @@ def to_rows(inputs: list[Input], binary: bytes, columns: list[str]) -> Iterator[
     if start != len(binary):
         raise InvalidInput(f"The inputs declare {start} binary bytes, and {len(binary)} came.")
 
-    first = inputs[0]
+    first, columns = inputs[0], encoder.names
     if len(inputs) == 1 and first.shape[1:] == [len(columns)]:
         by_column = [cells[first.name][at :: len(columns)] for at in range(len(columns))]
     else:
-        spelling = match_names(columns, cells)
-        if absent := [name for name in columns if name not in spelling]:
+        spelling = encoder.spelling(cells)
+        optional = encoder.optional if spelling else ()
+        if absent := [name for name in columns if name not in spelling and name not in optional]:
             raise InvalidInput(
                 f"Inputs are absent for {listed(absent)}. Send a tensor for each column, or one "
                 f"matrix of shape [rows, {len(columns)}]."
             )
+        columns = [name for name in columns if name in spelling]
         by_column = [cells[spelling[name]] for name in columns]
         if len(set(map(len, by_column))) > 1 or any(t.shape[1:] not in ([], [1]) for t in inputs):
             raise InvalidInput(

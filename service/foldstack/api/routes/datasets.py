@@ -1,9 +1,9 @@
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Request, Response
 
 from foldstack.api import deferred
 from foldstack.api.bodies import documented, file_form
 from foldstack.api.policies import Policy
-from foldstack.api.services import App, PageQuery
+from foldstack.api.services import App, PageQuery, file_reply, streamed
 from foldstack.contracts.datasets import Dataset, DatasetPage, ReadOptions
 
 router = APIRouter(tags=["datasets"])
@@ -25,6 +25,13 @@ def list_datasets(page: PageQuery, app: App) -> DatasetPage:
 @router.get("/datasets/{id}")
 def get_dataset(id: str, app: App) -> Dataset:
     return app.store.datasets.get(id)[0]
+
+
+@router.get("/datasets/{id}/file", **file_reply("text/csv", "The table.", of_a_model=False))
+@Policy(lane="heavy")
+async def get_dataset_file(id: str, app: App) -> Response:
+    """As CSV, with numbers and dates in standard form."""
+    return streamed(await deferred.dataset_csv(app.store, id), "text/csv", {})
 
 
 @router.delete("/datasets/{id}", status_code=204)

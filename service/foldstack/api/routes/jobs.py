@@ -1,15 +1,18 @@
 from fastapi import APIRouter
 
 from foldstack.api.policies import Policy
-from foldstack.api.services import App, PageQuery, Wait
-from foldstack.contracts.jobs import Job, JobPage
+from foldstack.api.services import App, NameInQuery, PageQuery, Wait
+from foldstack.contracts.jobs import Job, JobPage, JobStatus
 
 router = APIRouter(tags=["jobs"])
 
 
 @router.get("/jobs")
-def list_jobs(page: PageQuery, app: App) -> JobPage:
-    return app.store.jobs.page(page.limit, page.cursor)
+def list_jobs(
+    page: PageQuery, app: App, status: JobStatus | None = None, model: NameInQuery = None
+) -> JobPage:
+    """`model` is a name."""
+    return app.store.jobs.page(page.limit, page.cursor, status, model)
 
 
 @router.get("/jobs/{id}")
@@ -22,3 +25,9 @@ async def get_job(id: str, app: App, wait: Wait = 0) -> Job:
 def cancel_job(id: str, app: App) -> Job:
     """Stop a queued or running job. 409 if it has already succeeded or failed."""
     return app.store.jobs.cancel(id)
+
+
+@router.delete("/jobs/{id}", status_code=204)
+def delete_job(id: str, app: App) -> None:
+    """What it made stays, and its idempotency key is free again. 409 until it has ended."""
+    app.store.jobs.delete(id)

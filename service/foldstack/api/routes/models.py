@@ -1,40 +1,54 @@
 import asyncio
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from foldstack.api import deferred
 from foldstack.api.admission import in_lane
 from foldstack.api.bodies import documented, file_form, json_body
 from foldstack.api.model_document import for_model
 from foldstack.api.policies import Policy
-from foldstack.api.services import MODEL_HEADER, App, PageQuery, file_reply, streamed
-from foldstack.contracts.base import NAME_PATTERN, Document
+from foldstack.api.services import (
+    MODEL_HEADER,
+    App,
+    KeyName,
+    NameInPath,
+    NameInQuery,
+    PageQuery,
+    file_reply,
+    streamed,
+)
+from foldstack.contracts.base import Document
+from foldstack.contracts.history import ChangePage, Reason
 from foldstack.contracts.models import AliasRequest, ImportForm, Model, ModelPage
+from foldstack.contracts.monitoring import Moment
 from foldstack.operations import transfer
 from foldstack.predictor.model_file import SUFFIX
+from foldstack.store.history import Cause
 
 router = APIRouter(tags=["models"])
 
 _BYTES = "application/octet-stream"
-NameInPath = Annotated[str, Path(pattern=f"^{NAME_PATTERN}$")]
+Why = Annotated[Reason | None, Query(description="Kept in the history.")]
 
 
 @router.get("/models")
 def list_models(
     page: PageQuery,
     app: App,
-    name: Annotated[str | None, Query(pattern=f"^{NAME_PATTERN}$")] = None,
+    name: NameInQuery = None,
 ) -> ModelPage:
     return app.store.registry.page(name, page.limit, page.cursor)
 
 
 @router.post("/models", status_code=201, openapi_extra=documented(ImportForm))
 @Policy(takes_uploads=True, lane="heavy")
-async def import_model(request: Request, response: Response, app: App) -> Model:
+async def import_model(request: Request, response: Response, app: App, by: KeyName) -> Model:
     """Store a .foldstack file as the next version under its name."""
     async with file_form(request, ImportForm) as (form, upload):
-        model = await in_lane(transfer.import_model, app.store, upload.file, form.name)
+        model = await in_lane(
+            transfer.import_model, app.store, upload.file, form.name, Cause(by, form.reason)
+        )
     await asyncio.to_thread(app.models.refresh)
     response.headers["location"] = f"/models/{model.id}"
     return model
@@ -45,7 +59,8 @@ async def import_model(request: Request, response: Response, app: App) -> Model:
     **file_reply(
         "text/csv",
         "For each training row: `row`, its true `label`, the stack's `prediction` and "
-        "`probability_<class>`, and `<member>/probability_<class>`.",
+        "`probability_<class>`, and `<member>/probability_<class>`. Regression has `low`, `high` "
+        "and `<member>/value` in place of the probabilities.",
     ),
 )
 @Policy(lane="heavy")
@@ -60,9 +75,9 @@ async def get_out_of_fold(ref: str, request: Request, app: App) -> Response:
 @Policy(lane="heavy")
 async def export_model(ref: str, request: Request, app: App) -> Response:
     """The model as one file, for `POST /models` elsewhere or for `foldstack.load` in Python."""
-    predictor = await app.predictor(ref, request)
-    chunks, size = await in_lane(transfer.export_model, app.store, predictor)
-    model = predictor.model
+    loaded = await app.model(ref, request)
+    chunks, size = await in_lane(transfer.export_model, app.store, loaded)
+    model = loaded.predictor.model
     headers = {
         MODEL_HEADER: model.id,
         "content-length": str(size),
@@ -84,23 +99,53 @@ def get_model_openapi(ref: str, request: Request, app: App) -> Document:
 
 
 @router.delete("/models/{ref}", status_code=204)
-def delete_model(ref: str, app: App) -> None:
+def delete_model(ref: str, app: App, by: KeyName, reason: Why = None) -> None:
     """`ref` must be a full ID such as `churn:3`. 409 while an alias points to it."""
-    app.store.registry.delete(ref)
+    app.store.registry.delete(ref, Cause(by, reason))
     app.models.refresh()
 
 
 @router.put("/models/{name}/aliases/{alias}", openapi_extra=documented(AliasRequest))
-async def set_alias(name: NameInPath, alias: NameInPath, request: Request, app: App) -> Model:
+async def set_alias(
+    name: NameInPath, alias: NameInPath, request: Request, app: App, by: KeyName
+) -> Model:
     """Point an alias at a version. Requests switch over with none failing. 409 if it is damaged."""
-    version = (await json_body(request, AliasRequest, app.settings)).version
+    asked = await json_body(request, AliasRequest, app.settings)
+    version, cause = asked.version, Cause(by, asked.reason)
     await asyncio.to_thread(app.models.check_loads, f"{name}:{version}")
-    model = await asyncio.to_thread(app.store.registry.set_alias, name, alias, version)
+    model = await asyncio.to_thread(app.store.registry.set_alias, name, alias, version, cause)
     await asyncio.to_thread(app.models.refresh)
     return model
 
 
 @router.delete("/models/{name}/aliases/{alias}", status_code=204)
-def delete_alias(name: NameInPath, alias: NameInPath, app: App) -> None:
-    app.store.registry.delete_alias(name, alias)
+def delete_alias(
+    name: NameInPath, alias: NameInPath, app: App, by: KeyName, reason: Why = None
+) -> None:
+    app.store.registry.delete_alias(name, alias, Cause(by, reason))
     app.models.refresh()
+
+
+@router.post("/models/{name}/aliases/{alias}/rollback")
+def roll_back(
+    name: NameInPath, alias: NameInPath, app: App, by: KeyName, reason: Why = None
+) -> Model:
+    """Move an alias back to where it was before. Each further call goes back one more move."""
+    version = app.store.registry.earlier_version(name, alias)
+    app.models.check_loads(f"{name}:{version}")
+    model = app.store.registry.roll_back(name, alias, version, Cause(by, reason))
+    app.models.refresh()
+    return model
+
+
+@router.get("/models/{name}/history")
+def get_history(
+    name: NameInPath,
+    page: PageQuery,
+    app: App,
+    alias: NameInQuery = None,
+    until: Moment | None = None,
+) -> ChangePage:
+    """Newest first. With `alias` and `until`, the first entry says what was live at that time."""
+    moment = until.timestamp() if until else None
+    return app.store.history.page(name, alias, moment, page.limit, page.cursor)

@@ -6,7 +6,7 @@ from fastapi.responses import HTMLResponse
 from foldstack.api import deferred, examples
 from foldstack.api.bodies import documented, file_form, is_form, json_body
 from foldstack.api.policies import Policy
-from foldstack.api.services import App, PageQuery
+from foldstack.api.services import App, NameInQuery, PageQuery
 from foldstack.contracts.reports import EvaluateForm, EvaluateRequest, Report, ReportPage
 
 router = APIRouter(tags=["reports"])
@@ -29,8 +29,9 @@ async def evaluate(request: Request, app: App) -> Report:
 
 
 @router.get("/reports")
-def list_reports(page: PageQuery, app: App) -> ReportPage:
-    return app.store.reports.page(page.limit, page.cursor)
+def list_reports(page: PageQuery, app: App, model: NameInQuery = None) -> ReportPage:
+    """`model` is a name."""
+    return app.store.reports.page(page.limit, page.cursor, model)
 
 
 @router.get("/reports/{id}")
@@ -45,3 +46,9 @@ async def get_report_page(id: str, app: App) -> HTMLResponse:
     page = await deferred.render(report)
     policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
     return HTMLResponse(page, headers={"content-security-policy": policy})
+
+
+@router.delete("/reports/{id}", status_code=204)
+def delete_report(id: str, app: App) -> None:
+    """409 for the training report of a version that exists."""
+    app.store.reports.delete(id)

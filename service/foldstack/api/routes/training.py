@@ -5,7 +5,7 @@ from fastapi import APIRouter, Header, Request, Response
 from foldstack.api import deferred, examples
 from foldstack.api.bodies import documented, file_form, is_form, json_body
 from foldstack.api.policies import Policy
-from foldstack.api.services import App, Services, Wait
+from foldstack.api.services import App, KeyName, Services, Wait
 from foldstack.contracts.base import validated
 from foldstack.contracts.jobs import CompareRequest, Job, TrainForm, TrainRequest
 from foldstack.contracts.recipes import AlgorithmPage, PresetPage
@@ -32,21 +32,23 @@ async def train(
     request: Request,
     response: Response,
     app: App,
+    by: KeyName,
     wait: Wait = 0,
     idempotency_key: IdempotencyKey = None,
 ) -> Job:
     """Train a new version of a model.
 
-    This route also takes a multipart form with `file`, `target`, `name`, `preset`, `time_limit`,
-    the reading options of `POST /datasets`, and `config`: JSON text with any other field.
+    This route also takes a multipart form with `file`, `target`, `task`, `name`, `preset`,
+    `time_limit`, the reading options of `POST /datasets`, and `config`: JSON text with any other
+    field.
     """
     if is_form(request):
         async with file_form(request, TrainForm) as (form, upload):
             asked = _from_form(form, app)
-            job = await deferred.submit_training(app.store, asked, upload, idempotency_key)
+            job = await deferred.submit_training(app.store, asked, upload, idempotency_key, by)
     else:
         asked = await json_body(request, TrainRequest, app.settings)
-        job = await deferred.submit_training(app.store, asked, None, idempotency_key)
+        job = await deferred.submit_training(app.store, asked, None, idempotency_key, by)
     del asked  # Its rows need not stay in memory while the request waits.
     return await app.accepted(job, wait, response)
 
@@ -69,6 +71,21 @@ async def compare(
     return await app.accepted(job, wait, response)
 
 
+@router.post("/jobs/{id}/retry", responses=_JOB_REPLIES)
+@Policy(lane="heavy")
+async def retry_job(
+    id: str,
+    response: Response,
+    app: App,
+    by: KeyName,
+    wait: Wait = 0,
+    idempotency_key: IdempotencyKey = None,
+) -> Job:
+    """Queue a new job with the same request."""
+    job = await deferred.submit_again(app.store, id, idempotency_key, by)
+    return await app.accepted(job, wait, response)
+
+
 @router.get("/algorithms")
 async def list_algorithms() -> AlgorithmPage:
     return await deferred.algorithms()
@@ -83,7 +100,7 @@ def _from_form(form: TrainForm, app: Services) -> TrainRequest:
     config = parse_json((form.config or "{}").encode(), app.settings.max_json_depth, "`config`")
     if not isinstance(config, dict):
         raise InvalidInput.at("/config", "`config` must be a JSON object.")
-    fields = form.model_dump(include={"target", "name", "time_limit"}, exclude_none=True)
+    fields = form.model_dump(include={"target", "task", "name", "time_limit"}, exclude_none=True)
     request = validated(TrainRequest, config | fields)
     request.recipe.preset = form.preset or request.recipe.preset
     return request

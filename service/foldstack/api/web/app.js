@@ -1,29 +1,54 @@
-// Shows the view that the address names: #/section or #/section/id.
-import { failure, h } from "./dom.js";
-import { modelView } from "./model.js";
-import { modelsView } from "./models.js";
-import { reportsView, reportView } from "./reports.js";
-import { jobView, trainView } from "./train.js";
+// Draws the screen that the address names: #/section, #/section/item or #/section/item/tab.
+import { html } from "./html.js";
+import { askForKey, currentKey } from "./key.js";
+import { NotFound } from "./parts/layout.js";
+import { Compare } from "./screens/compare.js";
+import { Home } from "./screens/home.js";
+import { Import } from "./screens/import.js";
+import { Job, Jobs } from "./screens/jobs.js";
+import { Model } from "./screens/model.js";
+import { Report, Reports } from "./screens/reports.js";
+import { Train } from "./screens/train.js";
+import { Version } from "./screens/version.js";
+import { refresh, start } from "./store.js";
+import { render } from "./vendor/preact.js";
 
-const LISTS = new Map([["models", modelsView], ["reports", reportsView]]);
-const ITEMS = new Map([["models", modelView], ["reports", reportView], ["jobs", jobView]]);
-const main = document.querySelector("main");
+const NAVIGATION = { models: "Models", train: "Train", jobs: "Jobs", reports: "Reports" };
+const SECTIONS = new Map(Object.entries({ models: Home, train: Train, import: Import, compare: Compare, jobs: Jobs, reports: Reports }));
+const ITEMS = new Map(Object.entries({ models: Model, compare: Compare, jobs: Job, reports: Report }));
 
-async function show() {
-  const address = location.hash;
-  const [, section = "train", id] = address.split("/");
-  for (const link of document.querySelectorAll("nav a")) {
-    link.ariaCurrent = link.hash === `#/${section}` ? "page" : null;
-  }
-  // An ID goes into a path, so it may hold nothing that leads out of it.
-  const view = (/^[\w:@-]+$/.test(id ?? "") ? ITEMS : LISTS).get(section) ?? trainView;
-  const content = await view(id).catch(failure);
-  if (location.hash !== address) return;
-  main.replaceChildren(h("div", {}, content));
-  document.title = `${main.querySelector("h1, h2")?.textContent ?? "Error"} · Foldstack`;
-  main.focus({ preventScroll: true });
-  scrollTo(0, 0);
+function screenOf(section, item) {
+  if (!item) return SECTIONS.get(section);
+  // An item goes into a path, so it may hold nothing that leads out of it.
+  if (!/^[\w:@-]+$/.test(item)) return null;
+  return section === "models" && /[:@]/.test(item) ? Version : ITEMS.get(section);
 }
 
-addEventListener("hashchange", show);
-show();
+function Header({ section }) {
+  const link = ([name, text]) => html`<a href="#/${name}" aria-current=${name === section ? "page" : null}>${text}</a>`;
+  return html`<header>
+    <a class="brand" href="#/models"><img src="static/web/icon.svg" alt="" width="24" height="24" />Foldstack</a>
+    <nav aria-label="Sections">${Object.entries(NAVIGATION).map(link)}<a href="docs">API</a></nav>
+    ${currentKey() && html`<button class="quiet" onClick=${() => askForKey().then(refresh)}>Change key</button>`}
+  </header>`;
+}
+
+let drawn = null;
+
+start(() => {
+  const [, given, item = "", tab = ""] = location.hash.split("/");
+  const section = given || "models";
+  const Screen = screenOf(section, item) ?? NotFound;
+  const place = `${section}/${item}`;
+  render(
+    html`<${Header} section=${section} /><main tabindex="-1" key=${place}><${Screen} item=${item} tab=${tab} /></main>`,
+    document.querySelector("#page"),
+  );
+  const headings = [...document.querySelectorAll("h1, .tabs [aria-current]")].map((each) => each.textContent);
+  document.title = [...headings, "Foldstack"].join(" · ");
+  if (drawn && drawn !== place) {
+    document.querySelector("main").focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }
+  drawn = place;
+});

@@ -1,6 +1,7 @@
-"""One epoch of AdamW on a ReLU network, compiled so that small batches cost no Python.
+"""One epoch of AdamW on a network, compiled so that small batches cost no Python.
 
 All weights lie in one float32 vector: for each layer its (inputs, outputs) matrix, then its bias.
+After the layers come the features' scales, and the cosines' shares in their curves.
 """
 
 from typing import Any
@@ -8,8 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foldstack.arrays import Integers
+from foldstack.arrays import Integers, Vector
 from foldstack.runtime.compiled import training_kernel
+from foldstack.runtime.links import SOFTNESS
+from foldstack.tasks.base import Family
+from foldstack.tasks.regression.losses import ROUNDED_CORNER
 
 Floats = NDArray[np.float32]
 _single = np.float32
@@ -20,15 +24,106 @@ def layer_starts(sizes: Integers) -> Integers:
 
 
 def split_layers(flat: Any, sizes: Integers) -> list[tuple[Any, Any]]:
-    blocks = np.split(flat, layer_starts(sizes)[1:-1])
+    blocks = np.split(flat, layer_starts(sizes)[1:])[:-1]
     tables = [block.reshape(-1, width) for block, width in zip(blocks, sizes[1:], strict=True)]
     return [(table[:-1], table[-1]) for table in tables]
 
 
 @training_kernel
+def _set_slopes(scores: Floats, label: float, family: int, power: float, batch_size: int) -> None:
+    """In place of one row's scores, its share of the gradient of the batch's loss."""
+    if family == Family.log_loss:
+        top, total = scores.max(), _single(0)
+        for at in range(len(scores)):
+            scores[at] = np.exp(max(scores[at] - top, _single(-20)))
+            total += scores[at]
+        for at in range(len(scores)):
+            scores[at] = (scores[at] / total - (at == label)) / batch_size
+        return
+    slope = scores[0] - label
+    if family == Family.absolute:
+        slope /= np.sqrt(slope**2 + ROUNDED_CORNER**2)
+    elif family == Family.tweedie:
+        score = min(max(scores[0], -10.0), 10.0)
+        slope = (np.exp(score) - label) * np.exp((1 - power) * score)
+    scores[0] = slope / batch_size
+
+
+@training_kernel
+def _gather(
+    features: Floats, places: Floats, batch: Integers, scales: Floats, heights: Floats
+) -> Floats:
+    """The batch's features, scaled, and then their curves."""
+    plain, curves = features.shape[1], heights.shape[1] // max(1, places.shape[1])
+    inputs = np.empty((len(batch), plain + heights.shape[1]), _single)
+    for row in range(len(batch)):
+        line, own = inputs[row], features[batch[row]]
+        for at in range(plain):
+            line[at] = own[at] * scales[at]
+        for column in range(places.shape[1]):
+            place = places[batch[row], column]
+            knot = np.uint64(min(int(place), len(heights) - 2))
+            share, low, high = place - _single(knot), heights[knot], heights[knot + np.uint64(1)]
+            for curve in range(curves):
+                spot = np.uint64(column * curves + curve)
+                line[np.uint64(plain) + spot] = low[spot] + share * (high[spot] - low[spot])
+    return inputs
+
+
+@training_kernel
+def _scatter(
+    features: Floats,
+    places: Floats,
+    batch: Integers,
+    errors: Floats,
+    by_scale: Floats,
+    by_height: Floats,
+) -> None:
+    """The gradient through `_gather`."""
+    plain, curves = features.shape[1], by_height.shape[1] // max(1, places.shape[1])
+    by_scale[:], by_height[:] = 0, 0
+    for row in range(len(batch)):
+        line, own = errors[row], features[batch[row]]
+        for at in range(plain):
+            by_scale[at] += own[at] * line[at]
+        for column in range(places.shape[1]):
+            place = places[batch[row], column]
+            knot = np.uint64(min(int(place), len(by_height) - 2))
+            share, low, high = (
+                place - _single(knot),
+                by_height[knot],
+                by_height[knot + np.uint64(1)],
+            )
+            for curve in range(curves):
+                spot = np.uint64(column * curves + curve)
+                error = line[np.uint64(plain) + spot]
+                low[spot] += error - share * error
+                high[spot] += share * error
+
+
+@training_kernel
+def _activate(scores: Floats, bias: Floats, mask: Floats, slopes: Floats, smooth: bool) -> None:
+    if smooth:
+        for at in range(len(scores)):
+            score = scores[at] + bias[at]
+            shrink = _single(1) / np.sqrt(_single(SOFTNESS) + score * score)
+            gate = _single(0.5) + _single(0.5) * score * shrink
+            scores[at] = score * gate * mask[at]
+            gate_slope = _single(SOFTNESS / 2) * shrink * shrink * shrink
+            slopes[at] = (gate + score * gate_slope) * mask[at]
+        return
+    for at in range(len(scores)):
+        score = scores[at] + bias[at]
+        slopes[at] = mask[at] if score > 0 else _single(0)
+        scores[at] = score * slopes[at]
+
+
+@training_kernel
 def run_epoch(
     features: Floats,
-    labels: Integers,
+    places: Floats,
+    basis: Floats,
+    labels: Vector,
     order: Integers,
     sizes: Integers,
     starts: Integers,
@@ -39,49 +134,43 @@ def run_epoch(
     rate: float,
     decay: float,
     memory: float,
+    scaling: float,
+    smooth: bool,
+    family: int,
+    power: float,
 ) -> int:
     """`state` has four lines: the weights, Adam's two moments, and the weights' running mean.
 
     Dropout reads its factors from a random place in `masks`, which is cheaper than drawing them.
-    The last entry is the factor of a unit that is kept.
     """
     weights, first, second, average = state[0], state[1], state[2], state[3]
-    gradient = np.empty_like(weights)
-    layers = len(sizes) - 1
+    gradient = np.zeros_like(weights)
+    layers, scales_at, cosines_at = len(sizes) - 1, starts[-1], starts[-1] + features.shape[1]
+    heights = np.zeros((len(basis), sizes[0] - features.shape[1]), _single)
     for begin in range(0, len(order), batch_size):
         batch = order[begin : begin + batch_size]
         step += 1
-        inputs = np.empty((len(batch), sizes[0]), _single)
-        for row in range(len(batch)):
-            for at in range(sizes[0]):
-                inputs[row, at] = features[batch[row], at]
-        values = [inputs]
+        if heights.size:
+            np.dot(basis, weights[cosines_at:].reshape(basis.shape[1], -1), heights)
+        scales = _single(1) + _single(scaling) * weights[scales_at:cosines_at]
+        values, slopes = [_gather(features, places, batch, scales, heights)], [heights]
         for layer in range(layers):
             width, middle = sizes[layer + 1], starts[layer + 1] - sizes[layer + 1]
             scores = values[layer] @ weights[starts[layer] : middle].reshape(-1, width)
             bias = weights[middle : middle + width]
+            values.append(scores)
+            slopes.append(np.empty_like(scores))
             for row in range(len(batch)):
-                line = scores[row]
                 if layer == layers - 1:
                     for at in range(width):
-                        line[at] += bias[at]
+                        scores[row, at] += bias[at]
                     continue
                 place = (batch[row] * 7919 + step * 104_729 + layer * 613) % (len(masks) - width)
-                mask = masks[place : place + width]
-                for at in range(width):
-                    line[at] = max(line[at] + bias[at], _single(0)) * mask[at]
-            values.append(scores)
+                _activate(scores[row], bias, masks[place : place + width], slopes[-1][row], smooth)
 
         errors = values[layers]
         for row in range(len(batch)):
-            line = errors[row]
-            top, total = line.max(), _single(0)
-            for at in range(len(line)):
-                line[at] = np.exp(max(line[at] - top, _single(-20)))
-                total += line[at]
-            for at in range(len(line)):
-                line[at] = (line[at] / total - (at == labels[batch[row]])) / batch_size
-        kept = masks[-1]
+            _set_slopes(errors[row], labels[batch[row]], family, power, batch_size)
         for layer in range(layers - 1, -1, -1):
             width, middle = sizes[layer + 1], starts[layer + 1] - sizes[layer + 1]
             np.dot(values[layer].T, errors, gradient[starts[layer] : middle].reshape(-1, width))
@@ -90,11 +179,16 @@ def run_epoch(
             for row in range(len(batch)):
                 for at in range(width):
                     bias[at] += errors[row, at]
-            if layer:
+            if layer or scaling or heights.size:
                 errors = errors @ weights[starts[layer] : middle].reshape(-1, width).T
-                flat, active = errors.reshape(-1), values[layer].reshape(-1)
+            if layer:
+                flat, own = errors.reshape(-1), slopes[layer].reshape(-1)
                 for at in range(len(flat)):
-                    flat[at] *= kept if active[at] > 0 else _single(0)
+                    flat[at] *= own[at]
+        if scaling or heights.size:
+            _scatter(features, places, batch, errors, gradient[scales_at:cosines_at], heights)
+        if heights.size:
+            np.dot(basis.T, heights, gradient[cosines_at:].reshape(basis.shape[1], -1))
 
         stride = _single(rate * np.sqrt(1 - 0.99**step) / (1 - 0.9**step))
         shrink = _single(1 - rate * decay)

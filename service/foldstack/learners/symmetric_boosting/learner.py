@@ -1,20 +1,24 @@
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from pydantic import Field
 from scipy.special import expit
 
 from foldstack.arrays import Integers, Matrix, Vector
-from foldstack.labelled.data import TrainingData
 from foldstack.learners.base import (
+    AMOUNTS,
+    LARGER,
+    Changes,
     FitInput,
     History,
+    LossLearner,
     SeededLearner,
     StagedModel,
 )
 from foldstack.learners.cost import Cost, hurried_rate
 from foldstack.learners.symmetric_boosting import training
+from foldstack.learners.symmetric_boosting.progress import Odds, Progress, Scores
 from foldstack.preprocessing.size import FoldSize
 from foldstack.runtime.graph import Node
 from foldstack.tasks.base import Loss
@@ -46,38 +50,26 @@ class _Ensemble(StagedModel):
         arrays = {
             name: getattr(self, name) for name in ("features", "thresholds", "values", "bias")
         }
-        return features.then("symmetric_trees", **arrays, link=self.loss.link)
+        return self.loss.finished(features.then("symmetric_trees", **arrays, link=self.loss.link))
 
 
-class _Progress:
-    """Binned rows, with the odds and errors that the trees so far give them."""
-
-    def __init__(self, rows: TrainingData, cuts: list[Vector], bias: Vector) -> None:
-        self.bins = np.empty((len(cuts), len(rows)), np.uint8)
-        for at, (values, own) in enumerate(zip(rows.matrix.T, cuts, strict=True)):
-            self.bins[at] = np.where(np.isnan(values), 0, np.searchsorted(own, values))
-        self.labels, self.odds = rows.targets, np.ones((len(rows), len(bias)))
-        self.weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-        self.errors = np.empty_like(self.odds)
-        self.add(np.zeros(len(rows), np.uint8), bias[None])
-
-    def add(self, leaves: training.Bins, values: Matrix) -> None:
-        training.advance(leaves, values, self.odds, self.labels, self.errors)
-
-    def log_loss(self) -> float:
-        """From the errors that the kernel keeps, which costs less than the task's loss would."""
-        own = self.labels if self.errors.shape[1] > 1 else 0
-        shortfall = np.abs(self.errors[np.arange(len(self.labels)), own])
-        return float(-np.log(np.maximum(1 - shortfall, 1e-15)) @ self.weights / self.weights.sum())
-
-
-class SymmetricBoosting(SeededLearner):
+class SymmetricBoosting(LossLearner, SeededLearner):
     """Boosted trees that ask one question per level, with one tree per round for all classes."""
 
     algorithm = "symmetric_boosting"
     preprocessing = "ordinal"
     routes_gaps = takes_weights = True
     compiles_its_trainer = True
+    progress: ClassVar[type[Progress]] = Odds
+    changes: ClassVar[Changes] = {
+        LARGER: {"max_depth": 4 / 3},
+        "slower": {"learning_rate": 0.5, "n_estimators": 2},
+        "stricter": {"reg_lambda": 5},
+        "smaller": {"max_depth": 2 / 3},
+        "finer": {"max_bin": 3},
+        "looser": {"reg_lambda": 0.2, "randomness": 0.3},
+        "sparser": {"colsample_bytree": 0.5},
+    }
 
     n_estimators: int = Field(500, ge=1, le=20_000)
     early_stopping: bool = True
@@ -87,6 +79,7 @@ class SymmetricBoosting(SeededLearner):
     max_bin: int = Field(64, ge=2, le=254)
     reg_lambda: float = Field(3.0, ge=1e-3, le=1e6)
     newton_steps: int = Field(8, ge=1, le=20)
+    """For classes."""
     randomness: float = Field(1.0, ge=0, le=100)
     """The noise in the choice of splits."""
     subsample: float = Field(0.8, ge=0.1, le=1)
@@ -107,13 +100,16 @@ class SymmetricBoosting(SeededLearner):
         rate = hurried_rate(self.learning_rate, self.n_estimators, affordable_rounds)
         return self.model_copy(update={"learning_rate": rate})
 
+    def wants_to_grow(self, rounds: int) -> bool:
+        return rounds > 0.9 * self.n_estimators
+
     def fit(self, given: FitInput) -> StagedModel:
         rows, random = given.rows, np.random.default_rng(self.seed(given))
         cuts = [_cuts(values, self.max_bin) for values in rows.matrix.T]
         bin_counts = np.array([len(each) + 1 for each in cuts])
         bias = rows.task.loss.starting_scores(rows.targets, rows.weights)
-        fitted = _Progress(rows, cuts, bias)
-        held = _Progress(given.validation, cuts, bias) if given.validation else None
+        fitted = self.progress(rows, cuts, bias)
+        held = self.progress(given.validation, cuts, bias) if given.validation else None
         width = int(np.clip(round(len(cuts) * self.colsample_bytree), 1, _MOST_FEATURES_PER_TREE))
         noise = random.standard_normal(4 * self.max_depth * width * bin_counts.max())
 
@@ -144,24 +140,23 @@ class SymmetricBoosting(SeededLearner):
                 jitter,
             )
             leaves = training.leaves_of(fitted.bins, splits)
-            values = self.learning_rate * training.leaf_values(
-                leaves,
-                2**self.max_depth,
-                fitted.odds,
-                rows.targets,
-                fitted.weights,
-                self.reg_lambda,
-                self.newton_steps,
+            values = self.learning_rate * fitted.leaf_values(
+                leaves, 2**self.max_depth, self.reg_lambda, self.newton_steps
             )
             fitted.add(leaves, values)
             trees.append((splits[:, 0], [cuts[f][b] for f, b in splits.tolist()], values))
             if held:
                 held.add(training.leaves_of(held.bins, splits), values)
-                history.record(round_, held.log_loss())
+                history.record(round_, held.loss())
                 if history.is_over(round_, given.deadline):
                     break
         features, thresholds, values = map(np.array, zip(*trees, strict=True))
         return _Ensemble(features, thresholds, values, bias, rows.task.loss, history)
+
+
+class _SymmetricAmounts(SymmetricBoosting):
+    tasks = AMOUNTS
+    progress = Scores
 
 
 def _cuts(values: Vector, most: int) -> Vector:

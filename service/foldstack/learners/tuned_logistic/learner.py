@@ -1,20 +1,26 @@
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
+from scipy.sparse import issparse
 
 from foldstack.arrays import Matrix
 from foldstack.labelled.data import sample
 from foldstack.learners.base import (
+    AMOUNTS,
+    LARGER,
+    Changes,
     FitInput,
     Learner,
+    LossLearner,
     SeededLearner,
     StagedModel,
 )
 from foldstack.learners.cost import Cost, rotation_seconds
 from foldstack.learners.feature_scaling import relevance_scales, whitening
-from foldstack.learners.tuned_logistic.penalty_path import Path, follow_path
+from foldstack.learners.tuned_logistic import length_scales
+from foldstack.learners.tuned_logistic.penalty_path import Path, follow_path, follow_sparse_path
 from foldstack.preprocessing.size import FoldSize
 from foldstack.runtime.graph import Node
 
@@ -24,7 +30,7 @@ class _PathLearner(Learner):
     takes_weights = True
 
     focus: float = Field(0, ge=0, le=2)
-    """How much more the features that separate the classes count than the rest."""
+    """How much more the features that tell the target count than the rest."""
 
     @property
     def stops_early(self) -> bool:
@@ -40,10 +46,19 @@ class TunedLogistic(_PathLearner):
     """Logistic regression with the L2 penalty that does best over all the folds."""
 
     algorithm = "tuned_logistic"
+    takes_sparse = True
+
+    def cost(self, size: FoldSize, rows: int, width: int) -> Cost:
+        if not size.terms:
+            return super().cost(size, rows, width)
+        per_step = rows * (size.terms + width) * (2e-9 + size.scores * 2e-9) + 1e-3
+        return Cost(rows * size.terms * 1e-7, 15 * per_step, 4, 7)
 
     def fit(self, given: FitInput) -> StagedModel:
         features, scales = given.rows.matrix, relevance_scales(given.rows, self.focus)
         held = given.validation.matrix if given.validation else None
+        if issparse(features):
+            return follow_sparse_path(given, held, scales)
         if features.shape[1] <= len(features):
             return follow_path(given, features, held, np.diag(scales))
         # With more features than rows, the weights lie in the span of the rows.
@@ -54,6 +69,13 @@ class TunedLogistic(_PathLearner):
         for round_, weights in path.weights_by_round.items():
             path.weights_by_round[round_] = np.vstack([span @ weights[:-1], weights[-1]])
         return path
+
+
+class Ridge(LossLearner, TunedLogistic):
+    """A linear model of an amount, with the L2 penalty that does best over all the folds."""
+
+    algorithm = "ridge"
+    tasks = AMOUNTS
 
 
 @dataclass
@@ -100,15 +122,19 @@ class _KernelModel(StagedModel):
             shape=similarities.shape,
             gamma=similarities.gamma,
         )
-        return scores.dense(
-            np.eye(weights.shape[1]), weights[-1], self.path.task.symmetric_loss.link
-        )
+        loss = self.path.task.symmetric_loss
+        return loss.finished(scores.dense(np.eye(weights.shape[1]), weights[-1], loss.link))
 
 
 class KernelLogistic(_PathLearner, SeededLearner):
     """Logistic regression on a row's similarity to landmark rows, with its penalty tuned."""
 
     algorithm = "kernel_logistic"
+    changes: ClassVar[Changes] = {
+        "finer": {"gamma": 3},
+        LARGER: {"landmarks": 1.9},
+        "coarser": {"gamma": 1 / 3},
+    }
 
     kernel: Literal["matern", "rbf"] = "matern"
     gamma: float = Field(1.0, ge=1e-3, le=1e3)
@@ -116,12 +142,17 @@ class KernelLogistic(_PathLearner, SeededLearner):
     landmarks: int = Field(400, ge=2, le=3000)
     whitening: float = Field(0, ge=0, le=1)
     """How far correlated features are decorrelated first."""
+    learn_scales: bool = False
+    """Find how much each feature counts in the distance, in place of `focus` and `whitening`."""
 
     def cost(self, size: FoldSize, rows: int, width: int) -> Cost:
         landmarks = min(rows, self.landmarks)
         path = super().cost(size, rows, landmarks)
         similarities = (rows + 2 * size.held_rows) * landmarks * (3e-8 + width * 1e-10)
         stretching = rotation_seconds(rows, width, width) if self.whitening or self.focus else 0
+        if self.learn_scales:
+            pairs = min(rows, length_scales.MOST_ROWS) ** 2
+            stretching = length_scales.STEPS * pairs * (7e-8 + width * 2e-10)
         return replace(path, fixed=path.fixed + similarities + stretching)
 
     def cells_per_row(self, width: int) -> int:
@@ -132,9 +163,11 @@ class KernelLogistic(_PathLearner, SeededLearner):
         stretch = np.diag(relevance_scales(rows, self.focus))
         if self.whitening:
             stretch = whitening(rows, self.whitening) @ stretch
+        if self.learn_scales:
+            stretch = np.diag(length_scales.likeliest_scales(rows, self.seed(given)))
         points = rows.matrix @ stretch
         landmarks = np.unique(points[sample(rows.strata, self.landmarks, self.seed(given))], axis=0)
-        gamma = self.gamma / max(points.var(axis=0).sum(), 1e-12)
+        gamma = self.gamma / (1 if self.learn_scales else max(points.var(axis=0).sum(), 1e-12))
         similarities = _Similarities(stretch, landmarks, self.kernel, gamma)
         # Nystrom's basis, in which the plain L2 penalty is the kernel's own.
         among = similarities.of_stretched(landmarks) + 1e-7 * np.eye(len(landmarks))
@@ -142,3 +175,10 @@ class KernelLogistic(_PathLearner, SeededLearner):
         held = similarities(given.validation.matrix) if given.validation else None
         path = follow_path(given, similarities.of_stretched(points), held, basis)
         return _KernelModel(similarities, path)
+
+
+class KernelRidge(LossLearner, KernelLogistic):
+    """Ridge regression on a row's similarity to landmark rows, with its penalty tuned."""
+
+    algorithm = "kernel_ridge"
+    tasks = AMOUNTS

@@ -1,4 +1,4 @@
-"""Logistic regression along a path of ever weaker penalties.
+"""A linear model along a path of ever weaker penalties.
 
 Each penalty is a round, so the early stopping that picks a number of trees over all folds picks
 the penalty too, with no inner search.
@@ -7,6 +7,7 @@ the penalty too, with no inner search.
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import minimize
 
 from foldstack.arrays import Matrix, Vector
@@ -21,6 +22,12 @@ from foldstack.tasks.base import Task
 
 MOST_ROUNDS = 22
 _FIRST_PENALTY, _EASING = 0.5, 2.0
+_FIRST_PENALTY_OF_TERMS = 2.0
+# A text's terms have a length of 1 together, and each other feature has about that alone.
+_SCALE_BESIDE_TERMS = 0.15
+_DENSE_SOLVER = {"method": "L-BFGS-B", "options": {"maxiter": 40, "ftol": 2e-6, "gtol": 1e-5}}
+# With so many weights, L-BFGS would spend most of its time on its own history.
+_SPARSE_SOLVER = {"method": "CG", "options": {"maxiter": 8}}
 
 
 @dataclass
@@ -42,12 +49,12 @@ class Path(StagedModel):
         return self.task.symmetric_loss.outputs(features @ self.weights[:-1] + self.weights[-1])
 
     def export(self, features: Node) -> Node:
-        return features.dense(self.weights[:-1], self.weights[-1], self.task.symmetric_loss.link)
+        loss = self.task.symmetric_loss
+        return loss.finished(features.dense(self.weights[:-1], self.weights[-1], loss.link))
 
 
 def follow_path(given: FitInput, features: Matrix, held: Matrix | None, basis: Matrix) -> Path:
     """The penalty is on the coordinates in `basis`, and the weights are for the features."""
-    task, loss = given.rows.task, given.rows.task.loss
     centre = features.mean(axis=0)
     centred = features - centre
     # On the principal axes the curvature is nearly diagonal, so the solver needs few steps.
@@ -58,6 +65,32 @@ def follow_path(given: FitInput, features: Matrix, held: Matrix | None, basis: M
     del centred
     penalty = _FIRST_PENALTY * variances.max(initial=0)
 
+    return _descend(given, design, held, variances, penalty, axes, centre)
+
+
+def follow_sparse_path(given: FitInput, held: Matrix | None, scales: Vector) -> Path:
+    """Terms are too many to be centred or turned."""
+    features = given.rows.matrix
+    others = scales[: len(given.categorical)]
+    others[:] = _SCALE_BESIDE_TERMS * others.clip(max=1)
+    design = sparse.hstack([features, sparse.csr_array(np.ones((len(given.rows), 1)))], "csr")
+    design.data *= np.append(scales, 1)[design.indices]
+    squares = np.bincount(design.indices, design.data**2)[:-1] / len(given.rows)
+    penalty, axes = _FIRST_PENALTY_OF_TERMS / len(given.rows), sparse.diags_array(scales)
+    return _descend(given, design, held, squares, penalty, axes, np.zeros(len(scales)))
+
+
+def _descend(
+    given: FitInput,
+    design: Matrix,
+    held: Matrix | None,
+    variances: Vector,
+    penalty: float,
+    axes: Matrix,
+    centre: Vector,
+) -> Path:
+    """`design` has the features less `centre` on these axes, and then a column of ones."""
+    task, loss = given.rows.task, given.rows.task.loss
     path = Path(task)
     solution = np.zeros((design.shape[1], loss.scores))
     for round_ in range(1, (given.rounds or MOST_ROUNDS) + 1):
@@ -82,17 +115,15 @@ def _solve(
     def at(weights: Matrix, row_weights: Vector | None) -> tuple[float, Matrix]:
         return loss.with_gradient(np.ascontiguousarray((design @ weights).T), truth, row_weights)
 
-    curvature = max(loss.curvature(at(start, None)[1], truth).mean(), 1e-4)
+    curvature = max(loss.curvature((design @ start).T, at(start, None)[1], truth).mean(), 1e-4)
     scale = 1 / np.sqrt(curvature * np.append(variances, 1)[:, None] + penalties)
 
     def loss_and_slope(flat: Vector) -> tuple[float, Vector]:
         weights = flat.reshape(start.shape) * scale
         value, gradient = at(weights, rows.weights)
-        slope = (gradient @ design).T / len(design) + penalties * weights
+        slope = (gradient @ design).T / len(rows) + penalties * weights
         return value + (penalties * weights**2).sum() / 2, (slope * scale).ravel()
 
-    options = {"maxiter": 40, "ftol": 2e-6, "gtol": 1e-5}
-    found = minimize(
-        loss_and_slope, (start / scale).ravel(), jac=True, method="L-BFGS-B", options=options
-    )
+    solver = _SPARSE_SOLVER if sparse.issparse(design) else _DENSE_SOLVER
+    found = minimize(loss_and_slope, (start / scale).ravel(), jac=True, **solver)
     return found.x.reshape(start.shape) * scale

@@ -1,13 +1,12 @@
 """One reader for every route that takes a table. The content tells the format, not the name."""
 
-import gzip
 import io
 import re
 import sys
 import tempfile
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from itertools import compress, filterfalse, islice
 from typing import IO
 
 import chardet
@@ -17,9 +16,13 @@ from foldstack.contracts.base import Notice, Row
 from foldstack.contracts.datasets import ReadAs, ReadOptions
 from foldstack.errors import InvalidInput, UnreadableFile, quoted
 from foldstack.settings import Limits
+from foldstack.tables.notation import Habits
 from foldstack.tables.reading import delimited, frames, records, typed, workbook
 from foldstack.tables.reading.notation_guessing import settle_notations
+from foldstack.tables.reading.packed import ZIP_MAGIC, magic_of, unpack
 from foldstack.tables.reading.source import Source, column_names, unpacks_too_large
+from foldstack.tables.reading.unnesting import may_hold_objects, unnested
+from foldstack.tables.searching import has_match
 from foldstack.tables.table import Table, spool
 from foldstack.tables.values import tidy
 
@@ -29,18 +32,19 @@ _GUESSABLE = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1252", "cp1251", "cp932", "cp949", "gb18030", "big5hkscs"),
 )
+_BLOCK, _TELLING_BLOCKS = 1 << 18, 4
 _JSON_START = re.compile(r'\s*(\[\s*([\[{\]]|$)|\{\s*["}])')
 _ARFF_START = re.compile(r"(?:\s|%[^\n]*\n)*+@relation\b", re.IGNORECASE)
 
 
 def read_file(file: IO[bytes], options: ReadOptions, limits: Limits) -> Table:
     with ExitStack() as cleanup:
-        compressed = _magic(file).startswith(b"\x1f\x8b")
-        if compressed:
-            file = _gunzip(file, cleanup.enter_context(tempfile.TemporaryFile()), limits)
+        unpacked = cleanup.enter_context(tempfile.TemporaryFile())
+        if compression := unpack(file, unpacked, limits):
+            file = unpacked
         try:
             source = _open(file, options, limits, cleanup)
-            source.read_as.compression = "gzip" if compressed else None
+            source.read_as.compression = compression
             return _to_table(source, options, limits)
         except UnicodeError as error:
             raise UnreadableFile(
@@ -59,30 +63,11 @@ def read_frame(frame: pa.Table, options: ReadOptions, limits: Limits) -> Table:
     return _to_table(frames.read(frame), options, unlimited)
 
 
-def _magic(file: IO[bytes]) -> bytes:
-    file.seek(0)
-    magic = file.read(8)
-    file.seek(0)
-    return magic
-
-
-def _gunzip(packed: IO[bytes], unpacked: IO[bytes], limits: Limits) -> IO[bytes]:
-    try:
-        with gzip.GzipFile(fileobj=packed, mode="rb") as stream:
-            while block := stream.read(1 << 20):
-                if unpacked.tell() + len(block) > limits.max_upload_bytes:
-                    raise unpacks_too_large(limits)
-                unpacked.write(block)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise UnreadableFile(f"The gzip file is damaged or cut short: {error}.") from None
-    return unpacked
-
-
 def _open(file: IO[bytes], options: ReadOptions, limits: Limits, cleanup: ExitStack) -> Source:
-    magic = _magic(file)
+    magic = magic_of(file)
     if not magic:
         raise UnreadableFile("The file is empty.")
-    if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    if magic.startswith((ZIP_MAGIC, b"\xd0\xcf\x11\xe0")):
         return workbook.read(file, options, limits)
     if magic.startswith(b"PAR1\x15"):
         return typed.read_parquet(file, limits)
@@ -109,8 +94,8 @@ def _open(file: IO[bytes], options: ReadOptions, limits: Limits, cleanup: ExitSt
 
 def _decode(file: IO[bytes], encoding: str | None) -> io.TextIOWrapper:
     if encoding is None:
-        content = file.read()
-        guess = chardet.detect(content, max_bytes=len(content), include_encodings=_GUESSABLE)
+        sample = _telling_sample(file)
+        guess = chardet.detect(sample, max_bytes=len(sample), include_encodings=_GUESSABLE)
         encoding = guess["encoding"]
         file.seek(0)
     if encoding is None:
@@ -124,29 +109,49 @@ def _decode(file: IO[bytes], encoding: str | None) -> io.TextIOWrapper:
         raise InvalidInput.at("/encoding", f"{quoted(encoding)} is not a text encoding.") from None
 
 
+def _telling_sample(file: IO[bytes]) -> bytes:
+    """The file's start and, however late they come, its first blocks that are not ASCII."""
+    blocks = iter(lambda: file.read(_BLOCK) + file.readline(_BLOCK), b"")
+    return b"".join([next(blocks), *islice(filterfalse(bytes.isascii, blocks), _TELLING_BLOCKS)])
+
+
 def _to_table(source: Source, options: ReadOptions, limits: Limits) -> Table:
     names = column_names(source, limits)
     source.read_as.missing_values = [tidy(marker) for marker in options.missing_values]
-    table = spool(names, _within_limit(source.batches, limits), source.read_as)
+    with_braces: set[str] = set()
+
+    def batches() -> Iterator[list[pa.Array]]:
+        for columns in _within_limit(source, limits):
+            with_braces.update(compress(names, map(may_hold_objects, columns)))
+            yield columns
+
+    table = spool(names, batches(), source.read_as)
     if not table.row_count:
         table.file.close()
         raise UnreadableFile("The table has column names but no rows.")
+    table.traits |= {names[at]: traits for at, traits in source.traits.items()}
     # A separator at the end of each line, or a margin left of the table, is no column.
     table.names = [
         name
         for name, written in zip(names, source.header, strict=True)
-        if written.strip() or table.cells(name).filled.any()
+        if written.strip() or has_match(table, name, ".")
     ]
+    table = unnested(table, with_braces, limits)
+    if markers := tuple(source.read_as.missing_values):
+        for name in table.names:
+            table.set_habits(name, Habits(markers))
     table.warnings = source.warnings
     settle_notations(table, options)
     return table
 
 
-def _within_limit(batches: Iterator[list[pa.Array]], limits: Limits) -> Iterator[list[pa.Array]]:
+def _within_limit(source: Source, limits: Limits) -> Iterator[list[pa.Array]]:
     size = 0
-    for columns in batches:
-        # A column's size counts eight bytes of offset for each cell, where a file has one.
-        size += sum(column.nbytes - 7 * len(column) for column in columns)
+    for columns in source.batches:
+        for position, column in enumerate(columns):
+            # A column's size counts eight bytes of offset for each cell, where a file has one.
+            as_text = column.nbytes - 7 * len(column)
+            size += min(as_text, source.cell_sizes.get(position, as_text) * len(column))
         if size > limits.max_upload_bytes:
             raise unpacks_too_large(limits)
         yield columns

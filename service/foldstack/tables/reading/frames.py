@@ -7,10 +7,9 @@ import pandas as pd
 import pyarrow as pa
 
 from foldstack.contracts.datasets import ReadAs
-from foldstack.errors import InvalidInput, quoted
 from foldstack.tables.reading.source import CELLS_PER_BATCH, Source
-from foldstack.tables.reading.typed import as_text
-from foldstack.tables.table import TEXT
+from foldstack.tables.reading.typed import from_arrow
+from foldstack.tables.text_file import TEXT
 from foldstack.tables.values import cell_text
 
 
@@ -27,13 +26,8 @@ def as_arrow(frame: Any) -> pa.Table:
 
 
 def read(table: pa.Table) -> Source:
-    names = table.column_names
-    batches = (
-        [_as_text(name, column) for name, column in zip(names, batch.columns, strict=True)]
-        for batch in table.to_batches(max(64, CELLS_PER_BATCH // max(1, len(names))))
-        if batch.num_rows
-    )
-    return Source(names, batches, ReadAs(format="frame"))
+    batches = table.to_batches(max(64, CELLS_PER_BATCH // max(1, table.num_columns)))
+    return from_arrow(table.schema, batches, ReadAs(format="frame"))
 
 
 def _from_pandas(column: pd.Series) -> pa.Array:
@@ -46,12 +40,3 @@ def _from_pandas(column: pd.Series) -> pa.Array:
         pass  # Such as numbers among text, which Arrow has no type for.
     cells = column.astype(object).where(column.notna(), None)
     return pa.array((cell_text(c.item() if isinstance(c, np.generic) else c) for c in cells), TEXT)
-
-
-def _as_text(name: str, column: pa.Array) -> pa.Array:
-    try:
-        return as_text(column)
-    except pa.ArrowException as error:
-        raise InvalidInput(
-            f"The column {quoted(name)} holds what is not a value ({error}). Leave it out."
-        ) from None

@@ -7,7 +7,8 @@ from foldstack.errors import UnreadableFile, listed
 from foldstack.tables.values import CURRENCY_SIGNS, is_gap_marker, parse_number
 
 _NUMBER_CHARACTERS = str.maketrans("", "", f"+-.,/:'() eET\u00a0\u202f%{CURRENCY_SIGNS}")
-_MOST_TITLE_ROWS = 30
+_MOST_TITLE_ROWS, _MOST_HEADER_ROWS = 30, 4
+_ROWS_PER_VALUE = 5
 
 
 class Head:
@@ -21,8 +22,13 @@ class Head:
         body = self.rows[len(self.rows) // 2 :]
         filled = Counter(at for row in body for at, c in row.items() if not is_gap_marker(c))
         figures = Counter(at for row in body for at, c in row.items() if is_figure(c))
-        self.width = len({at for row in body for at in row})
+        self.columns = {at for row in body for at in row}
+        self.width = len(self.columns)
         self.numeric = {at for at in figures if figures[at] > 0.6 * filled[at]}
+        distinct = Counter(at for at, _ in {pair for row in body for pair in row.items()})
+        self._closed = {
+            at for at in self.columns - self.numeric if filled[at] >= _ROWS_PER_VALUE * distinct[at]
+        }
 
     def find_header(self) -> int:
         """The position of the header among the rows."""
@@ -45,14 +51,54 @@ class Head:
             raise self._no_header(header)
         return header
 
-    def is_units_row(self, at: int) -> bool:
-        """Whether a row just below the header holds text wherever the rest hold numbers."""
-        if at + 2 >= len(self.rows):
+    def span(self, header: int) -> tuple[int, int]:
+        """The first and the last row of the header around the row that has the most names."""
+        first = last = header
+        if header and self._groups(header - 1):
+            first -= 1
+        while last - first < _MOST_HEADER_ROWS - 1 and self._is_more_header(last + 1):
+            last += 1
+        return first, last
+
+    def names(self, first: int, last: int, width: int) -> list[str] | None:
+        """Where the first row names groups of columns, and the second tells their members apart."""
+        if first == last or not self._groups(first, any_second_row=True):
+            return None
+        upper, lower = self.rows[first], self.rows[first + 1]
+        groups = [upper.get(0, "")]
+        for at in range(1, width):
+            groups.append(upper.get(at, groups[-1] if at in lower else ""))
+        sizes = Counter(groups)
+        return [
+            group if group and sizes[group] == 1 else f"{group} {lower.get(at, '')}".strip()
+            for at, group in enumerate(groups)
+        ]
+
+    def _groups(self, at: int, any_second_row: bool = False) -> bool:
+        """Whether a row is the upper of two, neither of which names every column by itself."""
+        upper, lower = self.rows[at], self.rows[at + 1]
+        is_title = len(set(upper.values())) == 1 and min(upper) <= min(lower)
+        if is_title or self._is_data(at) or self._names_all(upper):
             return False
-        cells = [cell for column, cell in self.rows[at].items() if column in self.numeric]
-        words = [cell for cell in cells if not is_gap_marker(cell)]
-        is_text = len(cells) >= 2 and bool(words) and not any(map(is_figure, cells))
-        return is_text and not self._recurring(at)
+        covered = upper.keys() | lower.keys() >= self.columns - {0}
+        merged_down = any(lower.get(column) == name for column, name in upper.items())
+        return covered and (any_second_row or merged_down or not self._names_all(lower))
+
+    def _names_all(self, row: dict[int, str]) -> bool:
+        """Data frames and sheets often leave the first column nameless."""
+        return len(set(row.values())) == len(row) and row.keys() >= self.columns - {0}
+
+    def _is_more_header(self, at: int) -> bool:
+        """Whether a row holds text wherever the rest hold numbers or a few recurring values."""
+        if at + 2 >= len(self.rows) or self._recurring(at):
+            return False
+        row = self.rows[at]
+        cells = [cell for column, cell in row.items() if column in self.numeric]
+        if any(map(is_figure, cells)):
+            return False
+        words = sum(not is_gap_marker(cell) for cell in cells)
+        signs = len(cells) + len(self._closed & row.keys())
+        return signs >= 2 if words else not self.numeric and signs >= 3
 
     def _words(self, at: int) -> set[str]:
         return {cell for cell in self.rows[at].values() if not is_figure(cell)}

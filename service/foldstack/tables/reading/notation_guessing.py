@@ -1,9 +1,10 @@
 """Working out how each column writes its numbers and dates, and saying so where it is a guess."""
 
+import re
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
-import pyarrow.compute as pc
 
 from foldstack.arrays import Mask
 from foldstack.contracts.base import Notice
@@ -11,9 +12,11 @@ from foldstack.contracts.datasets import DateOrder, ReadOptions
 from foldstack.errors import quoted
 from foldstack.tables.cell_warnings import sign_warnings
 from foldstack.tables.cells import Cells
-from foldstack.tables.notation import DateNotation, NumberNotation, number_cell
+from foldstack.tables.dates import CLOCK_PATTERN, ZONE_PATTERN, parse_moment
+from foldstack.tables.notation import DateNotation, Notation, NumberNotation, number_cell
+from foldstack.tables.searching import Found, has_match, search
 from foldstack.tables.table import Table
-from foldstack.tables.values import CLOCK_PATTERN, CURRENCY_SIGNS, parse_moment
+from foldstack.tables.values import CURRENCY_SIGNS
 
 _PLAIN = NumberNotation(".")
 _NUMBER_NOTATIONS = [
@@ -23,9 +26,17 @@ _NUMBER_NOTATIONS = [
     if decimal != thousands
 ]
 _THREE_DECIMALS = number_cell(r"[1-9][0-9]{0,2}\.[0-9]{3}")
+_MARKED = number_cell(f"[0-9]+[^0-9].*[0-9Mm](?:{ZONE_PATTERN})?")
+_SIGNS = f"{CURRENCY_SIGNS}%"
+_DATES_TO_TRY = 5000
 _SHORT_DATE = (
     r"^(?:[0-9]{1,2}/[0-9]{1,2}/[0-9]{2}|[0-9]{2}-[0-9]{2}-[0-9]{2}|[0-9]{2}\.[0-9]{2}\.[0-9]{2}"
-    rf"|[0-9]{{1,2}}[-/.][0-9]{{1,2}}[-/.][0-9]{{4}}){CLOCK_PATTERN}$"
+    rf"|[0-9]{{1,2}}[-/.][0-9]{{1,2}}[-/.][0-9]{{4}}){CLOCK_PATTERN}"
+    rf"(?:{ZONE_PATTERN})?$"
+)
+_SHORT_YEAR = (
+    r"^(?:[0-9]{1,2}[-/. ]+[0-9]{1,2}[-/. ]|[0-9]{1,2}[-/. ]*[A-Za-z]{3,9}[-/. ]?"
+    r"|[A-Za-z]{3,9}(?: [0-9]{1,2},? |-))[0-9]{2}(?:$|[ :])"
 )
 _ORDERS: dict[DateOrder, str] = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
@@ -35,79 +46,114 @@ class _Readings:
     """The readings that suit a column equally well, and a cell on which they differ."""
 
     name: str
-    example: str
-    row: int
+    telling: Found
     numbers: list[NumberNotation]
     dates: list[DateOrder]
 
 
 def settle_notations(table: Table, options: ReadOptions) -> None:
-    found, signed = [], []
-    for name in table.names:
-        cells = table.cells(name)
-        found.append(_readings(name, cells, options))
-        if cells.matching(f"[{CURRENCY_SIGNS}%]").any():
-            signed.append(name)
-    _settle_numbers(table, [each for each in found if each and each.numbers], options)
-    _settle_dates(table, [each for each in found if each and each.dates])
-    for name in signed:
-        table.warnings += sign_warnings(name, table.cells(name))
+    surveys = table.for_each(partial(_survey, options), table.names)
+    found = [readings for readings, _ in surveys if readings]
+    _settle_numbers(table, [each for each in found if each.numbers], options)
+    _settle_dates(table, [each for each in found if each.dates])
+    signed = [name for name, (_, has_signs) in zip(table.names, surveys, strict=True) if has_signs]
+    for warnings in table.for_each(_sign_warnings, signed):
+        table.warnings += warnings
 
 
-def _readings(name: str, cells: Cells, options: ReadOptions) -> _Readings | None:
-    marked = cells.matching(number_cell("[0-9]+[^0-9].*[0-9Mm]"))
-    if not marked.any() or _are_ranges(cells):
-        return None
-    filled = cells.counts[cells.filled].sum()
-    dated = cells.matching(_SHORT_DATE)
-    if cells.counts[dated].sum() > filled / 4:
-        orders, telling = _date_orders(cells.texts(dated, 5000), options)
-        return _readings_at(
-            name, cells, pc.equal(cells.distinct, telling).to_numpy(False), [], orders
-        )
+def _survey(options: ReadOptions, table: Table, name: str) -> tuple[_Readings | None, bool]:
+    """The column's readings, and whether it has signs. Most columns need this one pass alone."""
+    found, traits = search(table, name, _clues), table.traits[name]
+    traits.is_empty, traits.has_short_years = not found["filled"], bool(found["short year"])
+    if not found["marked"]:
+        readings = None
+    elif found["dated"].count > found["filled"].count / 4:
+        readings = _date_readings(table, name, options)
+    elif not found["not plain"] and found["not three decimals"]:
+        readings = _Readings(name, found["marked"], [_PLAIN], [])
+    else:
+        readings = _number_readings(table, name, options)
+    if readings and len(readings.numbers + readings.dates) > 1:
+        traits.two_way_cell = readings.telling.example
+    return readings, bool(found["signed"])
 
-    plain = cells.matching(_PLAIN.pattern)
-    three_decimals = cells.matching(_THREE_DECIMALS)
-    if not (marked & ~plain).any() and (marked & ~three_decimals).any():
-        return _readings_at(name, cells, marked, [_PLAIN], [])
+
+def _clues(cells: Cells) -> dict[str, Mask]:
+    clues = {
+        "filled": cells.filled,
+        "short year": cells.matching(_SHORT_YEAR),
+        "signed": cells.matching(f"[{_SIGNS}]"),
+        "dated": cells.matching(_SHORT_DATE),
+    }
+    if (marked := cells.matching(_MARKED)).any():
+        clues["marked"] = marked
+        clues["not plain"] = marked & ~cells.matching(_PLAIN.pattern)
+        clues["not three decimals"] = marked & ~cells.matching(_THREE_DECIMALS)
+    return clues
+
+
+def _number_readings(table: Table, name: str, options: ReadOptions) -> _Readings | None:
     allowed = [
         notation
         for notation in _NUMBER_NOTATIONS
         if options.decimal in (None, notation.decimal)
         and (options.thousands is None or notation.thousands == options.thousands)
     ]
-    fitting = [cells.counts[cells.matching(notation.pattern)].sum() for notation in allowed]
+
+    def ask(cells: Cells) -> dict[object, Mask]:
+        fitting = {notation: cells.matching(notation.pattern) for notation in allowed}
+        return {
+            "not in brackets": cells.filled & ~cells.matching(r"^\([0-9]+,[0-9]+\)$"),
+            "not a thousand": cells.filled & ~cells.matching(r",[0-9]{3}\)"),
+            "no gap marker": cells.matching("[0-9]|[^#].{7}"),
+            **{("fits", each): fits for each, fits in fitting.items()},
+            **{("marked", each): fits & cells.matching(_MARKED) for each, fits in fitting.items()},
+        }
+
+    found = search(table, name, ask)
+    # With no gain among them and no currency, (10,20) and (20,30) are ranges and not losses.
+    if not found["not in brackets"] and found["not a thousand"]:
+        return None
+    most = max(found["fits", notation].count for notation in allowed)
     # A column of text, or of lists such as 1,2,3, is left alone. Gap markers may be many.
-    if max(fitting) < 0.6 * cells.counts[cells.matching("[0-9]|[^#].{7}")].sum():
+    if most < 0.6 * found["no gap marker"].count:
         return None
     best: dict[str, NumberNotation] = {}
-    for notation, count in zip(allowed, fitting, strict=True):
-        if count == max(fitting):
+    for notation in allowed:
+        if found["fits", notation].count == most:
             best.setdefault(notation.decimal, notation)
-    example = marked & cells.matching(next(iter(best.values())).pattern)
-    return _readings_at(name, cells, example, list(best.values()), [])
+    numbers = list(best.values())
+    return (
+        _Readings(name, telling, numbers, []) if (telling := found["marked", numbers[0]]) else None
+    )
 
 
-def _are_ranges(cells: Cells) -> bool:
-    """With no gain among them and no currency, (10,20) and (20,30) are not losses."""
-    bracketed = cells.matching(r"^\([0-9]+,[0-9]+\)$")[cells.filled]
-    return bool(bracketed.all() and not cells.matching(r",[0-9]{3}\)")[cells.filled].all())
+def _date_readings(table: Table, name: str, options: ReadOptions) -> _Readings:
+    texts: dict[str, None] = {}
+    for cells in table.pieces(name):
+        dated = cells.distinct.filter(cells.matching(_SHORT_DATE)).unique()
+        texts |= dict.fromkeys(dated[:_DATES_TO_TRY].to_pylist())
+        if len(texts) >= _DATES_TO_TRY:
+            break
+    orders, telling = _date_orders(list(texts)[:_DATES_TO_TRY], options)
+    found = search(table, name, lambda cells: {telling: cells.equal_to(telling)})
+    return _Readings(name, found[telling], [], orders)
 
 
-def _readings_at(
-    name: str, cells: Cells, chosen: Mask, numbers: list[NumberNotation], dates: list[DateOrder]
-) -> _Readings | None:
-    if not chosen.any():
-        return None
-    row = int(np.argmax(chosen[cells.index])) + 1
-    return _Readings(name, cells.texts(chosen, 1)[0], row, numbers, dates)
+def _sign_warnings(table: Table, name: str) -> list[Notice]:
+    def ask(cells: Cells) -> dict[str, Mask]:
+        return {sign: ~np.isnan(cells.numbers) & cells.matching(f"[{sign}]") for sign in _SIGNS}
+
+    found = search(table, name, ask)
+    return sign_warnings(name, {sign: found[sign].example for sign in _SIGNS if found[sign]})
 
 
 def _date_orders(texts: list[str], options: ReadOptions) -> tuple[list[DateOrder], str]:
     """The orders that read the most of these dates, and a date on which they differ."""
     if options.date_order:
         return [options.date_order], texts[0]
-    readings = {order: [parse_moment(text, order) for text in texts] for order in _ORDERS}
+    days = [re.split("[ T,]", text)[0] for text in texts]
+    readings = {order: [parse_moment(day, order) for day in days] for order in _ORDERS}
     failures = {order: moments.count(None) for order, moments in readings.items()}
     best = [order for order in _ORDERS if failures[order] == min(failures.values()) < len(texts)]
     if "ymd" in best[1:] and "-" not in texts[0]:
@@ -118,7 +164,7 @@ def _date_orders(texts: list[str], options: ReadOptions) -> tuple[list[DateOrder
         if len({readings[order][at] for order in best}) > 1:
             return best, text
     # Where all orders agree, the dates read by themselves and say nothing about other columns.
-    return best if len(best) == 1 or parse_moment(texts[0]) is None else [], texts[0]
+    return best if len(best) == 1 or parse_moment(days[0]) is None else [], texts[0]
 
 
 def _settle_numbers(table: Table, columns: list[_Readings], options: ReadOptions) -> None:
@@ -136,10 +182,13 @@ def _settle_numbers(table: Table, columns: list[_Readings], options: ReadOptions
         # 1.234 needs a reason to be read as a thousand: decimal commas or semicolons around it.
         pointed = by_mark.get(".") == _PLAIN
         if pointed and (not is_text or (read_as.delimiter == "," and "," not in proven)):
+            # Money seldom has three decimals.
+            if len(by_mark) > 1 and set(each.telling.example) & set(CURRENCY_SIGNS):
+                _warn(table, each, "number", "a decimal mark", "thousands")
             continue
         unmarked = {option.thousands for option in each.numbers} in ({" "}, {"'"})
         if len(by_mark) > 1 and len(proven) != 1 and not unmarked:
-            if table.cells(each.name).matching(number_cell("[1-9][0-9]{2}")).any():
+            if has_match(table, each.name, number_cell("[1-9][0-9]{2}")):
                 # Beside 403, the likelier neighbour is a thousand and more, and not a fraction.
                 notation = next((option for option in each.numbers if option.thousands), notation)
             elif not pointed and read_as.delimiter == ";":
@@ -149,18 +198,27 @@ def _settle_numbers(table: Table, columns: list[_Readings], options: ReadOptions
             _warn(table, each, "number", role, "decimal")
         if notation != _PLAIN:
             spare = not (is_text or _all_typed_as_text(table, each, options))
-            table.set_notation(each.name, replace(notation, spare_plain_numbers=spare))
+            _adopt(table, each, replace(notation, spare_plain_numbers=spare))
             read_as.thousands = read_as.thousands or notation.thousands
 
 
 def _all_typed_as_text(table: Table, column: _Readings, options: ReadOptions) -> bool:
     """Beside 1.234,5 a workbook's 1.406 is text too, unless real fractions are there as well."""
-    cells = table.cells(column.name)
-    doubtful = cells.matching(_THREE_DECIMALS)
-    if not (doubtful.any() and cells.matching(r"\.[0-9]{3},").any()):
+
+    def ask(cells: Cells) -> dict[str, Mask]:
+        doubtful = cells.matching(_THREE_DECIMALS)
+        return {
+            "doubtful": doubtful,
+            "grouped": cells.matching(r"\.[0-9]{3},"),
+            "fraction": cells.matching(r"^-?[0-9]*\.[0-9]+$") & ~doubtful,
+        }
+
+    found = search(table, column.name, ask)
+    if not (found["doubtful"] and found["grouped"]):
         return False
-    if (cells.matching(r"^-?[0-9]*\.[0-9]+$") & ~doubtful).any():
-        if not options.decimal and (mixed := _readings_at(column.name, cells, doubtful, [], [])):
+    if found["fraction"]:
+        if not options.decimal:
+            mixed = replace(column, telling=found["doubtful"])
             _warn(table, mixed, "number", "a decimal mark", "decimal")
         return False
     return True
@@ -175,13 +233,18 @@ def _settle_dates(table: Table, columns: list[_Readings]) -> None:
             if "mdy" in likely and table.read_as.delimiter != ";":
                 order = "mdy"
             _warn(table, each, "date", f"the {_ORDERS[order]}", "date_order")
-        table.set_notation(each.name, DateNotation(order))
+        _adopt(table, each, DateNotation(order))
         table.read_as.date_order = table.read_as.date_order or order
+
+
+def _adopt(table: Table, column: _Readings, notation: Notation) -> None:
+    table.set_habits(column.name, replace(table.traits[column.name].habits, notation=notation))
 
 
 def _warn(table: Table, column: _Readings, what: str, reading: str, option: str) -> None:
     message = (
-        f"{quoted(column.example)} in row {column.row} of the column {quoted(column.name)} can be "
-        f"read in more than one way, most likely with {reading}. Set `{option}` to settle it."
+        f"{quoted(column.telling.example)} in row {column.telling.row} of the column "
+        f"{quoted(column.name)} can be read in more than one way, most likely with {reading}. "
+        f"Set `{option}` to settle it."
     )
     table.warnings.append(Notice(code=f"ambiguous_{what}", message=message, column=column.name))

@@ -11,7 +11,8 @@ from foldstack.contracts.base import Notice
 from foldstack.contracts.datasets import ReadAs
 from foldstack.errors import InvalidInput, TooLarge, quoted
 from foldstack.settings import Limits
-from foldstack.tables.table import TEXT
+from foldstack.tables.text_file import TEXT
+from foldstack.tables.traits import Traits
 from foldstack.tables.values import tidy
 
 CELLS_PER_BATCH = 60_000
@@ -24,6 +25,10 @@ class Source:
     read_as: ReadAs
     warnings: list[Notice] = field(default_factory=list)
     """Complete only once the batches are used up."""
+    traits: dict[int, Traits] = field(default_factory=dict)
+    """What the format itself says of the columns at some positions. Complete as late."""
+    cell_sizes: dict[int, int] = field(default_factory=dict)
+    """In bytes, of the columns whose type fixes it. Their longer text is not counted."""
 
 
 def to_batches(rows: Iterable[Sequence[str]], width: int) -> Iterator[list[pa.Array]]:

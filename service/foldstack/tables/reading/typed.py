@@ -1,8 +1,9 @@
 """Formats that declare their own columns: Parquet and ARFF."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO
 
+import pandas.core.arrays.arrow.extension_types  # noqa: F401 - or a period is read as its ordinal
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -17,8 +18,11 @@ from foldstack.tables.reading.source import (
     to_batches,
     unpacks_too_large,
 )
-from foldstack.tables.table import TEXT
-from foldstack.tables.values import cell_text
+from foldstack.tables.table import no_cells
+from foldstack.tables.text_file import TEXT
+from foldstack.tables.traits import Traits
+from foldstack.tables.values import UNIT_SPACE, cell_text
+from foldstack.threads import overlapped
 
 
 def read_parquet(file: IO[bytes], limits: Limits) -> Source:
@@ -33,30 +37,80 @@ def read_parquet(file: IO[bytes], limits: Limits) -> Source:
     if max(unpacked, parquet.metadata.num_rows * len(names)) > limits.max_upload_bytes:
         raise unpacks_too_large(limits)
 
-    def batches() -> Iterator[list[pa.Array]]:
-        size = max(64, CELLS_PER_BATCH // len(names))
+    size = max(64, CELLS_PER_BATCH // len(names))
+
+    def record_batches() -> Iterator[pa.RecordBatch]:
         try:
-            for batch in parquet.iter_batches(size, use_threads=False):
-                if batch.num_rows:
-                    yield [as_text(column) for column in batch.columns]
+            yield from parquet.iter_batches(size, use_threads=False)
         except (pa.ArrowException, OSError) as error:
             raise _damaged_parquet(error) from None
 
-    return Source(names, batches(), ReadAs(format="parquet"))
+    return from_arrow(parquet.schema_arrow, record_batches(), ReadAs(format="parquet"))
+
+
+def from_arrow(schema: pa.Schema, batches: Iterable[pa.RecordBatch], read_as: ReadAs) -> Source:
+    traits = _declared(schema)
+
+    def texts(position: int, column: pa.Array) -> pa.Array:
+        try:
+            return as_text(column)
+        except (pa.ArrowException, ValueError, OverflowError):
+            traits[position].why_no_feature = "it holds raw bytes or the like, and not values"
+            return no_cells(len(column))
+
+    def all_texts(batch: pa.RecordBatch) -> list[pa.Array]:
+        return [texts(*each) for each in enumerate(batch.columns)]
+
+    sizes = {
+        position: max(1, type_.bit_width // 8)
+        for position, type_ in enumerate(schema.types)
+        if pa.types.is_primitive(type_) and not pa.types.is_null(type_)
+    }
+    columns = overlapped(all_texts, filter(len, batches))
+    return Source(schema.names, columns, read_as, traits=traits, cell_sizes=sizes)
+
+
+def _declared(schema: pa.Schema) -> dict[int, Traits]:
+    index, categories = _said_by_pandas(schema)
+    traits = {}
+    for position, field in enumerate(schema):
+        traits[position] = own = Traits()
+        if field.name in index:
+            own.why_no_feature = "it is the index of a data frame"
+        elif field.name in categories or pa.types.is_dictionary(field.type):
+            own.declared_kind = "category"
+        elif pa.types.is_duration(field.type):
+            own.declared_kind = "duration"
+    return traits
+
+
+def _said_by_pandas(schema: pa.Schema) -> tuple[list[str], list[str]]:
+    """The index, and the categories: Parquet itself keeps those of numbers as plain numbers."""
+    try:
+        said = schema.pandas_metadata
+        categorical = (each for each in said["columns"] if each["pandas_type"] == "categorical")
+        return list(said["index_columns"]), [each["field_name"] for each in categorical]
+    except (ValueError, LookupError, TypeError):
+        return [], []
 
 
 def as_text(column: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(column.type):
         return as_text(column.dictionary).take(column.indices).fill_null("")
+    if getattr(column.type, "extension_name", None) == "pandas.period":
+        return as_text(pa.array(column.to_pandas().dt.start_time))
     if pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType):
         return pa.array(map(cell_text, column.to_pylist()), TEXT)
+    if pa.types.is_duration(column.type):
+        unit, space = (pa.scalar(text, TEXT) for text in (column.type.unit, UNIT_SPACE))
+        return pc.binary_join_element_wise(column.cast(TEXT), unit, space).fill_null("")
     if pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_nan(column), None, column)
     return column.cast(TEXT).fill_null("")
 
 
 def _damaged_parquet(error: Exception) -> UnreadableFile:
-    return UnreadableFile(f"The Parquet file is damaged or holds what is not a value: {error}")
+    return UnreadableFile(f"The Parquet file is damaged: {error}")
 
 
 def read_arff(text: IO[str]) -> Source:
@@ -68,4 +122,6 @@ def read_arff(text: IO[str]) -> Source:
         raise UnreadableFile(f"The ARFF file cannot be read: {error}") from None
     names = [name for name, _ in content["attributes"]]
     rows = ([cell_text(cell) for cell in row] for row in content["data"])
-    return Source(names, to_batches(rows, len(names)), ReadAs(format="arff"))
+    nominal = (at for at, (_, type_) in enumerate(content["attributes"]) if isinstance(type_, list))
+    traits = {at: Traits(declared_kind="category") for at in nominal}
+    return Source(names, to_batches(rows, len(names)), ReadAs(format="arff"), traits=traits)

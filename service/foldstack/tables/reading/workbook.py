@@ -1,101 +1,127 @@
-"""Excel workbooks: choosing the sheet that holds the table."""
+"""Excel workbooks: choosing the sheet that holds the table, and reading it as it shows."""
 
-import re
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import IO
+from itertools import count
+from typing import IO, Any, NamedTuple
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from foldstack.contracts.base import Notice
 from foldstack.contracts.datasets import ReadAs, ReadOptions
 from foldstack.errors import InvalidInput, UnreadableFile, listed, quoted, suggest
 from foldstack.settings import Limits
-from foldstack.tables.reading.grid import Line, read_grid
-from foldstack.tables.reading.source import Source, unpacks_too_large
+from foldstack.tables.reading import xlsx_parts
+from foldstack.tables.reading.grid import Line, Stretch, read_grid
+from foldstack.tables.reading.packed import ZIP_MAGIC, magic_of
+from foldstack.tables.reading.source import Source
 from foldstack.tables.values import cell_text
 
-_FILLED_CELL = re.compile(rb"""[<:]c\s[^>]*?\br=["']([A-Za-z]+)([0-9]{1,10})["'][^>]*(?<!/)>""")
-_BYTES_PER_CELL = 32
+
+class _Survey(NamedTuple):
+    size: int
+    """Filled cells, where a row with a single one, as in a page of notes, hardly counts."""
+    unreadable_rows: list[int]
 
 
 def read(file: IO[bytes], options: ReadOptions, limits: Limits) -> Source:
+    is_xlsx = magic_of(file).startswith(ZIP_MAGIC)
     try:
-        error_cells = _scan(file, limits) if zipfile.is_zipfile(file) else 0
+        error_cells = xlsx_parts.scan(file, limits) if is_xlsx else 0
         file.seek(0)
         book = CalamineWorkbook.from_filelike(file)
-        names = [s.name for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
-        if options.sheet is not None and options.sheet not in names:
-            raise InvalidInput.at(
-                "/sheet",
-                f"There is no sheet {quoted(options.sheet)}. {suggest(options.sheet, names)}",
+        surveys = {name: _survey(book.get_sheet_by_name(name)) for name in _choices(book, options)}
+        if not (options.sheet or any(survey.size for survey in surveys.values())):
+            raise UnreadableFile("The workbook is empty, apart from any hidden sheets.")
+        chosen = max(surveys, key=lambda name: surveys[name].size)
+        if (absurd := surveys[chosen].unreadable_rows) and is_xlsx:
+            book = CalamineWorkbook.from_filelike(
+                xlsx_parts.without_absurd_dates(file, set(absurd))
             )
-        sizes = {} if options.sheet else {n: _size(book.get_sheet_by_name(n)) for n in names}
-        if not (options.sheet or any(sizes.values())):
-            raise UnreadableFile("The workbook is empty.")
-        sheet = book.get_sheet_by_name(options.sheet or max(sizes, key=sizes.__getitem__))
+        sheet = book.get_sheet_by_name(chosen)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise UnreadableFile(
             f"The workbook is damaged or protected by a password ({error})."
         ) from None
     read_as = ReadAs(format="workbook", sheet=sheet.name)
-    source = read_grid(_lines(sheet), options.header_row, read_as, limits)
-    if others := [name for name, size in sizes.items() if size and name != sheet.name]:
+    source = read_grid(iter([Stretch(_lines(sheet))]), options.header_row, read_as, limits)
+    if others := [name for name, survey in surveys.items() if survey.size and name != chosen]:
         message = (
             f"Only the fullest sheet, {quoted(sheet.name)}, is read, and not {listed(others)}. "
             "Set `sheet` to choose another."
         )
         source.warnings.append(Notice(code="other_sheets", message=message, count=len(others)))
-    if error_cells:
-        message = f"{error_cells} of the workbook's cells hold an error, and count as empty."
+    if error_cells := error_cells + len(absurd):
+        message = (
+            f"{error_cells} of the workbook's cells hold an error or an impossible date, and count "
+            "as empty."
+        )
         source.warnings.append(Notice(code="error_cells", message=message, count=error_cells))
     return source
 
 
-def _lines(sheet: CalamineSheet) -> Iterator[Line]:
-    if sheet.start is not None:
-        for number, row in enumerate(sheet.iter_rows(), 1):
-            yield number, [cell_text(cell) for cell in row]
+def _choices(book: CalamineWorkbook, options: ReadOptions) -> list[str]:
+    sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    if options.sheet is None:
+        return [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
+    if options.sheet not in (names := [each.name for each in sheets]):
+        message = f"There is no sheet {quoted(options.sheet)}. {suggest(options.sheet, names)}"
+        raise InvalidInput.at("/sheet", message)
+    return [options.sheet]
 
 
-def _size(sheet: CalamineSheet) -> int:
-    """Filled cells, where a row with a single one, as in a page of notes, hardly counts."""
+def _rows(sheet: CalamineSheet) -> Iterator[tuple[int, list[Any] | None]]:
+    """None for a row with a date that Python cannot hold."""
     if sheet.start is None:
-        return 0
-    counts = [len(row) - row.count("") for row in sheet.iter_rows()]
-    return sum(count for count in counts if count > 1) or 1
+        return
+    rows = sheet.iter_rows()
+    for number in count(1):
+        try:
+            row = next(rows)
+        except StopIteration:
+            return
+        except BaseException as error:
+            # A panic in Rust is no Exception, and its class cannot be imported.
+            if type(error).__name__ not in ("PanicException", "OverflowError"):
+                raise
+            row = None
+        yield number, row
 
 
-def _scan(file: IO[bytes], limits: Limits) -> int:
-    """Refuse a workbook that is too large, and count the error cells, which calamine blanks.
-
-    calamine holds a sheet as a full rectangle, so one far-off cell costs as much as many.
-    """
-    error_cells = 0
-    with zipfile.ZipFile(file) as archive:
-        if "xl/workbook.xml" not in archive.namelist():
-            raise UnreadableFile(
-                "The file is a ZIP archive but no .xlsx workbook. Send the table inside it, or "
-                "save it as .xlsx or CSV."
-            )
-        if sum(part.file_size for part in archive.infolist()) > limits.max_upload_bytes:
-            raise unpacks_too_large(limits)
-        for part in archive.infolist():
-            height = width = 0
-            # Reading to the end also proves the stated size, through the part's checksum.
-            with archive.open(part) as stream:
-                tail = b""
-                while block := stream.read(1 << 20):
-                    if cells := _FILLED_CELL.findall(tail + block):
-                        height = max(height, *map(int, {row for _, row in cells}))
-                        width = max(width, *map(_column_number, {name for name, _ in cells}))
-                    error_cells += (tail[-5:] + block).count(b' t="e"')
-                    tail = block[-256:]
-            if height * width * _BYTES_PER_CELL > limits.max_upload_bytes:
-                raise unpacks_too_large(limits)
-    return error_cells
+def _survey(sheet: CalamineSheet) -> _Survey:
+    size, unreadable = 0, []
+    for number, row in _rows(sheet):
+        if row is None:
+            unreadable.append(number)
+        elif (filled := len(row) - row.count("")) > 1:
+            size += filled
+    return _Survey(size or int(sheet.start is not None), unreadable)
 
 
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(letters.upper()[:-9:-1]))
+def _lines(sheet: CalamineSheet) -> Iterator[Line]:
+    """A merged cell fills its range, unless it is a title: alone in its row, and across columns."""
+    margin = sheet.start[1] if sheet.start else 0
+    merges = defaultdict(list)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        merges[top + 1].append((left - margin, right - margin, bottom + 1))
+    spanning: dict[int, tuple[str, int]] = {}
+    for number, row in _rows(sheet):
+        if row is None:
+            raise UnreadableFile(f"Row {number} has an impossible date. Clear that cell.")
+        cells = [cell_text(cell) for cell in row]
+        for left, right, bottom in merges.get(number, ()):
+            if 0 <= left < len(cells) and (left == right or len(cells) - cells.count("") > 1):
+                columns = range(left, min(right + 1, len(cells)))
+                spanning |= dict.fromkeys(columns, (cells[left], bottom))
+        for column, (text, bottom) in spanning.items():
+            if number <= bottom:
+                cells[column] = text
+        yield number, cells

@@ -3,13 +3,12 @@
 import numpy as np
 from scipy.special import expit, softmax
 
-from foldstack.arrays import Matrix, Vector
-from foldstack.metrics.probabilities import log_losses
-from foldstack.tasks.base import Loss, Targets
+from foldstack.arrays import Matrix, Targets, Vector
+from foldstack.tasks.base import Family, Loss
 
 
 class MultinomialLoss(Loss):
-    link = "softmax"
+    link, family = "softmax", Family.log_loss
 
     def __init__(self, classes: int) -> None:
         self.scores = classes
@@ -29,15 +28,12 @@ class MultinomialLoss(Loss):
         losses, weights = log_totals - (scores * truth).sum(axis=0), weights / weights.mean()
         return losses @ weights / len(losses), (chances - truth) * weights
 
-    def curvature(self, gradient: Matrix, truth: Matrix) -> Matrix:
+    def curvature(self, scores: Matrix, gradient: Matrix, truth: Matrix) -> Matrix:
         chances = gradient + truth
         return chances * (1 - chances)
 
     def outputs(self, scores: Matrix) -> Matrix:
         return softmax(scores, axis=1)
-
-    def of_outputs(self, outputs: Matrix, targets: Targets, weights: Vector | None = None) -> float:
-        return float(np.average(log_losses(outputs, targets), weights=weights))
 
     def _chances(self, scores: Matrix) -> tuple[Matrix, Vector]:
         """With the logarithm of each row's total odds."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldstack.arrays import Integers
+from foldstack.columns.duration import Duration
 from foldstack.contracts.base import Notice
 from foldstack.errors import InvalidInput, listed, quoted, suggest
 from foldstack.metrics.base import FEWEST_ROWS_OF_A_CLASS
@@ -65,23 +66,24 @@ def unlabelled_warnings(name: str, cells: Cells, labels: Integers) -> list[Notic
     return warnings
 
 
+def looks_continuous(cells: Cells, max_classes: int) -> bool:
+    rows = int(cells.counts[cells.filled].sum())
+    is_typed = cells.traits.declared_kind == Duration.name
+    numbers = Duration.parsed(cells) if is_typed else cells.numbers
+    numbers = np.unique(numbers[~np.isnan(numbers)])
+    fractional = (numbers % 1 != 0).any()
+    most = min(12, max(2, rows / 2)) if fractional else max(20, min(rows / 4, max_classes))
+    return bool(len(numbers) > max(most, 0.8 * cells.filled.sum()))
+
+
 def _refuse_unless_classes(name: str, cells: Cells, max_classes: int) -> None:
     rows = int(cells.counts[cells.filled].sum())
-    numbers = np.unique(cells.numbers[~np.isnan(cells.numbers)])
-    if len(numbers) > 0.8 * cells.filled.sum():
-        fractional = (numbers % 1 != 0).any()
-        most = min(12, max(2, rows / 2)) if fractional else max(20, min(rows / 4, max_classes))
-        if len(numbers) > most:
-            raise InvalidInput.at(
-                "/target",
-                f"The target {quoted(name)} looks continuous: {len(numbers)} distinct numbers in "
-                f"{rows} rows. Foldstack predicts classes, so group the numbers into bands.",
-            )
     # A class has few spellings, so far more spellings than the limit need no closer look.
     spellings = int(cells.filled.sum())
     count = spellings if spellings > 20 * max_classes else len(cells.tally())
     if count > max_classes:
         problem = f"has {count} classes, and the limit is {max_classes} (FOLDSTACK_MAX_CLASSES)"
+        problem += ". If it is an amount, set `task` to `regression`"
     elif count < 2:
         found = f"only one class, {listed(cells.tally())}" if count else "no labels"
         problem = f"has {found}. A classifier needs at least two classes"

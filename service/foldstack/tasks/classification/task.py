@@ -6,30 +6,30 @@ from typing import Self
 
 import numpy as np
 
-from foldstack.arrays import Integers, Mask, Matrix, Vector
+from foldstack.arrays import Choices, Integers, Mask, Matrix, Targets, Vector
 from foldstack.contracts.base import Document, Notice
 from foldstack.contracts.jobs import LearningRequest
 from foldstack.contracts.models import Model
-from foldstack.contracts.recipes import Estimator, Member
+from foldstack.contracts.recipes import Estimator
 from foldstack.errors import InvalidInput, listed
 from foldstack.metrics import METRICS
-from foldstack.metrics.base import Truth
 from foldstack.metrics.labels import FORMULAS
-from foldstack.predictor.decisions import ClassDecision
+from foldstack.metrics.probabilities import log_losses
+from foldstack.predictor.decisions.classes import ClassDecision
 from foldstack.settings import Limits
 from foldstack.tables.cells import Cells
 from foldstack.tables.values import canonical
-from foldstack.tasks.base import DECISION_NOT_MET, Loss, Targets, Task
-from foldstack.tasks.classification import portfolio, target, thresholds
+from foldstack.tasks.base import DECISION_NOT_MET, Loss, Task
+from foldstack.tasks.classification import target, thresholds
 from foldstack.tasks.classification.losses import BinomialLoss, MultinomialLoss
+from foldstack.tasks.classification.truth import ClassTruth
 
 
 @dataclass(frozen=True)
 class Classification(Task):
     name = "classification"
-    default_metric = "log_loss"
-    adaptive_combiner = Estimator(algorithm="log_weights")
-    baselines = portfolio.BASELINES
+    stratifies_folds = True
+    adaptive_combiner = Estimator(algorithm="log_weights", params={"shrinkage": 12})
 
     classes: list[str]
     positive_class: str | None = None
@@ -48,8 +48,9 @@ class Classification(Task):
     def described(self) -> Document:
         return {"classes": self.classes, "positive_class": self.positive_class}
 
-    def check_request(self, request: LearningRequest) -> None:
+    def for_request(self, request: LearningRequest) -> Self:
         metric = request.metric or self.default_metric
+        self.check_metric(metric)
         if METRICS[metric].needs_a_positive_class and self.positive is None:
             message = f"`{metric}` is for two classes. Try `balanced_accuracy`."
             raise InvalidInput.at("/metric", message)
@@ -59,6 +60,12 @@ class Classification(Task):
                 "One that comes from `from_model` is cleared with an empty one: {}."
             )
             raise InvalidInput.at("/decision", message)
+        return self
+
+    def with_loss(self, name: str | None) -> Self:
+        if name:
+            raise InvalidInput("`loss` is for regression. Classes are learnt by log loss.")
+        return self
 
     def encode(self, name: str, cells: Cells) -> tuple[Targets, Mask, list[Notice]]:
         labels = target.encode_labels(cells, self.classes)
@@ -84,6 +91,18 @@ class Classification(Task):
     def symmetric_loss(self) -> Loss:
         return MultinomialLoss(self.outputs)
 
+    def loss_of(self, outputs: Matrix, targets: Targets, weights: Vector | None) -> float:
+        return float(np.average(log_losses(outputs, targets), weights=weights))
+
+    def ideal_outputs(self, targets: Targets) -> Matrix:
+        return np.eye(self.outputs)[targets]
+
+    def vote(self, members: Sequence[Matrix]) -> Matrix:
+        shares = np.zeros_like(members[0])
+        for member in members:
+            shares[np.arange(len(shares)), member.round(12).argmax(axis=1)] += 1
+        return shares / len(members)
+
     def strata(self, targets: Targets) -> Integers:
         return targets
 
@@ -102,10 +121,7 @@ class Classification(Task):
         telling = [c for c in _commonest_first(targets) if c in self.telling_outputs]
         return [(targets == label).astype(float) for label in sorted(telling[:most])]
 
-    def portfolio(self, preset: str, row_count: int) -> list[Member]:
-        return portfolio.members(preset, row_count, self.loss.scores)
-
-    def learns_its_decision(self, request: LearningRequest) -> bool:
+    def learns_its_decision(self, request: LearningRequest, width: int) -> bool:
         if request.decision and request.decision.wishes:
             return request.decision.threshold is None
         return request.metric in FORMULAS and self.positive is not None
@@ -128,8 +144,10 @@ class Classification(Task):
             return replace(decision, threshold=thresholds.for_metric(request.metric, *rows)), []
         return decision, []
 
-    def truth(self, targets: Targets, groups: Integers | None, weights: Vector | None) -> Truth:
-        return Truth(targets, self.classes, self.positive, groups, weights)
+    def truth(
+        self, targets: Targets, groups: Integers | None, weights: Vector | None
+    ) -> ClassTruth:
+        return ClassTruth(targets, self.classes, self.positive, groups, weights)
 
     def shared_with(self, others: Sequence[Self]) -> Self:
         """Over the classes of all, each spelt as the first to know it does."""
@@ -139,13 +157,17 @@ class Classification(Task):
         positive_class = self.positive_class if len(spelling) == 2 else None
         return replace(self, classes=list(spelling.values()), positive_class=positive_class)
 
-    def places_in(self, wider: Self) -> Integers:
+    def widened(self, outputs: Matrix, choices: Choices, wider: Self) -> tuple[Matrix, Choices]:
+        places = self._places_in(wider)
+        return outputs @ np.eye(wider.outputs)[places], places[choices]
+
+    def _places_in(self, wider: Self) -> Integers:
         keys = [canonical(label) for label in wider.classes]
         return np.array([keys.index(canonical(label)) for label in self.classes])
 
     def translate(self, targets: Targets, wider: Self) -> tuple[Targets, Mask]:
         own = np.full(wider.outputs, target.UNSEEN)
-        own[self.places_in(wider)] = np.arange(self.outputs)
+        own[self._places_in(wider)] = np.arange(self.outputs)
         return own[targets], own[targets] != target.UNSEEN
 
 

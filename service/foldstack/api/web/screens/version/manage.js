@@ -1,0 +1,53 @@
+// Putting a version live, exporting it and deleting it.
+import { address, call, receive, save, send } from "../../api.js";
+import { html } from "../../html.js";
+import { Form, Input, NameInput } from "../../parts/controls.js";
+import { Card, Done, Note } from "../../parts/layout.js";
+import { draft, task } from "../../store.js";
+import { asName, count } from "../../words.js";
+
+const USUAL_ALIASES = ["production", "staging"];
+
+export function Manage({ model }) {
+  const { bind, get } = draft(`manage ${model.id}`);
+  const [moving, erasing] = [task(`move ${model.id}`), task(`erase ${model.name}`)];
+  const alias = bind("alias", USUAL_ALIASES[0]);
+
+  async function move() {
+    const fields = { version: model.version, reason: get("reason") || null };
+    await call("PUT", `models/${model.name}/aliases/${asName(alias.value)}`, { fields });
+    return asName(alias.value);
+  }
+  const download = async () => save((await receive("GET", `models/${model.id}/export`)).blob, `${model.name}-${model.version}.foldstack`);
+  const remove = () => send("DELETE", address(`models/${model.id}`, { reason: get("reason to delete") }));
+  const erase = () => call("POST", `models/${model.name}/erase`, { fields: { all_rows: true } });
+
+  return html`<div class="pair">
+    <${Card} title="Put it live">
+      <${Note}>An alias is a name that programs ask for. They switch at once, and no request fails. You can <a href="#/models/${model.name}">roll it back</a>.<//>
+      <${Form} changes task=${moving} action=${move} button="Put it live">
+        <div class="fields roomy">
+          <${NameInput} required label="Alias" suggestions=${USUAL_ALIASES} ...${alias} />
+          <${Input} label="Reason" placeholder="For the history" ...${bind("reason")} />
+        </div>
+      <//>
+      ${model.aliases.includes(moving.result) && html`<${Done}>${model.name}@${moving.result} now answers with ${model.id}.<//>`}
+    <//>
+    <${Card} title="Export">
+      <${Note}>One file, to import into another service or to load in Python. It holds some training rows, so guard it as you guard the table.<//>
+      <${Form} quiet task=${task(`export ${model.id}`)} action=${download} button="Download the model" />
+    <//>
+    <${Card} title="Erase remembered rows">
+      <${Note}>This forgets the rows that were scored with IDs, and their outcomes, for every version of ${model.name}.<//>
+      <${Form} quiet changes task=${erasing} action=${erase} button="Erase them" question="Erase all remembered rows of ${model.name}? This cannot be undone." />
+      ${erasing.result && html`<${Done}>Erased ${count(erasing.result.erased, "row")}.<//>`}
+    <//>
+    <${Card} title="Delete">
+      <${Note}>A version cannot be deleted while an alias points to it.<//>
+      <${Form} quiet task=${task(`delete ${model.id}`)} action=${remove} next=${() => `#/models/${model.name}`} button="Delete this version"
+        question="Delete ${model.id}? This cannot be undone.">
+        <div class="fields roomy"><${Input} label="Reason to delete it" placeholder="For the history" ...${bind("reason to delete")} /></div>
+      <//>
+    <//>
+  </div>`;
+}

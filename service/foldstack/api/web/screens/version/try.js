@@ -1,0 +1,111 @@
+// One row's answer, with its reasons.
+import { call } from "../../api.js";
+import { html } from "../../html.js";
+import { Bars } from "../../parts/charts.js";
+import { Form, Input, Select } from "../../parts/controls.js";
+import { Busy, Card, Note, reveal, Table, Warnings } from "../../parts/layout.js";
+import { draft, task } from "../../store.js";
+import { amount, count, kindOf, LABELS, percent, plain, prose } from "../../words.js";
+
+const MOST_CLASSES = 6;
+const MOST_REASONS = 8;
+const MOST_IMPORTANT = 10;
+const COVERAGES = ["0.5", "0.8", "0.9", "0.95", "0.99"];
+const USUAL_COVERAGE = "0.9";
+
+const largestFirst = (shares) => Object.entries(shares).sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]));
+const asShares = (entries) => entries.map(([name, share]) => [name, share, percent(share)]);
+
+// The interval that the user wants of a model of amounts: its size, and the control that sets it.
+export function intervalOf(model) {
+  if (model.task !== "regression") return {};
+  const choice = draft(`interval ${model.id}`).bind("coverage", USUAL_COVERAGE);
+  const options = COVERAGES.map((each) => [each, `Right ${Math.round(100 * each)} times in 100`]);
+  return { coverage: Number(choice.value), control: html`<${Select} label=${LABELS.coverage} options=${options} ...${choice} />` };
+}
+
+export function TryRow({ model }) {
+  const cells = draft(`row ${model.id}`);
+  const [predicting, explaining] = [task(`predict ${model.id}`), task(`explain ${model.id}`)];
+  const columns = model.columns.filter((column) => column.kind !== "ignored");
+  const row = Object.fromEntries(columns.map(({ name }) => [name, cells.get(name, model.example_row[name] ?? "")]));
+  const { coverage, control } = intervalOf(model);
+
+  async function predict() {
+    const fields = { model: model.id, rows: [row] };
+    explaining.run(() => call("POST", "explain", { fields }));
+    return { row, coverage, ...(await call("POST", "predict", { fields: { ...fields, coverage, include_members: true } })) };
+  }
+
+  const input = (column) => html`<${Input} label=${column.name} placeholder="Empty" long=${kindOf(column) === "text"}
+    suggestions=${kindOf(column) === "category" && column.categories} hint=${column.percentages && "Such as 12% or 0.12"}
+    ...${cells.bind(column.name)} value=${row[column.name]} />`;
+  const reply = predicting.result;
+  const Answer = model.task === "regression" ? Amount : Class;
+  return html`<div class="pair trial">
+    <${Card} title="Try a row">
+      <${Form} repeats task=${predicting} action=${predict} button="Predict" doing="Predicting…">
+        <div class="fields long">${columns.map(input)}</div>
+        ${control && html`<div class="fields roomy">${control}</div>`}
+      <//>
+    <//>
+    <${Card} title="Answer">
+      <div aria-live="polite">${reply
+        ? html`<div ref=${reveal} class="revealed">
+            ${JSON.stringify(reply.row) !== JSON.stringify(row) && html`<p class="warnings">The row has changed since. Press Predict again.</p>`}
+            <${Answer} model=${model} coverage=${reply.coverage} ...${reply.predictions[0]} />
+            <${Warnings} list=${reply.warnings} />
+          </div>`
+        : html`<${Note}>Press Predict to see the answer, and the reasons for it.<//>`}
+      </div>
+      ${reply && html`<${Reasons} from=${explaining} row=${reply.row} /><${Members} ...${reply.predictions[0]} task=${model.task} />`}
+    <//>
+    <${Importance} shares=${largestFirst(model.importance)} />
+  </div>`;
+}
+
+function Class({ model, label, probabilities }) {
+  const likeliest = largestFirst(probabilities);
+  const mark = model.threshold !== null && { name: model.positive_class, value: model.threshold };
+  return html`<p class="answer">${label}</p>
+    <${Bars} label="Probabilities" most=${1} mark=${mark} bars=${asShares(likeliest.slice(0, MOST_CLASSES))} />
+    ${mark && html`<${Note}>This model says “${mark.name}” whenever its probability is above the threshold of ${percent(mark.value)}.<//>`}
+    ${likeliest.length > MOST_CLASSES && html`<${Note}>These are the likeliest ${MOST_CLASSES} of ${likeliest.length} classes.<//>`}`;
+}
+
+function Amount({ value, low, high, coverage }) {
+  return html`<p class="answer">${amount(value)}</p>
+    <p>About ${Math.round(100 * coverage)} times in 100, the truth lies from ${amount(low)} to ${amount(high)}.</p>`;
+}
+
+function Reasons({ from: { isBusy, error, result }, row }) {
+  if (isBusy) return html`<${Busy}>Finding the reasons…<//>`;
+  if (error) return html`<h3>Why</h3><${Note}>${prose(error.message)}<//>`;
+  const [{ label, base, value, contributions }] = result.explanations;
+  const size = label === null ? amount : percent;
+  const reasons = largestFirst(contributions).map(([name, share]) => [`${name}: ${row[name] === "" ? "empty" : row[name]}`, share]);
+  const rest = reasons.splice(MOST_REASONS);
+  if (rest.length) reasons.push([count(rest.length, "other column"), rest.reduce((sum, [, share]) => sum + share, 0)]);
+  const bars = reasons.map(([name, share]) => [name, share, `${share < 0 ? "−" : "+"}${size(Math.abs(share))}`]);
+  return html`<h3>Why</h3>
+    <${Note}>${label === null ? "The answer" : `The probability of “${label}”`} is ${size(base)} on average. This row's values move it to ${size(value)}.<//>
+    <${Bars} isSigned label="Reasons" bars=${bars} />`;
+}
+
+function Members({ members, label, task: kind }) {
+  const entries = Object.entries(members).map(([name, own]) => [plain(name), own]);
+  return html`<details>
+    <summary>What each member of the stack said</summary>
+    ${kind === "regression"
+      ? html`<${Table} label="Members" headings=${["Member", "Answer"]} rows=${entries.map(([name, own]) => [name, amount(own.value)])} />`
+      : html`<${Note}>The probability of “${label}”.<//><${Bars} isFaint label="Members" most=${1} bars=${asShares(entries.map(([name, own]) => [name, own[label]]))} />`}
+  </details>`;
+}
+
+function Importance({ shares }) {
+  const some = shares.length > MOST_IMPORTANT ? ` These are the first ${MOST_IMPORTANT} of ${shares.length}.` : "";
+  return html`<${Card} title="Which columns matter">
+    <${Note}>${shares.length ? `Each column's share of the influence on all answers.${some}` : "This version is from before that was measured. Retrain it to see."}<//>
+    <${Bars} label="Importance" bars=${asShares(shares.slice(0, MOST_IMPORTANT))} />
+  <//>`;
+}

@@ -1,0 +1,92 @@
+"""The commands for a model's traffic and its labels."""
+
+from typing import Annotated, Any
+
+from typer import Option
+
+from foldstack.cli import display
+from foldstack.cli.connection import Connection, path_to
+from foldstack.cli.options import File, Name, Reading, Reference, Time, given
+from foldstack.errors import InvalidInput
+
+_COLUMNS_SHOWN = 10
+
+
+def monitor(service: Connection, model: Reference, since: Time = None, until: Time = None) -> Any:
+    """Show whether a model's traffic has moved, and how well it does. By default over 30 days.
+
+    Example: foldstack monitor churn@production --since 2026-06-01
+    """
+    found = service.get(path_to("models", model, "monitoring"), since=since, until=until)
+    counts = f"{display.row_count(found['row_count'])}, {found['labelled_count']:,} with a label"
+    display.say(f"{found['model_id']}: {found['status']} ({counts}). {found['summary']}")
+    if columns := found["columns"][:_COLUMNS_SHOWN]:
+        rows = [(each["name"], each["distance"], each["change"] or "no") for each in columns]
+        display.show_table(("Furthest columns", "Distance", "Drifted"), rows)
+    if estimated := found["estimated"]:
+        realised = found["realised"] or {}
+        scores = [
+            (display.heading(m), _spoken(s), _spoken(realised.get(m))) for m, s in estimated.items()
+        ]
+        display.show_table(("Score", "Estimated", "From labels"), scores)
+        display.say(found["assumption"])
+    return found
+
+
+def labels(
+    service: Connection,
+    name: Name,
+    file: File,
+    id_column: Annotated[str | None, Option(help="[default: the only other column, or id]")] = None,
+    label_column: Annotated[str | None, Option(help="[default: the target, or label]")] = None,
+    reading: Reading = None,
+) -> Any:
+    """Send the true outcomes of rows that were predicted with IDs.
+
+    Example: foldstack labels churn examples/june.csv --id-column customer_id
+    """
+    path = path_to("models", name, "labels")
+    counts = service.send_file(path, file, reading, id_column=id_column, label_column=label_column)
+    display.warn_of(counts)
+    display.say(
+        f"{counts['matched']:,} labels matched, of which {counts['replaced']:,} replaced one. "
+        f"{counts['unknown']:,} IDs are unknown."
+    )
+    return counts
+
+
+def collect(service: Connection, name: Name, since: Time = None, until: Time = None) -> Any:
+    """Store the labelled rows as a data set, for train --dataset or evaluate --dataset.
+
+    Example: foldstack collect churn --since 2026-06-01
+    """
+    path = path_to("models", name, "datasets")
+    dataset = service.call("POST", path, params=given(since=since, until=until))
+    display.say(f"The data set {dataset['id']} has {display.row_count(dataset['row_count'])}.")
+    return dataset
+
+
+def erase(
+    service: Connection,
+    name: Name,
+    id: Annotated[list[str] | None, Option(help="The ID of a row. Repeat it for more.")] = None,
+    all_rows: Annotated[bool, Option("--all", help="Every row of the model.")] = False,
+) -> Any:
+    """Forget remembered rows and their labels.
+
+    Example: foldstack erase churn --id C200000
+    """
+    if bool(id) == all_rows:
+        raise InvalidInput("Give either --id or --all.")
+    reply = service.call(
+        "POST", path_to("models", name, "erase"), json=given(ids=id, all_rows=all_rows)
+    )
+    display.say(f"Erased {display.row_count(reply['erased'])}.")
+    return reply
+
+
+def _spoken(score: Any) -> str | None:
+    if not score:
+        return None
+    value, low, high = (display.printable(score[end]) for end in ("value", "low", "high"))
+    return value if score["low"] is None else f"{value} ({low} to {high})"

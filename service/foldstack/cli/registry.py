@@ -1,0 +1,188 @@
+"""The commands for versions, their aliases and their files."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import quote
+
+from typer import Argument, Option
+
+from foldstack.cli import display
+from foldstack.cli.connection import MODEL_HEADER, Connection, path_to, save
+from foldstack.cli.options import (
+    Limit,
+    Name,
+    Reason,
+    Reference,
+    Time,
+    given,
+)
+from foldstack.errors import InvalidInput, quoted
+
+Alias = Annotated[str, Argument(metavar="NAME@ALIAS", help="Such as churn@production.")]
+_COLUMNS_SHOWN = 20
+
+
+def models(
+    service: Connection,
+    name: Annotated[str | None, Argument(help="Only the versions of this model.")] = None,
+) -> Any:
+    """List the models, newest first.
+
+    Example: foldstack models churn
+    """
+    found = service.items("/models", None, name=name)
+    rows = []
+    for each in found:
+        scores = next(e for e in each["leaderboard"] if e["kind"] == "stack")["metrics"]
+        second = "accuracy" if "accuracy" in scores else "r2"
+        score = ", ".join(
+            f"{display.heading(m)} {display.printable(scores[m])}"
+            for m in dict.fromkeys([each["metric"], second])
+        )
+        rows.append(
+            (
+                each["id"],
+                ", ".join(each["aliases"]),
+                each["target"],
+                score,
+                display.when(each["created_at"]),
+            )
+        )
+    display.show_table(("Model", "Aliases", "Target", "Score", "Trained (UTC)"), rows)
+    return found
+
+
+def model(
+    service: Connection,
+    reference: Reference,
+    openapi: Annotated[
+        bool, Option("--openapi", help="Print an OpenAPI document for its rows.")
+    ] = False,
+) -> Any:
+    """Show one version, with the columns that matter most.
+
+    Example: foldstack model churn@production
+    """
+    if openapi:
+        document = service.get(path_to("models", reference, "openapi.json"))
+        display.say(json.dumps(document))
+        return document
+    found = service.get(path_to("models", reference))
+    display.warn_of(found)
+    size = display.row_count(found["row_count"])
+    display.say(f"{found['id']} predicts {quoted(found['target'])}, from {size}.")
+    importance = found["importance"]
+    columns = sorted(found["columns"], key=lambda each: -importance.get(each["name"], -1))
+    rows = [
+        (each["name"], each["holds"] or each["kind"], importance.get(each["name"]))
+        for each in columns
+    ]
+    display.show_table(("Column", "Kind", "Importance"), rows[:_COLUMNS_SHOWN])
+    if len(rows) > _COLUMNS_SHOWN:
+        display.say(f"--json gives all {len(rows)} columns.")
+    display.show_report(
+        service.get(path_to("reports", found["report_id"])), [found["metric"]], service.url
+    )
+    return found
+
+
+def alias(
+    service: Connection,
+    version: Reference,
+    alias: Annotated[str, Argument(help="Such as production.")],
+    reason: Reason = None,
+) -> Any:
+    """Point an alias at a version. No request fails meanwhile.
+
+    Example: foldstack alias churn:3 production --reason 'Better on June'
+    """
+    found = service.get(path_to("models", version))
+    path = path_to("models", found["name"], "aliases", alias)
+    found = service.call("PUT", path, json=given(version=found["version"], reason=reason))
+    display.say(f"{found['name']}@{alias} now answers with {found['id']}.")
+    return found
+
+
+def rollback(service: Connection, alias: Alias, reason: Reason = None) -> Any:
+    """Move an alias back to where it was before.
+
+    Example: foldstack rollback churn@production --reason 'Too many false alarms'
+    """
+    found = service.call("POST", f"{alias_path(alias)}/rollback", params=given(reason=reason))
+    display.say(f"{alias} now answers with {found['id']}.")
+    return found
+
+
+def history(
+    service: Connection,
+    name: Name,
+    alias: Annotated[str | None, Option(help="Only the moves of this alias.")] = None,
+    until: Time = None,
+    limit: Limit = 50,
+) -> Any:
+    """List what was done to a model, newest first.
+
+    Example: foldstack history churn --alias production --until 2026-06-03
+    """
+    found = service.items(path_to("models", name, "history"), limit, alias=alias, until=until)
+    fields = "action", "alias", "version", "previous_version", "by", "reason"
+    rows = [(display.when(each["at"]), *map(each.get, fields)) for each in found]
+    display.show_table(("When (UTC)", "Action", "Alias", "Version", "Before", "By", "Reason"), rows)
+    return found
+
+
+def export(
+    service: Connection,
+    model: Reference,
+    output: Annotated[Path | None, Option(help="[default: NAME-VERSION.foldstack]")] = None,
+) -> Any:
+    """Write a model to a .foldstack file.
+
+    Example: foldstack export churn@production --output churn.foldstack
+    """
+    return _download(service, model, "export", ".foldstack", output)
+
+
+def out_of_fold(
+    service: Connection,
+    model: Reference,
+    output: Annotated[Path | None, Option(help="[default: NAME-VERSION-out-of-fold.csv]")] = None,
+) -> Any:
+    """Write the answers for the training rows, from fits that had not seen them, as CSV.
+
+    Example: foldstack out-of-fold churn --output folds.csv
+    """
+    return _download(service, model, "out-of-fold", "-out-of-fold.csv", output)
+
+
+def import_(
+    service: Connection,
+    file: Annotated[Path, Argument(help="A .foldstack file.")],
+    name: Annotated[str | None, Option(help="[default: the name in the file]")] = None,
+    reason: Reason = None,
+) -> Any:
+    """Store a .foldstack file as the next version of a model.
+
+    Example: foldstack import churn.foldstack --name churn
+    """
+    found = service.send_file("/models", file, None, name=name, reason=reason)
+    display.warn_of(found)
+    display.say(f"Imported {file} as {found['id']}.")
+    return found
+
+
+def alias_path(reference: str) -> str:
+    name, _, own = reference.partition("@")
+    if not own:
+        raise InvalidInput(f"{quoted(reference)} names no alias. Write it as in churn@production.")
+    return path_to("models", name, "aliases", own)
+
+
+def _download(service: Connection, model: str, part: str, ending: str, output: Path | None) -> Any:
+    with service.download("GET", path_to("models", model, part)) as (content, headers):
+        model_id = headers[MODEL_HEADER]
+        output = output or Path(quote(model_id.replace(":", "-"), safe="") + ending)
+        save(content, output)
+    display.say(f"Wrote {output} from {model_id}.")
+    return {"model_id": model_id, "file": str(output)}

@@ -1,0 +1,199 @@
+"""The commands that start jobs and follow them."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from foldstack.cli import display
+from foldstack.cli.connection import Connection, path_to
+from foldstack.cli.options import (
+    Config,
+    File,
+    Limit,
+    OfModel,
+    Reading,
+    given,
+    json_object,
+    pairs,
+)
+from foldstack.errors import FoldstackError, InvalidInput, TrainingFailed
+
+JobId = Annotated[str, Argument(help="As `foldstack jobs` lists it.")]
+Target = Annotated[str | None, Option(help="The column to predict.")]
+_SECONDS_PER_POLL = 0.4
+
+
+def train(
+    service: Connection,
+    files: Annotated[
+        list[Path] | None, Argument(help="One table, or several to train on together.")
+    ] = None,
+    target: Target = None,
+    name: Annotated[str | None, Option(help="[default: model, or that of --from-model]")] = None,
+    preset: Annotated[str | None, Option(help="auto, fast, chen2017 or nair2022.")] = None,
+    time_limit: Annotated[float | None, Option(help="Seconds.")] = None,
+    task: Annotated[str | None, Option(help="classification or regression.")] = None,
+    metric: Annotated[str | None, Option(help="What to optimise, such as f1 or mae.")] = None,
+    ignore: Annotated[list[str] | None, Option(help="A column to leave out.")] = None,
+    kind: Annotated[
+        list[str] | None, Option(metavar="COLUMN=KIND", help="Such as comment=text.")
+    ] = None,
+    decision: Annotated[
+        list[str] | None, Option(metavar="WISH=NUMBER", help="Such as min_recall=0.8.")
+    ] = None,
+    weight_column: Annotated[str | None, Option(help="How much each row counts.")] = None,
+    description: Annotated[str | None, Option(help="Free text, kept with the model.")] = None,
+    dataset: Annotated[list[str] | None, Option(help="The ID of a stored table.")] = None,
+    from_model: Annotated[str | None, Option(help="Restack this model, adding any tables.")] = None,
+    refit: Annotated[bool, Option("--refit", help="Fit its members again too.")] = False,
+    config: Config = None,
+    reading: Reading = None,
+) -> Any:
+    """Train a new version of a model. Ctrl-C cancels the job.
+
+    Example: foldstack train examples/churn.csv --target churned --name churn
+    """
+    fields = json_object("--config", config)
+    if not isinstance(fields.get("recipe", {}), dict):
+        raise InvalidInput("The `recipe` in --config must be a JSON object.")
+    fields |= given(
+        target=target,
+        task=task,
+        name=name,
+        time_limit=time_limit,
+        metric=metric,
+        ignore=ignore,
+        column_kinds=kind and dict(pairs("--kind", kind, "comment=text")),
+        decision=decision and dict(pairs("--decision", decision, "min_recall=0.8")),
+        weight_column=weight_column,
+        description=description,
+        dataset_ids=dataset,
+        from_model=from_model,
+        refit=refit or None,
+        recipe=preset and {**fields.get("recipe", {}), "preset": preset},
+    )
+    if not files:
+        if not fields.keys() & {"from_model", "dataset_id", "dataset_ids"}:
+            raise InvalidInput("Give a file to train on, --dataset or --from-model.")
+        return _outcome(service, service.call("POST", "/train", json=fields))
+    for file in files[:-1]:
+        fields.setdefault("dataset_ids", []).append(
+            service.send_file("/datasets", file, reading)["id"]
+        )
+    return _outcome(
+        service, service.send_file("/train", files[-1], reading, config=json.dumps(fields))
+    )
+
+
+def compare(
+    service: Connection,
+    file: File,
+    target: Target = None,
+    preset: Annotated[list[str] | None, Option(help="Repeat it for each.  [default: fast]")] = None,
+    config: Config = None,
+    reading: Reading = None,
+) -> Any:
+    """Cross-validate recipes against each other and against baselines.
+
+    Example: foldstack compare examples/churn.csv --target churned --preset fast --preset chen2017
+    """
+    fields = json_object("--config", config) | given(target=target)
+    if preset or "candidates" not in fields:
+        fields["candidates"] = [
+            {"name": each, "recipe": {"preset": each}} for each in preset or ["fast"]
+        ]
+    fields["dataset_id"] = service.send_file("/datasets", file, reading)["id"]
+    return _outcome(service, service.call("POST", "/compare", json=fields))
+
+
+def jobs(
+    service: Connection,
+    status: Annotated[str | None, Option(help="Such as running or failed.")] = None,
+    model: OfModel = None,
+    limit: Limit = 50,
+) -> Any:
+    """List the jobs, newest first.
+
+    Example: foldstack jobs --status failed
+    """
+    found = service.items("/jobs", limit, status=status, model=model)
+    _show_jobs(found)
+    return found
+
+
+def job(
+    service: Connection,
+    id: JobId,
+    wait: Annotated[float, Option(help="Seconds to wait for it to end.")] = 0,
+) -> Any:
+    """Show one job.
+
+    Example: foldstack job 3f9a0c1d2e4b5a67 --wait 60
+    """
+    _show_jobs([found := service.get(path_to("jobs", id), wait=wait)])
+    return found
+
+
+def cancel(service: Connection, id: JobId) -> Any:
+    """Stop a job.
+
+    Example: foldstack cancel 3f9a0c1d2e4b5a67
+    """
+    _show_jobs([found := service.call("POST", path_to("jobs", id, "cancel"))])
+    return found
+
+
+def retry(service: Connection, id: JobId) -> Any:
+    """Run a job's request again.
+
+    Example: foldstack retry 3f9a0c1d2e4b5a67
+    """
+    return _outcome(service, service.call("POST", path_to("jobs", id, "retry")))
+
+
+def _show_jobs(found: list[Any]) -> None:
+    rows = [
+        (
+            *(
+                each["id"],
+                each["name"] or "(a comparison)",
+                display.when(each["created_at"]),
+                each["stage"],
+            ),
+            each["error"]["detail"] if each["error"] else each["model_id"] or each["report_id"],
+        )
+        for each in found
+    ]
+    display.show_table(("Job", "Model", "Sent (UTC)", "Stage", "Outcome"), rows)
+
+
+def _outcome(service: Connection, started: Any) -> Any:
+    """The model that a job makes, or else its report."""
+    ended = _followed(service, started)
+    if ended["status"] != "succeeded":
+        raise TrainingFailed(
+            ended["error"]["detail"] if ended["error"] else "The job was cancelled."
+        )
+    report = service.get(path_to("reports", ended["report_id"]))
+    model = ended["model_id"] and service.get(path_to("models", ended["model_id"]))
+    display.warn_of(model or report)
+    if model:
+        display.say(f"Trained {model['id']} on {display.row_count(model['row_count'])}.")
+    display.show_report(report, [model["metric"]] if model else [], service.url)
+    return model or report
+
+
+def _followed(service: Connection, latest: Any) -> Any:
+    path = path_to("jobs", latest["id"])
+    try:
+        with display.progress_bar() as bar:
+            task = bar.add_task(latest["stage"], total=1)
+            while not latest["finished_at"]:
+                latest = service.get(path, wait=_SECONDS_PER_POLL)
+                bar.update(task, completed=latest["progress"], description=latest["stage"])
+    except KeyboardInterrupt:
+        service.call("POST", f"{path}/cancel")
+        raise FoldstackError("The job was cancelled.") from None
+    return latest

@@ -1,0 +1,203 @@
+"""The `terms` operator: a text's TF-IDF over a vocabulary, times a matrix of weights.
+
+Its input is one text for each row, packed as `columns.text` packs it. A term is a word, a pair of
+words, or a run of characters, and is known by its hash. Stored models depend on these hashes, so
+another way to cut a text must be another operator.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldstack.arrays import BYTES_PER_NUMBER, Integers, Matrix, Vector
+from foldstack.runtime.checks import SOME, Operands, require
+from foldstack.runtime.compiled import INDICES, INTEGER, MATRIX, VECTOR, filled, given, kernel
+
+HASH_BITS = 22
+"""The highest of them tells runs of characters from words."""
+_MOST_TERMS_PER_BYTE = 6
+_SHORTEST_RUN, _LONGEST_RUN = 3, 4
+_SPACE = 32
+_MULTIPLIER = 0x2545F4914F6CDD1D
+_INTEGERS = filled("int64", 1)
+
+
+class Terms:
+    def __init__(self, vocabulary: Integers, rarities: Vector, weights: Matrix) -> None:
+        self._arrays = vocabulary, directory_of(vocabulary), rarities, weights
+
+    def __call__(self, rows: Matrix) -> Matrix:
+        return _project(rows, *self._arrays)
+
+
+def check_terms(operands: Operands) -> int:
+    require(operands.width > 0, "it needs a text")
+    vocabulary = operands.indices("vocabulary", SOME, below=1 << HASH_BITS)
+    require((vocabulary[1:] > vocabulary[:-1]).all(), "`vocabulary` must rise")
+    operands.floats("rarities", len(vocabulary))
+    return operands.array("weights", np.float32, len(vocabulary), SOME).shape[1]
+
+
+def directory_of(vocabulary: Integers) -> Integers:
+    """Where the hashes with each prefix begin. There are about as many prefixes as terms."""
+    bits = min(len(vocabulary).bit_length(), HASH_BITS)
+    return np.searchsorted(vocabulary, np.arange((1 << bits) + 1) << (HASH_BITS - bits))
+
+
+@kernel(INTEGER)
+def _room(width: int) -> int:
+    return _MOST_TERMS_PER_BYTE * (BYTES_PER_NUMBER * width + 2)
+
+
+@kernel(VECTOR, _INTEGERS)
+def _decode(packed: Vector, characters: Integers) -> int:
+    """The code points between two spaces, and how many. Any numbers give some text."""
+    characters[0], count = _SPACE, 1
+    for number in packed:
+        if not 0 < number < 256.0**BYTES_PER_NUMBER:
+            break
+        rest = np.int64(number)
+        while rest:
+            byte, rest = rest & 255, rest >> 8
+            if byte & 0xC0 == 0x80:
+                characters[count - 1] = (characters[count - 1] << 6 | byte & 63) & 0x1FFFFF
+            else:
+                characters[count] = byte if byte < 0x80 else byte & (31 if byte < 0xE0 else 15)
+                count += 1
+    characters[count] = _SPACE
+    return count + 1 if count > 1 else 0
+
+
+@kernel(INTEGER)
+def _stands_alone(character: int) -> bool:
+    """Punctuation, symbols, emoji, kana and Chinese characters are each a word."""
+    if character < 0x80:
+        return not (48 <= character <= 57 or 97 <= character <= 122 or character == 39)
+    return 0x2000 <= character < 0xA000 or character >= 0x1F000
+
+
+@kernel(INTEGER, INTEGER)
+def _mixed(state: int, value: int) -> int:
+    state = (state ^ value) * _MULTIPLIER
+    return state ^ (state >> 29)
+
+
+@kernel(INTEGER)
+def _bucket(state: int) -> int:
+    return (state * _MULTIPLIER >> 40) & ((1 << HASH_BITS - 1) - 1)
+
+
+@kernel(VECTOR, _INTEGERS, _INTEGERS)
+def _cut(packed: Vector, characters: Integers, hashes: Integers) -> int:
+    """Fill `hashes` with the text's terms, repeats and all, and say how many."""
+    length, count = _decode(packed, characters), 0
+    word = previous = 0
+    for at in range(length):
+        character = characters[at]
+        alone = _stands_alone(character)
+        if not alone:
+            word = _mixed(word + 1, character)
+            if not _stands_alone(characters[at + 1]):
+                continue
+        elif character == _SPACE:
+            continue
+        else:
+            word = _mixed(1, character)
+        hashes[count], hashes[count + 1] = _bucket(word), _bucket(_mixed(previous * 31 + 7, word))
+        count, previous, word = count + 2, word, 0
+    for start in range(length):
+        run = 0
+        for size in range(1, min(_LONGEST_RUN, length - start) + 1):
+            run = _mixed(run + 1, characters[start + size - 1])
+            # A Hangul syllable is worth several letters.
+            if size >= _SHORTEST_RUN - (0xAC00 <= characters[start] < 0xD7A4):
+                hashes[count] = _bucket(run) | 1 << HASH_BITS - 1
+                count += 1
+    return count
+
+
+@kernel(MATRIX)
+def rows_with_each_term(rows: Matrix) -> NDArray[np.int32]:
+    room = _room(rows.shape[1])
+    characters, hashes = np.empty(room, np.int64), np.empty(room, np.int64)
+    counts, last_row = np.zeros(1 << HASH_BITS, np.int32), np.zeros(1 << HASH_BITS, np.int32)
+    for row in range(len(rows)):
+        for term in hashes[: _cut(rows[row], characters, hashes)]:
+            if last_row[term] <= row:
+                counts[term] += 1
+                last_row[term] = row + 1
+    return counts
+
+
+@kernel(
+    VECTOR, INDICES, INDICES, VECTOR, filled("int64", 2), filled("float64", 1), filled("uint16", 1)
+)
+def _weigh(
+    packed: Vector,
+    vocabulary: Integers,
+    directory: Integers,
+    rarities: Vector,
+    scratch: Integers,
+    values: Vector,
+    tally: Integers,
+) -> int:
+    """Count the known terms. Their places are left in `scratch[0]`, their TF-IDF in `values`."""
+    places, hashes, count = scratch[0], scratch[1], 0
+    span = (1 << HASH_BITS) // (len(directory) - 1)
+    for term in hashes[: _cut(packed, places, hashes)]:
+        prefix = np.uint32(term) // np.uint32(span)
+        for place in range(directory[prefix], directory[prefix + 1]):
+            if vocabulary[place] == term:
+                if not tally[place]:
+                    places[count] = place
+                    count += 1
+                tally[place] = min(tally[place] + 1, 60_000)
+                break
+    # Words and runs of characters each get half of a vector of length 1.
+    of_words = of_runs = 0.0
+    for at in range(count):
+        place = places[at]
+        values[at] = rarities[place] * (1 + np.log(float(tally[place])) if tally[place] > 1 else 1)
+        tally[place] = 0
+        if vocabulary[place] >> HASH_BITS - 1:
+            of_runs += values[at] ** 2
+        else:
+            of_words += values[at] ** 2
+    of_words, of_runs = 1 / np.sqrt(2 * of_words + 1e-30), 1 / np.sqrt(2 * of_runs + 1e-30)
+    for at in range(count):
+        values[at] *= of_runs if vocabulary[places[at]] >> HASH_BITS - 1 else of_words
+    return count
+
+
+@kernel(MATRIX, INDICES, INDICES, VECTOR, given("float32", 2))
+def _project(
+    rows: Matrix, vocabulary: Integers, directory: Integers, rarities: Vector, weights: Matrix
+) -> Matrix:
+    room = _room(rows.shape[1])
+    scratch, values = np.empty((2, room), np.int64), np.empty(room)
+    tally, result = np.zeros(len(vocabulary), np.uint16), np.zeros((len(rows), weights.shape[1]))
+    for row in range(len(rows)):
+        for at in range(_weigh(rows[row], vocabulary, directory, rarities, scratch, values, tally)):
+            line, value = weights[scratch[0, at]], values[at]
+            for output in range(len(line)):
+                result[row, output] += value * line[output]
+    return result
+
+
+@kernel(MATRIX, INDICES, INDICES, VECTOR)
+def tf_idf(
+    rows: Matrix, vocabulary: Integers, directory: Integers, rarities: Vector
+) -> tuple[Vector, Integers, Integers]:
+    """What the operator multiplies, as the values, indices and row starts of a CSR matrix."""
+    room = _room(rows.shape[1])
+    scratch, values = np.empty((2, room), np.int64), np.empty(room)
+    tally, starts = np.zeros(len(vocabulary), np.uint16), np.zeros(len(rows) + 1, np.int64)
+    data, indices = np.empty(room, np.float32), np.empty(room, np.int32)
+    for row in range(len(rows)):
+        count = _weigh(rows[row], vocabulary, directory, rarities, scratch, values, tally)
+        start = starts[row]
+        if start + count > len(data):
+            data, indices = np.concatenate((data, data)), np.concatenate((indices, indices))
+        for at in range(count):
+            data[start + at], indices[start + at] = values[at], scratch[0, at]
+        starts[row + 1] = start + count
+    return data[: starts[-1]], indices[: starts[-1]], starts

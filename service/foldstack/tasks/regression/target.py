@@ -1,0 +1,117 @@
+"""The target column as amounts, read as any column of numbers or durations is."""
+
+import numpy as np
+
+from foldstack.arrays import Mask, Vector
+from foldstack.columns import kind_of, profiling, units
+from foldstack.columns.duration import Duration
+from foldstack.columns.encoder import Encoder
+from foldstack.columns.number import Number
+from foldstack.columns.table_encoding import encode_columns
+from foldstack.contracts.base import Notice
+from foldstack.contracts.models import ModelColumn, TargetSummary
+from foldstack.errors import InvalidInput, listed, quoted
+from foldstack.tables.cells import Cells
+from foldstack.tables.values import NUMBER_PATTERN, is_gap_marker
+
+_FEWEST_ROWS = 4
+_INFINITY = "(?i)^[-+]?(?:inf|infinity|∞)$"
+_MOST_SHARE_OF_WORDS = 0.05
+_MOST_SHARE_OF_AN_EXTREME, _VARIANCE_LEFT_BY_AN_EXTREME = 0.05, 0.1
+
+
+def kind_of_amounts(cells: Cells) -> str | None:
+    if cells.traits.declared_kind == Duration.name:
+        return Duration.name
+    return next((kind.name for kind in (Number, Duration) if kind.recognises(cells)), None)
+
+
+def describe_target(name: str, cells: Cells) -> TargetSummary:
+    kind = kind_of_amounts(cells)
+    if kind is None and np.isnan(cells.numbers).all():
+        found = listed(cells.texts(cells.filled, 3)) or "nothing"
+        has_units = units.mixed_unit_warnings(name, cells)
+        raise _refusal(
+            name, f"holds {found}, and regression needs numbers{' in one unit' * len(has_units)}"
+        )
+    column = profiling.profile(name, cells, kind or Number.name).column
+    amounts, _ = read_amounts(column, cells)
+    known, words = amounts[~np.isnan(amounts)], _words(cells, amounts)
+    if cells.counts[words].sum() > max(2, _MOST_SHARE_OF_WORDS * len(known)):
+        raise _refusal(
+            name,
+            f"has {cells.counts[words].sum()} cells that are not numbers, such as "
+            f"{listed(cells.texts(words, 3))}. Mend them, or name them in `missing_values`",
+        )
+    if len(known) < _FEWEST_ROWS:
+        problem = f"is known for only {len(known)} sample rows. Training needs {_FEWEST_ROWS}"
+        raise _refusal(name, problem)
+    if not np.ptp(known):
+        raise _refusal(name, f"is {known[0]:.15g} in every row, so there is nothing to learn")
+    return summary_of(column, known)
+
+
+def extreme_warnings(name: str, amounts: Vector) -> list[Notice]:
+    """One value that makes nearly all the variance is often a placeholder, such as 999999."""
+    amounts = amounts[~np.isnan(amounts)]
+    squares = (amounts - np.median(amounts)) ** 2
+    extreme = amounts == amounts[squares.argmax()]
+    is_rare = extreme.mean() <= _MOST_SHARE_OF_AN_EXTREME
+    if not (is_rare and 0 < squares[~extreme].sum() < _VARIANCE_LEFT_BY_AN_EXTREME * squares.sum()):
+        return []
+    message = (
+        f"The target {quoted(name)} is {amounts[extreme][0]:.15g} in {extreme.sum()} of the rows, "
+        "which is so far from the rest that it rules the model. If it stands for a gap, name it in "
+        "`missing_values`. If it is real, the `metric` mae heeds it less."
+    )
+    return [Notice(code="extreme_target", message=message, column=name, count=extreme.sum())]
+
+
+def summary_of(column: ModelColumn, amounts: Vector) -> TargetSummary:
+    return TargetSummary(
+        column=column,
+        mean=amounts.mean(),
+        deviation=amounts.std() or 1,
+        lowest=amounts.min(),
+        highest=amounts.max(),
+    )
+
+
+def read_amounts(column: ModelColumn, cells: Cells) -> tuple[Vector, list[Notice]]:
+    """NaN for the rows that are left out."""
+    name = column.name
+    too_large = cells.matching(f"^{NUMBER_PATTERN}$") & np.isnan(cells.numbers)
+    if len(rows := np.flatnonzero((cells.matching(_INFINITY) | too_large)[cells.index])):
+        cell = cells.distinct[cells.index[rows[0]]].as_py()
+        raise _refusal(
+            name,
+            f"is infinite or beyond ±1e30 in {len(rows)} of the rows, such as {quoted(cell)} in "
+            f"row {rows[0] + 1}. Mend them, or name them in `missing_values`",
+        )
+    matrix, faults = encode_columns(Encoder([column]), [cells], len(cells.index))
+    amounts = matrix[:, 0] + 0.0  # Minus zero would get another fingerprint than zero.
+    warnings = [each.warning() for each in faults if not np.isnan(amounts[each.rows[0]])]
+    if column.holds == Duration.name:  # The model itself answers in plain seconds.
+        amounts = np.where(np.isnan(amounts), cells.numbers[cells.index], amounts)
+    words = _words(cells, amounts)
+    if count := int(cells.counts[words].sum()):
+        message = (
+            f"In {count} of the rows the target {quoted(name)} {kind_of(column).fault[1]}, but "
+            f"{listed(cells.texts(words, 3))} or the like. They are left out."
+        )
+        warnings.append(Notice(code="unreadable_target", message=message, column=name, count=count))
+    if count := int(np.isnan(amounts).sum()) - count:
+        message = f"{count} of the rows have no value in {quoted(name)} and are left out."
+        warnings.append(Notice(code="unlabelled_rows", message=message, column=name, count=count))
+    return amounts, warnings
+
+
+def _words(cells: Cells, amounts: Vector) -> Mask:
+    """The spellings that are neither an amount nor a way to say that there is none."""
+    words = cells.filled & (np.bincount(cells.index, np.isnan(amounts), len(cells.filled)) > 0)
+    words[words] = [not is_gap_marker(text) for text in cells.texts(words)]
+    return words
+
+
+def _refusal(name: str, problem: str) -> InvalidInput:
+    return InvalidInput.at("/target", f"The target {quoted(name)} {problem}.")

@@ -1,0 +1,60 @@
+"""The rows of a training table, with what only their labels can tell about its columns."""
+
+from dataclasses import replace
+
+from foldstack.columns import profiling
+from foldstack.columns.category import Category
+from foldstack.columns.encoder import Encoder
+from foldstack.columns.table_encoding import encode_named
+from foldstack.contracts.base import Notice
+from foldstack.contracts.jobs import LearningRequest
+from foldstack.errors import quoted
+from foldstack.labelled.codes import integer_codes
+from foldstack.labelled.data import TrainingData
+from foldstack.labelled.leaks import leak_warnings
+from foldstack.labelled.reading import check_weights, labelled_rows
+from foldstack.labelled.repeats import with_copies_grouped
+from foldstack.labelled.roles import ColumnRoles
+from foldstack.preprocessing.text_scores import telling_texts
+from foldstack.tables.names import find_column
+from foldstack.tables.table import Table
+
+
+def training_rows(table: Table, roles: ColumnRoles) -> tuple[TrainingData, list[Notice]]:
+    """The rows of the table that the roles were decided on."""
+    encoder = Encoder(roles.columns)
+    matrix, _ = encode_named(encoder, table, encoder.names)
+    rows, warnings = labelled_rows(table, roles, matrix)
+    warnings += check_weights(rows, roles)
+    rows, of_copies = with_copies_grouped(rows)
+    # Words that tell nothing must not hide a copy, any more than an identifier does.
+    idle = set(rows.columns_of("text")) - {text.length_column for text in telling_texts(rows, 0)}
+    if idle:
+        rows, of_more_copies = with_copies_grouped(rows, idle)
+        of_copies = of_more_copies or of_copies
+    return rows, warnings + of_copies + leak_warnings(encoder.input_names, rows)
+
+
+def rows_with_codes_as_categories(
+    table: Table, roles: ColumnRoles, request: LearningRequest
+) -> tuple[ColumnRoles, TrainingData, list[Notice]]:
+    """`training_rows`, once the numbers that score better as categories have been made so."""
+    rows, warnings = training_rows(table, roles)
+    asked = {find_column(name, table.names, "column_kinds") for name in request.column_kinds}
+    codes = {
+        name: profiling.profile(name, table.cells(name), Category.name).column
+        for name in integer_codes(roles.columns, rows)
+        if name not in asked
+    }
+    if not codes:
+        return roles, rows, warnings
+    del rows
+    roles = replace(roles, columns=[codes.get(column.name, column) for column in roles.columns])
+    rows, warnings = training_rows(table, roles)
+    for name in codes:
+        message = (
+            f"The whole numbers in {quoted(name)} predict better as categories than by their "
+            "order, so they are taken for codes. `column_kinds` can make the column a number."
+        )
+        warnings.append(Notice(code="integer_codes", message=message, column=name))
+    return roles, rows, warnings
