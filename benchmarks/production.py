@@ -55,10 +55,7 @@ def _explained(table):
     model = foldstack.train(train, table.target, task=table.task, time_limit=10, progress=False)
     predictor = model._trained.predictor
     rows, _ = predictor.encoder.encode(as_rows(test[:EXPLAINED_ROWS]), strict=False)
-    background, widths = (
-        predictor.sample.background,
-        [len(k.inputs) for k in predictor.encoder.kinds],
-    )
+    background, widths = predictor.sample.background, predictor.encoder.widths
     owners, both = np.repeat(np.arange(len(widths)), widths), np.vstack([background, rows])
     place = predictor.decision.explained(predictor.stack.score(rows).outputs, None)[0][0]
 

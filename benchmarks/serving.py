@@ -1,6 +1,5 @@
 """How fast Foldstack answers, beside FastAPI with scikit-learn and MLServer, in one run."""
 
-import argparse
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -10,7 +9,7 @@ import joblib
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.common import markdown, publish
+from benchmarks.common import markdown, parser_of_parts, publish
 from benchmarks.load import run_load
 from benchmarks.peers import servers
 from benchmarks.tables import load_tables
@@ -162,14 +161,12 @@ class Bench:
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
+    parser = parser_of_parts(__doc__, ["peers", "batches", "lightgbm", "resources"])
     parser.add_argument("--store", type=Path, required=True, help="a folder for the fitted models")
     parser.add_argument(
         "--mlserver", default="mlserver", help="its program, in its own environment"
     )
     parser.add_argument("--seconds", type=int, default=8)
-    parser.add_argument("--parts", nargs="*", default=["peers", "batches", "lightgbm", "resources"])
     options = parser.parse_args()
     bench = Bench(options)
     for part in options.parts:

@@ -156,12 +156,10 @@ def retry(service: Connection, id: JobId) -> Any:
 def _show_jobs(found: list[Any]) -> None:
     rows = [
         (
-            *(
-                each["id"],
-                each["name"] or "(a comparison)",
-                display.when(each["created_at"]),
-                each["stage"],
-            ),
+            each["id"],
+            each["name"] or "(a comparison)",
+            display.when(each["created_at"]),
+            each["stage"],
             each["error"]["detail"] if each["error"] else each["model_id"] or each["report_id"],
         )
         for each in found

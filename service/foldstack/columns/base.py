@@ -27,6 +27,7 @@ A text is its length (`text`), then perhaps a `category`, and then its `text_byt
 Line = Sequence[float]
 """The numbers that a cell becomes."""
 
+COUNTS_AS_UNKNOWN = "it counts as unknown"
 ROWS_TO_TELL_AN_IDENTIFIER = 20
 _DIRTY_SHARE = 0.05
 
@@ -42,7 +43,7 @@ class Complaint(NamedTuple):
 
     code: str
     predicate: str
-    outcome: str = "it counts as unknown"
+    outcome: str = COUNTS_AS_UNKNOWN
 
 
 class Noted(NamedTuple):

@@ -10,7 +10,13 @@ from foldstack.arrays import Mask, Matrix, Vector
 from foldstack.columns.base import Line, Profile, Quantity
 from foldstack.contracts.base import Notice
 from foldstack.errors import quoted
-from foldstack.tables.dates import NO_DATE, SECONDS_PER_DAY, parse_days, parse_exported_days
+from foldstack.tables.dates import (
+    NO_DATE,
+    PIVOT_YEAR,
+    SECONDS_PER_DAY,
+    parse_days,
+    parse_exported_days,
+)
 from foldstack.tables.values import parse_number
 
 if TYPE_CHECKING:
@@ -20,7 +26,6 @@ _DAYS_PER_YEAR = 365.2425
 _EXCEL_EPOCH = 25_569
 _NEARBY_YEARS = 10
 _FIRST_DAYS = 100
-_PIVOT_YEAR = 2069
 
 
 class Datetime(Quantity):
@@ -102,8 +107,8 @@ def _years(days: Vector) -> Vector:
 
 def _latest_year(years: Vector) -> int | None:
     """Years from now to 2068 are the future up to their widest gap, and the past after it."""
-    now = min(datetime.now(UTC).year, _PIVOT_YEAR - 1)
-    ahead = np.unique([now, *years[(years > now) & (years < _PIVOT_YEAR)], _PIVOT_YEAR])
+    now = min(datetime.now(UTC).year, PIVOT_YEAR - 1)
+    ahead = np.unique([now, *years[(years > now) & (years < PIVOT_YEAR)], PIVOT_YEAR])
     widest = int(np.diff(ahead).argmax())
     return None if widest == len(ahead) - 2 else int(ahead[widest : widest + 2].mean())
 
@@ -113,4 +118,4 @@ def _in_their_century(days: Vector, latest_year: int | None) -> Vector:
         return days
     years = _years(np.nan_to_num(days))
     # The leap day of 2000 makes each of these centuries as long.
-    return np.where((years > latest_year) & (years < _PIVOT_YEAR), days - 36_525, days)
+    return np.where((years > latest_year) & (years < PIVOT_YEAR), days - 36_525, days)

@@ -15,7 +15,7 @@ import numpy as np
 
 from foldstack.arrays import Mask, Matrix
 from foldstack.columns import IGNORED, kind_of
-from foldstack.columns.base import ColumnKind, Complaint, InputKind, Line
+from foldstack.columns.base import COUNTS_AS_UNKNOWN, ColumnKind, Complaint, InputKind, Line
 from foldstack.contracts.base import Notice, Row, pointer
 from foldstack.contracts.models import ModelColumn
 from foldstack.errors import InvalidInput, listed, quoted
@@ -38,7 +38,7 @@ class Fault:
     code: str
     column: str
     description: str
-    outcome: str = "it counts as unknown"
+    outcome: str = COUNTS_AS_UNKNOWN
 
     @classmethod
     def of(cls, column: str, text: str, complaint: Complaint) -> "Fault":

@@ -43,8 +43,12 @@ def files_of(table: Table) -> dict[str, Writer]:
 
 
 _COLUMN_WARNINGS = frozenset(
-    {"ignored_column", "not_a_number", "not_a_datetime", "not_a_time_of_day", "not_a_duration"}
-    | {
+    {
+        "ignored_column",
+        "not_a_number",
+        "not_a_datetime",
+        "not_a_time_of_day",
+        "not_a_duration",
         "lookalike_values",
         "numbers_as_categories",
         "numbers_with_unit",

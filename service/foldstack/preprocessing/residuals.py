@@ -34,10 +34,7 @@ class Residuals:
     def shared_gain(self, bins: Integers) -> float:
         """How much the rows of a bin tell about each other, in deviations of what chance gives."""
         slopes, curvatures = self._totals(bins)
-        squares, fourths = (
-            np.array([np.bincount(bins, line) for line in lines])
-            for lines in (self._slopes**2, self._slopes**4)
-        )
+        squares, fourths = _sums_by(bins, self._slopes**2), _sums_by(bins, self._slopes**4)
         trust = 1 / (curvatures + 1)
         by_chance = np.sqrt(2 * ((squares**2 - fourths) * trust**2).sum().clip(1e-12))
         return float(((slopes**2 - squares) * trust).sum() / by_chance)
@@ -48,15 +45,15 @@ class Residuals:
         self._dispersion = self._loss.dispersion(gradient, self._curvatures)
 
     def _totals(self, bins: Integers) -> tuple[Matrix, Matrix]:
-        slopes, curvatures = (
-            np.array([np.bincount(bins, line) for line in lines], np.float64)
-            for lines in (self._slopes, self._curvatures)
-        )
-        return slopes, curvatures
+        return _sums_by(bins, self._slopes), _sums_by(bins, self._curvatures)
 
     def _gain(self, slopes: Matrix, curvatures: Matrix) -> float:
         """A score test, less what noise alone would give for so many bins."""
         return float(((slopes**2 / self._dispersion - 0.8 * curvatures) / (curvatures + 3)).sum())
+
+
+def _sums_by(bins: Integers, lines: Matrix) -> Matrix:
+    return np.array([np.bincount(bins, line) for line in lines], np.float64)
 
 
 def bins_of(values: Vector, pieces: int, by_value: bool = False) -> Integers:

@@ -93,9 +93,7 @@ class Registry:
             refuse_if_in_use(connection, row.id, "model")
             self._files.discard(connection, models, row)
             connection.execute(traffic.delete().where(traffic.c.model_id == row.id))
-            if not connection.scalar(
-                sa.select(models.c.id).where(models.c.name == row.name).limit(1)
-            ):
+            if not has_versions(connection, row.name):
                 connection.execute(remembered.delete().where(remembered.c.name == row.name))
             _changed(connection, row.name, "delete", cause, version=row.version)
         self._files.sweep_if_possible()
@@ -127,6 +125,10 @@ class Registry:
             _changed(
                 connection, name, "delete_alias", cause, alias=alias, previous_version=row.version
             )
+
+
+def has_versions(connection: sa.Connection, name: str) -> bool:
+    return bool(connection.scalar(sa.select(models.c.id).where(models.c.name == name).limit(1)))
 
 
 def _point(connection: sa.Connection, move: Reference, action: str, cause: Cause) -> Model:

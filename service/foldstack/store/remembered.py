@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 import sqlalchemy as sa
 
 from foldstack.store.database import Database
-from foldstack.store.schema import IS_LABELLED, models, remembered
+from foldstack.store.registry import has_versions
+from foldstack.store.schema import IS_LABELLED, remembered
 
 T = TypeVar("T")
 
@@ -47,9 +48,7 @@ class Remembered:
         latest = sorted({case[:3]: case for case in cases}.values(), key=lambda case: case.name)
         with self._database.writing() as connection:
             for name, own in groupby(latest, lambda case: case.name):
-                if not connection.scalar(
-                    sa.select(models.c.id).where(models.c.name == name).limit(1)
-                ):
+                if not has_versions(connection, name):
                     continue
                 newest = sa.select(sa.func.max(_row.bytes_so_far)).where(_row.name == name)
                 total, rows = connection.scalar(newest) or 0, []

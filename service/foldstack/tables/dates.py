@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 from dateutil import parser
 
 SECONDS_PER_DAY = 86_400
+PIVOT_YEAR = 2069
+"""As in POSIX, a year of two digits is one of the hundred before this."""
 
 CLOCK_PATTERN = r"(?:[ T,]+[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?: ?[AaPp][Mm])?)?"
 _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
@@ -158,7 +160,7 @@ def _offset(zone: str | None, seconds: int | None) -> int | None:
 
 
 def _full_year(year: int) -> int:
-    return year + (2000 if year < 69 else 1900)  # POSIX's pivot
+    return year + (2000 if 2000 + year < PIVOT_YEAR else 1900)
 
 
 def _days(moment: datetime | None) -> float | None:

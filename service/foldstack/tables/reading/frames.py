@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from foldstack.contracts.datasets import ReadAs
-from foldstack.tables.reading.source import CELLS_PER_BATCH, Source
+from foldstack.tables.reading.source import Source, rows_per_batch
 from foldstack.tables.reading.typed import from_arrow
 from foldstack.tables.text_file import TEXT
 from foldstack.tables.values import cell_text
@@ -26,7 +26,7 @@ def as_arrow(frame: Any) -> pa.Table:
 
 
 def read(table: pa.Table) -> Source:
-    batches = table.to_batches(max(64, CELLS_PER_BATCH // max(1, table.num_columns)))
+    batches = table.to_batches(rows_per_batch(table.num_columns))
     return from_arrow(table.schema, batches, ReadAs(format="frame"))
 
 

@@ -15,7 +15,7 @@ from foldstack.tables.text_file import TEXT
 from foldstack.tables.traits import Traits
 from foldstack.tables.values import tidy
 
-CELLS_PER_BATCH = 60_000
+_CELLS_PER_BATCH, _FEWEST_ROWS_PER_BATCH = 60_000, 64
 
 
 @dataclass
@@ -31,9 +31,13 @@ class Source:
     """In bytes, of the columns whose type fixes it. Their longer text is not counted."""
 
 
+def rows_per_batch(width: int) -> int:
+    return max(_FEWEST_ROWS_PER_BATCH, _CELLS_PER_BATCH // max(1, width))
+
+
 def to_batches(rows: Iterable[Sequence[str]], width: int) -> Iterator[list[pa.Array]]:
     remaining = iter(rows)
-    size = max(64, CELLS_PER_BATCH // width)
+    size = rows_per_batch(width)
     while cells := list(chain.from_iterable(islice(remaining, size))):
         flat = pa.array(cells, TEXT)
         yield [flat.take(np.arange(column, len(cells), width)) for column in range(width)]

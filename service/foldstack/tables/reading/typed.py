@@ -12,9 +12,9 @@ from foldstack.contracts.datasets import ReadAs
 from foldstack.errors import UnreadableFile
 from foldstack.settings import Limits
 from foldstack.tables.reading.source import (
-    CELLS_PER_BATCH,
     Source,
     check_width,
+    rows_per_batch,
     to_batches,
     unpacks_too_large,
 )
@@ -37,11 +37,9 @@ def read_parquet(file: IO[bytes], limits: Limits) -> Source:
     if max(unpacked, parquet.metadata.num_rows * len(names)) > limits.max_upload_bytes:
         raise unpacks_too_large(limits)
 
-    size = max(64, CELLS_PER_BATCH // len(names))
-
     def record_batches() -> Iterator[pa.RecordBatch]:
         try:
-            yield from parquet.iter_batches(size, use_threads=False)
+            yield from parquet.iter_batches(rows_per_batch(len(names)), use_threads=False)
         except (pa.ArrowException, OSError) as error:
             raise _damaged_parquet(error) from None
 
