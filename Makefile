@@ -28,7 +28,7 @@ lint: install
 	$(BIN)/lint-imports
 
 openapi: install
-	$(BIN)/python -m foldstack.api > openapi.json
+	$(BIN)/python -m foldstack.server.http > openapi.json
 
 install: .venv/installed
 

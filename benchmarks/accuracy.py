@@ -10,7 +10,7 @@ import pandas as pd
 from benchmarks.common import RESULTS, fresh_server, markdown, publish
 from benchmarks.load import run_load
 from benchmarks.tables import held_out_classes, load_tables
-from tests.samples import as_rows
+from tests.support.samples import as_rows
 
 PAGE = "benchmarks.md"
 LIMIT, SPLITS = 60, (0, 1, 2)

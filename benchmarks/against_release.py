@@ -12,7 +12,7 @@ from benchmarks.common import ROOT
 from benchmarks.load import run_load
 from benchmarks.serving import requests_for
 from benchmarks.tables import load_tables
-from tests.server import Server
+from tests.support.server import Server
 
 
 def compare_accuracy(servers, options):

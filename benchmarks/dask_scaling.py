@@ -8,9 +8,9 @@ from statistics import median
 from benchmarks.accuracy import job_seconds
 from benchmarks.common import markdown, publish
 from benchmarks.tables import load_tables
-from tests.cluster.services import Dask
-from tests.samples import QUICK, member, mixed
-from tests.server import Server
+from tests.support.samples import QUICK, member, mixed
+from tests.support.server import Server
+from tests.support.services import Dask
 
 RECIPE = {
     "members": [

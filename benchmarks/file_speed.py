@@ -13,8 +13,8 @@ from benchmarks.common import fresh_server, markdown, parser_of_parts, publish, 
 from benchmarks.serving import PAGE, least_seconds
 from benchmarks.shapes import TEST_ROWS, generated
 from benchmarks.tables import load_tables
-from tests.samples import member
-from tests.server import Server
+from tests.support.samples import member
+from tests.support.server import Server
 
 LOGISTIC = {"members": [member("logistic_regression")]}
 MILLION, LONG_LIMIT = 10**6, 120

@@ -15,8 +15,8 @@ import numpy as np
 import psutil
 
 from benchmarks.common import markdown, publish
-from tests.samples import QUICK, as_csv, as_rows, mixed
-from tests.server import Server
+from tests.support.samples import QUICK, as_csv, as_rows, mixed
+from tests.support.server import Server
 
 FORM = "multipart/form-data; boundary=flood"
 

@@ -17,7 +17,7 @@ from types import SimpleNamespace
 
 import psutil
 
-from tests.server import Process, Server, environment
+from tests.support.server import Process, Server, environment
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CHILD_STARTED = "training process started:"
@@ -37,8 +37,8 @@ class _TrainingProcess(_CONTEXT.Process):
 
 def _run_command(arguments, variables, log, address, seconds_ahead):
     from foldstack import cli
-    from foldstack.store import files
-    from foldstack.worker import supervisor
+    from foldstack.server.store import files
+    from foldstack.server.worker import supervisor
 
     descriptor = os.open(log, os.O_WRONLY | os.O_APPEND)
     for stream in (sys.stdout, sys.stderr):

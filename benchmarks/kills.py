@@ -11,10 +11,10 @@ from pathlib import Path
 from benchmarks.common import publish
 from benchmarks.forking import ForkedServer, start_fork_server
 from benchmarks.registry_traffic import RegistryTraffic
-from foldstack.store.files import _SECONDS_TO_WRITE
-from foldstack.store.leases import MOST_ATTEMPTS
-from tests.samples import as_csv, as_rows, member, mixed
-from tests.server import FILES_OF_A_JOB, eventually, gone
+from foldstack.server.store.files import _SECONDS_TO_WRITE
+from foldstack.server.store.leases import MOST_ATTEMPTS
+from tests.support.samples import as_csv, as_rows, member, mixed
+from tests.support.server import FILES_OF_A_JOB, eventually, gone
 
 FILES_OF_AN_IMPORT = 4  # Its report, its model, its sample and the manifest.
 VICTIMS = SERVER, CHILD, BOTH = "server", "training process", "both"

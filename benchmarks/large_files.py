@@ -11,7 +11,7 @@ import httpx
 import psutil
 
 from benchmarks.common import markdown, publish, watching_memory
-from tests.server import Server
+from tests.support.server import Server
 
 GIGABYTE = 10**9
 

@@ -11,7 +11,7 @@ from benchmarks.common import fresh_server, markdown, publish
 from benchmarks.load import run_load
 from benchmarks.serving import requests_for
 from benchmarks.tables import load_tables
-from tests.server import codes
+from tests.support.server import codes
 
 LIMIT = 10
 BUSY_LOOP = "import time; end = time.time() + 120\nwhile time.time() < end: pass"

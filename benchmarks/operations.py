@@ -8,8 +8,8 @@ from pathlib import Path
 
 from benchmarks.common import markdown, publish
 from benchmarks.tables import load_tables
-from tests.samples import as_csv
-from tests.server import Server, eventually
+from tests.support.samples import as_csv
+from tests.support.server import Server, eventually
 
 
 def timed(call, *arguments, **options):

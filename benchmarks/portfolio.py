@@ -10,20 +10,20 @@ import joblib
 import numpy as np
 
 from benchmarks.tables import load_tables, names_of
-from foldstack.contracts.jobs import TrainRequest
+from foldstack.evaluation.dataset.data import TrainingData
+from foldstack.evaluation.dataset.roles import assign_roles
 from foldstack.interface.tables import open_table
-from foldstack.labelled.data import TrainingData
-from foldstack.labelled.folds import k_folds
-from foldstack.labelled.roles import assign_roles
-from foldstack.preprocessing.size import FoldSize
-from foldstack.search.candidates import LARGE_ROWS, candidates
-from foldstack.search.portfolio import ORDERS, order_name, sized
-from foldstack.search.pruning import weighed
+from foldstack.schemas.jobs import TrainRequest
 from foldstack.settings import Settings
-from foldstack.stacking.fold_fit import FoldJob, pooled_rounds
 from foldstack.tasks import TASKS
+from foldstack.training.preprocessing.size import FoldSize
 from foldstack.training.rows import rows_with_codes_as_categories
+from foldstack.training.search.candidates import LARGE_ROWS, candidates
+from foldstack.training.search.portfolio import ORDERS, order_name, sized
+from foldstack.training.search.pruning import weighed
 from foldstack.training.stack import canary_rows
+from foldstack.training.stacking.fold_fit import FoldJob, pooled_rounds
+from foldstack.training.validation.folds import k_folds
 
 FIRST = "boosted_trees"  # It is quick, and its rounds tell whether larger trees will pay.
 FOLDS, SCORED_ROWS, SECONDS_PER_FIT = 4, 2500, 4

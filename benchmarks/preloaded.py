@@ -6,10 +6,10 @@ from foldstack.process import limit_library_threads, loading_libraries
 
 MODULES = [
     "foldstack.cli",
-    "foldstack.api.server",
-    "foldstack.api.app",
-    "foldstack.operations.jobs",
-    "foldstack.operations.submit",
+    "foldstack.server.serve",
+    "foldstack.server.http.app",
+    "foldstack.server.operations.jobs",
+    "foldstack.server.operations.submit",
     "alembic.command",
     "sqlalchemy.dialects.sqlite",
     "uvloop",

@@ -15,12 +15,12 @@ from benchmarks.common import fresh_server, markdown, parser_of_parts, publish
 from benchmarks.load import run_load
 from benchmarks.serving import PAGE, least_seconds, requests_for
 from benchmarks.tables import load_tables
-from foldstack.monitoring.drift import measure
-from foldstack.predictor import histograms
-from foldstack.predictor.explaining import Explainer
-from foldstack.predictor.training_sample import DOUBT
-from tests.samples import QUICK, as_rows
-from tests.server import Server, as_file
+from foldstack.evaluation.monitoring.drift import measure
+from foldstack.model import histograms
+from foldstack.model.explanations import Explainer
+from foldstack.model.training_sample import DOUBT
+from tests.support.samples import QUICK, as_rows
+from tests.support.server import Server, as_file
 
 EXPLAINED = ["titanic", "blood-transfusion", "concrete", "wine-quality"]
 EXPLAINED_ROWS, PERIODS, TRAINING_ROWS = 5, 200, 2000
@@ -196,7 +196,7 @@ def _replayed(server, content, rows, target):
 
 WITHOUT_MONITORING = (
     "from foldstack.process import limit_library_threads; limit_library_threads();"
-    "from foldstack.operations.recorder import Recorder; Recorder.note = lambda *_: None;"
+    "from foldstack.server.serving.recorder import Recorder; Recorder.note = lambda *_: None;"
     "from foldstack.cli import main; main()"
 )
 

@@ -13,16 +13,16 @@ from benchmarks.common import markdown, parser_of_parts, publish
 from benchmarks.load import run_load
 from benchmarks.peers import servers
 from benchmarks.tables import load_tables
-from foldstack.columns.encoder import Faults
-from foldstack.labelled.folds import k_folds
-from foldstack.learners import FitInput
-from foldstack.learners.lightgbm import LightGbm
-from foldstack.operations.serving import ModelCache
+from foldstack.data.columns.encoder import Faults
 from foldstack.runtime.graph import Node, Program, flatten
+from foldstack.server.serving.model_cache import ModelCache
+from foldstack.server.store import Store
 from foldstack.settings import Settings
-from foldstack.store import Store
-from tests.samples import as_rows, labelled
-from tests.server import Server
+from foldstack.training.learners import FitInput
+from foldstack.training.learners.lightgbm import LightGbm
+from foldstack.training.validation.folds import k_folds
+from tests.support.samples import as_rows, labelled
+from tests.support.server import Server
 
 PAGE = "benchmarks.md"
 

@@ -10,7 +10,7 @@ import pandas as pd
 from benchmarks.accuracy import geometric_mean, job_seconds, measure, one_row_ms
 from benchmarks.common import fresh_server, markdown, parser_of_parts, publish, watching_memory
 from benchmarks.tables import load_tables
-from tests.samples import QUICK, reviews, words
+from tests.support.samples import QUICK, reviews, words
 
 PAGE = "benchmarks.md"
 RIVALS = ["autogluon-medium", "skrub"]

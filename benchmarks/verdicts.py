@@ -16,7 +16,7 @@ import foldstack
 from benchmarks.common import markdown, publish
 from foldstack.evaluation.evaluate import evaluate
 from foldstack.interface.tables import open_table
-from foldstack.predictor.predictor import Predictor
+from foldstack.model.predictor import Predictor
 from foldstack.settings import Limits
 
 SCENARIOS = {

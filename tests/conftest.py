@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 from foldstack.process import limit_library_threads
-from tests.server import Server
+from tests.support.server import Server
 
 limit_library_threads()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -21,7 +21,7 @@ def server(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def model(server):
-    from tests.samples import QUICK, mixed
+    from tests.support.samples import QUICK, mixed
 
     return server.train(mixed(400), name="mixed", recipe=QUICK)
 
@@ -43,7 +43,7 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture(scope="session")
 def postgres():
-    from tests.cluster.services import Postgres
+    from tests.support.services import Postgres
 
     with Postgres() as running:
         yield running
@@ -51,7 +51,7 @@ def postgres():
 
 @pytest.fixture(scope="session")
 def s3_server():
-    from tests.cluster.services import S3
+    from tests.support.services import S3
 
     with S3() as running:
         yield running

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.tools import ROOT, program
+from tests.support.tools import ROOT, program
 
 pytestmark = pytest.mark.slow
 

@@ -9,22 +9,22 @@ import pandas as pd
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
-from foldstack.columns import KINDS
-from foldstack.columns.base import ColumnKind, Profile
-from foldstack.contracts.jobs import TrainRequest
+from foldstack.data.columns import KINDS
+from foldstack.data.columns.base import ColumnKind, Profile
 from foldstack.evaluation.page import render
 from foldstack.interface.model import Model
-from foldstack.learners.base import LEARNERS, FittedModel, Learner
-from foldstack.metrics import METRICS
-from foldstack.metrics.base import Metric
-from foldstack.metrics.labels import Counts
-from foldstack.predictor.lineage import Lineage
-from foldstack.predictor.model_file import read_model_file, write_model_file
+from foldstack.model.file import read_model_file, write_model_file
+from foldstack.model.lineage import Lineage
+from foldstack.schemas.jobs import TrainRequest
 from foldstack.settings import Limits
-from foldstack.stacking.pool import Pool
+from foldstack.tasks.metrics import METRICS
+from foldstack.tasks.metrics.base import Metric
+from foldstack.tasks.metrics.labels import Counts
 from foldstack.training.context import Context
+from foldstack.training.learners.base import LEARNERS, FittedModel, Learner
+from foldstack.training.stacking.pool import Pool
 from foldstack.training.train import train
-from tests.samples import as_csv, member, mixed, read
+from tests.support.samples import as_csv, member, mixed, read
 
 
 def trained_and_loaded(frame, algorithm, **request):

@@ -7,8 +7,8 @@ import joblib
 import numpy as np
 import pytest
 
-from tests.samples import QUICK, as_rows, mixed
-from tests.server import Server
+from tests.support.samples import QUICK, as_rows, mixed
+from tests.support.server import Server
 
 ROOT = Path(__file__).parent.parent
 # Each has upper bounds on libraries that Foldstack needs too.

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.server import environment
+from tests.support.server import environment
 
 ROOT = Path(__file__).parent.parent
 

@@ -18,7 +18,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 from benchmarks.common import ROOT
-from tests.server import Process, eventually, free_port
+from tests.support.server import Process, eventually, free_port
 
 
 def nair2022_in_scikit_learn(features, labels, out_of_fold, inner_folds):

@@ -13,11 +13,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from foldstack.arrays import Matrix, Vector
+from foldstack.data.parsing.values import canonical, cell_text
+from foldstack.data.readers.frames import as_arrow, is_frame
 from foldstack.errors import InvalidInput
 from foldstack.interface import train
-from foldstack.predictor.table_scoring import WARNINGS
-from foldstack.tables.reading.frames import as_arrow, is_frame
-from foldstack.tables.values import canonical, cell_text
+from foldstack.model.table_scoring import WARNINGS
 
 __all__ = ["FoldstackClassifier", "FoldstackRegressor"]
 

@@ -8,16 +8,16 @@ import joblib
 import numpy as np
 import pytest
 
-from foldstack.columns.encoder import Encoder
-from foldstack.contracts.models import Model
+from foldstack.data.columns.encoder import Encoder
 from foldstack.errors import NewerFormat
-from foldstack.predictor.decisions import DECISIONS
 from foldstack.runtime.checks import InvalidGraph
 from foldstack.runtime.features import Step
 from foldstack.runtime.graph import Program, check_graph
 from foldstack.runtime.neighbours import MOST_NEIGHBOURS
 from foldstack.runtime.operators import OPERATORS
 from foldstack.runtime.trees import MOST_LEAF_WIDTH
+from foldstack.schemas.models import Model
+from foldstack.tasks.decisions import DECISIONS
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 JUNK = [None, True, -1, 10**5000, np.nan, "x" * 10_000, [[]], {"a": 1}, np.zeros((1,) * 9, "U1")]

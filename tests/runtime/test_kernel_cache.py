@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.confinement import STRANGER, confined
+from tests.support.confinement import STRANGER, confined
 
 pytestmark = pytest.mark.slow
 

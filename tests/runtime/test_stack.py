@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 
 from foldstack.errors import NewerFormat
-from foldstack.preprocessing.steps import Steps
 from foldstack.runtime.features import Step
 from foldstack.runtime.graph import Program
 from foldstack.runtime.stack import Stack
-from tests.samples import fit, labelled, member, mixed
+from foldstack.training.preprocessing.steps import Steps
+from tests.support.samples import fit, labelled, member, mixed
 
 
 @pytest.fixture(scope="module")

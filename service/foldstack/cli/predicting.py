@@ -7,13 +7,7 @@ from typer import Option
 
 from foldstack.cli import display
 from foldstack.cli.connection import MODEL_HEADER, Connection, form, path_to, save
-from foldstack.cli.options import (
-    ModelOption,
-    OptionalFile,
-    Reading,
-    given,
-    json_object,
-)
+from foldstack.cli.options import ModelOption, OptionalFile, Reading, given, json_object
 from foldstack.cli.scored_file import ScoredFile
 from foldstack.errors import InvalidInput, quoted
 

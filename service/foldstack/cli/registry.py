@@ -9,14 +9,7 @@ from typer import Argument, Option
 
 from foldstack.cli import display
 from foldstack.cli.connection import MODEL_HEADER, Connection, path_to, save
-from foldstack.cli.options import (
-    Limit,
-    Name,
-    Reason,
-    Reference,
-    Time,
-    given,
-)
+from foldstack.cli.options import Limit, Name, Reason, Reference, Time, given
 from foldstack.errors import InvalidInput, quoted
 
 Alias = Annotated[str, Argument(metavar="NAME@ALIAS", help="Such as churn@production.")]

@@ -35,7 +35,7 @@ def serve(
     """
     settings = start(host=host, port=port, store=store, workers=workers)
     with loading_libraries():
-        from foldstack.api import server
+        from foldstack.server import serve as server
 
     server.serve(settings, with_worker=not no_worker, demo=demo)
 
@@ -49,9 +49,9 @@ def worker(store: StoreOption = None) -> None:
     import logging
     import time
 
-    from foldstack.store import Store
-    from foldstack.store.checking import announce
-    from foldstack.worker.supervisor import Worker, in_background
+    from foldstack.server.store import Store
+    from foldstack.server.store.checking import announce
+    from foldstack.server.worker.supervisor import Worker, in_background
 
     opened = Store(settings)
     ready = Worker(opened)
@@ -96,11 +96,11 @@ def copy(
     import tempfile
     from contextlib import closing
 
+    from foldstack.server.store import Store
+    from foldstack.server.store.copying import copy_store
+    from foldstack.server.store.database import SQLITE_FILE
+    from foldstack.server.store.source import open_source
     from foldstack.settings import Settings
-    from foldstack.store import Store
-    from foldstack.store.copying import copy_store
-    from foldstack.store.database import SQLITE_FILE
-    from foldstack.store.source import open_source
 
     is_embedded = (settings.store / SQLITE_FILE).exists()
     if not (settings.database_url or is_embedded):

@@ -8,14 +8,7 @@ from typer import Argument, Option
 
 from foldstack.cli import display
 from foldstack.cli.connection import Connection, path_to, save
-from foldstack.cli.options import (
-    File,
-    Limit,
-    OfModel,
-    Reading,
-    Reason,
-    given,
-)
+from foldstack.cli.options import File, Limit, OfModel, Reading, Reason, given
 from foldstack.cli.registry import alias_path
 
 

@@ -8,16 +8,7 @@ from typer import Argument, Option
 
 from foldstack.cli import display
 from foldstack.cli.connection import Connection, path_to
-from foldstack.cli.options import (
-    Config,
-    File,
-    Limit,
-    OfModel,
-    Reading,
-    given,
-    json_object,
-    pairs,
-)
+from foldstack.cli.options import Config, File, Limit, OfModel, Reading, given, json_object, pairs
 from foldstack.errors import FoldstackError, InvalidInput, TrainingFailed
 
 JobId = Annotated[str, Argument(help="As `foldstack jobs` lists it.")]

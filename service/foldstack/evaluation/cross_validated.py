@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from foldstack.arrays import Vector
-from foldstack.contracts.reports import Comparison, Interval
 from foldstack.evaluation import paired
 from foldstack.evaluation.entries import Contestant, make_entry, score_warnings
 from foldstack.evaluation.report import Findings
 from foldstack.evaluation.summary import summarise
-from foldstack.metrics import METRICS, defined, measure, tested_with
-from foldstack.metrics.base import Metric, Truth
+from foldstack.schemas.reports import Comparison, Interval
+from foldstack.tasks.metrics import METRICS, defined, measure, tested_with
+from foldstack.tasks.metrics.base import Metric, Truth
 
 FoldResult = tuple[Truth, list[Contestant]]
 

@@ -6,15 +6,15 @@ import numpy as np
 
 from foldstack.arrays import Choices, Integers, Matrix
 from foldstack.cancellation import checkpoint
-from foldstack.contracts.base import Document, Notice
-from foldstack.contracts.decisions import DecisionRule
-from foldstack.contracts.reports import Entry, EntryKind
 from foldstack.errors import listed
 from foldstack.evaluation.intervals import interval_of
-from foldstack.metrics import METRICS, defined, measure
-from foldstack.metrics.base import FEWEST_ROWS_OF_A_CLASS, Answered, Truth
-from foldstack.metrics.resampling import Resamples
-from foldstack.predictor.decisions import Decision
+from foldstack.schemas.base import Document, Notice
+from foldstack.schemas.decisions import DecisionRule
+from foldstack.schemas.reports import Entry, EntryKind
+from foldstack.tasks.decisions import Decision
+from foldstack.tasks.metrics import METRICS, defined, measure
+from foldstack.tasks.metrics.base import FEWEST_ROWS_OF_A_CLASS, Answered, Truth
+from foldstack.tasks.metrics.resampling import Resamples
 
 
 @dataclass

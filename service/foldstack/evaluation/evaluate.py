@@ -5,24 +5,24 @@ from concurrent.futures import Executor
 from dataclasses import replace
 
 from foldstack.arrays import Matrix
-from foldstack.contracts.base import Notice
-from foldstack.contracts.models import Model
-from foldstack.contracts.reports import Report
+from foldstack.data.names import find_column, match_names
+from foldstack.data.parsing.values import canonical
+from foldstack.data.table import Table
 from foldstack.errors import InvalidInput, listed, quoted
+from foldstack.evaluation.dataset.data import TrainingData
+from foldstack.evaluation.dataset.fingerprints import overlaps
+from foldstack.evaluation.dataset.reading import new_rows
+from foldstack.evaluation.dataset.repeats import with_copies_grouped
+from foldstack.evaluation.dataset.roles import ColumnRoles
 from foldstack.evaluation.entries import Answers
 from foldstack.evaluation.report import StackAnswers, judge
 from foldstack.evaluation.segments import segments
-from foldstack.labelled.data import TrainingData
-from foldstack.labelled.fingerprints import overlaps
-from foldstack.labelled.reading import new_rows
-from foldstack.labelled.repeats import with_copies_grouped
-from foldstack.labelled.roles import ColumnRoles
-from foldstack.predictor.predictor import Predictor
-from foldstack.predictor.trained import Fingerprints
+from foldstack.model.predictor import Predictor
+from foldstack.model.trained import Fingerprints
+from foldstack.schemas.base import Notice
+from foldstack.schemas.models import Model
+from foldstack.schemas.reports import Report
 from foldstack.settings import Limits
-from foldstack.tables.names import find_column, match_names
-from foldstack.tables.table import Table
-from foldstack.tables.values import canonical
 from foldstack.tasks import task_of
 
 

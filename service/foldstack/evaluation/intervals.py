@@ -10,8 +10,8 @@ import math
 import numpy as np
 from scipy.special import betaincinv, gammaincinv, ndtri, stdtrit
 
-from foldstack.contracts.reports import Interval
-from foldstack.metrics.base import TIE, Answered, Metric
+from foldstack.schemas.reports import Interval
+from foldstack.tasks.metrics.base import TIE, Answered, Metric
 
 _TAIL = 0.025
 

@@ -6,11 +6,11 @@ from operator import attrgetter
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from foldstack.contracts.reports import HEADLINE_METRICS, Entry, Report
 from foldstack.evaluation import plots
 from foldstack.evaluation.summary import digits_for, figure, p_text, ranked, spoken
-from foldstack.metrics import METRICS
-from foldstack.metrics.base import TIE
+from foldstack.schemas.reports import HEADLINE_METRICS, Entry, Report
+from foldstack.tasks.metrics import METRICS
+from foldstack.tasks.metrics.base import TIE
 
 _MOST_MISTAKES = 20
 _MISSING = "\N{EN DASH}"

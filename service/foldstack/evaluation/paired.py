@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import bdtr, stdtr, stdtrit
 
 from foldstack.arrays import Mask, Vector
-from foldstack.contracts.reports import Comparison, Interval
-from foldstack.metrics.base import TIE
+from foldstack.schemas.reports import Comparison, Interval
+from foldstack.tasks.metrics.base import TIE
 
 ALPHA = 0.05
 _FEWEST_BLOCKS = 10

@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from foldstack.contracts.predictions import DEFAULT_COVERAGE
-from foldstack.contracts.reports import Curve, Entry, Report, Segment
-from foldstack.metrics import METRICS
-from foldstack.tables.values import LARGEST_NUMBER
+from foldstack.data.parsing.values import LARGEST_NUMBER
+from foldstack.schemas.predictions import DEFAULT_COVERAGE
+from foldstack.schemas.reports import Curve, Entry, Report, Segment
+from foldstack.tasks.metrics import METRICS
 
 COLOURS = ("#1d4ed8", "#ea580c", "#059669", "#db2777", "#ca8a04", "#78350f", "#0891b2", "#64748b")
 SIDE = 240

@@ -6,21 +6,16 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from foldstack.contracts.base import Notice, new_id, without_repeats
-from foldstack.contracts.reports import Comparison, Entry, Report, ReportKind
 from foldstack.errors import quoted
 from foldstack.evaluation import paired
-from foldstack.evaluation.entries import (
-    Answers,
-    Contestant,
-    make_entry,
-    score_warnings,
-)
+from foldstack.evaluation.dataset.roles import ColumnRoles
+from foldstack.evaluation.entries import Answers, Contestant, make_entry, score_warnings
 from foldstack.evaluation.summary import summarise
-from foldstack.labelled.roles import ColumnRoles
-from foldstack.metrics import METRICS, defined, tested_with
-from foldstack.metrics.base import Answered, Truth
-from foldstack.metrics.resampling import Resamples
+from foldstack.schemas.base import Notice, new_id, without_repeats
+from foldstack.schemas.reports import Comparison, Entry, Report, ReportKind
+from foldstack.tasks.metrics import METRICS, defined, tested_with
+from foldstack.tasks.metrics.base import Answered, Truth
+from foldstack.tasks.metrics.resampling import Resamples
 
 _RESAMPLED_CELLS = 1e9
 _FEWEST_DRAWS, _MOST_DRAWS = 200, 1000

@@ -7,12 +7,12 @@ from itertools import pairwise
 import numpy as np
 
 from foldstack.arrays import Integers, Vector
-from foldstack.contracts.reports import Segment
+from foldstack.data.cells import Cells
+from foldstack.data.table import Table
+from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.evaluation.entries import scores
 from foldstack.evaluation.report import StackAnswers, resamples_for
-from foldstack.labelled.data import TrainingData
-from foldstack.tables.cells import Cells
-from foldstack.tables.table import Table
+from foldstack.schemas.reports import Segment
 
 _MOST_SEGMENTS = 50
 _RANGES = 5

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from foldstack.contracts.predictions import DEFAULT_COVERAGE
-from foldstack.contracts.reports import Comparison, Entry
-from foldstack.metrics import METRICS, tested_with
-from foldstack.metrics.base import TIE
+from foldstack.schemas.predictions import DEFAULT_COVERAGE
+from foldstack.schemas.reports import Comparison, Entry
+from foldstack.tasks.metrics import METRICS, tested_with
+from foldstack.tasks.metrics.base import TIE
 
 _LEAST_WITHOUT_EXPONENT = 1e-4
 

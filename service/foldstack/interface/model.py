@@ -13,22 +13,22 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from foldstack.columns.table_encoding import encode_table
-from foldstack.contracts import models
-from foldstack.contracts.base import Request, new_id, validated
-from foldstack.contracts.predictions import Coverage
+from foldstack.data.columns.table_encoding import encode_table
+from foldstack.data.parsing.values import cell_text
+from foldstack.data.readers.frames import is_frame
+from foldstack.data.table import PackedTable
 from foldstack.interface.report import Report
 from foldstack.interface.tables import Data, open_table
-from foldstack.predictor.explaining import Explainer, check_cost
-from foldstack.predictor.lineage import Lineage
-from foldstack.predictor.model_file import read_model_file, write_model_file
-from foldstack.predictor.out_of_fold import out_of_fold_batches
-from foldstack.predictor.table_scoring import WARNINGS, TableScorer
-from foldstack.predictor.trained import Trained
+from foldstack.model.explanations import Explainer, check_cost
+from foldstack.model.file import read_model_file, write_model_file
+from foldstack.model.lineage import Lineage
+from foldstack.model.out_of_fold import out_of_fold_batches
+from foldstack.model.table_scoring import WARNINGS, TableScorer
+from foldstack.model.trained import Trained
+from foldstack.schemas import models
+from foldstack.schemas.base import Request, new_id, validated
+from foldstack.schemas.predictions import Coverage
 from foldstack.settings import Limits
-from foldstack.tables.reading.frames import is_frame
-from foldstack.tables.table import PackedTable
-from foldstack.tables.values import cell_text
 
 
 class _Options(Request):

@@ -4,7 +4,7 @@ import sys
 import time
 from typing import Self
 
-from foldstack.predictor.trained import Trained
+from foldstack.model.trained import Trained
 
 _WIDTH = 79
 

@@ -2,7 +2,7 @@
 
 import html
 
-from foldstack.contracts import reports
+from foldstack.schemas import reports
 
 
 class Report(reports.Report):

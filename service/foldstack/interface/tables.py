@@ -4,13 +4,13 @@ import os
 from pathlib import Path
 from typing import Any
 
-from foldstack.contracts.base import Document, validated
-from foldstack.contracts.datasets import ReadOptions
+from foldstack.data.parsing.values import cell_text
+from foldstack.data.readers import frames, read_file, read_frame
+from foldstack.data.table import Table
 from foldstack.errors import InvalidInput
+from foldstack.schemas.base import Document, validated
+from foldstack.schemas.datasets import ReadOptions
 from foldstack.settings import Limits
-from foldstack.tables.reading import frames, read_file, read_frame
-from foldstack.tables.table import Table
-from foldstack.tables.values import cell_text
 
 Data = Any
 """A pandas, Polars or Arrow frame, or the path of a file."""

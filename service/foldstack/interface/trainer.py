@@ -20,13 +20,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from foldstack.contracts.jobs import TrainRequest
+from foldstack.data.table import PackedTable
 from foldstack.errors import OutOfTime, WorkerDied
-from foldstack.predictor.lineage import Lineage
-from foldstack.predictor.trained import Trained
+from foldstack.model.lineage import Lineage
+from foldstack.model.trained import Trained
 from foldstack.process import ONE_THREAD_EACH, cause_of_death
+from foldstack.schemas.jobs import TrainRequest
 from foldstack.settings import Limits
-from foldstack.tables.table import PackedTable
 
 _TICK_SECONDS = 0.2
 # So long a helper waits for another training, which then need not load the libraries again.

@@ -9,12 +9,12 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 
 from foldstack.interface.trainer import Order
-from foldstack.predictor.trained import Trained
-from foldstack.stacking.pool import Pool, has_stragglers
-from foldstack.stacking.recipes import hard_limit, make_stack_spec
+from foldstack.model.trained import Trained
 from foldstack.training.context import Context
 from foldstack.training.process import prepare, presentable
 from foldstack.training.restacking import inherit
+from foldstack.training.stacking.pool import Pool, has_stragglers
+from foldstack.training.stacking.recipes import hard_limit, make_stack_spec
 from foldstack.training.train import train
 
 

@@ -2,18 +2,18 @@
 
 from typing import Any
 
-from foldstack.contracts.base import Document, validated
-from foldstack.contracts.datasets import ReadOptions
-from foldstack.contracts.jobs import TrainRequest
+from foldstack.data.parsing.values import cell_text
+from foldstack.data.table import PackedTable
 from foldstack.errors import InvalidInput, quoted, suggest
 from foldstack.interface import trainer
 from foldstack.interface.model import Model
 from foldstack.interface.progress import ProgressLine
 from foldstack.interface.tables import Data, open_table
-from foldstack.predictor.lineage import Lineage
+from foldstack.model.lineage import Lineage
+from foldstack.schemas.base import Document, validated
+from foldstack.schemas.datasets import ReadOptions
+from foldstack.schemas.jobs import TrainRequest
 from foldstack.settings import Limits
-from foldstack.tables.table import PackedTable
-from foldstack.tables.values import cell_text
 
 _ONLY_IN_THE_SERVICE = {"dataset_id", "dataset_ids", "rows"}
 _OPTIONS = [name for name in TrainRequest.model_fields if name not in _ONLY_IN_THE_SERVICE]

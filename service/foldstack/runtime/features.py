@@ -10,9 +10,9 @@ from enum import IntEnum
 import numpy as np
 
 from foldstack.arrays import Integers, Matrix, Vector
+from foldstack.data.parsing.values import LARGEST_NUMBER
 from foldstack.runtime.checks import ANY, SOME, Operands, all_below, require
 from foldstack.runtime.compiled import INDICES, MATRIX, NUMBER, VECTOR, given, kernel
-from foldstack.tables.values import LARGEST_NUMBER
 
 
 class Step(IntEnum):

@@ -1,15 +1,15 @@
 """What is predicted. All that depends on the kind of target belongs to its task."""
 
-from foldstack.contracts.base import Notice
-from foldstack.contracts.jobs import LearningRequest
-from foldstack.contracts.models import Model
+from foldstack.data.cells import Cells
 from foldstack.errors import InvalidInput, quoted
-from foldstack.metrics import METRICS
+from foldstack.schemas.base import Notice
+from foldstack.schemas.jobs import LearningRequest
+from foldstack.schemas.models import Model
 from foldstack.settings import Limits
-from foldstack.tables.cells import Cells
 from foldstack.tasks.base import Task
 from foldstack.tasks.classification.target import looks_continuous
 from foldstack.tasks.classification.task import Classification
+from foldstack.tasks.metrics import METRICS
 from foldstack.tasks.regression.target import kind_of_amounts
 from foldstack.tasks.regression.task import Regression
 

@@ -8,18 +8,18 @@ from typing import ClassVar, Self, get_args
 import numpy as np
 
 from foldstack.arrays import Choices, Integers, Mask, Matrix, Targets, Vector
-from foldstack.contracts.base import Document, Notice
-from foldstack.contracts.jobs import LearningRequest, Objective
-from foldstack.contracts.models import Model, ModelColumn
-from foldstack.contracts.recipes import Estimator, Member, Recipe
-from foldstack.contracts.reports import HEADLINE_METRICS
+from foldstack.data.cells import Cells
 from foldstack.errors import InvalidInput, listed
-from foldstack.metrics import METRICS
-from foldstack.metrics.base import Truth
-from foldstack.predictor.decisions import Decision
 from foldstack.runtime.graph import Node
+from foldstack.schemas.base import Document, Notice
+from foldstack.schemas.jobs import LearningRequest, Objective
+from foldstack.schemas.models import Model, ModelColumn
+from foldstack.schemas.recipes import Estimator, Member, Recipe
+from foldstack.schemas.reports import HEADLINE_METRICS
 from foldstack.settings import Limits
-from foldstack.tables.cells import Cells
+from foldstack.tasks.decisions import Decision
+from foldstack.tasks.metrics import METRICS
+from foldstack.tasks.metrics.base import Truth
 
 DECISION_NOT_MET = "decision_not_met"
 _BASELINES = {

@@ -8,27 +8,27 @@ from statistics import fmean
 import numpy as np
 
 from foldstack.arrays import Matrix
-from foldstack.contracts.base import Notice
-from foldstack.contracts.jobs import CompareRequest
-from foldstack.contracts.recipes import Recipe
-from foldstack.contracts.reports import Report
+from foldstack.data.table import Table
 from foldstack.errors import InvalidInput
 from foldstack.evaluation.cross_validated import FoldResult, judge_folds
+from foldstack.evaluation.dataset.data import TrainingData
+from foldstack.evaluation.dataset.roles import assign_roles
 from foldstack.evaluation.entries import Answers, Contestant
 from foldstack.evaluation.report import best_member
-from foldstack.labelled.data import TrainingData
-from foldstack.labelled.folds import Fold, k_folds
-from foldstack.labelled.roles import assign_roles
 from foldstack.runtime.stack import Stack
-from foldstack.stacking.cross_fit import CrossFitter, FittedMember
-from foldstack.stacking.pool import Pool
-from foldstack.stacking.presets import DEFAULT_TIME_LIMIT
-from foldstack.stacking.recipes import make_member_spec, make_stack_spec
-from foldstack.tables.table import Table
+from foldstack.schemas.base import Notice
+from foldstack.schemas.jobs import CompareRequest
+from foldstack.schemas.recipes import Recipe
+from foldstack.schemas.reports import Report
 from foldstack.training.context import Context
 from foldstack.training.deciding import Decider
 from foldstack.training.rows import rows_with_codes_as_categories
 from foldstack.training.stack import FittedStack, canary_rows, fit_stack, member_folds
+from foldstack.training.stacking.cross_fit import CrossFitter, FittedMember
+from foldstack.training.stacking.pool import Pool
+from foldstack.training.stacking.presets import DEFAULT_TIME_LIMIT
+from foldstack.training.stacking.recipes import make_member_spec, make_stack_spec
+from foldstack.training.validation.folds import Fold, k_folds
 
 _SHARE_FOR_FITTING = 0.97
 _BASELINE_DECISION_FOLDS = 3

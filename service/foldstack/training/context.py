@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from foldstack.settings import Limits
-from foldstack.stacking.pool import Pool
+from foldstack.training.stacking.pool import Pool
 
 
 @dataclass(frozen=True)

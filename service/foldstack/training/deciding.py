@@ -3,12 +3,12 @@
 from functools import cached_property
 
 from foldstack.arrays import Integers, Matrix
-from foldstack.contracts.base import Notice
-from foldstack.contracts.jobs import LearningRequest
+from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.evaluation.entries import Answers
-from foldstack.labelled.data import TrainingData
-from foldstack.labelled.folds import Fold, k_folds
-from foldstack.predictor.decisions import Decision
+from foldstack.schemas.base import Notice
+from foldstack.schemas.jobs import LearningRequest
+from foldstack.tasks.decisions import Decision
+from foldstack.training.validation.folds import Fold, k_folds
 
 _FOLDS = 5
 

@@ -8,10 +8,10 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from foldstack.errors import FoldstackError, OutOfMemory, TrainingFailed
-from foldstack.labelled.data import TrainingData
-from foldstack.learners import LEARNERS, FitInput
-from foldstack.preprocessing.text_scores import telling_texts
+from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.tasks.classification.task import Classification
+from foldstack.training.learners import LEARNERS, FitInput
+from foldstack.training.preprocessing.text_scores import telling_texts
 
 logger = logging.getLogger(__name__)
 

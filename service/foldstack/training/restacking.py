@@ -6,25 +6,30 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldstack.columns import IGNORED
-from foldstack.contracts.base import Document, Notice
-from foldstack.contracts.jobs import TrainRequest
-from foldstack.contracts.models import Model
+from foldstack.data.columns import IGNORED
+from foldstack.data.names import match_names
+from foldstack.data.parsing.values import canonical
+from foldstack.data.table import Table
 from foldstack.errors import InvalidInput, listed
-from foldstack.labelled.data import TrainingData
-from foldstack.labelled.fingerprints import fingerprints, overlaps
-from foldstack.labelled.repeats import REPEATED_ROWS, with_copies_grouped
-from foldstack.labelled.roles import ColumnRoles
-from foldstack.predictor.trained import Trained
-from foldstack.stacking.cross_fit import FittedMember
-from foldstack.stacking.presets import was_searched
-from foldstack.stacking.recipes import StackSpec, make_member_spec, make_stack_spec, overlay
-from foldstack.tables.names import match_names
-from foldstack.tables.table import Table
-from foldstack.tables.values import canonical
+from foldstack.evaluation.dataset.data import TrainingData
+from foldstack.evaluation.dataset.fingerprints import fingerprints, overlaps
+from foldstack.evaluation.dataset.repeats import REPEATED_ROWS, with_copies_grouped
+from foldstack.evaluation.dataset.roles import ColumnRoles
+from foldstack.model.trained import Trained
+from foldstack.schemas.base import Document, Notice
+from foldstack.schemas.jobs import TrainRequest
+from foldstack.schemas.models import Model
 from foldstack.tasks import task_of
 from foldstack.tasks.base import DECISION_NOT_MET
 from foldstack.training.stack import FittedStack
+from foldstack.training.stacking.cross_fit import FittedMember
+from foldstack.training.stacking.presets import was_searched
+from foldstack.training.stacking.recipes import (
+    StackSpec,
+    make_member_spec,
+    make_stack_spec,
+    overlay,
+)
 
 _INHERITED = ("target", "task", "positive_class", "group_column", "time_column", "weight_column")
 _DECIDES_THE_FITS = {"scheme", "folds", "holdout_share", "final_fit"}

@@ -2,22 +2,22 @@
 
 from dataclasses import replace
 
-from foldstack.columns import profiling
-from foldstack.columns.category import Category
-from foldstack.columns.encoder import Encoder
-from foldstack.columns.table_encoding import encode_named
-from foldstack.contracts.base import Notice
-from foldstack.contracts.jobs import LearningRequest
+from foldstack.data.columns import profiling
+from foldstack.data.columns.category import Category
+from foldstack.data.columns.encoder import Encoder
+from foldstack.data.columns.table_encoding import encode_named
+from foldstack.data.names import find_column
+from foldstack.data.table import Table
 from foldstack.errors import quoted
-from foldstack.labelled.codes import integer_codes
-from foldstack.labelled.data import TrainingData
-from foldstack.labelled.leaks import leak_warnings
-from foldstack.labelled.reading import check_weights, labelled_rows
-from foldstack.labelled.repeats import with_copies_grouped
-from foldstack.labelled.roles import ColumnRoles
-from foldstack.preprocessing.text_scores import telling_texts
-from foldstack.tables.names import find_column
-from foldstack.tables.table import Table
+from foldstack.evaluation.dataset.data import TrainingData
+from foldstack.evaluation.dataset.reading import check_weights, labelled_rows
+from foldstack.evaluation.dataset.repeats import with_copies_grouped
+from foldstack.evaluation.dataset.roles import ColumnRoles
+from foldstack.schemas.base import Notice
+from foldstack.schemas.jobs import LearningRequest
+from foldstack.training.preprocessing.text_scores import telling_texts
+from foldstack.training.validation.codes import integer_codes
+from foldstack.training.validation.leaks import leak_warnings
 
 
 def training_rows(table: Table, roles: ColumnRoles) -> tuple[TrainingData, list[Notice]]:

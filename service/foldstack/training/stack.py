@@ -9,24 +9,24 @@ from itertools import chain
 import numpy as np
 
 from foldstack.arrays import Integers, Matrix
-from foldstack.contracts.base import Notice
-from foldstack.contracts.recipes import Recipe
 from foldstack.errors import InvalidInput, listed
-from foldstack.labelled.data import TrainingData, sample
-from foldstack.labelled.folds import Fold, holdout, k_folds
-from foldstack.predictor.canary import CANARY_ROWS, Canary, with_awkward_rows
+from foldstack.evaluation.dataset.data import TrainingData, sample
+from foldstack.model.canary import CANARY_ROWS, Canary, with_awkward_rows
 from foldstack.runtime.graph import Program
 from foldstack.runtime.stack import StackGraphs
-from foldstack.search.planner import Planner
-from foldstack.search.pruning import fit_pruned
-from foldstack.search.scheme import with_scheme
-from foldstack.stacking.cross_fit import CrossFitter, FittedMember
-from foldstack.stacking.fold_fit import MemberSpec
-from foldstack.stacking.presets import was_searched
-from foldstack.stacking.recipes import StackSpec
-from foldstack.stacking.spread import with_spread
-from foldstack.stacking.upper_layers import UpperLayers, fit_upper_layers
+from foldstack.schemas.base import Notice
+from foldstack.schemas.recipes import Recipe
 from foldstack.training.context import Context
+from foldstack.training.search.planner import Planner
+from foldstack.training.search.pruning import fit_pruned
+from foldstack.training.search.scheme import with_scheme
+from foldstack.training.stacking.cross_fit import CrossFitter, FittedMember
+from foldstack.training.stacking.fold_fit import MemberSpec
+from foldstack.training.stacking.presets import was_searched
+from foldstack.training.stacking.recipes import StackSpec
+from foldstack.training.stacking.spread import with_spread
+from foldstack.training.stacking.upper_layers import UpperLayers, fit_upper_layers
+from foldstack.training.validation.folds import Fold, holdout, k_folds
 
 _ROWS_FOR_INFLUENCE = 2000
 _SHARE_OF_THE_MEMBERS = 0.95

@@ -5,35 +5,35 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from foldstack.columns.adding import joined_for
-from foldstack.columns.encoder import Encoder
-from foldstack.contracts.base import Notice, without_repeats
-from foldstack.contracts.jobs import TrainRequest
-from foldstack.contracts.models import Model
-from foldstack.contracts.reports import Entry
+from foldstack.data.columns.adding import joined_for
+from foldstack.data.columns.encoder import Encoder
+from foldstack.data.table import Table
+from foldstack.evaluation.dataset.data import TrainingData, sample
+from foldstack.evaluation.dataset.fingerprints import fingerprints
+from foldstack.evaluation.dataset.reading import new_rows
+from foldstack.evaluation.dataset.repeats import REPEATED_ROWS
+from foldstack.evaluation.dataset.roles import ColumnRoles, assign_roles
 from foldstack.evaluation.report import Findings, StackAnswers, best_member, judge
 from foldstack.evaluation.summary import ranked
-from foldstack.labelled.data import TrainingData, sample
-from foldstack.labelled.fingerprints import fingerprints
-from foldstack.labelled.reading import new_rows
-from foldstack.labelled.repeats import REPEATED_ROWS
-from foldstack.labelled.roles import ColumnRoles, assign_roles
-from foldstack.predictor.decisions import Decision
-from foldstack.predictor.explaining import Explainer
-from foldstack.predictor.lineage import Lineage
-from foldstack.predictor.predictor import Predictor
-from foldstack.predictor.trained import OutOfFold, Trained
-from foldstack.predictor.training_sample import TrainingSample
+from foldstack.model.explanations import Explainer
+from foldstack.model.lineage import Lineage
+from foldstack.model.predictor import Predictor
+from foldstack.model.trained import OutOfFold, Trained
+from foldstack.model.training_sample import TrainingSample
+from foldstack.schemas.base import Notice, without_repeats
+from foldstack.schemas.jobs import TrainRequest
+from foldstack.schemas.models import Model
+from foldstack.schemas.reports import Entry
 from foldstack.settings import Limits
-from foldstack.stacking.presets import DEFAULT_TIME_LIMIT, was_searched
-from foldstack.stacking.recipes import make_stack_spec
-from foldstack.tables.table import Table
 from foldstack.tasks import task_of
+from foldstack.tasks.decisions import Decision
 from foldstack.training import restacking
 from foldstack.training.context import Context
 from foldstack.training.deciding import Decider
 from foldstack.training.rows import rows_with_codes_as_categories, training_rows
 from foldstack.training.stack import FittedStack, fit_stack
+from foldstack.training.stacking.presets import DEFAULT_TIME_LIMIT, was_searched
+from foldstack.training.stacking.recipes import make_stack_spec
 
 DEFAULT_NAME = "model"
 # More rows than this would only narrow intervals that are already narrow.

@@ -3,12 +3,12 @@
 import numpy as np
 
 from foldstack.arrays import Mask, Matrix, Vector
-from foldstack.contracts.decisions import DecisionRule
-from foldstack.contracts.reports import Curve, ThresholdScores
-from foldstack.metrics import defined
-from foldstack.metrics.base import Truth
-from foldstack.metrics.cuts import Cuts
-from foldstack.metrics.probabilities import CALIBRATION_BINS, calibration_bins
+from foldstack.schemas.decisions import DecisionRule
+from foldstack.schemas.reports import Curve, ThresholdScores
+from foldstack.tasks.metrics import defined
+from foldstack.tasks.metrics.base import Truth
+from foldstack.tasks.metrics.probabilities import CALIBRATION_BINS, calibration_bins
+from foldstack.tasks.metrics.threshold_curve import Cuts
 
 _MOST_POINTS = 80
 _MOST_CLASSES = 8

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldstack.arrays import Integers
-from foldstack.columns.duration import Duration
-from foldstack.contracts.base import Notice
+from foldstack.data.cells import Cells
+from foldstack.data.columns.duration import Duration
+from foldstack.data.parsing.cell_warnings import lookalike_warnings
+from foldstack.data.parsing.values import canonical, is_gap_marker, parse_number, tidy
 from foldstack.errors import InvalidInput, listed, quoted, suggest
-from foldstack.metrics.base import FEWEST_ROWS_OF_A_CLASS
-from foldstack.tables.cell_warnings import lookalike_warnings
-from foldstack.tables.cells import Cells
-from foldstack.tables.values import canonical, is_gap_marker, parse_number, tidy
+from foldstack.schemas.base import Notice
+from foldstack.tasks.metrics.base import FEWEST_ROWS_OF_A_CLASS
 
 UNLABELLED = -1
 UNSEEN = -2

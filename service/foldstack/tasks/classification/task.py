@@ -7,22 +7,22 @@ from typing import Self
 import numpy as np
 
 from foldstack.arrays import Choices, Integers, Mask, Matrix, Targets, Vector
-from foldstack.contracts.base import Document, Notice
-from foldstack.contracts.jobs import LearningRequest
-from foldstack.contracts.models import Model
-from foldstack.contracts.recipes import Estimator
+from foldstack.data.cells import Cells
+from foldstack.data.parsing.values import canonical
 from foldstack.errors import InvalidInput, listed
-from foldstack.metrics import METRICS
-from foldstack.metrics.labels import FORMULAS
-from foldstack.metrics.probabilities import log_losses
-from foldstack.predictor.decisions.classes import ClassDecision
+from foldstack.schemas.base import Document, Notice
+from foldstack.schemas.jobs import LearningRequest
+from foldstack.schemas.models import Model
+from foldstack.schemas.recipes import Estimator
 from foldstack.settings import Limits
-from foldstack.tables.cells import Cells
-from foldstack.tables.values import canonical
 from foldstack.tasks.base import DECISION_NOT_MET, Loss, Task
 from foldstack.tasks.classification import target, thresholds
 from foldstack.tasks.classification.losses import BinomialLoss, MultinomialLoss
 from foldstack.tasks.classification.truth import ClassTruth
+from foldstack.tasks.decisions.classes import ClassDecision
+from foldstack.tasks.metrics import METRICS
+from foldstack.tasks.metrics.labels import FORMULAS
+from foldstack.tasks.metrics.probabilities import log_losses
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from foldstack.arrays import Mask, Vector
-from foldstack.contracts.decisions import DecisionRule
-from foldstack.metrics.base import TIE
-from foldstack.metrics.cuts import Cuts
-from foldstack.metrics.labels import FORMULAS
-from foldstack.metrics.resampling import effective_count
+from foldstack.schemas.decisions import DecisionRule
 from foldstack.tasks.classification.losses import BinomialLoss
+from foldstack.tasks.metrics.base import TIE
+from foldstack.tasks.metrics.labels import FORMULAS
+from foldstack.tasks.metrics.resampling import effective_count
+from foldstack.tasks.metrics.threshold_curve import Cuts
 
 _PLATEAU = 0.4  # In rough standard errors of the metric.
 # A precision on fewer rows than this is luck.

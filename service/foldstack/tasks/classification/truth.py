@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 
 from foldstack.arrays import Choices, Integers, Mask, Vector
-from foldstack.contracts.base import Document
-from foldstack.contracts.reports import ClassScores
-from foldstack.metrics import defined, labels, ranking
-from foldstack.metrics.base import FEWEST_ROWS_OF_A_CLASS, Answered, Metric, Truth
+from foldstack.schemas.base import Document
+from foldstack.schemas.reports import ClassScores
 from foldstack.tasks.classification.curves import curves, threshold_table
+from foldstack.tasks.metrics import defined, labels, ranking
+from foldstack.tasks.metrics.base import FEWEST_ROWS_OF_A_CLASS, Answered, Metric, Truth
 
 _SCORED_BY_CLASS = ("precision", "recall", "f1")
 

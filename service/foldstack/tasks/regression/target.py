@@ -3,16 +3,16 @@
 import numpy as np
 
 from foldstack.arrays import Mask, Vector
-from foldstack.columns import kind_of, profiling, units
-from foldstack.columns.duration import Duration
-from foldstack.columns.encoder import Encoder
-from foldstack.columns.number import Number
-from foldstack.columns.table_encoding import encode_columns
-from foldstack.contracts.base import Notice
-from foldstack.contracts.models import ModelColumn, TargetSummary
+from foldstack.data.cells import Cells
+from foldstack.data.columns import kind_of, profiling, units
+from foldstack.data.columns.duration import Duration
+from foldstack.data.columns.encoder import Encoder
+from foldstack.data.columns.number import Number
+from foldstack.data.columns.table_encoding import encode_columns
+from foldstack.data.parsing.values import NUMBER_PATTERN, is_gap_marker
 from foldstack.errors import InvalidInput, listed, quoted
-from foldstack.tables.cells import Cells
-from foldstack.tables.values import NUMBER_PATTERN, is_gap_marker
+from foldstack.schemas.base import Notice
+from foldstack.schemas.models import ModelColumn, TargetSummary
 
 _FEWEST_ROWS = 4
 _INFINITY = "(?i)^[-+]?(?:inf|infinity|∞)$"

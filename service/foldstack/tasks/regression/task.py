@@ -8,16 +8,16 @@ from typing import Self
 import numpy as np
 
 from foldstack.arrays import Choices, Integers, Mask, Matrix, Targets, Vector
-from foldstack.contracts.base import Document, Notice
-from foldstack.contracts.jobs import LearningRequest
-from foldstack.contracts.models import Model, ModelColumn, TargetSummary
-from foldstack.contracts.recipes import Estimator, Member, Recipe
+from foldstack.data.cells import Cells
 from foldstack.errors import InvalidInput, quoted
-from foldstack.predictor.decisions.amounts import AmountDecision
 from foldstack.runtime.graph import Node
+from foldstack.schemas.base import Document, Notice
+from foldstack.schemas.jobs import LearningRequest
+from foldstack.schemas.models import Model, ModelColumn, TargetSummary
+from foldstack.schemas.recipes import Estimator, Member, Recipe
 from foldstack.settings import Limits
-from foldstack.tables.cells import Cells
 from foldstack.tasks.base import Loss, Task
+from foldstack.tasks.decisions.amounts import AmountDecision
 from foldstack.tasks.regression import target
 from foldstack.tasks.regression.intervals import error_quantiles
 from foldstack.tasks.regression.losses import (

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from foldstack.arrays import Choices, Vector
-from foldstack.contracts.base import Document
-from foldstack.contracts.reports import Curve
-from foldstack.metrics.amounts import INTERVAL_METRICS, are_covered, residuals
-from foldstack.metrics.base import Answered, Metric, Truth
+from foldstack.schemas.base import Document
+from foldstack.schemas.reports import Curve
+from foldstack.tasks.metrics.amounts import INTERVAL_METRICS, are_covered, residuals
+from foldstack.tasks.metrics.base import Answered, Metric, Truth
 
 _MOST_POINTS = 400
 _RESIDUAL_BINS, _SHARE_IN_EACH_TAIL = 30, 0.005

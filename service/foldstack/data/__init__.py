@@ -1,0 +1,1 @@
+"""Tables: reading them, deciding what kind each column is, and encoding its cells."""

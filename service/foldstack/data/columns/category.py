@@ -1,0 +1,137 @@
+"""Categories, each encoded as its position in the list that the model remembers."""
+
+import re
+import unicodedata
+from collections import Counter
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from foldstack.arrays import Vector
+from foldstack.data.columns.base import (
+    ROWS_TO_TELL_AN_IDENTIFIER,
+    ColumnKind,
+    Complaint,
+    Line,
+    Noted,
+    Profile,
+)
+from foldstack.data.columns.units import mixed_unit_warnings
+from foldstack.data.parsing.cell_warnings import lookalike_warnings
+from foldstack.data.parsing.values import TRUTH_VALUES, canonical
+from foldstack.errors import listed, quoted
+from foldstack.schemas.base import Notice
+from foldstack.schemas.models import ModelColumn
+
+if TYPE_CHECKING:
+    from foldstack.data.cells import Cells
+
+T = TypeVar("T")
+
+UNSEEN_CATEGORY = -1.0
+MOST_CATEGORIES = 20_000
+_MOST_DISTINCT_SHARE = 0.95
+_FEWEST_QUANTITIES = 10
+_ZERO_PADDED = re.compile("^0+(?=[0-9]+$)")
+_PADDED_OTHERWISE = Complaint(
+    "leading_zeros",
+    "differs from a known category only by leading zeros",
+    "it is taken for that one",
+)
+
+
+class Category(ColumnKind):
+    name = broad_kind = "category"
+    inputs = ("category",)
+    fault = "unseen_category", "was never seen in training"
+    unknown = UNSEEN_CATEGORY
+
+    def __init__(self, column: ModelColumn) -> None:
+        super().__init__(column)
+        self._categories = column.categories or []
+        # No enum: an unseen category is valid, and generators choke on values like <=50K.
+        self.hint = f"Such as {listed(self._categories, 8)}."
+        self.known_texts = {key: code for code, key in enumerate(self._categories)}
+
+    @classmethod
+    def recognises(cls, cells: "Cells") -> bool:
+        return True
+
+    @classmethod
+    def why_useless(cls, name: str, cells: "Cells") -> str | None:
+        if looks_like_an_identifier(cells):
+            return "it has so many distinct values that it looks like an identifier"
+        return None
+
+    @classmethod
+    def doubts(cls, name: str, cells: "Cells") -> list[Notice]:
+        return _mostly_numbers_warnings(name, cells) or mixed_unit_warnings(name, cells)
+
+    @classmethod
+    def profile(cls, name: str, cells: "Cells") -> Profile:
+        tally = cells.tally()
+        missing = len(cells.index) - tally.total()
+        column = cls.described(name, missing, len(tally), categories=sorted(tally))
+        return Profile(column, lookalike_warnings(name, list(tally)))
+
+    def encode_cell(self, text: str) -> Line | Noted | None:
+        if (code := self.known_texts.get(canonical(text))) is not None:
+            return (code,)
+        if self.is_format_1:
+            return None
+        key = folded(text)
+        if (code := self._alike.get(key, self._by_truth.get(TRUTH_VALUES.get(key)))) is not None:
+            return (code,)
+        if key.isdigit() and (code := self._unpadded.get(_ZERO_PADDED.sub("", key))) is not None:
+            return Noted((code,), _PADDED_OTHERWISE)
+        return None
+
+    @cached_property
+    def _alike(self) -> dict[str, int]:
+        return _codes_of_the_unique(list(map(folded, self._categories)))
+
+    @cached_property
+    def _unpadded(self) -> dict[str, int]:
+        return _codes_of_the_unique([_ZERO_PADDED.sub("", each) for each in self._categories])
+
+    @cached_property
+    def _by_truth(self) -> dict[float | None, int]:
+        """Of a column that holds one word for yes and one for no."""
+        truths = [TRUTH_VALUES.get(each.lower()) for each in self._categories]
+        return {} if None in truths or len(truths) != 2 else _codes_of_the_unique(truths)
+
+    def usual_spelling(self, line: Line) -> str | None:
+        return None if line[0] == UNSEEN_CATEGORY else self._categories[int(line[0])]
+
+    def typical_cell(self, values: Vector) -> str:
+        return self._categories[np.bincount(values.astype(int)).argmax()]
+
+
+def looks_like_an_identifier(cells: "Cells") -> bool:
+    filled, distinct = cells.counts[cells.filled].sum(), cells.filled.sum()
+    too_many = distinct > min(_MOST_DISTINCT_SHARE * filled, MOST_CATEGORIES)
+    return bool(too_many and filled >= ROWS_TO_TELL_AN_IDENTIFIER)
+
+
+def folded(text: str) -> str:
+    return canonical(" ".join(unicodedata.normalize("NFKC", text).casefold().split()))
+
+
+def _codes_of_the_unique(keys: list[T]) -> dict[T, int]:
+    counts = Counter(keys)
+    return {key: code for code, key in enumerate(keys) if counts[key] == 1}
+
+
+def _mostly_numbers_warnings(name: str, cells: "Cells") -> list[Notice]:
+    numeric = ~np.isnan(cells.numbers)
+    if numeric.sum() <= max(_FEWEST_QUANTITIES, cells.filled.sum() / 2):
+        return []
+    odd = cells.texts(cells.filled & ~numeric, 3) or cells.texts(cells.matching("^0[0-9]"), 3)
+    if not odd:
+        return []
+    message = (
+        f"The column {quoted(name)} is mostly numbers, but counts as text because "
+        f"of cells such as {listed(odd)}. `column_kinds` can make it a number."
+    )
+    return [Notice(code="numbers_as_categories", message=message, column=name)]

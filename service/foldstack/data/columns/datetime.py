@@ -1,0 +1,121 @@
+"""Dates with an optional time, encoded as days since 1970."""
+
+import re
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from foldstack.arrays import Mask, Matrix, Vector
+from foldstack.data.columns.base import Line, Profile, Quantity
+from foldstack.data.parsing.dates import (
+    NO_DATE,
+    PIVOT_YEAR,
+    SECONDS_PER_DAY,
+    parse_days,
+    parse_exported_days,
+)
+from foldstack.data.parsing.values import parse_number
+from foldstack.errors import quoted
+from foldstack.schemas.base import Notice
+
+if TYPE_CHECKING:
+    from foldstack.data.cells import Cells
+
+_DAYS_PER_YEAR = 365.2425
+_EXCEL_EPOCH = 25_569
+_NEARBY_YEARS = 10
+_FIRST_DAYS = 100
+
+
+class Datetime(Quantity):
+    name = broad_kind = "datetime"
+    inputs = ("datetime",)
+    hint = "An ISO 8601 date."
+    fault = "not_a_datetime", "is not a date that reads one way only"
+
+    @classmethod
+    def parsed(cls, cells: "Cells") -> Vector:
+        return cells.days
+
+    @classmethod
+    def placeholders(cls, cells: "Cells") -> Mask:
+        return cells.matching(NO_DATE)
+
+    @classmethod
+    def profile(cls, name: str, cells: "Cells") -> Profile:
+        result = super().profile(name, cells)
+        reading = result.column.reading
+        assert reading is not None
+        days = cells.days[~np.isnan(cells.days)]
+        if cells.traits.has_short_years:
+            reading.latest_year = _latest_year(_years(days))
+        years = _years(_in_their_century(days, reading.latest_year))
+        reading.first_year, reading.last_year = int(years.min()), int(years.max())
+        if cells.traits.has_short_years:
+            message = (
+                f"The column {quoted(name)} has years of two digits, which are read as "
+                f"{years.min():.0f} to {years.max():.0f}. If that is wrong, write them in full."
+            )
+            result.warnings.append(Notice(code="two_digit_years", message=message, column=name))
+        return result
+
+    def encode_cell(self, text: str) -> tuple[float] | None:
+        if self.is_format_1:
+            return None if (days := parse_days(text)) is None else (days,)
+        if re.match(NO_DATE, text):
+            return (np.nan,)
+        if (days := parse_exported_days(text)) is None:
+            return self._from_a_count(text)
+        if latest_year := self.reading.latest_year:
+            days = _in_their_century(np.array([days]), latest_year)[0]
+        return (days,)
+
+    def shortcut(self, cells: "Cells") -> tuple[Matrix, Mask]:
+        if self.is_format_1:
+            return super().shortcut(cells)
+        days = _in_their_century(cells.days, self.reading.latest_year)
+        return days[:, None].copy(), cells.filled & np.isnan(days)
+
+    def _from_a_count(self, text: str) -> tuple[float] | None:
+        """An Excel serial, a Unix time or YYYYMMDD, if just one falls near the training years."""
+        first, last = self.reading.first_year, self.reading.last_year
+        if (count := parse_number(text)) is None or first is None or last is None:
+            return None
+        # A count of seconds or finer, read in too fine a unit, always lands in early 1970.
+        ticks = [count / 1000**power / SECONDS_PER_DAY for power in range(4)]
+        readings = [count - _EXCEL_EPOCH, *(days for days in ticks if abs(days) > _FIRST_DAYS)]
+        if re.fullmatch("[0-9]{8}", text):
+            readings.append(parse_days(f"{text[:4]}-{text[4:6]}-{text[6:]}") or np.nan)
+        low, high = first - _NEARBY_YEARS, last + 1 + _NEARBY_YEARS
+        near = [days for days in readings if low <= 1970 + days / _DAYS_PER_YEAR <= high]
+        return (near[0],) if len(near) == 1 else None
+
+    def usual_spelling(self, line: Line) -> str:
+        if np.isnan(line[0]):
+            return ""
+        moment = np.datetime64(round(line[0] * SECONDS_PER_DAY * 1000), "ms")
+        return str(moment).removesuffix(".000").removesuffix("T00:00:00")
+
+    def typical_cell(self, values: Vector) -> str:
+        return self.usual_spelling([values[len(values) // 2]])
+
+
+def _years(days: Vector) -> Vector:
+    return np.floor(days).astype("datetime64[D]").astype("datetime64[Y]").astype(float) + 1970
+
+
+def _latest_year(years: Vector) -> int | None:
+    """Years from now to 2068 are the future up to their widest gap, and the past after it."""
+    now = min(datetime.now(UTC).year, PIVOT_YEAR - 1)
+    ahead = np.unique([now, *years[(years > now) & (years < PIVOT_YEAR)], PIVOT_YEAR])
+    widest = int(np.diff(ahead).argmax())
+    return None if widest == len(ahead) - 2 else int(ahead[widest : widest + 2].mean())
+
+
+def _in_their_century(days: Vector, latest_year: int | None) -> Vector:
+    if latest_year is None:
+        return days
+    years = _years(np.nan_to_num(days))
+    # The leap day of 2000 makes each of these centuries as long.
+    return np.where((years > latest_year) & (years < PIVOT_YEAR), days - 36_525, days)

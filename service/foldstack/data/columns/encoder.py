@@ -1,0 +1,210 @@
+"""Replaying a model's column kinds on JSON rows, with nothing heavier than NumPy.
+
+The encoded table has a column for each input of each used column. A missing value is NaN.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import accumulate
+from math import nan
+from typing import Any
+
+import numpy as np
+
+from foldstack.arrays import Mask, Matrix
+from foldstack.data.columns import IGNORED, kind_of
+from foldstack.data.columns.base import COUNTS_AS_UNKNOWN, ColumnKind, Complaint, InputKind, Line
+from foldstack.data.names import as_words, match_names, match_retyped
+from foldstack.data.parsing.objects import fields_of
+from foldstack.data.parsing.values import LARGEST_NUMBER, NUMBER_PATTERN, cell_text
+from foldstack.errors import InvalidInput, listed, quoted
+from foldstack.schemas.base import Notice, Row, pointer
+from foldstack.schemas.models import ModelColumn
+
+AS_IN_TRAINING = Complaint(
+    "read_as_in_training", "reads two ways", "its point is taken to mark thousands, as in training"
+)
+_ABSENT = "absent_key"
+_EMPTY_OBJECTS: tuple[Any, ...] = (None, "", "{}", {})
+_ROWS_FOR_AN_EXAMPLE = 10_000
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A cell that a model cannot use."""
+
+    code: str
+    column: str
+    description: str
+    outcome: str = COUNTS_AS_UNKNOWN
+
+    @classmethod
+    def of(cls, column: str, text: str, complaint: Complaint) -> "Fault":
+        description = f"{quoted(text)} in {quoted(column)} {complaint.predicate}"
+        return cls(complaint.code, column, description, complaint.outcome)
+
+    def warning(self, count: int) -> Notice:
+        others = f" {count} rows are affected." if count > 1 else ""
+        message = f"{self.description}, so {self.outcome}.{others}"
+        return Notice(code=self.code, message=message, column=self.column, count=count)
+
+
+class Faults:
+    """The first fault of each kind in each column, and how many there are."""
+
+    def __init__(self, strict: bool) -> None:
+        self._strict = strict
+        self._found: dict[tuple[str, str], tuple[Fault, int]] = {}
+
+    def add(
+        self,
+        code: str,
+        column: str,
+        row: int,
+        fault: Callable[[], Fault],
+        count: int = 1,
+        is_allowed: bool = False,
+    ) -> None:
+        first, earlier = self._found.get((code, column)) or (fault(), 0)
+        if self._strict and not is_allowed:
+            message = f"rows[{row}]: {first.description}, and `strict` is set."
+            raise InvalidInput.at(pointer("rows", row, column), message)
+        self._found[code, column] = first, earlier + count
+
+    def warnings(self) -> list[Notice]:
+        return [fault.warning(count) for fault, count in self._found.values()]
+
+
+class Encoder:
+    def __init__(self, columns: Iterable[ModelColumn]) -> None:
+        self.kinds = [kind_of(column) for column in columns if column.kind != IGNORED]
+        self.names = [kind.column.name for kind in self.kinds]
+        self.inputs: list[InputKind] = [each for kind in self.kinds for each in kind.inputs]
+        self.input_names = [kind.column.name for kind in self.kinds for _ in kind.inputs]
+        self.widths = [len(kind.inputs) for kind in self.kinds]
+        self.first_inputs = [0, *accumulate(self.widths)][:-1]
+        self._by_name = {name: at for at, name in enumerate(self.names)}
+        self.optional = {kind.column.name for kind in self.kinds if kind.reading.optional}
+        self._retypable = {kind.column.name for kind in self.kinds if not kind.is_format_1}
+        self._by_words: dict[str, list[str]] = {}
+        self._objects: dict[str, set[str]] = {}
+        for name in self.names:
+            self._by_words.setdefault(as_words(name), []).append(name)
+            for dot in re.finditer(r"\.", name) if name in self._retypable else ():
+                self._objects.setdefault(name[: dot.start()], set()).add(name)
+        self._short_cuts = [
+            (kind.column.name, kind.takes_numbers_as_they_are, kind.known_texts, kind)
+            for kind in self.kinds
+        ]
+
+    def encode(self, rows: Sequence[Row], strict: bool) -> tuple[Matrix, list[Notice]]:
+        faults = Faults(strict)
+        return self.encode_block(rows, 0, faults), faults.warnings()
+
+    def encode_block(self, rows: Sequence[Row], first_row: int, faults: Faults) -> Matrix:
+        """The work follows the cells that the rows have, not those that they lack."""
+        values: list[float] = []
+        append, wanted = values.append, self._by_name.keys()
+        partial_rows: dict[int, list[int]] = {}
+        for position, row in enumerate(rows):
+            columns = self._short_cuts
+            if not row.keys() >= wanted:
+                row = self._respelt(first_row + position, row)
+                partial_rows[position] = sorted(map(self._by_name.__getitem__, row))
+                columns = [columns[at] for at in partial_rows[position]]
+            for name, is_plain, known, kind in columns:
+                cell = row[name]
+                type_ = type(cell)
+                if type_ is str and cell in known:
+                    append(known[cell])
+                elif is_plain and (type_ is float or type_ is int) and abs(cell) <= LARGEST_NUMBER:
+                    append(cell)
+                else:
+                    values += _read(kind, cell, first_row + position, faults)
+        if not partial_rows:
+            return np.array(values, np.float64).reshape(len(rows), len(self.inputs))
+        present = np.ones((len(rows), len(self.kinds)), bool)
+        for position, own in partial_rows.items():
+            present[position] = False
+            present[position, own] = True
+        self._count_absent(rows, first_row, ~present, faults)
+        matrix = np.full((len(rows), len(self.inputs)), nan)
+        matrix[np.repeat(present, self.widths, axis=1)] = values
+        return matrix
+
+    def example_row(self, matrix: Matrix) -> Row:
+        """A typical row for an encoded table: each column's median or commonest value."""
+        blocks = np.split(matrix[:_ROWS_FOR_AN_EXAMPLE], self.first_inputs[1:], axis=1)
+        return {k.column.name: k.example(own) for k, own in zip(self.kinds, blocks, strict=True)}
+
+    def spelling(self, offered: Collection[str]) -> dict[str, str]:
+        """Each column's name among those on offer, if it is there."""
+        matches = match_names(self.names, offered)
+        return matches | match_retyped(self._retypable, offered, matches)
+
+    def _respelt(self, position: int, row: Row) -> Row:
+        """The row's cells under the model's names."""
+        row = self._with_fields(row) if self._objects else row
+        if not (spelling := self._spelling(row)):
+            raise InvalidInput.at(
+                pointer("rows", position),
+                f"rows[{position}] has none of the model's columns: {listed(self.names)}.",
+            )
+        return {name: row[key] for name, key in spelling.items()}
+
+    def _with_fields(self, row: Row) -> Row:
+        """As in a file, a field that its object lacks is simply empty."""
+        fields: Row = {}
+        for name in (row.keys() & self._objects.keys()) - self._by_name.keys():
+            own = dict(fields_of(name, row[name]))
+            if own or row[name] in _EMPTY_OBJECTS:
+                lacking = self._objects[name] - self._spelling(own).keys()
+                fields |= dict.fromkeys(lacking) | own
+        return fields | row
+
+    def _spelling(self, row: Row) -> dict[str, str]:
+        """`spelling`, in a time that follows the row's width and not the model's."""
+        if row.keys() <= self._by_name.keys():
+            return dict(zip(row, row, strict=True))
+        alike = {name for key in row for name in self._by_words.get(as_words(key), ())}
+        wanted = sorted(alike, key=self._by_name.__getitem__)
+        matches = match_names(wanted, row)
+        return matches | match_retyped(alike & self._retypable, row, matches)
+
+    def _count_absent(
+        self, rows: Sequence[Row], first_row: int, absent: Mask, faults: Faults
+    ) -> None:
+        @cache
+        def hint(position: int) -> str:
+            """One of the row's unused keys may be a misspelling."""
+            unused = rows[position].keys() - self._spelling(rows[position]).values()
+            return f" (the row's unused keys are {listed(sorted(unused), 4)})" if unused else ""
+
+        def fault(name: str, position: int) -> Fault:
+            return Fault(_ABSENT, name, f"The key {quoted(name)} is absent{hint(position)}")
+
+        counts, firsts = absent.sum(axis=0).tolist(), absent.argmax(axis=0).tolist()
+        for position, at in sorted((firsts[at], at) for at, count in enumerate(counts) if count):
+            name, row = self.names[at], first_row + position
+            describe = partial(fault, name, position)
+            faults.add(_ABSENT, name, row, describe, counts[at], name in self.optional)
+
+
+def _read(kind: ColumnKind, cell: Any, row: int, faults: Faults) -> Line:
+    text = written = cell_text(cell).strip()
+    if kind.habits:
+        text = kind.habits.standard(written, is_typed=type(cell) is not str)
+    line, complaint = kind.read(text)
+    if text and text != written and not complaint and reads_two_ways(written):
+        complaint = AS_IN_TRAINING
+    if complaint:
+        name = kind.column.name
+        faults.add(complaint.code, name, row, partial(Fault.of, name, written, complaint))
+    return line
+
+
+def reads_two_ways(text: str) -> bool:
+    """Of a cell in a local notation: whether it is a standard number too, as 45.000 is."""
+    return bool(re.fullmatch(NUMBER_PATTERN, text))

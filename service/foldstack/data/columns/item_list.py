@@ -1,0 +1,100 @@
+"""Lists such as `bus;bike` or `["bus", "bike"]`, encoded as their length and a flag per item."""
+
+import re
+from collections import Counter, defaultdict
+from typing import TYPE_CHECKING
+
+from foldstack.arrays import Vector
+from foldstack.data.columns.base import ColumnKind, Complaint, Line, Noted, Profile
+from foldstack.data.columns.category import folded
+from foldstack.data.columns.number import Number
+from foldstack.data.parsing.values import canonical
+from foldstack.errors import listed
+from foldstack.schemas.models import ModelColumn
+
+if TYPE_CHECKING:
+    from foldstack.data.cells import Cells
+
+MOST_ITEMS = 100
+_SEPARATORS = (";", "|", ",", "\n", "、", "/", "+")
+# As JSON, Python and PostgreSQL write one. An interval such as [1, 5) is none.
+_BRACKETED = r"(?s)^(?:\[.*\]|\{[^:]*\})$"
+_IN_BRACKETS = re.compile(r""""((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([^,\s][^,]*)""")
+_SAMPLE = 2000
+_LEAST_SHARE_OF_SEVERAL, _LEAST_COVERAGE = 0.25, 0.9
+_UNSEEN_ITEM = Complaint("unseen_item", "has an item never seen in training", "that is left out")
+
+
+class ItemList(ColumnKind):
+    name, broad_kind = "list", "category"
+
+    def __init__(self, column: ModelColumn) -> None:
+        super().__init__(column)
+        self._items = column.categories or []
+        self._places = {folded(item): at for at, item in enumerate(self._items, 1)}
+        self._separator = self.reading.separator or _SEPARATORS[0]
+        self.inputs = Number.inputs * (1 + len(self._items))
+        self.hint = f"Items such as {listed(self._items, 8)}, with {self._separator!r} between."
+
+    @classmethod
+    def recognises(cls, cells: "Cells") -> bool:
+        """A few items must come again and again, in changing company and places."""
+        if not (separator := _separator_of(cells)):
+            return False
+        lists = [_items(text.casefold(), separator) for text in cells.sample(_SAMPLE)]
+        counts, places = Counter[str](), defaultdict(set)
+        for items in lists:
+            counts.update(items)
+            for place, item in enumerate(items):
+                places[item].add(place)
+        covered = sum(count for _, count in counts.most_common(MOST_ITEMS))
+        return (
+            sum(len(items) > 1 for items in lists) >= _LEAST_SHARE_OF_SEVERAL * len(lists)
+            and len(counts) < len(lists)
+            and covered >= _LEAST_COVERAGE * counts.total()
+            # In `Lyon, France` each part keeps its place.
+            and sum(len(each) > 1 for each in places.values()) >= len(counts) / 3
+            # In `[0, 1, 0]` or `3/4` a part's place is its meaning.
+            and not (len(set(map(len, lists))) == 1 and not re.search(r"[^\W\d]", "".join(counts)))
+        )
+
+    @classmethod
+    def profile(cls, name: str, cells: "Cells") -> Profile:
+        separator, tally = _separator_of(cells) or _SEPARATORS[0], cells.tally()
+        counts, spelling = Counter[str](), dict[str, str]()
+        for text, count in tally.items():
+            for item in _items(text, separator):
+                counts[spelling.setdefault(folded(item), item)] += count
+        items = sorted(sorted(counts, key=lambda item: (-counts[item], item))[:MOST_ITEMS])
+        missing = len(cells.index) - tally.total()
+        return Profile(
+            cls.described(name, missing, len(tally), categories=items, separator=separator)
+        )
+
+    def encode_cell(self, text: str) -> Line | Noted:
+        items = set(map(folded, _items(text, self._separator)))
+        line = [float(len(items))] + [0.0] * len(self._items)
+        for item in items & self._places.keys():
+            line[self._places[item]] = 1.0
+        knows_all_of_training = len(self._items) < MOST_ITEMS
+        is_new = knows_all_of_training and not items <= self._places.keys()
+        return Noted(line, _UNSEEN_ITEM) if is_new else line
+
+    def typical_cell(self, values: Vector) -> str:
+        return self._separator.join(self._items[: int(values[len(values) // 2]) or 1])
+
+
+def _separator_of(cells: "Cells") -> str | None:
+    """The first that a fair share of the values hold, since an item may hold a later one."""
+    enough = _LEAST_SHARE_OF_SEVERAL * cells.filled.sum()
+    if cells.matching(_BRACKETED).sum() > enough:
+        return ","
+    return next((s for s in _SEPARATORS if cells.matching(re.escape(s)).sum() > enough), None)
+
+
+def _items(text: str, separator: str) -> list[str]:
+    if re.match(_BRACKETED, text):
+        parts = ["".join(groups) for groups in _IN_BRACKETS.findall(text[1:-1])]
+    else:
+        parts = text.split(separator)
+    return list(filter(None, map(canonical, parts)))

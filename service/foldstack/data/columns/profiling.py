@@ -1,0 +1,84 @@
+"""Deciding, once, what kind a column is, or that it is of no use."""
+
+from foldstack.data.cells import Cells
+from foldstack.data.columns import IGNORED, KINDS
+from foldstack.data.columns.base import Profile
+from foldstack.data.columns.category import looks_like_an_identifier
+from foldstack.data.columns.datetime import Datetime
+from foldstack.data.parsing.dates import parse_days
+from foldstack.data.parsing.notation import NumberNotation
+from foldstack.errors import InvalidInput, quoted, suggest
+from foldstack.schemas.base import Notice
+from foldstack.schemas.models import ModelColumn
+
+_FEWEST_FILLED_CELLS = 5
+_DATES_TO_TRY = 20
+_MOST_SPELLINGS_OF_A_CONSTANT = 9
+
+
+def profile(name: str, cells: Cells, asked: str | None = None) -> Profile:
+    """Describe a column, deciding its kind unless one is asked for."""
+    if asked == IGNORED:
+        return ignored(name, cells, "the request says so")
+    if asked is None:
+        kind = KINDS.get(cells.traits.declared_kind or "") or next(
+            kind for kind in KINDS.values() if kind.recognises(cells)
+        )
+        reason = (
+            cells.traits.why_no_feature
+            or _why_uninformative(cells)
+            or kind.why_useless(name, cells)
+        )
+    elif asked in KINDS:
+        kind, reason = KINDS[asked], None
+    else:
+        message = f"{quoted(asked)} is not a kind of column. {suggest(asked, [*KINDS, IGNORED])}"
+        raise InvalidInput.at("/column_kinds", message)
+    if reason:
+        result = ignored(name, cells, reason)
+        message = f"The column {quoted(name)} is ignored: {reason}."
+        if result.column.distinct > 1:
+            message += " To use it, give it a kind in `column_kinds`."
+        result.warnings.append(Notice(code="ignored_column", message=message, column=name))
+    else:
+        result = kind.profile(name, cells)
+        _remember_the_table(result.column, cells)
+    if not cells.traits.why_no_feature:
+        result.warnings += kind.doubts(name, cells)
+    return result
+
+
+def _remember_the_table(column: ModelColumn, cells: Cells) -> None:
+    reading, habits = column.reading, cells.traits.habits
+    assert reading is not None
+    reading.missing_values = list(habits.missing_values)
+    if isinstance(habits.notation, NumberNotation):
+        reading.decimal, reading.thousands = habits.notation.decimal, habits.notation.thousands
+    elif habits.notation:
+        reading.date_order = habits.notation.order
+    # Callers that were written when such a column was ignored may not send it.
+    is_new = column.holds or reading.unit or (column.kind == Datetime.name and _is_exotic(cells))
+    reading.optional = cells.traits.is_field or bool(is_new and looks_like_an_identifier(cells))
+
+
+def _is_exotic(dates: Cells) -> bool:
+    return any(parse_days(text) is None for text in dates.sample(_DATES_TO_TRY))
+
+
+def ignored(name: str, cells: Cells, reason: str) -> Profile:
+    missing, distinct = int(cells.counts[~cells.filled].sum()), int(cells.filled.sum())
+    return Profile(
+        ModelColumn(name=name, kind=IGNORED, missing=missing, distinct=distinct, reason=reason)
+    )
+
+
+def _why_uninformative(cells: Cells) -> str | None:
+    rows, filled = len(cells.index), int(cells.counts[cells.filled].sum())
+    if not filled:
+        return "it is empty"
+    if filled < min(_FEWEST_FILLED_CELLS, rows / 100):
+        return "it is nearly empty"
+    few_spellings = cells.filled.sum() <= _MOST_SPELLINGS_OF_A_CONSTANT
+    if filled == rows and few_spellings and len(set(cells.keys)) == 1:
+        return "it is constant"
+    return None

@@ -1,0 +1,136 @@
+"""Prose, and short names that are spelt in many ways.
+
+A cell is encoded as its length and its bytes, since only a fit may learn which terms count. Where
+whole values recur, it is a category as well.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from foldstack.arrays import BYTES_PER_NUMBER, Matrix
+from foldstack.data.columns.base import ColumnKind, Complaint, InputKind, Line, Noted, Profile
+from foldstack.data.columns.category import MOST_CATEGORIES, UNSEEN_CATEGORY, Category
+from foldstack.errors import quoted
+from foldstack.schemas.base import Notice
+from foldstack.schemas.models import LONGEST_TEXT, ModelColumn
+
+if TYPE_CHECKING:
+    from foldstack.data.cells import Cells
+
+# Scripts that are written without spaces: Thai to Myanmar, Khmer, kana and Chinese characters.
+_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|[^\s_,;|/{_UNSPACED}]+")
+_SAMPLE, _CHARACTERS_TO_JUDGE = 500, 300
+_FEWEST_VALUES, _MOST_CLEAN_CATEGORIES = 15, 100
+_WORDS_OF_A_NAME, _WORDS_OF_PROSE = 1.5, 4
+_LEAST_SHARE_OF_ONE_OFFS = 0.05
+_MOST_DISTINCT_SHARE = 0.9
+_LEAST_RECURRING_SHARE, _FEWEST_RECURRENCES = 0.3, 3
+_LONGEST_CATEGORY = 100
+# Every row has room for the longest cell that is read, so a large table gets no more than it needs.
+_ROOMY_BYTES, _ROOMY_TABLE_BYTES = 1200, 12_000_000
+_MOST_BYTES_PER_MEAN_BYTE = 8
+_EXAMPLE_ROWS, _EXAMPLE_WORDS = 300, 3
+_BYTES: tuple[InputKind] = ("text_bytes",)
+_PLACE_VALUES = 256.0 ** np.arange(BYTES_PER_NUMBER)
+
+
+class Text(ColumnKind):
+    name, broad_kind = "text", "category"
+    hint = "Any text."
+
+    def __init__(self, column: ModelColumn) -> None:
+        super().__init__(column)
+        self._codes = {text: code for code, text in enumerate(column.categories or [])}
+        self._max_bytes = self.reading.max_bytes or LONGEST_TEXT
+        self._width = -(-self._max_bytes // BYTES_PER_NUMBER)
+        self.inputs = ("text", *Category.inputs * bool(self._codes), *_BYTES * self._width)
+        self._too_long = Complaint(
+            "long_text", f"is longer than {self._max_bytes} bytes", "only its beginning is read"
+        )
+
+    @classmethod
+    def recognises(cls, cells: "Cells") -> bool:
+        """Made of words, and too varied for a list of categories to do."""
+        counts = cells.counts[cells.filled]
+        if len(counts) < _FEWEST_VALUES:
+            return False
+        cut = [_WORD.findall(text[:_CHARACTERS_TO_JUDGE]) for text in cells.sample(_SAMPLE)]
+        words = np.mean([sum(map(_is_a_word, each)) for each in cut])
+        is_open = (counts == 1).sum() >= _LEAST_SHARE_OF_ONE_OFFS * counts.sum()
+        is_large = len(counts) > _MOST_CLEAN_CATEGORIES
+        if words >= _WORDS_OF_PROSE:
+            return bool(is_open or is_large or len(counts) > 3 * _FEWEST_VALUES)
+        if words >= _WORDS_OF_A_NAME:
+            return bool(is_large or (is_open and len(counts) > 2 * _FEWEST_VALUES))
+        # Single words that never recur are identifiers.
+        recur = len(counts) < _MOST_DISTINCT_SHARE * counts.sum()
+        return bool(words >= 0.9 * np.mean(list(map(len, cut))) and is_open and is_large and recur)
+
+    @classmethod
+    def profile(cls, name: str, cells: "Cells") -> Profile:
+        counts = cells.counts[cells.filled]
+        sizes = np.repeat(cells.sizes[cells.filled], counts) if len(counts) else np.zeros(1)
+        needed = min(1.5 * np.quantile(sizes, 0.99), _MOST_BYTES_PER_MEAN_BYTE * sizes.mean())
+        roomy = min(_ROOMY_BYTES, _ROOMY_TABLE_BYTES / len(cells.index))
+        max_bytes = int(np.clip(max(needed, roomy), BYTES_PER_NUMBER, LONGEST_TEXT))
+        column = cls.described(
+            name,
+            len(cells.index) - int(counts.sum()),
+            len(counts),
+            categories=_recurring(cells),
+            max_bytes=max_bytes,
+        )
+        if not (count := int((sizes > max_bytes).sum())):
+            return Profile(column)
+        message = (
+            f"In the column {quoted(name)}, only the first {max_bytes} bytes of each cell are "
+            f"read, and {count} of the cells are longer."
+        )
+        return Profile(
+            column, [Notice(code="long_text", message=message, column=name, count=count)]
+        )
+
+    def encode_cell(self, text: str) -> Line | Noted:
+        key = _plain(text[: 2 * self._max_bytes])
+        content = key.encode(errors="replace")
+        padded = content[: self._max_bytes].ljust(self._width * BYTES_PER_NUMBER, b"\0")
+        packed = np.frombuffer(padded, np.uint8).reshape(-1, BYTES_PER_NUMBER) @ _PLACE_VALUES
+        code = [self._codes.get(key, UNSEEN_CATEGORY)] if self._codes else []
+        line = [np.log1p(min(len(content), self._max_bytes)), *code, *packed.tolist()]
+        return Noted(line, self._too_long) if len(content) > self._max_bytes else line
+
+    def example(self, lines: Matrix) -> str:
+        """Its commonest words, since a model's description must give no training cell away."""
+        packed = np.nan_to_num(lines[:_EXAMPLE_ROWS, -self._width :]).astype("<u8")
+        cells = packed.view(np.uint8).reshape(len(packed), -1, 8)[:, :, :BYTES_PER_NUMBER]
+        texts = (cell.tobytes().rstrip(b"\0").decode(errors="ignore") for cell in cells)
+        counts = Counter(word for text in texts for word in dict.fromkeys(_WORD.findall(text)))
+        common = counts.most_common(_EXAMPLE_WORDS)
+        return " ".join(word for word, count in common if count >= _FEWEST_RECURRENCES) or "text"
+
+
+def _plain(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("\0", " ").split())
+
+
+def _is_a_word(token: str) -> bool:
+    """Codes, addresses and hashes have digits or an @ among their letters."""
+    letters = sum(unicodedata.category(character)[0] in "LM" for character in token)
+    return (
+        letters > len(token) / 2 and "@" not in token[1:] and not re.search("[0-9].*[0-9]", token)
+    )
+
+
+def _recurring(cells: "Cells") -> list[str] | None:
+    again = cells.filled & (cells.counts > 1) & (cells.sizes <= _LONGEST_CATEGORY)
+    counts = Counter[str]()
+    for text, count in zip(cells.texts(again), cells.counts[again].tolist(), strict=True):
+        counts[_plain(text)] += count
+    kept = {k: n for k, n in counts.most_common(MOST_CATEGORIES) if n >= _FEWEST_RECURRENCES}
+    enough = sum(kept.values()) >= _LEAST_RECURRING_SHARE * cells.counts[cells.filled].sum()
+    return sorted(kept) if kept and enough else None

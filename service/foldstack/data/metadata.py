@@ -1,0 +1,23 @@
+"""What reading a file showed of a column, and its respelt cells no longer do."""
+
+from dataclasses import dataclass, field
+
+from pydantic import TypeAdapter
+
+from foldstack.data.parsing.notation import Habits
+
+
+@dataclass
+class Traits:
+    habits: Habits = field(default_factory=Habits)
+    two_way_cell: str | None = None
+    """Set where the column alone does not settle its notation."""
+    has_short_years: bool = False
+    is_empty: bool = False
+    is_field: bool = False
+    """It was taken out of a column of objects."""
+    declared_kind: str | None = None
+    why_no_feature: str | None = None
+
+
+TRAITS_BY_NAME = TypeAdapter(dict[str, Traits])

@@ -1,0 +1,94 @@
+"""A table's own ways of writing numbers, dates and gaps, and the standard way for each."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from foldstack.data.parsing.dates import ZONE_PATTERN, parse_moment
+from foldstack.data.parsing.values import (
+    NUMBER_PATTERN,
+    SIGN_AFTER,
+    SIGN_BEFORE,
+    canonical,
+    cell_text,
+)
+from foldstack.schemas.datasets import DateOrder
+
+GROUPING = {",": ",", ".": r"\.", "'": "['\u2019]", " ": "[ \u00a0\u202f\u2009]"}
+_DATE_AND_ZONE = re.compile(f"(.*?)((?:{ZONE_PATTERN})?)", re.DOTALL)
+_LONGEST_DATE = 80
+
+
+def number_cell(digits: str) -> str:
+    """The pattern of a whole cell that holds such digits, with whatever signs a number may have."""
+    return rf"^\(?(?:{SIGN_BEFORE})?[-+(]?{digits}(?:{SIGN_AFTER})?\)?$"
+
+
+@dataclass(frozen=True)
+class NumberNotation:
+    decimal: str
+    thousands: str | None = None
+    spare_plain_numbers: bool = False
+    """In a workbook or JSON, 1.234 came as a real number, whatever the text cells around it."""
+
+    @cached_property
+    def pattern(self) -> str:
+        whole = "[0-9]+"
+        if self.thousands:
+            mark = GROUPING[self.thousands]
+            # Indian grouping (12,34,567) has pairs before the last three digits.
+            pairs = f"(?:{mark}[0-9]{{2}})*" if self.thousands == "," else ""
+            whole = f"(?:[1-9][0-9]{{0,2}}{pairs}(?:{mark}[0-9]{{3}})+|[0-9]+)"
+        return number_cell(f"{whole}(?:{re.escape(self.decimal)}[0-9]+)?(?:[eE][-+]?[0-9]+)?")
+
+    def standard(self, text: str) -> str:
+        if not re.match(self.pattern, text):
+            return text
+        if self.thousands:
+            text = re.sub(GROUPING[self.thousands], "", text)
+        return text.replace(self.decimal, ".")
+
+
+@dataclass(frozen=True)
+class DateNotation:
+    order: DateOrder
+
+    def standard(self, text: str) -> str:
+        if moment := parse_moment(text, self.order):
+            return cell_text(moment)
+        parts = _DATE_AND_ZONE.fullmatch(text.strip()) if len(text) <= _LONGEST_DATE else None
+        if parts and ":" in parts[1] and (moment := parse_moment(parts[1], self.order)):
+            return moment.isoformat() + parts[2]
+        return text
+
+
+Notation = NumberNotation | DateNotation
+
+
+@dataclass(frozen=True)
+class Habits:
+    """What must be undone before a column's cells are read."""
+
+    missing_values: tuple[str, ...] = ()
+    notation: Notation | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.missing_values or self.notation)
+
+    @cached_property
+    def missing_numbers(self) -> str | None:
+        """The pattern of those markers that are numbers, with any zeros after the point."""
+        patterns = [
+            re.escape(key).replace(r"\.", "[.,]") + ("0*" if "." in key else "(?:[.,]0+)?")
+            for key in map(canonical, self.missing_values)
+            if re.fullmatch(NUMBER_PATTERN, key)
+        ]
+        return f"^(?:{'|'.join(patterns)})$" if patterns else None
+
+    def standard(self, text: str, is_typed: bool = False) -> str:
+        """Of a trimmed cell. One that came as a real number is in no local notation."""
+        if text in self.missing_values:
+            return ""
+        if self.notation and not is_typed:
+            text = self.notation.standard(text)
+        return "" if self.missing_numbers and re.match(self.missing_numbers, text) else text

@@ -1,0 +1,116 @@
+"""Many texts at once, read by the rules of `values` and `dates` in Arrow where it can."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from foldstack.arrays import Mask, Vector
+from foldstack.data.parsing import dates, values
+from foldstack.threads import unlocked_cached_property
+
+_FEWEST_TEXTS_FOR_SHAPES = 2000
+_TREATS_DIGITS_ALIKE = re.compile(r"[01]-9|\{[0-9,]+\}")
+_CURRENCY = f"[{values.CURRENCY_SIGNS}]"
+_PLAIN_AMOUNT = f"^(?:{_CURRENCY} ?{values.NUMBER_PATTERN}|{values.NUMBER_PATTERN} ?{_CURRENCY})$"
+_ISO_DAY = "[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}"
+_ISO_CLOCK = r"[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,6})?)?"
+_ISO_MOMENTS = {
+    f"^{_ISO_DAY}(?:{_ISO_CLOCK})?$": pa.timestamp("us"),
+    f"^{_ISO_DAY}{_ISO_CLOCK}(?:Z|[-+][0-9]{{2}}(?::?[0-9]{{2}})?)$": pa.timestamp("us", "UTC"),
+}
+_MICROSECONDS = 1e6
+
+
+class Spellings:
+    """The distinct cells of one column or of several, with what has been worked out about them.
+
+    A call into Arrow costs as much as a thousand cells do, so short columns share their calls.
+    """
+
+    def __init__(self, texts: pa.Array) -> None:
+        self.texts = pc.utf8_trim_whitespace(texts)
+        self._matches: dict[str, Mask] = {}
+
+    def matching(self, pattern: str) -> Mask:
+        if pattern not in self._matches:
+            if len(self.texts) < _FEWEST_TEXTS_FOR_SHAPES or _tells_digits_apart(pattern):
+                self._matches[pattern] = _matching(self.texts, pattern)
+            else:
+                of_shapes = _matching(self._shapes.dictionary, pattern)
+                self._matches[pattern] = _for_each_text(of_shapes, self._shapes)
+        return self._matches[pattern]
+
+    @unlocked_cached_property
+    def _shapes(self) -> pa.DictionaryArray:
+        """With each digit but 0 made a 1. A million numbers, dates or codes have few of these."""
+        texts = self.texts
+        validity, offsets, content = texts.buffers()
+        characters = np.frombuffer(content, np.uint8)
+        shaped = characters - np.uint8(ord("1"))
+        shaped *= shaped < 9
+        np.subtract(characters, shaped, out=shaped)
+        buffers = [validity, offsets, pa.py_buffer(shaped)]
+        shapes = pa.Array.from_buffers(texts.type, len(texts), buffers, offset=texts.offset)
+        return shapes.dictionary_encode()
+
+    @unlocked_cached_property
+    def filled(self) -> Mask:
+        return pc.binary_length(self.texts).to_numpy() > 0
+
+    @unlocked_cached_property
+    def numbers(self) -> Vector:
+        plain, amounts = self.matching(f"^{values.NUMBER_PATTERN}$"), self.matching(_PLAIN_AMOUNT)
+        numbers = np.full(len(plain), np.nan)
+        numbers[plain] = self._chosen(plain).cast(pa.float64()).to_numpy()
+        bare = pc.utf8_trim(self._chosen(amounts), f"{values.CURRENCY_SIGNS} ")
+        numbers[amounts] = bare.cast(pa.float64()).to_numpy()
+        numbers[np.abs(numbers) > values.LARGEST_NUMBER] = np.nan
+        exotic = self.matching(r"[$%)]|[[:^ascii:]]|,[0-9]{3}\.|\.[0-9]{3},") & ~amounts
+        numbers[exotic] = self._parsed(exotic, values.parse_number)
+        return numbers
+
+    @unlocked_cached_property
+    def days(self) -> Vector:
+        days = np.full(len(self.texts), np.nan)
+        for pattern, moment in _ISO_MOMENTS.items():
+            iso = self.matching(pattern)
+            with suppress(pa.ArrowInvalid):  # One impossible date leaves them all to the parser.
+                ticks = self._chosen(iso).cast(moment).cast(pa.int64()).to_numpy()
+                days[iso] = ticks / _MICROSECONDS / dates.SECONDS_PER_DAY
+        others = np.isnan(days) & ~self.matching(f"^{values.NUMBER_PATTERN}$")
+        dated = self.matching(r"^\w{1,9}[-/. ]+\w{1,9}[-/., ]+[0-9]") & others
+        dated |= self._among(others, dates.EXPORTED_DATE)
+        days[dated] = self._parsed(dated, dates.parse_exported_days)
+        days[self._among(~np.isnan(days), dates.NO_DATE)] = np.nan
+        return days
+
+    def _chosen(self, chosen: Mask) -> pa.Array:
+        if not chosen.any():
+            return self.texts[:0]
+        return self.texts if chosen.all() else self.texts.filter(chosen)
+
+    def _among(self, chosen: Mask, pattern: str) -> Mask:
+        matches = chosen.copy()
+        matches[chosen] = _matching(self._chosen(chosen), pattern)
+        return matches
+
+    def _parsed(self, chosen: Mask, parse: Callable[[str], float | None]) -> Vector:
+        return np.array(list(map(parse, self._chosen(chosen).to_pylist())), float)
+
+
+def _tells_digits_apart(pattern: str) -> bool:
+    return bool(re.search("[1-9]", _TREATS_DIGITS_ALIKE.sub("", pattern)))
+
+
+def _matching(texts: pa.Array, pattern: str) -> Mask:
+    return pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False)
+
+
+def _for_each_text(of_shapes: Mask, shapes: pa.DictionaryArray) -> Mask:
+    if of_shapes.all() or not of_shapes.any():
+        return np.full(len(shapes), of_shapes[0])
+    return of_shapes.take(shapes.indices.to_numpy())

@@ -1,0 +1,194 @@
+"""A table of text cells, kept on disk as Parquet so that its size never has to fit in memory."""
+
+import copy
+import io
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, groupby
+from typing import IO, TypeVar
+
+import pyarrow as pa
+
+from foldstack.cancellation import checkpoint
+from foldstack.data.cells import Cells, columns_in_a_block
+from foldstack.data.metadata import Traits
+from foldstack.data.parquet_columns import TEXT, TextFile, write_text_file
+from foldstack.data.parsing.normalising import replace_cells, respell
+from foldstack.data.parsing.notation import Habits
+from foldstack.schemas.base import Notice
+from foldstack.schemas.datasets import ReadAs
+from foldstack.threads import overlapped
+
+R = TypeVar("R")
+
+_CELLS_TO_KEEP, _CELLS_PER_BATCH = 500_000, 200_000
+_ROWS_IN_A_PIECE = 200_000
+
+
+@dataclass
+class Table:
+    """Cells stay as the file spelt them; a column's habits are undone when it is read."""
+
+    file: IO[bytes]
+    read_as: ReadAs
+    warnings: list[Notice] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._text = TextFile(self.file)
+        self.names = list(self._text.names)
+        self.traits = {name: Traits() for name in self.names}
+        self.to_undo: dict[str, Habits] = {}
+        """A table that was written and reopened has none left."""
+        self._synonyms: dict[str, Mapping[str, str]] = {}
+        self._read: dict[str, Cells] = {}
+        self.row_count = self._text.row_count
+        self._positions = {name: position for position, name in enumerate(self.names)}
+
+    def __enter__(self) -> "Table":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.file.close()
+        self._read.clear()
+        pa.default_memory_pool().release_unused()
+
+    def cells(self, name: str) -> Cells:
+        checkpoint()
+        if name not in self._read:
+            self._read_around(self._positions[name])
+        self._read[name].traits = self.traits[name]
+        return self._read[name]
+
+    def pieces(self, name: str) -> Iterator[Cells]:
+        """`cells` for some rows at a time, so that memory does not grow with the table.
+
+        Finding the distinct cells would take longer than a search, so a spelling may come twice.
+        """
+        if self.row_count <= _ROWS_IN_A_PIECE:
+            yield self.cells(name)
+            return
+        for column in self._text.pieces(self._positions[name], _ROWS_IN_A_PIECE):
+            yield Cells.as_they_come(self.respelt(name, column))
+
+    def for_each(self, work: Callable[["Table", str], R], names: Sequence[str]) -> list[R]:
+        """The results for these columns. A large table shares them out among the cores."""
+        if self.row_count * len(self._text.names) <= _CELLS_TO_KEEP:
+            return [work(self, name) for name in names]
+
+        def for_block(block: list[str]) -> list[R]:
+            view = self.undoing({})  # With its own columns in memory.
+            return [work(view, name) for name in block]
+
+        width = columns_in_a_block(self.row_count)
+        blocks = groupby(names, lambda name: self._positions[name] // width)
+        results = overlapped(for_block, (list(block) for _, block in blocks), ahead=len(names))
+        return list(chain.from_iterable(results))
+
+    def set_habits(self, name: str, habits: Habits) -> None:
+        self.to_undo[name] = self.traits[name].habits = habits
+        self._read.pop(name, None)
+
+    def undoing(self, habits: Mapping[str, Habits]) -> "Table":
+        """The same file, with some columns read another way."""
+        view = copy.copy(self)
+        view.to_undo = self.to_undo | dict(habits)
+        view._read = {name: cells for name, cells in self._read.items() if name not in habits}
+        return view
+
+    def replacing(self, synonyms: dict[str, Mapping[str, str]]) -> "Table":
+        """The same file, with some of the cells that `cells` gives put another way."""
+        view = self.undoing({name: self.to_undo.get(name, Habits()) for name in synonyms})
+        view._synonyms = synonyms
+        return view
+
+    def _read_around(self, position: int) -> None:
+        """Short columns are read with their neighbours, and a small table is read only once."""
+        if len(self._read) * self.row_count > _CELLS_TO_KEEP:
+            self._read.clear()
+        names, width = self._text.names, columns_in_a_block(self.row_count)
+        first = position // width * width
+        wanted = [
+            at
+            for at in range(first, first + width)
+            if at < len(names) and names[at] not in self._read
+        ]
+        read = zip(wanted, self._text.columns(wanted), strict=True)
+        columns = (self.respelt(names[at], column) for at, column in read)
+        cells = Cells.of_each(columns, self.row_count)
+        self._read.update(zip((names[at] for at in wanted), cells, strict=True))
+
+    def raw_batches(self, most_rows: int = _CELLS_PER_BATCH) -> Iterator[pa.RecordBatch]:
+        rows = max(256, min(most_rows, _CELLS_PER_BATCH // len(self.names)))
+        return self._text.batches(rows)
+
+    def respelt(self, name: str, column: pa.Array) -> pa.Array:
+        habits, synonyms = self.to_undo.get(name), self._synonyms.get(name)
+        if (habits or synonyms) and pa.types.is_dictionary(column.type):
+            spellings = self.respelt(name, column.dictionary.cast(TEXT))
+            return spellings.dictionary_encode().take(column.indices)
+        if habits:
+            column = respell(column, habits)
+        return replace_cells(column, synonyms) if synonyms else column
+
+    def write(self, destination: IO[bytes]) -> None:
+        """Write the respelt table, which then reads the same without any notation."""
+        if not any(self.to_undo.values()):
+            self.file.seek(0)
+            shutil.copyfileobj(self.file, destination, 1 << 20)
+            return
+
+        def respelt(batch: pa.RecordBatch) -> list[pa.Array]:
+            return [self.respelt(name, batch.column(name)) for name in self.names]
+
+        write_text_file(destination, self.names, overlapped(respelt, self.raw_batches()))
+
+
+@dataclass(frozen=True)
+class PackedTable:
+    """A respelt table as bytes, to keep in memory or to send to another process."""
+
+    content: bytes
+    names: list[str]
+    read_as: ReadAs
+    warnings: list[Notice]
+    traits: dict[str, Traits]
+
+    @classmethod
+    def of(cls, table: Table) -> "PackedTable":
+        table.write(file := io.BytesIO())
+        return cls(file.getvalue(), table.names, table.read_as, table.warnings, table.traits)
+
+    def open(self) -> Table:
+        file = io.BytesIO(self.content)
+        return reopen(file, self.names, self.read_as, self.warnings, self.traits)
+
+
+def reopen(
+    file: IO[bytes],
+    names: list[str],
+    read_as: ReadAs,
+    warnings: list[Notice],
+    traits: dict[str, Traits],
+) -> Table:
+    """What `Table.write` wrote. Its cells are respelt already."""
+    table = Table(file, read_as, list(warnings))
+    table.names = names
+    table.traits |= traits
+    return table
+
+
+def no_cells(row_count: int) -> pa.Array:
+    return pa.repeat(pa.scalar("", TEXT), row_count)
+
+
+def spool(names: list[str], batches: Iterable[Sequence[pa.Array]], read_as: ReadAs) -> Table:
+    """Gather batches of columns in a nameless temporary file, which no crash can leave behind."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115 - the table owns it
+    try:
+        write_text_file(file, names, batches)
+    except BaseException:
+        file.close()
+        raise
+    return Table(file, read_as)

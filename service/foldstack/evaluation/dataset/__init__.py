@@ -1,0 +1,1 @@
+"""Labelled rows, as evaluation and training both read them from a table."""

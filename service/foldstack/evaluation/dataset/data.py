@@ -1,0 +1,99 @@
+"""The labelled rows that one level of a stack learns from."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from foldstack.arrays import Integers, Matrix, Targets, Vector
+from foldstack.data.columns.base import InputKind
+from foldstack.tasks.base import Task
+from foldstack.tasks.metrics.base import Truth
+from foldstack.threads import unlocked_cached_property
+
+_BY_ROW = ("matrix", "targets", "groups", "times", "weights", "positions")
+_TOO_MANY_TO_SHUFFLE = 1_000_000
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    matrix: Matrix
+    kinds: list[InputKind]
+    targets: Targets
+    task: Task
+    groups: Integers | None = None
+    times: Vector | None = None
+    weights: Vector | None = None
+    """All above 0."""
+    positions: Integers | None = None
+    """Where each row stands in its table."""
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    @unlocked_cached_property
+    def strata(self) -> Integers:
+        return self.task.strata(self.targets)
+
+    @property
+    def truth(self) -> Truth:
+        return self.task.truth(self.targets, self.groups, self.weights)
+
+    def take(self, chosen: Integers) -> "TrainingData":
+        return replace(self, **{name: own[chosen] for name, own in self._arrays().items()})
+
+    def drawn(self, chosen: Integers) -> "TrainingData":
+        """`take` for rows that may be chosen twice, whose copies must not meet across folds."""
+        return replace(
+            self.take(chosen), groups=chosen if self.groups is None else self.groups[chosen]
+        )
+
+    def followed_by(self, *others: "TrainingData") -> "TrainingData":
+        joined: dict[str, Any] = {
+            name: np.concatenate([own, *(getattr(other, name) for other in others)])
+            for name, own in self._arrays().items()
+        }
+        return replace(self, **joined)
+
+    def without_columns(self) -> "TrainingData":
+        return replace(self, matrix=self.matrix[:, :0], kinds=[])
+
+    def columns_of(self, *kinds: InputKind) -> list[int]:
+        return [at for at, kind in enumerate(self.kinds) if kind in kinds]
+
+    def texts(self) -> dict[int, range]:
+        """The column of each text's length, and those of its bytes."""
+        edges = np.flatnonzero(np.diff([False, *(k == "text_bytes" for k in self.kinds), False]))
+        runs = (range(*each) for each in edges.reshape(-1, 2).tolist())
+        return dict(zip(self.columns_of("text"), runs, strict=True))
+
+    def narrowed(self) -> tuple["TrainingData", Integers]:
+        """The rows under the task that they can teach, and its outputs' places in the whole."""
+        task, targets, places = self.task.narrowed(self.targets)
+        return replace(self, targets=targets, task=task), places
+
+    def loss_of(self, outputs: Matrix) -> float:
+        return self.task.loss_of(outputs, self.targets, self.weights)
+
+    def _arrays(self) -> dict[str, Any]:
+        return {name: own for name in _BY_ROW if (own := getattr(self, name)) is not None}
+
+
+def sample(strata: Integers, most: int | None, seed: int) -> Integers:
+    """The positions of about `most` rows, with the strata in proportion and none lost."""
+    if most is None or most >= len(strata):
+        return np.arange(len(strata))
+    random, counts = np.random.default_rng(seed), np.bincount(strata)
+    if len(strata) > max(_TOO_MANY_TO_SHUFFLE, 2 * most):
+        # NumPy sorts small integers in linear time.
+        order = np.argsort(strata.astype(np.min_scalar_type(len(counts))), kind="stable")
+        drawn = (
+            random.choice(own, -(-len(own) * most // len(strata)), replace=False, shuffle=False)
+            for own in np.split(order, np.cumsum(counts)[:-1])
+        )
+        return np.sort(np.concatenate(list(drawn)))
+    shuffled = random.permutation(len(strata))
+    by_stratum = shuffled[np.argsort(strata[shuffled], kind="stable")]
+    rank = np.arange(len(strata)) - np.repeat(np.cumsum(counts) - counts, counts)
+    depth = rank / np.repeat(counts, counts)
+    return np.sort(by_stratum[np.argsort(depth, kind="stable")[: max(most, (counts > 0).sum())]])

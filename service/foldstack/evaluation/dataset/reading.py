@@ -1,0 +1,120 @@
+"""Turning a table into rows to learn from or to score."""
+
+import numpy as np
+import pandas as pd
+
+from foldstack.arrays import Integers, Mask, Matrix, Vector
+from foldstack.data.cells import Cells
+from foldstack.data.columns.encoder import Encoder
+from foldstack.data.columns.table_encoding import as_in_training, encode_table
+from foldstack.data.names import match_names, match_retyped
+from foldstack.data.table import Table
+from foldstack.errors import InvalidInput, quoted
+from foldstack.evaluation.dataset.data import TrainingData
+from foldstack.evaluation.dataset.roles import ColumnRoles
+from foldstack.schemas.base import Notice
+from foldstack.tasks.base import Task
+from foldstack.tasks.metrics.resampling import effective_count
+
+_ENOUGH_ROWS = 100
+_LEAST_RELATIVE_WEIGHT = 1e-30
+
+
+def check_weights(rows: TrainingData, roles: ColumnRoles) -> list[Notice]:
+    """Whether the weights leave enough to learn from."""
+    if rows.weights is None:
+        return []
+    if not np.ptp(rows.targets):
+        message = (
+            "Only the rows of one class or value have a weight above 0: nothing can be learnt."
+        )
+        raise InvalidInput.at("/weight_column", message)
+    if (worth := effective_count(rows.weights)) > min(_ENOUGH_ROWS, len(rows) / 10):
+        return []
+    message = (
+        f"A few rows have nearly all the weight, so the table tells as much as {worth:.0f} rows."
+    )
+    return [Notice(code="uneven_weights", message=message, column=roles.weight_column)]
+
+
+def new_rows(table: Table, roles: ColumnRoles) -> tuple[TrainingData, list[Notice]]:
+    """The rows of another table, read the way that the model reads them."""
+    table = with_the_target_as_in_training(table, roles.task)
+    table, matrix, faults = encode_table(Encoder(roles.columns), table)
+    rows, warnings = labelled_rows(table, roles, matrix)
+    return rows, [*table.warnings, *faults, *warnings]
+
+
+def with_the_target_as_in_training(table: Table, task: Task) -> Table:
+    for target in task.remembered_columns:
+        if (encoder := Encoder([target])).spelling(table.names):
+            table, _ = as_in_training(encoder, table)
+    return table
+
+
+def labelled_rows(
+    table: Table, roles: ColumnRoles, matrix: Matrix
+) -> tuple[TrainingData, list[Notice]]:
+    def cells_of(name: str, role: str) -> Cells:
+        match = match_names([name], table.names) or match_retyped([name], table.names, {})
+        if not match:
+            raise InvalidInput(f"The table lacks the model's {role} column, {quoted(name)}.")
+        return table.cells(match[name])
+
+    targets, usable, warnings = roles.task.encode(roles.target, cells_of(roles.target, "target"))
+    if not usable.any():
+        raise InvalidInput(" ".join(["No row can be used.", *(w.message for w in warnings)]))
+    group, time, weight = roles.group_column, roles.time_column, roles.weight_column
+    weights = None if weight is None else _weights(weight, cells_of(weight, "weight"), usable)
+    if weights is not None and (weightless := int((weights[usable] == 0).sum())):
+        message = f"{weightless} of the rows have the weight 0 and are left out."
+        warnings.append(
+            Notice(code="zero_weight", message=message, column=weight, count=weightless)
+        )
+        usable = usable & (weights > 0)
+    kept = np.flatnonzero(usable)
+    rows = TrainingData(
+        matrix,
+        Encoder(roles.columns).inputs,
+        targets,
+        roles.task,
+        None if group is None else _groups(cells_of(group, "group")),
+        None if time is None else _times(time, cells_of(time, "time"), kept),
+        weights,
+        np.arange(len(targets)),
+    )
+    return rows if len(kept) == len(rows) else rows.take(kept), warnings
+
+
+def _weights(name: str, cells: Cells, labelled: Mask) -> Vector:
+    weights = cells.numbers[cells.index]
+    if len(faulty := np.flatnonzero(labelled & ~(weights >= 0))):
+        cell = cells.distinct[cells.index[faulty[0]]].as_py()
+        problem = f"a number from 0 to 1e30 in every row, and row {faulty[0] + 1} "
+        problem += f"has {quoted(cell)}" if cell else "is empty"
+    elif not weights[labelled].any():
+        first, last = np.flatnonzero(labelled)[[0, -1]] + 1
+        problem = f"a weight above 0, and all weights are zero, from row {first} to row {last}"
+    else:
+        # One that is nothing beside the largest would underflow in the squares of the statistics.
+        return np.where(weights > _LEAST_RELATIVE_WEIGHT * weights[labelled].max(), weights, 0)
+    raise InvalidInput.at("/weight_column", f"The weight column {quoted(name)} needs {problem}.")
+
+
+def _groups(cells: Cells) -> Integers:
+    """Hashes, so that a group is the same in another table. A row with none is its own group."""
+    hashes = pd.util.hash_array(np.array(cells.keys, object)).view(np.int64)
+    # Offset by a hash of the whole column, so that those of two tables do not meet.
+    alone = np.arange(len(cells.index)) + np.bitwise_xor.reduce(hashes) // 2
+    return np.where(cells.filled[cells.index], hashes[cells.index], alone)
+
+
+def _times(name: str, cells: Cells, kept: Integers) -> Vector:
+    times = min(cells.numbers, cells.days, key=lambda values: np.isnan(values).sum())[cells.index]
+    if len(gaps := kept[np.isnan(times[kept])]):
+        raise InvalidInput.at(
+            "/time_column",
+            f"The time column {quoted(name)} needs a date or a number in every row, and row "
+            f"{gaps[0] + 1} has {quoted(cells.distinct[cells.index[gaps[0]]].as_py())}.",
+        )
+    return times

@@ -1,0 +1,86 @@
+"""Deciding what each column of a training table is for."""
+
+from dataclasses import dataclass
+
+from foldstack.data.columns import IGNORED, profiling
+from foldstack.data.columns.base import Profile
+from foldstack.data.columns.number import ROW_NUMBER, Number
+from foldstack.data.names import find_column
+from foldstack.data.table import Table
+from foldstack.errors import InvalidInput, quoted
+from foldstack.schemas.base import Document, Notice
+from foldstack.schemas.jobs import LearningRequest
+from foldstack.schemas.models import Model, ModelColumn
+from foldstack.settings import Limits
+from foldstack.tasks import recognise, task_of
+from foldstack.tasks.base import Task
+
+
+@dataclass
+class ColumnRoles:
+    """Decided at training, and replayed from the model."""
+
+    target: str
+    task: Task
+    columns: list[ModelColumn]
+    group_column: str | None
+    time_column: str | None
+    weight_column: str | None
+
+    @classmethod
+    def of(cls, model: Model, request: LearningRequest | None = None) -> "ColumnRoles":
+        task = task_of(model).for_request(request) if request else task_of(model)
+        special = model.group_column, model.time_column, model.weight_column
+        return cls(model.target, task, model.columns, *special)
+
+    def described(self) -> Document:
+        """The model's fields that `of` reads."""
+        return vars(self) | {"task": self.task.name} | self.task.described()
+
+
+def assign_roles(
+    table: Table, request: LearningRequest, limits: Limits
+) -> tuple[ColumnRoles, list[Notice]]:
+    if request.target is None:
+        raise InvalidInput.at("/target", "`target` is required: name the column to predict.")
+    name = find_column(request.target, table.names, "target")
+    task, of_target = recognise(name, table.cells(name), request, limits)
+    group, time, weight = (
+        None if column is None else find_column(column, table.names, field)
+        for field, column in request
+        if field in ("group_column", "time_column", "weight_column")
+    )
+    asked = {
+        find_column(column, table.names, "column_kinds"): kind
+        for column, kind in request.column_kinds.items()
+    }
+    asked |= {find_column(column, table.names, "ignore"): IGNORED for column in request.ignore}
+    if name in (group, time, weight) or asked.get(name) == IGNORED:
+        raise InvalidInput.at("/target", f"The target {quoted(name)} cannot have another role too.")
+
+    if weight is not None and weight in (group, time):
+        message = f"The weight column {quoted(weight)} cannot have another role too."
+        raise InvalidInput.at("/weight_column", message)
+
+    no_features = {group: "it is the group column", weight: "it is the weight column"}
+
+    def profile(table: Table, column: str) -> Profile:
+        if column in no_features:
+            return profiling.ignored(column, table.cells(column), no_features[column])
+        return profiling.profile(column, table.cells(column), asked.get(column))
+
+    profiles = table.for_each(profile, [column for column in table.names if column != name])
+    if all(each.column.kind == IGNORED for each in profiles):
+        # With nothing else to learn from, a column that counts up is a feature after all.
+        profiles = [
+            profiling.profile(each.column.name, table.cells(each.column.name), Number.name)
+            if each.column.reason == ROW_NUMBER
+            else each
+            for each in profiles
+        ]
+    columns = [each.column for each in profiles]
+    if all(column.kind == IGNORED for column in columns):
+        reasons = "".join(f" {quoted(c.name)} is ignored: {c.reason}." for c in columns[:10])
+        raise InvalidInput(f"The table has no column to learn from beside the target.{reasons}")
+    warnings = [*table.warnings, *of_target, *(w for p in profiles for w in p.warnings)]
+    return ColumnRoles(name, task.for_request(request), columns, group, time, weight), warnings

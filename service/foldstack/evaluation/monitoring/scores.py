@@ -1,0 +1,120 @@
+"""Scores with labels, and those to expect without."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldstack.arrays import Integers, Mask, Matrix, Targets, Vector
+from foldstack.evaluation.entries import Answers
+from foldstack.evaluation.intervals import interval_of
+from foldstack.evaluation.monitoring.drift import FEWEST_ROWS
+from foldstack.model import histograms
+from foldstack.model.predictor import Predictor
+from foldstack.model.training_sample import DOUBT
+from foldstack.schemas.monitoring import Score
+from foldstack.tasks import task_of
+from foldstack.tasks.metrics import METRICS
+from foldstack.tasks.metrics.resampling import effective_count
+
+ASSUMPTION = (
+    "The estimate assumes that the model is as often right, for a given confidence, as it was in "
+    "training. It notices harder rows, but not a change in what the same row leads to."
+)
+DRAWS = 200
+_ESTIMATED = ("accuracy", "log_loss", "roc_auc", "precision", "recall", "f1", "rmse", "mae")
+_CHECKED = ("accuracy", "log_loss", "rmse", "mae")
+_LARGE_SHARE_OF_THE_LOSS = 0.1
+_MARGINS_OF_CHANCE = 1.5  # Of a 95% interval, so about three standard errors.
+
+
+@dataclass
+class Labelled:
+    times: Vector
+    outputs: Matrix
+    targets: Targets
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def take(self, chosen: Mask) -> "Labelled":
+        return Labelled(self.times[chosen], self.outputs[chosen], self.targets[chosen])
+
+
+@dataclass
+class Contradiction:
+    metric: str
+    realised: float
+    estimated: float
+
+
+class Scorer:
+    """With no draws, the scores come without intervals."""
+
+    def __init__(self, predictor: Predictor) -> None:
+        self._predictor, self._task = predictor, task_of(predictor.model)
+        self._all = [name for name, metric in METRICS.items() if metric.task == self._task.name]
+        self._estimated = [name for name in _ESTIMATED if name in self._all]
+
+    def realised(self, rows: Labelled, draws: int = 0) -> dict[str, Score] | None:
+        names = self._all if draws else self._estimated
+        return self._scores(names, rows.outputs, rows.targets, None, draws) if rows else None
+
+    def estimated(self, doubts: Integers, draws: int = 0) -> dict[str, Score]:
+        """Training's scores out of fold, with its rows weighted to be as sure as those counted.
+
+        So it needs no calibrated probabilities, and serves amounts too.
+        """
+        sample = self._predictor.required_sample()
+        bins = self._doubts(sample.outputs)
+        weights = doubts[bins] / np.bincount(bins)[bins]
+        if not (alike := weights > 0).any():
+            return {}
+        rows = sample.outputs[alike], sample.targets[alike], weights[alike]
+        scores = self._scores(self._estimated, *rows, draws)
+        # The interval has training's luck in it, and the counted rows have their own.
+        wider = math.sqrt(1 + effective_count(weights) / doubts.sum())
+        for metric, score in ((METRICS[name], score) for name, score in scores.items()):
+            if score.low is not None and score.high is not None:
+                score.low = max(metric.lowest, score.value - wider * (score.value - score.low))
+                score.high = min(metric.highest, score.value + wider * (score.high - score.value))
+        return scores
+
+    def contradiction(self, rows: Labelled, realised: dict[str, Score]) -> Contradiction | None:
+        """Against the estimate for these very rows, since those with a label may be special."""
+        if len(rows) < FEWEST_ROWS:
+            return None
+        doubts = np.bincount(self._doubts(rows.outputs), minlength=histograms.BINS)
+        estimated = self.estimated(doubts, DRAWS)
+        for name in (name for name in _CHECKED if name in estimated and name in realised):
+            real, expected = realised[name], estimated[name]
+            lower, higher = sorted((real, expected), key=lambda score: score.value)
+            chance = max((lower.high or math.inf) - lower.value, higher.value - (higher.low or 0))
+            loss = expected.value if METRICS[name].lower_is_better else 1 - expected.value
+            least = max(_MARGINS_OF_CHANCE * chance, _LARGE_SHARE_OF_THE_LOSS * loss)
+            if higher.value - lower.value > least:
+                return Contradiction(name, real.value, expected.value)
+        return None
+
+    def _doubts(self, outputs: Matrix) -> Integers:
+        _, doubts = self._predictor.decision.signals(outputs)
+        return self._predictor.required_sample().cuts[DOUBT].searchsorted(doubts)
+
+    def _scores(
+        self,
+        names: Iterable[str],
+        outputs: Matrix,
+        targets: Targets,
+        weights: Vector | None,
+        draws: int,
+    ) -> dict[str, Score]:
+        truth = self._task.truth(targets, None, weights)
+        answers = Answers.of(self._predictor.decision, outputs)
+        answered, scores = answers.against(truth, truth.resampled(draws)), {}
+        for name in names:
+            if np.isfinite(value := METRICS[name].of(answered)[0]):
+                scores[name] = Score(
+                    value=value, **dict(interval_of(METRICS[name], answered) or {})
+                )
+        return scores

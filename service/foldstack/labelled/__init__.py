@@ -1,1 +1,0 @@
-"""Labelled rows: reading them from a table, sampling them, and splitting them into folds."""

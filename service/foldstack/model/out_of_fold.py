@@ -1,0 +1,39 @@
+"""A model's out-of-fold answers as a table."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from foldstack.arrays import Integers
+from foldstack.errors import Conflict
+from foldstack.model.predictor import Predictor
+from foldstack.model.trained import OutOfFold
+
+_CELLS_PER_BATCH = 200_000
+
+
+def out_of_fold_batches(predictor: Predictor, kept: OutOfFold | None) -> Iterator[pa.RecordBatch]:
+    """A line for each training row that the stack could score out of fold."""
+    model_id, decision = predictor.model.id, predictor.decision
+    if kept is None:
+        raise Conflict(f"{model_id} came from a model file, which holds no out-of-fold answers.")
+    stack, targets, positions = kept.stack, kept.targets, kept.positions
+    if stack is None or targets is None or positions is None:
+        raise Conflict(
+            f"{model_id} was stored without its stack's out-of-fold answers. A restack with no "
+            f'changes makes a version that has them: train with {{"from_model": "{model_id}"}}.'
+        )
+    scored = np.flatnonzero(~np.isnan(stack[:, 0]))
+    batches = 1 + stack.size * (1 + len(kept.members)) // _CELLS_PER_BATCH
+
+    def batch(chosen: Integers) -> pa.RecordBatch:
+        answers = decision.columns(stack[chosen])
+        columns = {"row": positions[chosen] + 1, "label": decision.decode(targets[chosen])}
+        columns |= {"prediction": answers.pop(next(iter(answers))), **answers}
+        for member, outputs in kept.members.items():
+            own = decision.member_columns(outputs[chosen])
+            columns |= {f"{member}/{name}": values for name, values in own.items()}
+        return pa.record_batch(columns)
+
+    return map(batch, np.array_split(scored, min(batches, len(scored))))

@@ -1,0 +1,95 @@
+"""What a model keeps of its training rows, to explain itself and to judge its traffic by."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from foldstack.arrays import Integers, Matrix, Targets
+from foldstack.data.columns.base import InputKind
+from foldstack.data.columns.encoder import Encoder
+from foldstack.model import histograms
+from foldstack.tasks.decisions import Decision
+
+ANSWER, DOUBT = -2, -1
+"""The last two signals, after those of the columns."""
+
+MOST_BACKGROUND_ROWS = 100
+_FEWEST_BACKGROUND_ROWS, _MOST_BACKGROUND_CELLS = 10, 20_000
+_CANDIDATES, _MOST_COLUMNS_TO_MATCH = 2000, 100
+_MOST_COUNTED_CELLS, _FEWEST_COUNTED_ROWS = 2_000_000, 2000
+_MOST_OUTPUTS, _FEWEST_SCORED_ROWS = 40_000, 2000
+
+
+class Signals:
+    """What is watched of each row: one number for each column, the answer, and how sure it is."""
+
+    def __init__(self, encoder: Encoder, decision: Decision) -> None:
+        self._decision = decision
+        self._places = [
+            first + (kind.inputs.index("category") if "category" in kind.inputs else 0)
+            for first, kind in zip(encoder.first_inputs, encoder.kinds, strict=True)
+        ]
+        self.kinds: list[InputKind] = [encoder.inputs[at] for at in self._places]
+        self.kinds += ["category" if decision.answer_names else "number", "number"]
+
+    def of(self, rows: Matrix, outputs: Matrix) -> Matrix:
+        return np.column_stack([rows[:, self._places], *self._decision.signals(outputs)])
+
+
+@dataclass(frozen=True)
+class TrainingSample:
+    background: Matrix
+    """Encoded rows that stand for the table."""
+    cuts: Matrix
+    counts: Integers
+    """Both have a line for each signal."""
+    outputs: Matrix
+    """Of some rows, by fits that had not seen them."""
+    targets: Targets
+
+    @classmethod
+    def of(cls, signals: Signals, rows: Matrix, outputs: Matrix, targets: Targets) -> Self:
+        """The outputs are out of fold, and NaN in the rows that have none."""
+        random = np.random.default_rng(0)
+        scored = random.permutation(np.flatnonzero(~np.isnan(outputs[:, 0])))
+        most = max(_FEWEST_COUNTED_ROWS, _MOST_COUNTED_CELLS // rows.shape[1])
+        counted = random.choice(len(rows), min(len(rows), most), replace=False)
+        values, kinds = signals.of(rows[counted], outputs[counted]), signals.kinds
+        is_scored = ~np.isnan(outputs[counted, 0])
+        values[~is_scored, ANSWER:] = np.nan
+        cuts = np.array([histograms.cuts_for(*each) for each in zip(values.T, kinds, strict=True)])
+        cuts[DOUBT] = histograms.cuts_for(values[:, DOUBT], "number", histograms.FINE_QUANTILES)
+        if kinds[ANSWER] == "number":
+            # In finer bins, the fits of the folds would differ from the model that is served.
+            cuts[ANSWER] = histograms.cuts_for(outputs[scored, :1].mean(axis=0), "number")
+        bins = histograms.bins_of(values, cuts, kinds)
+        counts = histograms.training_counts(bins, values, kinds)
+        counts[ANSWER:] = histograms.counted(bins[ANSWER:, is_scored])
+
+        if kinds[ANSWER] == "category" and outputs.shape[1] == 2:
+            # So that versions which differ only in their threshold give the same reasons.
+            bins[ANSWER] = outputs[counted].argmax(axis=1)
+        size = np.clip(
+            _MOST_BACKGROUND_CELLS // len(kinds), _FEWEST_BACKGROUND_ROWS, MOST_BACKGROUND_ROWS
+        )
+        background = rows[counted[_representatives(bins, size)]]
+        kept = scored[: max(_FEWEST_SCORED_ROWS, _MOST_OUTPUTS // outputs.shape[1])]
+        return cls(background, cuts, counts, outputs[kept], targets[kept])
+
+
+def _representatives(bins: Integers, count: int) -> Integers:
+    """Each next row fills the bins that those before it left emptiest, which is called herding."""
+    columns = bins[:ANSWER][:_MOST_COLUMNS_TO_MATCH]
+    # The answer stands in for how the columns act together, so it counts several times.
+    bins = np.vstack([columns, *[bins[DOUBT], bins[ANSWER]] * (1 + len(columns) // 8)])
+    shares = histograms.counted(bins).ravel() / bins.shape[1]
+    places = bins[:, :_CANDIDATES] + histograms.BINS * np.arange(len(bins))[:, None]
+    lacking, chosen = np.zeros(len(shares)), list[int]()
+    for _ in range(min(count, places.shape[1])):
+        lacking += shares
+        gains = lacking[places].sum(axis=0)
+        gains[chosen] = -np.inf
+        chosen.append(int(gains.argmax()))
+        lacking[places[:, chosen[-1]]] -= 1
+    return np.array(chosen)

@@ -1,0 +1,85 @@
+from dataclasses import dataclass
+from datetime import datetime
+from typing import IO, Literal
+
+from pydantic import Field, model_validator
+
+from foldstack.schemas.base import Form, Notice, Page, Shape
+
+BroadKind = Literal["number", "category", "datetime", "ignored"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+
+
+class ReadOptions(Form):
+    """How to read a file. Whatever is left out is guessed, and stated in `read_as`."""
+
+    sheet: str | None = None
+    """The name of the workbook's sheet that holds the table."""
+    encoding: str | None = None
+    """A text encoding such as `utf-8` or `cp1252`."""
+    delimiter: str | None = Field(None, pattern=r'^([^"\r\n]|tab|\\t)$')
+    """The one character between fields, or `tab`."""
+    decimal: str | None = Field(None, pattern=r"^[.,]$")
+    """The decimal mark: a point or a comma."""
+    thousands: str | None = Field(None, pattern=r"^[.,' ]$")
+    """The mark between thousands: a point, comma, apostrophe or space."""
+    date_order: DateOrder | None = None
+    """How to read dates such as 03/04/25."""
+    missing_values: list[str] = []
+    """Cells that count as empty, such as `?` or `-999`."""
+    header_row: int | None = Field(None, ge=0)
+    """The line that holds the column names, counted from 1. 0 if there is none."""
+
+    @model_validator(mode="after")
+    def _marks_differ(self) -> "ReadOptions":
+        if self.decimal and self.decimal == self.thousands:
+            raise ValueError("`decimal` and `thousands` must differ")
+        return self
+
+
+@dataclass
+class Upload:
+    file: IO[bytes]
+    options: ReadOptions
+    name: str | None = None
+
+
+class ReadAs(Shape):
+    """How a file was read. Each field but `format` and `compression` is also a reading option."""
+
+    format: str
+    """`csv`, `workbook`, `parquet`, `json`, `jsonl` or `arff`."""
+    compression: str | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: str = "."
+    thousands: str | None = None
+    date_order: DateOrder | None = None
+    missing_values: list[str] = []
+    header_row: int | None = None
+
+
+class Column(Shape):
+    name: str
+    kind: BroadKind
+    holds: str | None = None
+    """A finer kind, where the column has one: `text`, `list`, `time_of_day` or `duration`."""
+    missing: int
+    distinct: int
+    reason: str | None = None
+    """Why the column is ignored."""
+
+
+class Dataset(Shape):
+    id: str
+    created_at: datetime
+    file_name: str | None = None
+    row_count: int
+    columns: list[Column]
+    read_as: ReadAs
+    warnings: list[Notice]
+
+
+class DatasetPage(Page):
+    items: list[Dataset]

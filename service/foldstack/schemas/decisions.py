@@ -1,0 +1,45 @@
+from typing import Any
+
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
+
+from foldstack.schemas.base import Request
+
+_COSTS = {"false_positive_cost", "false_negative_cost"}
+
+
+class DecisionRule(Request):
+    """When to predict the positive one of two classes. Give one field, or the two costs."""
+
+    threshold: float | None = Field(None, ge=0, le=1)
+    """Wherever its probability is above this."""
+    min_recall: float | None = Field(None, gt=0, le=1)
+    """So as to catch this share of the positive rows."""
+    min_precision: float | None = Field(None, gt=0, le=1)
+    """As often as can be while this share of those predictions is right."""
+    top_share: float | None = Field(None, gt=0, le=1)
+    """For this share of the rows, the likeliest."""
+    false_positive_cost: float | None = Field(None, gt=0, le=1e15)
+    """With `false_negative_cost`: so that the mistakes cost least."""
+    false_negative_cost: float | None = Field(None, gt=0, le=1e15)
+
+    @property
+    def wishes(self) -> dict[str, float]:
+        return {name: value for name, value in self if value is not None}
+
+    @property
+    def spoken(self) -> str:
+        return " and ".join(f"`{name}` of {value:g}" for name, value in self.wishes.items())
+
+    @model_validator(mode="after")
+    def _has_one_wish(self) -> "DecisionRule":
+        given = set(self.wishes)
+        if given != _COSTS and (len(given) > 1 or given & _COSTS):
+            raise ValueError(
+                "Give one of `threshold`, `min_recall`, `min_precision` and `top_share`, or both "
+                "`false_positive_cost` and `false_negative_cost`"
+            )
+        return self
+
+    @model_serializer(mode="wrap")
+    def _as_it_was_sent(self, serialize: SerializerFunctionWrapHandler) -> Any:
+        return {name: value for name, value in serialize(self).items() if value is not None}

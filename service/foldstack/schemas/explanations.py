@@ -1,0 +1,25 @@
+from foldstack.schemas.base import Notice, Request, Shape, SomeRows
+
+
+class ExplainRequest(Request):
+    model: str
+    rows: SomeRows
+    label: str | None = None
+    """The class whose probability to explain. By default the positive one, else the predicted."""
+
+
+class Explanation(Shape):
+    label: str | None = None
+    """Null for regression."""
+    base: float
+    """The mean answer for the training rows that the model keeps."""
+    value: float
+    """The row's probability of `label`, or its amount."""
+    contributions: dict[str, float]
+    """Largest first. They add up to `value` less `base`."""
+
+
+class Explanations(Shape):
+    model_id: str
+    explanations: list[Explanation]
+    warnings: list[Notice]

@@ -1,0 +1,129 @@
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field, model_validator
+
+from foldstack.schemas.base import Name, Notice, Page, Problem, Request, Rows, Shape
+from foldstack.schemas.datasets import ReadOptions
+from foldstack.schemas.decisions import DecisionRule
+from foldstack.schemas.recipes import Recipe
+
+JobKind = Literal["train", "compare"]
+JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+TaskName = Literal["classification", "regression"]
+Objective = Literal[
+    "log_loss",
+    "brier",
+    "roc_auc",
+    "accuracy",
+    "balanced_accuracy",
+    "f1",
+    "mcc",
+    "rmse",
+    "mae",
+    "r2",
+    "mape",
+    "rmsle",
+]
+Baseline = Literal["best_member", "vote", "bagging", "random_forest", "adaboost"]
+
+
+class LearningRequest(Request):
+    """The data to learn from, and what its columns mean."""
+
+    target: str | None = None
+    """The column to predict. Required, unless `from_model` implies it."""
+    task: TaskName | None = None
+    """By default `regression` if the target is an amount with too many values to be classes."""
+    dataset_id: str | None = None
+    rows: Rows | None = None
+    """The table itself, in place of `dataset_id`."""
+    ignore: list[str] = []
+    column_kinds: dict[str, str] = {}
+    positive_class: str | None = None
+    """For two classes. By default the true-like label, else the rarer one."""
+    group_column: str | None = None
+    """Rows that share a value here are never split between fitting and scoring."""
+    time_column: str | None = None
+    """Rows are scored only by models fitted on earlier rows."""
+    weight_column: str | None = None
+    """How much each row counts, in fitting and in scoring. It is not a feature."""
+    decision: DecisionRule | None = None
+    """By default the likeliest class wins, unless `metric` calls for a threshold."""
+    metric: Objective | None = None
+    """What to optimise. By default `log_loss`, or `rmse` for regression."""
+    time_limit: float | None = Field(None, ge=1, le=604_800)
+    """Seconds from the job's start to its end. 60 for `auto` and `fast`, else no limit."""
+    seed: int | None = Field(None, ge=0, lt=2**31)
+    """0 by default."""
+
+
+class TrainRequest(LearningRequest):
+    name: Name | None = None
+    """`model` by default, or the name of `from_model`."""
+    from_model: str | None = None
+    """Restack this version. Data sent beside it is added to the combiner's rows."""
+    refit: bool | None = None
+    """With `from_model`: fit its members again, on its tables and any new ones together."""
+    dataset_ids: list[str] = Field([], max_length=100)
+    """Several tables to train on together."""
+    description: str | None = Field(None, max_length=2000)
+    recipe: Recipe = Recipe()
+
+
+class Candidate(Request):
+    name: Name
+    recipe: Recipe = Recipe()
+
+
+class CompareRequest(LearningRequest):
+    candidates: list[Candidate] = Field(min_length=1, max_length=20)
+    baselines: list[Baseline] = ["best_member", "vote", "bagging", "random_forest", "adaboost"]
+    folds: int = Field(5, ge=2, le=20)
+    repeats: int = Field(1, ge=1, le=20)
+
+
+class Job(Shape):
+    id: str
+    kind: JobKind
+    status: JobStatus
+    progress: float
+    """From 0 to 1."""
+    stage: str
+    attempts: int
+    dataset_id: str
+    name: str | None = None
+    """Of the model that it trains."""
+    target: str | None = None
+    model_id: str | None = None
+    report_id: str | None = None
+    error: Problem | None = None
+    warnings: list[Notice]
+    created_at: datetime
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in ("queued", "running")
+
+
+class JobPage(Page):
+    items: list[Job]
+
+
+class TrainForm(ReadOptions):
+    target: str | None = None
+    task: str | None = None
+    name: str | None = None
+    preset: str | None = None
+    time_limit: float | None = None
+    config: str | None = None
+    """JSON text with any other field of TrainRequest."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _point_to_config(cls, data: dict[str, object]) -> dict[str, object]:
+        for name in data.keys() & TrainRequest.model_fields.keys() - cls.model_fields.keys():
+            raise ValueError(f'In a form, `{name}` goes inside `config`: config={{"{name}": …}}')
+        return data

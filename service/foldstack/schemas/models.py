@@ -1,0 +1,169 @@
+import re
+from datetime import datetime
+from typing import NamedTuple
+
+from pydantic import Field, model_validator
+
+from foldstack.errors import InvalidInput, quoted
+from foldstack.schemas.base import NAME_PATTERN, Form, Name, Notice, Page, Request, Row, Shape
+from foldstack.schemas.datasets import Column, DateOrder
+from foldstack.schemas.decisions import DecisionRule
+from foldstack.schemas.history import Reason
+from foldstack.schemas.recipes import Recipe
+from foldstack.schemas.reports import Entry
+
+_REFERENCE = re.compile(f"({NAME_PATTERN})(?::([1-9][0-9]{{0,8}})|@({NAME_PATTERN}))?")
+
+
+class Reference(NamedTuple):
+    """`churn:3`, `churn@production`, or bare `churn` for the newest version."""
+
+    name: str
+    version: int | None = None
+    alias: str | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "Reference":
+        if not (match := _REFERENCE.fullmatch(text)):
+            raise InvalidInput(
+                f"{quoted(text)} is not a model reference. Write name, name:version or "
+                f"name@alias, where names and aliases match {NAME_PATTERN}."
+            )
+        name, version, alias = match.groups()
+        return cls(name, int(version) if version else None, alias)
+
+
+LONGEST_TEXT = 3000
+
+
+class ColumnReading(Shape):
+    """How training read a column. New rows are read the same way."""
+
+    missing_values: list[str] = []
+    decimal: str | None = Field(None, pattern=r"^[.,]$")
+    thousands: str | None = Field(None, pattern=r"^[.,' ]$")
+    date_order: DateOrder | None = None
+    optional: bool = False
+    """A table may lack the column, which then counts as missing."""
+    unit: str | None = None
+    """What stood beside each number."""
+    currency: str | None = Field(None, min_length=1, max_length=1)
+    """The one currency sign that the amounts had."""
+    has_short_clocks: bool = False
+    """Durations were written as minutes and seconds, such as 1:30."""
+    is_flag: bool = False
+    """It held 0 and 1, so false and true count as those."""
+    first_year: int | None = Field(None, ge=-100_000, le=100_000)
+    last_year: int | None = Field(None, ge=-100_000, le=100_000)
+    latest_year: int | None = Field(None, ge=2000, le=2100)
+    """Years had two digits, so one after this and up to 2068 is taken as a century earlier."""
+    separator: str | None = Field(None, min_length=1)
+    """What stood between the items of a list."""
+    max_bytes: int | None = Field(None, ge=1, le=LONGEST_TEXT)
+    """How much of a text is read, in UTF-8."""
+
+
+class ModelColumn(Column):
+    categories: list[str] | None = None
+    """The values that a category held in training, or the recurring ones of a list or text."""
+    reading: ColumnReading | None = None
+    """Null for an ignored column, and in a model of format 1."""
+    percentages: bool = False
+    """Training had percentages up to 100% here. Send `12%` or `0.12`; a bare `12` is not used."""
+
+
+class TargetSummary(Shape):
+    """The amounts that a regression model was trained on."""
+
+    column: ModelColumn
+    """How they were read."""
+    mean: float
+    deviation: float
+    lowest: float
+    highest: float
+
+
+class ErrorQuantiles(Shape):
+    """How far the truth lay from the predictions out of fold, in units of each row's spread."""
+
+    coverages: list[float]
+    values: list[float]
+    """The predicted values around which it was measured."""
+    below: list[list[float]]
+    """A line for each of `values`, with a number for each of `coverages`."""
+    above: list[list[float]]
+    row_count: int
+    """Behind each line."""
+
+
+class Model(Shape):
+    id: str
+    name: str
+    version: int
+    aliases: list[str] = []
+    created_at: datetime
+    description: str | None = None
+    task: str = "classification"
+    target: str
+    target_summary: TargetSummary | None = None
+    error_quantiles: ErrorQuantiles | None = None
+    """What the intervals of a regression model are made from."""
+    classes: list[str]
+    """Empty for regression."""
+    positive_class: str | None = None
+    decision: DecisionRule | None = None
+    """What `threshold` was fitted for."""
+    threshold: float | None = None
+    """The positive class is predicted above this probability. Null: the likeliest class wins."""
+    columns: list[ModelColumn]
+    example_row: Row
+    recipe: Recipe
+    """Fully resolved: with the same data and seed it gives the same model."""
+    metric: str
+    seed: int
+    group_column: str | None = None
+    time_column: str | None = None
+    weight_column: str | None = None
+    dataset_id: str
+    """Empty for an imported model, whose table is not in this store."""
+    dataset_ids: list[str] = []
+    """All that the members were fitted on, of which `dataset_id` is the first."""
+    added_dataset_ids: list[str] = []
+    """Data sets that restacking added to the combiner's rows."""
+    from_model: str | None = None
+    row_count: int
+    leaderboard: list[Entry]
+    """Scores on rows that neither the member nor the combiner was fitted on."""
+    importance: dict[str, float] = {}
+    """Each column's share of the influence on the answers, largest first. Empty in format 1."""
+    report_id: str
+    warnings: list[Notice]
+
+    @property
+    def all_columns(self) -> list[ModelColumn]:
+        """With the target, if it is read as a column is."""
+        return self.columns + ([self.target_summary.column] if self.target_summary else [])
+
+    @model_validator(mode="after")
+    def _list_a_lone_dataset(self) -> "Model":
+        """Format 1 has only `dataset_id`."""
+        if self.dataset_id and not self.dataset_ids:
+            self.dataset_ids = [self.dataset_id]
+        return self
+
+
+class ModelPage(Page):
+    items: list[Model]
+
+
+class AliasRequest(Request):
+    version: int = Field(ge=1, lt=10**9)
+    reason: Reason | None = None
+    """Kept in the history."""
+
+
+class ImportForm(Form):
+    name: Name | None = None
+    """By default, the name that the model was saved under."""
+    reason: Reason | None = None
+    """Kept in the history."""

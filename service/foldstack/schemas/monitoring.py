@@ -1,0 +1,150 @@
+from collections import Counter
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
+
+from foldstack.errors import listed
+from foldstack.schemas.base import Notice, Request, Shape
+from foldstack.schemas.datasets import ReadOptions
+
+Status = Literal["unmonitored", "waiting", "ok", "drifted", "contradicted"]
+LONGEST_ID = 200
+ID_RULE = f"a whole number, or a text of 1 to {LONGEST_ID} characters"
+
+
+def as_id(value: object) -> str | None:
+    """None if it cannot be one. PostgreSQL's text holds no NUL."""
+    text = str(value).strip() if type(value) in (str, int) else ""
+    return text if 0 < len(text) <= LONGEST_ID and "\0" not in text else None
+
+
+def repeat_warnings(ids: Iterable[str]) -> list[Notice]:
+    if not (repeated := [id_ for id_, count in Counter(ids).items() if count > 1]):
+        return []
+    message = f"Some IDs come more than once ({listed(repeated, 3)}). The last of each is kept."
+    return [Notice(code="repeated_ids", message=message, count=len(repeated))]
+
+
+def _as_ids(values: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    if type(values) is not list:
+        return validate(values)
+    if None in (ids := list(map(as_id, values))):
+        raise ValueError(f"each must be {ID_RULE}, and item {ids.index(None)} is not")
+    return ids
+
+
+Ids = Annotated[list[str], WrapValidator(_as_ids)]
+Moment = Annotated[datetime, AfterValidator(lambda at: at if at.tzinfo else at.replace(tzinfo=UTC))]
+
+
+class Window(Request):
+    """A time without a zone is UTC."""
+
+    since: Moment | None = None
+    until: Moment | None = None
+
+    @model_validator(mode="after")
+    def _runs_forwards(self) -> Self:
+        if self.since and self.until and self.since >= self.until:
+            raise ValueError("`since` must be before `until`")
+        return self
+
+
+class LabelsRequest(Request):
+    ids: Ids
+    labels: list[Any]
+    """The true class or amount for each of `ids`."""
+
+    @model_validator(mode="after")
+    def _pair_up(self) -> Self:
+        if len(self.ids) != len(self.labels):
+            raise ValueError(f"there are {len(self.ids)} `ids` and {len(self.labels)} `labels`")
+        return self
+
+
+class LabelsForm(ReadOptions):
+    id_column: str | None = None
+    label_column: str | None = None
+
+
+class LabelCounts(Shape):
+    matched: int
+    """IDs that are remembered, and now have their label."""
+    unknown: int
+    """IDs that are not remembered. Their labels are not kept."""
+    replaced: int
+    """Those of `matched` that had a label already."""
+    warnings: list[Notice]
+
+
+class EraseRequest(Request):
+    ids: Ids | None = None
+    all_rows: bool = False
+    """In place of `ids`."""
+
+    @model_validator(mode="after")
+    def _says_which(self) -> Self:
+        if self.all_rows == (self.ids is not None):
+            raise ValueError("give either `ids` or `all_rows`")
+        return self
+
+
+class Erased(Shape):
+    erased: int
+
+
+class Score(Shape):
+    """With its 95% interval, where that is known."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+
+class Drift(Shape):
+    name: str
+    distance: float
+    """Hellinger's, from 0 for the same values as in training to 1 for none in common."""
+    drifted: bool
+    """The distance is large, and beyond chance."""
+    change: str | None = None
+    """What has moved, if it has drifted."""
+
+
+class Period(Shape):
+    start: datetime
+    end: datetime
+    row_count: int
+    labelled_count: int
+    distance: float
+    """The largest, over the columns and the output."""
+    drifted: list[str]
+    estimated: dict[str, Score]
+    realised: dict[str, Score] | None = None
+
+
+class Monitoring(Shape):
+    model_id: str
+    since: datetime
+    until: datetime
+    row_count: int
+    labelled_count: int
+    status: str = Field(description="`ok`, `drifted`, `contradicted`, `waiting` or `unmonitored`.")
+    summary: str
+    columns: list[Drift]
+    """Those that have drifted come first, and then the furthest."""
+    output: Drift | None = None
+    estimated: dict[str, Score]
+    """The scores to expect without labels, if `assumption` holds."""
+    assumption: str
+    realised: dict[str, Score] | None = None
+    """The scores on the remembered rows that have a label."""
+    periods: list[Period]

@@ -1,0 +1,80 @@
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from foldstack.schemas.base import Document, Name, Request, Shape
+
+
+class Estimator(Request):
+    """An algorithm with its parameters."""
+
+    algorithm: str
+    """One of those that `GET /algorithms` lists."""
+    params: Document = {}
+
+
+class Member(Estimator):
+    name: Name | None = None
+    """Unique in the stack. The algorithm's name by default."""
+    preprocessing: str | None = None
+    """How columns become features. By default, what suits the algorithm."""
+    base: Estimator | None = None
+    """The inner learner of `bagging` or `adaboost`."""
+    expand: bool = False
+    """Make each tree of a forest a member of its own."""
+    max_rows: int | None = Field(None, ge=10)
+    """Fit on a sample of at most this many rows."""
+    rounds: list[Annotated[int, Field(ge=1, le=20_000)]] | None = Field(
+        None, min_length=1, max_length=20
+    )
+    """Where early stopping ended in each fold. Sent back, it replaces early stopping."""
+
+
+class Layer(Request):
+    members: list[Member] = Field(min_length=1)
+
+
+class Recipe(Request):
+    """What to fit. Fields that are left out come from the preset."""
+
+    preset: str | None = None
+    """One of those that `GET /presets` lists. `auto` unless `members` are given."""
+    members: list[Member] | None = Field(None, min_length=1)
+    layers: list[Layer] | None = Field(None, max_length=4)
+    """Further levels between the members and the combiner."""
+    combiner: Estimator | None = None
+    member_output: Literal["probabilities", "labels"] | None = None
+    scheme: Literal["kfold", "holdout"] | None = None
+    folds: int | None = Field(None, ge=2, le=20)
+    holdout_share: float | None = Field(None, ge=0.05, le=0.9)
+    final_fit: Literal["refit", "average_folds"] | None = None
+    """Serve each member refitted on all rows, or the mean of its fold models."""
+    passthrough: bool | None = None
+    """Give the levels above the members the table's columns too."""
+
+
+class Algorithm(Shape):
+    name: str
+    description: str
+    roles: list[str]
+    """Where it may stand: `member`, `combiner`, `base`."""
+    tasks: list[str] = []
+    preprocessing: str
+    """Its default preprocessing."""
+    params: Document
+    """The JSON Schema of each parameter, with its default and bounds."""
+
+
+class AlgorithmPage(Shape):
+    items: list[Algorithm]
+
+
+class Preset(Shape):
+    name: str
+    description: str
+    adapts_to_time_limit: bool
+    recipe: Recipe
+
+
+class PresetPage(Shape):
+    items: list[Preset]

@@ -1,0 +1,167 @@
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from foldstack.schemas.base import Notice, Page, Request, Rows, Shape
+from foldstack.schemas.datasets import ReadOptions
+from foldstack.schemas.decisions import DecisionRule
+
+ReportKind = Literal["training", "evaluation", "comparison"]
+EntryKind = Literal["stack", "member", "vote", "baseline"]
+MOST_SEGMENT_COLUMNS = 10
+HEADLINE_METRICS = {
+    "classification": ("log_loss", "accuracy", "roc_auc"),
+    "regression": ("rmse", "mae", "r2"),
+}
+"""Every report of the task shows and tests these. The first is its default metric."""
+
+
+class EvaluateRequest(Request):
+    models: list[str] = Field(min_length=1, max_length=20)
+    dataset_id: str | None = None
+    rows: Rows | None = None
+    """The labelled table itself, in place of `dataset_id`."""
+    by: list[str] = Field([], max_length=MOST_SEGMENT_COLUMNS)
+    """Columns to break the scores down by."""
+
+
+class EvaluateForm(ReadOptions):
+    models: list[str] = Field(min_length=1, max_length=20)
+    by: list[str] = Field([], max_length=MOST_SEGMENT_COLUMNS)
+
+
+class Interval(Shape):
+    """A 95% confidence interval."""
+
+    low: float
+    high: float
+
+
+class ClassScores(Shape):
+    label: str
+    support: int
+    precision: float | None = None
+    recall: float | None = None
+    f1: float | None = None
+    roc_auc: float | None = None
+
+
+class Curve(Shape):
+    kind: str
+    """`roc`, `precision_recall`, `gain` or `calibration`, or for regression `actual`, `residuals`
+    or `coverage`."""
+    label: str
+    """The class that is set against the rest. Empty for regression."""
+    x: list[float]
+    y: list[float]
+    thresholds: list[float] = []
+    """The threshold that gives each point. A calibration curve has none."""
+
+
+class ThresholdScores(Shape):
+    """What predicting the positive class above a threshold catches and costs. Weights count."""
+
+    threshold: float
+    in_use: bool
+    share: float
+    """Of all rows, those above it."""
+    true_positives: float
+    false_positives: float
+    false_negatives: float
+    recall: float
+    precision: float | None = None
+    lift: float | None = None
+    """The precision over that of choosing rows at random."""
+    cost: float | None = None
+    """Of the mistakes together, if the model's decision gives costs."""
+
+
+class Segment(Shape):
+    """One stack's scores on the rows that share a value."""
+
+    column: str
+    value: str
+    """Empty for the rows that have none. It may be a range, or stand for all the rarer values."""
+    model_id: str
+    row_count: int
+    small: bool
+    """Its rows, or those of one of two classes, are too few for the scores to say much."""
+    metrics: dict[str, float | None]
+    intervals: dict[str, Interval]
+
+
+class Entry(Shape):
+    """The scores of one stack, member, vote or baseline."""
+
+    id: str
+    model_id: str | None = None
+    name: str
+    kind: EntryKind
+    metrics: dict[str, float | None]
+    intervals: dict[str, Interval] = {}
+    threshold: float | None = None
+    """The one that its labels were predicted with. Null: the likeliest class won."""
+    decision: DecisionRule | None = None
+    threshold_table: list[ThresholdScores] = []
+    """For a stack of two classes."""
+    confusion_matrix: list[list[int]] = []
+    """A row for each true class and a column for each predicted one, in the order of `classes`."""
+    per_class: list[ClassScores] = []
+    curves: list[Curve] = []
+    weight: float | None = None
+    """A member's share of influence on its stack."""
+    error_correlation: dict[str, float | None] = {}
+    """For a member: the correlation of its mistakes with those of each other member."""
+    fold_scores: dict[str, list[float | None]] = {}
+    """In a cross-validated report: each metric in each fold."""
+
+
+class Comparison(Shape):
+    a: str
+    b: str
+    metric: str
+    difference: float
+    """The metric of `a` minus that of `b`."""
+    interval: Interval | None = None
+    test: str
+    """`mcnemar`, `paired_bootstrap` or `corrected_t`."""
+    statistic: float | None = None
+    p_value: float | None = None
+    p_adjusted: float | None = None
+    """After Holm's adjustment for all the comparisons in the report."""
+    significant: bool = False
+    uncorrected_statistic: float | None = None
+    uncorrected_p_value: float | None = None
+    """In a cross-validated report: the plain paired t-test, which overstates significance."""
+    note: str | None = None
+    """Why the test could not be made in the usual way."""
+
+
+class ReportSummary(Shape):
+    id: str
+    kind: ReportKind
+    created_at: datetime
+    target: str
+    row_count: int
+    summary: str
+    model_ids: list[str] = []
+    file_name: str | None = None
+    """Of the table that was scored, if it came as a file."""
+
+
+class Report(ReportSummary):
+    task: str = "classification"
+    classes: list[str]
+    positive_class: str | None = None
+    entries: list[Entry]
+    comparisons: list[Comparison]
+    segments: list[Segment] = []
+    weight_column: str | None = None
+    importance: dict[str, float] = {}
+    """In a training report: that of its model."""
+    warnings: list[Notice]
+
+
+class ReportPage(Page):
+    items: list[ReportSummary]

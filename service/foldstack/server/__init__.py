@@ -1,0 +1,1 @@
+"""The service: HTTP, the web page, the use cases behind them, the worker and the store."""

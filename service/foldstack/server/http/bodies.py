@@ -1,0 +1,114 @@
+"""Reading JSON bodies and multipart forms.
+
+FastAPI's own body handling cannot give one route both kinds, bound the depth of JSON, or keep a
+large body off the event loop. So routes read their bodies here and declare them with `documented`.
+"""
+
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any, get_origin
+
+from fastapi import Request
+from pydantic import BaseModel
+from pydantic_core import to_json
+from starlette.datastructures import UploadFile
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive
+
+from foldstack.data.parsing.json_text import parse_json
+from foldstack.errors import InvalidInput, TooLarge
+from foldstack.schemas.base import Document, Form, T, validated
+from foldstack.schemas.datasets import ReadOptions, Upload
+from foldstack.server.http.admission import in_lane
+from foldstack.server.store.disk import reporting_disk_faults
+from foldstack.settings import MEBIBYTE, Settings
+
+# Validation reports every fault that it finds, so what is not the table must be small.
+_LARGEST_OPTIONS = MEBIBYTE
+_LONGEST_FILE_NAME = 200
+_TABLE_FIELDS = ("rows", "inputs", "ids", "labels")
+
+
+def is_form(request: Request) -> bool:
+    return request.headers.get("content-type", "").lower().startswith("multipart/form-data")
+
+
+def parse_body(body: bytes, shape: type[T], settings: Settings) -> T:
+    content = parse_json(body.removeprefix(b"\xef\xbb\xbf"), settings.max_json_depth)
+    if not isinstance(content, dict):
+        raise InvalidInput("The body must be a JSON object.")
+    if len(body) > _LARGEST_OPTIONS:
+        options = {name: value for name, value in content.items() if name not in _TABLE_FIELDS}
+        if len(to_json(options)) > _LARGEST_OPTIONS:
+            raise TooLarge("Apart from its rows, a request may have at most 1 MiB.")
+    return validated(shape, content)
+
+
+async def read_body(receive: Receive) -> bytes:
+    """Not `Request.body`, which keeps it for as long as the request waits for a job."""
+    parts = []
+    while True:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        parts.append(message.get("body", b""))
+        if not message.get("more_body"):
+            return b"".join(parts)
+
+
+async def json_body(request: Request, shape: type[T], settings: Settings) -> T:
+    return await in_lane(parse_body, await read_body(request.receive), shape, settings)
+
+
+@asynccontextmanager
+async def file_form(request: Request, shape: type[T]) -> AsyncIterator[tuple[T, Upload]]:
+    """The form's fields, and its file with any reading options among them."""
+    if not is_form(request):
+        raise InvalidInput("Send a multipart form with a `file`, as `curl -F file=@PATH` does.")
+    try:
+        with reporting_disk_faults():
+            form = await request.form(max_files=1, max_fields=6000)
+    except (HTTPException, ValueError, LookupError) as error:
+        raise InvalidInput(f"The form cannot be read: {getattr(error, 'detail', error)}") from None
+    try:
+        if not isinstance(file := form.get("file"), UploadFile):
+            raise InvalidInput.at("/file", "The form needs a file named `file` (file=@PATH).")
+        fields: Document = {}
+        for name in set(form) - {"file"}:
+            values = [value for value in form.getlist(name) if value != ""]
+            known = shape.model_fields.get(name)
+            if known and get_origin(known.annotation) is list:
+                fields[name] = _listed(values)
+            elif len(values) > 1:
+                raise InvalidInput.at(f"/{name}", "This field may be given only once.")
+            elif values:
+                fields[name] = values[0]
+        parsed = validated(shape, fields)
+        options = ReadOptions(**parsed.model_dump(include=set(ReadOptions.model_fields)))
+        yield (
+            parsed,
+            Upload(file.file, options, file.filename and file.filename[-_LONGEST_FILE_NAME:]),
+        )
+    finally:
+        await form.close()
+
+
+def _listed(values: list[Any]) -> Any:
+    """A list comes as a repeated field or, from some generated clients, as one JSON array."""
+    if len(values) == 1 and isinstance(values[0], str) and values[0].startswith('["'):
+        try:
+            return json.loads(values[0])
+        except (ValueError, RecursionError):
+            pass
+    return values
+
+
+def documented(shape: type[BaseModel], example: Any = None) -> Document:
+    """A route's `openapi_extra`. The document's builder fills in the schema that this names."""
+    content: Document = {"schema": {"$ref": f"#/components/schemas/{shape.__name__}"}}
+    if example:
+        content["example"] = example
+    media_type = "multipart/form-data" if issubclass(shape, Form) else "application/json"
+    return {"requestBody": {"required": True, "content": {media_type: content}}}

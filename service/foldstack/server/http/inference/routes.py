@@ -1,0 +1,152 @@
+"""The protocol's routes. It has a specification of its own, so they stay out of our OpenAPI."""
+
+import asyncio
+import re
+from functools import partial
+
+import numpy as np
+from fastapi import APIRouter, Request, Response
+from pydantic_core import to_json
+
+from foldstack import __version__
+from foldstack.data.columns.encoder import Faults
+from foldstack.errors import InvalidInput, listed, quoted
+from foldstack.schemas.base import Document
+from foldstack.server.http import admission
+from foldstack.server.http.bodies import parse_body, read_body
+from foldstack.server.http.inference.tensors import (
+    InferRequest,
+    Output,
+    Parameters,
+    datatype_of,
+    to_output,
+    to_rows,
+)
+from foldstack.server.http.policies import Policy
+from foldstack.server.http.predicting import check_size, lane_for
+from foldstack.server.http.routes.health import check_ready
+from foldstack.server.http.services import App, Services
+from foldstack.server.serving.model_cache import LoadedModel
+
+router = APIRouter(include_in_schema=False)
+
+_DATATYPES = {"number": "FP64", "string": "BYTES"}
+_JSON_LENGTH = "Inference-Header-Content-Length"
+
+
+@router.get("/v2")
+@Policy(key="predict", quiet=True)
+async def server_metadata() -> Document:
+    return {"name": "foldstack", "version": __version__, "extensions": ["binary_tensor_data"]}
+
+
+@router.get("/v2/health/live")
+@Policy(key="none", quiet=True)
+async def server_live() -> Document:
+    return {"live": True}
+
+
+@router.get("/v2/health/ready")
+@Policy(key="none", quiet=True)
+def server_ready(app: App) -> Document:
+    check_ready(app)
+    return {"ready": True}
+
+
+@router.get("/v2/models/{name}")
+@router.get("/v2/models/{name}/versions/{version}")
+@Policy(key="predict", quiet=True)
+async def model_metadata(request: Request, app: App) -> Document:
+    predictor = (await _model(request, app)).predictor
+    versions = await asyncio.to_thread(app.store.registry.versions, predictor.model.name)
+    outputs = predictor.decision.tensors(predictor.no_outputs)
+    return {
+        "name": predictor.model.name,
+        "versions": list(map(str, versions)),
+        "platform": "foldstack",
+        "inputs": [
+            {"name": kind.column.name, "datatype": _DATATYPES[kind.json_type], "shape": [-1, 1]}
+            for kind in predictor.encoder.kinds
+        ],
+        "outputs": [
+            {"name": name, "datatype": datatype_of(values), "shape": [-1, values.shape[1]]}
+            for name, values in outputs.items()
+        ],
+        "parameters": {"classes": to_json(predictor.model.classes).decode()},
+    }
+
+
+@router.get("/v2/models/{name}/ready")
+@router.get("/v2/models/{name}/versions/{version}/ready")
+@Policy(key="predict", quiet=True)
+async def model_ready(request: Request, app: App) -> Document:
+    return {"name": (await _model(request, app)).predictor.model.name, "ready": True}
+
+
+@router.post("/v2/models/{name}/infer")
+@router.post("/v2/models/{name}/versions/{version}/infer")
+@Policy(key="predict", quiet=True)
+async def infer(request: Request, app: App) -> Response:
+    # The raw body, since tritonclient sends no Content-Type even for JSON.
+    loaded, body = await _model(request, app), await read_body(request.receive)
+    declared = request.headers.get(_JSON_LENGTH, str(len(body)))
+    if not re.fullmatch("[0-9]{1,12}", declared) or int(declared) > len(body):
+        raise InvalidInput(f"{_JSON_LENGTH} must be the length of the JSON that opens the body.")
+    ticket, split = admission.current.get(), int(declared)
+    asked = await ticket.run(
+        partial(parse_body, body[:split], InferRequest, app.settings), lane_for(len(body))
+    )
+    seconds = check_size(
+        loaded, max(t.shape[0] if t.shape else 1 for t in asked.inputs), False, app.settings
+    )
+    answer = partial(_infer, app, loaded, asked, body[split:])
+    reply = await ticket.run(answer, lane_for(len(body), seconds))
+    ticket.keep_until_sent(len(reply.body))
+    return reply
+
+
+async def _model(request: Request, app: Services) -> LoadedModel:
+    """The version is a number or an alias."""
+    name, version = request.path_params["name"], request.path_params.get("version")
+    if version:
+        name += f":{version}" if version.isdigit() else f"@{version}"
+    return await app.model(name, request)
+
+
+def _infer(app: Services, loaded: LoadedModel, request: InferRequest, binary: bytes) -> Response:
+    predictor, options = loaded.predictor, request.parameters or Parameters()
+    decision = predictor.decision.covering(options.coverage)
+    rows = to_rows(request.inputs, binary, predictor.encoder)
+    faults, blocks = Faults(options.strict), []
+    for scores in predictor.score_rows(rows, faults, app.models.threads):
+        app.recorder.note(loaded, scores)
+        blocks.append(scores.outputs)
+    outputs, warnings = decision.tensors(np.concatenate(blocks)), faults.warnings()
+    warnings += decision.warnings()
+
+    tensors, raw = [], b""
+    for asked in request.outputs or [Output.model_validate({"name": name}) for name in outputs]:
+        if asked.name not in outputs:
+            raise InvalidInput(
+                f"There is no output {quoted(asked.name)}. There are {listed(outputs)}."
+            )
+        own = asked.parameters.binary_data if asked.parameters else None
+        tensor, data = to_output(
+            asked.name, outputs[asked.name], options.binary_data_output if own is None else own
+        )
+        tensors.append(tensor)
+        raw += data
+    # Parameters may only be scalars, so lists go as JSON text.
+    extras = {"classes": predictor.model.classes, **({"warnings": warnings} if warnings else {})}
+    reply = to_json(
+        {
+            "model_name": predictor.model.name,
+            "model_version": str(predictor.model.version),
+            **({} if request.id is None else {"id": request.id}),
+            "parameters": {name: to_json(value).decode() for name, value in extras.items()},
+            "outputs": tensors,
+        }
+    )
+    if not raw:
+        return Response(reply, media_type="application/json")
+    return Response(reply + raw, 200, {_JSON_LENGTH: str(len(reply))}, "application/octet-stream")

@@ -1,0 +1,89 @@
+"""Each model's monitoring as Prometheus gauges, with a bounded number of series."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import get_args
+
+from prometheus_client.core import GaugeMetricFamily
+
+from foldstack.data.parsing.dates import SECONDS_PER_DAY
+from foldstack.errors import FoldstackError
+from foldstack.schemas.monitoring import Monitoring, Status, Window
+from foldstack.schemas.reports import HEADLINE_METRICS
+from foldstack.server.serving.model_cache import ModelCache
+from foldstack.server.serving.recorder import Recorder
+from foldstack.server.store import Store
+from foldstack.threads import importing
+
+_MOST_MODELS, _MOST_COLUMNS = 20, 10
+_REST_PER_SECOND_OF_WORK = 20
+_METRICS = {name for names in HEADLINE_METRICS.values() for name in names}
+_GAUGES = {
+    "rows": ("Rows predicted in the last 30 days.", []),
+    "status": ("1 for the model's status.", ["status"]),
+    "drifted_columns": ("Columns that have drifted.", []),
+    "output_distance": ("How far the output is from training.", []),
+    "column_distance": ("How far the ten furthest columns are from training.", ["column"]),
+    "score": ("Scores, estimated or realised.", ["metric", "source"]),
+}
+
+
+class ModelHealth:
+    """Of the versions that were last used within a week. Scrapes share a recent result."""
+
+    def __init__(self, store: Store, models: ModelCache, recorder: Recorder) -> None:
+        self._store, self._models, self._recorder = store, models, recorder
+        self._found, self._fresh_until, self._working = list[Monitoring](), 0.0, threading.Lock()
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        gauges = {
+            name: GaugeMetricFamily(f"foldstack_model_{name}", text, labels=["model", *labels])
+            for name, (text, labels) in _GAUGES.items()
+        }
+        for found in self._current():
+            for name, labels, value in _samples(found):
+                gauges[name].add_metric([found.model_id, *labels], value)
+        return iter(gauges.values())
+
+    def _current(self) -> list[Monitoring]:
+        if time.monotonic() >= self._fresh_until and self._working.acquire(blocking=False):
+            try:
+                with suppress(FoldstackError):
+                    self._refresh()
+            finally:
+                self._working.release()
+        return self._found
+
+    def _refresh(self) -> None:
+        found, seconds = [], 0.0
+        for model_id in self._store.traffic.latest_models(
+            time.time() - 7 * SECONDS_PER_DAY, _MOST_MODELS
+        ):
+            with importing:
+                from foldstack.server.operations.monitoring import monitoring
+            started = time.thread_time()
+            with suppress(FoldstackError):
+                found.append(
+                    monitoring(self._store, self._recorder, self._models.get(model_id), Window())
+                )
+            seconds += time.thread_time() - started
+        self._found, self._fresh_until = (
+            found,
+            time.monotonic() + _REST_PER_SECOND_OF_WORK * seconds,
+        )
+
+
+def _samples(found: Monitoring) -> Iterator[tuple[str, list[str], float]]:
+    yield "rows", [], found.row_count
+    yield "drifted_columns", [], sum(each.drifted for each in found.columns)
+    if found.output:
+        yield "output_distance", [], found.output.distance
+    for status in get_args(Status):
+        yield "status", [status], status == found.status
+    for column in found.columns[:_MOST_COLUMNS]:
+        yield "column_distance", [column.name], column.distance
+    for source, scores in ("estimated", found.estimated), ("realised", found.realised or {}):
+        for metric in sorted(_METRICS & scores.keys()):
+            yield "score", [metric, source], scores[metric].value

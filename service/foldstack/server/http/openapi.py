@@ -1,0 +1,109 @@
+"""The OpenAPI document, shaped so that client generators make good clients from it."""
+
+import json
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+
+from foldstack.data.columns import IGNORED, KINDS
+from foldstack.schemas.base import Document, Problem
+from foldstack.schemas.datasets import ReadOptions
+from foldstack.schemas.explanations import ExplainRequest
+from foldstack.schemas.jobs import CompareRequest, TrainRequest
+from foldstack.schemas.models import AliasRequest, ImportForm
+from foldstack.schemas.monitoring import EraseRequest, LabelsRequest
+from foldstack.schemas.predictions import PredictFileForm, PredictRequest
+from foldstack.schemas.reports import EvaluateRequest
+from foldstack.server.http import problems
+from foldstack.server.http.policies import Policies, Policy
+
+_REFERENCE = "#/components/schemas/"
+_FORMS: list[type[BaseModel]] = [ReadOptions, PredictFileForm, ImportForm]
+_BODIES: list[type[BaseModel]] = [
+    *(AliasRequest, CompareRequest, EvaluateRequest, PredictRequest, Problem, TrainRequest),
+    *(EraseRequest, ExplainRequest, LabelsRequest),
+    *_FORMS,
+]
+_PUBLIC_NAMES = {"Notice": "Warning", "ReadOptions": "DatasetForm"}
+_ERROR_STATUSES = {
+    "401": "No API key, or a wrong one.",
+    "403": "The key or the origin may not do this.",
+    "404": "Something that the request names does not exist.",
+    "409": "The request conflicts with the present state.",
+    "413": "The body is too large.",
+    "422": "The request cannot be used. `detail` says why.",
+    "429": "Too many jobs are queued.",
+    "503": "The store, or a file in it, cannot be used at present.",
+    "507": "The disk is full.",
+}
+
+
+def build_document(app: FastAPI, policies: Policies) -> Document:
+    document = get_openapi(
+        title=app.title,
+        version=app.version,
+        description=app.description,
+        routes=app.routes,
+        separate_input_output_schemas=False,
+    )
+    schemas = document["components"]["schemas"]
+    _, bodies = models_json_schema(
+        [(shape, "validation") for shape in _BODIES], ref_template=_REFERENCE + "{model}"
+    )
+    schemas |= bodies["$defs"]
+    del schemas["HTTPValidationError"], schemas["ValidationError"]
+    for form in (schemas[shape.__name__] for shape in _FORMS):
+        fields = {name: _not_nullable(field) for name, field in form["properties"].items()}
+        form["properties"] = {"file": {"type": "string", "format": "binary"}, **fields}
+        form["required"] = ["file", *form.get("required", [])]
+    for request in (CompareRequest, TrainRequest):
+        kinds = schemas[request.__name__]["properties"]["column_kinds"]
+        kinds["additionalProperties"]["enum"] = [*KINDS, IGNORED]
+    for path, operations in document["paths"].items():
+        for method, operation in operations.items():
+            _complete(method, operation, policies.of(method.upper(), path))
+    document["components"]["securitySchemes"] = {"apiKey": {"type": "http", "scheme": "bearer"}}
+    document["components"]["schemas"] = {
+        _PUBLIC_NAMES.get(name, name): schema for name, schema in sorted(schemas.items())
+    }
+    return json.loads(json.dumps(document), object_hook=_for_generators)
+
+
+def _complete(method: str, operation: Document, policy: Policy) -> None:
+    for parameter in operation.get("parameters", []):
+        parameter["schema"] = _not_nullable(parameter["schema"])
+    statuses = {"403", "503"}
+    if policy.key != "none":
+        operation["security"] = [{"apiKey": []}]
+        statuses |= {"401", "404", "422"}
+    if method != "get":
+        statuses |= {"409", "413", "507"} | ({"429"} if "202" in operation["responses"] else set())
+    content = {problems.MEDIA_TYPE: {"schema": {"$ref": _REFERENCE + "Problem"}}}
+    for status in sorted(statuses):
+        operation["responses"][status] = {
+            "description": _ERROR_STATUSES[status],
+            "content": content,
+        }
+
+
+def _not_nullable(schema: Document) -> Document:
+    """A form field or a parameter is left out, never null."""
+    kinds = [kind for kind in schema.get("anyOf", []) if kind != {"type": "null"}]
+    return {k: v for k, v in schema.items() if k != "anyOf"} | kinds[0] if kinds else schema
+
+
+def _for_generators(node: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(reference := node.get("$ref"), str):
+        name = reference.removeprefix(_REFERENCE)
+        return {"$ref": _REFERENCE + _PUBLIC_NAMES.get(name, name)}
+    if isinstance(node.get("type"), str) or "anyOf" in node:
+        # Generators name classes after titles, and send defaults back as if they were chosen.
+        node.pop("title", None)
+        if node.get("default", 0) in (None, [], {}):
+            del node["default"]
+    if node.get("type") == "number":
+        node["format"] = "double"
+    return node

@@ -1,0 +1,113 @@
+"""A request's body as it arrives: unpacked, counted against its limit, and admitted."""
+
+import asyncio
+import zlib
+from contextlib import suppress
+
+from starlette.types import Message, Receive
+
+from foldstack.errors import InvalidInput, TooLarge
+from foldstack.server.http.admission import MODEST_BODY, Ticket
+from foldstack.settings import Settings
+
+SMALL_BODY = 32 << 10
+"""Up to here a body is parsed on the event loop, and not counted against any allowance."""
+_FORM_OVERHEAD = 16 << 10
+_PIECE = 256 << 10
+_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
+
+
+class RequestBody:
+    """Its `receive` stands in for the server's."""
+
+    def __init__(self, receive: Receive, headers: dict[bytes, bytes]) -> None:
+        self._receive, self._headers = receive, headers
+        self._declared = int(headers.get(b"content-length", 0))
+        self.unread = bool(self._declared) or b"transfer-encoding" in headers
+        self.asked_for = False
+
+    def admit(self, ticket: Ticket, takes_uploads: bool, settings: Settings) -> Receive:
+        packed = self._headers.get(b"content-encoding", b"").lower() in (b"gzip", b"deflate")
+        if not packed and 0 < self._declared <= min(SMALL_BODY, settings.max_json_bytes):
+            return self._raw  # The server delivers no more than was declared.
+        is_form = self._headers.get(b"content-type", b"").lower().startswith(b"multipart/form-data")
+        if takes_uploads and is_form:
+            allowance, limit = ticket.admission.on_disk, settings.max_upload_bytes + _FORM_OVERHEAD
+            refusal = (
+                f"The upload is over {settings.max_upload_mb:g} MiB (FOLDSTACK_MAX_UPLOAD_MB)."
+            )
+        else:
+            allowance, limit = ticket.admission.in_memory, settings.max_json_bytes
+            refusal = (
+                f"The body is larger than {settings.max_json_mb:g} MiB (FOLDSTACK_MAX_JSON_MB). "
+                "Send a large table as a file."
+            )
+        if self._declared > limit:
+            raise TooLarge(refusal)
+        if self._declared:
+            allowance.check(self._declared, 0)
+        source, size = _Unpacking(self._raw) if packed and self.unread else self._raw, 0
+
+        async def counted() -> Message:
+            nonlocal size
+            message = await source()
+            if (size := size + len(message.get("body", b""))) > limit:
+                raise TooLarge(refusal)
+            # Merely announcing a large body keeps nobody out. One that is really coming gets all
+            # its room at once, or many would each get part of it and none would finish.
+            due = max(size, self._declared) if size > MODEST_BODY else size
+            if size > SMALL_BODY and (more := due - ticket.held(allowance)) > 0:
+                allowance.check(more, ticket.held(allowance))
+                ticket.hold(allowance, more)
+            return message
+
+        return counted
+
+    @property
+    def may_never_come(self) -> bool:
+        """After an early reply, a client may give up a large body, or one that it had not begun."""
+        waits = b"expect" in self._headers and not self.asked_for
+        return waits or not 0 < self._declared <= SMALL_BODY
+
+    async def discard(self, seconds: float) -> None:
+        """Closing on unread bytes resets the connection, and the client never sees its reply."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while self.unread:
+                    await self._raw()
+
+    async def _raw(self) -> Message:
+        self.asked_for = True
+        message = await self._receive()
+        self.unread = message.get("more_body", False)
+        return message
+
+
+class _Unpacking:
+    """A piece at a time, so that a small body cannot swell before it is counted."""
+
+    def __init__(self, receive: Receive) -> None:
+        self._receive, self._zlib = receive, zlib.decompressobj(_GZIP_OR_ZLIB)
+        self._packed, self._more, self._full = b"", True, False
+
+    async def __call__(self) -> Message:
+        if self._packed or self._full:
+            await asyncio.sleep(0)
+        else:
+            if (message := await self._receive())["type"] != "http.request":
+                return message
+            self._packed, self._more = message.get("body", b""), message.get("more_body", False)
+        if self._zlib.eof and self._packed:  # gzip may have several members.
+            self._zlib = zlib.decompressobj(_GZIP_OR_ZLIB)
+        try:
+            piece = self._zlib.decompress(self._packed, _PIECE)
+        except zlib.error as error:
+            raise InvalidInput(
+                f"The body is not what its Content-Encoding says: {error}."
+            ) from None
+        self._packed = self._zlib.unused_data if self._zlib.eof else self._zlib.unconsumed_tail
+        self._full = len(piece) == _PIECE and not self._zlib.eof
+        more = bool(self._more or self._packed or self._full)
+        if not (more or self._zlib.eof):
+            raise InvalidInput("The compressed body is cut short.")
+        return {"type": "http.request", "body": piece, "more_body": more}

@@ -1,0 +1,87 @@
+from fastapi import APIRouter, Request
+
+from foldstack.schemas.base import validated
+from foldstack.schemas.datasets import Dataset
+from foldstack.schemas.monitoring import (
+    Erased,
+    EraseRequest,
+    LabelCounts,
+    LabelsForm,
+    LabelsRequest,
+    Moment,
+    Monitoring,
+    Window,
+)
+from foldstack.server.http import deferred
+from foldstack.server.http.admission import in_lane
+from foldstack.server.http.bodies import (
+    documented,
+    file_form,
+    is_form,
+    json_body,
+    parse_body,
+    read_body,
+)
+from foldstack.server.http.policies import Policy
+from foldstack.server.http.services import App, NameInPath
+
+router = APIRouter(tags=["monitoring"])
+
+
+@router.get("/models/{ref}/monitoring")
+@Policy(lane="heavy")
+async def get_monitoring(
+    ref: str, request: Request, app: App, since: Moment | None = None, until: Moment | None = None
+) -> Monitoring:
+    """Whether the version's traffic has moved, and how well it does. By default over 30 days."""
+    window = validated(Window, {"since": since, "until": until})
+    return await deferred.monitoring(app.store, app.recorder, await app.model(ref, request), window)
+
+
+@router.post("/models/{name}/labels", openapi_extra=documented(LabelsRequest))
+@Policy(takes_uploads=True, lane="heavy")
+async def add_labels(name: NameInPath, request: Request, app: App) -> LabelCounts:
+    """Give the true outcomes of rows that were predicted with IDs.
+
+    This route also takes a multipart form with `file`, `id_column`, `label_column` and the reading
+    options of `POST /datasets`.
+    """
+    if is_form(request):
+        async with file_form(request, LabelsForm) as form_and_upload:
+            return await deferred.add_labels(app.store, app.recorder, name, form_and_upload)
+    sent = await json_body(request, LabelsRequest, app.settings)
+    return await deferred.add_labels(app.store, app.recorder, name, sent)
+
+
+@router.post("/models/{name}/datasets", status_code=201)
+@Policy(lane="heavy")
+async def collect_labelled_rows(
+    name: NameInPath,
+    request: Request,
+    app: App,
+    since: Moment | None = None,
+    until: Moment | None = None,
+) -> Dataset:
+    """Store the remembered rows that have a label as a data set, to evaluate or retrain on.
+
+    The times may also be sent as JSON.
+    """
+    window = validated(Window, {"since": since, "until": until})
+    if (body := await read_body(request.receive)) and not (since or until):
+        window = await in_lane(parse_body, body, Window, app.settings)
+    return await deferred.labelled_dataset(app.store, name, window)
+
+
+@router.post("/models/{name}/erase", openapi_extra=documented(EraseRequest))
+@Policy(lane="heavy")
+async def erase_rows(name: NameInPath, request: Request, app: App) -> Erased:
+    """Forget remembered rows and their labels, in all versions. Data sets made of them stay."""
+    asked = await json_body(request, EraseRequest, app.settings)
+
+    def erase() -> int:
+        app.store.registry.get(name)
+        app.recorder.wait_for_the_others()
+        app.recorder.save()
+        return app.store.remembered.erase(name, asked.ids)
+
+    return Erased(erased=await in_lane(erase))

@@ -1,0 +1,78 @@
+from fastapi import APIRouter, Request, Response
+from starlette.types import Receive, Scope, Send
+
+from foldstack.model.explanations import check_cost
+from foldstack.schemas.explanations import ExplainRequest, Explanations
+from foldstack.schemas.predictions import OutputFormat, PredictFileForm, Predictions, PredictRequest
+from foldstack.server.http import deferred, examples
+from foldstack.server.http.admission import in_lane
+from foldstack.server.http.bodies import documented, file_form, json_body
+from foldstack.server.http.policies import Policy
+from foldstack.server.http.predicting import PredictEndpoint
+from foldstack.server.http.services import MODEL_HEADER, App, Services, file_reply, streamed
+from foldstack.server.operations.explain import explain as explain_rows
+
+router = APIRouter(tags=["predictions"])
+
+_MOST_WARNINGS_APART = 100  # Proxies have little room for headers.
+_MEDIA_TYPES: dict[OutputFormat, str] = {
+    "csv": "text/csv",
+    "parquet": "application/vnd.apache.parquet",
+    "arrow": "application/vnd.apache.arrow.file",
+}
+
+
+class _Delegated(Response):
+    def __init__(self, app: Services) -> None:
+        super().__init__()
+        self._endpoint = PredictEndpoint(app)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._endpoint(scope, receive, send)
+
+
+@router.post(
+    "/predict",
+    response_model=Predictions,
+    openapi_extra=documented(PredictRequest, examples.PREDICT),
+)
+@Policy(key="predict", lane="prediction", quiet=True)
+async def predict(app: App) -> Response:
+    """Run the level-0 members on the rows, and the combiner on their outputs."""
+    # The gateway goes straight to the same endpoint. This route gives it its place in OpenAPI.
+    return _Delegated(app)
+
+
+@router.post(
+    "/predict/file",
+    **file_reply(
+        "text/csv",
+        "A row for each input row: the kept columns, `label`, `probability_<class>` for each "
+        "class, and `warnings`. Regression has `value`, `low` and `high` in place of the label "
+        "and the probabilities. `reasons` adds `reason_1`, `reason_1_contribution` and so on.",
+        *(media_type for name, media_type in _MEDIA_TYPES.items() if name != "csv"),
+    ),
+    openapi_extra=documented(PredictFileForm),
+)
+@Policy(key="predict", takes_uploads=True, lane="heavy")
+async def predict_file(request: Request, app: App) -> Response:
+    """Score a whole file."""
+    async with file_form(request, PredictFileForm) as (form, upload):
+        loaded = await app.model(form.model, request)
+        chunks, warnings = await deferred.predict_file(
+            app.store, loaded, upload, form, app.models.threads, app.recorder
+        )
+    warnings[_MOST_WARNINGS_APART:] = filter(None, [" ".join(warnings[_MOST_WARNINGS_APART:])])
+    lengths = ",".join(str(len(message)) for message in warnings)
+    headers = {MODEL_HEADER: loaded.predictor.model.id, "Foldstack-File-Warnings": lengths}
+    return streamed(chunks, _MEDIA_TYPES[form.output_format], headers)
+
+
+@router.post("/explain", openapi_extra=documented(ExplainRequest, examples.PREDICT))
+@Policy(key="predict", lane="heavy")
+async def explain(request: Request, app: App) -> Explanations:
+    """How far each column moves each row's answer from the usual one, as Shapley values."""
+    asked = await json_body(request, ExplainRequest, app.settings)
+    loaded = await app.model(asked.model, request)
+    check_cost(loaded.predictor, len(asked.rows), app.settings)
+    return await in_lane(explain_rows, app.store, loaded, asked, app.models.threads)

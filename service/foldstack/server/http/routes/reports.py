@@ -1,0 +1,54 @@
+import asyncio
+
+from fastapi import APIRouter, Request
+from fastapi.responses import HTMLResponse
+
+from foldstack.schemas.reports import EvaluateForm, EvaluateRequest, Report, ReportPage
+from foldstack.server.http import deferred, examples
+from foldstack.server.http.bodies import documented, file_form, is_form, json_body
+from foldstack.server.http.policies import Policy
+from foldstack.server.http.services import App, NameInQuery, PageQuery
+
+router = APIRouter(tags=["reports"])
+
+
+@router.post("/evaluate", openapi_extra=documented(EvaluateRequest, examples.EVALUATE))
+@Policy(takes_uploads=True, lane="heavy")
+async def evaluate(request: Request, app: App) -> Report:
+    """Score models on labelled rows, and test whether they really differ.
+
+    This route also takes a multipart form with `file`, one `models` field per model, `by`, and the
+    reading options of `POST /datasets`.
+    """
+    if is_form(request):
+        async with file_form(request, EvaluateForm) as (form, upload):
+            asked = EvaluateRequest(models=form.models, by=form.by)
+            return await deferred.evaluate_models(app.store, app.models, asked, upload)
+    asked = await json_body(request, EvaluateRequest, app.settings)
+    return await deferred.evaluate_models(app.store, app.models, asked, None)
+
+
+@router.get("/reports")
+def list_reports(page: PageQuery, app: App, model: NameInQuery = None) -> ReportPage:
+    """`model` is a name."""
+    return app.store.reports.page(page.limit, page.cursor, model)
+
+
+@router.get("/reports/{id}")
+def get_report(id: str, app: App) -> Report:
+    return app.store.reports.get(id)
+
+
+@router.get("/reports/{id}/html", response_class=HTMLResponse)
+async def get_report_page(id: str, app: App) -> HTMLResponse:
+    """The report as one self-contained page."""
+    report = await asyncio.to_thread(app.store.reports.get, id)
+    page = await deferred.render(report)
+    policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+    return HTMLResponse(page, headers={"content-security-policy": policy})
+
+
+@router.delete("/reports/{id}", status_code=204)
+def delete_report(id: str, app: App) -> None:
+    """409 for the training report of a version that exists."""
+    app.store.reports.delete(id)

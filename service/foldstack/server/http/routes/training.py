@@ -1,0 +1,106 @@
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Request, Response
+
+from foldstack.data.parsing.json_text import parse_json
+from foldstack.errors import InvalidInput
+from foldstack.schemas.base import validated
+from foldstack.schemas.jobs import CompareRequest, Job, TrainForm, TrainRequest
+from foldstack.schemas.recipes import AlgorithmPage, PresetPage
+from foldstack.server.http import deferred, examples
+from foldstack.server.http.bodies import documented, file_form, is_form, json_body
+from foldstack.server.http.policies import Policy
+from foldstack.server.http.services import App, KeyName, Services, Wait
+
+router = APIRouter(tags=["training"])
+
+IdempotencyKey = Annotated[
+    str | None,
+    Header(description="The same key and request again give the first job. Another request: 422."),
+]
+_JOB_REPLIES: dict[int | str, dict[str, Any]] = {
+    200: {"description": "The job ended within `wait`. Its `status` says how."},
+    202: {"model": Job, "description": "The job goes on at the URL in `Location`."},
+}
+
+
+@router.post(
+    "/train", responses=_JOB_REPLIES, openapi_extra=documented(TrainRequest, examples.TRAIN)
+)
+@Policy(takes_uploads=True, lane="heavy")
+async def train(
+    request: Request,
+    response: Response,
+    app: App,
+    by: KeyName,
+    wait: Wait = 0,
+    idempotency_key: IdempotencyKey = None,
+) -> Job:
+    """Train a new version of a model.
+
+    This route also takes a multipart form with `file`, `target`, `task`, `name`, `preset`,
+    `time_limit`, the reading options of `POST /datasets`, and `config`: JSON text with any other
+    field.
+    """
+    if is_form(request):
+        async with file_form(request, TrainForm) as (form, upload):
+            asked = _from_form(form, app)
+            job = await deferred.submit_training(app.store, asked, upload, idempotency_key, by)
+    else:
+        asked = await json_body(request, TrainRequest, app.settings)
+        job = await deferred.submit_training(app.store, asked, None, idempotency_key, by)
+    del asked  # Its rows need not stay in memory while the request waits.
+    return await app.accepted(job, wait, response)
+
+
+@router.post(
+    "/compare", responses=_JOB_REPLIES, openapi_extra=documented(CompareRequest, examples.COMPARE)
+)
+@Policy(lane="heavy")
+async def compare(
+    request: Request,
+    response: Response,
+    app: App,
+    wait: Wait = 0,
+    idempotency_key: IdempotencyKey = None,
+) -> Job:
+    """Cross-validate recipes against each other and against baselines, on identical folds."""
+    asked = await json_body(request, CompareRequest, app.settings)
+    job = await deferred.submit_comparison(app.store, asked, idempotency_key)
+    del asked  # Its rows need not stay in memory while the request waits.
+    return await app.accepted(job, wait, response)
+
+
+@router.post("/jobs/{id}/retry", responses=_JOB_REPLIES)
+@Policy(lane="heavy")
+async def retry_job(
+    id: str,
+    response: Response,
+    app: App,
+    by: KeyName,
+    wait: Wait = 0,
+    idempotency_key: IdempotencyKey = None,
+) -> Job:
+    """Queue a new job with the same request."""
+    job = await deferred.submit_again(app.store, id, idempotency_key, by)
+    return await app.accepted(job, wait, response)
+
+
+@router.get("/algorithms")
+async def list_algorithms() -> AlgorithmPage:
+    return await deferred.algorithms()
+
+
+@router.get("/presets")
+async def list_presets() -> PresetPage:
+    return await deferred.presets()
+
+
+def _from_form(form: TrainForm, app: Services) -> TrainRequest:
+    config = parse_json((form.config or "{}").encode(), app.settings.max_json_depth, "`config`")
+    if not isinstance(config, dict):
+        raise InvalidInput.at("/config", "`config` must be a JSON object.")
+    fields = form.model_dump(include={"target", "task", "name", "time_limit"}, exclude_none=True)
+    request = validated(TrainRequest, config | fields)
+    request.recipe.preset = form.preset or request.recipe.preset
+    return request

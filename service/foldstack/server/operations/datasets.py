@@ -1,0 +1,112 @@
+"""Getting at the table that a request means, and keeping one as a data set."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from foldstack.data.columns.profiling import profile
+from foldstack.data.metadata import TRAITS_BY_NAME, Traits
+from foldstack.data.parsing.notation import Habits
+from foldstack.data.readers import read_file, read_rows
+from foldstack.data.table import Table, reopen
+from foldstack.data.writing import file_chunks
+from foldstack.errors import InvalidInput
+from foldstack.schemas.base import Row, new_id
+from foldstack.schemas.datasets import Column, Dataset, Upload
+from foldstack.server.store import Store
+from foldstack.server.store.artifacts import Writer
+from foldstack.server.store.disk import reporting_disk_faults
+
+_TABLE_FILE, _TRAITS_FILE = "table.parquet", "traits.json"
+
+
+def open_upload(store: Store, upload: Upload) -> Table:
+    with reporting_disk_faults():
+        return read_file(upload.file, upload.options, store.settings)
+
+
+def open_dataset(store: Store, dataset_id: str) -> Table:
+    dataset, folder = store.datasets.get(dataset_id)
+    # What was said of columns is said anew by whatever uses them.
+    of_reading = [w for w in dataset.warnings if w.code not in _COLUMN_WARNINGS]
+    names = [column.name for column in dataset.columns]
+    if _TRAITS_FILE in folder.checksums:
+        with folder.open(_TRAITS_FILE) as file:
+            traits = TRAITS_BY_NAME.validate_json(file.read())
+    else:  # Format 1
+        traits = {name: Traits(Habits(tuple(dataset.read_as.missing_values))) for name in names}
+    return reopen(folder.open(_TABLE_FILE), names, dataset.read_as, of_reading, traits)
+
+
+def files_of(table: Table) -> dict[str, Writer]:
+    traits = TRAITS_BY_NAME.dump_json(table.traits)
+    return {_TABLE_FILE: table.write, _TRAITS_FILE: lambda file: file.write(traits)}
+
+
+_COLUMN_WARNINGS = frozenset(
+    {
+        "ignored_column",
+        "not_a_number",
+        "not_a_datetime",
+        "not_a_time_of_day",
+        "not_a_duration",
+        "lookalike_values",
+        "numbers_as_categories",
+        "numbers_with_unit",
+        "two_digit_years",
+        "long_text",
+    }
+)
+
+
+def open_data(
+    store: Store, dataset_id: str | None, rows: list[Row] | None, upload: Upload | None
+) -> Table:
+    if [dataset_id, rows, upload].count(None) != 2:
+        raise InvalidInput("Send the table in exactly one way: `dataset_id`, `rows` or a `file`.")
+    if upload:
+        return open_upload(store, upload)
+    if dataset_id is not None:
+        return open_dataset(store, dataset_id)
+    if not rows:
+        raise InvalidInput.at("/rows", "`rows` is empty.")
+    with reporting_disk_faults():
+        return read_rows(rows, store.settings)
+
+
+def describe(table: Table, file_name: str | None = None) -> Dataset:
+    columns, warnings = [], list(table.warnings)
+    for described in table.for_each(lambda own, name: profile(name, own.cells(name)), table.names):
+        columns.append(Column(**described.column.model_dump(include=set(Column.model_fields))))
+        warnings += described.warnings
+    return Dataset(
+        id=new_id(),
+        created_at=datetime.now(UTC),
+        file_name=file_name,
+        row_count=table.row_count,
+        columns=columns,
+        read_as=table.read_as,
+        warnings=warnings,
+    )
+
+
+def create_dataset(store: Store, upload: Upload) -> Dataset:
+    with open_upload(store, upload) as table:
+        return keep_as_dataset(store, table, upload.name)
+
+
+def keep_as_dataset(store: Store, table: Table, file_name: str | None = None) -> Dataset:
+    dataset = describe(table, file_name)
+    with store.datasets.adding(dataset, files_of(table)):
+        return dataset
+
+
+def dataset_csv(store: Store, dataset_id: str) -> Iterator[bytes]:
+    table = open_dataset(store, dataset_id)
+
+    def chunks() -> Iterator[bytes]:
+        with table:
+            yield from file_chunks(
+                (each.select(table.names) for each in table.raw_batches()), "csv"
+            )
+
+    return chunks()

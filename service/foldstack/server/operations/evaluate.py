@@ -1,0 +1,22 @@
+"""Scoring stored models on labelled rows, and keeping the report."""
+
+from foldstack.evaluation.evaluate import evaluate
+from foldstack.schemas.datasets import Upload
+from foldstack.schemas.reports import EvaluateRequest, Report
+from foldstack.server.operations.datasets import open_data
+from foldstack.server.serving.model_cache import ModelCache
+from foldstack.server.store import Store
+from foldstack.server.store.model_folder import read_fingerprints
+
+
+def evaluate_models(
+    store: Store, cache: ModelCache, request: EvaluateRequest, upload: Upload | None
+) -> Report:
+    models = {each.predictor.model.id: each for each in map(cache.get, request.models)}
+    predictors = {each.predictor: read_fingerprints(each.folder) for each in models.values()}
+    with open_data(store, request.dataset_id, request.rows, upload) as table:
+        report = evaluate(predictors, table, store.settings, cache.threads, request.by)
+    dataset = store.datasets.get(request.dataset_id)[0] if request.dataset_id else None
+    report.file_name = dataset.file_name if dataset else upload.name if upload else None
+    with store.reports.adding(report):
+        return report

@@ -1,0 +1,71 @@
+"""Running a job: from its stored request and data sets to what it publishes."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from foldstack.errors import Misconfigured, StorageRefused
+from foldstack.model.lineage import Lineage
+from foldstack.model.trained import Trained
+from foldstack.schemas.jobs import CompareRequest, TrainRequest
+from foldstack.server.operations.datasets import open_dataset
+from foldstack.server.store import Store
+from foldstack.server.store.disk import reporting_disk_faults
+from foldstack.server.store.history import Cause
+from foldstack.server.store.leases import Lease
+from foldstack.server.store.model_folder import load_predictor, publishing, read_out_of_fold
+from foldstack.training.comparison import compare
+from foldstack.training.context import Context
+from foldstack.training.train import train
+
+_SHARE_BEFORE_SAVING = 0.96
+
+
+@contextmanager
+def _failing_when_refused() -> Iterator[None]:
+    """A job waits out an outage. After a refusal it would only train again and again."""
+    try:
+        with reporting_disk_faults():
+            yield
+    except StorageRefused as error:
+        raise Misconfigured(str(error)) from error
+
+
+@_failing_when_refused()
+def run_training(store: Store, lease: Lease, context: Context) -> None:
+    request = TrainRequest.model_validate_json(lease.request)
+    ids, parent = Lineage[str](), None
+    if request.from_model:
+        model_id, folder = store.registry.locate(request.from_model)
+        predictor, _ = load_predictor(model_id, folder)
+        ids = Lineage(predictor.model.dataset_ids, predictor.model.added_dataset_ids)
+        parent = Trained(
+            predictor, store.reports.get(predictor.model.report_id), read_out_of_fold(folder)
+        )
+    ids = ids.with_new([*request.dataset_ids, *filter(None, [request.dataset_id])], request.refit)
+    with ExitStack() as opened:
+        tables = ids.map(lambda id_: opened.enter_context(open_dataset(store, id_)))
+        trained = train(request, tables, context.part(0, _SHARE_BEFORE_SAVING), parent)
+
+    context.progress(_SHARE_BEFORE_SAVING, "saving the model")
+    name = trained.predictor.model.name
+    version = store.registry.reserve_version(name, lease)
+    trained = trained.as_version(
+        name, version, dataset_id=ids.own[0], dataset_ids=ids.own, added_dataset_ids=ids.added
+    )
+    model = trained.predictor.model
+    trained.report.file_name = store.datasets.get((ids.own + ids.added)[-1])[0].file_name
+    with publishing(
+        store, trained, Cause(lease.submitted_by, request.description), lease.token
+    ) as connection:
+        store.leases.succeed(connection, lease, model.report_id, model.id, model.warnings)
+
+
+@_failing_when_refused()
+def run_comparison(store: Store, lease: Lease, context: Context) -> None:
+    request = CompareRequest.model_validate_json(lease.request)
+    with open_dataset(store, lease.dataset_id) as table:
+        report = compare(request, table, context)
+    report.file_name = store.datasets.get(lease.dataset_id)[0].file_name
+    warnings = [each for each in report.warnings if each.code != "undefined_metric"]
+    with store.reports.adding(report, lease.token) as connection:
+        store.leases.succeed(connection, lease, report.id, None, warnings)

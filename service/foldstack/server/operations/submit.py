@@ -1,0 +1,192 @@
+"""Checking a request in full, and only then queueing it and keeping its table."""
+
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from foldstack.data.columns.adding import joined_for
+from foldstack.data.table import Table
+from foldstack.errors import Conflict, InvalidInput, NotFound
+from foldstack.evaluation.dataset.reading import check_weights, labelled_rows, new_rows
+from foldstack.evaluation.dataset.roles import ColumnRoles, assign_roles
+from foldstack.schemas.datasets import Upload
+from foldstack.schemas.jobs import CompareRequest, Job, JobKind, LearningRequest, TrainRequest
+from foldstack.schemas.models import Model
+from foldstack.server.operations.datasets import describe, files_of, open_data, open_dataset
+from foldstack.server.store import Store
+from foldstack.server.store.disk import reporting_disk_faults
+from foldstack.server.store.jobs import AlreadySubmitted, Idempotency, Submission
+from foldstack.settings import MEBIBYTE
+from foldstack.tasks.base import Task
+from foldstack.training.restacking import inherit
+from foldstack.training.stack import member_folds
+from foldstack.training.stacking.presets import DEFAULTS
+from foldstack.training.stacking.recipes import StackSpec, hard_limit, make_stack_spec, overlay
+from foldstack.training.train import DEFAULT_NAME, roles_for
+
+
+def submit_training(
+    store: Store,
+    request: TrainRequest,
+    upload: Upload | None,
+    idempotency_key: str | None,
+    by: str | None = None,
+) -> Job:
+    # First, since what the request refers to may have moved on or gone since it was accepted.
+    idempotency = _idempotency(idempotency_key, "train", request, upload)
+    if job := store.jobs.submitted_with(idempotency):
+        return job
+    parent = None if request.from_model is None else store.registry.get(request.from_model)
+    request = inherit(request, parent)
+    spec = make_stack_spec(request.recipe, store.settings.max_members)
+    earlier = _datasets_of(store, parent) if parent else []
+
+    def check(sent: list[Table]) -> None:
+        with reporting_disk_faults(), ExitStack() as opened:
+            ids = dict.fromkeys((earlier if request.refit else []) + request.dataset_ids)
+            tables = [opened.enter_context(open_dataset(store, id_)) for id_ in ids] + sent
+            if parent and not request.refit:
+                roles = ColumnRoles.of(parent, request)
+                make_stack_spec(request.recipe, store.settings.max_members, roles.task)
+                for table in tables:
+                    new_rows(table, roles)
+            else:
+                joined = joined_for(parent, tables, store.settings, request.target)
+                table = opened.enter_context(joined)
+                roles, _ = roles_for(request, table, store.settings, parent)
+                own = make_stack_spec(request.recipe, store.settings.max_members, roles.task)
+                _check_rows(table, roles, [own])
+
+    others = earlier + request.dataset_ids
+    return _Queue(store, "train", request, [spec], idempotency, others, parent, by).add(
+        upload, check
+    )
+
+
+def submit_comparison(store: Store, request: CompareRequest, idempotency_key: str | None) -> Job:
+    idempotency = _idempotency(idempotency_key, "compare", request, None)
+    if job := store.jobs.submitted_with(idempotency):
+        return job
+    names = [candidate.name for candidate in request.candidates] + list(set(request.baselines))
+    if len(set(names)) < len(names):
+        raise InvalidInput.at("/candidates", "Give each candidate a name that nothing else has.")
+
+    def specs(task: Task | None) -> list[StackSpec]:
+        return [
+            make_stack_spec(
+                each.recipe, store.settings.max_members, task, f"/candidates/{at}/recipe"
+            )
+            for at, each in enumerate(request.candidates)
+        ]
+
+    def check(sent: list[Table]) -> None:
+        roles, _ = assign_roles(sent[0], request, store.settings)
+        _check_rows(sent[0], roles, specs(roles.task))
+
+    return _Queue(store, "compare", request, specs(None), idempotency).add(None, check)
+
+
+def submit_again(store: Store, job_id: str, idempotency_key: str | None, by: str | None) -> Job:
+    kind, request = store.jobs.request_of(job_id)
+    if kind == "compare":
+        return submit_comparison(
+            store, CompareRequest.model_validate_json(request), idempotency_key
+        )
+    return submit_training(
+        store, TrainRequest.model_validate_json(request), None, idempotency_key, by
+    )
+
+
+def _idempotency(
+    key: str | None, kind: JobKind, request: LearningRequest, upload: Upload | None
+) -> Idempotency | None:
+    """Of what was asked, so that spacing, the order of fields and a form's boundary don't count."""
+    if not key:
+        return None
+    shapes = [request, upload.options] if upload else [request]
+    asked = [kind, *(shape.model_dump(exclude_none=True) for shape in shapes)]
+    digest = hashlib.sha256(json.dumps(asked, sort_keys=True, default=str).encode())
+    if upload:
+        upload.file.seek(0)
+        while block := upload.file.read(MEBIBYTE):
+            digest.update(block)
+        upload.file.seek(0)
+    return Idempotency(key, digest.hexdigest())
+
+
+def _check_rows(table: Table, roles: ColumnRoles, specs: Sequence[StackSpec]) -> None:
+    rows, _ = labelled_rows(table, roles, np.empty((table.row_count, 0)))
+    check_weights(rows, roles)
+    for spec in specs:
+        member_folds(overlay(DEFAULTS, spec.recipe), rows, 0)
+
+
+def _datasets_of(store: Store, parent: Model) -> list[str]:
+    if not parent.dataset_ids:
+        raise Conflict(
+            f"{parent.id} cannot be retrained, because it was imported without its table. Train on "
+            "the table with the model's `recipe` instead."
+        )
+    ids = parent.dataset_ids + parent.added_dataset_ids
+    for id_ in ids:
+        try:
+            store.datasets.get(id_)
+        except NotFound:
+            message = f"{parent.id} cannot be restacked, because its data set {id_} was deleted."
+            raise Conflict(message) from None
+    return ids
+
+
+@dataclass
+class _Queue:
+    store: Store
+    kind: JobKind
+    request: LearningRequest
+    specs: list[StackSpec]
+    idempotency: Idempotency | None
+    other_datasets: list[str] = field(default_factory=list)
+    """With any of these, the request need not bring a table of its own."""
+    parent: Model | None = None
+    by: str | None = None
+
+    def add(self, upload: Upload | None, check: Callable[[list[Table]], None]) -> Job:
+        store, request = self.store, self.request
+        try:
+            with store.database.reading() as connection:
+                store.jobs.check_admission(connection, self.idempotency)
+            with ExitStack() as stack:
+                transaction, dataset_id = store.database.writing(), request.dataset_id
+                sources = dataset_id, request.rows, upload
+                sent = []
+                if sources != (None, None, None) or not self.other_datasets:
+                    sent.append(stack.enter_context(open_data(store, *sources)))
+                check(sent)
+                if sent and dataset_id is None:
+                    dataset = describe(sent[0], upload.name if upload else None)
+                    transaction = store.datasets.adding(dataset, files_of(sent[0]))
+                    dataset_id = dataset.id
+                entry = self._entry(dataset_id, sent)
+                return store.jobs.submit(stack.enter_context(transaction), entry)
+        except AlreadySubmitted as earlier:
+            return earlier.job
+
+    def _entry(self, dataset_id: str | None, sent: list[Table]) -> Submission:
+        request = self.request.model_copy(update={"rows": None, "dataset_id": dataset_id})
+        datasets = [*filter(None, [dataset_id]), *self.other_datasets]
+        stored = [self.store.datasets.get(id_)[0] for id_ in self.other_datasets]
+        cells = sum(table.row_count * len(table.names) for table in sent)
+        cells += sum(dataset.row_count * len(dataset.columns) for dataset in stored)
+        return Submission(
+            self.kind,
+            request.model_dump_json(),
+            datasets[0],
+            datasets + ([self.parent.id] if self.parent else []),
+            hard_limit(request, self.specs, cells),
+            self.idempotency,
+            self.by,
+            (request.name or DEFAULT_NAME) if isinstance(request, TrainRequest) else None,
+        )

@@ -1,0 +1,158 @@
+"""Noting predictions in memory, and adding them to the store once a second.
+
+A prediction only appends to a list. Whatever then goes wrong costs counts, and never an answer.
+"""
+
+import logging
+import threading
+import time
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from pydantic_core import to_json
+
+from foldstack.arrays import Integers, Matrix
+from foldstack.data.parsing.dates import SECONDS_PER_DAY
+from foldstack.errors import Conflict, FoldstackError
+from foldstack.model import histograms
+from foldstack.runtime.stack import Scores
+from foldstack.schemas.base import Row
+from foldstack.server.serving.model_cache import LoadedModel
+from foldstack.server.serving.samples import ensure_sample
+from foldstack.server.store import Store
+from foldstack.server.store.prediction_log import ROWS_PER_TRANSACTION, Case
+from foldstack.settings import MEBIBYTE
+
+logger = logging.getLogger(__name__)
+
+SECONDS_BETWEEN_SAVES = 1.0
+OUTPUT_TYPE = np.dtype("<f8")
+_SECONDS_BETWEEN_SWEEPS = 60
+_BYTES_TO_SAVE_EARLY, _MOST_BYTES = 8 * MEBIBYTE, 128 * MEBIBYTE
+_BYTES_BESIDE_A_NOTE = 500
+
+NamedRow = tuple[int, str, Row]
+"""Its position among the scored rows, its ID, and its cells as they were sent."""
+
+
+class _Note(NamedTuple):
+    at: float
+    loaded: LoadedModel
+    rows: Matrix
+    outputs: Matrix
+    cases: list[tuple[int, str, bytes]]
+
+
+class Recorder:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._notes, self._noted_bytes, self._dropped_rows = list[_Note](), 0, 0
+        self._counts: dict[tuple[str, int], Integers] = {}
+        self._cases, self._case_bytes = deque[Case](), 0
+        self._noting, self._saving = threading.Lock(), threading.Lock()
+        self._due, self._closed, self._is_failing = threading.Event(), False, False
+
+    def note(self, loaded: LoadedModel, scores: Scores, named: Iterable[NamedRow] = ()) -> None:
+        """All the rows are counted, and the named ones are remembered too."""
+        rows, outputs = scores.rows, scores.outputs
+        cases = [(at, id_, to_json(row, inf_nan_mode="null")) for at, id_, row in named]
+        size = _BYTES_BESIDE_A_NOTE + rows.nbytes + outputs.nbytes + sum(len(c[2]) for c in cases)
+        with self._noting:
+            if self._noted_bytes > _MOST_BYTES:
+                self._dropped_rows += len(rows)
+                return
+            self._notes.append(_Note(time.time(), loaded, rows, outputs, cases))
+            self._noted_bytes += size
+        if self._noted_bytes > _BYTES_TO_SAVE_EARLY:
+            self._due.set()
+
+    def keep_up(self) -> None:
+        """For a thread with many rows to remember, which come faster than they can be stored."""
+        if self._noted_bytes > _BYTES_TO_SAVE_EARLY and not self._is_failing:
+            self.save()
+
+    def wait_for_the_others(self) -> None:
+        """Until other processes have stored what they were sent before now."""
+        time.sleep(1.5 * SECONDS_BETWEEN_SAVES)
+
+    def run(self) -> None:
+        swept = 0.0
+        while not self._closed:
+            self._due.wait(SECONDS_BETWEEN_SAVES)
+            self._due.clear()
+            self.save()
+            if (now := time.time()) - swept > _SECONDS_BETWEEN_SWEEPS:
+                swept, store = now, self._store
+                with suppress(FoldstackError):
+                    store.traffic.forget_before(
+                        now - store.settings.monitoring_days * SECONDS_PER_DAY
+                    )
+                    store.remembered.forget_before(
+                        now - store.settings.remember_days * SECONDS_PER_DAY
+                    )
+
+    def close(self) -> None:
+        self._closed = True
+        self.save()
+
+    def save(self) -> None:
+        """What the store does not take is kept for the next time, as far as there is room."""
+        with self._saving:
+            try:
+                self._digest()
+                self._write()
+                self._is_failing = False
+            except Exception as error:
+                if not self._is_failing:
+                    unforeseen = not isinstance(error, FoldstackError)
+                    logger.warning("Traffic cannot be stored: %s", error, exc_info=unforeseen)
+                self._is_failing = True
+
+    def _digest(self) -> None:
+        with self._noting:
+            notes, dropped = self._notes, self._dropped_rows
+            self._notes, self._noted_bytes, self._dropped_rows = [], 0, 0
+        seconds, alike = self._store.settings.monitoring_period_seconds, defaultdict(list)
+        for note in notes:
+            alike[note.loaded, int(note.at // seconds * seconds)].append(note)
+            if note.cases and self._case_bytes > _MOST_BYTES:
+                dropped += len(note.cases)
+            elif note.cases:
+                self._queue_cases(note)
+        if dropped:
+            logger.warning(
+                "%d rows came faster than they could be stored, and are left out", dropped
+            )
+        for (loaded, start), own in alike.items():
+            with suppress(Conflict):  # It has no training sample, as its monitoring will say.
+                self._count(loaded, start, own)
+
+    def _queue_cases(self, note: _Note) -> None:
+        model, outputs = note.loaded.predictor.model, note.outputs.astype(OUTPUT_TYPE)
+        name, version = model.name, model.version
+        for at, id_, cells in note.cases:
+            case = Case(name, id_, version, note.at, outputs[at].tobytes(), cells)
+            self._cases.append(case)
+            self._case_bytes += case.size
+
+    def _count(self, loaded: LoadedModel, start: int, notes: list[_Note]) -> None:
+        cuts, signals = ensure_sample(self._store, loaded).cuts, loaded.predictor.signals
+        values = signals.of(
+            np.concatenate([note.rows for note in notes]),
+            np.concatenate([note.outputs for note in notes]),
+        )
+        counts = histograms.counted(histograms.bins_of(values, cuts, signals.kinds))
+        key = loaded.predictor.model.id, start
+        self._counts[key] = counts + self._counts.get(key, 0)
+
+    def _write(self) -> None:
+        if self._counts:
+            self._store.traffic.add(self._counts)
+            self._counts = {}
+        while cases := list(islice(self._cases, ROWS_PER_TRANSACTION)):
+            self._store.remembered.add(cases)
+            self._case_bytes -= sum(self._cases.popleft().size for _ in cases)

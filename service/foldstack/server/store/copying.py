@@ -1,0 +1,81 @@
+"""Copying a whole store: to move it to other storage, or to back it up."""
+
+import shutil
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import sqlalchemy as sa
+
+from foldstack.errors import Conflict, DamagedArtifact, NotFound
+from foldstack.server.store import Store, schema
+from foldstack.server.store.files import Folder
+from foldstack.server.store.leases import REQUEUED
+
+_COUNTED = (*schema.WITH_FILES, schema.aliases, schema.jobs)
+_COPIED = (*_COUNTED, schema.model_names, schema.history, schema.traffic, schema.remembered)
+
+
+@dataclass
+class Copied:
+    counts: dict[str, int]
+    damage: list[str]
+    """A line for each file that was left out."""
+
+
+def copy_store(source: Store, target: Store) -> Copied:
+    """Files go first and all rows in one transaction, so a failed copy can be run again.
+
+    What has a damaged file keeps its row, so that restoring that file mends the copy too.
+    """
+    with target.database.reading() as connection:
+        _require_empty(connection)
+    # The lock makes the rows one snapshot.
+    with source.database.writing(even_if_full=True) as connection:
+        rows = {
+            table: connection.execute(table.select().order_by(*table.primary_key)).all()
+            for table in _COPIED
+        }
+    damage = _copy_files(source, target, [row for each in schema.WITH_FILES for row in rows[each]])
+    with target.database.writing() as connection:
+        _require_empty(connection)
+        for table, found in rows.items():
+            kept = [column.name for column in table.columns if column.name != "position"]
+            if found:  # In order, so that the target counts its own positions alike.
+                connection.execute(
+                    table.insert(), [{k: row._mapping[k] for k in kept} for row in found]
+                )
+        running = schema.jobs.c.status == "running"
+        connection.execute(schema.jobs.update().where(running).values(REQUEUED))
+    return Copied({table.name: len(rows[table]) for table in _COUNTED}, damage)
+
+
+def _require_empty(connection: sa.Connection) -> None:
+    if any(connection.execute(table.select().limit(1)).first() for table in _COPIED):
+        raise Conflict("The store to copy into is not empty. Give a new folder or database.")
+
+
+def _copy_files(source: Store, target: Store, rows: list[Any]) -> list[str]:
+    damage, sound = [], 0
+    for row in rows:
+        original = source.files.of(row)
+        copy = Folder(target.files.artifacts, original.key, dict(original.checksums))
+        for name in original.checksums:
+            try:
+                _copy_file(original, copy, name)
+                sound += 1
+            except DamagedArtifact as error:
+                damage.append(f"{row.id}: {error}")
+            except NotFound:
+                raise Conflict(f"{row.id} was deleted during the copy. Run it again.") from None
+    if damage and not sound:  # Likelier a wrong setting than damage, so the target stays empty.
+        raise DamagedArtifact(f"Nothing was copied, since no file is sound. {damage[0]}")
+    return damage
+
+
+def _copy_file(original: Folder, copy: Folder, name: str) -> None:
+    try:
+        copy.fetch(name)  # It is there from an earlier try, or the two stores share files.
+    except DamagedArtifact:
+        with original.open(name) as file:
+            copy.write(name, partial(shutil.copyfileobj, file))

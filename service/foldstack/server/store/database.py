@@ -1,0 +1,204 @@
+"""Connections, transactions and migrations."""
+
+import re
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import exc
+
+from foldstack.errors import (
+    InvalidInput,
+    Misconfigured,
+    NewerFormat,
+    NotFound,
+    StorageFull,
+    Unavailable,
+    quoted,
+)
+from foldstack.server.store import schema
+from foldstack.server.store.disk import NO_ROOM
+from foldstack.server.store.postgres import is_refusal, postgres_engine
+from foldstack.server.store.reserve import Reserve
+from foldstack.settings import Settings
+
+SQLITE_FILE = "registry.sqlite"
+
+_TAKE_THE_WRITE_LOCK = {
+    "sqlite": ["BEGIN IMMEDIATE"],
+    "postgresql": [
+        # A process that freezes while it holds the lock must not stop all the others.
+        "SET LOCAL idle_in_transaction_session_timeout = '20s'",
+        "SELECT pg_advisory_xact_lock(1718578276)",
+    ],
+}
+_SECONDS_TO_WAIT_FOR_SQLITE = 30
+_PRIMARY_CODE_BITS = 0xFF
+_ID = re.compile("[0-9a-f]{16}")
+
+
+class Database:
+    def __init__(self, settings: Settings) -> None:
+        url = settings.database_url
+        self.engine = (
+            postgres_engine(url.get_secret_value()) if url else _sqlite_engine(settings.store)
+        )
+        self.location = _location(self.engine)
+        self._reserve = None if url else Reserve(settings.store)
+        if self._reserve:
+            self._reserve.make_room()  # Opening the database writes the index of its log.
+        self._migrate()
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
+            raise self._explained(getattr(error, "orig", error)) from error
+        except exc.DBAPIError as error:
+            if not (error.orig and (error.connection_invalidated or is_refusal(error.orig))):
+                raise
+            self.engine.dispose()  # After a failover, only a new connection finds the primary.
+            raise self._explained(error.orig) from error
+
+    @contextmanager
+    def writing(self, even_if_full: bool = False) -> Iterator[sa.Connection]:
+        """A transaction that runs alone, so what it has checked still holds when it commits.
+
+        `even_if_full` draws on the reserve. It is for deleting, aliases, and getting a job to end.
+        """
+        with self.reading() as connection:
+            for statement in _TAKE_THE_WRITE_LOCK[self.engine.name]:
+                connection.exec_driver_sql(statement)
+            if self._reserve and even_if_full:
+                self._reserve.make_room()
+            elif self._reserve:
+                self._reserve.refill()
+            yield connection
+            connection.commit()
+
+    def delete_any(self, table: sa.Table, condition: Any) -> None:
+        """It looks first, since mostly there is nothing to take the write lock for."""
+        with self.reading() as connection:
+            found = connection.execute(
+                sa.select(1).select_from(table).where(condition).limit(1)
+            ).first()
+        if found:
+            with self.writing(even_if_full=True) as connection:
+                connection.execute(table.delete().where(condition))
+
+    def set_space_aside(self) -> None:
+        """For a store that is being served. A backup has no use for it."""
+        if self._reserve:
+            self._reserve.create()
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def _explained(self, error: BaseException) -> StorageFull | Unavailable:
+        reason = str(error).strip().partition("\n")[0]
+        obstacle = self._reserve.obstacle() if self._reserve and _hides_its_cause(error) else None
+        is_full = "disk is full" in reason or "No space left" in reason
+        if is_full or (obstacle and obstacle.errno in NO_ROOM):
+            return StorageFull("The database's disk is full. Free some space.")
+        if obstacle:
+            reason = f"its folder cannot be written ({obstacle.strerror})."
+        return Unavailable(f"The database cannot be used at present: {reason}")
+
+    def _migrate(self) -> None:
+        with self.reading() as connection:
+            if _is_current(connection):
+                return
+        from alembic import command, config
+
+        with self.writing(even_if_full=True) as connection:
+            if not _is_current(connection):
+                setup = config.Config(attributes={"connection": connection})
+                location = str(Path(__file__).with_name("migrations")).replace("%", "%%")
+                setup.set_main_option("script_location", location)
+                command.upgrade(setup, schema.REVISION)
+
+
+def _location(engine: sa.Engine) -> str:
+    """With no user, password or options, so that it may be logged."""
+    url = engine.url
+    server = f"{url.host or 'localhost'}:{url.port or 5432}/"
+    return f"{'' if engine.name == 'sqlite' else server}{url.database}"
+
+
+def _hides_its_cause(error: BaseException) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & _PRIMARY_CODE_BITS
+    return code in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
+
+
+def _is_current(connection: sa.Connection) -> bool:
+    if not sa.inspect(connection).has_table("alembic_version"):
+        return False
+    revision = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar() or ""
+    if revision > schema.REVISION:
+        raise NewerFormat(
+            f"The store was written by a newer release (its schema is {revision}, and this "
+            f"release knows up to {schema.REVISION}). Upgrade Foldstack to open it."
+        )
+    return revision == schema.REVISION
+
+
+def _sqlite_engine(folder: Path) -> sa.Engine:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Misconfigured(f"The store {folder} cannot be created: {error.strerror}.") from None
+    engine = sa.create_engine(
+        sa.URL.create("sqlite", database=str(folder.resolve() / SQLITE_FILE)),
+        connect_args={"timeout": _SECONDS_TO_WAIT_FOR_SQLITE, "isolation_level": None},
+        max_overflow=-1,
+    )
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: Any) -> None:
+        _switch_to_write_ahead_log(connection)
+        connection.execute("PRAGMA synchronous=FULL")
+        connection.execute("PRAGMA secure_delete=FAST")  # Erased rows are overwritten.
+
+    return engine
+
+
+def _switch_to_write_ahead_log(connection: sqlite3.Connection) -> None:
+    # The switch turns a read lock into a write lock. Waiting for that could deadlock, so SQLite
+    # ignores its timeout and refuses at once if another process is opening the same new file.
+    deadline = time.monotonic() + _SECONDS_TO_WAIT_FOR_SQLITE
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode=WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
+def row_by_id(connection: sa.Connection, table: sa.Table, id_: str, noun: str) -> Any:
+    found = (
+        _ID.fullmatch(id_) and connection.execute(table.select().where(table.c.id == id_)).first()
+    )
+    if not found:
+        raise NotFound(f"There is no {noun} {quoted(id_)}. GET /{table.name} lists them.")
+    return found
+
+
+def page_of(
+    connection: sa.Connection, table: sa.Table, limit: int, cursor: str | None, *filters: Any
+) -> tuple[list[Any], str | None]:
+    """Rows from the newest down, and the cursor of the next page."""
+    query = table.select().where(*filters).order_by(table.c.position.desc()).limit(limit + 1)
+    if cursor:
+        if not re.fullmatch("[0-9]{1,9}", cursor):
+            raise InvalidInput.at("/cursor", "`cursor` must be a `next_cursor` of an earlier page.")
+        query = query.where(table.c.position < int(cursor))
+    rows = list(connection.execute(query))
+    return rows[:limit], str(rows[limit - 1].position) if len(rows) > limit else None

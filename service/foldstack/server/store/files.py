@@ -1,0 +1,143 @@
+"""Folders of files, tied to the database so that a crash leaves nothing that is not swept.
+
+A folder is noted as loose before its first file is written, and the transaction that adds its row
+removes the note. Deleting a row notes its folder again. So the sweep never lists the storage, and
+cannot remove a file that this database did not write.
+"""
+
+import json
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+import sqlalchemy as sa
+
+from foldstack.errors import (
+    DamagedArtifact,
+    FoldstackError,
+    NotFound,
+    StorageFull,
+    StorageRefused,
+    Unavailable,
+)
+from foldstack.server.store.artifacts import Artifacts, Writer, missing
+from foldstack.server.store.database import Database
+from foldstack.server.store.schema import WITH_FILES, jobs, loose_folders
+
+logger = logging.getLogger(__name__)
+
+_SECONDS_TO_WRITE = 3600
+_SECONDS_BETWEEN_TRIES = 30
+
+
+@dataclass
+class Folder:
+    artifacts: Artifacts
+    key: str
+    checksums: dict[str, str] = field(default_factory=dict)
+    require_listed: Callable[[], None] = field(default=lambda: None, compare=False)
+    """Raises NotFound if the folder's row has been deleted, which explains a missing file."""
+
+    def write(self, name: str, writer: Writer) -> None:
+        self.checksums[name] = self.artifacts.write(f"{self.key}/{name}", writer)
+
+    def write_text(self, name: str, text: str) -> None:
+        self.write(name, lambda file: file.write(text.encode()))
+
+    def fetch(self, name: str) -> Path:
+        try:
+            return self.artifacts.fetch(f"{self.key}/{name}", self.checksums[name])
+        except DamagedArtifact:
+            self.require_listed()
+            raise
+
+    @contextmanager
+    def reading(self, name: str) -> Iterator[Path]:
+        """As `fetch`, and it also answers for a delete that comes before the block opens it."""
+        path = self.fetch(name)
+        try:
+            yield path
+        except FileNotFoundError:
+            self.require_listed()
+            raise missing(f"{self.key}/{name}") from None
+
+    def open(self, name: str) -> IO[bytes]:
+        with self.reading(name) as path:
+            return path.open("rb")
+
+
+class Files:
+    def __init__(self, database: Database, artifacts: Artifacts) -> None:
+        self._database, self.artifacts = database, artifacts
+
+    def of(self, row: Any) -> Folder:
+        require_listed = partial(self._require_listed, row.id, row.folder)
+        return Folder(self.artifacts, row.folder, json.loads(row.checksums), require_listed)
+
+    @contextmanager
+    def draft(self, key: str, lease: str | None = None) -> Iterator[Folder]:
+        """A new folder, which is removed again unless a transaction in the block keeps it."""
+        expires = 0 if lease else time.time() + _SECONDS_TO_WRITE
+        with self._database.writing() as connection:
+            connection.execute(
+                loose_folders.insert().values(folder=key, lease=lease, expires=expires)
+            )
+        try:
+            yield Folder(self.artifacts, key)
+        finally:
+            with suppress(FoldstackError):  # The sweep will see to it.
+                self._remove(loose_folders.c.folder == key)
+
+    def keep(
+        self, connection: sa.Connection, table: sa.Table, folder: Folder, **columns: Any
+    ) -> None:
+        checksums = json.dumps(folder.checksums)
+        connection.execute(table.insert().values(folder=folder.key, checksums=checksums, **columns))
+        connection.execute(loose_folders.delete().where(loose_folders.c.folder == folder.key))
+
+    def discard(self, connection: sa.Connection, table: sa.Table, row: Any) -> None:
+        connection.execute(table.delete().where(table.c.id == row.id))
+        connection.execute(loose_folders.insert().values(folder=row.folder, expires=0))
+
+    def sweep(self) -> None:
+        held = sa.exists().where(jobs.c.lease == loose_folders.c.lease, jobs.c.status == "running")
+        self._remove(sa.and_(loose_folders.c.expires < time.time(), ~held))
+
+    def sweep_if_possible(self) -> None:
+        with suppress(Unavailable, StorageFull):  # A later sweep will see to it.
+            self.sweep()
+
+    def _require_listed(self, id_: str, key: str) -> None:
+        with self._database.reading() as connection:
+            for table in WITH_FILES:
+                own = sa.select(table.c.id).where(table.c.id == id_, table.c.folder == key)
+                if connection.scalar(own):
+                    return
+        raise NotFound(f"{id_} was deleted while it was being read.")
+
+    def _remove(self, condition: Any) -> None:
+        query = sa.select(loose_folders.c.folder).where(condition).order_by(loose_folders.c.expires)
+        with self._database.reading() as connection:
+            keys = list(connection.scalars(query))
+        for key in keys:
+            try:
+                self.artifacts.remove(key)
+            except (Unavailable, StorageFull) as error:
+                self._put_off(key)
+                if not isinstance(error, StorageRefused):
+                    raise  # In an outage, each of the others would wait for its own timeout.
+                logger.warning("%s The sweep will try again.", error)
+                continue
+            with self._database.writing(even_if_full=True) as connection:
+                connection.execute(loose_folders.delete().where(loose_folders.c.folder == key))
+
+    def _put_off(self, key: str) -> None:
+        """Send a folder to the back of the line, so that it cannot hold up the others."""
+        note = loose_folders.update().where(loose_folders.c.folder == key)
+        with self._database.writing(even_if_full=True) as connection:
+            connection.execute(note.values(expires=time.time() + _SECONDS_BETWEEN_TRIES))

@@ -1,0 +1,59 @@
+"""What was done to each model. An entry is written in the transaction that does it."""
+
+import time
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from foldstack.errors import Conflict, NotFound, quoted
+from foldstack.schemas.history import Change, ChangePage
+from foldstack.server.store.database import Database, page_of
+from foldstack.server.store.schema import history, model_names
+
+MOVE_ALIAS, ROLL_BACK = "move_alias", "roll_back"
+
+
+@dataclass(frozen=True)
+class Cause:
+    by: str | None = None
+    reason: str | None = None
+
+
+def record(connection: sa.Connection, name: str, action: str, cause: Cause, **what: object) -> None:
+    reason = cause.reason and cause.reason.replace("\0", " ")  # PostgreSQL's text holds no NUL.
+    entry = {"name": name, "at": time.time(), "action": action, "by": cause.by, "reason": reason}
+    connection.execute(history.insert().values(entry | what))
+
+
+def earlier_version(connection: sa.Connection, name: str, alias: str) -> int:
+    """Where the alias was before its last move that has not been rolled back."""
+    own = history.c.name == name, history.c.alias == alias
+    versions: list[int] = []
+    for entry in connection.execute(history.select().where(*own).order_by(history.c.position)):
+        if entry.action == ROLL_BACK:
+            versions.pop()
+        elif entry.action == MOVE_ALIAS and versions[-1:] != [entry.version]:
+            versions.append(entry.version)
+    if len(versions) < 2:
+        raise Conflict(f"{name}@{alias} has no earlier version to go back to.")
+    return versions[-2]
+
+
+class History:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def page(
+        self, name: str, alias: str | None, until: float | None, limit: int, cursor: str | None
+    ) -> ChangePage:
+        """It outlives the model's versions."""
+        filters = [history.c.name == name]
+        filters += [history.c.alias == alias] if alias else []
+        filters += [] if until is None else [history.c.at <= until]
+        with self._database.reading() as connection:
+            if not connection.execute(
+                model_names.select().where(model_names.c.name == name)
+            ).first():
+                raise NotFound(f"There has never been a model named {quoted(name)}.")
+            rows, cursor = page_of(connection, history, limit, cursor, *filters)
+        return ChangePage(items=[Change(**row._asdict()) for row in rows], next_cursor=cursor)

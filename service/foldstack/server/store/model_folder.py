@@ -1,0 +1,150 @@
+"""A model in the store: plain arrays in joblib, and a JSON manifest that vouches for them."""
+
+import json
+import mmap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, cast
+
+import joblib
+import numpy as np
+import sqlalchemy as sa
+
+from foldstack.data.parsing.values import RULES_VERSION
+from foldstack.errors import NewerFormat
+from foldstack.model.canary import Canary
+from foldstack.model.predictor import FORMAT_VERSION, Predictor
+from foldstack.model.trained import Fingerprints, OutOfFold, Trained
+from foldstack.model.training_sample import TrainingSample
+from foldstack.runtime.stack import StackGraphs, map_arrays
+from foldstack.schemas.base import Shape, new_id
+from foldstack.schemas.models import Model
+from foldstack.server.store import Store
+from foldstack.server.store.files import Folder
+from foldstack.server.store.history import Cause
+
+_MODEL_FILE = "model.joblib"
+_MANIFEST_FILE = "manifest.json"
+_OUT_OF_FOLD_FILE = "out_of_fold.joblib"
+_STACK_OUT_OF_FOLD_FILE = "stack_out_of_fold.joblib"
+_FINGERPRINTS_FILE = "fingerprints.joblib"
+_SAMPLE_FILE = "sample.joblib"
+_LIBRARIES = ("foldstack", "numpy", "numba", "joblib", "scikit-learn", "lightgbm")
+# joblib holds a file descriptor for each mapped array while it loads.
+_MOST_MAPPED_ARRAYS = 700
+
+
+class Manifest(Shape):
+    format_version: int = FORMAT_VERSION
+    rules_version: int = RULES_VERSION
+    sha256: str
+    """Of model.joblib."""
+    array_count: int
+    libraries: dict[str, str]
+    canary: Canary
+    model: Model
+
+
+@contextmanager
+def publishing(
+    store: Store, trained: Trained, cause: Cause, lease: str | None = None
+) -> Iterator[sa.Connection]:
+    """Store a version and its report, in one transaction with whatever the block does."""
+    model = trained.predictor.model
+    # The lease is in the folder's name, so a worker that lost it cannot overwrite its successor.
+    key = f"models/{model.name}/{model.version}-{lease or new_id()}"
+    with store.files.draft(key, lease) as folder:
+        _write(folder, trained)
+        load_predictor(model.id, folder)
+        with store.reports.adding(trained.report, lease) as connection:
+            yield connection
+            store.registry.publish(connection, model, folder, cause)
+
+
+def load_predictor(
+    model_id: str, folder: Folder, share_memory: bool = False
+) -> tuple[Predictor, int]:
+    """The predictor, proven on its canary, and its size in bytes."""
+    with folder.open(_MANIFEST_FILE) as file:
+        content = json.load(file)
+    check_versions(model_id, content)
+    manifest = Manifest.model_validate(content)
+    share_memory = share_memory and manifest.array_count <= _MOST_MAPPED_ARRAYS
+    with folder.reading(_MODEL_FILE) as path:
+        size, plain = path.stat().st_size, _load_mapped(path) if share_memory else joblib.load(path)
+    predictor = Predictor(manifest.model, StackGraphs.from_plain(plain), manifest.canary)
+    if arrays := _read_if_kept(folder, _SAMPLE_FILE):
+        predictor.sample = TrainingSample(**arrays)
+        size += sum(array.nbytes for array in arrays.values())
+    predictor.check()
+    return predictor, size
+
+
+def read_out_of_fold(folder: Folder) -> OutOfFold | None:
+    """An imported model has none."""
+    if (members := _read_if_kept(folder, _OUT_OF_FOLD_FILE)) is None:
+        return None
+    return OutOfFold(members, **(_read_if_kept(folder, _STACK_OUT_OF_FOLD_FILE) or {}))
+
+
+def read_fingerprints(folder: Folder) -> Fingerprints | None:
+    """An imported model has none."""
+    return cast(Fingerprints | None, _read_if_kept(folder, _FINGERPRINTS_FILE))
+
+
+def _read_if_kept(folder: Folder, name: str) -> Any:
+    if name not in folder.checksums:
+        return None
+    with folder.reading(name) as path:
+        return joblib.load(path)
+
+
+def check_versions(model_id: str, manifest: dict[str, Any]) -> None:
+    if manifest["format_version"] > FORMAT_VERSION or manifest["rules_version"] > RULES_VERSION:
+        raise NewerFormat(f"{model_id} was stored by a newer release. Upgrade Foldstack to use it.")
+
+
+def count_arrays(plain: Any) -> int:
+    arrays: list[Any] = []
+    map_arrays(plain, arrays.append)
+    return len(arrays)
+
+
+def _write(folder: Folder, trained: Trained) -> None:
+    predictor = trained.predictor
+    plain = predictor.stack.graphs.plain()
+    array_count = count_arrays(plain)
+    kept = dict(vars(trained.out_of_fold)) if trained.out_of_fold else {}
+    for name, content in (
+        (_MODEL_FILE, plain),
+        (_OUT_OF_FOLD_FILE, kept.pop("members", None)),
+        (_STACK_OUT_OF_FOLD_FILE, kept or None),
+        (_SAMPLE_FILE, predictor.sample and vars(predictor.sample)),
+        (_FINGERPRINTS_FILE, trained.fingerprints),
+    ):
+        if content is not None:
+            folder.write(name, partial(joblib.dump, content, protocol=4))
+    manifest = Manifest(
+        sha256=folder.checksums[_MODEL_FILE],
+        array_count=array_count,
+        libraries={name: version(name) for name in _LIBRARIES},
+        canary=predictor.canary,
+        model=predictor.model,
+    )
+    folder.write_text(_MANIFEST_FILE, manifest.model_dump_json())
+
+
+def _load_mapped(path: Path) -> Any:
+    """Arrays that are views of one mapping of the file, whose pages all processes share."""
+    with path.open("rb") as file:
+        pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+    def view(array: Any) -> Any:
+        if not (array.size and isinstance(array, np.memmap)):
+            return np.array(array)
+        return np.ndarray(array.shape, array.dtype, pages, array.offset)
+
+    return map_arrays(joblib.load(path, mmap_mode="r"), view)

@@ -1,0 +1,119 @@
+"""The rows that were sent with IDs, with their answers and, once those have come, their labels."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, groupby
+from typing import Any, NamedTuple, TypeVar
+
+import sqlalchemy as sa
+
+from foldstack.server.store.database import Database
+from foldstack.server.store.registry import has_versions
+from foldstack.server.store.schema import IS_LABELLED, remembered
+
+T = TypeVar("T")
+
+ROWS_PER_TRANSACTION = 5000
+"""Every other writer waits for one."""
+_BYTES_BESIDE_A_ROW = 150  # Its other fields, and its entries in the indexes.
+_ROWS_PER_STATEMENT = 500
+_UPSERT = """
+    INSERT INTO remembered (name, id, version, at, outputs, cells, bytes_so_far) VALUES {}
+    ON CONFLICT (name, id, version) DO UPDATE SET at = excluded.at, outputs = excluded.outputs,
+        cells = excluded.cells, bytes_so_far = excluded.bytes_so_far
+    WHERE remembered.label IS NULL
+"""
+_row = remembered.c
+
+
+class Case(NamedTuple):
+    name: str
+    id: str
+    version: int
+    at: float
+    outputs: bytes
+    cells: bytes
+    """A JSON object."""
+
+    @property
+    def size(self) -> int:
+        return _BYTES_BESIDE_A_ROW + 2 * len(self.id) + len(self.outputs) + len(self.cells)
+
+
+class Remembered:
+    def __init__(self, database: Database, most_bytes: float) -> None:
+        self._database, self._most_bytes = database, int(most_bytes)
+
+    def add(self, cases: Sequence[Case]) -> None:
+        """A row replaces an earlier one with its ID and version, unless that has its label."""
+        latest = sorted({case[:3]: case for case in cases}.values(), key=lambda case: case.name)
+        with self._database.writing() as connection:
+            for name, own in groupby(latest, lambda case: case.name):
+                if not has_versions(connection, name):
+                    continue
+                newest = sa.select(sa.func.max(_row.bytes_so_far)).where(_row.name == name)
+                total, rows = connection.scalar(newest) or 0, []
+                for case in own:
+                    total += case.size
+                    rows.append((*case, total))
+                _upsert(connection, rows)
+                oldest = _row.bytes_so_far <= total - self._most_bytes
+                connection.execute(remembered.delete().where(_row.name == name, oldest))
+
+    def label(self, name: str, labels: Mapping[str, str]) -> dict[str, bool]:
+        """For each ID that is remembered, whether it had a label already."""
+        found: dict[str, bool] = {}
+        update = remembered.update().where(_row.name == name, _row.id == sa.bindparam("own_id"))
+        for ids in _in_parts(list(labels)):
+            with self._database.writing() as connection:
+                query = sa.select(_row.id, sa.func.count(_row.label)).group_by(_row.id)
+                known = connection.execute(query.where(_row.name == name, _row.id.in_(ids))).all()
+                if known:
+                    connection.execute(
+                        update, [{"own_id": id_, "label": labels[id_]} for id_, _ in known]
+                    )
+            found |= {id_: labelled > 0 for id_, labelled in known}
+        return found
+
+    def answers(self, name: str, version: int, since: float, until: float, most: int) -> list[Any]:
+        """The `at`, `outputs` and `label` of a version's newest labelled rows."""
+        query = sa.select(_row.at, _row.outputs, _row.label).order_by(_row.at.desc()).limit(most)
+        own = query.where(*_labelled(name, since, until), _row.version == version)
+        with self._database.reading() as connection:
+            return list(connection.execute(own))
+
+    def cases(self, name: str, since: float, until: float) -> list[Any]:
+        """The `cells` and `label` of each labelled ID, oldest first, whichever version it met."""
+        query = sa.select(_row.id, _row.cells, _row.label).order_by(_row.at, _row.bytes_so_far)
+        with self._database.reading() as connection:
+            rows = connection.execute(query.where(*_labelled(name, since, until)))
+            return list({row.id: row for row in rows}.values())
+
+    def erase(self, name: str, ids: list[str] | None) -> int:
+        parts = [sa.true()] if ids is None else [_row.id.in_(part) for part in _in_parts(ids)]
+        erased = 0
+        for chosen in parts:
+            with self._database.writing(even_if_full=True) as connection:
+                erased += connection.execute(
+                    remembered.delete().where(_row.name == name, chosen)
+                ).rowcount
+        return erased
+
+    def forget_before(self, moment: float) -> None:
+        self._database.delete_any(remembered, _row.at < moment)
+
+
+def _upsert(connection: sa.Connection, rows: list[tuple[Any, ...]]) -> None:
+    """Many in a statement. One for each would fight the predictions for the interpreter's lock."""
+    mark = "?" if connection.dialect.paramstyle == "qmark" else "%s"
+    line = f"({', '.join([mark] * len(rows[0]))})"
+    for part in _in_parts(rows, _ROWS_PER_STATEMENT):
+        statement = _UPSERT.format(", ".join([line] * len(part)))
+        connection.exec_driver_sql(statement, tuple(chain.from_iterable(part)))
+
+
+def _labelled(name: str, since: float, until: float) -> tuple[Any, ...]:
+    return _row.name == name, IS_LABELLED, _row.at >= since, _row.at < until
+
+
+def _in_parts(items: list[T], size: int = ROWS_PER_TRANSACTION) -> Iterator[list[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))

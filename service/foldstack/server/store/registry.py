@@ -1,0 +1,181 @@
+"""Model versions and their aliases."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from foldstack.errors import Conflict, InvalidInput, NotFound, listed, quoted, suggest
+from foldstack.schemas.models import Model, ModelPage, Reference
+from foldstack.server.store import history
+from foldstack.server.store.database import Database, page_of
+from foldstack.server.store.files import Files, Folder
+from foldstack.server.store.history import Cause
+from foldstack.server.store.jobs import refuse_if_in_use
+from foldstack.server.store.leases import Lease, holding
+from foldstack.server.store.schema import (
+    aliases,
+    jobs,
+    model_names,
+    models,
+    registry_changes,
+    remembered,
+    traffic,
+)
+
+
+class Registry:
+    def __init__(self, database: Database, files: Files) -> None:
+        self._database, self._files = database, files
+
+    def change_count(self) -> int:
+        with self._database.reading() as connection:
+            return connection.execute(sa.select(registry_changes.c["count"])).scalar_one()
+
+    def locate(self, reference: str) -> tuple[str, Folder]:
+        """The ID that a reference means now, and that version's files."""
+        with self._database.reading() as connection:
+            row = _find(connection, Reference.parse(reference))
+        return row.id, self._files.of(row)
+
+    def get(self, reference: str) -> Model:
+        with self._database.reading() as connection:
+            return _model(connection, _find(connection, Reference.parse(reference)))
+
+    def page(self, name: str | None, limit: int, cursor: str | None) -> ModelPage:
+        with self._database.reading() as connection:
+            filters = [models.c.name == name] if name else []
+            rows, cursor = page_of(connection, models, limit, cursor, *filters)
+            return ModelPage(items=[_model(connection, row) for row in rows], next_cursor=cursor)
+
+    def versions(self, name: str) -> list[int]:
+        with self._database.reading() as connection:
+            return sorted(
+                connection.scalars(sa.select(models.c.version).where(models.c.name == name))
+            )
+
+    def reserve_version(self, name: str, lease: Lease | None = None) -> int:
+        """The number to publish under. A later attempt at the same job gets the same one."""
+        with self._database.writing() as connection:
+            if lease and (version := holding(connection, lease).reserved_version):
+                return version
+            own = model_names.c.name == name
+            version = 1 + (connection.scalar(sa.select(model_names.c.last_version).where(own)) or 0)
+            connection.execute(model_names.delete().where(own))
+            connection.execute(model_names.insert().values(name=name, last_version=version))
+            if lease:
+                job = jobs.update().where(jobs.c.id == lease.job_id)
+                connection.execute(job.values(reserved_version=version))
+            return version
+
+    def publish(
+        self, connection: sa.Connection, model: Model, folder: Folder, cause: Cause
+    ) -> None:
+        columns = {"id": model.id, "name": model.name, "version": model.version}
+        self._files.keep(connection, models, folder, document=model.model_dump_json(), **columns)
+        action = "publish" if model.dataset_id else "import"
+        _changed(connection, model.name, action, cause, version=model.version)
+
+    def delete(self, model_id: str, cause: Cause) -> None:
+        reference = Reference.parse(model_id)
+        if reference.version is None:
+            raise InvalidInput(f"Deleting takes a full ID such as {reference.name}:1.")
+        with self._database.writing(even_if_full=True) as connection:
+            row = _find(connection, reference)
+            if names := _aliases_of(connection, row):
+                raise Conflict(f"{row.id} has the alias {listed(names)}. Move or delete it first.")
+            refuse_if_in_use(connection, row.id, "model")
+            self._files.discard(connection, models, row)
+            connection.execute(traffic.delete().where(traffic.c.model_id == row.id))
+            if not has_versions(connection, row.name):
+                connection.execute(remembered.delete().where(remembered.c.name == row.name))
+            _changed(connection, row.name, "delete", cause, version=row.version)
+        self._files.sweep_if_possible()
+
+    def set_alias(self, name: str, alias: str, version: int, cause: Cause) -> Model:
+        with self._database.writing(even_if_full=True) as connection:
+            return _point(connection, Reference(name, version, alias), history.MOVE_ALIAS, cause)
+
+    def earlier_version(self, name: str, alias: str) -> int:
+        """The one that rolling back would go to."""
+        with self._database.reading() as connection:
+            _find(connection, Reference(name, alias=alias))
+            version = history.earlier_version(connection, name, alias)
+        if version not in self.versions(name):
+            raise Conflict(f"{name}:{version} has been deleted. Move the alias to another version.")
+        return version
+
+    def roll_back(self, name: str, alias: str, version: int, cause: Cause) -> Model:
+        with self._database.writing(even_if_full=True) as connection:
+            _find(connection, Reference(name, alias=alias))
+            if history.earlier_version(connection, name, alias) != version:
+                raise Conflict(f"{name}@{alias} was moved meanwhile, so nothing was changed.")
+            return _point(connection, Reference(name, version, alias), history.ROLL_BACK, cause)
+
+    def delete_alias(self, name: str, alias: str, cause: Cause) -> None:
+        with self._database.writing(even_if_full=True) as connection:
+            row = _find(connection, Reference(name, alias=alias))
+            connection.execute(aliases.delete().where(_is_alias(name, alias)))
+            _changed(
+                connection, name, "delete_alias", cause, alias=alias, previous_version=row.version
+            )
+
+
+def has_versions(connection: sa.Connection, name: str) -> bool:
+    return bool(connection.scalar(sa.select(models.c.id).where(models.c.name == name).limit(1)))
+
+
+def _point(connection: sa.Connection, move: Reference, action: str, cause: Cause) -> Model:
+    """The alias at the version."""
+    name, version, alias = move
+    row, own = _find(connection, Reference(name, version)), _is_alias(name, alias or "")
+    previous = connection.scalar(sa.select(aliases.c.version).where(own))
+    connection.execute(aliases.delete().where(own))
+    connection.execute(aliases.insert().values(name=name, alias=alias, version=version))
+    _changed(
+        connection, name, action, cause, version=version, alias=alias, previous_version=previous
+    )
+    return _model(connection, row)
+
+
+def _is_alias(name: str, alias: str) -> Any:
+    return sa.and_(aliases.c.name == name, aliases.c.alias == alias)
+
+
+def _find(connection: sa.Connection, reference: Reference) -> Any:
+    name, version, alias = reference
+    query = models.select().where(models.c.name == name).order_by(models.c.version.desc()).limit(1)
+    if alias:
+        target = sa.select(aliases.c.version).where(_is_alias(name, alias)).scalar_subquery()
+        row = connection.execute(query.where(models.c.version == target)).first()
+    else:
+        row = connection.execute(
+            query.where(models.c.version == version) if version else query
+        ).first()
+    if row:
+        return row
+    if not (newest := connection.execute(query).first()):
+        names = list(connection.scalars(sa.select(models.c.name).distinct().limit(1000)))
+        hint = suggest(name, names) if names else "Train one with POST /train."
+        raise NotFound(f"There is no model named {quoted(name)}. {hint}")
+    if alias:
+        known = connection.scalars(sa.select(aliases.c.alias).where(aliases.c.name == name))
+        raise NotFound(f"The model {name} has no alias {quoted(alias)}. {suggest(alias, known)}")
+    raise NotFound(f"There is no model {name}:{version}. The newest version is {newest.id}.")
+
+
+def _aliases_of(connection: sa.Connection, row: Any) -> list[str]:
+    own = sa.and_(aliases.c.name == row.name, aliases.c.version == row.version)
+    return sorted(connection.scalars(sa.select(aliases.c.alias).where(own)))
+
+
+def _model(connection: sa.Connection, row: Any) -> Model:
+    model = Model.model_validate_json(row.document)
+    model.aliases = _aliases_of(connection, row)
+    return model
+
+
+def _changed(
+    connection: sa.Connection, name: str, action: str, cause: Cause, **what: object
+) -> None:
+    history.record(connection, name, action, cause, **what)
+    connection.execute(registry_changes.update().values(count=registry_changes.c["count"] + 1))

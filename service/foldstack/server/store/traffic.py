@@ -1,0 +1,54 @@
+"""The counts of what each version was asked and answered, by period. They hold no row."""
+
+import zlib
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import sqlalchemy as sa
+
+from foldstack.arrays import Integers
+from foldstack.server.store.database import Database
+from foldstack.server.store.schema import models, traffic
+
+_COUNT = np.dtype("<i8")
+
+
+class Traffic:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, counts: Mapping[tuple[str, int], Integers]) -> None:
+        """By model ID and the period's start. Those of a deleted version are dropped."""
+        with self._database.writing() as connection:
+            for (model_id, start), added in counts.items():
+                own = traffic.c.model_id == model_id, traffic.c.start == start
+                if earlier := connection.scalar(sa.select(traffic.c.counts).where(*own)):
+                    total = _packed(_unpacked(earlier) + added.ravel())
+                    connection.execute(traffic.update().where(*own).values(counts=total))
+                elif connection.scalar(sa.select(models.c.id).where(models.c.id == model_id)):
+                    first = {"model_id": model_id, "start": start, "counts": _packed(added)}
+                    connection.execute(traffic.insert().values(first))
+
+    def periods(self, model_id: str, since: float, until: float) -> Iterator[tuple[int, Integers]]:
+        """The start and the flat counts of each that starts in this time, oldest first."""
+        own = traffic.c.model_id == model_id, traffic.c.start >= int(since), traffic.c.start < until
+        with self._database.reading() as connection:
+            rows = connection.execute(traffic.select().where(*own).order_by(traffic.c.start)).all()
+        return ((row.start, _unpacked(row.counts)) for row in rows)
+
+    def latest_models(self, since: float, most: int) -> list[str]:
+        query = sa.select(traffic.c.model_id).where(traffic.c.start >= int(since))
+        query = query.group_by(traffic.c.model_id).order_by(sa.func.max(traffic.c.start).desc())
+        with self._database.reading() as connection:
+            return list(connection.scalars(query.limit(most)))
+
+    def forget_before(self, moment: float) -> None:
+        self._database.delete_any(traffic, traffic.c.start < int(moment))
+
+
+def _packed(counts: Integers) -> bytes:
+    return zlib.compress(counts.astype(_COUNT).tobytes(), 1)
+
+
+def _unpacked(content: bytes) -> Integers:
+    return np.frombuffer(zlib.decompress(content), _COUNT)

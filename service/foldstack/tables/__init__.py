@@ -1,1 +1,0 @@
-"""Reading files, deciding what kind each column is, and encoding values as numbers."""

@@ -1,0 +1,55 @@
+"""Fitting any learner on any rows, whatever it can do by itself."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from foldstack.arrays import Integers
+from foldstack.evaluation.dataset.data import TrainingData
+from foldstack.training.learners.base import FitInput, FittedModel, History, Learner, StagedModel
+from foldstack.training.learners.constant import Constant
+from foldstack.training.validation.folds import holdout
+
+STOPPING_SHARE = 0.2
+
+
+def suited(
+    learner: Learner, rows: TrainingData, seed: int
+) -> tuple[Learner, TrainingData, Integers]:
+    """The learner and the rows as it can take them, and the outputs that those can teach."""
+    if rows.weights is not None:
+        rows = replace(rows, weights=rows.weights / rows.weights.mean())
+        if not learner.takes_weights:
+            drawn = np.sort(epoch(rows, np.random.default_rng(seed)))
+            rows = replace(rows.drawn(drawn), weights=None)
+    if learner.weighs_members:
+        return learner, rows, np.arange(rows.task.outputs)
+    rows, places = replace(rows, task=rows.task.with_loss(learner.own_loss)).narrowed()
+    return learner if np.ptp(rows.targets) else Constant(), rows, places
+
+
+def fit_alone(learner: Learner, given: FitInput) -> FittedModel:
+    """With no validation rows, a learner that stops early finds its rounds within its own."""
+    history = inner_history(learner, given, STOPPING_SHARE) if learner.stops_early else None
+    return learner.fit(replace(given, rounds=history.best_round if history else None))
+
+
+def inner_history(learner: Learner, given: FitInput, share: float) -> History | None:
+    """None if the rows cannot be split so that every output can still be learnt."""
+    rows = given.rows
+    for fit, held in holdout(rows, share, given.seed):
+        if rows.task.narrowed(rows.targets[fit])[0].outputs == rows.task.outputs:
+            model = learner.fit(replace(given, rows=rows.take(fit), validation=rows.take(held)))
+            assert isinstance(model, StagedModel)
+            return model.history
+    return None
+
+
+def epoch(rows: TrainingData, random: np.random.Generator) -> Integers:
+    """As many rows, in random order. Each comes as often as its weight, rounded up or down."""
+    order = random.permutation(len(rows))
+    if rows.weights is None:
+        return order
+    marks = np.arange(len(rows)) + random.random()
+    places = np.searchsorted(np.cumsum(rows.weights[order] / rows.weights.mean()), marks)
+    return random.permutation(order[places.clip(max=len(rows) - 1)])

@@ -1,0 +1,67 @@
+import numpy as np
+from pydantic import Field
+from scipy.optimize import nnls
+
+from foldstack.arrays import Matrix, Vector
+from foldstack.runtime.graph import Node
+from foldstack.training.learners.base import AMOUNTS, FitInput, FittedModel, regression_of
+from foldstack.training.learners.blends import Blend, Weights, votes_of
+
+_REWEIGHTINGS = 15
+_MOST_STEPS_PER_MEMBER = 50
+_WEIGHT_OF_THE_MEAN = 30
+
+
+class _NeverNegative(Weights):
+    def predict(self, features: Matrix) -> Matrix:
+        return np.maximum(super().predict(features), 0)
+
+    def export(self, features: Node) -> Node:
+        return features.dense(self.matrix, 0, "relu")
+
+
+class NonNegativeLeastSquares(Blend):
+    """Breiman's stacked regression: non-negative weights, reweighted to suit any other metric."""
+
+    algorithm = "nnls"
+    tasks = AMOUNTS
+
+    shrinkage: float = Field(0.0, ge=0, le=1e6)
+    """The pull toward equal weights. It fades as the rows grow."""
+    keep_mean: bool = False
+    """Under RMSE or R², give the predictions of a skewed target its very mean."""
+    keep_sign: bool = False
+    """If no training row is negative, predict nothing negative."""
+
+    def fit(self, given: FitInput) -> FittedModel:
+        votes, rows = votes_of(given)
+        task, values = regression_of(rows), votes[:, :, 0]
+        own = np.ones(len(rows)) if rows.weights is None else rows.weights
+        weights = np.full(given.member_count, 1 / given.member_count)
+        for _ in range(1 if task.objective.aims_at_the_mean else _REWEIGHTINGS):
+            emphasis = task.objective.least_squares_weights(values @ weights, rows.targets)
+            design, wanted = self._shrunk(values, rows.targets, np.sqrt(own * emphasis))
+            if rows.times is not None:
+                # Scaling the values would make up for the lag of the early folds, which the
+                # members that are served do not have.
+                heavy = _WEIGHT_OF_THE_MEAN * np.linalg.norm(wanted)
+                design = np.vstack([design, np.full(len(weights), heavy)])
+                wanted = np.append(wanted, heavy)
+            elif self.keep_mean and task.objective.aims_at_the_mean and task.is_skewed:
+                heavy = _WEIGHT_OF_THE_MEAN * np.sqrt(own.sum())
+                design = np.vstack([design, heavy * np.average(values, 0, own)])
+                wanted = np.append(wanted, heavy * np.average(rows.targets, 0, own))
+            size, steps = np.abs(wanted).max() or 1, _MOST_STEPS_PER_MEMBER * len(weights)
+            weights = nnls(design / size, wanted / size, maxiter=steps)[0]
+        is_bounded = self.keep_sign and task.summary.lowest >= 0
+        return (_NeverNegative if is_bounded else Weights)(weights, 1)
+
+    def _shrunk(self, values: Matrix, amounts: Vector, scales: Vector) -> tuple[Matrix, Vector]:
+        design, wanted, members = values * scales[:, None], amounts * scales, values.shape[1]
+        # Only the errors in rows where the members differ make the weights unsure.
+        errors, gaps = design.mean(axis=1) - wanted, design.var(axis=1) + 1e-300
+        pull = np.sqrt(self.shrinkage * np.average(errors**2, weights=gaps))
+        return (
+            np.vstack([design, pull * np.eye(members)]),
+            np.append(wanted, np.full(members, pull / members)),
+        )

@@ -1,0 +1,63 @@
+"""Learners that are one scikit-learn estimator."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from foldstack.arrays import Matrix
+from foldstack.runtime.graph import Node
+from foldstack.tasks.regression.losses import Linear
+from foldstack.training.learners.base import AMOUNTS, FitInput, FittedModel, Learner, regression_of
+
+
+class ScikitLearner(Learner):
+    """AdaBoost can wrap these too."""
+
+    takes_weights = True
+
+    def build(self, given: FitInput) -> Any:
+        raise NotImplementedError
+
+    def export(self, estimator: Any, features: Node) -> Node:
+        """The operators that give the estimator's outputs."""
+        raise NotImplementedError
+
+    def fit(self, given: FitInput) -> FittedModel:
+        rows, estimator = given.rows, self.build(given)
+        return ScikitModel(
+            self, estimator.fit(rows.matrix, rows.targets, sample_weight=rows.weights)
+        )
+
+
+@dataclass
+class ScikitModel(FittedModel):
+    learner: ScikitLearner
+    estimator: Any
+
+    def predict(self, features: Matrix) -> Matrix:
+        return self.estimator.predict_proba(features)
+
+    def export(self, features: Node) -> Node:
+        return self.learner.export(self.estimator, features)
+
+
+class ScikitRegressor(ScikitLearner):
+    tasks = AMOUNTS
+    standardises: ClassVar[bool] = False
+    """Its parameters suit a target with a deviation of 1."""
+
+    def fit(self, given: FitInput) -> FittedModel:
+        rows, estimator = given.rows, self.build(given)
+        scale = regression_of(rows).standard_scale if self.standardises else Linear(0, 1)
+        estimator.fit(rows.matrix, scale.scores(rows.targets), sample_weight=rows.weights)
+        return _ScikitAmounts(self, estimator, scale)
+
+
+@dataclass
+class _ScikitAmounts(ScikitModel):
+    scale: Linear
+
+    def predict(self, features: Matrix) -> Matrix:
+        return self.scale.amounts(self.estimator.predict(features)[:, None])
+
+    def export(self, features: Node) -> Node:
+        return self.scale.export(super().export(features))

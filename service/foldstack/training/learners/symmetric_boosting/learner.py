@@ -1,0 +1,170 @@
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+from pydantic import Field
+from scipy.special import expit
+
+from foldstack.arrays import Integers, Matrix, Vector
+from foldstack.runtime.graph import Node
+from foldstack.tasks.base import Loss
+from foldstack.training.learners.base import (
+    AMOUNTS,
+    LARGER,
+    Changes,
+    FitInput,
+    History,
+    LossLearner,
+    SeededLearner,
+    StagedModel,
+)
+from foldstack.training.learners.cost import Cost, hurried_rate
+from foldstack.training.learners.symmetric_boosting import training
+from foldstack.training.learners.symmetric_boosting.progress import Odds, Progress, Scores
+from foldstack.training.preprocessing.size import FoldSize
+
+_MOST_FEATURES_PER_TREE = 200
+
+
+@dataclass
+class _Ensemble(StagedModel):
+    features: Integers
+    thresholds: Matrix
+    values: Matrix
+    bias: Vector
+    loss: Loss
+    history: History
+
+    def rewind(self, rounds: int) -> None:
+        self.features, self.thresholds = self.features[:rounds], self.thresholds[:rounds]
+        self.values = self.values[:rounds].copy()
+
+    def predict(self, features: Matrix) -> Matrix:
+        leaves = (features[:, self.features] > self.thresholds) @ 2 ** np.arange(
+            self.features.shape[1]
+        )
+        scores = self.values[np.arange(len(self.values)), leaves].sum(axis=1) + self.bias
+        return self.loss.outputs(scores)
+
+    def export(self, features: Node) -> Node:
+        arrays = {
+            name: getattr(self, name) for name in ("features", "thresholds", "values", "bias")
+        }
+        return self.loss.finished(features.then("symmetric_trees", **arrays, link=self.loss.link))
+
+
+class SymmetricBoosting(LossLearner, SeededLearner):
+    """Boosted trees that ask one question per level, with one tree per round for all classes."""
+
+    algorithm = "symmetric_boosting"
+    preprocessing = "ordinal"
+    routes_gaps = takes_weights = True
+    compiles_its_trainer = True
+    progress: ClassVar[type[Progress]] = Odds
+    changes: ClassVar[Changes] = {
+        LARGER: {"max_depth": 4 / 3},
+        "slower": {"learning_rate": 0.5, "n_estimators": 2},
+        "stricter": {"reg_lambda": 5},
+        "smaller": {"max_depth": 2 / 3},
+        "finer": {"max_bin": 3},
+        "looser": {"reg_lambda": 0.2, "randomness": 0.3},
+        "sparser": {"colsample_bytree": 0.5},
+    }
+
+    n_estimators: int = Field(500, ge=1, le=20_000)
+    early_stopping: bool = True
+    """Stop at the round that does best over all the folds."""
+    learning_rate: float = Field(0.05, ge=1e-4, le=1)
+    max_depth: int = Field(6, ge=1, le=8)
+    max_bin: int = Field(64, ge=2, le=254)
+    reg_lambda: float = Field(3.0, ge=1e-3, le=1e6)
+    newton_steps: int = Field(8, ge=1, le=20)
+    """For classes."""
+    randomness: float = Field(1.0, ge=0, le=100)
+    """The noise in the choice of splits."""
+    subsample: float = Field(0.8, ge=0.1, le=1)
+    colsample_bytree: float = Field(0.7, ge=0.001, le=1)
+
+    @property
+    def stops_early(self) -> bool:
+        return self.early_stopping
+
+    def cost(self, size: FoldSize, rows: int, width: int) -> Cost:
+        lines = size.scores + 1
+        sums = min(_MOST_FEATURES_PER_TREE, width * self.colsample_bytree) * lines
+        per_round = 2e-4 + sums * (self.max_bin * 6e-8 + rows * 3e-9) + rows * lines * 6e-8
+        usual = min(self.n_estimators, 30 / self.learning_rate)
+        return Cost(rows * width * 1e-7, per_round, 80, usual)
+
+    def hurried(self, affordable_rounds: float) -> Self:
+        rate = hurried_rate(self.learning_rate, self.n_estimators, affordable_rounds)
+        return self.model_copy(update={"learning_rate": rate})
+
+    def wants_to_grow(self, rounds: int) -> bool:
+        return rounds > 0.9 * self.n_estimators
+
+    def fit(self, given: FitInput) -> StagedModel:
+        rows, random = given.rows, np.random.default_rng(self.seed(given))
+        cuts = [_cuts(values, self.max_bin) for values in rows.matrix.T]
+        bin_counts = np.array([len(each) + 1 for each in cuts])
+        bias = rows.task.loss.starting_scores(rows.targets, rows.weights)
+        fitted = self.progress(rows, cuts, bias)
+        held = self.progress(given.validation, cuts, bias) if given.validation else None
+        width = int(np.clip(round(len(cuts) * self.colsample_bytree), 1, _MOST_FEATURES_PER_TREE))
+        noise = random.standard_normal(4 * self.max_depth * width * bin_counts.max())
+
+        history, trees = History(patience=max(10, round(1.5 / self.learning_rate))), []
+        for round_ in range(1, (given.rounds or self.n_estimators) + 1):
+            features = random.permutation(len(cuts))[:width]
+            drawn = np.flatnonzero(random.random(len(rows)) < self.subsample)
+            size = self.max_depth * bin_counts[features].sum()
+            # The noise fades once the ensemble is big enough to need its exact splits.
+            fading = expit(np.log(len(rows)) - round_ * self.learning_rate / 2)
+            scale = (
+                self.randomness
+                * fading
+                * np.sqrt(np.vdot(fitted.errors, fitted.errors) / fitted.errors.size)
+            )
+            jitter = scale * noise[random.integers(len(noise) - size) :][:size].reshape(
+                self.max_depth, -1
+            )
+            splits = training.choose_splits(
+                fitted.bins,
+                bin_counts,
+                features,
+                drawn,
+                fitted.errors,
+                fitted.weights,
+                self.max_depth,
+                self.reg_lambda,
+                jitter,
+            )
+            leaves = training.leaves_of(fitted.bins, splits)
+            values = self.learning_rate * fitted.leaf_values(
+                leaves, 2**self.max_depth, self.reg_lambda, self.newton_steps
+            )
+            fitted.add(leaves, values)
+            trees.append((splits[:, 0], [cuts[f][b] for f, b in splits.tolist()], values))
+            if held:
+                held.add(training.leaves_of(held.bins, splits), values)
+                history.record(round_, held.loss())
+                if history.is_over(round_, given.deadline):
+                    break
+        features, thresholds, values = map(np.array, zip(*trees, strict=True))
+        return _Ensemble(features, thresholds, values, bias, rows.task.loss, history)
+
+
+class _SymmetricAmounts(SymmetricBoosting):
+    tasks = AMOUNTS
+    progress = Scores
+
+
+def _cuts(values: Vector, most: int) -> Vector:
+    """Midway between distinct values, at about equal numbers of rows. The first sets off gaps."""
+    values = values[:: 1 + len(values) // 100_000]
+    levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    after = np.arange(len(levels) - 1)
+    if len(after) >= most:
+        reach = np.cumsum(np.minimum(counts, max(1, counts.sum() // (2 * most))))
+        after = np.unique(np.searchsorted(reach[:-2], np.linspace(0, reach[-1], most + 1)[1:-1]))
+    return np.append(-np.inf, (levels[after] + levels[after + 1]) / 2)

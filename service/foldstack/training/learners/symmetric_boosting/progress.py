@@ -1,0 +1,81 @@
+"""Binned rows, with what the trees so far give them."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from foldstack.arrays import Matrix, Vector
+from foldstack.evaluation.dataset.data import TrainingData
+from foldstack.training.learners.symmetric_boosting import training
+from foldstack.training.learners.symmetric_boosting.training import Bins
+
+_LONGEST_STEP = 5
+
+
+class Progress(ABC):
+    errors: Matrix
+    """The negative gradient, as (row, score)."""
+
+    def __init__(self, rows: TrainingData, cuts: list[Vector], bias: Vector) -> None:
+        self.bins = np.empty((len(cuts), len(rows)), np.uint8)
+        for at, (values, own) in enumerate(zip(rows.matrix.T, cuts, strict=True)):
+            self.bins[at] = np.where(np.isnan(values), 0, np.searchsorted(own, values))
+        self.weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        self._start(rows.without_columns())
+        self.add(np.zeros(len(rows), np.uint8), bias[None])
+
+    @abstractmethod
+    def _start(self, rows: TrainingData) -> None: ...
+
+    @abstractmethod
+    def leaf_values(self, leaves: Bins, count: int, penalty: float, steps: int) -> Matrix: ...
+
+    @abstractmethod
+    def add(self, leaves: Bins, values: Matrix) -> None: ...
+
+    @abstractmethod
+    def loss(self) -> float: ...
+
+
+class Odds(Progress):
+    """Of classes. Multiplying odds spares an exponential for each row and round."""
+
+    def _start(self, rows: TrainingData) -> None:
+        self._labels, self._odds = rows.targets, np.ones((len(rows), rows.task.loss.scores))
+        self.errors = np.empty_like(self._odds)
+
+    def leaf_values(self, leaves: Bins, count: int, penalty: float, steps: int) -> Matrix:
+        known = self._odds, self._labels, self.weights
+        return training.leaf_values(leaves, count, *known, penalty, steps)
+
+    def add(self, leaves: Bins, values: Matrix) -> None:
+        training.advance(leaves, values, self._odds, self._labels, self.errors)
+
+    def loss(self) -> float:
+        """From the errors that the kernel keeps, which costs less than the task's loss would."""
+        own = self._labels if self.errors.shape[1] > 1 else 0
+        shortfall = np.abs(self.errors[np.arange(len(self._labels)), own])
+        return float(-np.log(np.maximum(1 - shortfall, 1e-15)) @ self.weights / self.weights.sum())
+
+
+class Scores(Progress):
+    """Of any loss with one score. A leaf takes one Newton step."""
+
+    def _start(self, rows: TrainingData) -> None:
+        self._rows, self._loss = rows, rows.task.loss
+        self._truth, self._scores = self._loss.truth(rows.targets), np.zeros((1, len(rows)))
+
+    def leaf_values(self, leaves: Bins, count: int, penalty: float, steps: int) -> Matrix:
+        curvature = self._loss.curvature(self._scores, -self.errors.T, self._truth)
+        slopes, curvatures = (
+            np.bincount(leaves, each.ravel() * self.weights, count)
+            for each in (self.errors, curvature)
+        )
+        return (slopes / (curvatures + penalty)).clip(-_LONGEST_STEP, _LONGEST_STEP)[:, None]
+
+    def add(self, leaves: Bins, values: Matrix) -> None:
+        self._scores += values[:, 0].take(leaves)
+        self.errors = -self._loss.with_gradient(self._scores, self._truth)[1].reshape(-1, 1)
+
+    def loss(self) -> float:
+        return self._rows.loss_of(self._loss.outputs(self._scores.T))

@@ -1,0 +1,188 @@
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+from scipy.sparse import issparse
+
+from foldstack.arrays import Matrix
+from foldstack.evaluation.dataset.data import sample
+from foldstack.runtime.graph import Node
+from foldstack.training.learners.base import (
+    AMOUNTS,
+    LARGER,
+    Changes,
+    FitInput,
+    Learner,
+    LossLearner,
+    SeededLearner,
+    StagedModel,
+)
+from foldstack.training.learners.cost import Cost, rotation_seconds
+from foldstack.training.learners.feature_scaling import relevance_scales, whitening
+from foldstack.training.learners.tuned_logistic import length_scales
+from foldstack.training.learners.tuned_logistic.penalty_path import (
+    Path,
+    follow_path,
+    follow_sparse_path,
+)
+from foldstack.training.preprocessing.size import FoldSize
+
+
+class _PathLearner(Learner):
+    preprocessing = "robust"
+    takes_weights = True
+
+    focus: float = Field(0, ge=0, le=2)
+    """How much more the features that tell the target count than the rest."""
+
+    @property
+    def stops_early(self) -> bool:
+        return True
+
+    def cost(self, size: FoldSize, rows: int, width: int) -> Cost:
+        axes = min(rows, width)
+        per_row = axes * (8e-10 + size.scores * 1.5e-10) + size.scores * 2e-8
+        return Cost(rotation_seconds(rows, width, axes), 0.004 + 25 * rows * per_row, 10, 14)
+
+
+class TunedLogistic(_PathLearner):
+    """Logistic regression with the L2 penalty that does best over all the folds."""
+
+    algorithm = "tuned_logistic"
+    takes_sparse = True
+
+    def cost(self, size: FoldSize, rows: int, width: int) -> Cost:
+        if not size.terms:
+            return super().cost(size, rows, width)
+        per_step = rows * (size.terms + width) * (2e-9 + size.scores * 2e-9) + 1e-3
+        return Cost(rows * size.terms * 1e-7, 15 * per_step, 4, 7)
+
+    def fit(self, given: FitInput) -> StagedModel:
+        features, scales = given.rows.matrix, relevance_scales(given.rows, self.focus)
+        held = given.validation.matrix if given.validation else None
+        if issparse(features):
+            return follow_sparse_path(given, held, scales)
+        if features.shape[1] <= len(features):
+            return follow_path(given, features, held, np.diag(scales))
+        # With more features than rows, the weights lie in the span of the rows.
+        span = scales[:, None] * np.linalg.qr((features * scales).T).Q
+        path = follow_path(
+            given, features @ span, None if held is None else held @ span, np.eye(span.shape[1])
+        )
+        for round_, weights in path.weights_by_round.items():
+            path.weights_by_round[round_] = np.vstack([span @ weights[:-1], weights[-1]])
+        return path
+
+
+class Ridge(LossLearner, TunedLogistic):
+    """A linear model of an amount, with the L2 penalty that does best over all the folds."""
+
+    algorithm = "ridge"
+    tasks = AMOUNTS
+
+
+@dataclass
+class _Similarities:
+    stretch: Matrix
+    landmarks: Matrix
+    shape: str
+    gamma: float
+
+    def __call__(self, features: Matrix) -> Matrix:
+        return self.of_stretched(features @ self.stretch)
+
+    def of_stretched(self, points: Matrix) -> Matrix:
+        squares = (points**2).sum(axis=1)[:, None] - 2 * points @ self.landmarks.T
+        squares = np.maximum(squares + (self.landmarks**2).sum(axis=1), 0) * self.gamma
+        if self.shape == "rbf":
+            return np.exp(-squares)
+        return (1 + (roots := np.sqrt(squares))) * np.exp(-roots)
+
+
+@dataclass
+class _KernelModel(StagedModel):
+    similarities: _Similarities
+    path: Path
+
+    def __post_init__(self) -> None:
+        self.history = self.path.history
+
+    def rewind(self, rounds: int) -> None:
+        self.path.rewind(rounds)
+
+    def predict(self, features: Matrix) -> Matrix:
+        return self.path.predict(self.similarities(features))
+
+    def export(self, features: Node) -> Node:
+        similarities, weights = self.similarities, self.path.weights
+        if not np.array_equal(similarities.stretch, np.eye(len(similarities.stretch))):
+            features = features.dense(similarities.stretch)
+        scores = features.then(
+            "kernel_machine",
+            references=similarities.landmarks.T,
+            coefficients=weights[:-1],
+            segments=np.array([0, len(weights) - 1]),
+            shape=similarities.shape,
+            gamma=similarities.gamma,
+        )
+        loss = self.path.task.symmetric_loss
+        return loss.finished(scores.dense(np.eye(weights.shape[1]), weights[-1], loss.link))
+
+
+class KernelLogistic(_PathLearner, SeededLearner):
+    """Logistic regression on a row's similarity to landmark rows, with its penalty tuned."""
+
+    algorithm = "kernel_logistic"
+    changes: ClassVar[Changes] = {
+        "finer": {"gamma": 3},
+        LARGER: {"landmarks": 1.9},
+        "coarser": {"gamma": 1 / 3},
+    }
+
+    kernel: Literal["matern", "rbf"] = "matern"
+    gamma: float = Field(1.0, ge=1e-3, le=1e3)
+    """Relative to the features' total variance. A larger one looks more locally."""
+    landmarks: int = Field(400, ge=2, le=3000)
+    whitening: float = Field(0, ge=0, le=1)
+    """How far correlated features are decorrelated first."""
+    learn_scales: bool = False
+    """Find how much each feature counts in the distance, in place of `focus` and `whitening`."""
+
+    def cost(self, size: FoldSize, rows: int, width: int) -> Cost:
+        landmarks = min(rows, self.landmarks)
+        path = super().cost(size, rows, landmarks)
+        similarities = (rows + 2 * size.held_rows) * landmarks * (3e-8 + width * 1e-10)
+        stretching = rotation_seconds(rows, width, width) if self.whitening or self.focus else 0
+        if self.learn_scales:
+            pairs = min(rows, length_scales.MOST_ROWS) ** 2
+            stretching = length_scales.STEPS * pairs * (7e-8 + width * 2e-10)
+        return replace(path, fixed=path.fixed + similarities + stretching)
+
+    def cells_per_row(self, width: int) -> int:
+        return width + 2 * self.landmarks
+
+    def fit(self, given: FitInput) -> StagedModel:
+        rows = given.rows
+        stretch = np.diag(relevance_scales(rows, self.focus))
+        if self.whitening:
+            stretch = whitening(rows, self.whitening) @ stretch
+        if self.learn_scales:
+            stretch = np.diag(length_scales.likeliest_scales(rows, self.seed(given)))
+        points = rows.matrix @ stretch
+        landmarks = np.unique(points[sample(rows.strata, self.landmarks, self.seed(given))], axis=0)
+        gamma = self.gamma / (1 if self.learn_scales else max(points.var(axis=0).sum(), 1e-12))
+        similarities = _Similarities(stretch, landmarks, self.kernel, gamma)
+        # Nystrom's basis, in which the plain L2 penalty is the kernel's own.
+        among = similarities.of_stretched(landmarks) + 1e-7 * np.eye(len(landmarks))
+        basis = np.linalg.inv(np.linalg.cholesky(among)).T
+        held = similarities(given.validation.matrix) if given.validation else None
+        path = follow_path(given, similarities.of_stretched(points), held, basis)
+        return _KernelModel(similarities, path)
+
+
+class KernelRidge(LossLearner, KernelLogistic):
+    """Ridge regression on a row's similarity to landmark rows, with its penalty tuned."""
+
+    algorithm = "kernel_ridge"
+    tasks = AMOUNTS

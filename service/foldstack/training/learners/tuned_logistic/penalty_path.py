@@ -1,0 +1,125 @@
+"""A linear model along a path of ever weaker penalties.
+
+Each penalty is a round, so the early stopping that picks a number of trees over all folds picks
+the penalty too, with no inner search.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import minimize
+
+from foldstack.arrays import Matrix, Vector
+from foldstack.evaluation.dataset.data import TrainingData
+from foldstack.runtime.graph import Node
+from foldstack.tasks.base import Task
+from foldstack.training.learners.base import FitInput, History, StagedModel
+
+MOST_ROUNDS = 22
+_FIRST_PENALTY, _EASING = 0.5, 2.0
+_FIRST_PENALTY_OF_TERMS = 2.0
+# A text's terms have a length of 1 together, and each other feature has about that alone.
+_SCALE_BESIDE_TERMS = 0.15
+_DENSE_SOLVER = {"method": "L-BFGS-B", "options": {"maxiter": 40, "ftol": 2e-6, "gtol": 1e-5}}
+# With so many weights, L-BFGS would spend most of its time on its own history.
+_SPARSE_SOLVER = {"method": "CG", "options": {"maxiter": 8}}
+
+
+@dataclass
+class Path(StagedModel):
+    """Linear weights, with the bias as their last line, for each round."""
+
+    task: Task
+    history: History = field(default_factory=lambda: History(patience=1))
+    weights_by_round: dict[int, Matrix] = field(default_factory=dict)
+
+    @property
+    def weights(self) -> Matrix:
+        return self.weights_by_round[max(self.weights_by_round)]
+
+    def rewind(self, rounds: int) -> None:
+        self.weights_by_round = {rounds: self.weights_by_round[rounds]}
+
+    def predict(self, features: Matrix) -> Matrix:
+        return self.task.symmetric_loss.outputs(features @ self.weights[:-1] + self.weights[-1])
+
+    def export(self, features: Node) -> Node:
+        loss = self.task.symmetric_loss
+        return loss.finished(features.dense(self.weights[:-1], self.weights[-1], loss.link))
+
+
+def follow_path(given: FitInput, features: Matrix, held: Matrix | None, basis: Matrix) -> Path:
+    """The penalty is on the coordinates in `basis`, and the weights are for the features."""
+    centre = features.mean(axis=0)
+    centred = features - centre
+    # On the principal axes the curvature is nearly diagonal, so the solver needs few steps.
+    variances, axes = np.linalg.eigh(basis.T @ (centred.T @ centred) @ basis / len(features))
+    useful = variances > 1e-9 * max(variances[-1], 1e-30)
+    variances, axes = variances[useful], basis @ axes[:, useful]
+    design = np.column_stack([centred @ axes, np.ones(len(features))])
+    del centred
+    penalty = _FIRST_PENALTY * variances.max(initial=0)
+
+    return _descend(given, design, held, variances, penalty, axes, centre)
+
+
+def follow_sparse_path(given: FitInput, held: Matrix | None, scales: Vector) -> Path:
+    """Terms are too many to be centred or turned."""
+    features = given.rows.matrix
+    others = scales[: len(given.categorical)]
+    others[:] = _SCALE_BESIDE_TERMS * others.clip(max=1)
+    design = sparse.hstack([features, sparse.csr_array(np.ones((len(given.rows), 1)))], "csr")
+    design.data *= np.append(scales, 1)[design.indices]
+    squares = np.bincount(design.indices, design.data**2)[:-1] / len(given.rows)
+    penalty, axes = _FIRST_PENALTY_OF_TERMS / len(given.rows), sparse.diags_array(scales)
+    return _descend(given, design, held, squares, penalty, axes, np.zeros(len(scales)))
+
+
+def _descend(
+    given: FitInput,
+    design: Matrix,
+    held: Matrix | None,
+    variances: Vector,
+    penalty: float,
+    axes: Matrix,
+    centre: Vector,
+) -> Path:
+    """`design` has the features less `centre` on these axes, and then a column of ones."""
+    task, loss = given.rows.task, given.rows.task.loss
+    path = Path(task)
+    solution = np.zeros((design.shape[1], loss.scores))
+    for round_ in range(1, (given.rounds or MOST_ROUNDS) + 1):
+        solution = _solve(given.rows, design, variances, penalty, solution)
+        full = np.hstack([-solution, solution]) / 2 if loss.scores < task.outputs else solution
+        slopes = axes @ full[:-1]
+        path.weights_by_round[round_] = np.vstack([slopes, full[-1] - centre @ slopes])
+        if held is not None and given.validation:
+            path.history.record(round_, given.validation.loss_of(path.predict(held)))
+            if path.history.is_over(round_, given.deadline):
+                break
+        penalty /= _EASING
+    return path
+
+
+def _solve(
+    rows: TrainingData, design: Matrix, variances: Vector, penalty: float, start: Matrix
+) -> Matrix:
+    loss, truth = rows.task.loss, rows.task.loss.truth(rows.targets)
+    penalties = np.append(np.full(len(variances), penalty), 0)[:, None]
+
+    def at(weights: Matrix, row_weights: Vector | None) -> tuple[float, Matrix]:
+        return loss.with_gradient(np.ascontiguousarray((design @ weights).T), truth, row_weights)
+
+    curvature = max(loss.curvature((design @ start).T, at(start, None)[1], truth).mean(), 1e-4)
+    scale = 1 / np.sqrt(curvature * np.append(variances, 1)[:, None] + penalties)
+
+    def loss_and_slope(flat: Vector) -> tuple[float, Vector]:
+        weights = flat.reshape(start.shape) * scale
+        value, gradient = at(weights, rows.weights)
+        slope = (gradient @ design).T / len(rows) + penalties * weights
+        return value + (penalties * weights**2).sum() / 2, (slope * scale).ravel()
+
+    solver = _SPARSE_SOLVER if sparse.issparse(design) else _DENSE_SOLVER
+    found = minimize(loss_and_slope, (start / scale).ravel(), jac=True, **solver)
+    return found.x.reshape(start.shape) * scale

@@ -1,0 +1,123 @@
+"""The named ways of turning columns into features. Each is fitted on one fold's rows alone."""
+
+from collections.abc import Callable
+from functools import cache, partial
+
+from foldstack.arrays import Matrix
+from foldstack.evaluation.dataset.data import TrainingData
+from foldstack.runtime.graph import Node, flatten
+from foldstack.runtime.tree_sweep import OTHER_CATEGORY
+from foldstack.training.preprocessing import categories, groups, numbers, pairs, texts
+from foldstack.training.preprocessing.steps import Steps, Transform
+from foldstack.training.preprocessing.text_scores import telling_texts
+from foldstack.training.validation.folds import k_folds
+
+Scaler = Callable[[Steps, int], int]
+
+_PLAIN_LEVELS = 100
+_COMPACT_LEVELS = 32
+_SPLINE_FEATURES = 1200
+
+
+def _plain(steps: Steps, rows: TrainingData, seed: int, scale: Scaler) -> None:
+    for slot in numbers.quantities(steps, rows):
+        steps.emit(scale(steps, slot))
+    for slot in rows.columns_of("category"):
+        counts = categories.level_counts(steps, slot)
+        categories.one_hot(steps, slot, categories.commonest(counts, _PLAIN_LEVELS))
+
+
+def _compact_categories(
+    steps: Steps, rows: TrainingData, seed: int, most: int = _COMPACT_LEVELS
+) -> None:
+    inner_folds = cache(lambda: k_folds(rows, 5, seed))
+    for slot in rows.columns_of("category"):
+        counts = categories.level_counts(steps, slot)
+        levels = categories.commonest(counts, most, fewest_rows=3)
+        categories.one_hot(steps, slot, levels[1:] if len(levels) == len(counts) == 2 else levels)
+        if len(counts) > most:
+            categories.target_means(steps, slot, rows, inner_folds())
+            categories.frequency(steps, slot, counts)
+
+
+def _smooth(
+    steps: Steps, rows: TrainingData, seed: int, scale: Scaler, splines: bool = False
+) -> None:
+    slots = numbers.quantities(steps, rows)
+    pieces = min(round(len(rows) ** 0.33 / 1.5), 24, _SPLINE_FEATURES // max(1, len(slots)))
+    for slot in slots:
+        steps.emit(scale(steps, slot))
+        numbers.flag_gaps(steps, slot)
+        for ramp in numbers.ramps(steps, slot, pieces) if splines and pieces > 1 else ():
+            steps.emit(ramp)
+    _compact_categories(steps, rows, seed)
+
+
+def _ordinal(steps: Steps, rows: TrainingData, seed: int) -> None:
+    for slot in numbers.quantities(steps, rows):
+        steps.emit(slot)
+    _compact_categories(steps, rows, seed, most=6)
+
+
+def _native(steps: Steps, rows: TrainingData, seed: int) -> None:
+    inner_folds = cache(lambda: k_folds(rows, 5, seed))
+    slots = set(numbers.quantities(steps, rows))
+    for slot in sorted(slots.union(rows.columns_of("category"))):
+        if slot in slots:
+            steps.emit(slot)
+            continue
+        counts = categories.level_counts(steps, slot)
+        categories.native_codes(steps, slot, counts)
+        if len(counts) > OTHER_CATEGORY:
+            categories.target_means(steps, slot, rows, inner_folds())
+            categories.frequency(steps, slot, counts)
+
+
+def _engineered(steps: Steps, rows: TrainingData, seed: int) -> None:
+    _native(steps, rows, seed)
+    pairs.add_pairs(steps, rows, numbers.quantities(steps, rows), seed)
+
+
+def _grouped(steps: Steps, rows: TrainingData, seed: int) -> None:
+    _ordinal(steps, rows, seed)
+    groups.add_groups(steps, rows, numbers.quantities(steps, rows), seed)
+
+
+PREPROCESSING: dict[str, Callable[[Steps, TrainingData, int], None]] = {
+    "standard": partial(_plain, scale=numbers.standardised),
+    "unit_range": partial(_plain, scale=numbers.unit_range),
+    "robust": partial(_smooth, scale=numbers.squashed),
+    "quantile": partial(_smooth, scale=numbers.normal_ranks),
+    "splines": partial(_smooth, scale=numbers.squashed, splines=True),
+    "ordinal": _ordinal,
+    "native": _native,
+    "engineered": _engineered,
+    "grouped": _grouped,
+}
+LEAVES_GAPS = {"ordinal", "native", "engineered", "grouped"}
+"""These pass missing values on, so they suit only learners that route them."""
+
+
+def fit_preprocessing(
+    name: str, rows: TrainingData, seed: int, sparse: bool = False
+) -> tuple[Transform, Matrix]:
+    """A text becomes a few numbers that are treated as any others, or with `sparse` its terms."""
+    if not rows.columns_of("text"):
+        return _fit_steps(name, rows, seed)
+    telling, source = telling_texts(rows, seed), Node()
+    node, numeric = texts.as_numbers(rows, telling, source, with_scores=not sparse)
+    steps, features = _fit_steps(name, numeric, seed)
+    graph = flatten(steps.after(node), [source])
+    if not (sparse and telling):
+        return Transform(graph, steps.categorical), features
+    transform = texts.WithTerms(graph, steps.categorical, telling, len(rows.kinds))
+    return transform, transform.beside(features, rows.matrix)
+
+
+def _fit_steps(name: str, rows: TrainingData, seed: int) -> tuple[Transform, Matrix]:
+    """Members' outputs, where the rows hold any, come first and pass through as they are."""
+    steps = Steps(rows.matrix)
+    for slot in rows.columns_of("member_output"):
+        steps.emit(slot)
+    PREPROCESSING[name](steps, rows, seed)
+    return steps.finish()

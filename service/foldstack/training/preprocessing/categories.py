@@ -1,0 +1,74 @@
+"""Ways to present a category to a learner, each at a bounded width."""
+
+import numpy as np
+
+from foldstack.arrays import Integers, Vector
+from foldstack.evaluation.dataset.data import TrainingData
+from foldstack.runtime.features import Step
+from foldstack.runtime.tree_sweep import OTHER_CATEGORY
+from foldstack.training.preprocessing.steps import Steps
+from foldstack.training.validation.folds import Fold
+
+_MOST_SIGNALS = 5
+_PRIOR_ROWS = 10
+
+
+def level_counts(steps: Steps, slot: int) -> Integers:
+    codes = steps.values(slot)
+    return np.bincount(codes[codes >= 0].astype(np.int64), minlength=1)
+
+
+def commonest(counts: Integers, most: int, fewest_rows: int = 1) -> Integers:
+    levels = np.argsort(-counts, kind="stable")[:most]
+    return np.sort(levels[counts[levels] >= fewest_rows])
+
+
+def one_hot(steps: Steps, slot: int, levels: Integers) -> None:
+    """A missing value is a level of its own. Any other level outside `levels` is all zeros."""
+    for level in levels:
+        steps.emit(steps.add(Step.EQUALS, slot, a=level))
+    if np.isnan(steps.values(slot)).any():
+        steps.emit(steps.add(Step.IS_MISSING, slot))
+
+
+def native_codes(steps: Steps, slot: int, counts: Integers) -> None:
+    """For trees that split on sets of categories. Only the commonest keep a code of their own."""
+    if len(counts) > OTHER_CATEGORY:
+        table = np.full(len(counts), np.nan)
+        levels = commonest(counts, OTHER_CATEGORY)
+        table[levels] = np.arange(len(levels))
+        slot = steps.add(Step.LOOKUP, slot, a=np.nan, b=np.nan, table=table)
+    steps.emit(slot, categorical=True)
+
+
+def frequency(steps: Steps, slot: int, counts: Integers) -> None:
+    """A training row does not count itself, as a new row is not counted either."""
+    scale = np.log1p(counts.sum() + 1)
+    codes = steps.values(slot)
+    others = np.append(counts - 1, 0)[np.where(codes >= 0, codes, -1).astype(np.int64)]
+    lookup = steps.add(Step.LOOKUP, slot, a=0, b=0, table=np.log1p(counts) / scale)
+    steps.emit(lookup, in_training=np.log1p(others) / scale)
+
+
+def target_means(steps: Steps, slot: int, rows: TrainingData, inner_folds: list[Fold]) -> None:
+    """How far each level moves the target's mean, shrunk toward not at all.
+
+    A training row gets the value that the other inner folds give it. With its own label in the
+    mean, a learner would trust rare levels far more than they deserve.
+    """
+    values = steps.values(slot)
+    levels = len(level_counts(steps, slot))
+    codes = np.where(values >= 0, values, levels).astype(np.int64)
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    for signal in rows.task.signals(rows.targets, _MOST_SIGNALS):
+        unbiased = np.zeros(len(rows))
+        for fit, held in inner_folds:
+            unbiased[held] = _shifts(codes[fit], signal[fit], weights[fit], levels + 1)[codes[held]]
+        shifts = _shifts(codes, signal, weights, levels + 1)
+        lookup = steps.add(Step.LOOKUP, slot, a=0, b=shifts[-1], table=shifts[:-1])
+        steps.emit(lookup, in_training=unbiased)
+
+
+def _shifts(codes: Integers, signal: Vector, weights: Vector, levels: int) -> Vector:
+    excess = np.bincount(codes, weights * (signal - np.average(signal, weights=weights)), levels)
+    return 2 * excess / (np.bincount(codes, weights, levels) + _PRIOR_ROWS) / (signal.std() or 1)

@@ -1,0 +1,93 @@
+"""Features of the group that a row is in: of those that share a value, or two values, with it."""
+
+from itertools import combinations
+
+import numpy as np
+
+from foldstack.arrays import Integers, Vector
+from foldstack.evaluation.dataset.data import TrainingData, sample
+from foldstack.runtime.features import Step
+from foldstack.training.preprocessing import categories
+from foldstack.training.preprocessing.residuals import Residuals, bins_of
+from foldstack.training.preprocessing.steps import Steps
+from foldstack.training.validation.folds import k_folds
+
+_MOST_ROWS = 30_000
+_MOST_KEYS, _MOST_CROSSES, _MOST_STATISTICS = 10, 20, 8
+_FEWEST_LEVELS, _FEWEST_ROWS_PER_LEVEL = 8, 3
+_PIECES = 16
+_FINE_PIECES_PER_ROW = 1 / 40
+_LEAST_GAIN = 15
+_LEAST_DEVIATIONS = 4
+
+
+def add_groups(steps: Steps, rows: TrainingData, quantities: list[int], seed: int) -> None:
+    chosen, inner_folds = sample(rows.strata, _MOST_ROWS, seed), k_folds(rows, 5, seed)
+    slots = quantities + rows.columns_of("category")
+    if not slots:
+        return
+    values = [steps.values(slot)[chosen] for slot in slots]
+    bins = [bins_of(each, _PIECES, at >= len(quantities)) for at, each in enumerate(values)]
+    keys = {at: _positions(steps, slots[at]) for at in range(len(quantities), len(slots))}
+    residuals = Residuals(rows.task, rows.targets[chosen], bins)
+    leading = residuals.leading.tolist()
+
+    def describe(key: int) -> None:
+        categories.target_means(steps, key, rows, inner_folds)
+        categories.frequency(steps, key, categories.level_counts(steps, key))
+
+    for at in (at for at in leading if at < len(quantities)):
+        keys[at] = _key_of_a_number(steps, slots[at])
+        if residuals.shared_gain(_codes(steps.values(keys[at])[chosen])) > _LEAST_DEVIATIONS:
+            describe(keys[at])
+    codes = {at: _codes(steps.values(keys[at])[chosen]) for at in leading[:_MOST_KEYS]}
+
+    crosses = [
+        (residuals.shared_gain(_codes(codes[i] * (codes[j].max() + 1) + codes[j])), i, j)
+        for i, j in combinations(codes, 2)
+    ]
+    for gain, i, j in sorted(crosses, reverse=True)[:_MOST_CROSSES]:
+        if gain > _LEAST_DEVIATIONS:
+            span = len(categories.level_counts(steps, keys[j])) + 1
+            describe(_positions(steps, steps.add(Step.SUM, keys[i], keys[j], a=span, b=1)))
+
+    statistics = [
+        (residuals.gain(bins_of(values[j] - _means(own, values[j])[own], _PIECES)), i, j)
+        for i, own in codes.items()
+        for j in leading
+        if i != j and j < len(quantities) and own.max() >= _FEWEST_LEVELS
+    ]
+    for gain, i, j in sorted(statistics, reverse=True)[:_MOST_STATISTICS]:
+        if gain > _LEAST_GAIN:
+            levels = np.nan_to_num(steps.values(keys[i]), nan=-1).astype(np.int64)
+            means = _means(levels + 1, steps.values(slots[j]))
+            mean = steps.add(Step.LOOKUP, keys[i], a=np.nan, b=np.nan, table=means[1:])
+            steps.emit(steps.add(Step.SUM, slots[j], mean, a=1, b=-1))
+
+
+def _codes(values: Vector) -> Integers:
+    return np.unique(values, return_inverse=True)[1]
+
+
+def _means(codes: Integers, values: Vector) -> Vector:
+    known = ~np.isnan(values)
+    counts = np.bincount(codes, known)
+    return np.bincount(codes, np.where(known, values, 0)) / np.where(counts, counts, np.nan)
+
+
+def _key_of_a_number(steps: Steps, slot: int) -> int:
+    """Its value where values recur, and otherwise a narrow range."""
+    values = np.sort(steps.values(slot))
+    values = values[~np.isnan(values)]
+    levels = np.unique(values)
+    if len(levels) * _FEWEST_ROWS_PER_LEVEL <= len(values) or len(levels) < _FEWEST_LEVELS:
+        return _positions(steps, slot)
+    knots = np.unique([*values[:: round(1 / _FINE_PIECES_PER_ROW)], values[-1]])
+    curve = steps.add(Step.CURVE, slot, table=np.concatenate([knots, np.arange(len(knots))]))
+    return steps.add(Step.LOOKUP, curve, b=np.nan, table=range(len(knots)))
+
+
+def _positions(steps: Steps, slot: int) -> int:
+    """Among the values that the fitted rows have."""
+    values = steps.values(slot)
+    return steps.add(Step.FIND, slot, table=np.unique(values[~np.isnan(values)]))

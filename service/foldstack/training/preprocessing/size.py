@@ -1,0 +1,69 @@
+"""How wide each preprocessing makes a table, and how long it takes, without running it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldstack.evaluation.dataset.data import TrainingData
+from foldstack.training.preprocessing.numbers import DATE_PARTS
+from foldstack.training.preprocessing.text_scores import bytes_of, telling_texts
+
+_ROWS_TO_GLIMPSE = 5000
+_ENGINEERED_FEATURES = 20
+_GROUPED_FEATURES = 30
+
+
+@dataclass(frozen=True)
+class FoldSize:
+    """The size of a table, with the numbers of rows that one fold fits on and holds out."""
+
+    rows: int
+    held_rows: int
+    outputs: int
+    scores: int
+    quantities: int
+    levels: tuple[int, ...]
+    """The number of levels of each category."""
+    terms: int = 0
+    """About how many a row has, in the texts that tell something."""
+
+    @classmethod
+    def of(cls, rows: TrainingData, fitted: int, held: int, seed: int) -> "FoldSize":
+        glimpse = rows.matrix[:: 1 + len(rows) // _ROWS_TO_GLIMPSE]
+        levels = tuple(len(np.unique(glimpse[:, at])) for at in rows.columns_of("category"))
+        quantities = len(rows.columns_of("number")) + DATE_PARTS * len(rows.columns_of("datetime"))
+        terms = 0
+        for text in telling_texts(rows, seed):
+            quantities += 1 + text.weights.shape[1]
+            terms += text.vocabulary.tf_idf(bytes_of(glimpse, text.byte_columns)).nnz
+        task, terms = rows.task, math.ceil(terms / len(glimpse))
+        return cls(fitted, held, task.outputs, task.loss.scores, quantities, levels, terms)
+
+    @property
+    def columns(self) -> int:
+        return self.quantities + len(self.levels)
+
+    def features(self, preprocessing: str) -> int:
+        if preprocessing in ("native", "engineered"):
+            return self.columns + (_ENGINEERED_FEATURES if preprocessing == "engineered" else 0)
+        if preprocessing == "grouped":
+            return self.features("ordinal") + min(_GROUPED_FEATURES, 3 * self.columns)
+        most = 7 if preprocessing == "ordinal" else 33
+        splines = (
+            min(1200, self.quantities * self.rows**0.33 / 2) if preprocessing == "splines" else 0
+        )
+        return int(self.quantities + splines + sum(min(count, most) for count in self.levels))
+
+    def seconds(self, preprocessing: str, rows: int) -> float:
+        """On one ordinary core, for a sample of so many rows."""
+        seconds = 0.005 + (rows * 2e-8 + self.held_rows * 1e-8) * self.features(preprocessing)
+        seconds += (rows * 2e-8 + self.held_rows * 1e-7) * self.terms
+        if preprocessing != "native":
+            seconds += self.columns * (4e-4 + rows * 6e-8)
+        if preprocessing == "engineered":
+            per_row = 1.5e-5 + self.columns * min(self.outputs, 8) * 1e-7
+            seconds += 0.05 + min(rows, 12_000) * per_row
+        if preprocessing == "grouped":
+            seconds += 0.03 + min(rows, 30_000) * min(self.outputs, 8) * 8e-6 + rows * 1e-5
+        return seconds

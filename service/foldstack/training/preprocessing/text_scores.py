@@ -1,0 +1,162 @@
+"""What a text alone says of the target: a ridge regression on its terms for each signal."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import numpy as np
+
+from foldstack.arrays import BYTES_PER_NUMBER, Integers, Matrix, Vector
+from foldstack.evaluation.dataset.data import TrainingData, sample
+from foldstack.runtime.compiled import training_kernel
+from foldstack.runtime.graph import Node, Program, flatten
+from foldstack.training.preprocessing.vocabulary import Vocabulary
+from foldstack.training.validation.folds import k_folds
+
+MOST_SIGNALS = 20
+MOST_BYTES = 20_000_000
+"""Of one column. Rows beyond that are scored, and not learnt from."""
+_FEWEST_TERMS, _MOST_TERMS, _MOST_WEIGHTS = 2000, 100_000, 600_000
+_INNER_FOLDS, _EPOCHS = 5, 5
+_PENALTY = 1.0
+# Each pair of rows meets twice across the folds, so chance alone spreads the evidence by about 1.5.
+_LEAST_EVIDENCE = 4
+_FOLDS_TO_REMEMBER = 8
+
+
+@dataclass(frozen=True)
+class TextScores:
+    length_column: int
+    byte_columns: range
+    vocabulary: Vocabulary
+    weights: Matrix
+    in_training: Matrix
+    """Each row's scores by a fit without that row, or a learner would trust them far too much."""
+
+
+def bytes_of(matrix: Matrix, columns: range) -> Matrix:
+    return np.ascontiguousarray(matrix[:, columns.start : columns.stop])
+
+
+def telling_texts(rows: TrainingData, seed: int) -> list[TextScores]:
+    """The texts that predict the target better than chance. The others would only add noise."""
+    if not rows.columns_of("text"):
+        return []
+    digest = hashlib.sha1(repr((rows.kinds, rows.task, seed)).encode(), usedforsecurity=False)
+    for array in (rows.matrix, rows.targets, rows.groups, rows.times, rows.weights):
+        digest.update(b"none" if array is None else np.ascontiguousarray(array).data)
+    lookup = _Fold(digest.digest(), [rows], seed)
+    try:
+        return _telling_texts(lookup)
+    finally:
+        lookup.rows.clear()
+
+
+@dataclass(frozen=True)
+class _Fold:
+    """Every member meets the same folds, so their texts are fitted once."""
+
+    digest: bytes
+    rows: list[TrainingData] = field(compare=False)
+    """Emptied after use, as the cache must not keep the table."""
+    seed: int
+
+
+@lru_cache(_FOLDS_TO_REMEMBER)
+def _telling_texts(fold: _Fold) -> list[TextScores]:
+    (rows,) = fold.rows
+    columns = rows.texts()
+    affordable = _MOST_WEIGHTS // (rows.task.loss.scores * len(columns))
+    most_terms = int(np.clip(affordable, _FEWEST_TERMS, _MOST_TERMS))
+    fitted = (_fit(rows, at, own, most_terms, fold.seed) for at, own in columns.items())
+    return [each for each in fitted if each]
+
+
+def _fit(
+    rows: TrainingData, length_column: int, byte_columns: range, most_terms: int, seed: int
+) -> TextScores | None:
+    texts = bytes_of(rows.matrix, byte_columns)
+    size = BYTES_PER_NUMBER * int((texts > 0).sum())
+    chosen = sample(rows.strata, len(rows) * MOST_BYTES // max(size, 1), seed)
+    learnt = texts if len(chosen) == len(rows) else texts[chosen]
+    vocabulary = Vocabulary.of(learnt, most_terms)
+    taught = rows.without_columns().take(chosen)
+    weights, unbiased, evidence = _cross_fitted(vocabulary, learnt, taught, seed)
+    if not evidence > _LEAST_EVIDENCE:
+        return None
+    scores, source = np.empty((len(rows), weights.shape[1])), Node()
+    scores[chosen] = unbiased
+    others = np.delete(np.arange(len(rows)), chosen)
+    scores[others] = Program(flatten(vocabulary.times(source, weights), [source]))(texts[others])
+    return TextScores(length_column, byte_columns, vocabulary, weights, scores)
+
+
+def _cross_fitted(
+    vocabulary: Vocabulary, texts: Matrix, rows: TrainingData, seed: int
+) -> tuple[Matrix, Matrix, float]:
+    """The weights, the scores out of fold, and by how many deviations those beat chance."""
+    importance = np.ones(len(rows)) if rows.weights is None else rows.weights / rows.weights.mean()
+    signals = np.array(rows.task.signals(rows.targets, MOST_SIGNALS)).reshape(-1, len(rows)).T
+    signals = signals - np.average(signals, 0, importance)
+    signals /= np.maximum(signals.std(axis=0), 1e-300)
+    # All the fits share each pass over the terms. The last is the one on all rows.
+    folds, count = k_folds(rows, _INNER_FOLDS, seed), signals.shape[1]
+    costs = np.zeros((len(rows), len(folds) + 1), np.float32)
+    for number, fit in enumerate([*(fold.fit for fold in folds), np.arange(len(rows))]):
+        costs[fit, number] = importance[fit] / _PENALTY
+    terms, random = vocabulary.tf_idf(texts), np.random.default_rng(seed)
+    order = np.concatenate([random.permutation(len(rows)) for _ in range(_EPOCHS)])
+    weights = np.zeros((len(vocabulary), costs.shape[1] * count), np.float32)
+    wanted = np.ascontiguousarray(signals, np.float32)
+    _ridge(terms.data, terms.indices, terms.indptr, wanted, costs, order, weights)
+    by_fit = weights.reshape(len(vocabulary), costs.shape[1], count)
+    scores = np.zeros(signals.shape)
+    for number, fold in enumerate(folds):
+        scores[fold.held] = terms[fold.held] @ by_fit[:, number]
+    return (
+        by_fit[:, -1].astype(np.float64),
+        scores,
+        _evidence(scores, signals, importance, rows.groups),
+    )
+
+
+def _evidence(
+    scores: Matrix, signals: Matrix, importance: Vector, groups: Integers | None
+) -> float:
+    centred = scores - np.average(scores, 0, importance)
+    agreement = (centred * signals).sum(axis=1) * importance
+    chance = (centred**2).sum(axis=1) * importance**2
+    if groups is not None:  # The rows of a group may all agree for one reason.
+        group_of = np.unique(groups, return_inverse=True)[1]
+        chance = np.bincount(group_of, np.sqrt(chance)) ** 2
+    return float(agreement.sum() / np.sqrt(chance.sum() + 1e-300))
+
+
+@training_kernel
+def _ridge(
+    values: Vector,
+    places: Integers,
+    starts: Integers,
+    signals: Matrix,
+    costs: Matrix,
+    order: Integers,
+    weights: Matrix,
+) -> None:
+    """Coordinate descent on the dual problem. `weights` has a column for each (fit, signal)."""
+    count, lanes = signals.shape[1], weights.shape[1]
+    duals, steps = np.zeros((len(signals), lanes), np.float32), np.empty(lanes, np.float32)
+    for row in order:
+        steps[:], length = 0, 0.0
+        for at in range(starts[row], starts[row + 1]):
+            place, value = np.uint32(places[at]), values[at]
+            length += value * value
+            for lane in range(lanes):
+                steps[lane] += value * weights[place, lane]
+        for lane in range(lanes):
+            cost, error = costs[row, lane // count], signals[row, lane % count] - steps[lane]
+            steps[lane] = (cost * error - duals[row, lane]) / (cost * length + 1)
+            duals[row, lane] += steps[lane]
+        for at in range(starts[row], starts[row + 1]):
+            place, value = np.uint32(places[at]), values[at]
+            for lane in range(lanes):
+                weights[place, lane] += value * steps[lane]

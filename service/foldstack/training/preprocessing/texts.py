@@ -1,0 +1,73 @@
+"""Ways to present a text to a learner: as a few scores, or as all its terms."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from foldstack.arrays import Matrix
+from foldstack.data.columns.base import InputKind
+from foldstack.evaluation.dataset.data import TrainingData
+from foldstack.runtime.graph import Node, merge
+from foldstack.training.preprocessing.steps import Transform, select
+from foldstack.training.preprocessing.text_scores import TextScores, bytes_of
+
+
+def as_numbers(
+    rows: TrainingData, texts: list[TextScores], source: Node, with_scores: bool
+) -> tuple[Node, TrainingData]:
+    """The rows with these texts' lengths, and scores, in the place of all their texts."""
+    kept = [at for at, kind in enumerate(rows.kinds) if kind not in ("text", "text_bytes")]
+    kept += [text.length_column for text in texts]
+    kept = kept or rows.columns_of("text")
+    kinds: list[InputKind] = [
+        "number" if rows.kinds[at] == "text" else rows.kinds[at] for at in kept
+    ]
+    nodes, blocks = [select(source, len(rows.kinds), kept)], [rows.matrix[:, kept]]
+    for text in texts if with_scores else ():
+        nodes.append(_times(text, source, len(rows.kinds), text.weights))
+        blocks.append(text.in_training)
+        kinds += ["number" for _ in text.weights.T]
+    matrix = np.ascontiguousarray(np.hstack(blocks))
+    return merge("join", nodes), replace(rows, matrix=matrix, kinds=kinds)
+
+
+@dataclass
+class WithTerms(Transform):
+    """Its features are a sparse matrix: those of the graph, and then the terms of each text."""
+
+    texts: list[TextScores]
+    table_width: int
+
+    def __call__(self, matrix: Matrix) -> Any:
+        return self.beside(super().__call__(matrix), matrix)
+
+    def beside(self, features: Matrix, matrix: Matrix) -> Any:
+        terms = [each.vocabulary.tf_idf(bytes_of(matrix, each.byte_columns)) for each in self.texts]
+        return sparse.hstack([sparse.csr_array(features), *terms], "csr", np.float64)
+
+    def after(self, source: Node) -> Node:
+        return _SparseFeatures(inputs=[super().after(source), source], transform=self)
+
+
+@dataclass(frozen=True, eq=False)
+class _SparseFeatures(Node):
+    """No graph holds so wide a value, so all that can follow it is a linear model."""
+
+    transform: WithTerms = field(kw_only=True)
+
+    def dense(self, weights: Any, bias: Any = 0.0, link: str = "identity") -> Node:
+        (features, table), texts = self.inputs, self.transform.texts
+        widths = [len(self.transform.categorical), *(len(text.vocabulary) for text in texts)]
+        own, *of_terms = np.split(weights, np.cumsum(widths)[:-1])
+        scores = [
+            _times(text, table, self.transform.table_width, each)
+            for text, each in zip(texts, of_terms, strict=True)
+        ]
+        adding = [np.eye(own.shape[1])] * len(texts)
+        return merge("join", [features, *scores]).dense(np.vstack([own, *adding]), bias, link)
+
+
+def _times(text: TextScores, table: Node, table_width: int, weights: Matrix) -> Node:
+    return text.vocabulary.times(select(table, table_width, text.byte_columns), weights)

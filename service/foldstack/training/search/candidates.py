@@ -1,0 +1,80 @@
+"""The members that a portfolio is drawn from. They differ in kind more than in tuning, since a
+stack gains from members that err on different rows."""
+
+from typing import Any
+
+from foldstack.schemas.recipes import Member
+
+LARGE_ROWS = 12_000
+
+
+def candidates(large: bool) -> list[Member]:
+    """Each task suits them to itself. It keeps a `loss` only for a target with a long tail."""
+
+    def member(algorithm: str, preprocessing: str, **params: Any) -> Member:
+        return Member(algorithm=algorithm, preprocessing=preprocessing, params=params)
+
+    def lightgbm(preprocessing: str, leaves: int, **params: Any) -> Member:
+        shared = {
+            "n_estimators": 1500 if large else 600,
+            "early_stopping": True,
+            "learning_rate": 0.06,
+            "num_leaves": leaves * (2 if large else 1),
+            "max_delta_step": 2,
+            "min_data_per_group": 20,
+            "cat_smooth": 20,
+            "reg_lambda": 1 if large else 0.2,
+            "min_child_samples": 5 if large else 3,
+            "max_bin": 1023 if large else 255,
+        }
+        return member("lightgbm", preprocessing, **shared | params)
+
+    def symmetric(preprocessing: str, **params: Any) -> Member:
+        shared = {"n_estimators": 1000, "learning_rate": 0.08, "max_bin": 200 if large else 64}
+        return member("symmetric_boosting", preprocessing, **shared | params)
+
+    def network(preprocessing: str, **params: Any) -> Member:
+        shared = {"batch_size": 256 if large else 64, "max_iter": 300}
+        return member("averaged_network", preprocessing, **shared | params)
+
+    def curved(**params: Any) -> Member:
+        return network("robust", **{"curves": 4, "scaling": 6} | params)
+
+    def kernel(preprocessing: str, **params: Any) -> Member:
+        return member("kernel_logistic", preprocessing, **params)
+
+    tail: dict[str, Any] = {"loss": "poisson"}
+    sampled: dict[str, Any] = {"colsample_bytree": 0.5, "subsample": 1 if large else 0.8}
+    random: dict[str, Any] = {"extra_trees": True, "colsample_bynode": 0.5}
+    smooth: dict[str, Any] = {"activation": "smooth_relu"}
+    strict: dict[str, Any] = {"dropout": 0.3, "weight_decay": 0.5}
+    eager: dict[str, Any] = {"dropout": 0, "learning_rate": 0.006}
+    chosen = {
+        "boosted_trees": lightgbm("native", 8, **sampled, **tail),
+        "deep_trees": lightgbm("native", 48, colsample_bytree=0.7, min_child_samples=10),
+        "paired_trees": lightgbm("engineered", 16, **random),
+        "grouped_trees": lightgbm("grouped", 12, colsample_bytree=0.4, min_child_samples=10),
+        "random_grouped_trees": lightgbm("grouped", 24, **random),
+        "symmetric_trees": symmetric("ordinal"),
+        "shallow_symmetric_trees": symmetric("ordinal", max_depth=4, learning_rate=0.12, **tail),
+        "grouped_symmetric_trees": symmetric("grouped", colsample_bytree=0.5, **tail),
+        "paired_symmetric_trees": symmetric("engineered", colsample_bytree=0.5),
+        "network": network("splines", hidden_layer_sizes=[64, 64], **strict),
+        "eager_network": network("splines", **eager),
+        "smooth_network": network("robust", scaling=10, whitening=0.4, **eager, **smooth),
+        "deep_curved_network": curved(hidden_layer_sizes=[128, 64, 64], **eager, **tail),
+        "fine_curved_network": curved(smoothness=1, weight_decay=0.01, **smooth),
+        "strict_curved_network": curved(smoothness=1.5, learning_rate=0.008, **strict, **smooth),
+        "linear": member("tuned_logistic", "splines", focus=0.5),
+    }
+    if not large:
+        chosen |= {
+            "deep_paired_trees": lightgbm("engineered", 20, min_child_samples=20, **sampled),
+            "whitened_kernel": kernel("robust", kernel="rbf", gamma=0.25, whitening=0.7),
+            "focused_kernel": kernel("quantile", focus=1, gamma=3),
+            "quantile_kernel": kernel("quantile", learn_scales=True, landmarks=600, gamma=2),
+            "forest": member(
+                "extra_trees", "ordinal", n_estimators=50, max_features=0.5, max_leaf_nodes=2000
+            ),
+        }
+    return [each.model_copy(update={"name": name}) for name, each in chosen.items()]

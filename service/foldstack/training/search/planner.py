@@ -1,0 +1,222 @@
+"""The presets that adapt: fitting members for as long as it pays and time allows."""
+
+import math
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from foldstack.errors import OutOfTime, TrainingFailed, listed
+from foldstack.schemas.base import Notice
+from foldstack.training.preprocessing.size import FoldSize
+from foldstack.training.search.agenda import LEADING_MEMBERS, Agenda, Outcome
+from foldstack.training.search.budget import cut_to_fit, estimate
+from foldstack.training.search.portfolio import portfolio
+from foldstack.training.search.pruning import blend, own_loss, seconds_to_prune
+from foldstack.training.stacking.cross_fit import CrossFitter, FittedMember
+from foldstack.training.stacking.fold_fit import MemberSpec
+from foldstack.training.stacking.recipes import StackSpec, make_member_spec
+from foldstack.training.stacking.spread import FOLDS
+
+CUT_SHORT = "cut_short"
+
+# When to stop.
+IDLE_MEMBERS_TO_STOP = 8
+_MOST_MEMBERS = 120
+_LEAST_WORTHWHILE_GAIN, _GAIN_BY_CHANCE_IN_ONE_ROW = 0.0003, 3
+_NEGLIGIBLE_LOSS = 1e-4
+_SECONDS_FOR_ANY_TABLE = 10
+_ROWS_PER_USEFUL_SECOND, _ROWS_FOR_ANY_TIME = 50, 5000
+
+# How the time that is left is shared out.
+_MEMBERS_IN_VIEW = 4
+_LEAST_SHARE, _MOST_SHARE, _MOST_SHARE_OF_THE_FIRST = 0.3, 0.9, 0.5
+_SCRAPS, _SHARE_OF_SCRAPS = 0.1, 0.7
+_SHARE_FOR_ROUNDS = 0.9  # The rest of a fit's time goes on exporting it.
+_GRACE = 0.02  # Of the whole time, before a late fit is given up.
+_MARGIN = 0.07  # The grace, and more: a fit that was given up holds its core a while.
+_SHARE_FOR_A_CUSTOM_TOP = 0.3
+_WEIGHT_THAT_MAY_BE_KEPT = 0.03
+
+# How this machine compares with the estimates.
+_ROUNDS_RUN_PER_ROUND_KEPT = 1.25
+_SHORTEST_TELLING_FIT = 0.05
+_LEAST_SLOWNESS, _MOST_SLOWNESS, _BUSY_SLOWNESS = 0.5, 20, 2
+
+
+class Planner:
+    """It fits members on the folds alone, and leaves time to refit the few that are kept."""
+
+    def __init__(
+        self,
+        spec: StackSpec,
+        fitter: CrossFitter,
+        deadline: float,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._fitter, self._clock, self._started = fitter, clock, clock()
+        rows, folds, threads = fitter.rows, fitter.folds, fitter.pool.width
+        fitted = max(len(fold.fit) for fold in folds)
+        self._size = FoldSize.of(rows, fitted, max(len(fold.held) for fold in folds), fitter.seed)
+        self.warnings: list[Notice] = []
+        members = self._available(portfolio(spec.recipe.preset or "", rows.task, self._size))
+        self._agenda = Agenda(members, varies=spec.recipe.preset == "auto")
+        self._end = deadline - _MARGIN * (deadline - clock())
+        self.seconds_to_finish = _seconds_to_finish(spec, fitter, deadline - clock(), self._size)
+        self._prunes = spec.has_the_adaptive_top(rows.task)
+        self._wave_size = max(1, threads // len(folds))
+        self._turns = math.ceil(len(folds) / threads)
+        self._refit_turns = (spec.recipe.final_fit == "refit") * len(rows) / fitted
+        self._slowness = 1.0
+        self._hurried: list[str] = []
+        self._losses: list[float] = []
+        self._shares: dict[str, float] = {}
+        self._seconds_per_fit: dict[str, float] = {}
+        self.members: list[FittedMember] = []
+
+    def run(self, progress: Callable[[float, str], None]) -> None:
+        leading = [spec.name for spec in self._agenda.portfolio[:LEADING_MEMBERS]]
+        while not self.members or (self._clock() < self._deadline and not self._has_had_enough()):
+            seconds = self._allowance()
+            if not (wave := self._next_wave(seconds)):
+                break
+            done = (self._clock() - self._started) / max(self._budget, 1e-3)
+            progress(min(done, 1), "fitting " + ", ".join(spec.name for spec in wave))
+            self._fit(wave, seconds)
+        if not self.members:
+            raise TrainingFailed("No member could be fitted. " + self.warnings[-1].message)
+        missed = self._hurried + [spec.name for spec in self._agenda.portfolio]
+        if names := [name for name in leading if name in missed]:
+            self.warnings.append(self._cut_short(names, len(leading)))
+
+    def _cut_short(self, names: list[str], total: int) -> Notice:
+        busy = " The machine was slow or busy." if self._slowness > _BUSY_SLOWNESS else ""
+        message = (
+            f"The time limit cut the search short: {len(names)} of the first {total} members were "
+            f"left out or got fewer rows or rounds ({listed(names, 4)}).{busy} A longer "
+            "`time_limit` may give a better model."
+        )
+        return Notice(code=CUT_SHORT, message=message, count=len(names))
+
+    @property
+    def _deadline(self) -> float:
+        """On a slow machine, what comes after the members takes longer too."""
+        after = self.seconds_to_finish + seconds_to_prune(self._fitter.rows, len(self.members))
+        return self._end - after * max(1, min(self._slowness, _BUSY_SLOWNESS)) - self._refitting
+
+    @property
+    def _refitting(self) -> float:
+        """The seconds that it will take for the members that are likely to be kept."""
+        kept = [
+            seconds * self._refit_turns
+            for name, seconds in self._seconds_per_fit.items()
+            if not self._prunes or self._shares.get(name, 0) > _WEIGHT_THAT_MAY_BE_KEPT
+        ]
+        threads = [0.0] * self._fitter.pool.width
+        for seconds in kept:
+            threads[threads.index(min(threads))] += seconds
+        return max(threads)
+
+    @property
+    def _budget(self) -> float:
+        return self._deadline - self._started
+
+    def _available(self, specs: list[MemberSpec]) -> list[MemberSpec]:
+        learners = [spec.learner for spec in specs]
+        reasons = {each.algorithm: why for each in learners if (why := each.why_unavailable())}
+        self.warnings += [Notice(code=f"no_{name}", message=why) for name, why in reasons.items()]
+        return [spec for spec in specs if spec.learner.algorithm not in reasons]
+
+    def _has_had_enough(self) -> bool:
+        """On few rows, what yet more members seem to gain is mostly noise."""
+        losses, rows = self._losses, len(self._fitter.rows)
+        if len(losses) < LEADING_MEMBERS:
+            return False
+        useful = max(_SECONDS_FOR_ANY_TABLE, rows / _ROWS_PER_USEFUL_SECOND)
+        if rows < _ROWS_FOR_ANY_TIME and self._clock() - self._started > useful:
+            return True
+        # Unless members are pruned, each further one slows every prediction.
+        if not self._prunes or len(losses) >= _MOST_MEMBERS or min(losses) < _NEGLIGIBLE_LOSS:
+            return True
+        idle = max(IDLE_MEMBERS_TO_STOP, len(losses) // 2)
+        worthwhile = max(_LEAST_WORTHWHILE_GAIN, _GAIN_BY_CHANCE_IN_ONE_ROW / rows)
+        return min(losses) > min(losses[:-idle], default=math.inf) * (1 - worthwhile)
+
+    def _allowance(self) -> float:
+        """Seconds for each fit of the next member. The early members get the larger shares."""
+        left = max(self._deadline - self._clock(), 0)
+        coming = self._agenda.portfolio[:_MEMBERS_IN_VIEW]
+        usual = [estimate(spec, self._size).usual for spec in coming]
+        most = _MOST_SHARE if self.members else _MOST_SHARE_OF_THE_FIRST
+        share = np.clip(self._wave_size * sum(usual[:1]) / (sum(usual) or 1), _LEAST_SHARE, most)
+        if self.members and left < _SCRAPS * self._budget:  # Of use to one member only.
+            share = _SHARE_OF_SCRAPS
+        return left / (self._turns + self._refit_turns) * share
+
+    def _next_wave(self, seconds: float) -> list[MemberSpec]:
+        wave: list[MemberSpec] = []
+        while len(wave) < self._wave_size and (spec := self._agenda.take()):
+            must = not (self.members or wave) and spec.learner.cheap_on_few_rows
+            cut = cut_to_fit(spec, self._size, seconds / self._slowness, must)
+            unhurried = cut_to_fit(spec, self._size, math.inf) or spec
+            if not cut or cut.max_rows != unhurried.max_rows:
+                self._hurried.append(spec.name)
+                if self._agenda.is_a_variation(spec):  # On fewer rows it would not beat its parent.
+                    continue
+            if cut:
+                wave.append(cut)
+        return wave
+
+    def _fit(self, wave: list[MemberSpec], seconds: float) -> None:
+        started, rows = self._clock(), self._fitter.rows
+        deadline = self._deadline + _GRACE * self._budget if self.members else math.inf
+        results = self._fitter.fit(
+            wave, seconds_per_job=_SHARE_FOR_ROUNDS * seconds, deadline=deadline
+        )
+        expected, per_fit = 0.0, (self._clock() - started) / self._turns
+        for spec, result in zip(wave, results, strict=True):
+            if isinstance(result, TrainingFailed):
+                if self.members and isinstance(result.__cause__, OutOfTime):
+                    self._hurried.append(spec.name)
+                else:
+                    self.warnings.append(Notice(code="member_dropped", message=str(result)))
+                continue
+            self.members.append(result)
+            self._seconds_per_fit[spec.name] = per_fit
+            self._agenda.record(Outcome(result.spec, own_loss(rows, result), per_fit))
+            self._weigh(result)
+            if result.ran_out_of_time:
+                self._hurried.append(spec.name)
+            cost, kept = estimate(result.spec, self._size), max(result.spec.rounds or [0])
+            rounds = _ROUNDS_RUN_PER_ROUND_KEPT * kept + cost.fewest_rounds / 2
+            expected = max(expected, cost.fixed + rounds * cost.per_round)
+        if expected > _SHORTEST_TELLING_FIT:
+            slowness = math.sqrt(self._slowness * per_fit / expected)
+            self._slowness = min(max(slowness, _LEAST_SLOWNESS), _MOST_SLOWNESS)
+
+    def _weigh(self, newest: FittedMember) -> None:
+        """Beside those that have weight, so that this stays quick however long the search is."""
+        rivals = [each for each in self.members if self._shares.get(each.spec.name)] + [newest]
+        weights, loss = blend(self._fitter.rows, rivals)
+        shares = weights / (weights.sum() or 1)
+        self._shares = {each.spec.name: own for each, own in zip(rivals, shares, strict=True)}
+        self._losses.append(loss)
+        self._agenda.weigh(self._shares)
+
+
+def _seconds_to_finish(
+    spec: StackSpec, fitter: CrossFitter, seconds: float, size: FoldSize
+) -> float:
+    """Set aside for the combiner, the spread, the report, importance, and saving the model."""
+    rows, threads = fitter.rows, fitter.pool.width
+    cells = sum(len(fold.held) for fold in fitter.folds) * rows.task.outputs
+    reporting = min(cells, 500_000) * 5e-6
+    combining_and_saving = 0.3 + cells * 1.5e-6 + rows.matrix.size * 5e-8
+    custom = 0 if spec.has_the_adaptive_top(rows.task) else _SHARE_FOR_A_CUSTOM_TOP * seconds
+    spread = 0.0
+    if member := rows.task.spread_member:
+        spread = FOLDS / threads * estimate(make_member_spec(member, rows.task), size).usual
+    served_fits = 1 if spec.recipe.final_fit == "refit" else len(fitter.folds)
+    width = rows.matrix.shape[1]
+    importance = 0.06 * served_fits + min(width, 1000) * 1e-3 + width**2 * 2e-7
+    return reporting + importance + combining_and_saving + custom + spread

@@ -1,0 +1,38 @@
+"""What `auto` and `fast` begin with, in the order that `benchmarks.portfolio` learnt."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from foldstack.schemas.recipes import Member
+from foldstack.tasks.base import Task
+from foldstack.training.preprocessing.size import FoldSize
+from foldstack.training.search.candidates import LARGE_ROWS, candidates
+from foldstack.training.stacking.fold_fit import MemberSpec
+from foldstack.training.stacking.recipes import make_member_spec
+
+ORDERS = Path(__file__).with_name("orders.json")
+_FAST = ("boosted_trees", "smooth_network", "linear")
+_MANY_SCORES = 10
+
+
+def portfolio(preset: str, task: Task, size: FoldSize) -> list[MemberSpec]:
+    large = size.rows > LARGE_ROWS
+    names = json.loads(ORDERS.read_text())[order_name(task.name, large)]
+    by_name = {member.name: member for member in candidates(large)}
+    specs = [sized(by_name[name], task, size) for name in (_FAST if preset == "fast" else names)]
+    if size.scores >= _MANY_SCORES:  # LightGBM grows a tree per class in every round.
+        first = next(each for each in specs if each.learner.algorithm == "averaged_network")
+        specs.sort(key=lambda each: (each.learner.algorithm == "lightgbm", each is not first))
+    if size.terms:
+        specs.sort(key=lambda each: not each.learner.takes_sparse)
+    return specs
+
+
+def order_name(task: str, large: bool) -> str:
+    return f"{task}, {'large' if large else 'small'}"
+
+
+def sized(member: Member, task: Task, size: FoldSize) -> MemberSpec:
+    spec = make_member_spec(task.suited_member(member), task)
+    return replace(spec, learner=spec.learner.sized_for(size.rows, size.scores))

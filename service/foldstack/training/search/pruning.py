@@ -1,0 +1,122 @@
+"""Which members earn their place in a stack."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from foldstack.arrays import Integers, Matrix, Vector
+from foldstack.evaluation.dataset.data import TrainingData, sample
+from foldstack.training.learners import LEARNERS, FitInput, Learner
+from foldstack.training.learners.base import FittedModel
+from foldstack.training.learners.fitting import suited
+from foldstack.training.search.latency import milliseconds_per_row
+from foldstack.training.stacking.cross_fit import CrossFitter, FittedMember
+from foldstack.training.stacking.recipes import StackSpec
+from foldstack.training.stacking.upper_layers import UpperLayers, fit_upper_layers, upper_folds
+from foldstack.training.validation.folds import Fold
+
+# A member with less weight than this changes the answers too little to pay for its latency.
+_LEAST_SHARE = 0.07
+_SHARE_PER_MILLISECOND = 0.6
+_MANY_MEMBERS = 12
+_SECONDS_PER_CELL = 5e-7
+_MOST_CELLS = 60_000
+_FEWEST_ROWS = 2000
+
+
+def blend(rows: TrainingData, members: list[FittedMember]) -> tuple[Vector, float]:
+    """The members' weights under the task's combiner, and its loss on the rows that it saw."""
+    combined = _side_by_side(rows, members, _sampled(rows, _scored(members)))
+    model = weighed(combined)
+    assert model.member_weights is not None
+    return model.member_weights, combined.loss_of(model.predict(combined.matrix))
+
+
+def own_loss(rows: TrainingData, member: FittedMember) -> float:
+    alone = _side_by_side(rows, [member], _sampled(rows, _scored([member])))
+    return alone.loss_of(alone.matrix)
+
+
+def seconds_to_prune(rows: TrainingData, members: int) -> float:
+    return members * min(len(rows), _most_rows(rows)) * rows.task.outputs * _SECONDS_PER_CELL
+
+
+def fit_pruned(
+    spec: StackSpec, fitter: CrossFitter, members: list[FittedMember]
+) -> tuple[list[FittedMember], UpperLayers]:
+    """The members that carry their share, and the upper layers over those alone.
+
+    Pruning looks at the labels. So the stack's outputs for a fold's rows come from members that
+    were pruned, and weighed, without those rows.
+    """
+    rows = fitter.rows
+    if not spec.has_the_adaptive_top(rows.task):
+        members = fitter.refitted(members)
+        return members, fit_upper_layers(spec, fitter, members)
+    scored, copies = _scored(members), len(fitter.folds) if fitter.refit else 1
+    latencies = np.array([milliseconds_per_row(each.graph) / copies for each in members])
+    prices = np.maximum(_LEAST_SHARE, _SHARE_PER_MILLISECOND * latencies)
+    kept = fitter.refitted(_pruned(rows, members, prices, scored))
+    upper = fit_upper_layers(spec, fitter, kept)
+
+    def held_outputs(fold: Fold, rows: TrainingData) -> Matrix:
+        fit, held = scored[fold.fit], scored[fold.held]
+        own = _pruned(rows, members, prices, fit)
+        model = weighed(_side_by_side(rows, own, fit), spec.combiner.learner)
+        return model.predict(_side_by_side(rows, own, held).matrix)
+
+    if spec.recipe.member_output == "labels":  # The combiner then weighs what pruning did not see.
+        return kept, upper
+    folds = upper_folds(spec, rows.without_columns().take(scored), fitter.seed)
+    futures = [fitter.pool.submit_here(partial(held_outputs, fold), rows) for fold in folds]
+    outputs = np.empty((len(rows), rows.task.outputs))
+    for fold, future in zip(folds, futures, strict=True):
+        outputs[scored[fold.held]] = future.result()
+    return kept, replace(upper, outputs=outputs[upper.scored])
+
+
+def _pruned(
+    rows: TrainingData, members: list[FittedMember], prices: Vector, chosen: Integers
+) -> list[FittedMember]:
+    """Drop the lightest and weigh again, until each one left has the share that is its price."""
+    kept, chosen = np.arange(len(members)), _sampled(rows, chosen)
+    while len(kept) > 1:
+        combined = _side_by_side(rows, [members[at] for at in kept], chosen)
+        weights = weighed(combined).member_weights
+        assert weights is not None
+        worth = weights / (weights.sum() or 1) / prices[kept]
+        # The last two stay while both count at all: one member alone has no second opinion.
+        if worth.min() > (1 if len(kept) > 2 else 0):
+            break
+        lightest = np.quantile(worth, 1 / 4 if len(kept) > _MANY_MEMBERS else 0)
+        kept = kept[worth > lightest] if worth.max() > lightest else kept[:1]
+    return [members[at] for at in kept]
+
+
+def weighed(combined: TrainingData, combiner: Learner | None = None) -> FittedModel:
+    """Of rows whose columns are members' outputs. By default with the task's own combiner."""
+    usual = combined.task.adaptive_combiner
+    combiner = combiner or LEARNERS[usual.algorithm](**usual.params)
+    members = combined.matrix.shape[1] // combined.task.outputs
+    combiner, combined, _ = suited(combiner, combined, 0)
+    return combiner.fit(FitInput(combined, np.zeros(0, bool), 0, member_count=members))
+
+
+def _scored(members: list[FittedMember]) -> Integers:
+    return np.flatnonzero(~np.isnan(members[0].out_of_fold[:, 0]))
+
+
+def _sampled(rows: TrainingData, chosen: Integers) -> Integers:
+    return chosen[sample(rows.strata[chosen], _most_rows(rows), 0)]
+
+
+def _most_rows(rows: TrainingData) -> int:
+    return max(_FEWEST_ROWS, _MOST_CELLS // rows.task.outputs)
+
+
+def _side_by_side(
+    rows: TrainingData, members: list[FittedMember], chosen: Integers
+) -> TrainingData:
+    outputs = np.hstack([member.out_of_fold[chosen] for member in members])
+    return replace(rows.without_columns().take(chosen), matrix=outputs)

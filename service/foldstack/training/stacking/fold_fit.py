@@ -1,0 +1,144 @@
+"""One job: fitting one learner, with its preprocessing, on one fold."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from foldstack.arrays import Integers, Matrix, Vector
+from foldstack.errors import TrainingFailed
+from foldstack.evaluation.dataset.data import TrainingData, sample
+from foldstack.model.canary import TOLERANCE, discrepancy
+from foldstack.runtime.graph import Graph, Node, Program, flatten
+from foldstack.tasks.base import Task
+from foldstack.training.learners import FitInput, Learner
+from foldstack.training.learners.base import FittedModel, StagedModel, spread, spread_values
+from foldstack.training.learners.fitting import suited
+from foldstack.training.preprocessing import fit_preprocessing
+from foldstack.training.preprocessing.steps import Transform
+from foldstack.training.validation.folds import Fold
+
+_MOST_VALIDATION_ROWS = 30_000
+_GOOD_ENOUGH = 1.001
+
+
+@dataclass(frozen=True)
+class MemberSpec:
+    """A member or combiner of a recipe, validated and with its defaults filled in."""
+
+    name: str
+    learner: Learner
+    preprocessing: str
+    base: Learner | None = None
+    max_rows: int | None = None
+    rounds: list[int] | None = None
+    member_count: int = 0
+
+
+@dataclass
+class FoldFit:
+    """What is left of a fitted model once it is exported."""
+
+    graph: Graph
+    held_outputs: Matrix
+    canary_outputs: Matrix
+    """From the original model."""
+    member_weights: Vector | None
+
+    def export_at(
+        self, rounds: int, held: Integers, canary: Matrix, rows: TrainingData
+    ) -> "FoldFit":
+        return self
+
+
+@dataclass
+class PendingFit:
+    """A fitted model that is not yet exported, because its rounds may still be cut back."""
+
+    model: FittedModel
+    transform: Transform
+    places: Integers
+    """Of its outputs among the task's."""
+
+    def export(self, rows: TrainingData, held: Integers, canary: Matrix) -> FoldFit:
+        source, outputs = Node(), rows.task.outputs
+        output = self.model.export(self.transform.after(source))
+        graph = flatten(spread(output, self.places, outputs), [source])
+        original = spread_values(self.model.predict(self.transform(canary)), self.places, outputs)
+        program = Program(graph)
+        if not (error := discrepancy(program(canary), original)) <= TOLERANCE:
+            raise TrainingFailed(f"its export differs from the estimator by {error:.2g}")
+        held_outputs = program.in_blocks(rows.matrix[held])
+        return FoldFit(graph, held_outputs, original, self.model.member_weights)
+
+    def export_at(self, rounds: int, held: Integers, canary: Matrix, rows: TrainingData) -> FoldFit:
+        self.staged.rewind(rounds)
+        return self.export(rows, held, canary)
+
+    @property
+    def staged(self) -> StagedModel:
+        assert isinstance(self.model, StagedModel)
+        return self.model
+
+
+def pooled_rounds(fits: Sequence[FoldFit | PendingFit]) -> list[int]:
+    """For each fold, its nearest to the round that does best over all of them.
+
+    Were each fold stopped at its own best round, its held-out rows would have helped to fit it, and
+    the combiner would trust the member too much.
+    """
+    curves = [fit.staged.history.losses if isinstance(fit, PendingFit) else {1: 0} for fit in fits]
+    candidates = sorted(set().union(*curves))
+    totals = sum(np.interp(candidates, list(curve), list(curve.values())) for curve in curves)
+    # The last sliver of gain takes many rounds, and each costs time in every prediction.
+    best = candidates[int(np.argmax(totals <= np.min(totals) * _GOOD_ENOUGH))]
+    return [max([min(curve), *(at for at in curve if at <= best)]) for curve in curves]
+
+
+@dataclass(frozen=True)
+class FoldJob:
+    spec: MemberSpec
+    fold: Fold
+    canary: Matrix
+    seed: int
+    rounds: int | None = None
+    seconds: float = math.inf
+    """After this long, a learner that stops early keeps what it has."""
+
+    def __call__(self, rows: TrainingData) -> FoldFit | PendingFit:
+        deadline = time.monotonic() + self.seconds
+        spec, (fit, held) = self.spec, self.fold
+        seen = rows.take(
+            fit[sample(rows.strata[fit], spec.max_rows, self.seed + int(held[:1].sum()))]
+        )
+        learner, seen, places = suited(spec.learner, seen, self.seed)
+        transform, features = fit_preprocessing(
+            spec.preprocessing, seen, self.seed, learner.takes_sparse
+        )
+        given = FitInput(
+            replace(seen, matrix=features),
+            transform.categorical,
+            self.seed,
+            spec.base,
+            spec.member_count,
+            rounds=self.rounds,
+            deadline=deadline,
+        )
+        del seen
+        if learner.stops_early and self.rounds is None:
+            validation = self._validation(rows, given.rows.task, transform)
+            given = replace(given, validation=validation, rounds=None if validation else 1)
+        pending = PendingFit(learner.fit(given), transform, places)
+        return pending if given.validation else pending.export(rows, held, self.canary)
+
+    def _validation(
+        self, rows: TrainingData, narrowed: Task, transform: Transform
+    ) -> TrainingData | None:
+        """The held rows whose targets the fit can have learnt."""
+        targets, learnable = narrowed.translate(rows.targets, rows.task)
+        held = self.fold.held[learnable[self.fold.held]]
+        held = held[sample(rows.strata[held], _MOST_VALIDATION_ROWS, self.seed)]
+        chosen = replace(rows, targets=targets, task=narrowed).take(held)
+        return replace(chosen, matrix=transform(chosen.matrix)) if len(held) else None

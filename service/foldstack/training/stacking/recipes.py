@@ -1,0 +1,181 @@
+"""Checking a recipe against its preset and the learners, and writing a fitted one back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from foldstack.errors import InvalidInput, quoted, suggest
+from foldstack.schemas.base import validated
+from foldstack.schemas.jobs import LearningRequest, TrainRequest
+from foldstack.schemas.recipes import Estimator, Layer, Member, Recipe
+from foldstack.tasks.base import Task
+from foldstack.training.learners import LEARNERS, Learner, learner_for
+from foldstack.training.stacking.fold_fit import MemberSpec
+from foldstack.training.stacking.presets import DEFAULT_TIME_LIMIT, DEFAULTS, PRESETS
+
+VOTE = "vote"
+_GRACE_SECONDS = 20
+_CELLS_PER_SECOND_OF_GRACE = 50_000
+
+
+@dataclass(frozen=True)
+class StackSpec:
+    """A valid recipe. `members` is None where the preset picks them as time allows."""
+
+    recipe: Recipe
+    members: list[MemberSpec] | None
+    layers: list[list[MemberSpec]]
+    combiner: MemberSpec
+
+    def has_the_adaptive_top(self, task: Task) -> bool:
+        """Whether the members go straight into the combiner that the search weighs them with."""
+        usual = task.adaptive_combiner.algorithm
+        return not self.layers and self.combiner.learner.algorithm == usual
+
+    def resolved(
+        self, members: list[MemberSpec], layers: list[list[MemberSpec]], combiner: MemberSpec
+    ) -> Recipe:
+        return self.recipe.model_copy(
+            update={
+                "members": [_describe(spec) for spec in members],
+                "layers": [Layer(members=[_describe(spec) for spec in each]) for each in layers],
+                "combiner": _as_estimator(combiner.learner),
+            }
+        )
+
+
+def overlay(base: Recipe, changes: Recipe) -> Recipe:
+    return base.model_copy(update={name: value for name, value in changes if value is not None})
+
+
+def make_stack_spec(
+    recipe: Recipe, max_members: int, task: Task | None = None, at: str = "/recipe"
+) -> StackSpec:
+    """Before the table is read there is no task, and all else can be checked."""
+    preset = recipe.preset if recipe.preset is not None or recipe.members else "auto"
+    if preset is not None and preset not in PRESETS:
+        message = f"Unknown preset {quoted(preset)}. {suggest(preset, PRESETS, cutoff=0.6)}"
+        raise InvalidInput.at(f"{at}/preset", message)
+    usual = PRESETS[preset].recipe if preset else DEFAULTS
+    recipe = overlay(task.suited_preset(usual) if task else usual, recipe)
+    if task and recipe.member_output == "labels" and task.outputs == 1:
+        raise InvalidInput.at(f"{at}/member_output", "Only members of a classifier give `labels`.")
+    assert recipe.combiner is not None
+
+    taken = {VOTE}
+    members = _member_specs(recipe.members or [], f"{at}/members", taken, max_members, task)
+    layers = [
+        _member_specs(layer.members, f"{at}/layers/{number}/members", taken, max_members, task)
+        for number, layer in enumerate(recipe.layers or [])
+    ]
+    combiner = _member_spec(Member(**dict(recipe.combiner)), "combiner", f"{at}/combiner", task)
+    return StackSpec(recipe, members or None, layers, replace(combiner, name="combiner"))
+
+
+def make_member_spec(member: Member, task: Task) -> MemberSpec:
+    return _member_spec(member, "member", "", task)
+
+
+def _member_specs(
+    members: list[Member], at: str, taken: set[str], most: int, task: Task | None
+) -> list[MemberSpec]:
+    specs = []
+    chosen_names = {member.name for member in members}
+    for number, member in enumerate(members):
+        spec = _member_spec(member, "member", f"{at}/{number}", task)
+        copy = 1
+        while member.name is None and (spec.name in taken or spec.name in chosen_names):
+            copy += 1
+            spec = replace(spec, name=f"{member.algorithm}_{copy}")
+        for each in _expanded(spec, f"{at}/{number}") if member.expand else [spec]:
+            if each.name in taken:
+                message = f"The name {quoted(each.name)} is taken. Give each member its own."
+                raise InvalidInput.at(f"{at}/{number}/name", message)
+            taken.add(each.name)
+            specs.append(each)
+        if len(taken) - 1 > most:
+            raise InvalidInput.at(
+                at, f"A stack has at most {most} members (FOLDSTACK_MAX_MEMBERS)."
+            )
+    return specs
+
+
+def _expanded(spec: MemberSpec, at: str) -> list[MemberSpec]:
+    if (parts := spec.learner.expanded()) is None:
+        raise InvalidInput.at(f"{at}/expand", "Only random_forest and extra_trees can `expand`.")
+    return [
+        replace(spec, name=f"{spec.name[:58]}_{number}", learner=part)
+        for number, part in enumerate(parts, 1)
+    ]
+
+
+def _member_spec(member: Member, role: str, at: str, task: Task | None) -> MemberSpec:
+    learner = _learner(member, role, at, task)
+    base = None
+    if learner.default_base:
+        wrapped = member.base or Estimator(**learner.default_base)
+        base = _learner(wrapped, learner.base_role, f"{at}/base", task)
+        if base.default_base:
+            raise InvalidInput.at(f"{at}/base", "A `base` cannot itself wrap another learner.")
+    elif member.base:
+        raise InvalidInput.at(f"{at}/base", "Only bagging and adaboost take a `base`.")
+    if member.rounds and not learner.stops_early:
+        raise InvalidInput.at(f"{at}/rounds", "`rounds` is for a member with `early_stopping`.")
+
+    suitable = learner.suitable_preprocessing(base)
+    preprocessing = member.preprocessing or (base or learner).preprocessing
+    if preprocessing not in suitable:
+        raise InvalidInput.at(
+            f"{at}/preprocessing",
+            f"{member.algorithm} cannot take the preprocessing {quoted(preprocessing)}. "
+            + suggest(preprocessing, suitable),
+        )
+    name = member.name or member.algorithm
+    return MemberSpec(name, learner, preprocessing, base, member.max_rows, member.rounds)
+
+
+def _learner(estimator: Estimator, role: str, at: str, task: Task | None) -> Learner:
+    name = estimator.algorithm
+    kinds = {each: learner_for(each, task.name) for each in LEARNERS} if task else LEARNERS
+    suitable = {each: kind for each, kind in kinds.items() if kind and role in kind.roles}
+    if name not in suitable:
+        if name not in LEARNERS:
+            problem = f"Unknown algorithm {quoted(name)}"
+        elif task and not kinds[name]:
+            problem = f"{name} is not for {task.name}, which is the `task`"
+        else:
+            problem = f"{name} cannot be a {role}"
+        raise InvalidInput.at(f"{at}/algorithm", f"{problem}. {suggest(name, suitable)}")
+    learner = validated(suitable[name], estimator.params, f"{at}/params")
+    if task:
+        task.with_loss(learner.own_loss)
+    return learner
+
+
+def _as_estimator(learner: Learner) -> Estimator:
+    return Estimator(algorithm=learner.algorithm, params=learner.model_dump())
+
+
+def _describe(spec: MemberSpec) -> Member:
+    fields: dict[str, Any] = dict(_as_estimator(spec.learner))
+    return Member(
+        **fields,
+        name=spec.name,
+        preprocessing=spec.preprocessing,
+        base=spec.base and _as_estimator(spec.base),
+        max_rows=spec.max_rows,
+        rounds=spec.rounds,
+    )
+
+
+def hard_limit(request: LearningRequest, specs: Sequence[StackSpec], cells: int) -> float | None:
+    """When the work is stopped, if the request tells how long it can take."""
+    if any(spec.members is not None for spec in specs):
+        return request.time_limit
+    if not isinstance(request, TrainRequest) or request.from_model:
+        return None
+    if specs[0].layers or (request.recipe and request.recipe.combiner):
+        return None  # Only the members adapt to the time.
+    # It keeps its own deadline, so this only ends one that hangs.
+    seconds = request.time_limit or DEFAULT_TIME_LIMIT
+    return 2 * seconds + _GRACE_SECONDS + cells // _CELLS_PER_SECOND_OF_GRACE

@@ -1,0 +1,1 @@
+"""Splitting rows into folds, and what the labels show about the columns."""

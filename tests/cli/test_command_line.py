@@ -1,0 +1,244 @@
+import json
+import shlex
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+from typer.main import get_command
+from typer.testing import CliRunner
+
+from foldstack.cli import app
+from tests.support.samples import QUICK, as_rows, flats, mixed
+from tests.support.server import FOLDSTACK, Server, environment, free_port
+
+FRAME = mixed(150)
+
+
+@pytest.fixture
+def foldstack(server, tmp_path):
+    FRAME.to_csv(tmp_path / "table.csv", index=False)
+
+    def run(*arguments):
+        env = environment(url=server.url)
+        return subprocess.run(
+            [*FOLDSTACK, *arguments], cwd=tmp_path, env=env, capture_output=True, text=True
+        )
+
+    return run
+
+
+def test_the_main_job_for_people_and_for_scripts(foldstack, server, tmp_path):
+    trained = foldstack(
+        "train", "table.csv", "--target", "y", "--name", "typed", "--preset", "fast"
+    )
+    assert "Trained typed:1 on 150 rows" in trained.stdout, trained.stderr
+    assert "typed:1" in foldstack("models").stdout
+    assert [model["id"] for model in json.loads(foldstack("models", "typed", "--json").stdout)] == [
+        "typed:1"
+    ]
+
+    scoring = "predict", "table.csv", "--model", "typed"
+    answers = json.loads(foldstack(*scoring, "--json", "--keep", "colour").stdout)["predictions"]
+    assert [list(each["probabilities"].values()) for each in answers] == server.probabilities(
+        "typed", as_rows(FRAME)
+    )
+    assert answers[0]["kept"] == {"colour": FRAME.colour[0]}
+    assert "scored 150 rows" in foldstack(*scoring).stdout
+    foldstack(*scoring, "--output", "scored.csv")
+    assert len((tmp_path / "scored.csv").read_text().splitlines()) == 151
+    assert "would overwrite" in foldstack(*scoring, "--output", tmp_path / "table.csv").stderr
+    assert (tmp_path / "table.csv").read_text() == FRAME.to_csv(index=False)
+
+    evaluated = foldstack("evaluate", "table.csv", "--model", "typed", "--read", "delimiter=,")
+    assert "typed:1/vote" in evaluated.stdout
+    assert "training data" in evaluated.stderr
+
+    assert "typed-1.foldstack" in foldstack("export", "typed").stdout
+    assert "as typed:2" in foldstack("import", "typed-1.foldstack").stdout
+    copy = json.loads(foldstack("import", "typed-1.foldstack", "--name", "copy", "--json").stdout)
+    rows = as_rows(FRAME)
+    assert server.probabilities(copy["id"], rows) == server.probabilities("typed:1", rows)
+
+
+def test_decisions_weights_segments_and_retraining(foldstack, tmp_path):
+    for seed in (1, 2, 3):
+        mixed(120, seed=seed).assign(w=seed).to_csv(tmp_path / f"{seed}.csv", index=False)
+    first = "train 1.csv 2.csv --target y --name monthly --preset fast --weight-column w"
+    assert "monthly:1 on 240 rows" in foldstack(*first.split()).stdout
+    costs = "--decision false_positive_cost=1 --decision false_negative_cost=4"
+    assert "Threshold" in foldstack(*f"train --from-model monthly {costs}".split()).stdout
+    refit = "train 3.csv --from-model monthly --refit --description March --json"
+    model = json.loads(foldstack(*refit.split()).stdout)
+    assert (model["id"], model["row_count"], model["description"]) == ("monthly:3", 360, "March")
+    assert model["decision"] == {"false_positive_cost": 1, "false_negative_cost": 4}
+    assert (
+        "colour: red"
+        in foldstack(*["evaluate", "table.csv", "--model", "monthly", "--by", "colour"]).stdout
+    )
+    foldstack("out-of-fold", "monthly")
+    assert len((tmp_path / "monthly-3-out-of-fold.csv").read_text().splitlines()) == 361
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("train table.csv --target color", "Did you mean 'colour'"),
+        ("train absent.csv --target y", "absent.csv: No such file"),
+        ("predict table.csv --model absent", "no model named"),
+        ("evaluate table.csv --read sheet", "OPTION=VALUE"),
+        ("import table.csv", "not a .foldstack file"),
+        ("models --url 127.0.0.1:{port}", "Nothing answers"),
+        ("serve --host 0.0.0.0", "FOLDSTACK_API_KEYS"),
+        ("copy --to-store elsewhere", "no store in"),
+    ],
+)
+def test_a_failure_is_one_line_and_a_non_zero_exit(foldstack, arguments, cause):
+    result = foldstack(*arguments.format(port=free_port()).split())
+    assert (result.returncode, result.stdout, len(result.stderr.splitlines())) == (1, "", 1)
+    assert cause in result.stderr
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, foldstack.cli; print({'numpy', 'pydantic', 'httpx'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"set()"
+
+
+@pytest.mark.parametrize(
+    ("module", "extra", "setting"),
+    [
+        ("psycopg", "postgres", {"database_url": "postgresql://127.0.0.1:1/none"}),
+        ("s3fs", "s3", {"artifact_url": "s3://bucket"}),
+        ("distributed", "dask", {"dask_scheduler": "tcp://127.0.0.1:1"}),
+    ],
+)
+def test_a_missing_extra_gives_one_line_that_says_what_to_install(module, extra, setting, tmp_path):
+    script = f"import sys; sys.modules[{module!r}] = None; from foldstack.cli import main; main()"
+    env = environment(store=tmp_path, **setting)
+    result = subprocess.run(
+        [sys.executable, "-c", script, "worker"],
+        env=env,
+        capture_output=True,
+        text=True,
+        timeout=60,
+    )
+    assert (result.returncode, len(result.stderr.splitlines())) == (1, 1)
+    assert f"pip install '.[{extra}]'" in result.stderr
+
+
+def test_an_amount_with_its_interval(foldstack, server, tmp_path):
+    (frame := flats(200)).to_csv(tmp_path / "flats.csv", index=False)
+    options = ["--name", "floors", "--task", "regression", "--preset", "fast"]
+    assert "rmse" in foldstack("train", "flats.csv", "--target", "floor", *options).stdout.lower()
+    scored = foldstack("predict", "flats.csv", "--model", "floors", "--coverage", "0.5", "--json")
+    expected = server.predict("floors", as_rows(frame), coverage=0.5)["predictions"]
+    for end in ("low", "value", "high"):
+        answers = [each[end] for each in json.loads(scored.stdout)["predictions"]]
+        assert answers == pytest.approx([each[end] for each in expected])
+
+
+def runner(server, folder, monkeypatch):
+    """In this process, which is far quicker. It gives what --json prints, unless told not to."""
+    monkeypatch.chdir(folder)
+
+    def run(line, as_json=True):
+        arguments = [*shlex.split(line), "--url", server.url, *["--json"] * as_json]
+        result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return json.loads(result.stdout) if as_json else result.stdout
+
+    return run
+
+
+@pytest.mark.slow
+def test_every_route_has_a_command(tmp_path, monkeypatch):
+    FRAME.assign(id=FRAME.index).to_csv(tmp_path / "t.csv", index=False)
+    quick, row = shlex.quote(json.dumps({"recipe": QUICK})), """--row '{"a": 1, "b": 2}'"""
+    with Server(tmp_path / "store") as server:
+        run = runner(server, tmp_path, monkeypatch)
+        dataset = run("upload t.csv")["id"]
+        options = f"--target y --name m --metric f1 --ignore town --config {quick}"
+        first = run(f"train --dataset {dataset} {options}")
+        assert run("""train --config '{"from_model": "m:1"}'""")["id"] == "m:2"
+        brief = {"candidates": [{"name": "q", "recipe": QUICK}], "folds": 2, "baselines": []}
+        compared = run(f"compare t.csv --target y --config {shlex.quote(json.dumps(brief))}")
+        job = run("jobs --model m --status succeeded")[-1]
+        assert run(f"retry {job['id']}")["id"] == "m:3"
+        queued = server.submit(FRAME).json()
+        assert run(f"cancel {queued['id']}")["status"] == "cancelled"
+        for line, expected in {
+            f"job {job['id']}": "m:1",
+            "jobs": "(a comparison)",
+            "models": "F1 0.",
+            "model m": "Importance",
+            "model m --openapi": '"openapi"',
+            "alias m:1 live": "m@live now answers with m:1",
+            "alias m:2 live --reason newer": "m:2",
+            "rollback m@live": "m@live now answers with m:1",
+            "history m": "newer",
+            f"predict --model m {row}": "probability_c1",
+            f"explain --model m {row}": "is usual",
+            "predict t.csv --model m@live --id-column id --reasons 2": "reasons",
+            "labels m t.csv": "150 labels matched",
+            "monitor m@live": "150 with a label",
+            "collect m": "has 150 rows",
+            "erase m --id 3": "Erased 1 row.",
+            f"evaluate --dataset {dataset} --model m": "F1",
+            "export m": "m-3.foldstack",
+            "import m-3.foldstack": "as m:4",
+            "out-of-fold m:1": "m-1-out-of-fold.csv",
+            "datasets": "t.csv",
+            f"dataset {dataset} --output back.csv": "has 150 rows",
+            "reports --model m": "t.csv",
+            f"report {first['report_id']} --output report.html": "m:1/vote",
+            "delete alias m@live": "Deleted",
+            "delete model m:4": "Deleted",
+            f"delete report {compared['id']}": "Deleted",
+            f"delete job {job['id']}": "Deleted",
+            f"delete dataset {dataset}": "Deleted",
+            "presets": "nair2022",
+            "algorithms": "lightgbm",
+            "health": "is ready",
+            "metrics": "foldstack_jobs",
+        }.items():
+            assert expected in run(line, as_json=False), line
+        assert server.delete(f"/reports/{first['report_id']}").status_code == 409
+        samples = [
+            s
+            for f in text_string_to_metric_families(server.get("/metrics").text)
+            for s in f.samples
+        ]
+        used = {
+            (s.labels["method"].lower(), s.labels["route"])
+            for s in samples
+            if s.labels.get("status", "")[:1] == "2"
+        }
+        paths = server.get("/openapi.json").json()["paths"]
+    assert {(method, path) for path, methods in paths.items() for method in methods} <= used
+    pd.testing.assert_frame_equal(pd.read_csv("back.csv"), pd.read_csv("t.csv"))
+
+
+def test_each_command_has_an_example_that_parses():
+    for name, command in get_command(app).commands.items():
+        shown = CliRunner().invoke(app, [name, "--help"]).stdout
+        program, own, *arguments = shlex.split(shown.partition("Example:")[2])
+        assert (program, own) == ("foldstack", name)
+        command.make_context(name, arguments)
+        assert "--json" in shown or name in ("serve", "worker", "copy")
+
+
+def test_the_outputs_ending_sets_its_format_and_warnings_come_as_a_list(
+    server, model, tmp_path, monkeypatch
+):
+    run = runner(server, tmp_path, monkeypatch)
+    odd = FRAME[:3].assign(colour=["it's. 'x' in 'y'", "red", "red"], a=["one", "1%", "2%"])
+    odd.to_csv("odd.csv", index=False)
+    reply = run("predict odd.csv --model mixed --output o.parquet")
+    assert list(pd.read_parquet("o.parquet").label) == [
+        each["label"] for each in reply["predictions"]
+    ]
+    assert [len(each["warning_list"]) for each in reply["predictions"]] == [2, 0, 0]
+    (of_the_file,), first = reply["warnings"], reply["predictions"][0]
+    assert "has percentages" in of_the_file
+    assert first["warnings"] == " ".join([of_the_file, *first["warning_list"]])

@@ -1,0 +1,64 @@
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.browsing import PHONE_AND_DESKTOP
+from tests.support.samples import QUICK, customers, flats
+from tests.support.server import Server
+from tests.support.tools import program
+
+OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
+expect.set_options(timeout=30_000)
+
+
+# By module, as Playwright's event loop would otherwise run on under other tests.
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program("chromium"), args=OFFLINE)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("store")) as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser, server):
+    """Any script error, request to another host, or markup that got through fails the test."""
+    context = browser.new_context(
+        base_url=server.url,
+        locale="en-US",
+        timezone_id="UTC",
+        viewport={"width": PHONE_AND_DESKTOP[-1], "height": 800},
+    )
+    page, faults = context.new_page(), []
+    page.on("pageerror", faults.append)
+    page.on("request", lambda sent: "//127.0.0.1:" in sent.url or faults.append(sent.url))
+    page.on("request", lambda sent: sent.url.endswith("/x") and faults.append(sent.url))
+    page.on("dialog", lambda dialog: dialog.accept())
+    yield page
+    page.unroute_all(behavior="ignoreErrors")
+    context.close()
+    assert faults == []
+
+
+@pytest.fixture(scope="module")
+def churn(server):
+    return server.train(customers(600), "churned", name="churn", recipe=QUICK)
+
+
+@pytest.fixture(scope="module")
+def rent(server):
+    return server.train(flats(400), "rent", name="rent", recipe={"preset": "fast"}, time_limit=10)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(frame, name="table.csv", **options):
+        frame.to_csv(tmp_path / name, index=False, **options)
+        return tmp_path / name
+
+    return save
