@@ -18,7 +18,7 @@ from benchmarks.tables import load_tables
 from foldstack.evaluation.monitoring.drift import measure
 from foldstack.model import histograms
 from foldstack.model.explanations import Explainer
-from foldstack.model.training_sample import DOUBT
+from foldstack.model.training_sample import CONFIDENCE
 from tests.support.samples import QUICK, as_rows
 from tests.support.server import Server, as_file
 
@@ -122,11 +122,13 @@ def _alarms(columns, seed, periods):
     )
 
     def bins_of(rows):
-        values = predictor.signals.of(rows, predictor.stack.score(rows).outputs)
-        return histograms.bins_of(values, predictor.sample.cuts, predictor.signals.kinds)[:DOUBT]
+        values = predictor.monitored.of(rows, predictor.stack.score(rows).outputs)
+        return histograms.bins_of(values, predictor.sample.cuts, predictor.monitored.kinds)[
+            :CONFIDENCE
+        ]
 
     def drifted(counts):
-        return measure(predictor.sample.counts[:DOUBT], counts)[1]
+        return measure(predictor.sample.counts[:CONFIDENCE], counts)[1]
 
     bins = bins_of(matrix)
     shares = histograms.counted(bins) / len(matrix)

@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 from foldstack.evaluation.entries import Answers
-from foldstack.evaluation.report import StackAnswers, judge
+from foldstack.evaluation.report import StackAnswers, evaluate_stacks
 from foldstack.schemas.jobs import CompareRequest
 from foldstack.settings import Limits
 from foldstack.tasks.classification.truth import ClassTruth
@@ -99,7 +99,7 @@ def test_a_gap_is_a_tie_or_has_enough_digits(gap, words):
         own = Answers(np.abs(np.eye(2)[labels] - 1 + confidence), labels)
         return StackAnswers(name, own, {"m": own}, own, {"m": 1}, "m")
 
-    findings = judge(
+    findings = evaluate_stacks(
         ClassTruth(labels, ["x", "y"], 1), [stack("a", 0.8 + gap), stack("b", 0.8)], "log_loss"
     )
     assert words in findings.summary

@@ -9,7 +9,7 @@ from sklearn.calibration import calibration_curve
 from foldstack.evaluation import paired
 from foldstack.evaluation.entries import Answers
 from foldstack.evaluation.intervals import interval_of
-from foldstack.evaluation.report import StackAnswers, judge
+from foldstack.evaluation.report import StackAnswers, evaluate_stacks
 from foldstack.schemas.reports import HEADLINE_METRICS, Comparison
 from foldstack.tasks.classification.curves import curves
 from foldstack.tasks.classification.truth import ClassTruth
@@ -194,7 +194,7 @@ def test_a_whole_report_seldom_finds_a_false_winner_and_does_find_a_real_one():
             answers("a", noisy(random, labels, 2, skill)),
             answers("b", noisy(random, labels, 2)),
         ]
-        findings = judge(ClassTruth(labels, ["x", "y"], 1), stacks, "log_loss")
+        findings = evaluate_stacks(ClassTruth(labels, ["x", "y"], 1), stacks, "log_loss")
         return any(each.significant for each in findings.comparisons if each.b == "b")
 
     assert sum(finds_a_winner(1.5) for _ in range(60)) <= 3
@@ -206,7 +206,7 @@ def test_the_summary_points_out_when_metrics_disagree():
     labels = random.integers(0, 2, 2000)
     timid = 0.5 + (noisy(random, labels, 2, 3) - 0.5) / 100
     stacks = [answers("timid", timid), answers("bold", noisy(random, labels, 2))]
-    summary = judge(ClassTruth(labels, ["x", "y"], 1), stacks, "log_loss").summary
+    summary = evaluate_stacks(ClassTruth(labels, ["x", "y"], 1), stacks, "log_loss").summary
     assert summary.startswith("bold beats timid on log loss")
     assert "unlikely to be chance" in summary
     assert summary.endswith("bold is best on log loss; timid is best on accuracy and ROC AUC.")

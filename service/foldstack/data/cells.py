@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from foldstack.arrays import Mask, Vector
-from foldstack.data.metadata import Traits
+from foldstack.data.metadata import ColumnMetadata
 from foldstack.data.parquet_columns import TEXT, in_one_chunk
 from foldstack.data.parsing import values
-from foldstack.data.parsing.unique_values import Spellings
+from foldstack.data.parsing.unique_values import UniqueValues
 from foldstack.threads import unlocked_cached_property
 
 _CELLS_IN_A_BLOCK = 200_000
@@ -22,11 +22,11 @@ _CELLS_IN_A_BLOCK = 200_000
 class Cells:
     """`distinct` holds each spelling once, and `index` points every row at its spelling."""
 
-    def __init__(self, index: NDArray[np.int32], spellings: Spellings, own: slice) -> None:
-        self.index, self._spellings, self._own = index, spellings, own
+    def __init__(self, index: NDArray[np.int32], spellings: UniqueValues, own: slice) -> None:
+        self.index, self._values, self._own = index, spellings, own
         self.distinct = spellings.texts[own]
         self.filled = spellings.filled[own]
-        self.traits = Traits()
+        self.metadata = ColumnMetadata()
 
     @classmethod
     def of_each(cls, columns: Iterable[pa.Array], row_count: int) -> Iterator["Cells"]:
@@ -34,7 +34,7 @@ class Cells:
         while block := list(islice(remaining, columns_in_a_block(row_count))):
             encoded = [column.dictionary_encode() for column in block]
             texts = [each.dictionary.cast(TEXT) for each in encoded]
-            spellings = Spellings(in_one_chunk(pa.chunked_array(texts)))
+            spellings = UniqueValues(in_one_chunk(pa.chunked_array(texts)))
             bounds = pairwise([0, *accumulate(len(each.dictionary) for each in encoded)])
             for each, (start, stop) in zip(encoded, bounds, strict=True):
                 yield cls(each.indices.to_numpy(), spellings, slice(start, stop))
@@ -48,7 +48,7 @@ class Cells:
         """Unless the column is a dictionary already, each row has a spelling of its own."""
         if pa.types.is_dictionary(column.type):
             return next(cls.of_each([column], len(column)))
-        return cls(np.arange(len(column), dtype=np.int32), Spellings(column), slice(None))
+        return cls(np.arange(len(column), dtype=np.int32), UniqueValues(column), slice(None))
 
     @unlocked_cached_property
     def counts(self) -> NDArray[np.int64]:
@@ -66,15 +66,15 @@ class Cells:
     @property
     def numbers(self) -> Vector:
         """Each spelling as a number, or NaN."""
-        return self._spellings.numbers[self._own]
+        return self._values.numbers[self._own]
 
     @property
     def days(self) -> Vector:
         """Each spelling as a date, or NaN."""
-        return self._spellings.days[self._own]
+        return self._values.days[self._own]
 
     def matching(self, pattern: str) -> Mask:
-        return self._spellings.matching(pattern)[self._own]
+        return self._values.matching(pattern)[self._own]
 
     def equal_to(self, text: str) -> Mask:
         return pc.equal(self.distinct, text).to_numpy(zero_copy_only=False)

@@ -27,13 +27,13 @@ def _joined(tables: Sequence[Table], limits: Limits) -> Table:
             for batch in table.raw_batches():
                 empty = no_cells(len(batch))
                 own = {
-                    name: table.respelt(key, batch.column(key)) for name, key in spelling.items()
+                    name: table.normalised(key, batch.column(key)) for name, key in spelling.items()
                 }
                 yield [own.get(name, empty) for name in names]
 
     whole = spool(names, batches(), tables[0].read_as)
     for table, spelling in reversed(list(zip(tables, spellings, strict=True))):
-        whole.traits |= {name: table.traits[key] for name, key in spelling.items()}
+        whole.metadata |= {name: table.metadata[key] for name, key in spelling.items()}
     whole.warnings = without_repeats([warning for table in tables for warning in table.warnings])
     for name in names:
         if lacking := [str(at) for at, own in enumerate(spellings, 1) if name not in own]:

@@ -1,15 +1,18 @@
 """What reading a file showed of a column, and its respelt cells no longer do."""
 
 from dataclasses import dataclass, field
+from typing import Annotated
 
-from pydantic import TypeAdapter
+from pydantic import AliasChoices, Field, TypeAdapter
 
-from foldstack.data.parsing.notation import Habits
+from foldstack.data.parsing.notation import ColumnFormat
 
 
 @dataclass
-class Traits:
-    habits: Habits = field(default_factory=Habits)
+class ColumnMetadata:
+    column_format: Annotated[
+        ColumnFormat, Field(validation_alias=AliasChoices("habits", "column_format"))
+    ] = field(default_factory=ColumnFormat)
     two_way_cell: str | None = None
     """Set where the column alone does not settle its notation."""
     has_short_years: bool = False
@@ -20,4 +23,4 @@ class Traits:
     why_no_feature: str | None = None
 
 
-TRAITS_BY_NAME = TypeAdapter(dict[str, Traits])
+METADATA_BY_NAME = TypeAdapter(dict[str, ColumnMetadata])

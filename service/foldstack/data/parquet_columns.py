@@ -47,7 +47,7 @@ class _Cursor(io.RawIOBase):
         return content
 
 
-class TextFile:
+class ParquetColumns:
     def __init__(self, file: IO[bytes]) -> None:
         self._file, self._lock = file, threading.Lock()
         parquet = self._opened()
@@ -92,9 +92,7 @@ def in_one_chunk(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
-def write_text_file(
-    file: IO[bytes], names: list[str], batches: Iterable[Sequence[pa.Array]]
-) -> None:
+def write_parquet(file: IO[bytes], names: list[str], batches: Iterable[Sequence[pa.Array]]) -> None:
     schema = pa.schema([(name, TEXT) for name in names])
     groups = _row_groups(schema, batches)
     first = next(groups)

@@ -13,10 +13,10 @@ import pyarrow as pa
 
 from foldstack.cancellation import checkpoint
 from foldstack.data.cells import Cells, columns_in_a_block
-from foldstack.data.metadata import Traits
-from foldstack.data.parquet_columns import TEXT, TextFile, write_text_file
-from foldstack.data.parsing.normalising import replace_cells, respell
-from foldstack.data.parsing.notation import Habits
+from foldstack.data.metadata import ColumnMetadata
+from foldstack.data.parquet_columns import TEXT, ParquetColumns, write_parquet
+from foldstack.data.parsing.normalising import normalise, replace_cells
+from foldstack.data.parsing.notation import ColumnFormat
 from foldstack.schemas.base import Notice
 from foldstack.schemas.datasets import ReadAs
 from foldstack.threads import overlapped
@@ -29,17 +29,17 @@ _ROWS_IN_A_PIECE = 200_000
 
 @dataclass
 class Table:
-    """Cells stay as the file spelt them; a column's habits are undone when it is read."""
+    """Cells stay as the file spelt them; a column's column_format are undone when it is read."""
 
     file: IO[bytes]
     read_as: ReadAs
     warnings: list[Notice] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._text = TextFile(self.file)
+        self._text = ParquetColumns(self.file)
         self.names = list(self._text.names)
-        self.traits = {name: Traits() for name in self.names}
-        self.to_undo: dict[str, Habits] = {}
+        self.metadata = {name: ColumnMetadata() for name in self.names}
+        self.pending_formats: dict[str, ColumnFormat] = {}
         """A table that was written and reopened has none left."""
         self._synonyms: dict[str, Mapping[str, str]] = {}
         self._read: dict[str, Cells] = {}
@@ -58,7 +58,7 @@ class Table:
         checkpoint()
         if name not in self._read:
             self._read_around(self._positions[name])
-        self._read[name].traits = self.traits[name]
+        self._read[name].metadata = self.metadata[name]
         return self._read[name]
 
     def pieces(self, name: str) -> Iterator[Cells]:
@@ -70,7 +70,7 @@ class Table:
             yield self.cells(name)
             return
         for column in self._text.pieces(self._positions[name], _ROWS_IN_A_PIECE):
-            yield Cells.as_they_come(self.respelt(name, column))
+            yield Cells.as_they_come(self.normalised(name, column))
 
     def for_each(self, work: Callable[["Table", str], R], names: Sequence[str]) -> list[R]:
         """The results for these columns. A large table shares them out among the cores."""
@@ -78,7 +78,7 @@ class Table:
             return [work(self, name) for name in names]
 
         def for_block(block: list[str]) -> list[R]:
-            view = self.undoing({})  # With its own columns in memory.
+            view = self.with_formats({})  # With its own columns in memory.
             return [work(view, name) for name in block]
 
         width = columns_in_a_block(self.row_count)
@@ -86,20 +86,24 @@ class Table:
         results = overlapped(for_block, (list(block) for _, block in blocks), ahead=len(names))
         return list(chain.from_iterable(results))
 
-    def set_habits(self, name: str, habits: Habits) -> None:
-        self.to_undo[name] = self.traits[name].habits = habits
+    def set_format(self, name: str, column_format: ColumnFormat) -> None:
+        self.pending_formats[name] = self.metadata[name].column_format = column_format
         self._read.pop(name, None)
 
-    def undoing(self, habits: Mapping[str, Habits]) -> "Table":
+    def with_formats(self, column_format: Mapping[str, ColumnFormat]) -> "Table":
         """The same file, with some columns read another way."""
         view = copy.copy(self)
-        view.to_undo = self.to_undo | dict(habits)
-        view._read = {name: cells for name, cells in self._read.items() if name not in habits}
+        view.pending_formats = self.pending_formats | dict(column_format)
+        view._read = {
+            name: cells for name, cells in self._read.items() if name not in column_format
+        }
         return view
 
     def replacing(self, synonyms: dict[str, Mapping[str, str]]) -> "Table":
         """The same file, with some of the cells that `cells` gives put another way."""
-        view = self.undoing({name: self.to_undo.get(name, Habits()) for name in synonyms})
+        view = self.with_formats(
+            {name: self.pending_formats.get(name, ColumnFormat()) for name in synonyms}
+        )
         view._synonyms = synonyms
         return view
 
@@ -115,7 +119,7 @@ class Table:
             if at < len(names) and names[at] not in self._read
         ]
         read = zip(wanted, self._text.columns(wanted), strict=True)
-        columns = (self.respelt(names[at], column) for at, column in read)
+        columns = (self.normalised(names[at], column) for at, column in read)
         cells = Cells.of_each(columns, self.row_count)
         self._read.update(zip((names[at] for at in wanted), cells, strict=True))
 
@@ -123,26 +127,26 @@ class Table:
         rows = max(256, min(most_rows, _CELLS_PER_BATCH // len(self.names)))
         return self._text.batches(rows)
 
-    def respelt(self, name: str, column: pa.Array) -> pa.Array:
-        habits, synonyms = self.to_undo.get(name), self._synonyms.get(name)
-        if (habits or synonyms) and pa.types.is_dictionary(column.type):
-            spellings = self.respelt(name, column.dictionary.cast(TEXT))
+    def normalised(self, name: str, column: pa.Array) -> pa.Array:
+        column_format, synonyms = self.pending_formats.get(name), self._synonyms.get(name)
+        if (column_format or synonyms) and pa.types.is_dictionary(column.type):
+            spellings = self.normalised(name, column.dictionary.cast(TEXT))
             return spellings.dictionary_encode().take(column.indices)
-        if habits:
-            column = respell(column, habits)
+        if column_format:
+            column = normalise(column, column_format)
         return replace_cells(column, synonyms) if synonyms else column
 
     def write(self, destination: IO[bytes]) -> None:
         """Write the respelt table, which then reads the same without any notation."""
-        if not any(self.to_undo.values()):
+        if not any(self.pending_formats.values()):
             self.file.seek(0)
             shutil.copyfileobj(self.file, destination, 1 << 20)
             return
 
-        def respelt(batch: pa.RecordBatch) -> list[pa.Array]:
-            return [self.respelt(name, batch.column(name)) for name in self.names]
+        def normalised(batch: pa.RecordBatch) -> list[pa.Array]:
+            return [self.normalised(name, batch.column(name)) for name in self.names]
 
-        write_text_file(destination, self.names, overlapped(respelt, self.raw_batches()))
+        write_parquet(destination, self.names, overlapped(normalised, self.raw_batches()))
 
 
 @dataclass(frozen=True)
@@ -153,16 +157,16 @@ class PackedTable:
     names: list[str]
     read_as: ReadAs
     warnings: list[Notice]
-    traits: dict[str, Traits]
+    metadata: dict[str, ColumnMetadata]
 
     @classmethod
     def of(cls, table: Table) -> "PackedTable":
         table.write(file := io.BytesIO())
-        return cls(file.getvalue(), table.names, table.read_as, table.warnings, table.traits)
+        return cls(file.getvalue(), table.names, table.read_as, table.warnings, table.metadata)
 
     def open(self) -> Table:
         file = io.BytesIO(self.content)
-        return reopen(file, self.names, self.read_as, self.warnings, self.traits)
+        return reopen(file, self.names, self.read_as, self.warnings, self.metadata)
 
 
 def reopen(
@@ -170,12 +174,12 @@ def reopen(
     names: list[str],
     read_as: ReadAs,
     warnings: list[Notice],
-    traits: dict[str, Traits],
+    metadata: dict[str, ColumnMetadata],
 ) -> Table:
     """What `Table.write` wrote. Its cells are respelt already."""
     table = Table(file, read_as, list(warnings))
     table.names = names
-    table.traits |= traits
+    table.metadata |= metadata
     return table
 
 
@@ -187,7 +191,7 @@ def spool(names: list[str], batches: Iterable[Sequence[pa.Array]], read_as: Read
     """Gather batches of columns in a nameless temporary file, which no crash can leave behind."""
     file = tempfile.TemporaryFile()  # noqa: SIM115 - the table owns it
     try:
-        write_text_file(file, names, batches)
+        write_parquet(file, names, batches)
     except BaseException:
         file.close()
         raise

@@ -8,17 +8,19 @@ import numpy as np
 
 from foldstack.arrays import Vector
 from foldstack.evaluation import paired
-from foldstack.evaluation.entries import Contestant, make_entry, score_warnings
-from foldstack.evaluation.report import Findings
+from foldstack.evaluation.entries import Candidate, make_entry, score_warnings
+from foldstack.evaluation.report import EvaluationResult
 from foldstack.evaluation.summary import summarise
 from foldstack.schemas.reports import Comparison, Interval
 from foldstack.tasks.metrics import METRICS, defined, measure, tested_with
 from foldstack.tasks.metrics.base import Metric, Truth
 
-FoldResult = tuple[Truth, list[Contestant]]
+FoldResult = tuple[Truth, list[Candidate]]
 
 
-def judge_folds(repeats: list[list[FoldResult]], held_per_fitted: float, metric: str) -> Findings:
+def evaluate_folds(
+    repeats: list[list[FoldResult]], held_per_fitted: float, metric: str
+) -> EvaluationResult:
     """Metrics are means over all folds. Tables and curves pool the folds of the first repeat."""
     folds = [fold for repeat in repeats for fold in repeat]
     truths = [truth for truth, _ in repeats[0]]
@@ -44,18 +46,18 @@ def judge_folds(repeats: list[list[FoldResult]], held_per_fitted: float, metric:
         entries.append(entry)
 
     comparisons = []
-    for contestant in folds[0][1]:
-        for rival in contestant.rivals:
+    for candidate in folds[0][1]:
+        for rival in candidate.rivals:
             for tested in tested_with(metric):
-                differences = scores[contestant.id][tested] - scores[rival][tested]
+                differences = scores[candidate.id][tested] - scores[rival][tested]
                 if len(known := differences[np.isfinite(differences)]):
                     outcome = paired.corrected_t(known, held_per_fitted)
                     comparisons.append(
-                        Comparison(a=contestant.id, b=rival, metric=tested, **outcome)
+                        Comparison(a=candidate.id, b=rival, metric=tested, **outcome)
                     )
     paired.adjust(comparisons)
     summary = summarise(entries, comparisons, metric, len(pooled_truth.labels))
-    return Findings(entries, comparisons, summary, score_warnings(pooled_truth, entries))
+    return EvaluationResult(entries, comparisons, summary, score_warnings(pooled_truth, entries))
 
 
 def _joined(parts: Sequence[object], *names: str) -> dict[str, Any]:
@@ -66,7 +68,7 @@ def _joined(parts: Sequence[object], *names: str) -> dict[str, Any]:
     }
 
 
-def _fold_scores(results: list[tuple[Truth, Contestant]]) -> dict[str, Vector]:
+def _fold_scores(results: list[tuple[Truth, Candidate]]) -> dict[str, Vector]:
     measured = [measure(each.answers.against(truth)) for truth, each in results]
     return {name: np.array([fold[name][0] for fold in measured]) for name in measured[0]}
 

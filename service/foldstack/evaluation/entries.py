@@ -36,7 +36,7 @@ class Answers:
 
 
 @dataclass
-class Contestant:
+class Candidate:
     id: str
     name: str
     kind: EntryKind
@@ -47,19 +47,19 @@ class Contestant:
     """The IDs that it is tested against."""
 
 
-def make_entry(contestant: Contestant, answered: Answered) -> Entry:
-    truth, answers = answered.truth, contestant.answers
+def make_entry(candidate: Candidate, answered: Answered) -> Entry:
+    truth, answers = answered.truth, candidate.answers
     decided: Document = {"threshold": answers.threshold, "decision": answers.decision}
     return Entry(
-        id=contestant.id,
-        model_id=contestant.model_id,
-        name=contestant.name,
-        kind=contestant.kind,
-        weight=contestant.weight,
+        id=candidate.id,
+        model_id=candidate.model_id,
+        name=candidate.name,
+        kind=candidate.kind,
+        weight=candidate.weight,
         **decided,
         **scores(answered),
         **truth.details(answered),
-        **(truth.stack_details(answered, **decided) if contestant.kind == "stack" else {}),
+        **(truth.stack_details(answered, **decided) if candidate.kind == "stack" else {}),
     )
 
 

@@ -15,7 +15,7 @@ from foldstack.evaluation.dataset.reading import new_rows
 from foldstack.evaluation.dataset.repeats import with_copies_grouped
 from foldstack.evaluation.dataset.roles import ColumnRoles
 from foldstack.evaluation.entries import Answers
-from foldstack.evaluation.report import StackAnswers, judge
+from foldstack.evaluation.report import StackAnswers, evaluate_stacks
 from foldstack.evaluation.segments import segments
 from foldstack.model.predictor import Predictor
 from foldstack.model.trained import Fingerprints
@@ -59,8 +59,8 @@ def evaluate(
             warnings.insert(0, Notice(code="training_rows", message=message, count=seen))
     positives = {model.id: canonical(model.positive_class or "") for model in models}
     rows, of_copies = with_copies_grouped(rows)
-    findings = judge(rows.truth, answers, models[0].metric)
-    report = findings.as_report("evaluation", shared, len(rows), warnings + of_copies)
+    result = evaluate_stacks(rows.truth, answers, models[0].metric)
+    report = result.as_report("evaluation", shared, len(rows), warnings + of_copies)
     for entry in report.entries:  # Its threshold would be about the other class.
         if entry.threshold_table and positives[entry.id] != canonical(report.positive_class or ""):
             entry.threshold_table = []

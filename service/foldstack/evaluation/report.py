@@ -9,7 +9,7 @@ import numpy as np
 from foldstack.errors import quoted
 from foldstack.evaluation import paired
 from foldstack.evaluation.dataset.roles import ColumnRoles
-from foldstack.evaluation.entries import Answers, Contestant, make_entry, score_warnings
+from foldstack.evaluation.entries import Answers, Candidate, make_entry, score_warnings
 from foldstack.evaluation.summary import summarise
 from foldstack.schemas.base import Notice, new_id, without_repeats
 from foldstack.schemas.reports import Comparison, Entry, Report, ReportKind
@@ -40,7 +40,7 @@ class StackAnswers:
 
 
 @dataclass
-class Findings:
+class EvaluationResult:
     entries: list[Entry]
     comparisons: list[Comparison]
     summary: str
@@ -78,23 +78,23 @@ def best_member(truth: Truth, members: dict[str, Answers], metric: str) -> str:
 
 
 def resamples_for(truth: Truth, stacks: list[StackAnswers]) -> Resamples:
-    contestants = sum(len(stack.members) + 2 for stack in stacks)
-    cells = len(truth) * contestants * max(1, len(truth.classes) - 1)
+    candidates = sum(len(stack.members) + 2 for stack in stacks)
+    cells = len(truth) * candidates * max(1, len(truth.classes) - 1)
     return truth.resampled(int(np.clip(_RESAMPLED_CELLS / cells, _FEWEST_DRAWS, _MOST_DRAWS)))
 
 
-def judge(truth: Truth, stacks: list[StackAnswers], metric: str) -> Findings:
-    contestants = {c.id: c for at in range(len(stacks)) for c in _contestants(stacks, at)}
+def evaluate_stacks(truth: Truth, stacks: list[StackAnswers], metric: str) -> EvaluationResult:
+    candidates = {c.id: c for at in range(len(stacks)) for c in _candidates(stacks, at)}
     resamples = resamples_for(truth, stacks)
-    answered = {id_: c.answers.against(truth, resamples) for id_, c in contestants.items()}
-    entries = {id_: make_entry(c, answered[id_]) for id_, c in contestants.items()}
+    answered = {id_: c.answers.against(truth, resamples) for id_, c in candidates.items()}
+    entries = {id_: make_entry(c, answered[id_]) for id_, c in candidates.items()}
     for stack in stacks:
         _add_error_correlations(stack, entries, truth)
 
     favoured = [stack.model_id for stack in stacks if stack.saw_the_rows]
     searched = [stack.model_id for stack in stacks if stack.members_won_on_the_rows]
     comparisons = []
-    for a, b in ((c, contestants[rival]) for c in contestants.values() for rival in c.rivals):
+    for a, b in ((c, candidates[rival]) for c in candidates.values() for rival in c.rivals):
         for tested in tested_with(metric):
             if outcome := _test(answered[a.id], answered[b.id], tested):
                 if a.model_id in favoured or b.model_id in favoured:
@@ -105,21 +105,21 @@ def judge(truth: Truth, stacks: list[StackAnswers], metric: str) -> Findings:
     paired.adjust(comparisons)
     listed = list(entries.values())
     summary = summarise(listed, comparisons, metric, len(truth), favoured)
-    return Findings(listed, comparisons, summary, score_warnings(truth, listed))
+    return EvaluationResult(listed, comparisons, summary, score_warnings(truth, listed))
 
 
-def _contestants(stacks: list[StackAnswers], at: int) -> list[Contestant]:
+def _candidates(stacks: list[StackAnswers], at: int) -> list[Candidate]:
     stack = stacks[at]
     id_ = stack.model_id
     rivals = [later.model_id for later in stacks[at + 1 :]]
     rivals += [f"{id_}/{stack.best_member}", f"{id_}/vote"]
     return [
-        Contestant(id_, id_, "stack", stack.stack, id_, rivals=rivals),
+        Candidate(id_, id_, "stack", stack.stack, id_, rivals=rivals),
         *(
-            Contestant(f"{id_}/{name}", name, "member", answers, id_, stack.weights[name])
+            Candidate(f"{id_}/{name}", name, "member", answers, id_, stack.weights[name])
             for name, answers in stack.members.items()
         ),
-        Contestant(f"{id_}/vote", "vote", "vote", stack.vote, id_),
+        Candidate(f"{id_}/vote", "vote", "vote", stack.vote, id_),
     ]
 
 

@@ -34,7 +34,7 @@ _IDLE_SECONDS = 60
 
 
 @dataclass
-class Order:
+class TrainingJob:
     request: TrainRequest
     tables: Lineage[PackedTable]
     limits: Limits
@@ -53,7 +53,7 @@ class _Helper:
             env=os.environ | ONE_THREAD_EACH | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
             start_new_session=True,  # A terminal's Ctrl-C is for the caller to act on.
         )
-        self._orders: queue.SimpleQueue[Order | None] = queue.SimpleQueue()
+        self._orders: queue.SimpleQueue[TrainingJob | None] = queue.SimpleQueue()
         self.messages: queue.SimpleQueue[tuple[Any, ...]] = queue.SimpleQueue()
         self.send = self._orders.put
         threading.Thread(target=self._converse, name="foldstack-trainer", daemon=True).start()
@@ -77,7 +77,7 @@ class _Helper:
                     self.messages.put(message := pickle.load(replies))
         self.messages.put(("died",))
 
-    def _next_order(self) -> Order | None:
+    def _next_order(self) -> TrainingJob | None:
         with suppress(queue.Empty):
             return self._orders.get(timeout=_IDLE_SECONDS)
         try:
@@ -91,7 +91,7 @@ class _Helper:
 _idle: list[_Helper] = []
 
 
-def run(order: Order, progress: Callable[[float, str], None]) -> Trained:
+def run(order: TrainingJob, progress: Callable[[float, str], None]) -> Trained:
     helper = _take_helper()
     try:
         helper.send(order)

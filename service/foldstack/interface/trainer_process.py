@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 
-from foldstack.interface.trainer import Order
+from foldstack.interface.trainer import TrainingJob
 from foldstack.model.trained import Trained
 from foldstack.training.context import Context
 from foldstack.training.process import prepare, presentable
@@ -22,7 +22,7 @@ def main() -> None:
     """For each order: ("started", hard limit), any ("progress", …), and one ("done", …)."""
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # What a library prints is no message.
-    orders: queue.SimpleQueue[Order] = queue.SimpleQueue()
+    orders: queue.SimpleQueue[TrainingJob] = queue.SimpleQueue()
     threading.Thread(target=_take_orders, args=[orders], daemon=True).start()
 
     def send(*message: object) -> None:
@@ -40,7 +40,7 @@ def main() -> None:
         del outcome
 
 
-def _take_orders(orders: queue.SimpleQueue[Order]) -> None:
+def _take_orders(orders: queue.SimpleQueue[TrainingJob]) -> None:
     """The pipe closes when the caller ends, even if it was killed outright."""
     with suppress(EOFError, pickle.UnpicklingError):
         while True:
@@ -48,7 +48,7 @@ def _take_orders(orders: queue.SimpleQueue[Order]) -> None:
     os._exit(0)
 
 
-def _train(order: Order, send: Callable[..., None]) -> Trained:
+def _train(order: TrainingJob, send: Callable[..., None]) -> Trained:
     earlier = order.parent.predictor.model if order.parent else None
     request = inherit(order.request, earlier)
     spec = make_stack_spec(request.recipe, order.limits.max_members)

@@ -55,7 +55,7 @@ def train(
             with open_table(source, reading, limits) as table:
                 new.append(PackedTable.of(table))
         tables = tables.with_new(new, request.refit)
-        trained = trainer.run(trainer.Order(request, tables, limits, parent), line.show)
+        trained = trainer.run(trainer.TrainingJob(request, tables, limits, parent), line.show)
         line.finish(trained)
     return Model(trained, tables)
 

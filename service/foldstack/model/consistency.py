@@ -70,7 +70,7 @@ def checked_graphs(plain: Any, model: Model, canary: Canary) -> StackGraphs:
 
 def checked_sample(plain: Any, predictor: Predictor) -> TrainingSample:
     problem, classes = "its training sample is misshapen", len(predictor.model.classes)
-    signals, floats, integers = len(predictor.signals.kinds), np.float64, np.int64
+    monitored, floats, integers = len(predictor.monitored.kinds), np.float64, np.int64
     expected = {
         "background": (floats, (len(predictor.encoder.inputs),)),
         "cuts": (floats, (MOST_CUTS,)),
@@ -87,7 +87,7 @@ def checked_sample(plain: Any, predictor: Predictor) -> TrainingSample:
     _require(
         len(sample.background) <= MOST_BACKGROUND_ROWS
         and not (np.abs(sample.background) > LARGEST_NUMBER).any()
-        and len(sample.cuts) == len(sample.counts) == signals
+        and len(sample.cuts) == len(sample.counts) == monitored
         and bool((sample.cuts[:, 1:] >= sample.cuts[:, :-1]).all())
         and bool(((sample.counts >= 0) & (sample.counts < _MOST_ROWS)).all())
         and bool(sample.counts.sum(axis=1).all())

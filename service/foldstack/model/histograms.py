@@ -29,15 +29,15 @@ def cuts_for(values: Vector, kind: InputKind, quantiles: Vector = QUANTILES) -> 
     return np.concatenate([cuts, np.full(MOST_CUTS - len(cuts), np.inf)])
 
 
-def bins_of(signals: Matrix, cuts: Matrix, kinds: list[InputKind]) -> Integers:
+def bins_of(monitored: Matrix, cuts: Matrix, kinds: list[InputKind]) -> Integers:
     """From (row, signal) to (signal, row)."""
-    bins = np.empty(signals.shape[::-1], np.int64)
-    for own, values, ends, kind in zip(bins, signals.T, cuts, kinds, strict=True):
+    bins = np.empty(monitored.shape[::-1], np.int64)
+    for own, values, ends, kind in zip(bins, monitored.T, cuts, kinds, strict=True):
         own[:] = ends.searchsorted(values)
         if kind == "category":
             own[ends.take(own, mode="clip") != values] = RARE
             own[values < 0] = UNSEEN
-    bins[np.isnan(signals.T)] = MISSING
+    bins[np.isnan(monitored.T)] = MISSING
     return bins
 
 
@@ -47,13 +47,13 @@ def counted(bins: Integers) -> Integers:
     return np.bincount(places.ravel(), minlength=BINS * len(bins)).reshape(-1, BINS)
 
 
-def training_counts(bins: Integers, signals: Matrix, kinds: list[InputKind]) -> Integers:
+def training_counts(bins: Integers, monitored: Matrix, kinds: list[InputKind]) -> Integers:
     """A category that only one row has would have been unseen to that row, and so counts as that.
 
     Otherwise new rows of a column with many rare values would always seem to have drifted.
     """
     counts = counted(bins)
-    for line, values, kind in zip(counts, signals.T, kinds, strict=True):
+    for line, values, kind in zip(counts, monitored.T, kinds, strict=True):
         if kind == "category":
             lone = np.count_nonzero(np.unique(values[values >= 0], return_counts=True)[1] == 1)
             line[RARE] -= lone

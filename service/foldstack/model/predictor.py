@@ -11,7 +11,7 @@ from foldstack.arrays import Matrix
 from foldstack.data.columns.encoder import Encoder, Faults
 from foldstack.errors import Conflict
 from foldstack.model.canary import Canary
-from foldstack.model.training_sample import Signals, TrainingSample
+from foldstack.model.training_sample import MonitoredFeatures, TrainingSample
 from foldstack.runtime.stack import Scores, Stack, StackGraphs
 from foldstack.schemas.base import Document, Row
 from foldstack.schemas.models import Model
@@ -37,7 +37,7 @@ class Predictor:
         self.stack = Stack(graphs)
         self.outputs = len(canary.probabilities[0])
         self.decision: Decision = DECISIONS[model.task].of(model)
-        self.signals = Signals(self.encoder, self.decision)
+        self.monitored = MonitoredFeatures(self.encoder, self.decision)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Predictor, (self.model, self.stack.graphs, self.canary, self.sample)

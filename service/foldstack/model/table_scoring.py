@@ -106,11 +106,13 @@ class TableScorer:
 
     def _encoded(self, batch: pa.RecordBatch) -> tuple[Matrix, list[FaultyCells]]:
         checkpoint()
-        respelt = (
-            no_cells(len(batch)) if name is None else self.table.respelt(name, batch.column(name))
+        normalised = (
+            no_cells(len(batch))
+            if name is None
+            else self.table.normalised(name, batch.column(name))
             for name in self._used
         )
-        columns = Cells.of_each(respelt, len(batch))
+        columns = Cells.of_each(normalised, len(batch))
         return encode_columns(self._predictor.encoder, columns, len(batch))
 
     def _refuse_faults(self) -> None:

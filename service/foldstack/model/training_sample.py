@@ -11,7 +11,7 @@ from foldstack.data.columns.encoder import Encoder
 from foldstack.model import histograms
 from foldstack.tasks.decisions import Decision
 
-ANSWER, DOUBT = -2, -1
+ANSWER, CONFIDENCE = -2, -1
 """The last two signals, after those of the columns."""
 
 MOST_BACKGROUND_ROWS = 100
@@ -21,7 +21,7 @@ _MOST_COUNTED_CELLS, _FEWEST_COUNTED_ROWS = 2_000_000, 2000
 _MOST_OUTPUTS, _FEWEST_SCORED_ROWS = 40_000, 2000
 
 
-class Signals:
+class MonitoredFeatures:
     """What is watched of each row: one number for each column, the answer, and how sure it is."""
 
     def __init__(self, encoder: Encoder, decision: Decision) -> None:
@@ -34,7 +34,7 @@ class Signals:
         self.kinds += ["category" if decision.answer_names else "number", "number"]
 
     def of(self, rows: Matrix, outputs: Matrix) -> Matrix:
-        return np.column_stack([rows[:, self._places], *self._decision.signals(outputs)])
+        return np.column_stack([rows[:, self._places], *self._decision.monitored(outputs)])
 
 
 @dataclass(frozen=True)
@@ -49,17 +49,21 @@ class TrainingSample:
     targets: Targets
 
     @classmethod
-    def of(cls, signals: Signals, rows: Matrix, outputs: Matrix, targets: Targets) -> Self:
+    def of(
+        cls, monitored: MonitoredFeatures, rows: Matrix, outputs: Matrix, targets: Targets
+    ) -> Self:
         """The outputs are out of fold, and NaN in the rows that have none."""
         random = np.random.default_rng(0)
         scored = random.permutation(np.flatnonzero(~np.isnan(outputs[:, 0])))
         most = max(_FEWEST_COUNTED_ROWS, _MOST_COUNTED_CELLS // rows.shape[1])
         counted = random.choice(len(rows), min(len(rows), most), replace=False)
-        values, kinds = signals.of(rows[counted], outputs[counted]), signals.kinds
+        values, kinds = monitored.of(rows[counted], outputs[counted]), monitored.kinds
         is_scored = ~np.isnan(outputs[counted, 0])
         values[~is_scored, ANSWER:] = np.nan
         cuts = np.array([histograms.cuts_for(*each) for each in zip(values.T, kinds, strict=True)])
-        cuts[DOUBT] = histograms.cuts_for(values[:, DOUBT], "number", histograms.FINE_QUANTILES)
+        cuts[CONFIDENCE] = histograms.cuts_for(
+            values[:, CONFIDENCE], "number", histograms.FINE_QUANTILES
+        )
         if kinds[ANSWER] == "number":
             # In finer bins, the fits of the folds would differ from the model that is served.
             cuts[ANSWER] = histograms.cuts_for(outputs[scored, :1].mean(axis=0), "number")
@@ -82,7 +86,7 @@ def _representatives(bins: Integers, count: int) -> Integers:
     """Each next row fills the bins that those before it left emptiest, which is called herding."""
     columns = bins[:ANSWER][:_MOST_COLUMNS_TO_MATCH]
     # The answer stands in for how the columns act together, so it counts several times.
-    bins = np.vstack([columns, *[bins[DOUBT], bins[ANSWER]] * (1 + len(columns) // 8)])
+    bins = np.vstack([columns, *[bins[CONFIDENCE], bins[ANSWER]] * (1 + len(columns) // 8)])
     shares = histograms.counted(bins).ravel() / bins.shape[1]
     places = bins[:, :_CANDIDATES] + histograms.BINS * np.arange(len(bins))[:, None]
     lacking, chosen = np.zeros(len(shares)), list[int]()

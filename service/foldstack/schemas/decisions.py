@@ -23,16 +23,16 @@ class DecisionRule(Request):
     false_negative_cost: float | None = Field(None, gt=0, le=1e15)
 
     @property
-    def wishes(self) -> dict[str, float]:
+    def constraints(self) -> dict[str, float]:
         return {name: value for name, value in self if value is not None}
 
     @property
     def spoken(self) -> str:
-        return " and ".join(f"`{name}` of {value:g}" for name, value in self.wishes.items())
+        return " and ".join(f"`{name}` of {value:g}" for name, value in self.constraints.items())
 
     @model_validator(mode="after")
-    def _has_one_wish(self) -> "DecisionRule":
-        given = set(self.wishes)
+    def _has_one_constraint(self) -> "DecisionRule":
+        given = set(self.constraints)
         if given != _COSTS and (len(given) > 1 or given & _COSTS):
             raise ValueError(
                 "Give one of `threshold`, `min_recall`, `min_precision` and `top_share`, or both "

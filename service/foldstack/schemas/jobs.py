@@ -71,13 +71,13 @@ class TrainRequest(LearningRequest):
     recipe: Recipe = Recipe()
 
 
-class Candidate(Request):
+class ComparedRecipe(Request):
     name: Name
     recipe: Recipe = Recipe()
 
 
 class CompareRequest(LearningRequest):
-    candidates: list[Candidate] = Field(min_length=1, max_length=20)
+    candidates: list[ComparedRecipe] = Field(min_length=1, max_length=20)
     baselines: list[Baseline] = ["best_member", "vote", "bagging", "random_forest", "adaboost"]
     folds: int = Field(5, ge=2, le=20)
     repeats: int = Field(1, ge=1, le=20)

@@ -10,10 +10,10 @@ import numpy as np
 from foldstack.arrays import Matrix
 from foldstack.data.table import Table
 from foldstack.errors import InvalidInput
-from foldstack.evaluation.cross_validated import FoldResult, judge_folds
+from foldstack.evaluation.cross_validated import FoldResult, evaluate_folds
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.evaluation.dataset.roles import assign_roles
-from foldstack.evaluation.entries import Answers, Contestant
+from foldstack.evaluation.entries import Answers, Candidate
 from foldstack.evaluation.report import best_member
 from foldstack.runtime.stack import Stack
 from foldstack.schemas.base import Notice
@@ -82,8 +82,8 @@ def compare(request: CompareRequest, table: Table, context: Context) -> Report:
     by_repeat = [list(islice(results, len(repeat))) for repeat in repeats]
     held_per_fitted = fmean(len(fold.held) / len(fold.fit) for fold in folds)
     scored = sum(len(fold.held) for fold in repeats[0])
-    findings = judge_folds(by_repeat, held_per_fitted, metric)
-    return findings.as_report("comparison", roles, scored, [*warnings, *said.values()])
+    result = evaluate_folds(by_repeat, held_per_fitted, metric)
+    return result.as_report("comparison", roles, scored, [*warnings, *said.values()])
 
 
 def _seconds(request: CompareRequest, context: Context, fits: int, done: int) -> float:
@@ -96,7 +96,7 @@ def _seconds(request: CompareRequest, context: Context, fits: int, done: int) ->
 
 def _baselines(
     request: CompareRequest, rows: TrainingData, folds: list[Fold], pool: Pool
-) -> list[list[Contestant]]:
+) -> list[list[Candidate]]:
     """For each fold. A decision is fitted within the fold's own rows, as a candidate's is."""
     asked = (member for name, member in rows.task.baselines.items() if name in request.baselines)
     specs, seed = [make_member_spec(each, rows.task) for each in asked], request.seed or 0
@@ -104,7 +104,7 @@ def _baselines(
     def cross_fitted(rows: TrainingData, folds: list[Fold]) -> list[FittedMember]:
         return CrossFitter(rows, folds, canary_rows(rows), seed, False, pool).fit_all(specs)
 
-    outer, contestants = cross_fitted(rows, folds), []
+    outer, candidates = cross_fitted(rows, folds), []
     for fold in folds:
         part, tuned_on, inner = rows, fold.held, outer  # A fixed decision ignores these.
         if rows.task.learns_its_decision(request, rows.task.outputs):
@@ -113,9 +113,9 @@ def _baselines(
             tuned_on = np.concatenate([each.held for each in inner_folds])
             inner = cross_fitted(part, inner_folds)
         decider = Decider(request, part.without_columns().take(tuned_on))
-        contestants.append(
+        candidates.append(
             [
-                Contestant(
+                Candidate(
                     *(each.spec.name, each.spec.name, "baseline"),
                     Answers.of(
                         decider.fit(tuned.out_of_fold[tuned_on])[0], each.out_of_fold[fold.held]
@@ -124,12 +124,12 @@ def _baselines(
                 for each, tuned in zip(outer, inner, strict=True)
             ]
         )
-    return contestants
+    return candidates
 
 
 def _candidate(
     request: CompareRequest, at: int, fitted: FittedStack, held: TrainingData, metric: str
-) -> tuple[list[Contestant], list[Notice]]:
+) -> tuple[list[Candidate], list[Notice]]:
     """The stack's answers for one fold, and those of its best member and its vote."""
     name, stack, scored = request.candidates[at].name, Stack(fitted.graphs), fitted.scored
     rows = fitted.rows.without_columns().take(scored)
@@ -144,12 +144,12 @@ def _candidate(
         decided = {member: decider.answers(outputs) for member, outputs in members.items()}
         best = best_member(rows.truth, decided, metric)
         own = answers(members[best], scores.members[stack.member_names.index(best)])
-        parts.append(Contestant(f"{name}/best_member", "best_member", "member", own))
+        parts.append(Candidate(f"{name}/best_member", "best_member", "member", own))
     if "vote" in request.baselines:
         own = answers(rows.task.vote(list(members.values())), rows.task.vote(scores.members))
-        parts.append(Contestant(f"{name}/vote", "vote", "vote", own))
+        parts.append(Candidate(f"{name}/vote", "vote", "vote", own))
     rivals = [later.name for later in request.candidates[at + 1 :]] + [part.id for part in parts]
     rivals += [baseline for baseline in held.task.baselines if baseline in request.baselines]
     decision, warnings = decider.fit(fitted.outputs[scored])
     own = Answers.of(decision, scores.outputs)
-    return [Contestant(name, name, "stack", own, rivals=rivals), *parts], warnings
+    return [Candidate(name, name, "stack", own, rivals=rivals), *parts], warnings

@@ -13,7 +13,7 @@ from foldstack.evaluation.dataset.fingerprints import fingerprints
 from foldstack.evaluation.dataset.reading import new_rows
 from foldstack.evaluation.dataset.repeats import REPEATED_ROWS
 from foldstack.evaluation.dataset.roles import ColumnRoles, assign_roles
-from foldstack.evaluation.report import Findings, StackAnswers, best_member, judge
+from foldstack.evaluation.report import EvaluationResult, StackAnswers, best_member, evaluate_stacks
 from foldstack.evaluation.summary import ranked
 from foldstack.model.explanations import Explainer
 from foldstack.model.lineage import Lineage
@@ -69,8 +69,8 @@ def train(
     decider = Decider(request, fitted.rows.without_columns().take(scored))
     decision, of_decision = decider.fit(fitted.outputs[scored])
     warnings = without_repeats(warnings + fitted.warnings + of_decision)
-    findings, row_count = _findings(request, f"{name}:1", fitted, decision, metric)
-    report = findings.as_report("training", roles, row_count, warnings)
+    result, row_count = _evaluated(request, f"{name}:1", fitted, decision, metric)
+    report = result.as_report("training", roles, row_count, warnings)
     model = Model(
         **roles.described(),
         **decision.described(),
@@ -91,12 +91,12 @@ def train(
             for entry in ranked(report.entries, metric)
         ],
         report_id=report.id,
-        warnings=warnings + [w for w in findings.warnings if w.code != "undefined_metric"],
+        warnings=warnings + [w for w in result.warnings if w.code != "undefined_metric"],
     )
     predictor = Predictor(model, fitted.graphs, fitted.canary)
     predictor.check()
     predictor.sample = TrainingSample.of(
-        predictor.signals, fitted.rows.matrix, fitted.outputs, fitted.rows.targets
+        predictor.monitored, fitted.rows.matrix, fitted.outputs, fitted.rows.targets
     )
     model.importance = report.importance = Explainer(predictor).importance()
     kept = OutOfFold(fitted.member_outputs, fitted.outputs, all_rows.targets, all_rows.positions)
@@ -164,9 +164,9 @@ def _fitted(
     return fitted
 
 
-def _findings(
+def _evaluated(
     request: TrainRequest, model_id: str, fitted: FittedStack, decision: Decision, metric: str
-) -> tuple[Findings, int]:
+) -> tuple[EvaluationResult, int]:
     rows, shown = fitted.rows.without_columns(), fitted.scored
     most = max(_FEWEST_REPORTED_ROWS, _MOST_REPORTED_CELLS // max(2, rows.task.outputs))
     shown = shown[sample(rows.strata[shown], most, 0)]
@@ -182,4 +182,4 @@ def _findings(
         best_member(truth, members, metric),
         members_won_on_the_rows=was_searched(fitted.recipe),
     )
-    return judge(truth, [answers], metric), len(shown)
+    return evaluate_stacks(truth, [answers], metric), len(shown)

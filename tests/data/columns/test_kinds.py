@@ -46,4 +46,4 @@ def test_a_cell_is_encoded_alike_in_a_row_and_in_a_column(kind, training, texts)
     by_row, warnings = encoder.encode([{"x": text} for text in texts], strict=False)
     by_column, faults = encode_columns(encoder, [cells_of(texts)], len(texts))
     np.testing.assert_array_equal(by_column, by_row)
-    assert {each.complaint.code: each.warning() for each in faults} == {w.code: w for w in warnings}
+    assert {each.issue.code: each.warning() for each in faults} == {w.code: w for w in warnings}

@@ -12,12 +12,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from foldstack.data import parquet_columns as text_file
+from foldstack.data import parquet_columns
 from foldstack.data import table as table_module
 from foldstack.data.parquet_columns import TEXT
 from foldstack.data.parsing import dates
 from foldstack.data.parsing.notation import NumberNotation
-from foldstack.data.parsing.unique_values import Spellings
+from foldstack.data.parsing.unique_values import UniqueValues
 from foldstack.data.parsing.values import NUMBER_PATTERN, parse_number
 from foldstack.data.readers import delimited
 from foldstack.data.readers.bulk import parse_regular
@@ -35,7 +35,7 @@ def outcome(content, **options):
         with read(content, **options) as table:
             cells = pa.Table.from_batches(table.raw_batches()).to_pydict()
             dataset = describe(table).model_dump(exclude={"id", "created_at"})
-            return cells, dataset, table.traits
+            return cells, dataset, table.metadata
     except InvalidInput as error:
         return str(error)
 
@@ -96,8 +96,8 @@ def test_a_late_odd_cell_counts_as_much_in_pieces_and_threads(usual, late, monke
     content = as_csv(mixed(500).assign(own=[usual] * 499 + [late]))
     at_once = outcome(content)
     monkeypatch.setattr(delimited, "_STRETCH_CHARACTERS", 1000)
-    monkeypatch.setattr(text_file, "_ROW_GROUP_BYTES", 0)
-    monkeypatch.setattr(text_file, "_ROW_GROUP_BYTES_PER_COLUMN", 0)
+    monkeypatch.setattr(parquet_columns, "_ROW_GROUP_BYTES", 0)
+    monkeypatch.setattr(parquet_columns, "_ROW_GROUP_BYTES_PER_COLUMN", 0)
     monkeypatch.setattr(table_module, "_ROWS_IN_A_PIECE", 70)
     monkeypatch.setattr(table_module, "_CELLS_TO_KEEP", 100)
     monkeypatch.setattr(table_module, "columns_in_a_block", lambda rows: 2)
@@ -121,7 +121,7 @@ def test_many_texts_are_read_as_each_is_alone():
         re.sub("#", lambda _: str(random.integers(10)), form) for form in random.choice(forms, 4000)
     ]
     for chosen in texts, [text for text in texts if "-00-" not in text]:
-        spellings = Spellings(pa.array(chosen, TEXT))
+        spellings = UniqueValues(pa.array(chosen, TEXT))
         np.testing.assert_equal(spellings.numbers, np.array(list(map(parse_number, chosen)), float))
         days = [
             None if re.match(dates.NO_DATE, t) else dates.parse_exported_days(t) for t in chosen
@@ -173,8 +173,8 @@ def test_a_thread_that_opens_a_file_does_not_disturb_one_that_reads_it():
 
     columns = {f"c{at}": [f"{at} {row}" for row in range(50)] for at in range(16)}
     batch = [pa.array(cells, TEXT) for cells in columns.values()]
-    text_file.write_text_file(file := Dawdling(), list(columns), [batch])
-    opened = text_file.TextFile(file)
+    parquet_columns.write_parquet(file := Dawdling(), list(columns), [batch])
+    opened = parquet_columns.ParquetColumns(file)
     with ThreadPoolExecutor(len(columns)) as threads:
         read = threads.map(lambda at: opened.columns([at])[0].to_pylist(), range(len(columns)))
     assert list(read) == list(columns.values())

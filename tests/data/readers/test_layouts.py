@@ -127,7 +127,7 @@ def test_an_archive_of_one_table_is_read_within_the_limit():
 
 
 def test_an_old_workbook_may_hold_an_archive():
-    content = (ROOT / "tests/tables/small.xls").read_bytes()
+    content = (ROOT / "tests/data/readers/small.xls").read_bytes()
     with_theme = content + zipped({"theme/theme1.xml": "<theme/>"})
     assert zipfile.is_zipfile(io.BytesIO(with_theme))
     assert values(with_theme) == {"n": [1.5, 2], "k": ["a", "b"]}

@@ -35,8 +35,8 @@ def predictor():
 def counts_of(predictor, frame, periods=1):
     with read(as_csv(frame)) as opened:
         _, rows, _ = encode_table(predictor.encoder, opened)
-    values = predictor.signals.of(rows, predictor.stack.score(rows).outputs)
-    bins = histograms.bins_of(values, predictor.sample.cuts, predictor.signals.kinds)
+    values = predictor.monitored.of(rows, predictor.stack.score(rows).outputs)
+    bins = histograms.bins_of(values, predictor.sample.cuts, predictor.monitored.kinds)
     return [histograms.counted(part) for part in np.array_split(bins, periods, axis=1)]
 
 

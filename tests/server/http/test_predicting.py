@@ -136,7 +136,7 @@ def test_a_file_that_cannot_be_scored_is_refused_up_front(server, model, frame, 
 def test_starting_and_predicting_import_no_learning_library(server, model):
     script = """
 import asyncio, sys, httpx
-from foldstack.server.http import server
+from foldstack.server import serve
 from foldstack.server.http.app import create_app
 from foldstack.settings import Settings
 transport = httpx.ASGITransport(create_app(Settings(store=sys.argv[1])))

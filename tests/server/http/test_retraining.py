@@ -52,8 +52,8 @@ def test_a_refit_equals_training_on_all_the_tables_and_learns_new_values(server)
 
 def test_a_refit_names_new_classes_and_refuses_a_table_without_the_target():
     model = train(MAY)
-    respelt = restack(model, JUNE.replace({"c0": "0", "c1": "1"}), refit=True)
-    assert "'0', '1', beside 'c0', 'c1'" in warned(respelt)["new_classes"].message
+    normalised = restack(model, JUNE.replace({"c0": "0", "c1": "1"}), refit=True)
+    assert "'0', '1', beside 'c0', 'c1'" in warned(normalised)["new_classes"].message
     with pytest.raises(InvalidInput, match="number 2 lacks the target 'y'"):
         restack(model, JUNE.rename(columns={"y": "label"}), refit=True)
 

@@ -1,6 +1,5 @@
 """The store's behaviour, on each pairing of database and file storage."""
 
-import queue
 import sqlite3
 import threading
 import time
@@ -17,7 +16,7 @@ from foldstack.server.store.database import SQLITE_FILE
 from foldstack.server.store.history import Cause
 from foldstack.server.store.leases import LeaseLost
 from foldstack.settings import Settings
-from tests.support.stored import publish
+from tests.support.stored import publish, queue
 
 BACKENDS = [
     pytest.param(each, marks=pytest.mark.slow) for each in ("postgres", "s3", "postgres+s3")

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 import numpy as np
 
 from foldstack.arrays import Mask, Matrix, Vector
-from foldstack.data.parsing.notation import DateNotation, Habits, Notation, NumberNotation
-from foldstack.data.parsing.values import is_gap_marker
+from foldstack.data.parsing.notation import ColumnFormat, DateNotation, Notation, NumberNotation
+from foldstack.data.parsing.values import is_missing_marker
 from foldstack.errors import InvalidInput, listed, quoted
 from foldstack.schemas.base import Notice
 from foldstack.schemas.datasets import BroadKind
@@ -38,7 +38,7 @@ class Profile:
     warnings: list[Notice] = field(default_factory=list)
 
 
-class Complaint(NamedTuple):
+class CellIssue(NamedTuple):
     """The code of a warning about a cell, what it says of that cell, and what comes of it."""
 
     code: str
@@ -50,7 +50,7 @@ class Noted(NamedTuple):
     """A cell that is read, though not without a warning."""
 
     line: Line
-    complaint: Complaint
+    issue: CellIssue
 
 
 class ColumnKind(ABC):
@@ -85,7 +85,7 @@ class ColumnKind(ABC):
             notation = NumberNotation(reading.decimal, reading.thousands)
         elif reading.date_order:
             notation = DateNotation(reading.date_order)
-        self.habits = Habits(tuple(reading.missing_values), notation)
+        self.column_format = ColumnFormat(tuple(reading.missing_values), notation)
 
     @classmethod
     @abstractmethod
@@ -97,7 +97,7 @@ class ColumnKind(ABC):
         return None
 
     @classmethod
-    def doubts(cls, name: str, cells: "Cells") -> list[Notice]:
+    def kind_warnings(cls, name: str, cells: "Cells") -> list[Notice]:
         """Signs that the column was meant as another kind."""
         return []
 
@@ -110,11 +110,11 @@ class ColumnKind(ABC):
     def encode_cell(self, text: str) -> Line | Noted | None:
         """The numbers for a trimmed cell that is not empty. None if it cannot be read."""
 
-    def read(self, text: str) -> tuple[Line, Complaint | None]:
+    def read(self, text: str) -> tuple[Line, CellIssue | None]:
         if not text:
             return (np.nan,) * len(self.inputs), None
         if (line := self.encode_cell(text)) is None:
-            return (self.unknown,) * len(self.inputs), Complaint(*self.fault)
+            return (self.unknown,) * len(self.inputs), CellIssue(*self.fault)
         return line if isinstance(line, Noted) else (line, None)
 
     def usual_spelling(self, line: Line) -> str | None:
@@ -174,7 +174,7 @@ class Quantity(ColumnKind):
         other = cells.filled & ~parsed & ~cls.placeholders(cells)
         if other.sum() > _DIRTY_SHARE * clean + 50:
             return False
-        dirty = cells.counts[other][[not is_gap_marker(text) for text in cells.texts(other)]]
+        dirty = cells.counts[other][[not is_missing_marker(text) for text in cells.texts(other)]]
         # Among 0, 1 and 2, a recurring "3+" is a level and no typing error.
         if parsed.sum() <= 10 and dirty.max(initial=0) >= 5:
             return False

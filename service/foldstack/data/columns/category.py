@@ -11,8 +11,8 @@ import numpy as np
 from foldstack.arrays import Vector
 from foldstack.data.columns.base import (
     ROWS_TO_TELL_AN_IDENTIFIER,
+    CellIssue,
     ColumnKind,
-    Complaint,
     Line,
     Noted,
     Profile,
@@ -34,7 +34,7 @@ MOST_CATEGORIES = 20_000
 _MOST_DISTINCT_SHARE = 0.95
 _FEWEST_QUANTITIES = 10
 _ZERO_PADDED = re.compile("^0+(?=[0-9]+$)")
-_PADDED_OTHERWISE = Complaint(
+_PADDED_OTHERWISE = CellIssue(
     "leading_zeros",
     "differs from a known category only by leading zeros",
     "it is taken for that one",
@@ -65,7 +65,7 @@ class Category(ColumnKind):
         return None
 
     @classmethod
-    def doubts(cls, name: str, cells: "Cells") -> list[Notice]:
+    def kind_warnings(cls, name: str, cells: "Cells") -> list[Notice]:
         return _mostly_numbers_warnings(name, cells) or mixed_unit_warnings(name, cells)
 
     @classmethod

@@ -48,11 +48,11 @@ class Datetime(Quantity):
         reading = result.column.reading
         assert reading is not None
         days = cells.days[~np.isnan(cells.days)]
-        if cells.traits.has_short_years:
+        if cells.metadata.has_short_years:
             reading.latest_year = _latest_year(_years(days))
         years = _years(_in_their_century(days, reading.latest_year))
         reading.first_year, reading.last_year = int(years.min()), int(years.max())
-        if cells.traits.has_short_years:
+        if cells.metadata.has_short_years:
             message = (
                 f"The column {quoted(name)} has years of two digits, which are read as "
                 f"{years.min():.0f} to {years.max():.0f}. If that is wrong, write them in full."

@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import TYPE_CHECKING
 
 from foldstack.arrays import Vector
-from foldstack.data.columns.base import Complaint, Line, Noted, Profile, Quantity
+from foldstack.data.columns.base import CellIssue, Line, Noted, Profile, Quantity
 from foldstack.data.parsing.dates import SECONDS_PER_DAY
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ _DURATION = (
     rf"(?i)^(?:-?P?|P-)(?:T?{_PART}(?:,? |,? and )?){{0,7}}(?:\+?(?:[0-9]{{1,6}}\.)?{_CLOCK})?$"
 )
 _SHORT_CLOCK = "^-?[0-9]+:[0-9]{2}$"
-_READS_TWO_WAYS = Complaint("short_clock", "reads two ways", "it is taken as minutes and seconds")
+_READS_TWO_WAYS = CellIssue("short_clock", "reads two ways", "it is taken as minutes and seconds")
 
 
 class Duration(Quantity):

@@ -15,7 +15,7 @@ import numpy as np
 
 from foldstack.arrays import Mask, Matrix
 from foldstack.data.columns import IGNORED, kind_of
-from foldstack.data.columns.base import COUNTS_AS_UNKNOWN, ColumnKind, Complaint, InputKind, Line
+from foldstack.data.columns.base import COUNTS_AS_UNKNOWN, CellIssue, ColumnKind, InputKind, Line
 from foldstack.data.names import as_words, match_names, match_retyped
 from foldstack.data.parsing.objects import fields_of
 from foldstack.data.parsing.values import LARGEST_NUMBER, NUMBER_PATTERN, cell_text
@@ -23,7 +23,7 @@ from foldstack.errors import InvalidInput, listed, quoted
 from foldstack.schemas.base import Notice, Row, pointer
 from foldstack.schemas.models import ModelColumn
 
-AS_IN_TRAINING = Complaint(
+AS_IN_TRAINING = CellIssue(
     "read_as_in_training", "reads two ways", "its point is taken to mark thousands, as in training"
 )
 _ABSENT = "absent_key"
@@ -41,9 +41,9 @@ class Fault:
     outcome: str = COUNTS_AS_UNKNOWN
 
     @classmethod
-    def of(cls, column: str, text: str, complaint: Complaint) -> "Fault":
-        description = f"{quoted(text)} in {quoted(column)} {complaint.predicate}"
-        return cls(complaint.code, column, description, complaint.outcome)
+    def of(cls, column: str, text: str, issue: CellIssue) -> "Fault":
+        description = f"{quoted(text)} in {quoted(column)} {issue.predicate}"
+        return cls(issue.code, column, description, issue.outcome)
 
     def warning(self, count: int) -> Notice:
         others = f" {count} rows are affected." if count > 1 else ""
@@ -111,7 +111,7 @@ class Encoder:
         for position, row in enumerate(rows):
             columns = self._short_cuts
             if not row.keys() >= wanted:
-                row = self._respelt(first_row + position, row)
+                row = self._under_model_names(first_row + position, row)
                 partial_rows[position] = sorted(map(self._by_name.__getitem__, row))
                 columns = [columns[at] for at in partial_rows[position]]
             for name, is_plain, known, kind in columns:
@@ -144,7 +144,7 @@ class Encoder:
         matches = match_names(self.names, offered)
         return matches | match_retyped(self._retypable, offered, matches)
 
-    def _respelt(self, position: int, row: Row) -> Row:
+    def _under_model_names(self, position: int, row: Row) -> Row:
         """The row's cells under the model's names."""
         row = self._with_fields(row) if self._objects else row
         if not (spelling := self._spelling(row)):
@@ -194,14 +194,14 @@ class Encoder:
 
 def _read(kind: ColumnKind, cell: Any, row: int, faults: Faults) -> Line:
     text = written = cell_text(cell).strip()
-    if kind.habits:
-        text = kind.habits.standard(written, is_typed=type(cell) is not str)
-    line, complaint = kind.read(text)
-    if text and text != written and not complaint and reads_two_ways(written):
-        complaint = AS_IN_TRAINING
-    if complaint:
+    if kind.column_format:
+        text = kind.column_format.standard(written, is_typed=type(cell) is not str)
+    line, issue = kind.read(text)
+    if text and text != written and not issue and reads_two_ways(written):
+        issue = AS_IN_TRAINING
+    if issue:
         name = kind.column.name
-        faults.add(complaint.code, name, row, partial(Fault.of, name, written, complaint))
+        faults.add(issue.code, name, row, partial(Fault.of, name, written, issue))
     return line
 
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from typing import TYPE_CHECKING
 
 from foldstack.arrays import Vector
-from foldstack.data.columns.base import ColumnKind, Complaint, Line, Noted, Profile
+from foldstack.data.columns.base import CellIssue, ColumnKind, Line, Noted, Profile
 from foldstack.data.columns.category import folded
 from foldstack.data.columns.number import Number
 from foldstack.data.parsing.values import canonical
@@ -22,7 +22,7 @@ _BRACKETED = r"(?s)^(?:\[.*\]|\{[^:]*\})$"
 _IN_BRACKETS = re.compile(r""""((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([^,\s][^,]*)""")
 _SAMPLE = 2000
 _LEAST_SHARE_OF_SEVERAL, _LEAST_COVERAGE = 0.25, 0.9
-_UNSEEN_ITEM = Complaint("unseen_item", "has an item never seen in training", "that is left out")
+_UNSEEN_ITEM = CellIssue("unseen_item", "has an item never seen in training", "that is left out")
 
 
 class ItemList(ColumnKind):

@@ -10,7 +10,7 @@ from foldstack.arrays import Mask, Matrix, Vector
 from foldstack.data.columns import units
 from foldstack.data.columns.base import (
     ROWS_TO_TELL_AN_IDENTIFIER,
-    Complaint,
+    CellIssue,
     Line,
     Noted,
     Profile,
@@ -36,7 +36,7 @@ _IDENTIFIER_NAME = re.compile(
 _LARGEST_EXACT_INTEGER = 1e15
 _MOST_LEVELS_WITH_A_UNIT = 5
 _TYPED_DURATION = re.compile(f"(-?[0-9]{{1,19}}){UNIT_SPACE}[mun]?s")
-_OTHER_SIGN = Complaint(
+_OTHER_SIGN = CellIssue(
     "other_sign", "has another sign than the amounts in training", "it is read as it stands"
 )
 
@@ -49,7 +49,9 @@ class Number(Quantity):
 
     def __init__(self, column: ModelColumn) -> None:
         super().__init__(column)
-        self.takes_numbers_as_they_are = not (column.percentages or self.habits.missing_numbers)
+        self.takes_numbers_as_they_are = not (
+            column.percentages or self.column_format.missing_numbers
+        )
         if column.percentages:
             self.fault = "not_a_percentage", "is not a percentage such as 12% or 0.12"
         elif self.reading.unit:

@@ -21,11 +21,11 @@ def profile(name: str, cells: Cells, asked: str | None = None) -> Profile:
     if asked == IGNORED:
         return ignored(name, cells, "the request says so")
     if asked is None:
-        kind = KINDS.get(cells.traits.declared_kind or "") or next(
+        kind = KINDS.get(cells.metadata.declared_kind or "") or next(
             kind for kind in KINDS.values() if kind.recognises(cells)
         )
         reason = (
-            cells.traits.why_no_feature
+            cells.metadata.why_no_feature
             or _why_uninformative(cells)
             or kind.why_useless(name, cells)
         )
@@ -43,22 +43,25 @@ def profile(name: str, cells: Cells, asked: str | None = None) -> Profile:
     else:
         result = kind.profile(name, cells)
         _remember_the_table(result.column, cells)
-    if not cells.traits.why_no_feature:
-        result.warnings += kind.doubts(name, cells)
+    if not cells.metadata.why_no_feature:
+        result.warnings += kind.kind_warnings(name, cells)
     return result
 
 
 def _remember_the_table(column: ModelColumn, cells: Cells) -> None:
-    reading, habits = column.reading, cells.traits.habits
+    reading, column_format = column.reading, cells.metadata.column_format
     assert reading is not None
-    reading.missing_values = list(habits.missing_values)
-    if isinstance(habits.notation, NumberNotation):
-        reading.decimal, reading.thousands = habits.notation.decimal, habits.notation.thousands
-    elif habits.notation:
-        reading.date_order = habits.notation.order
+    reading.missing_values = list(column_format.missing_values)
+    if isinstance(column_format.notation, NumberNotation):
+        reading.decimal, reading.thousands = (
+            column_format.notation.decimal,
+            column_format.notation.thousands,
+        )
+    elif column_format.notation:
+        reading.date_order = column_format.notation.order
     # Callers that were written when such a column was ignored may not send it.
     is_new = column.holds or reading.unit or (column.kind == Datetime.name and _is_exotic(cells))
-    reading.optional = cells.traits.is_field or bool(is_new and looks_like_an_identifier(cells))
+    reading.optional = cells.metadata.is_field or bool(is_new and looks_like_an_identifier(cells))
 
 
 def _is_exotic(dates: Cells) -> bool:

@@ -8,9 +8,9 @@ import numpy as np
 
 from foldstack.arrays import Integers, Matrix
 from foldstack.data.cells import Cells
-from foldstack.data.columns.base import ColumnKind, Complaint
+from foldstack.data.columns.base import CellIssue, ColumnKind
 from foldstack.data.columns.encoder import AS_IN_TRAINING, Encoder, Fault, reads_two_ways
-from foldstack.data.parsing.notation import Habits, Notation, NumberNotation
+from foldstack.data.parsing.notation import ColumnFormat, Notation, NumberNotation
 from foldstack.data.searching import has_match
 from foldstack.data.table import Table
 from foldstack.errors import InvalidInput, UnreadableFile, listed, quoted
@@ -22,13 +22,13 @@ class FaultyCells:
     """The cells of one column that draw one complaint."""
 
     column: str
-    complaint: Complaint
+    issue: CellIssue
     rows: Integers
     cells: Cells
 
     def fault_in(self, row: int) -> Fault:
         text = self.cells.distinct[self.cells.index[row]].as_py()
-        return Fault.of(self.column, text, self.complaint)
+        return Fault.of(self.column, text, self.issue)
 
     def messages(self) -> Iterator[tuple[int, str]]:
         """Each row with its own warning, which is worded once for each spelling."""
@@ -52,13 +52,15 @@ def as_in_training(encoder: Encoder, table: Table) -> tuple[Table, list[str | No
     found = {spelling[k.column.name]: k for k in encoder.kinds if k.column.name in spelling}
     settled = {name: how for name, k in found.items() if (how := _notation(table, name, k))}
     # Training's markers held for all its columns, the target too.
-    markers = dict.fromkeys(each for kind in encoder.kinds for each in kind.habits.missing_values)
-    habits = {}
+    markers = dict.fromkeys(
+        each for kind in encoder.kinds for each in kind.column_format.missing_values
+    )
+    column_format = {}
     for name in table.names if markers else settled:
-        own = table.to_undo.get(name, Habits())
+        own = table.pending_formats.get(name, ColumnFormat())
         all_markers = tuple(dict.fromkeys([*own.missing_values, *markers]))
-        habits[name] = Habits(all_markers, settled.get(name, own.notation))
-    view = table.undoing(habits)
+        column_format[name] = ColumnFormat(all_markers, settled.get(name, own.notation))
+    view = table.with_formats(column_format)
     view.warnings = [w for w in table.warnings if not (_is_a_guess(w) and w.column in settled)]
     # Training gets by on a guess that is applied to all its rows alike. Here a guess that differs
     # from training's would give wrong answers that look right.
@@ -75,13 +77,19 @@ def _is_a_guess(warning: Notice) -> bool:
 
 def _notation(table: Table, name: str, kind: ColumnKind) -> Notation | None:
     """Training's, if the column leaves its own open and can still be read that way."""
-    traits, notation = table.traits[name], kind.habits.notation
-    if not (notation and traits.two_way_cell):
+    metadata, notation = table.metadata[name], kind.column_format.notation
+    if not (notation and metadata.two_way_cell):
         return None
-    if notation.standard(traits.two_way_cell) == traits.two_way_cell:
+    if notation.standard(metadata.two_way_cell) == metadata.two_way_cell:
         return None
-    if traits.habits.notation and name not in table.to_undo:  # A data set, respelt already.
-        return notation if _alike(notation, traits.habits.notation, traits.two_way_cell) else None
+    if (
+        metadata.column_format.notation and name not in table.pending_formats
+    ):  # A data set, respelt already.
+        return (
+            notation
+            if _alike(notation, metadata.column_format.notation, metadata.two_way_cell)
+            else None
+        )
     if isinstance(notation, NumberNotation) and table.read_as.format != "csv":
         # No real number is spelt with a zero at the end of its fraction, so those came as text.
         are_text = has_match(table, name, r"\.[0-9]*0$")
@@ -100,21 +108,19 @@ def _column_warnings(
         message = f"The table lacks the column {quoted(name)}, which counts as missing."
         yield Notice(code="absent_column", message=message)
     for name, kind in found.items():
-        traits, notation = table.traits[name], settled.get(name)
-        if traits.is_empty and not kind.column.missing and not kind.is_format_1:
+        metadata, notation = table.metadata[name], settled.get(name)
+        if metadata.is_empty and not kind.column.missing and not kind.is_format_1:
             message = (
                 f"The column {quoted(name)} is wholly empty. In training it was always filled."
             )
             yield Notice(code="empty_column", message=message, column=name)
         if isinstance(notation, NumberNotation) and reads_two_ways(
-            cell := traits.two_way_cell or ""
+            cell := metadata.two_way_cell or ""
         ):
-            complaint = AS_IN_TRAINING
+            issue = AS_IN_TRAINING
             if notation.spare_plain_numbers:
-                complaint = complaint._replace(
-                    outcome="it is taken as a fraction, unlike in training"
-                )
-            yield Fault.of(name, cell, complaint).warning(1)
+                issue = issue._replace(outcome="it is taken as a fraction, unlike in training")
+            yield Fault.of(name, cell, issue).warning(1)
 
 
 def encode_columns(
@@ -151,14 +157,14 @@ def encode_table(encoder: Encoder, table: Table) -> tuple[Table, Matrix, list[No
 def _encode(kind: ColumnKind, cells: Cells, destination: Matrix) -> list[FaultyCells]:
     """Into the first columns of the destination."""
     lines, unread = kind.shortcut(cells)
-    complaints: dict[Complaint, list[int]] = {}
+    issues: dict[CellIssue, list[int]] = {}
     for at, text in zip(np.flatnonzero(unread).tolist(), cells.texts(unread), strict=True):
-        lines[at], complaint = kind.read(text)
-        if complaint:
-            complaints.setdefault(complaint, []).append(at)
+        lines[at], issue = kind.read(text)
+        if issue:
+            issues.setdefault(issue, []).append(at)
     destination[:, : len(kind.inputs)] = lines.take(cells.index, axis=0)
-    rows_of = (np.flatnonzero(np.isin(cells.index, own)) for own in complaints.values())
+    rows_of = (np.flatnonzero(np.isin(cells.index, own)) for own in issues.values())
     return [
-        FaultyCells(kind.column.name, complaint, rows, cells)
-        for complaint, rows in zip(complaints, rows_of, strict=True)
+        FaultyCells(kind.column.name, issue, rows, cells)
+        for issue, rows in zip(issues, rows_of, strict=True)
     ]

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from foldstack.arrays import BYTES_PER_NUMBER, Matrix
-from foldstack.data.columns.base import ColumnKind, Complaint, InputKind, Line, Noted, Profile
+from foldstack.data.columns.base import CellIssue, ColumnKind, InputKind, Line, Noted, Profile
 from foldstack.data.columns.category import MOST_CATEGORIES, UNSEEN_CATEGORY, Category
 from foldstack.errors import quoted
 from foldstack.schemas.base import Notice
@@ -49,7 +49,7 @@ class Text(ColumnKind):
         self._max_bytes = self.reading.max_bytes or LONGEST_TEXT
         self._width = -(-self._max_bytes // BYTES_PER_NUMBER)
         self.inputs = ("text", *Category.inputs * bool(self._codes), *_BYTES * self._width)
-        self._too_long = Complaint(
+        self._too_long = CellIssue(
             "long_text", f"is longer than {self._max_bytes} bytes", "only its beginning is read"
         )
 

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from foldstack.data.parsing.notation import NumberNotation
-from foldstack.data.parsing.values import is_gap_marker, parse_number
+from foldstack.data.parsing.values import is_missing_marker, parse_number
 from foldstack.errors import quoted
 from foldstack.schemas.base import Notice
 from foldstack.schemas.models import ColumnReading
@@ -46,7 +46,7 @@ def same(one: str, other: str) -> bool:
 
 def usual_reading(cells: "Cells") -> ColumnReading | None:
     """The unit that most of the column's values have, and how the amounts are written."""
-    texts = [text for text in cells.sample(_SAMPLE) if not is_gap_marker(text)]
+    texts = [text for text in cells.sample(_SAMPLE) if not is_missing_marker(text)]
     parts = list(filter(None, map(split, texts)))
     for unit, count in Counter(unit for _, unit in parts).most_common(1):
         amounts = "\n".join(amount for amount, _ in parts)

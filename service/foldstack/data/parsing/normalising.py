@@ -5,23 +5,25 @@ from collections.abc import Mapping
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foldstack.data.parsing.notation import GROUPING, Habits, NumberNotation
+from foldstack.data.parsing.notation import GROUPING, ColumnFormat, NumberNotation
 from foldstack.data.parsing.values import NUMBER_PATTERN
 
 
-def respell(column: pa.Array, habits: Habits) -> pa.Array:
+def normalise(column: pa.Array, column_format: ColumnFormat) -> pa.Array:
     empty = pa.scalar("", column.type)
-    if habits.missing_values:
-        markers = pa.array(habits.missing_values, column.type)
+    if column_format.missing_values:
+        markers = pa.array(column_format.missing_values, column.type)
         column = pc.if_else(pc.is_in(pc.utf8_trim_whitespace(column), markers), empty, column)
-    if isinstance(habits.notation, NumberNotation):
-        column = _standard_numbers(column, habits.notation)
-    elif habits.notation:
+    if isinstance(column_format.notation, NumberNotation):
+        column = _standard_numbers(column, column_format.notation)
+    elif column_format.notation:
         encoded = pc.dictionary_encode(column)
-        standard = map(habits.notation.standard, encoded.dictionary.to_pylist())
+        standard = map(column_format.notation.standard, encoded.dictionary.to_pylist())
         column = pa.array(standard, column.type).take(encoded.indices)
-    if habits.missing_numbers:
-        gaps = pc.match_substring_regex(pc.utf8_trim_whitespace(column), habits.missing_numbers)
+    if column_format.missing_numbers:
+        gaps = pc.match_substring_regex(
+            pc.utf8_trim_whitespace(column), column_format.missing_numbers
+        )
         column = pc.if_else(gaps, empty, column)
     return column
 

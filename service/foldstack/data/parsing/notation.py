@@ -66,7 +66,7 @@ Notation = NumberNotation | DateNotation
 
 
 @dataclass(frozen=True)
-class Habits:
+class ColumnFormat:
     """What must be undone before a column's cells are read."""
 
     missing_values: tuple[str, ...] = ()

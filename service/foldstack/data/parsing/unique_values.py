@@ -25,7 +25,7 @@ _ISO_MOMENTS = {
 _MICROSECONDS = 1e6
 
 
-class Spellings:
+class UniqueValues:
     """The distinct cells of one column or of several, with what has been worked out about them.
 
     A call into Arrow costs as much as a thousand cells do, so short columns share their calls.

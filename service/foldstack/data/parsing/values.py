@@ -35,7 +35,7 @@ _RESPELLABLE = re.compile(
 )
 TRUTH_VALUES = dict.fromkeys(("true", "yes", "y", "t", "1"), 1.0)
 TRUTH_VALUES |= dict.fromkeys(("false", "no", "n", "f", "0"), 0.0)
-_GAP_MARKERS = frozenset(
+_MISSING_MARKERS = frozenset(
     {"?", "-", "--", ".", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "missing", "<na>"}
     | {"#n/a", "#name?", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "\\n"}
     | {"inf", "-inf", "infinity", "-infinity"}
@@ -72,9 +72,9 @@ def canonical(text: str) -> str:
     return text
 
 
-def is_gap_marker(text: str) -> bool:
+def is_missing_marker(text: str) -> bool:
     """Whether people write this for "no value". It only counts where a number or date is due."""
-    return text.strip().lower() in _GAP_MARKERS
+    return text.strip().lower() in _MISSING_MARKERS
 
 
 def parse_number(text: str) -> float | None:

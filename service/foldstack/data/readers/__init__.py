@@ -12,7 +12,7 @@ from typing import IO
 import chardet
 import pyarrow as pa
 
-from foldstack.data.parsing.notation import Habits
+from foldstack.data.parsing.notation import ColumnFormat
 from foldstack.data.parsing.values import tidy
 from foldstack.data.readers import delimited, frames, records, typed, workbook
 from foldstack.data.readers.notation_guessing import settle_notations
@@ -129,7 +129,7 @@ def _to_table(source: Source, options: ReadOptions, limits: Limits) -> Table:
     if not table.row_count:
         table.file.close()
         raise UnreadableFile("The table has column names but no rows.")
-    table.traits |= {names[at]: traits for at, traits in source.traits.items()}
+    table.metadata |= {names[at]: metadata for at, metadata in source.metadata.items()}
     # A separator at the end of each line, or a margin left of the table, is no column.
     table.names = [
         name
@@ -139,7 +139,7 @@ def _to_table(source: Source, options: ReadOptions, limits: Limits) -> Table:
     table = unnested(table, with_braces, limits)
     if markers := tuple(source.read_as.missing_values):
         for name in table.names:
-            table.set_habits(name, Habits(markers))
+            table.set_format(name, ColumnFormat(markers))
     table.warnings = source.warnings
     settle_notations(table, options)
     return table

@@ -9,7 +9,7 @@ from typing import TypeAlias, cast
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foldstack.data.metadata import Traits
+from foldstack.data.metadata import ColumnMetadata
 from foldstack.data.readers.header import Head, is_figure
 from foldstack.data.readers.source import Source, check_width, to_batches
 from foldstack.errors import UnreadableFile
@@ -48,10 +48,10 @@ def read_grid(
         raise UnreadableFile("The file is empty.")
     check_width(max(len(cells) for _, cells in head), limits)
 
-    traits = {}
+    metadata = {}
     if header_row != 0 and _has_row_names([cells for _, cells in head]):
         head[0] = head[0][0], ["", *head[0][1]]
-        traits[0] = Traits(why_no_feature="it holds the names of the rows")
+        metadata[0] = ColumnMetadata(why_no_feature="it holds the names of the rows")
 
     first = last = 0
     header = head[0][1]
@@ -91,7 +91,7 @@ def read_grid(
                 yield from (cast(pa.RecordBatch, batch).columns for batch in run)
         warnings.extend(_skip_warning(reason, numbers) for reason, numbers in skipped.items())
 
-    return Source(header, batches(), read_as, warnings, traits)
+    return Source(header, batches(), read_as, warnings, metadata)
 
 
 def _filled(stretch: Stretch) -> Iterator[Line]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from itertools import pairwise
 
-from foldstack.data.parsing.values import CURRENCY_SIGNS, is_gap_marker, parse_number
+from foldstack.data.parsing.values import CURRENCY_SIGNS, is_missing_marker, parse_number
 from foldstack.errors import UnreadableFile, listed
 
 _NUMBER_CHARACTERS = str.maketrans("", "", f"+-.,/:'() eET\u00a0\u202f%{CURRENCY_SIGNS}")
@@ -20,7 +20,7 @@ class Head:
             {at: text for at, cell in enumerate(row) if (text := cell.strip())} for _, row in lines
         ]
         body = self.rows[len(self.rows) // 2 :]
-        filled = Counter(at for row in body for at, c in row.items() if not is_gap_marker(c))
+        filled = Counter(at for row in body for at, c in row.items() if not is_missing_marker(c))
         figures = Counter(at for row in body for at, c in row.items() if is_figure(c))
         self.columns = {at for row in body for at in row}
         self.width = len(self.columns)
@@ -96,7 +96,7 @@ class Head:
         cells = [cell for column, cell in row.items() if column in self.numeric]
         if any(map(is_figure, cells)):
             return False
-        words = sum(not is_gap_marker(cell) for cell in cells)
+        words = sum(not is_missing_marker(cell) for cell in cells)
         signs = len(cells) + len(self._closed & row.keys())
         return signs >= 2 if words else not self.numeric and signs >= 3
 
@@ -105,7 +105,7 @@ class Head:
 
     def _is_data(self, at: int) -> bool:
         cells = [cell for column, cell in self.rows[at].items() if column in self.numeric]
-        if not cells or not all(is_figure(cell) or is_gap_marker(cell) for cell in cells):
+        if not cells or not all(is_figure(cell) or is_missing_marker(cell) for cell in cells):
             return False
         if len(cells) < len(self.numeric) / 2:
             return False

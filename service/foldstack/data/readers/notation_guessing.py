@@ -63,8 +63,8 @@ def settle_notations(table: Table, options: ReadOptions) -> None:
 
 def _survey(options: ReadOptions, table: Table, name: str) -> tuple[_Readings | None, bool]:
     """The column's readings, and whether it has signs. Most columns need this one pass alone."""
-    found, traits = search(table, name, _clues), table.traits[name]
-    traits.is_empty, traits.has_short_years = not found["filled"], bool(found["short year"])
+    found, metadata = search(table, name, _clues), table.metadata[name]
+    metadata.is_empty, metadata.has_short_years = not found["filled"], bool(found["short year"])
     if not found["marked"]:
         readings = None
     elif found["dated"].count > found["filled"].count / 4:
@@ -74,7 +74,7 @@ def _survey(options: ReadOptions, table: Table, name: str) -> tuple[_Readings | 
     else:
         readings = _number_readings(table, name, options)
     if readings and len(readings.numbers + readings.dates) > 1:
-        traits.two_way_cell = readings.telling.example
+        metadata.two_way_cell = readings.telling.example
     return readings, bool(found["signed"])
 
 
@@ -238,7 +238,9 @@ def _settle_dates(table: Table, columns: list[_Readings]) -> None:
 
 
 def _adopt(table: Table, column: _Readings, notation: Notation) -> None:
-    table.set_habits(column.name, replace(table.traits[column.name].habits, notation=notation))
+    table.set_format(
+        column.name, replace(table.metadata[column.name].column_format, notation=notation)
+    )
 
 
 def _warn(table: Table, column: _Readings, what: str, reading: str, option: str) -> None:

@@ -7,7 +7,7 @@ from itertools import chain, islice
 import numpy as np
 import pyarrow as pa
 
-from foldstack.data.metadata import Traits
+from foldstack.data.metadata import ColumnMetadata
 from foldstack.data.parquet_columns import TEXT
 from foldstack.data.parsing.values import tidy
 from foldstack.errors import InvalidInput, TooLarge, quoted
@@ -25,7 +25,7 @@ class Source:
     read_as: ReadAs
     warnings: list[Notice] = field(default_factory=list)
     """Complete only once the batches are used up."""
-    traits: dict[int, Traits] = field(default_factory=dict)
+    metadata: dict[int, ColumnMetadata] = field(default_factory=dict)
     """What the format itself says of the columns at some positions. Complete as late."""
     cell_sizes: dict[int, int] = field(default_factory=dict)
     """In bytes, of the columns whose type fixes it. Their longer text is not counted."""

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from foldstack.data.metadata import Traits
+from foldstack.data.metadata import ColumnMetadata
 from foldstack.data.parquet_columns import TEXT
 from foldstack.data.parsing.values import UNIT_SPACE, cell_text
 from foldstack.data.readers.source import (
@@ -47,13 +47,13 @@ def read_parquet(file: IO[bytes], limits: Limits) -> Source:
 
 
 def from_arrow(schema: pa.Schema, batches: Iterable[pa.RecordBatch], read_as: ReadAs) -> Source:
-    traits = _declared(schema)
+    metadata = _declared(schema)
 
     def texts(position: int, column: pa.Array) -> pa.Array:
         try:
             return as_text(column)
         except (pa.ArrowException, ValueError, OverflowError):
-            traits[position].why_no_feature = "it holds raw bytes or the like, and not values"
+            metadata[position].why_no_feature = "it holds raw bytes or the like, and not values"
             return no_cells(len(column))
 
     def all_texts(batch: pa.RecordBatch) -> list[pa.Array]:
@@ -65,21 +65,21 @@ def from_arrow(schema: pa.Schema, batches: Iterable[pa.RecordBatch], read_as: Re
         if pa.types.is_primitive(type_) and not pa.types.is_null(type_)
     }
     columns = overlapped(all_texts, filter(len, batches))
-    return Source(schema.names, columns, read_as, traits=traits, cell_sizes=sizes)
+    return Source(schema.names, columns, read_as, metadata=metadata, cell_sizes=sizes)
 
 
-def _declared(schema: pa.Schema) -> dict[int, Traits]:
+def _declared(schema: pa.Schema) -> dict[int, ColumnMetadata]:
     index, categories = _said_by_pandas(schema)
-    traits = {}
+    metadata = {}
     for position, field in enumerate(schema):
-        traits[position] = own = Traits()
+        metadata[position] = own = ColumnMetadata()
         if field.name in index:
             own.why_no_feature = "it is the index of a data frame"
         elif field.name in categories or pa.types.is_dictionary(field.type):
             own.declared_kind = "category"
         elif pa.types.is_duration(field.type):
             own.declared_kind = "duration"
-    return traits
+    return metadata
 
 
 def _said_by_pandas(schema: pa.Schema) -> tuple[list[str], list[str]]:
@@ -121,5 +121,5 @@ def read_arff(text: IO[str]) -> Source:
     names = [name for name, _ in content["attributes"]]
     rows = ([cell_text(cell) for cell in row] for row in content["data"])
     nominal = (at for at, (_, type_) in enumerate(content["attributes"]) if isinstance(type_, list))
-    traits = {at: Traits(declared_kind="category") for at in nominal}
-    return Source(names, to_batches(rows, len(names)), ReadAs(format="arff"), traits=traits)
+    metadata = {at: ColumnMetadata(declared_kind="category") for at in nominal}
+    return Source(names, to_batches(rows, len(names)), ReadAs(format="arff"), metadata=metadata)

@@ -23,7 +23,7 @@ def may_hold_objects(column: pa.Array) -> bool:
 def unnested(table: Table, candidates: Collection[str], limits: Limits) -> Table:
     """The objects stay too, since a model may have learnt them as categories."""
     fields: dict[str, list[str]] = {}
-    taken = set(table.traits)
+    taken = set(table.metadata)
     for name in filter(candidates.__contains__, table.names):
         new = [each for each in _field_names(table, name) if each not in taken]
         if new and len(taken) + len(new) <= limits.max_columns:
@@ -44,11 +44,11 @@ def unnested(table: Table, candidates: Collection[str], limits: Limits) -> Table
     with table:
         names = [each for name in table.names for each in (name, *fields.get(name, ()))]
         wider = spool(names, batches(), table.read_as)
-    wider.traits |= table.traits
+    wider.metadata |= table.metadata
     for name, own in fields.items():
-        wider.traits[name].why_no_feature = "its fields are columns of their own"
+        wider.metadata[name].why_no_feature = "its fields are columns of their own"
         for field in own:
-            wider.traits[field].is_field = True
+            wider.metadata[field].is_field = True
     return wider
 
 

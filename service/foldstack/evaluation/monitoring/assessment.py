@@ -19,7 +19,7 @@ from foldstack.evaluation.monitoring.scores import (
 from foldstack.evaluation.summary import figure, spoken
 from foldstack.model.histograms import BINS
 from foldstack.model.predictor import Predictor
-from foldstack.model.training_sample import DOUBT
+from foldstack.model.training_sample import CONFIDENCE
 from foldstack.schemas.monitoring import Drift, Monitoring, Period, Status
 
 _MOST_PERIODS, _COLUMNS_TO_DESCRIBE = 100, 3
@@ -62,7 +62,7 @@ def assess(
         result.row_count = int(counts[0].sum())
         *columns, result.output = drifts(predictor, counts)
         result.columns = sorted(columns, key=lambda each: (not each.drifted, -each.distance))
-        result.estimated = scorer.estimated(counts[DOUBT], DRAWS)
+        result.estimated = scorer.estimated(counts[CONFIDENCE], DRAWS)
     result.status, result.summary = _verdict(
         result, scorer.contradiction(labelled, result.realised or {})
     )
@@ -98,7 +98,9 @@ def _period(
     counts: Integers,
 ) -> Period:
     own = labelled.take((labelled.times >= start) & (labelled.times < start + seconds))
-    distances, drifted = measure(predictor.required_sample().counts[:DOUBT], counts[:DOUBT])
+    distances, drifted = measure(
+        predictor.required_sample().counts[:CONFIDENCE], counts[:CONFIDENCE]
+    )
     names = [*predictor.encoder.names, predictor.model.target]
     return Period(
         start=datetime.fromtimestamp(start, UTC),
@@ -107,7 +109,7 @@ def _period(
         labelled_count=len(own),
         distance=round(distances.max(), 4),
         drifted=[names[at] for at in np.flatnonzero(drifted)],
-        estimated=scorer.estimated(counts[DOUBT]),
+        estimated=scorer.estimated(counts[CONFIDENCE]),
         realised=scorer.realised(own),
     )
 

@@ -7,7 +7,7 @@ from foldstack.arrays import Integers, Mask, Matrix, Vector
 from foldstack.errors import quoted
 from foldstack.model.histograms import MISSING, RARE, UNSEEN
 from foldstack.model.predictor import Predictor
-from foldstack.model.training_sample import DOUBT
+from foldstack.model.training_sample import CONFIDENCE
 from foldstack.schemas.monitoring import Drift
 
 FEWEST_ROWS = 50
@@ -30,8 +30,8 @@ def measure(trained: Integers, seen: Integers) -> tuple[Vector, Mask]:
 
 def drifts(predictor: Predictor, seen: Integers) -> list[Drift]:
     """Of each column, and last of the output, which goes by the target's name."""
-    sample, kinds = predictor.required_sample(), predictor.signals.kinds
-    trained, seen = sample.counts[:DOUBT], seen[:DOUBT]
+    sample, kinds = predictor.required_sample(), predictor.monitored.kinds
+    trained, seen = sample.counts[:CONFIDENCE], seen[:CONFIDENCE]
     names = [*predictor.encoder.names, predictor.model.target]
     values = [kind.column.categories or [] for kind in predictor.encoder.kinds]
     values.append(predictor.decision.answer_names)

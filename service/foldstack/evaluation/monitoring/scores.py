@@ -12,7 +12,7 @@ from foldstack.evaluation.intervals import interval_of
 from foldstack.evaluation.monitoring.drift import FEWEST_ROWS
 from foldstack.model import histograms
 from foldstack.model.predictor import Predictor
-from foldstack.model.training_sample import DOUBT
+from foldstack.model.training_sample import CONFIDENCE
 from foldstack.schemas.monitoring import Score
 from foldstack.tasks import task_of
 from foldstack.tasks.metrics import METRICS
@@ -61,20 +61,20 @@ class Scorer:
         names = self._all if draws else self._estimated
         return self._scores(names, rows.outputs, rows.targets, None, draws) if rows else None
 
-    def estimated(self, doubts: Integers, draws: int = 0) -> dict[str, Score]:
+    def estimated(self, confidences: Integers, draws: int = 0) -> dict[str, Score]:
         """Training's scores out of fold, with its rows weighted to be as sure as those counted.
 
         So it needs no calibrated probabilities, and serves amounts too.
         """
         sample = self._predictor.required_sample()
-        bins = self._doubts(sample.outputs)
-        weights = doubts[bins] / np.bincount(bins)[bins]
+        bins = self._confidence_bins(sample.outputs)
+        weights = confidences[bins] / np.bincount(bins)[bins]
         if not (alike := weights > 0).any():
             return {}
         rows = sample.outputs[alike], sample.targets[alike], weights[alike]
         scores = self._scores(self._estimated, *rows, draws)
         # The interval has training's luck in it, and the counted rows have their own.
-        wider = math.sqrt(1 + effective_count(weights) / doubts.sum())
+        wider = math.sqrt(1 + effective_count(weights) / confidences.sum())
         for metric, score in ((METRICS[name], score) for name, score in scores.items()):
             if score.low is not None and score.high is not None:
                 score.low = max(metric.lowest, score.value - wider * (score.value - score.low))
@@ -85,8 +85,8 @@ class Scorer:
         """Against the estimate for these very rows, since those with a label may be special."""
         if len(rows) < FEWEST_ROWS:
             return None
-        doubts = np.bincount(self._doubts(rows.outputs), minlength=histograms.BINS)
-        estimated = self.estimated(doubts, DRAWS)
+        confidences = np.bincount(self._confidence_bins(rows.outputs), minlength=histograms.BINS)
+        estimated = self.estimated(confidences, DRAWS)
         for name in (name for name in _CHECKED if name in estimated and name in realised):
             real, expected = realised[name], estimated[name]
             lower, higher = sorted((real, expected), key=lambda score: score.value)
@@ -97,9 +97,9 @@ class Scorer:
                 return Contradiction(name, real.value, expected.value)
         return None
 
-    def _doubts(self, outputs: Matrix) -> Integers:
-        _, doubts = self._predictor.decision.signals(outputs)
-        return self._predictor.required_sample().cuts[DOUBT].searchsorted(doubts)
+    def _confidence_bins(self, outputs: Matrix) -> Integers:
+        _, confidences = self._predictor.decision.monitored(outputs)
+        return self._predictor.required_sample().cuts[CONFIDENCE].searchsorted(confidences)
 
     def _scores(
         self,

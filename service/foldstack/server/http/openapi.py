@@ -27,7 +27,7 @@ _BODIES: list[type[BaseModel]] = [
     *(EraseRequest, ExplainRequest, LabelsRequest),
     *_FORMS,
 ]
-_PUBLIC_NAMES = {"Notice": "Warning", "ReadOptions": "DatasetForm"}
+_PUBLIC_NAMES = {"Notice": "Warning", "ReadOptions": "DatasetForm", "ComparedRecipe": "Candidate"}
 _ERROR_STATUSES = {
     "401": "No API key, or a wrong one.",
     "403": "The key or the origin may not do this.",

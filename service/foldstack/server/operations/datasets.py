@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from foldstack.data.columns.profiling import profile
-from foldstack.data.metadata import TRAITS_BY_NAME, Traits
-from foldstack.data.parsing.notation import Habits
+from foldstack.data.metadata import METADATA_BY_NAME, ColumnMetadata
+from foldstack.data.parsing.notation import ColumnFormat
 from foldstack.data.readers import read_file, read_rows
 from foldstack.data.table import Table, reopen
 from foldstack.data.writing import file_chunks
@@ -16,7 +16,7 @@ from foldstack.server.store import Store
 from foldstack.server.store.artifacts import Writer
 from foldstack.server.store.disk import reporting_disk_faults
 
-_TABLE_FILE, _TRAITS_FILE = "table.parquet", "traits.json"
+_TABLE_FILE, _METADATA_FILE = "table.parquet", "traits.json"
 
 
 def open_upload(store: Store, upload: Upload) -> Table:
@@ -29,17 +29,20 @@ def open_dataset(store: Store, dataset_id: str) -> Table:
     # What was said of columns is said anew by whatever uses them.
     of_reading = [w for w in dataset.warnings if w.code not in _COLUMN_WARNINGS]
     names = [column.name for column in dataset.columns]
-    if _TRAITS_FILE in folder.checksums:
-        with folder.open(_TRAITS_FILE) as file:
-            traits = TRAITS_BY_NAME.validate_json(file.read())
+    if _METADATA_FILE in folder.checksums:
+        with folder.open(_METADATA_FILE) as file:
+            metadata = METADATA_BY_NAME.validate_json(file.read())
     else:  # Format 1
-        traits = {name: Traits(Habits(tuple(dataset.read_as.missing_values))) for name in names}
-    return reopen(folder.open(_TABLE_FILE), names, dataset.read_as, of_reading, traits)
+        metadata = {
+            name: ColumnMetadata(ColumnFormat(tuple(dataset.read_as.missing_values)))
+            for name in names
+        }
+    return reopen(folder.open(_TABLE_FILE), names, dataset.read_as, of_reading, metadata)
 
 
 def files_of(table: Table) -> dict[str, Writer]:
-    traits = TRAITS_BY_NAME.dump_json(table.traits)
-    return {_TABLE_FILE: table.write, _TRAITS_FILE: lambda file: file.write(traits)}
+    metadata = METADATA_BY_NAME.dump_json(table.metadata)
+    return {_TABLE_FILE: table.write, _METADATA_FILE: lambda file: file.write(metadata)}
 
 
 _COLUMN_WARNINGS = frozenset(

@@ -66,10 +66,12 @@ def add_labels(
         warnings += of_labels + repeat_warnings(compress(ids, usable))
         labels = dict(compress(zip(ids, texts, strict=True), usable))
     recorder.save()
-    found = store.remembered.label(name, labels)
+    found = store.prediction_log.label(name, labels)
     if len(found) < len(labels):
         recorder.wait_for_the_others()
-        found |= store.remembered.label(name, {k: v for k, v in labels.items() if k not in found})
+        found |= store.prediction_log.label(
+            name, {k: v for k, v in labels.items() if k not in found}
+        )
     if unknown := [id_ for id_ in labels if id_ not in found]:
         message = (
             f"No row is remembered for {listed(unknown, 3)}. A row is remembered only if it was "
@@ -104,7 +106,7 @@ def labelled_dataset(store: Store, name: str, window: Window) -> Dataset:
     model = store.registry.get(name)
     since = window.since.timestamp() if window.since else 0
     until = window.until.timestamp() if window.until else math.inf
-    if not (cases := store.remembered.cases(name, since, until)):
+    if not (cases := store.prediction_log.cases(name, since, until)):
         when = " from that time" if window.since or window.until else ""
         raise Conflict(
             f"No remembered row of {name}{when} has a label. "

@@ -40,7 +40,7 @@ def monitoring(store: Store, recorder: Recorder, loaded: LoadedModel, window: Wi
 def _labelled(store: Store, predictor: Predictor, since: float, until: float) -> Labelled:
     """Without the labels that an evaluation leaves out too, such as a class that is new."""
     model, most = predictor.model, store.settings.max_evaluate_rows
-    if not (rows := store.remembered.answers(model.name, model.version, since, until, most)):
+    if not (rows := store.prediction_log.answers(model.name, model.version, since, until, most)):
         return Labelled(np.empty(0), predictor.no_outputs, np.empty(0))
     times, outputs, labels = zip(*rows, strict=True)
     targets, usable, _ = task_of(model).encode(model.target, Cells.of(list(labels)))

@@ -52,7 +52,7 @@ def predict_file(
         if not id_column:
             return recorder.note(loaded, scores)
         ids = [cell.strip() for cell in batch.column(id_column).to_pylist()]
-        sent = pa.table({name: scorer.table.respelt(name, batch[name]) for name in table.names})
+        sent = pa.table({name: scorer.table.normalised(name, batch[name]) for name in table.names})
         recorder.note(loaded, scores, zip(count(), ids, sent.to_pylist()))
         return recorder.keep_up()
 

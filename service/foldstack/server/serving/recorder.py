@@ -24,7 +24,7 @@ from foldstack.schemas.base import Row
 from foldstack.server.serving.model_cache import LoadedModel
 from foldstack.server.serving.samples import ensure_sample
 from foldstack.server.store import Store
-from foldstack.server.store.prediction_log import ROWS_PER_TRANSACTION, Case
+from foldstack.server.store.prediction_log import ROWS_PER_TRANSACTION, LoggedRow
 from foldstack.settings import MEBIBYTE
 
 logger = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ class Recorder:
         self._store = store
         self._notes, self._noted_bytes, self._dropped_rows = list[_Note](), 0, 0
         self._counts: dict[tuple[str, int], Integers] = {}
-        self._cases, self._case_bytes = deque[Case](), 0
+        self._cases, self._case_bytes = deque[LoggedRow](), 0
         self._noting, self._saving = threading.Lock(), threading.Lock()
         self._due, self._closed, self._is_failing = threading.Event(), False, False
 
@@ -91,7 +91,7 @@ class Recorder:
                     store.traffic.forget_before(
                         now - store.settings.monitoring_days * SECONDS_PER_DAY
                     )
-                    store.remembered.forget_before(
+                    store.prediction_log.forget_before(
                         now - store.settings.remember_days * SECONDS_PER_DAY
                     )
 
@@ -135,17 +135,17 @@ class Recorder:
         model, outputs = note.loaded.predictor.model, note.outputs.astype(OUTPUT_TYPE)
         name, version = model.name, model.version
         for at, id_, cells in note.cases:
-            case = Case(name, id_, version, note.at, outputs[at].tobytes(), cells)
+            case = LoggedRow(name, id_, version, note.at, outputs[at].tobytes(), cells)
             self._cases.append(case)
             self._case_bytes += case.size
 
     def _count(self, loaded: LoadedModel, start: int, notes: list[_Note]) -> None:
-        cuts, signals = ensure_sample(self._store, loaded).cuts, loaded.predictor.signals
-        values = signals.of(
+        cuts, monitored = ensure_sample(self._store, loaded).cuts, loaded.predictor.monitored
+        values = monitored.of(
             np.concatenate([note.rows for note in notes]),
             np.concatenate([note.outputs for note in notes]),
         )
-        counts = histograms.counted(histograms.bins_of(values, cuts, signals.kinds))
+        counts = histograms.counted(histograms.bins_of(values, cuts, monitored.kinds))
         key = loaded.predictor.model.id, start
         self._counts[key] = counts + self._counts.get(key, 0)
 
@@ -154,5 +154,5 @@ class Recorder:
             self._store.traffic.add(self._counts)
             self._counts = {}
         while cases := list(islice(self._cases, ROWS_PER_TRANSACTION)):
-            self._store.remembered.add(cases)
+            self._store.prediction_log.add(cases)
             self._case_bytes -= sum(self._cases.popleft().size for _ in cases)

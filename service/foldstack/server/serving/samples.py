@@ -53,4 +53,4 @@ def _make(store: Store, loaded: LoadedModel) -> None:
     outputs[scored] = predictor.stack.upper(
         rows.matrix[scored], *(each[scored] for each in members)
     )
-    predictor.sample = TrainingSample.of(predictor.signals, rows.matrix, outputs, rows.targets)
+    predictor.sample = TrainingSample.of(predictor.monitored, rows.matrix, outputs, rows.targets)

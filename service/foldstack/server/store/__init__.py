@@ -6,7 +6,7 @@ from foldstack.server.store.files import Files
 from foldstack.server.store.history import History
 from foldstack.server.store.jobs import Jobs
 from foldstack.server.store.leases import Leases
-from foldstack.server.store.prediction_log import Remembered
+from foldstack.server.store.prediction_log import PredictionLog
 from foldstack.server.store.registry import Registry
 from foldstack.server.store.reports import Reports
 from foldstack.server.store.storage import open_artifacts
@@ -24,7 +24,7 @@ class Store:
         self.registry = Registry(self.database, self.files)
         self.history = History(self.database)
         self.traffic = Traffic(self.database)
-        self.remembered = Remembered(self.database, settings.remember_mb * MEBIBYTE)
+        self.prediction_log = PredictionLog(self.database, settings.remember_mb * MEBIBYTE)
         self.jobs = Jobs(self.database, settings.max_queued_jobs)
         self.leases = Leases(self.database, settings.lease_seconds)
 

@@ -25,7 +25,7 @@ _UPSERT = """
 _row = remembered.c
 
 
-class Case(NamedTuple):
+class LoggedRow(NamedTuple):
     name: str
     id: str
     version: int
@@ -39,11 +39,11 @@ class Case(NamedTuple):
         return _BYTES_BESIDE_A_ROW + 2 * len(self.id) + len(self.outputs) + len(self.cells)
 
 
-class Remembered:
+class PredictionLog:
     def __init__(self, database: Database, most_bytes: float) -> None:
         self._database, self._most_bytes = database, int(most_bytes)
 
-    def add(self, cases: Sequence[Case]) -> None:
+    def add(self, cases: Sequence[LoggedRow]) -> None:
         """A row replaces an earlier one with its ID and version, unless that has its label."""
         latest = sorted({case[:3]: case for case in cases}.values(), key=lambda case: case.name)
         with self._database.writing() as connection:

@@ -8,7 +8,7 @@ from foldstack.schemas.reports import Curve, ThresholdScores
 from foldstack.tasks.metrics import defined
 from foldstack.tasks.metrics.base import Truth
 from foldstack.tasks.metrics.probabilities import CALIBRATION_BINS, calibration_bins
-from foldstack.tasks.metrics.threshold_curve import Cuts
+from foldstack.tasks.metrics.threshold_curve import ThresholdCurve
 
 _MOST_POINTS = 80
 _MOST_CLASSES = 8
@@ -39,39 +39,43 @@ def threshold_table(
     """At round shares of the rows, and at the threshold that is in use."""
     if truth.positive is None or not (is_positive := truth.labels == truth.positive).any():
         return []
-    cuts = Cuts.of(probabilities[:, truth.positive], is_positive, truth.weights)
+    curve = ThresholdCurve.of(probabilities[:, truth.positive], is_positive, truth.weights)
     in_use = 0.5 if in_use is None else in_use
-    places = np.searchsorted(cuts.share, np.array(_TABLED_SHARES) + 1e-12, "right") - 1
-    cuts = cuts.at(np.unique([in_use, *cuts.thresholds[places[places > 0]]])[::-1])
+    places = np.searchsorted(curve.share, np.array(_TABLED_SHARES) + 1e-12, "right") - 1
+    curve = curve.at(np.unique([in_use, *curve.thresholds[places[places > 0]]])[::-1])
     misses, base_rate = (
-        cuts.positives - cuts.hits,
-        cuts.positives / (cuts.positives + cuts.negatives),
+        curve.positives - curve.true_positives,
+        curve.positives / (curve.positives + curve.negatives),
     )
     costs = np.full(len(misses), np.nan)
     if rule and rule.false_positive_cost and rule.false_negative_cost:
-        costs = rule.false_positive_cost * cuts.alarms + rule.false_negative_cost * misses
+        costs = rule.false_positive_cost * curve.false_positives + rule.false_negative_cost * misses
     return [
         ThresholdScores(
             threshold=threshold,
             in_use=threshold == in_use,
-            share=cuts.share[at],
-            true_positives=cuts.hits[at],
-            false_positives=cuts.alarms[at],
+            share=curve.share[at],
+            true_positives=curve.true_positives[at],
+            false_positives=curve.false_positives[at],
             false_negatives=misses[at],
-            recall=cuts.recall[at],
-            precision=defined(cuts.precision[at]),
-            lift=defined(cuts.precision[at] / base_rate),
+            recall=curve.recall[at],
+            precision=defined(curve.precision[at]),
+            lift=defined(curve.precision[at] / base_rate),
             cost=defined(costs[at]),
         )
-        for at, threshold in enumerate(cuts.thresholds.tolist())
+        for at, threshold in enumerate(curve.thresholds.tolist())
     ]
 
 
 def _points(
     scores: Vector, truth: Mask, weights: Vector | None
 ) -> list[tuple[str, Vector, Vector, Vector]]:
-    cuts = Cuts.of(scores, truth, weights)
-    recall, fallout, thresholds = cuts.recall, cuts.alarms / cuts.negatives, cuts.thresholds
+    curve = ThresholdCurve.of(scores, truth, weights)
+    recall, fallout, thresholds = (
+        curve.recall,
+        curve.false_positives / curve.negatives,
+        curve.thresholds,
+    )
     kept = np.arange(len(recall))
     if len(kept) > _MOST_POINTS:  # Evenly spaced along the ROC curve.
         kept = np.unique(np.searchsorted(recall + fallout, np.linspace(0, 2, _MOST_POINTS)))
@@ -83,7 +87,7 @@ def _points(
     used = sizes > 0
     return [
         ("roc", fallout[kept], recall[kept], thresholds[kept]),
-        ("precision_recall", recall[kept[1:]], cuts.precision[kept[1:]], thresholds[kept[1:]]),
+        ("precision_recall", recall[kept[1:]], curve.precision[kept[1:]], thresholds[kept[1:]]),
         ("calibration", forecast[used] / sizes[used], observed[used] / sizes[used], np.empty(0)),
-        ("gain", cuts.share[kept], recall[kept], thresholds[kept]),
+        ("gain", curve.share[kept], recall[kept], thresholds[kept]),
     ]

@@ -9,7 +9,7 @@ from foldstack.arrays import Integers
 from foldstack.data.cells import Cells
 from foldstack.data.columns.duration import Duration
 from foldstack.data.parsing.cell_warnings import lookalike_warnings
-from foldstack.data.parsing.values import canonical, is_gap_marker, parse_number, tidy
+from foldstack.data.parsing.values import canonical, is_missing_marker, parse_number, tidy
 from foldstack.errors import InvalidInput, listed, quoted, suggest
 from foldstack.schemas.base import Notice
 from foldstack.tasks.metrics.base import FEWEST_ROWS_OF_A_CLASS
@@ -68,7 +68,7 @@ def unlabelled_warnings(name: str, cells: Cells, labels: Integers) -> list[Notic
 
 def looks_continuous(cells: Cells, max_classes: int) -> bool:
     rows = int(cells.counts[cells.filled].sum())
-    is_typed = cells.traits.declared_kind == Duration.name
+    is_typed = cells.metadata.declared_kind == Duration.name
     numbers = Duration.parsed(cells) if is_typed else cells.numbers
     numbers = np.unique(numbers[~np.isnan(numbers)])
     fractional = (numbers % 1 != 0).any()
@@ -117,7 +117,7 @@ def _class_warnings(name: str, tally: Counter[str]) -> list[Notice]:
             f"hardly learn them: {listed(rare)}."
         )
         warnings.append(Notice(code="rare_class", message=message, column=name, count=len(rare)))
-    if markers := [key for key in tally if is_gap_marker(key)]:
+    if markers := [key for key in tally if is_missing_marker(key)]:
         message = (
             f"{listed(markers)} counts as a class. If it means that the label is missing, name it "
             "in `missing_values`."

@@ -54,7 +54,7 @@ class Classification(Task):
         if METRICS[metric].needs_a_positive_class and self.positive is None:
             message = f"`{metric}` is for two classes. Try `balanced_accuracy`."
             raise InvalidInput.at("/metric", message)
-        if request.decision and request.decision.wishes and self.positive is None:
+        if request.decision and request.decision.constraints and self.positive is None:
             message = (
                 f"A `decision` is for two classes, and the target has {listed(self.classes)}. "
                 "One that comes from `from_model` is cleared with an empty one: {}."
@@ -122,7 +122,7 @@ class Classification(Task):
         return [(targets == label).astype(float) for label in sorted(telling[:most])]
 
     def learns_its_decision(self, request: LearningRequest, width: int) -> bool:
-        if request.decision and request.decision.wishes:
+        if request.decision and request.decision.constraints:
             return request.decision.threshold is None
         return request.metric in FORMULAS and self.positive is not None
 
@@ -135,7 +135,7 @@ class Classification(Task):
             return decision, []
         weights = np.ones(len(targets)) if weights is None else weights
         rows = outputs[:, self.positive], targets == self.positive, weights
-        if (rule := request.decision) and rule.wishes:
+        if (rule := request.decision) and rule.constraints:
             threshold, shortfall = thresholds.for_rule(rule, *rows)
             message = f"The decision's {rule.spoken} cannot be met: {shortfall}."
             warnings = [Notice(code=DECISION_NOT_MET, message=message)] if shortfall else []

@@ -10,7 +10,7 @@ from foldstack.tasks.classification.losses import BinomialLoss
 from foldstack.tasks.metrics.base import TIE
 from foldstack.tasks.metrics.labels import FORMULAS
 from foldstack.tasks.metrics.resampling import effective_count
-from foldstack.tasks.metrics.threshold_curve import Cuts
+from foldstack.tasks.metrics.threshold_curve import ThresholdCurve
 
 _PLATEAU = 0.4  # In rough standard errors of the metric.
 # A precision on fewer rows than this is luck.
@@ -24,14 +24,14 @@ _LEAST_PROBABILITY = 1e-6
 def for_metric(metric: str, scores: Vector, truth: Mask, weights: Vector) -> float:
     if truth.all() or not truth.any():
         return 0.5
-    cuts = Cuts.of(scores, truth, weights)
+    curve = ThresholdCurve.of(scores, truth, weights)
     with np.errstate(divide="ignore", invalid="ignore"):
-        quality = np.nan_to_num(FORMULAS[metric](cuts.counts()))
+        quality = np.nan_to_num(FORMULAS[metric](curve.counts()))
     # The sharpest peak is partly luck, and the middle of the plateau around it carries over better.
     cases = min(effective_count(weights[side]) for side in (truth, ~truth))
     luck = _PLATEAU * (1 - quality.max()) / np.sqrt(cases)
     plateau = np.flatnonzero(quality >= quality.max() - luck - TIE)
-    return float(cuts.thresholds[plateau[len(plateau) // 2]])
+    return float(curve.thresholds[plateau[len(plateau) // 2]])
 
 
 def for_rule(
@@ -43,22 +43,22 @@ def for_rule(
     if rule.false_positive_cost and rule.false_negative_cost:
         odds = rule.false_positive_cost / rule.false_negative_cost
         return _for_odds(odds, scores, truth, weights), None
-    cuts = Cuts.of(scores, truth, weights)
+    curve = ThresholdCurve.of(scores, truth, weights)
     if rule.top_share:
-        return _for_share(rule.top_share, cuts)
+        return _for_share(rule.top_share, curve)
     if not truth.any():
         return 0.5, "no positive row could be scored out of fold, so the threshold is 0.5"
     if rule.min_recall:
-        return _for_recall(rule.min_recall, cuts, effective_count(weights[truth]))
-    return _for_precision(rule.min_precision or 0, cuts)
+        return _for_recall(rule.min_recall, curve, effective_count(weights[truth]))
+    return _for_precision(rule.min_precision or 0, curve)
 
 
-def _for_recall(wish: float, cuts: Cuts, positives: float) -> tuple[float, str | None]:
+def _for_recall(wanted: float, curve: ThresholdCurve, positives: float) -> tuple[float, str | None]:
     # A new positive row falls below all n of those seen with the chance 1 / (n + 1).
-    needed = wish * (positives + 1) / positives
-    threshold = float(cuts.thresholds[np.argmax(cuts.recall >= min(needed, 1) - 1e-12)])
-    reached = cuts.at(np.array([threshold])).recall[0]
-    if reached < wish - 1e-9:
+    needed = wanted * (positives + 1) / positives
+    threshold = float(curve.thresholds[np.argmax(curve.recall >= min(needed, 1) - 1e-12)])
+    reached = curve.at(np.array([threshold])).recall[0]
+    if reached < wanted - 1e-9:
         return threshold, f"some positive rows get the probability 0, so recall is {reached:.3f}"
     if needed > 1 + 1e-9:
         return threshold, (
@@ -68,25 +68,25 @@ def _for_recall(wish: float, cuts: Cuts, positives: float) -> tuple[float, str |
     return threshold, None
 
 
-def _for_precision(wish: float, cuts: Cuts) -> tuple[float, str | None]:
-    telling = cuts.rows >= min(_FEWEST_FLAGGED_ROWS, cuts.rows[-1] / 4)
-    precision = np.where(telling, cuts.precision, 0)
-    enough = np.flatnonzero(precision >= min(wish, precision.max()))
+def _for_precision(wanted: float, curve: ThresholdCurve) -> tuple[float, str | None]:
+    telling = curve.rows >= min(_FEWEST_FLAGGED_ROWS, curve.rows[-1] / 4)
+    precision = np.where(telling, curve.precision, 0)
+    enough = np.flatnonzero(precision >= min(wanted, precision.max()))
     # Of the thresholds that catch the most, the highest raises the fewest false alarms.
-    at = enough[cuts.hits[enough].argmax()]
+    at = enough[curve.true_positives[enough].argmax()]
     shortfall = (
         f"the highest precision is {precision[at]:.3f}, so the model gives that, at a recall of "
-        f"{cuts.recall[at]:.3f}"
+        f"{curve.recall[at]:.3f}"
     )
-    return float(cuts.thresholds[at]), None if precision[at] >= wish else shortfall
+    return float(curve.thresholds[at]), None if precision[at] >= wanted else shortfall
 
 
-def _for_share(wish: float, cuts: Cuts) -> tuple[float, str | None]:
-    at = int(np.searchsorted(cuts.share, wish + 1e-12, "right")) - 1
-    threshold = float(cuts.thresholds[at]) if wish < 1 else 0.0
-    if cuts.share[at] >= _NEAR_ENOUGH_SHARE * wish:
+def _for_share(wanted: float, curve: ThresholdCurve) -> tuple[float, str | None]:
+    at = int(np.searchsorted(curve.share, wanted + 1e-12, "right")) - 1
+    threshold = float(curve.thresholds[at]) if wanted < 1 else 0.0
+    if curve.share[at] >= _NEAR_ENOUGH_SHARE * wanted:
         return threshold, None
-    lower, higher = cuts.share[at : at + 2]
+    lower, higher = curve.share[at : at + 2]
     return (
         threshold,
         f"a threshold can flag {lower:.2%} or {higher:.2%}, so the model flags {lower:.2%}",

@@ -98,7 +98,7 @@ class AmountDecision(Decision):
             raise InvalidInput.at("/label", "`label` is a class, and this model predicts amounts.")
         return np.zeros(len(outputs), np.int64), [None] * len(outputs)
 
-    def signals(self, outputs: Matrix) -> tuple[Vector, Vector]:
+    def monitored(self, outputs: Matrix) -> tuple[Vector, Vector]:
         return outputs[:, 0], outputs[:, 1]
 
     def decode(self, targets: Targets) -> NDArray[Any]:

@@ -58,7 +58,7 @@ class Decision(ABC):
         """For each row, the output that an explanation is about, and its class."""
 
     @abstractmethod
-    def signals(self, outputs: Matrix) -> tuple[Vector, Vector]:
+    def monitored(self, outputs: Matrix) -> tuple[Vector, Vector]:
         """Each row's answer as a number, and a number that tells how far off it is likely to be."""
 
     @property

@@ -84,9 +84,9 @@ class ClassDecision(Decision):
         places = self.choose(outputs) if place is None else np.full(len(outputs), place)
         return places, self.decode(places).tolist()
 
-    def signals(self, outputs: Matrix) -> tuple[Vector, Vector]:
-        doubts = outputs.max(axis=1) if self.positive is None else outputs[:, self.positive]
-        return self.choose(outputs).astype(np.float64), doubts
+    def monitored(self, outputs: Matrix) -> tuple[Vector, Vector]:
+        confidences = outputs.max(axis=1) if self.positive is None else outputs[:, self.positive]
+        return self.choose(outputs).astype(np.float64), confidences
 
     @property
     def answer_names(self) -> list[str]:

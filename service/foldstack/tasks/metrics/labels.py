@@ -15,7 +15,7 @@ from foldstack.tasks.metrics.base import Answered, Metric
 class Counts:
     """A line for each class, and a column for each resample or for each threshold on trial."""
 
-    hits: Matrix
+    true_positives: Matrix
     predicted: Matrix
     actual: Matrix
     positive: int | None
@@ -26,9 +26,9 @@ class Counts:
     def of(cls, answered: Answered) -> "Counts":
         truth, choices, totals = answered.truth, answered.choices, answered.resamples.totals_by
         classes = len(truth.classes)
-        hits = totals(choices, classes, choices == truth.labels)
+        true_positives = totals(choices, classes, choices == truth.labels)
         predicted, actual = totals(choices, classes), totals(truth.labels, classes)
-        return cls(hits, predicted, actual, truth.positive, ~truth.too_small)
+        return cls(true_positives, predicted, actual, truth.positive, ~truth.too_small)
 
     @property
     def rows(self) -> Vector:
@@ -38,14 +38,14 @@ class Counts:
         return np.nansum(by_class[self.averaged], axis=0) / present[self.averaged].sum(axis=0)
 
     def pooled(self) -> "Counts":
-        return Counts(self.hits.sum(axis=0), self.rows, self.rows, None)
+        return Counts(self.true_positives.sum(axis=0), self.rows, self.rows, None)
 
 
 Formula = Callable[[Counts], Vector]
 
 
 def _accuracy(counts: Counts) -> Vector:
-    return counts.hits.sum(axis=0) / counts.rows
+    return counts.true_positives.sum(axis=0) / counts.rows
 
 
 def _balanced_accuracy(counts: Counts) -> Vector:
@@ -57,23 +57,25 @@ def _mcc(counts: Counts) -> Vector:
     spread = (rows**2 - (predicted**2).sum(axis=0)) * (rows**2 - (actual**2).sum(axis=0))
     # With weights, rounding leaves a trace where one class has all the rows.
     spread[((predicted > 0).sum(axis=0) < 2) | ((actual > 0).sum(axis=0) < 2)] = np.nan
-    return (counts.hits.sum(axis=0) * rows - (predicted * actual).sum(axis=0)) / np.sqrt(spread)
+    return (counts.true_positives.sum(axis=0) * rows - (predicted * actual).sum(axis=0)) / np.sqrt(
+        spread
+    )
 
 
 def _precision(counts: Counts) -> Matrix:
-    return counts.hits / counts.predicted
+    return counts.true_positives / counts.predicted
 
 
 def _recall(counts: Counts) -> Matrix:
-    return counts.hits / counts.actual
+    return counts.true_positives / counts.actual
 
 
 def _f_score(beta: float, counts: Counts) -> Matrix:
-    return (1 + beta**2) * counts.hits / (beta**2 * counts.actual + counts.predicted)
+    return (1 + beta**2) * counts.true_positives / (beta**2 * counts.actual + counts.predicted)
 
 
 def _jaccard(counts: Counts) -> Matrix:
-    return counts.hits / (counts.predicted + counts.actual - counts.hits)
+    return counts.true_positives / (counts.predicted + counts.actual - counts.true_positives)
 
 
 BY_CLASS: dict[str, Formula] = {

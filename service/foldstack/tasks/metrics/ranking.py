@@ -45,8 +45,8 @@ def _sweep(
     scores: Vector, truth: Mask, blocks: Integers, weights: Vector, counts: Matrix
 ) -> Matrix:
     draws = counts.shape[1]
-    hits, alarms = np.zeros(draws), np.zeros(draws)
-    tied_hits, alarms_before = np.zeros(draws), np.zeros(draws)
+    true_positives, false_positives = np.zeros(draws), np.zeros(draws)
+    tied_positives, false_before = np.zeros(draws), np.zeros(draws)
     inversions, precisions = np.zeros(draws), np.zeros(draws)
     start = 0
     while start < len(scores):
@@ -56,21 +56,23 @@ def _sweep(
             stop += 1
         if any_hit:
             for draw in range(draws):
-                tied_hits[draw], alarms_before[draw] = 0, alarms[draw]
+                tied_positives[draw], false_before[draw] = 0, false_positives[draw]
         for row in range(start, stop):
-            counter, line = tied_hits if truth[row] else alarms, counts[blocks[row]]
+            counter, line = tied_positives if truth[row] else false_positives, counts[blocks[row]]
             for draw in range(draws):
                 counter[draw] += weights[row] * line[draw]
         if any_hit:
             for draw in range(draws):
-                hits[draw] += tied_hits[draw]
-                inversions[draw] += tied_hits[draw] * (alarms_before[draw] + alarms[draw]) / 2
-                flagged = max(hits[draw] + alarms[draw], 1e-300)
-                precisions[draw] += tied_hits[draw] * hits[draw] / flagged
+                true_positives[draw] += tied_positives[draw]
+                inversions[draw] += (
+                    tied_positives[draw] * (false_before[draw] + false_positives[draw]) / 2
+                )
+                flagged = max(true_positives[draw] + false_positives[draw], 1e-300)
+                precisions[draw] += tied_positives[draw] * true_positives[draw] / flagged
         start = stop
     result = np.full((2, draws), np.nan)
     for draw in range(draws):
-        if hits[draw] and alarms[draw]:
-            result[0, draw] = 1 - inversions[draw] / (hits[draw] * alarms[draw])
-            result[1, draw] = precisions[draw] / hits[draw]
+        if true_positives[draw] and false_positives[draw]:
+            result[0, draw] = 1 - inversions[draw] / (true_positives[draw] * false_positives[draw])
+            result[1, draw] = precisions[draw] / true_positives[draw]
     return result

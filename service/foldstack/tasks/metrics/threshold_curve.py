@@ -9,15 +9,15 @@ from foldstack.tasks.metrics.labels import Counts
 
 
 @dataclass(frozen=True)
-class Cuts:
+class ThresholdCurve:
     """From the highest threshold, which flags no row, to the lowest, which flags all.
 
     A row is flagged if its score is above the threshold. Amounts are sums of weights.
     """
 
     thresholds: Vector
-    hits: Vector
-    alarms: Vector
+    true_positives: Vector
+    false_positives: Vector
     rows: Integers
     """How many are flagged."""
     scores: Vector
@@ -26,40 +26,50 @@ class Cuts:
     negatives: float
 
     @classmethod
-    def of(cls, scores: Vector, truth: Mask, weights: Vector | None = None) -> "Cuts":
+    def of(cls, scores: Vector, truth: Mask, weights: Vector | None = None) -> "ThresholdCurve":
         order = np.argsort(-scores)
         ends = np.append(np.flatnonzero(np.diff(scores[order])), len(scores) - 1)
         distinct, weights = (
             scores[order][ends],
             np.ones(len(scores)) if weights is None else weights,
         )
-        hits, alarms = (
+        true_positives, false_positives = (
             np.append(0, np.cumsum((weights * side)[order])[ends]) for side in (truth, ~truth)
         )
         thresholds = np.append(1, (distinct + np.append(distinct[1:], 0)) / 2).clip(0, 1)
         rows = np.append(0, ends + 1)
-        return cls(thresholds, hits, alarms, rows, distinct, hits[-1], alarms[-1])
+        return cls(
+            thresholds,
+            true_positives,
+            false_positives,
+            rows,
+            distinct,
+            true_positives[-1],
+            false_positives[-1],
+        )
 
-    def at(self, thresholds: Vector) -> "Cuts":
+    def at(self, thresholds: Vector) -> "ThresholdCurve":
         places = np.searchsorted(-self.scores, -thresholds, "left")
-        chosen = self.hits[places], self.alarms[places], self.rows[places]
-        return Cuts(thresholds, *chosen, self.scores, self.positives, self.negatives)
+        chosen = self.true_positives[places], self.false_positives[places], self.rows[places]
+        return ThresholdCurve(thresholds, *chosen, self.scores, self.positives, self.negatives)
 
     @property
     def recall(self) -> Vector:
-        return self.hits / self.positives
+        return self.true_positives / self.positives
 
     @property
     def precision(self) -> Vector:
         """NaN where no row is flagged."""
         with np.errstate(invalid="ignore"):
-            return self.hits / (self.hits + self.alarms)
+            return self.true_positives / (self.true_positives + self.false_positives)
 
     @property
     def share(self) -> Vector:
-        return (self.hits + self.alarms) / (self.positives + self.negatives)
+        return (self.true_positives + self.false_positives) / (self.positives + self.negatives)
 
     def counts(self) -> Counts:
         actual = np.outer([self.negatives, self.positives], np.ones(len(self.thresholds)))
-        hits = np.array([self.negatives - self.alarms, self.hits])
-        return Counts(hits, hits + (actual - hits)[::-1], actual, positive=1)
+        true_positives = np.array([self.negatives - self.false_positives, self.true_positives])
+        return Counts(
+            true_positives, true_positives + (actual - true_positives)[::-1], actual, positive=1
+        )

@@ -56,7 +56,7 @@ class Logarithmic:
         return math.log((self.ceiling + self.shift) / self.unit)
 
 
-class AmountLoss(Loss):
+class RegressionLoss(Loss):
     scores, link = 1, "identity"
 
     def __init__(self, scale: Linear | Logarithmic) -> None:
@@ -91,7 +91,7 @@ class AmountLoss(Loss):
         """The losses and their derivatives."""
 
 
-class SquaredLoss(AmountLoss):
+class SquaredLoss(RegressionLoss):
     family = Family.squared
 
     def starting_scores(self, targets: Targets, weights: Vector | None = None) -> Vector:
@@ -105,7 +105,7 @@ class SquaredLoss(AmountLoss):
         return errors**2 / 2, errors
 
 
-class AbsoluteLoss(AmountLoss):
+class AbsoluteLoss(RegressionLoss):
     family = Family.absolute
 
     def starting_scores(self, targets: Targets, weights: Vector | None = None) -> Vector:
@@ -120,7 +120,7 @@ class AbsoluteLoss(AmountLoss):
         return sizes, (scores - truth) / sizes
 
 
-class TweedieLoss(AmountLoss):
+class TweedieLoss(RegressionLoss):
     """For errors that grow with the amount. The power 1 is Poisson's loss, and 2 the gamma's.
 
     A score is the logarithm of the mean. Fitting the mean of the logarithms instead would give

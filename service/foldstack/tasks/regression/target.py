@@ -9,7 +9,7 @@ from foldstack.data.columns.duration import Duration
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.columns.number import Number
 from foldstack.data.columns.table_encoding import encode_columns
-from foldstack.data.parsing.values import NUMBER_PATTERN, is_gap_marker
+from foldstack.data.parsing.values import NUMBER_PATTERN, is_missing_marker
 from foldstack.errors import InvalidInput, listed, quoted
 from foldstack.schemas.base import Notice
 from foldstack.schemas.models import ModelColumn, TargetSummary
@@ -21,7 +21,7 @@ _MOST_SHARE_OF_AN_EXTREME, _VARIANCE_LEFT_BY_AN_EXTREME = 0.05, 0.1
 
 
 def kind_of_amounts(cells: Cells) -> str | None:
-    if cells.traits.declared_kind == Duration.name:
+    if cells.metadata.declared_kind == Duration.name:
         return Duration.name
     return next((kind.name for kind in (Number, Duration) if kind.recognises(cells)), None)
 
@@ -109,7 +109,7 @@ def read_amounts(column: ModelColumn, cells: Cells) -> tuple[Vector, list[Notice
 def _words(cells: Cells, amounts: Vector) -> Mask:
     """The spellings that are neither an amount nor a way to say that there is none."""
     words = cells.filled & (np.bincount(cells.index, np.isnan(amounts), len(cells.filled)) > 0)
-    words[words] = [not is_gap_marker(text) for text in cells.texts(words)]
+    words[words] = [not is_missing_marker(text) for text in cells.texts(words)]
     return words
 
 

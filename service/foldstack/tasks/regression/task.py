@@ -28,7 +28,7 @@ from foldstack.tasks.regression.losses import (
     TweedieLoss,
 )
 from foldstack.tasks.regression.objectives import OBJECTIVES, Objective
-from foldstack.tasks.regression.truth import AmountTruth
+from foldstack.tasks.regression.truth import RegressionTruth
 
 _POWERS = {"poisson": 1.0, "tweedie": 1.5, "gamma": 2.0}
 _STRATA = 10
@@ -88,7 +88,7 @@ class Regression(Task):
     def for_request(self, request: LearningRequest) -> Self:
         name, metric = quoted(self.summary.column.name), request.metric or self.default_metric
         self.check_metric(metric)
-        if request.positive_class or (request.decision and request.decision.wishes):
+        if request.positive_class or (request.decision and request.decision.constraints):
             option = "positive_class" if request.positive_class else "decision"
             message = f"`{option}` is for two classes, and the target {name} is an amount."
             raise InvalidInput.at(f"/{option}", message)
@@ -219,8 +219,8 @@ class Regression(Task):
 
     def truth(
         self, targets: Targets, groups: Integers | None, weights: Vector | None
-    ) -> AmountTruth:
-        return AmountTruth(targets, groups=groups, weights=weights)
+    ) -> RegressionTruth:
+        return RegressionTruth(targets, groups=groups, weights=weights)
 
     def shared_with(self, others: Sequence[Self]) -> Self:
         return self

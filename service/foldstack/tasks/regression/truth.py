@@ -17,7 +17,7 @@ _PARTS = 5
 
 
 @dataclass
-class AmountTruth(Truth):
+class RegressionTruth(Truth):
     task = "regression"
 
     def mistakes(self, choices: Choices) -> Vector:

@@ -9,7 +9,7 @@ from foldstack.runtime.graph import Node, merge
 from foldstack.training.learners.base import FitInput, Learner, SeededLearner
 from foldstack.training.learners.forests import export_trees, leaf_shares
 from foldstack.training.learners.scikit import ScikitLearner, ScikitRegressor
-from foldstack.training.preprocessing import LEAVES_GAPS
+from foldstack.training.preprocessing import KEEPS_MISSING
 
 
 class AdaBoost(SeededLearner, ScikitLearner):
@@ -25,7 +25,7 @@ class AdaBoost(SeededLearner, ScikitLearner):
 
     def suitable_preprocessing(self, base: Learner | None) -> list[str]:
         """scikit-learn's AdaBoost refuses missing values, whatever it wraps."""
-        return [name for name in super().suitable_preprocessing(base) if name not in LEAVES_GAPS]
+        return [name for name in super().suitable_preprocessing(base) if name not in KEEPS_MISSING]
 
     def build(self, given: FitInput) -> Any:
         assert isinstance(given.base, ScikitLearner)

@@ -6,8 +6,8 @@ from pydantic import Field
 from foldstack.arrays import Integers, Matrix
 from foldstack.runtime.graph import Node, merge
 from foldstack.training.learners.base import (
-    AMOUNTS,
-    CLASSES,
+    CLASSIFICATION,
+    REGRESSION,
     FitInput,
     FittedModel,
     SeededLearner,
@@ -54,7 +54,7 @@ class Bagging(SeededLearner):
     """The mean of one learner (`base`, a tree by default) over samples of rows and features."""
 
     algorithm = "bagging"
-    tasks = CLASSES + AMOUNTS
+    tasks = CLASSIFICATION + REGRESSION
     default_base = {"algorithm": "decision_tree"}
     takes_weights = True
 

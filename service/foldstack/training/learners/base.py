@@ -17,14 +17,14 @@ from foldstack.schemas.base import Request
 from foldstack.tasks.classification.task import Classification
 from foldstack.tasks.regression.task import Regression
 from foldstack.training.learners.cost import Cost
-from foldstack.training.preprocessing import LEAVES_GAPS, PREPROCESSING
+from foldstack.training.preprocessing import KEEPS_MISSING, PREPROCESSING
 from foldstack.training.preprocessing.size import FoldSize
 
 LEARNERS: dict[str, type["Learner"]] = {}
 _VARIANTS: dict[tuple[str, str], type["Learner"]] = {}
 LARGER = "larger"
 Changes = dict[str, dict[str, float]]
-CLASSES, AMOUNTS = (Classification.name,), (Regression.name,)
+CLASSIFICATION, REGRESSION = (Classification.name,), (Regression.name,)
 
 
 @dataclass(frozen=True)
@@ -96,10 +96,10 @@ class Learner(Request):
     """
 
     algorithm: ClassVar[str]
-    tasks: ClassVar[tuple[str, ...]] = CLASSES
+    tasks: ClassVar[tuple[str, ...]] = CLASSIFICATION
     roles: ClassVar[tuple[str, ...]] = ("member", "combiner")
     preprocessing: ClassVar[str] = "standard"
-    routes_gaps: ClassVar[bool] = False
+    supports_missing: ClassVar[bool] = False
     """It takes missing values as they are."""
     takes_sparse: ClassVar[bool] = False
     """Where the table has text, its features are a SciPy matrix with a column for each term."""
@@ -145,7 +145,9 @@ class Learner(Request):
     def suitable_preprocessing(self, base: "Learner | None") -> list[str]:
         if base:
             return base.suitable_preprocessing(None)
-        return [name for name in PREPROCESSING if self.routes_gaps or name not in LEAVES_GAPS]
+        return [
+            name for name in PREPROCESSING if self.supports_missing or name not in KEEPS_MISSING
+        ]
 
     def expanded(self) -> Sequence[Self] | None:
         """Its independent parts as learners of their own, if it has such parts."""
@@ -199,7 +201,7 @@ def learner_for(algorithm: str, task: str) -> type[Learner] | None:
 class LossLearner(Learner):
     """A learner that follows the gradient of any loss."""
 
-    tasks: ClassVar[tuple[str, ...]] = CLASSES + AMOUNTS
+    tasks: ClassVar[tuple[str, ...]] = CLASSIFICATION + REGRESSION
 
     loss: Literal["squared_error", "absolute_error", "poisson", "tweedie", "gamma"] | None = None
     """For regression. By default, the one that suits the request's `metric`."""

@@ -12,7 +12,13 @@ from foldstack.arrays import Matrix, Vector
 from foldstack.evaluation.dataset.data import TrainingData, sample
 from foldstack.runtime.features import Step
 from foldstack.runtime.graph import Node
-from foldstack.training.learners.base import AMOUNTS, CLASSES, FitInput, FittedModel, Learner
+from foldstack.training.learners.base import (
+    CLASSIFICATION,
+    REGRESSION,
+    FitInput,
+    FittedModel,
+    Learner,
+)
 from foldstack.training.preprocessing.steps import Steps
 
 # A forest's or a neighbour search's 0 means "rare", and must not veto a class.
@@ -113,7 +119,7 @@ class GreedySelection(Blend):
     """Ensemble selection: add, again and again, the member that most lowers the mean's loss."""
 
     algorithm = "greedy_selection"
-    tasks = CLASSES + AMOUNTS
+    tasks = CLASSIFICATION + REGRESSION
 
     picks: int = Field(50, ge=1, le=1000)
 

@@ -25,7 +25,7 @@ Features = Literal["sqrt", "log2"] | Count | Annotated[float, Field(gt=0, le=1)]
 
 class _TreeLearner(SeededLearner, ScikitLearner):
     roles = ("member", "combiner", "base")
-    routes_gaps = True
+    supports_missing = True
 
     criterion: Literal["gini", "entropy"] = "gini"
     """For classes."""

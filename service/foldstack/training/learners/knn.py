@@ -6,7 +6,7 @@ from pydantic import Field
 
 from foldstack.arrays import Matrix
 from foldstack.runtime.graph import Node, Program, flatten
-from foldstack.training.learners.base import AMOUNTS, FitInput, FittedModel, Learner
+from foldstack.training.learners.base import REGRESSION, FitInput, FittedModel, Learner
 
 
 @dataclass
@@ -46,7 +46,7 @@ class NearestNeighbours(Learner):
 
 
 class _NearestAmounts(NearestNeighbours):
-    tasks = AMOUNTS
+    tasks = REGRESSION
 
     def fit(self, given: FitInput) -> FittedModel:
         return _Memory("neighbour_mean", self._search(given) | {"amounts": given.rows.targets})

@@ -85,7 +85,7 @@ class LightGbm(LossLearner, SeededLearner):
 
     algorithm = "lightgbm"
     preprocessing = "native"
-    routes_gaps = takes_weights = True
+    supports_missing = takes_weights = True
     cheap_on_few_rows = False  # With many classes, since it grows a tree for each.
     changes: ClassVar[Changes] = {
         LARGER: {"num_leaves": 3},

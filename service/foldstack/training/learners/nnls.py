@@ -4,7 +4,7 @@ from scipy.optimize import nnls
 
 from foldstack.arrays import Matrix, Vector
 from foldstack.runtime.graph import Node
-from foldstack.training.learners.base import AMOUNTS, FitInput, FittedModel, regression_of
+from foldstack.training.learners.base import REGRESSION, FitInput, FittedModel, regression_of
 from foldstack.training.learners.blends import Blend, Weights, votes_of
 
 _REWEIGHTINGS = 15
@@ -24,7 +24,7 @@ class NonNegativeLeastSquares(Blend):
     """Breiman's stacked regression: non-negative weights, reweighted to suit any other metric."""
 
     algorithm = "nnls"
-    tasks = AMOUNTS
+    tasks = REGRESSION
 
     shrinkage: float = Field(0.0, ge=0, le=1e6)
     """The pull toward equal weights. It fades as the rows grow."""

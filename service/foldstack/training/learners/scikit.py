@@ -6,7 +6,13 @@ from typing import Any, ClassVar
 from foldstack.arrays import Matrix
 from foldstack.runtime.graph import Node
 from foldstack.tasks.regression.losses import Linear
-from foldstack.training.learners.base import AMOUNTS, FitInput, FittedModel, Learner, regression_of
+from foldstack.training.learners.base import (
+    REGRESSION,
+    FitInput,
+    FittedModel,
+    Learner,
+    regression_of,
+)
 
 
 class ScikitLearner(Learner):
@@ -41,7 +47,7 @@ class ScikitModel(FittedModel):
 
 
 class ScikitRegressor(ScikitLearner):
-    tasks = AMOUNTS
+    tasks = REGRESSION
     standardises: ClassVar[bool] = False
     """Its parameters suit a target with a deviation of 1."""
 

@@ -47,7 +47,7 @@ def _smooth(
     pieces = min(round(len(rows) ** 0.33 / 1.5), 24, _SPLINE_FEATURES // max(1, len(slots)))
     for slot in slots:
         steps.emit(scale(steps, slot))
-        numbers.flag_gaps(steps, slot)
+        numbers.flag_missing(steps, slot)
         for ramp in numbers.ramps(steps, slot, pieces) if splines and pieces > 1 else ():
             steps.emit(ramp)
     _compact_categories(steps, rows, seed)
@@ -94,7 +94,7 @@ PREPROCESSING: dict[str, Callable[[Steps, TrainingData, int], None]] = {
     "engineered": _engineered,
     "grouped": _grouped,
 }
-LEAVES_GAPS = {"ordinal", "native", "engineered", "grouped"}
+KEEPS_MISSING = {"ordinal", "native", "engineered", "grouped"}
 """These pass missing values on, so they suit only learners that route them."""
 
 

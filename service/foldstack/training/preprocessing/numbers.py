@@ -74,7 +74,7 @@ def ramps(steps: Steps, slot: int, pieces: int) -> list[int]:
     ]
 
 
-def flag_gaps(steps: Steps, slot: int) -> None:
+def flag_missing(steps: Steps, slot: int) -> None:
     if np.isnan(steps.values(slot)).sum() >= 3:
         steps.emit(steps.add(Step.IS_MISSING, slot))
 

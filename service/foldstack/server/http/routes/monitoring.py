@@ -82,6 +82,6 @@ async def erase_rows(name: NameInPath, request: Request, app: App) -> Erased:
         app.store.registry.get(name)
         app.recorder.wait_for_the_others()
         app.recorder.save()
-        return app.store.remembered.erase(name, asked.ids)
+        return app.store.prediction_log.erase(name, asked.ids)
 
     return Erased(erased=await in_lane(erase))

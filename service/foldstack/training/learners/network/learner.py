@@ -11,9 +11,9 @@ from foldstack.runtime.graph import Node
 from foldstack.runtime.links import SOFTNESS
 from foldstack.tasks.base import Loss
 from foldstack.training.learners.base import (
-    AMOUNTS,
-    CLASSES,
+    CLASSIFICATION,
     LARGER,
+    REGRESSION,
     Changes,
     FitInput,
     FittedModel,
@@ -231,7 +231,7 @@ class NeuralCombiner(Learner):
     """A small network. Its shape and its rounds are chosen on an inner holdout."""
 
     algorithm = "neural"
-    tasks = CLASSES + AMOUNTS
+    tasks = CLASSIFICATION + REGRESSION
     roles = ("combiner",)
     takes_weights = True
 

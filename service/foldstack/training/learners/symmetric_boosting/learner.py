@@ -9,8 +9,8 @@ from foldstack.arrays import Integers, Matrix, Vector
 from foldstack.runtime.graph import Node
 from foldstack.tasks.base import Loss
 from foldstack.training.learners.base import (
-    AMOUNTS,
     LARGER,
+    REGRESSION,
     Changes,
     FitInput,
     History,
@@ -58,7 +58,7 @@ class SymmetricBoosting(LossLearner, SeededLearner):
 
     algorithm = "symmetric_boosting"
     preprocessing = "ordinal"
-    routes_gaps = takes_weights = True
+    supports_missing = takes_weights = True
     compiles_its_trainer = True
     progress: ClassVar[type[Progress]] = Odds
     changes: ClassVar[Changes] = {
@@ -155,7 +155,7 @@ class SymmetricBoosting(LossLearner, SeededLearner):
 
 
 class _SymmetricAmounts(SymmetricBoosting):
-    tasks = AMOUNTS
+    tasks = REGRESSION
     progress = Scores
 
 

@@ -9,8 +9,8 @@ from foldstack.arrays import Matrix
 from foldstack.evaluation.dataset.data import sample
 from foldstack.runtime.graph import Node
 from foldstack.training.learners.base import (
-    AMOUNTS,
     LARGER,
+    REGRESSION,
     Changes,
     FitInput,
     Learner,
@@ -79,7 +79,7 @@ class Ridge(LossLearner, TunedLogistic):
     """A linear model of an amount, with the L2 penalty that does best over all the folds."""
 
     algorithm = "ridge"
-    tasks = AMOUNTS
+    tasks = REGRESSION
 
 
 @dataclass
@@ -185,4 +185,4 @@ class KernelRidge(LossLearner, KernelLogistic):
     """Ridge regression on a row's similarity to landmark rows, with its penalty tuned."""
 
     algorithm = "kernel_ridge"
-    tasks = AMOUNTS
+    tasks = REGRESSION
