@@ -10,7 +10,7 @@ import re
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from multiprocessing import forkserver
 from pathlib import Path
 from types import SimpleNamespace
@@ -29,16 +29,40 @@ def start_fork_server():
     return psutil.Process(forkserver._forkserver._forkserver_pid)
 
 
-class _TrainingProcess(_CONTEXT.Process):
-    def start(self):
-        super().start()
+def _train(jobs, replies):
+    from foldstack.training import child
+
+    os.dup2(jobs.fileno(), 0)
+    os.dup2(replies.fileno(), 1)
+    with suppress(BrokenPipeError):
+        child.main()
+
+
+class _ForkedPopen(ExitStack):
+    """What the supervisor uses of `subprocess.Popen`."""
+
+    def __init__(self, *arguments, **options):
+        super().__init__()
+        (jobs, to_child), (from_child, replies) = _CONTEXT.Pipe(False), _CONTEXT.Pipe(False)
+        self._process = _CONTEXT.Process(target=_train, args=(jobs, replies))
+        self._process.start()
+        self.pid, self.kill = self._process.pid, self._process.kill
+        self.stdin = self.enter_context(os.fdopen(os.dup(to_child.fileno()), "wb", 0))
+        self.stdout = self.enter_context(os.fdopen(os.dup(from_child.fileno()), "rb", 0))
         os.write(sys.stderr.fileno(), f"{_CHILD_STARTED} {self.pid}\n".encode())
+
+    def poll(self):
+        return self._process.exitcode
+
+    def wait(self):
+        self._process.join()
+        return self._process.exitcode
 
 
 def _run_command(arguments, variables, log, address, seconds_ahead):
     from foldstack import cli
     from foldstack.server.store import files
-    from foldstack.server.worker import supervisor
+    from foldstack.training import supervisor
 
     descriptor = os.open(log, os.O_WRONLY | os.O_APPEND)
     for stream in (sys.stdout, sys.stderr):
@@ -49,8 +73,7 @@ def _run_command(arguments, variables, log, address, seconds_ahead):
     # multiprocessing would otherwise start a new fork server for this process's children.
     forkserver._forkserver._forkserver_address = address
     forkserver._forkserver.ensure_running = lambda: None
-    context = SimpleNamespace(Pipe=_CONTEXT.Pipe, Process=_TrainingProcess)
-    supervisor.multiprocessing = SimpleNamespace(get_context=lambda method: context)
+    supervisor.subprocess = SimpleNamespace(Popen=_ForkedPopen, PIPE=None)
     if seconds_ahead:
         files.time = SimpleNamespace(time=lambda: time.time() + seconds_ahead)
     sys.argv = ["foldstack", *arguments]

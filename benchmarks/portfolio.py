@@ -15,7 +15,7 @@ from foldstack.evaluation.dataset.roles import assign_roles
 from foldstack.interface.tables import open_table
 from foldstack.schemas.jobs import TrainRequest
 from foldstack.settings import Settings
-from foldstack.tasks import TASKS
+from foldstack.tasks import task_names
 from foldstack.training.preprocessing.size import FoldSize
 from foldstack.training.rows import rows_with_codes_as_categories
 from foldstack.training.search.candidates import LARGE_ROWS, candidates
@@ -104,7 +104,7 @@ def main():
         for split in options.splits
     )
     trials = [Trial(*each) for each in results]
-    cells = [(task, large) for large in (False, True) for task in TASKS]
+    cells = [(task, large) for large in (False, True) for task in task_names()]
     orders = in_parallel(
         joblib.delayed(learn_order)([each for each in trials if each.large == large], task)
         for task, large in cells

@@ -15,6 +15,7 @@ from benchmarks.common import fresh_server, markdown, parser_of_parts, publish
 from benchmarks.load import run_load
 from benchmarks.serving import PAGE, least_seconds, requests_for
 from benchmarks.tables import load_tables
+from foldstack.arrays import Encoded, concatenated
 from foldstack.evaluation.monitoring.drift import measure
 from foldstack.model import histograms
 from foldstack.model.explanations import Explainer
@@ -55,12 +56,16 @@ def _explained(table):
     model = foldstack.train(train, table.target, task=table.task, time_limit=10, progress=False)
     predictor = model._trained.predictor
     rows, _ = predictor.encoder.encode(as_rows(test[:EXPLAINED_ROWS]), strict=False)
-    background, widths = predictor.sample.background, predictor.encoder.widths
+    widths, known = predictor.encoder.widths, predictor.sample.background
+    encoded = concatenated([rows], predictor.encoder.text_inputs, known.texts)
+    background, rows = known.matrix, encoded.matrix
     owners, both = np.repeat(np.arange(len(widths)), widths), np.vstack([background, rows])
-    place = predictor.decision.explained(predictor.stack.score(rows).outputs, None)[0][0]
+    place = predictor.target.explained(predictor.score(encoded).outputs, None)[0][0]
 
     def answer(matrix):
-        return predictor.stack.score(np.ascontiguousarray(matrix)).outputs[:, place]
+        return predictor.score(Encoded(np.ascontiguousarray(matrix), encoded.texts)).outputs[
+            :, place
+        ]
 
     # shap sees one number for each column: the first row that has the same cell.
     cells = [np.nan_to_num(both[:, owners == at], nan=np.inf) for at in range(len(widths))]
@@ -78,8 +83,8 @@ def _explained(table):
         return time.perf_counter() - started, values
 
     with threadpool_limits(1):
-        ours = Explainer(predictor).explain(rows)
-        seconds = least_seconds(lambda: Explainer(predictor).explain(rows), 3)
+        ours = Explainer(predictor).explain(encoded)
+        seconds = least_seconds(lambda: Explainer(predictor).explain(encoded), 3)
         exact = np.array([exact_shapley(answer, row, background, owners) for row in rows])
         (by_default, _), (permuting, permuted) = with_shap("auto"), with_shap("permutation")
 
@@ -122,7 +127,7 @@ def _alarms(columns, seed, periods):
     )
 
     def bins_of(rows):
-        values = predictor.monitored.of(rows, predictor.stack.score(rows).outputs)
+        values = predictor.monitored.of(rows.matrix, predictor.score(rows).outputs)
         return histograms.bins_of(values, predictor.sample.cuts, predictor.monitored.kinds)[
             :CONFIDENCE
         ]

@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 import foldstack
 from benchmarks.common import markdown, publish
 from foldstack.evaluation.evaluate import evaluate
+from foldstack.evaluation.versions import as_version
 from foldstack.interface.tables import open_table
 from foldstack.model.predictor import Predictor
 from foldstack.settings import Limits
@@ -54,12 +55,12 @@ def table(seed, cases, rare=False, repeats=False, groups=False, weights=False):
 
 def reading(trained, name, column):
     """The same predictor under another name, reading another column."""
-    predictor = trained.as_version(name, 1).predictor
+    predictor = as_version(trained, name, 1).predictor
     columns = [
         c.model_copy(update={"name": column}) if c.name == "a" else c
-        for c in predictor.model.columns
+        for c in predictor.spec.columns
     ]
-    model = predictor.model.model_copy(update={"columns": columns})
+    model = predictor.spec.model_copy(update={"columns": columns})
     return Predictor(model, predictor.stack.graphs, predictor.canary)
 
 

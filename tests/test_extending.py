@@ -17,9 +17,9 @@ from foldstack.model.file import read_model_file, write_model_file
 from foldstack.model.lineage import Lineage
 from foldstack.schemas.jobs import TrainRequest
 from foldstack.settings import Limits
-from foldstack.tasks.metrics import METRICS
-from foldstack.tasks.metrics.base import Metric
-from foldstack.tasks.metrics.labels import Counts
+from foldstack.tasks.classification.metrics import METRICS
+from foldstack.tasks.classification.metrics.labels import Counts
+from foldstack.tasks.metrics import Metric
 from foldstack.training.context import Context
 from foldstack.training.learners.base import LEARNERS, FittedModel, Learner
 from foldstack.training.stacking.pool import Pool
@@ -61,7 +61,7 @@ def test_a_learner(monkeypatch):
 
 
 class Dimensions(ColumnKind):
-    name, broad_kind, inputs = "dimensions", "category", ("number", "number")
+    name, inputs = "dimensions", ("number", "number")
     fault = "not_dimensions", "is not a size such as 3x4"
 
     @classmethod

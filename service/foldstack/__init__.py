@@ -25,3 +25,8 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
+
+
+def dask_setup(worker: object) -> None:
+    """`dask worker --preload foldstack` calls this, so that no job waits for imports."""
+    import_module("foldstack.server.worker.cluster").prepare_once()

@@ -1,6 +1,7 @@
 """The names of the array types."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,5 +15,31 @@ Targets = NDArray[Any]
 Choices = NDArray[Any]
 """The answer for each row, as its task's metrics take it."""
 
-BYTES_PER_NUMBER = 6
-"""A text lies in a matrix as UTF-8, with so many bytes to a float, which holds them exactly."""
+Texts = Sequence[bytes]
+"""The distinct texts of some rows, in UTF-8. None of them holds a zero byte."""
+
+
+class Encoded(NamedTuple):
+    """Rows as a stack takes them. For a text, the matrix has its position in `texts`."""
+
+    matrix: Matrix
+    texts: Texts = ()
+
+
+def concatenated(
+    parts: Sequence[Encoded], text_columns: Sequence[int], kept: Texts = ()
+) -> Encoded:
+    """Join rows, and keep each text that they use once. The `kept` texts keep their positions."""
+    matrix, start = np.concatenate([part.matrix for part in parts]), 0
+    ordered, positions = list(kept), {text: at for at, text in enumerate(kept)}
+    for part in parts if text_columns else ():
+        own = slice(start, start := start + len(part.matrix)), list(text_columns)
+        old, known = matrix[own], ~np.isnan(matrix[own])
+        used = [part.texts[at] for at in old[known].astype(np.int64).tolist()]
+        for text in used:
+            if text not in positions:
+                positions[text] = len(ordered)
+                ordered.append(text)
+        old[known] = [positions[text] for text in used]
+        matrix[own] = old
+    return Encoded(matrix, ordered)

@@ -82,6 +82,10 @@ class DamagedArtifact(FoldstackError):
 class NewerFormat(FoldstackError):
     code = "newer-format"
 
+    @classmethod
+    def of(cls, subject: str) -> "NewerFormat":
+        return cls(f"{subject} came with a newer release. Upgrade Foldstack to use this model.")
+
 
 class Misconfigured(FoldstackError):
     code = "misconfigured"
@@ -109,6 +113,10 @@ class OutOfMemory(FoldstackError):
 
 class WorkerDied(FoldstackError):
     code = "worker-died"
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"The training process died: {cause}.")
+        self.cause = cause
 
 
 def require_extra(extra: str, module: str, setting: str) -> None:

@@ -1,4 +1,4 @@
-"""Setting up a process of Foldstack's own, and telling how one ended."""
+"""Setting up a process of Foldstack's own."""
 
 import gc
 import multiprocessing
@@ -38,9 +38,3 @@ def end_with_parent() -> None:
             os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
-
-
-def cause_of_death(exit_code: int | None) -> str:
-    if exit_code == -9:
-        return "it was killed (SIGKILL), as happens when the machine runs out of memory"
-    return f"it ended with exit code {exit_code}"

@@ -82,11 +82,23 @@ class _Stack(BaseEstimator):  # type: ignore[misc]
 
 
 class FoldstackClassifier(ClassifierMixin, _Stack):  # type: ignore[misc]
-    """A stack of classifiers, with the options of `foldstack.train`.
+    """A stack of classifiers. X may hold text, dates and missing values.
 
-    X may hold text, dates and missing values. `random_state` is the seed, which is 0 by default.
     After `fit`, `model_` is the `foldstack.Model`, which can be saved and served. Where X has no
     column names, they are x0, x1 and so on.
+
+    Args:
+        preset, time_limit, metric, recipe, ignore, column_kinds, group_column, time_column:
+            The options of `foldstack.train`.
+        decision, positive_class: Its options for two classes.
+        random_state: The seed.
+        verbose: Show progress on standard error.
+
+    Example:
+        >>> from foldstack.sklearn import FoldstackClassifier
+        >>> X, y = churn.drop(columns="churned"), churn.churned
+        >>> FoldstackClassifier("fast", time_limit=2).fit(X, y).predict_proba(X[:3]).shape
+        (3, 2)
     """
 
     def __init__(
@@ -126,7 +138,7 @@ class FoldstackClassifier(ClassifierMixin, _Stack):  # type: ignore[misc]
         if self.positive_class in classes.tolist():
             options["positive_class"] = labels[classes.tolist().index(self.positive_class)]
         self._train(table, target, pa.array(labels).take(codes), sample_weight, **options)
-        spelling = {canonical(label): label for label in self.model_.info.classes}
+        spelling = {canonical(label): label for label in self.model_.info.classes or []}
         self._labels = pd.Index([spelling[canonical(label)] for label in labels])
         self.classes_ = classes
         return self
@@ -141,7 +153,20 @@ class FoldstackClassifier(ClassifierMixin, _Stack):  # type: ignore[misc]
 
 
 class FoldstackRegressor(RegressorMixin, _Stack):  # type: ignore[misc]
-    """A stack of regressors. It takes X as `FoldstackClassifier` does, and has a `model_` too."""
+    """A stack of regressors. It takes X as `FoldstackClassifier` does, and has a `model_` too.
+
+    Args:
+        preset, time_limit, metric, recipe, ignore, column_kinds, group_column, time_column:
+            The options of `foldstack.train`.
+        random_state: The seed.
+        verbose: Show progress on standard error.
+
+    Example:
+        >>> from foldstack.sklearn import FoldstackRegressor
+        >>> X, y = churn.drop(columns="months"), churn.months
+        >>> FoldstackRegressor("fast", time_limit=2).fit(X, y).predict_interval(X[:3]).shape
+        (3, 2)
+    """
 
     def __init__(
         self,

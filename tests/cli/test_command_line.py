@@ -238,7 +238,5 @@ def test_the_outputs_ending_sets_its_format_and_warnings_come_as_a_list(
     assert list(pd.read_parquet("o.parquet").label) == [
         each["label"] for each in reply["predictions"]
     ]
-    assert [len(each["warning_list"]) for each in reply["predictions"]] == [2, 0, 0]
-    (of_the_file,), first = reply["warnings"], reply["predictions"][0]
-    assert "has percentages" in of_the_file
-    assert first["warnings"] == " ".join([of_the_file, *first["warning_list"]])
+    assert [len(each["warnings"]) for each in reply["predictions"]] == [2, 0, 0]
+    assert [(each["code"], each["column"]) for each in reply["warnings"]] == [("percentages", "a")]

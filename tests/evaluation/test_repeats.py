@@ -133,7 +133,7 @@ def test_copies_do_not_narrow_an_evaluations_intervals():
 
 def test_a_parent_whose_folds_parted_copies_is_fitted_again():
     parent = train(oversampled(noise(200)), recipe=MEMORISERS)
-    parent._trained.predictor.model.warnings.clear()  # As format 1 has it.
+    parent._trained.predictor.spec.groups_copies = False  # As format 1 has it.
     for outputs in parent._trained.out_of_fold.members.values():
         outputs[:] = np.eye(2)[parent._trained.out_of_fold.targets]
     assert restack(parent, recipe={"passthrough": True}).leaderboard.roc_auc.max() < 0.7

@@ -9,6 +9,7 @@ from sklearn.metrics import log_loss, recall_score
 from sklearn.model_selection import StratifiedKFold
 from sklearn.tree import DecisionTreeClassifier
 
+from foldstack.arrays import Encoded
 from foldstack.errors import InvalidInput
 from foldstack.runtime.stack import Stack
 from foldstack.training.learners import LEARNERS, FitInput
@@ -34,7 +35,9 @@ def slope(spec, **roles):
     _, rows = labelled(opposed(400, 0), **roles)
     probes = np.linspace(0.3, 1.5, 40)[:, None] * [1, -1]
     stack = Stack(fit(rows, folds=2, members=[spec]).graphs)
-    return (stack.score(probes).members[0] - stack.score(-probes).members[0])[:, 1].mean()
+    return (stack.score(Encoded(probes)).members[0] - stack.score(Encoded(-probes)).members[0])[
+        :, 1
+    ].mean()
 
 
 @pytest.mark.parametrize(

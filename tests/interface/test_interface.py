@@ -111,7 +111,8 @@ def test_a_time_limit_stops_a_recipe_that_does_not_adapt():
     ("call", "remedy"),
     [
         (lambda model: train(TRAIN, target="color"), "Did you mean 'colour'"),
-        (lambda model: train(TRAIN, timelimit=5), "Did you mean 'time_limit'"),
+        (lambda model: train(TRAIN, metric="logloss"), "Did you mean 'log_loss'"),
+        (lambda model: train(TRAIN, task="regresion"), "Did you mean 'regression'"),
         (lambda model: train(TRAIN, preset="fsat"), "Did you mean 'fast'"),
         (lambda model: train(TRAIN, column_kinds={"a": "numeric"}), "Did you mean 'number'"),
         (lambda model: train(TRAIN.to_numpy()), "foldstack.sklearn"),

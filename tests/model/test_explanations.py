@@ -2,6 +2,7 @@ import io
 import itertools
 import math
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ import pytest
 
 import foldstack
 from foldstack.errors import InvalidInput, TooLarge
+from foldstack.server.store import Store
+from foldstack.settings import Settings
 from tests.support.samples import QUICK_AMOUNTS, amounts, as_rows, member, mixed, reviews, train
 from tests.support.server import Server, as_file
 
@@ -107,9 +110,10 @@ def test_what_cannot_be_explained_is_refused_with_the_cause(monkeypatch):
 
 def test_a_model_of_format_1_is_explained_and_monitored_from_its_table(tmp_path):
     shutil.copytree(Path(__file__).parent.parent / "fixtures/format_1/store", tmp_path / "store")
+    with closing(Store(Settings(store=tmp_path / "store"))) as store:
+        store.datasets.delete(store.registry.get("voting").dataset_ids[0])
     with Server(tmp_path / "store", "--no-worker") as server:
         kept, bare = (server.get(f"/models/{name}").json() for name in ("operators", "voting"))
-        server.delete(f"/datasets/{bare['dataset_id']}").raise_for_status()
 
         def explain(model):
             return server.post(
@@ -123,11 +127,11 @@ def test_a_model_of_format_1_is_explained_and_monitored_from_its_table(tmp_path)
         assert server.get("/models/operators/monitoring").json()["row_count"] == 1
         assert explain(server.import_model(server.export_model("operators"))).is_success
 
-        assert "table, which has been deleted" in explain(bare).json()["detail"]
+        assert "table, which is gone" in explain(bare).json()["detail"]
         server.predict(bare["id"], [bare["example_row"]])
         assert server.get("/models/voting/monitoring").json()["status"] == "unmonitored"
         copy = server.import_model(server.export_model("voting"), name="copy")
-        assert "came without its table" in explain(copy).json()["detail"]
+        assert "table, which is gone" in explain(copy).json()["detail"]
 
         history = server.get("/models/voting/history").json()["items"]
         assert [each["action"] for each in history] == ["move_alias", "publish"]

@@ -119,11 +119,11 @@ REFUSALS = {
     ),
     "a path for a name": (lambda: with_model(name="../x", id="../x:1"), 422, "name is not valid"),
     "a newer format": (
-        lambda: packed({"model.json": '{"format_version": 3, "rules_version": 1}'}),
+        lambda: packed({"model.json": '{"format_version": 9999, "rules_version": 1}'}),
         422,
         "Upgrade Foldstack",
     ),
-    "a newer task": (lambda: with_model(task="ranking"), 422, "Upgrade Foldstack"),
+    "a newer task": (lambda: with_model(target={"task": "ranking"}), 422, "Upgrade Foldstack"),
     "a newer operator": (with_a_newer_operator, 422, "Upgrade Foldstack"),
     "too much JSON": (lambda: replaced("model.json", bytes(65 << 20)), 413, "MAX_JSON_MB"),
 }

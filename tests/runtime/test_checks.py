@@ -10,14 +10,14 @@ import pytest
 
 from foldstack.data.columns.encoder import Encoder
 from foldstack.errors import NewerFormat
+from foldstack.model.specification import Specification
+from foldstack.model.upgrade import arrays, documents
 from foldstack.runtime.checks import InvalidGraph
 from foldstack.runtime.features import Step
 from foldstack.runtime.graph import Program, check_graph
 from foldstack.runtime.neighbours import MOST_NEIGHBOURS
 from foldstack.runtime.operators import OPERATORS
 from foldstack.runtime.trees import MOST_LEAF_WIDTH
-from foldstack.schemas.models import Model
-from foldstack.tasks.decisions import DECISIONS
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 JUNK = [None, True, -1, 10**5000, np.nan, "x" * 10_000, [[]], {"a": 1}, np.zeros((1,) * 9, "U1")]
@@ -25,10 +25,12 @@ JUNK = [None, True, -1, 10**5000, np.nan, "x" * 10_000, [[]], {"a": 1}, np.zeros
 
 def stored_graphs():
     for path in sorted(FIXTURES.glob("format_*/store/artifacts/models/*/*/model.joblib")):
-        stack = joblib.load(path)
-        model = Model(**json.loads(path.with_name("manifest.json").read_text())["model"])
-        width = len(Encoder(model.columns).inputs)
-        of_a_member, of_the_stack = DECISIONS[model.task].of(model).widths
+        manifest = json.loads(path.with_name("manifest.json").read_text())
+        stack, spec = joblib.load(path), Specification(**documents.specification(manifest["model"]))
+        if not documents.is_current(manifest):
+            stack, *_ = arrays.upgraded(spec, stack, manifest["canary"], None)
+        width = len(Encoder(spec.columns).inputs)
+        of_a_member, of_the_stack = spec.target.widths
         for member in stack["members"]:
             yield member["graph"], [width], of_a_member
         yield stack["head"], [width] + [of_a_member] * len(stack["members"]), of_the_stack
@@ -71,7 +73,10 @@ def test_stored_graphs_pass_and_run_on_any_rows():
         assert check_graph(graph, widths) == classes
         for count in (0, 1, 5, 200):
             with np.errstate(all="ignore"):
-                output = Program(graph)(*(random.choice(awkward, (count, w)) for w in widths))
+                output = Program(graph)(
+                    *(random.choice(awkward, (count, w)) for w in widths),
+                    texts=[b"\x80 a", b"\xff" * 9],
+                )
             assert output.shape == (count, classes)
 
 
@@ -113,7 +118,7 @@ def test_an_unknown_operator_is_from_a_newer_release(change):
 def test_an_operator_needs_its_one_input_and_every_parameter(operator):
     valid, (width,) = alone(operator)
     assert_refused([valid | {"inputs": [0, 0]}], [width], "exactly one input")
-    if operator != "terms":  # A text may be as narrow as it likes.
+    if operator != "tf_idf":  # A text may be as narrow as it likes.
         assert_refused([valid], [1])
     for name in valid["params"]:
         rest = {key: value for key, value in valid["params"].items() if key != name}
@@ -167,9 +172,9 @@ def test_arrays_must_be_as_kernels_take_them(operator):
         ("symmetric_trees", "features", (0, 0), 25, "`features`"),
         ("symmetric_trees", "features", None, np.zeros((0, 2**40), np.int64), "`features`"),
         ("symmetric_trees", "values", None, np.zeros((3, 3, 3)), "`values`"),
-        ("terms", "vocabulary", 1, 0, "must rise"),
-        ("terms", "vocabulary", -1, 2**22, "`vocabulary`"),
-        ("terms", "rarities", None, np.ones(1), "`rarities`"),
+        ("tf_idf", "vocabulary", 1, 0, "must rise"),
+        ("tf_idf", "vocabulary", -1, 2**22, "`vocabulary`"),
+        ("tf_idf", "idf", None, np.ones(1), "`idf`"),
         ("trees", "roots", 1, -1, "must rise"),
         ("trees", "outputs", 0, 3, "`outputs`"),
         ("trees", "values", None, np.zeros((126, 4)), "`values`"),
@@ -259,3 +264,8 @@ def test_many_tiny_bags_of_a_wide_table_pass():
         graph.append(step("features", **no_steps, tables=np.zeros(0), outputs=np.array([bag])))
         graph.append(forest([leaf(0)]) | {"inputs": [len(graph)]})
     assert check_graph([*graph, step("mean", range(2, 4001, 2))], [5000]) == 2
+
+
+def test_the_stored_models_use_every_operator():
+    used = {(step["op"], step["version"]) for graph, _, _ in GRAPHS for step in graph}
+    assert used == set(OPERATORS)

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from foldstack.arrays import Encoded
 from foldstack.errors import NewerFormat
 from foldstack.runtime.features import Step
 from foldstack.runtime.graph import Program
@@ -23,24 +24,24 @@ def trained():
 def test_members_overlap_in_time_on_a_large_batch(trained):
     graphs, matrix = trained
     stack = Stack(graphs)
-    alone = stack.score(matrix[:500]).outputs
+    alone = stack.score(Encoded(matrix[:500])).outputs
     # Neither member can get past the barrier unless the other one is running too.
     both_running = threading.Barrier(2, timeout=20)
 
     def meeting(program):
-        return lambda rows: (both_running.wait(), program(rows))[1]
+        return lambda rows, texts: (both_running.wait(), program(rows))[1]
 
     stack.members[:2] = map(meeting, stack.members[:2])
     with ThreadPoolExecutor(2) as pool:
-        np.testing.assert_array_equal(stack.score(matrix[:500], pool).outputs, alone)
+        np.testing.assert_array_equal(stack.score(Encoded(matrix[:500]), pool).outputs, alone)
 
 
 def test_a_row_scores_the_same_alone_and_in_any_batch(trained):
     graphs, matrix = trained
     stack = Stack(graphs)
-    whole = stack.score(matrix).outputs
+    whole = stack.score(Encoded(matrix)).outputs
     for chosen in (slice(0, 1), slice(1100, 1101), slice(5, 21), slice(100, 200)):
-        part = stack.score(matrix[chosen]).outputs
+        part = stack.score(Encoded(matrix[chosen])).outputs
         np.testing.assert_allclose(part, whole[chosen], atol=1e-12, rtol=0)
 
 
@@ -61,5 +62,5 @@ def test_finding_a_value_equals_the_index_of_pandas():
 
 
 def test_an_operator_from_a_newer_release_is_named():
-    with pytest.raises(NewerFormat, match="version 2 of the operator 'dense'"):
+    with pytest.raises(NewerFormat, match="Version 2 of the operator 'dense'"):
         Program([{"op": "dense", "version": 2, "inputs": [0], "params": {}}])

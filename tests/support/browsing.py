@@ -50,7 +50,7 @@ def arrives_at(page, server, model_id):
 
 
 def kinds(model):
-    return {column["name"]: column["holds"] or column["kind"] for column in model["columns"]}
+    return {column["name"]: column["kind"] for column in model["columns"]}
 
 
 def bars(page, label):

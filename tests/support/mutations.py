@@ -16,6 +16,7 @@ import numpy as np
 from foldstack.data.columns.encoder import Faults
 from foldstack.errors import InvalidInput, TooLarge
 from foldstack.evaluation.page import render
+from foldstack.evaluation.versions import as_version
 from foldstack.model.canary import TOLERANCE
 from foldstack.model.file import read_model_file, write_model_file
 from foldstack.model.predictor import Predictor
@@ -43,16 +44,20 @@ def sample_file():
 def small_files():
     """The sample cut down to each of its members in turn, since small files are quicker to try."""
     whole = read_model_file(io.BytesIO(sample_file()), LIMITS)
-    predictor, model, files = whole.predictor, whole.predictor.model, []
+    predictor, model, files = whole.predictor, whole.predictor.spec, []
     for name, graph in predictor.stack.graphs.members.items():
 
         def kept(entries, name=name):
             own = (each for each in entries if each.kind != "member" or each.name == name)
-            return [each.model_copy(update={"curves": each.curves[:1]}) for each in own]
+            return [
+                each.model_copy(update={"curves": getattr(each, "curves", [])[:1]}) for each in own
+            ]
 
         upper = [{"op": "mean", "version": 1, "inputs": [1], "params": {}}]
         described = model.model_copy(update={"leaderboard": kept(model.leaderboard)})
-        report = whole.report.model_copy(update={"entries": kept(whole.report.entries)})
+        entries = kept(whole.report.entries)
+        tests = [c for c in whole.report.comparisons if c.b in {entry.id for entry in entries}]
+        report = whole.report.model_copy(update={"entries": entries, "comparisons": tests})
         part = Predictor(described, StackGraphs({name: graph}, upper), predictor.canary)
         write_model_file(file := io.BytesIO(), Trained(part, report))
         files.append(file.getvalue())
@@ -189,16 +194,14 @@ MUTATIONS = [
 
 
 def assert_works(trained):
-    trained = trained.as_version("fuzzed", 3)
+    trained = as_version(trained, "fuzzed", 3)
     predictor = trained.predictor
-    rows = [predictor.model.example_row, dict.fromkeys(predictor.encoder.names)]
+    rows = [predictor.spec.example_row, dict.fromkeys(predictor.encoder.names)]
     for copies in (1, 40):  # Operators choose their kernels by the number of rows.
         with np.errstate(all="ignore"):
             (scores,) = predictor.score_rows(rows * copies, Faults(strict=False))
-        assert (
-            len(predictor.records(scores, predictor.decision, include_members=True)) == 2 * copies
-        )
-        if predictor.model.classes:
+        assert len(predictor.records(scores, predictor.target, include_members=True)) == 2 * copies
+        if predictor.target.class_names:
             np.testing.assert_allclose(scores.outputs.sum(axis=1), 1, atol=TOLERANCE)
     assert "<html" in render(trained.report)
     write_model_file(io.BytesIO(), trained)

@@ -169,4 +169,4 @@ def reviews(count, classes=2, seed=0, length=12, vocabulary=None, space=" "):
 
 def kinds(model):
     """Of a Python model's columns."""
-    return {column.name: column.holds or column.kind for column in model.info.columns}
+    return {column.name: column.kind for column in model.info.columns}

@@ -2,11 +2,12 @@
 
 from datetime import UTC, datetime
 
+from foldstack.model.specification import Specification
 from foldstack.schemas.base import new_id
 from foldstack.schemas.datasets import Dataset, ReadAs
-from foldstack.schemas.models import Model
 from foldstack.server.store.history import Cause
 from foldstack.server.store.jobs import Submission
+from foldstack.tasks.classification.predicting import ClassTarget
 
 
 def queue(store):
@@ -22,24 +23,11 @@ def queue(store):
 
 def publish(store, lease):
     version = store.registry.reserve_version("m", lease)
-    model = Model(
-        **{"id": f"m:{version}", "name": "m", "version": version, "created_at": datetime.now(UTC)},
-        **{
-            "target": "naïve\x00",
-            "metric": "",
-            "dataset_id": "",
-            "report_id": "",
-            "seed": 0,
-            "row_count": 1,
-        },
-        **{
-            "classes": [],
-            "columns": [],
-            "leaderboard": [],
-            "warnings": [],
-            "example_row": {},
-            "recipe": {},
-        },
+    model = Specification(
+        **{"name": "m", "version": version, "created_at": datetime.now(UTC), "row_count": 1},
+        **{"metric": "", "report_id": "", "seed": 0, "example_row": {}, "recipe": {}},
+        **{"columns": [], "leaderboard": [], "warnings": []},
+        target=ClassTarget("naïve\x00", []),
     )
     with store.files.draft(f"models/m/{version}-{lease.token}", lease.token) as folder:
         folder.write_text("model", model.id)

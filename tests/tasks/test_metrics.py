@@ -10,12 +10,12 @@ from foldstack.evaluation import paired
 from foldstack.evaluation.entries import Answers
 from foldstack.evaluation.intervals import interval_of
 from foldstack.evaluation.report import StackAnswers, evaluate_stacks
-from foldstack.schemas.reports import HEADLINE_METRICS, Comparison
+from foldstack.schemas.reports import Comparison
 from foldstack.tasks.classification.curves import curves
+from foldstack.tasks.classification.metrics import METRICS
 from foldstack.tasks.classification.truth import ClassTruth
-from foldstack.tasks.metrics import METRICS, measure
-from foldstack.tasks.metrics.base import Answered
-from foldstack.tasks.metrics.resampling import Resamples
+from foldstack.tasks.metrics import Answered
+from foldstack.tasks.resampling import Resamples
 
 
 class Weighted:
@@ -74,7 +74,7 @@ def test_metrics_equal_scikit_learns_on_the_sample_and_on_a_resample(
     weights = random.lognormal(3, 1, 300) if weighted else np.ones(300)
     resamples = Resamples(300, draws=1, weights=weights)
     truth = ClassTruth(labels, list("abcde"[:classes]), positive)
-    ours = measure(Answered(truth, probabilities, probabilities.argmax(axis=1), resamples))
+    ours = METRICS.measure(Answered(truth, probabilities, probabilities.argmax(axis=1), resamples))
     for draw in (0, 1):
         rows = np.repeat(np.arange(300), resamples.counts[resamples.block_of_row, draw].astype(int))
         expected = scikit_learn_metrics(labels[rows], probabilities[rows], positive, weights[rows])
@@ -114,7 +114,9 @@ def test_the_calibration_curve_and_error_equal_scikit_learns():
     choices, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
     observed, claimed = calibration_curve(choices == labels, confidence, n_bins=10)
     error = np.average(abs(observed - claimed), weights=np.histogram(confidence, 5, (0.5, 1))[0])
-    ours = measure(Answered(truth, probabilities, choices, Resamples(70, 0)))["calibration_error"]
+    ours = METRICS.measure(Answered(truth, probabilities, choices, Resamples(70, 0)))[
+        "calibration_error"
+    ]
     assert ours[0] == pytest.approx(error)
 
 
@@ -175,10 +177,10 @@ def test_equally_good_models_are_seldom_called_different(copies):
         truth = ClassTruth(labels[groups], ["a", "b"], 1, groups if copies > 1 else None)
         resamples = Resamples(len(groups), 200, truth.groups)
         a, b = (noisy(random, labels, 2)[groups] for _ in range(2))
-        a, b = (measure(Answered(truth, p, p.argmax(axis=1), resamples)) for p in (a, b))
+        a, b = (METRICS.measure(Answered(truth, p, p.argmax(axis=1), resamples)) for p in (a, b))
         tests = [
             Comparison(a="a", b="b", metric=m, **paired.paired_bootstrap(a[m] - b[m], 150))
-            for m in HEADLINE_METRICS["classification"]
+            for m in METRICS.headlines
         ]
         paired.adjust(tests)
         alarms += any(test.significant for test in tests)

@@ -31,7 +31,7 @@ _CLIENT_COMMANDS: list[Command] = [
     *(registry.export, registry.import_, registry.out_of_fold),
     *(training.jobs, training.job, training.cancel, training.retry),
     *(stored.upload, stored.datasets, stored.dataset, stored.reports, stored.report, stored.delete),
-    *(about.presets, about.algorithms, about.health, about.metrics),
+    *(about.presets, about.algorithms, about.tasks, about.health, about.metrics),
 ]
 _SERVICE_COMMANDS: list[Callable[..., Any]] = [service.serve, service.worker, service.copy]
 for _command in _SERVICE_COMMANDS + [with_a_service(each) for each in _CLIENT_COMMANDS]:

@@ -22,6 +22,16 @@ def presets(service: Connection) -> Any:
     return _catalogue(service, "/presets")
 
 
+def tasks(service: Connection) -> Any:
+    """List what can be predicted, and the metrics that can be optimised.
+
+    Example: foldstack tasks
+    """
+    rows = [(name, ", ".join(task["objectives"])) for name, task in service.tasks.items()]
+    display.show_table(("Task", "Metrics"), rows)
+    return list(service.tasks.values())
+
+
 def health(service: Connection) -> Any:
     """Check that the service is alive and ready. The exit status is 1 if not.
 

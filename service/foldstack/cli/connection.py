@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -69,6 +70,10 @@ class Connection:
 
     def get(self, path: str, **query: Any) -> Any:
         return self.call("GET", path, params=given(**query))
+
+    @cached_property
+    def tasks(self) -> dict[str, Any]:
+        return {task["name"]: task for task in self.get("/tasks")["items"]}
 
     def send_file(self, path: str, file: Path, reading: list[str] | None, **fields: Any) -> Any:
         with form(file, reading, **fields) as request:

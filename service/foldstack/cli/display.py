@@ -8,9 +8,9 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-_HEADLINES = {"log_loss": "Log loss", "accuracy": "Accuracy", "roc_auc": "ROC AUC"}
-_HEADLINES |= {"rmse": "RMSE", "mae": "MAE", "r2": "R²", "coverage": "Coverage"}
-_LONGEST_ABBREVIATION = 5
+from foldstack.cli.connection import Connection
+from foldstack.schemas.warnings import QUIET, has
+
 # No markup: a column named [red] is only a name.
 _out = Console(markup=False, highlight=False, emoji=False)
 if not _out.is_terminal:  # A pipe has no width to fold a table to.
@@ -30,11 +30,6 @@ def row_count(count: int) -> str:
     return "1 row" if count == 1 else f"{count:,} rows"
 
 
-def heading(metric: str) -> str:
-    plain = metric.upper() if len(metric) <= _LONGEST_ABBREVIATION else metric.capitalize()
-    return _HEADLINES.get(metric, "Brier" if metric == "brier" else plain.replace("_", " "))
-
-
 def printable(value: object) -> str:
     """Users' text, without the control codes that a terminal would obey."""
     if value is None:
@@ -49,7 +44,7 @@ def say(text: str) -> None:
 
 
 def warn_of(reply: dict[str, Any]) -> None:
-    warn(each["message"] for each in reply["warnings"] if each["code"] != "undefined_metric")
+    warn(each["message"] for each in reply["warnings"] if not has(each["code"], QUIET))
 
 
 def warn(messages: Iterable[str]) -> None:
@@ -66,21 +61,19 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     _out.print(table)
 
 
-def headlines(scored: list[dict[str, Any]], own: Sequence[str]) -> dict[str, str]:
-    """The headings of the models' own metrics, and of the main ones that these scores have."""
-    return {m: heading(m) for m in (*own, *_HEADLINES) if any(m in e["metrics"] for e in scored)}
-
-
-def show_report(report: dict[str, Any], own_metrics: Sequence[str], url: str) -> None:
-    _show_entries(report["entries"], own_metrics)
+def show_report(service: Connection, report: dict[str, Any], own_metrics: Sequence[str]) -> None:
+    """Show the models' own metrics, and the main ones of their task."""
+    task = service.tasks[report["task"]]
+    shown = (*own_metrics, *task["headlines"], *{"coverage"} & task["metrics"].keys())
+    headings = {metric: task["metrics"][metric] for metric in shown}
+    _show_entries(report["entries"], dict(headings))
     if report.get("segments"):
-        _show_segments(report["segments"], own_metrics)
+        _show_segments(report["segments"], headings)
     say(report["summary"])
-    say(f"Full report: {url}/#/reports/{report['id']}")
+    say(f"Full report: {service.url}/#/reports/{report['id']}")
 
 
-def _show_entries(entries: list[dict[str, Any]], own_metrics: Sequence[str]) -> None:
-    headings = headlines(entries, own_metrics)
+def _show_entries(entries: list[dict[str, Any]], headings: dict[str, str]) -> None:
     if has_thresholds := any(entry.get("threshold") is not None for entry in entries):
         headings |= {"recall": "Recall", "precision": "Precision"}
     extras = ["threshold", "weight"] if has_thresholds else ["weight"]
@@ -88,12 +81,11 @@ def _show_entries(entries: list[dict[str, Any]], own_metrics: Sequence[str]) -> 
     show_table(("Entry", *headings.values(), *map(str.capitalize, extras)), rows)
 
 
-def _show_segments(segments: list[dict[str, Any]], own_metrics: Sequence[str]) -> None:
+def _show_segments(segments: list[dict[str, Any]], headings: dict[str, str]) -> None:
     def with_interval(segment: dict[str, Any], metric: str) -> str | None:
         value, interval = segment["metrics"][metric], segment["intervals"].get(metric)
         return interval and f"{value:.3f} ({interval['low']:.2f}-{interval['high']:.2f})"
 
-    headings = headlines(segments, own_metrics)
     rows = [
         (
             f"{each['column']}: {each['value'] or '(empty)'}",

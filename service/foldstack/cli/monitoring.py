@@ -1,5 +1,6 @@
 """The commands for a model's traffic and its labels."""
 
+from collections import ChainMap
 from typing import Annotated, Any
 
 from typer import Option
@@ -25,9 +26,8 @@ def monitor(service: Connection, model: Reference, since: Time = None, until: Ti
         display.show_table(("Furthest columns", "Distance", "Drifted"), rows)
     if estimated := found["estimated"]:
         realised = found["realised"] or {}
-        scores = [
-            (display.heading(m), _spoken(s), _spoken(realised.get(m))) for m, s in estimated.items()
-        ]
+        headings = ChainMap(*(task["metrics"] for task in service.tasks.values()))
+        scores = [(headings[m], _spoken(s), _spoken(realised.get(m))) for m, s in estimated.items()]
         display.show_table(("Score", "Estimated", "From labels"), scores)
         display.say(found["assumption"])
     return found

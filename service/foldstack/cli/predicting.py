@@ -1,5 +1,7 @@
 """The commands that ask a model."""
 
+import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, Annotated, Any
 
@@ -8,7 +10,7 @@ from typer import Option
 from foldstack.cli import display
 from foldstack.cli.connection import MODEL_HEADER, Connection, form, path_to, save
 from foldstack.cli.options import ModelOption, OptionalFile, Reading, given, json_object
-from foldstack.cli.scored_file import ScoredFile
+from foldstack.cli.scored_file import predictions_in
 from foldstack.errors import InvalidInput, quoted
 
 Rows = Annotated[list[str] | None, Option(help="A row as a JSON object. Repeat it for more.")]
@@ -64,14 +66,12 @@ def predict(
             save(content, output)
         if suffix in _FORMATS:
             content = _as_csv(content, _FORMATS[suffix])
-        scored = ScoredFile(content, headers, len(set(keep or ())))
+        scored = predictions_in(content, len(set(keep or ())))
+        warnings = json.loads(headers["foldstack-file-warnings"])
+        reply = {"model_id": headers[MODEL_HEADER], "warnings": warnings}
         if service.wants_json:
-            predictions = list(scored)
-            return {
-                "model_id": headers[MODEL_HEADER],
-                "predictions": predictions,
-                "warnings": scored.warnings,
-            }
+            return reply | {"predictions": list(scored)}
+        display.warn_of(reply)
         return _summarise(scored, headers[MODEL_HEADER], output)
 
 
@@ -119,7 +119,7 @@ def evaluate(
         report = service.call("POST", "/evaluate", json=fields)
     display.warn_of(report)
     own = [service.get(path_to("models", id_))["metric"] for id_ in report["model_ids"]]
-    display.show_report(report, own, service.url)
+    display.show_report(service, report, own)
     return report
 
 
@@ -134,17 +134,17 @@ def _as_csv(content: IO[bytes], format_: str) -> IO[bytes]:
     return text
 
 
-def _summarise(scored: ScoredFile, model_id: str, output: Path | None) -> None:
+def _summarise(scored: Iterable[Any], model_id: str, output: Path | None) -> None:
     shown, count, warnings, warned = [], 0, [], 0
     for count, prediction in enumerate(scored, 1):
         if count <= _ROWS_SHOWN:
             shown.append(prediction)
-        warned += bool(prediction["warning_list"])
-        if prediction["warning_list"] and warned <= _WARNINGS_SHOWN:
-            warnings.append(f"row {count}: {' '.join(prediction['warning_list'])}")
+        warned += bool(prediction["warnings"])
+        if prediction["warnings"] and warned <= _WARNINGS_SHOWN:
+            warnings.append(f"row {count}: {' '.join(prediction['warnings'])}")
     if warned > _WARNINGS_SHOWN:
         warnings.append(f"{warned - _WARNINGS_SHOWN} more rows have warnings.")
-    display.warn(scored.warnings + warnings)
+    display.warn(warnings)
     if not output:
         _show_predictions(shown)
     rest = " --output or --json gives them all." if count > len(shown) else ""
@@ -154,8 +154,8 @@ def _summarise(scored: ScoredFile, model_id: str, output: Path | None) -> None:
 
 def _show_predictions(predictions: list[Any]) -> None:
     def cells(each: Any) -> dict[str, Any]:
-        answer = ("label",) if each.get("probabilities") else ("value", "low", "high")
-        found = each.get("kept", {}) | {name: each[name] for name in answer}
+        answer = {name: value for name, value in each.items() if isinstance(value, str | float)}
+        found = each.get("kept", {}) | answer
         found |= {f"probability_{k}": v for k, v in each.get("probabilities", {}).items()}
         reasons = ", ".join(f"{name} {size:+.3g}" for name, size in each.get("reasons", {}).items())
         return found | ({"reasons": reasons} if reasons else {})

@@ -28,20 +28,13 @@ def models(
     rows = []
     for each in found:
         scores = next(e for e in each["leaderboard"] if e["kind"] == "stack")["metrics"]
-        second = "accuracy" if "accuracy" in scores else "r2"
+        task = service.tasks[each["task"]]
         score = ", ".join(
-            f"{display.heading(m)} {display.printable(scores[m])}"
-            for m in dict.fromkeys([each["metric"], second])
+            f"{task['metrics'][m]} {display.printable(scores[m])}"
+            for m in dict.fromkeys([each["metric"], *task["headlines"][1:2]])
         )
-        rows.append(
-            (
-                each["id"],
-                ", ".join(each["aliases"]),
-                each["target"],
-                score,
-                display.when(each["created_at"]),
-            )
-        )
+        aliases, trained = ", ".join(each["aliases"]), display.when(each["created_at"])
+        rows.append((each["id"], aliases, each["target"], score, trained))
     display.show_table(("Model", "Aliases", "Target", "Score", "Trained (UTC)"), rows)
     return found
 
@@ -67,15 +60,12 @@ def model(
     display.say(f"{found['id']} predicts {quoted(found['target'])}, from {size}.")
     importance = found["importance"]
     columns = sorted(found["columns"], key=lambda each: -importance.get(each["name"], -1))
-    rows = [
-        (each["name"], each["holds"] or each["kind"], importance.get(each["name"]))
-        for each in columns
-    ]
+    rows = [(each["name"], each["kind"], importance.get(each["name"])) for each in columns]
     display.show_table(("Column", "Kind", "Importance"), rows[:_COLUMNS_SHOWN])
     if len(rows) > _COLUMNS_SHOWN:
         display.say(f"--json gives all {len(rows)} columns.")
     display.show_report(
-        service.get(path_to("reports", found["report_id"])), [found["metric"]], service.url
+        service, service.get(path_to("reports", found["report_id"])), [found["metric"]]
     )
     return found
 

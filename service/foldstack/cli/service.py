@@ -51,7 +51,7 @@ def worker(store: StoreOption = None) -> None:
 
     from foldstack.server.store import Store
     from foldstack.server.store.checking import announce
-    from foldstack.server.worker.supervisor import Worker, in_background
+    from foldstack.server.worker.worker import Worker, in_background
 
     opened = Store(settings)
     ready = Worker(opened)

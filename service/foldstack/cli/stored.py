@@ -86,7 +86,7 @@ def report(
 
     Example: foldstack report 3f9a0c1d2e4b5a67 --output report.html
     """
-    display.show_report(found := service.get(path_to("reports", id)), [], service.url)
+    display.show_report(service, found := service.get(path_to("reports", id)), [])
     _write(service, path_to("reports", id, "html"), output)
     return found
 
@@ -109,9 +109,7 @@ def delete(
 
 def _show_dataset(found: Any) -> None:
     display.warn_of(found)
-    rows = [
-        (c["name"], c["holds"] or c["kind"], c["distinct"], c["missing"]) for c in found["columns"]
-    ]
+    rows = [(c["name"], c["kind"], c["distinct"], c["missing"]) for c in found["columns"]]
     display.show_table(("Column", "Kind", "Distinct", "Missing"), rows)
     display.say(f"The data set {found['id']} has {display.row_count(found['row_count'])}.")
 

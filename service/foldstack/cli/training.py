@@ -170,7 +170,7 @@ def _outcome(service: Connection, started: Any) -> Any:
     display.warn_of(model or report)
     if model:
         display.say(f"Trained {model['id']} on {display.row_count(model['row_count'])}.")
-    display.show_report(report, [model["metric"]] if model else [], service.url)
+    display.show_report(service, report, [model["metric"]] if model else [])
     return model or report
 
 

@@ -1,8 +1,8 @@
-"""A whole column of text, read by the rules of `values` once per distinct cell."""
+"""A whole column. If it is text, each distinct cell is parsed once."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from itertools import accumulate, islice, pairwise
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -10,34 +10,45 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from foldstack.arrays import Mask, Vector
+from foldstack.data.arrow_types import TEXT, is_typed
 from foldstack.data.metadata import ColumnMetadata
-from foldstack.data.parquet_columns import TEXT, in_one_chunk
-from foldstack.data.parsing import values
 from foldstack.data.parsing.unique_values import UniqueValues
+from foldstack.data.parsing.values import canonical
+from foldstack.data.storage import in_one_chunk
+from foldstack.data.typed_values import TypedValues
 from foldstack.threads import unlocked_cached_property
 
 _CELLS_IN_A_BLOCK = 200_000
 
 
 class Cells:
-    """`distinct` holds each spelling once, and `index` points every row at its spelling."""
+    """`values` holds each distinct cell once, and `index` points every row at its cell."""
 
-    def __init__(self, index: NDArray[np.int32], spellings: UniqueValues, own: slice) -> None:
-        self.index, self._values, self._own = index, spellings, own
-        self.distinct = spellings.texts[own]
-        self.filled = spellings.filled[own]
+    def __init__(
+        self, index: NDArray[np.int32], values: UniqueValues | TypedValues, own: slice = slice(None)
+    ) -> None:
+        self.index, self._values, self._own = index, values, own
+        self.values, self.filled = values.values[own], values.filled[own]
+        self.is_typed = isinstance(values, TypedValues)
         self.metadata = ColumnMetadata()
 
     @classmethod
     def of_each(cls, columns: Iterable[pa.Array], row_count: int) -> Iterator["Cells"]:
+        """Short columns of text are parsed together."""
         remaining = iter(columns)
         while block := list(islice(remaining, columns_in_a_block(row_count))):
-            encoded = [column.dictionary_encode() for column in block]
-            texts = [each.dictionary.cast(TEXT) for each in encoded]
-            spellings = UniqueValues(in_one_chunk(pa.chunked_array(texts)))
-            bounds = pairwise([0, *accumulate(len(each.dictionary) for each in encoded)])
-            for each, (start, stop) in zip(encoded, bounds, strict=True):
-                yield cls(each.indices.to_numpy(), spellings, slice(start, stop))
+            encoded = [pc.dictionary_encode(column, "encode") for column in block]
+            texts = [e.dictionary.cast(TEXT) for e in encoded if not is_typed(e.dictionary.type)]
+            shared, stop = UniqueValues(in_one_chunk(pa.chunked_array(texts, TEXT))), 0
+            for each in encoded:
+                if is_typed(each.dictionary.type):
+                    yield cls(each.indices.to_numpy(), TypedValues(each.dictionary))
+                else:
+                    yield cls(
+                        each.indices.to_numpy(),
+                        shared,
+                        slice(stop, stop := stop + len(each.dictionary)),
+                    )
 
     @classmethod
     def of(cls, texts: list[str]) -> "Cells":
@@ -46,22 +57,37 @@ class Cells:
     @classmethod
     def as_they_come(cls, column: pa.Array) -> "Cells":
         """Unless the column is a dictionary already, each row has a spelling of its own."""
-        if pa.types.is_dictionary(column.type):
+        if column.type != TEXT:
             return next(cls.of_each([column], len(column)))
-        return cls(np.arange(len(column), dtype=np.int32), UniqueValues(column), slice(None))
+        return cls(np.arange(len(column), dtype=np.int32), UniqueValues(column))
+
+    @property
+    def distinct(self) -> pa.Array:
+        """The distinct cells as trimmed text."""
+        return self._values.texts[self._own]
+
+    @property
+    def seconds(self) -> Vector | None:
+        """The distinct cells, if their type is a duration."""
+        own = self._values
+        return (
+            own.seconds
+            if isinstance(own, TypedValues) and pa.types.is_duration(own.values.type)
+            else None
+        )
 
     @unlocked_cached_property
     def counts(self) -> NDArray[np.int64]:
-        return np.bincount(self.index, minlength=len(self.distinct))
+        return np.bincount(self.index, minlength=len(self.filled))
 
     @unlocked_cached_property
     def sizes(self) -> NDArray[np.int64]:
-        """Of each spelling, in bytes."""
+        """The length of each distinct cell in bytes."""
         return pc.binary_length(self.distinct).to_numpy()
 
     @unlocked_cached_property
     def keys(self) -> list[str]:
-        return [values.canonical(text) for text in self.distinct.to_pylist()]
+        return [canonical(text) for text in self.distinct.to_pylist()]
 
     @property
     def numbers(self) -> Vector:

@@ -5,16 +5,17 @@ from contextlib import contextmanager
 
 import pyarrow as pa
 
+from foldstack.data.arrow_types import TEXT, as_text, no_cells
 from foldstack.data.names import match_names
 from foldstack.data.readers.source import check_width
-from foldstack.data.table import Table, no_cells, spool
+from foldstack.data.table import Table, spool
 from foldstack.errors import InvalidInput, quoted
 from foldstack.schemas.base import Notice, without_repeats
 from foldstack.settings import Limits
 
 
 def _joined(tables: Sequence[Table], limits: Limits) -> Table:
-    """One below the other. Columns match by name, and are empty in a table that lacks them."""
+    """Match columns by name. One is empty where a table lacks it, and text if its types differ."""
     names, spellings = list(tables[0].names), []
     for table in tables:
         matched = set(match_names(names, table.names).values())
@@ -22,14 +23,23 @@ def _joined(tables: Sequence[Table], limits: Limits) -> Table:
         spellings.append(match_names(names, table.names))
     check_width(len(names), limits)
 
+    types: dict[str, pa.DataType] = {}
+    for table, spelling in zip(tables, spellings, strict=True):
+        for name, key in spelling.items():
+            type_ = table.normalised(key, no_cells(0, table.types[key])).type
+            types[name] = type_ if types.get(name, type_) == type_ else TEXT
+
     def batches() -> Iterator[list[pa.Array]]:
         for table, spelling in zip(tables, spellings, strict=True):
             for batch in table.raw_batches():
-                empty = no_cells(len(batch))
                 own = {
                     name: table.normalised(key, batch.column(key)) for name, key in spelling.items()
                 }
-                yield [own.get(name, empty) for name in names]
+                own |= {name: as_text(own[name]) for name in own if types[name] == TEXT}
+                yield [
+                    own[name] if name in own else no_cells(len(batch), types[name])
+                    for name in names
+                ]
 
     whole = spool(names, batches(), tables[0].read_as)
     for table, spelling in reversed(list(zip(tables, spellings, strict=True))):

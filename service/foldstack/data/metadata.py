@@ -1,24 +1,21 @@
-"""What reading a file showed of a column, and its respelt cells no longer do."""
+"""Column metadata that normalising would lose."""
 
 from dataclasses import dataclass, field
-from typing import Annotated
 
-from pydantic import AliasChoices, Field, TypeAdapter
+from pydantic import TypeAdapter
 
 from foldstack.data.parsing.notation import ColumnFormat
 
 
 @dataclass
 class ColumnMetadata:
-    column_format: Annotated[
-        ColumnFormat, Field(validation_alias=AliasChoices("habits", "column_format"))
-    ] = field(default_factory=ColumnFormat)
+    column_format: ColumnFormat = field(default_factory=ColumnFormat)
     two_way_cell: str | None = None
     """Set where the column alone does not settle its notation."""
     has_short_years: bool = False
     is_empty: bool = False
-    is_field: bool = False
-    """It was taken out of a column of objects."""
+    is_untyped: bool = False
+    """The file's format gives columns no type, as CSV does."""
     declared_kind: str | None = None
     why_no_feature: str | None = None
 

@@ -1,4 +1,4 @@
-"""A table of text cells, kept on disk as Parquet so that its size never has to fit in memory."""
+"""A table of typed columns. That of a file stays on disk, so it never has to fit in memory."""
 
 import copy
 import io
@@ -12,11 +12,12 @@ from typing import IO, TypeVar
 import pyarrow as pa
 
 from foldstack.cancellation import checkpoint
+from foldstack.data.arrow_types import TEXT, as_text, no_cells
 from foldstack.data.cells import Cells, columns_in_a_block
 from foldstack.data.metadata import ColumnMetadata
-from foldstack.data.parquet_columns import TEXT, ParquetColumns, write_parquet
-from foldstack.data.parsing.normalising import normalise, replace_cells
+from foldstack.data.normalising import normalise, replace_cells
 from foldstack.data.parsing.notation import ColumnFormat
+from foldstack.data.storage import MemoryColumns, ParquetColumns, write_parquet
 from foldstack.schemas.base import Notice
 from foldstack.schemas.datasets import ReadAs
 from foldstack.threads import overlapped
@@ -29,30 +30,29 @@ _ROWS_IN_A_PIECE = 200_000
 
 @dataclass
 class Table:
-    """Cells stay as the file spelt them; a column's column_format are undone when it is read."""
+    """Text stays as the file spelt it, and a column is normalised when it is read."""
 
-    file: IO[bytes]
+    storage: MemoryColumns | ParquetColumns
     read_as: ReadAs
     warnings: list[Notice] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._text = ParquetColumns(self.file)
-        self.names = list(self._text.names)
+        self.names: list[str] = self.storage.schema.names
+        self.types = dict(zip(self.names, self.storage.schema.types, strict=True))
         self.metadata = {name: ColumnMetadata() for name in self.names}
         self.pending_formats: dict[str, ColumnFormat] = {}
         """A table that was written and reopened has none left."""
         self._synonyms: dict[str, Mapping[str, str]] = {}
         self._read: dict[str, Cells] = {}
-        self.row_count = self._text.row_count
+        self.row_count = self.storage.row_count
         self._positions = {name: position for position, name in enumerate(self.names)}
 
     def __enter__(self) -> "Table":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.file.close()
+        self.storage.close()
         self._read.clear()
-        pa.default_memory_pool().release_unused()
 
     def cells(self, name: str) -> Cells:
         checkpoint()
@@ -69,12 +69,12 @@ class Table:
         if self.row_count <= _ROWS_IN_A_PIECE:
             yield self.cells(name)
             return
-        for column in self._text.pieces(self._positions[name], _ROWS_IN_A_PIECE):
+        for column in self.storage.pieces(self._positions[name], _ROWS_IN_A_PIECE):
             yield Cells.as_they_come(self.normalised(name, column))
 
     def for_each(self, work: Callable[["Table", str], R], names: Sequence[str]) -> list[R]:
         """The results for these columns. A large table shares them out among the cores."""
-        if self.row_count * len(self._text.names) <= _CELLS_TO_KEEP:
+        if self.row_count * len(self.types) <= _CELLS_TO_KEEP:
             return [work(self, name) for name in names]
 
         def for_block(block: list[str]) -> list[R]:
@@ -111,21 +111,21 @@ class Table:
         """Short columns are read with their neighbours, and a small table is read only once."""
         if len(self._read) * self.row_count > _CELLS_TO_KEEP:
             self._read.clear()
-        names, width = self._text.names, columns_in_a_block(self.row_count)
+        names, width = list(self.types), columns_in_a_block(self.row_count)
         first = position // width * width
         wanted = [
             at
             for at in range(first, first + width)
             if at < len(names) and names[at] not in self._read
         ]
-        read = zip(wanted, self._text.columns(wanted), strict=True)
+        read = zip(wanted, self.storage.columns(wanted), strict=True)
         columns = (self.normalised(names[at], column) for at, column in read)
         cells = Cells.of_each(columns, self.row_count)
         self._read.update(zip((names[at] for at in wanted), cells, strict=True))
 
     def raw_batches(self, most_rows: int = _CELLS_PER_BATCH) -> Iterator[pa.RecordBatch]:
         rows = max(256, min(most_rows, _CELLS_PER_BATCH // len(self.names)))
-        return self._text.batches(rows)
+        return self.storage.batches(rows)
 
     def normalised(self, name: str, column: pa.Array) -> pa.Array:
         column_format, synonyms = self.pending_formats.get(name), self._synonyms.get(name)
@@ -134,13 +134,13 @@ class Table:
             return spellings.dictionary_encode().take(column.indices)
         if column_format:
             column = normalise(column, column_format)
-        return replace_cells(column, synonyms) if synonyms else column
+        return replace_cells(as_text(column), synonyms) if synonyms else column
 
     def write(self, destination: IO[bytes]) -> None:
-        """Write the respelt table, which then reads the same without any notation."""
-        if not any(self.pending_formats.values()):
-            self.file.seek(0)
-            shutil.copyfileobj(self.file, destination, 1 << 20)
+        """Write the normalised table, which then reads the same without any notation."""
+        if isinstance(self.storage, ParquetColumns) and not any(self.pending_formats.values()):
+            self.storage.file.seek(0)
+            shutil.copyfileobj(self.storage.file, destination, 1 << 20)
             return
 
         def normalised(batch: pa.RecordBatch) -> list[pa.Array]:
@@ -151,7 +151,7 @@ class Table:
 
 @dataclass(frozen=True)
 class PackedTable:
-    """A respelt table as bytes, to keep in memory or to send to another process."""
+    """A normalised table as bytes, to keep in memory or to send to another process."""
 
     content: bytes
     names: list[str]
@@ -176,23 +176,31 @@ def reopen(
     warnings: list[Notice],
     metadata: dict[str, ColumnMetadata],
 ) -> Table:
-    """What `Table.write` wrote. Its cells are respelt already."""
-    table = Table(file, read_as, list(warnings))
+    """What `Table.write` wrote. Its cells are normalised already."""
+    table = Table(ParquetColumns(file), read_as, list(warnings))
     table.names = names
     table.metadata |= metadata
     return table
 
 
-def no_cells(row_count: int) -> pa.Array:
-    return pa.repeat(pa.scalar("", TEXT), row_count)
-
-
 def spool(names: list[str], batches: Iterable[Sequence[pa.Array]], read_as: ReadAs) -> Table:
-    """Gather batches of columns in a nameless temporary file, which no crash can leave behind."""
+    """Gather batches of columns in a nameless temporary file, which no crash can leave behind.
+
+    A frame is in memory already, and stays there.
+    """
+    if read_as.format == "frame":
+        parts = [pa.record_batch(list(columns), names=names) for columns in batches]
+        parts = parts or [pa.record_batch([no_cells(0)] * len(names), names=names)]
+        whole = (
+            parts[0]
+            if len(parts) == 1
+            else pa.Table.from_batches(parts).combine_chunks().to_batches()[0]
+        )
+        return Table(MemoryColumns(whole), read_as)
     file = tempfile.TemporaryFile()  # noqa: SIM115 - the table owns it
     try:
         write_parquet(file, names, batches)
     except BaseException:
         file.close()
         raise
-    return Table(file, read_as)
+    return Table(ParquetColumns(file), read_as)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from foldstack.data.parquet_columns import TEXT
+from foldstack.data.arrow_types import TEXT, as_text, is_number, is_typed
 from foldstack.data.parsing.values import NUMBER_PATTERN
 from foldstack.schemas.predictions import OutputFormat
 from foldstack.threads import overlapped
@@ -55,9 +55,9 @@ def _csv_lines(batch: pa.RecordBatch) -> bytes:
 
 
 def _as_cells(column: pa.Array) -> pa.Array:
-    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
-        return column.cast(TEXT).fill_null("")
-    encoded = pc.dictionary_encode(column)
+    if is_number(column.type):
+        return as_text(column)
+    encoded = pc.dictionary_encode(as_text(column) if is_typed(column.type) else column)
     return _quoted(_inert(encoded.dictionary.cast(TEXT))).take(encoded.indices)
 
 

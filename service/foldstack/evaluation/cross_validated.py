@@ -12,8 +12,7 @@ from foldstack.evaluation.entries import Candidate, make_entry, score_warnings
 from foldstack.evaluation.report import EvaluationResult
 from foldstack.evaluation.summary import summarise
 from foldstack.schemas.reports import Comparison, Interval
-from foldstack.tasks.metrics import METRICS, defined, measure, tested_with
-from foldstack.tasks.metrics.base import Metric, Truth
+from foldstack.tasks.metrics import Metric, Truth, defined
 
 FoldResult = tuple[Truth, list[Candidate]]
 
@@ -42,13 +41,13 @@ def evaluate_folds(
             if len(known) and (
                 interval := paired.corrected_t(known, held_per_fitted).get("interval")
             ):
-                entry.intervals[name] = _within_range(METRICS[name], interval)
+                entry.intervals[name] = _within_range(pooled_truth.metrics[name], interval)
         entries.append(entry)
 
     comparisons = []
     for candidate in folds[0][1]:
         for rival in candidate.rivals:
-            for tested in tested_with(metric):
+            for tested in pooled_truth.metrics.tested_with(metric):
                 differences = scores[candidate.id][tested] - scores[rival][tested]
                 if len(known := differences[np.isfinite(differences)]):
                     outcome = paired.corrected_t(known, held_per_fitted)
@@ -56,7 +55,9 @@ def evaluate_folds(
                         Comparison(a=candidate.id, b=rival, metric=tested, **outcome)
                     )
     paired.adjust(comparisons)
-    summary = summarise(entries, comparisons, metric, len(pooled_truth.labels))
+    summary = summarise(
+        entries, comparisons, pooled_truth.metrics, metric, len(pooled_truth.labels)
+    )
     return EvaluationResult(entries, comparisons, summary, score_warnings(pooled_truth, entries))
 
 
@@ -69,7 +70,7 @@ def _joined(parts: Sequence[object], *names: str) -> dict[str, Any]:
 
 
 def _fold_scores(results: list[tuple[Truth, Candidate]]) -> dict[str, Vector]:
-    measured = [measure(each.answers.against(truth)) for truth, each in results]
+    measured = [truth.metrics.measure(each.answers.against(truth)) for truth, each in results]
     return {name: np.array([fold[name][0] for fold in measured]) for name in measured[0]}
 
 

@@ -1,4 +1,4 @@
-"""One entry of a report, from one contestant's answers."""
+"""One entry of a report, from one candidate's answers."""
 
 from dataclasses import dataclass, field, replace
 
@@ -11,10 +11,9 @@ from foldstack.evaluation.intervals import interval_of
 from foldstack.schemas.base import Document, Notice
 from foldstack.schemas.decisions import DecisionRule
 from foldstack.schemas.reports import Entry, EntryKind
-from foldstack.tasks.decisions import Decision
-from foldstack.tasks.metrics import METRICS, defined, measure
-from foldstack.tasks.metrics.base import FEWEST_ROWS_OF_A_CLASS, Answered, Truth
-from foldstack.tasks.metrics.resampling import Resamples
+from foldstack.tasks.metrics import FEWEST_ROWS_OF_A_CLASS, Answered, Truth, defined
+from foldstack.tasks.resampling import Resamples
+from foldstack.tasks.target import Target
 
 
 @dataclass
@@ -31,7 +30,7 @@ class Answers:
         return replace(self, outputs=self.outputs[chosen], choices=self.choices[chosen])
 
     @classmethod
-    def of(cls, decision: Decision, outputs: Matrix) -> "Answers":
+    def of(cls, decision: Target, outputs: Matrix) -> "Answers":
         return cls(outputs, decision.choose(outputs), **decision.in_reports())
 
 
@@ -66,8 +65,9 @@ def make_entry(candidate: Candidate, answered: Answered) -> Entry:
 def scores(answered: Answered) -> Document:
     """The fields `metrics` and `intervals`."""
     checkpoint()
-    measures = measure(answered)
-    intervals = {name: interval_of(METRICS[name], answered) for name in measures}
+    metrics = answered.truth.metrics
+    measures = metrics.measure(answered)
+    intervals = {name: interval_of(metrics[name], answered) for name in measures}
     return {
         "metrics": {name: defined(values[0]) for name, values in measures.items()},
         "intervals": {name: interval for name, interval in intervals.items() if interval},
@@ -88,9 +88,12 @@ def score_warnings(truth: Truth, entries: list[Entry]) -> list[Notice]:
 def _undefined_warnings(truth: Truth, entries: list[Entry]) -> list[Notice]:
     """Say why each null metric is null."""
     nulls: dict[str, dict[str, None]] = {}
+    is_alone = sum(entry.kind == "stack" for entry in entries) == 1
     for entry in entries:
+        # A lone model is not named, so that the warning still holds under another version.
+        who = entry.id if not is_alone else "the stack" if entry.kind == "stack" else entry.name
         for name in (name for name, value in entry.metrics.items() if value is None):
-            if reason := truth.why_undefined(METRICS[name], entry.id):
+            if reason := truth.why_undefined(truth.metrics[name], who):
                 nulls.setdefault(reason, {})[name] = None
     return [
         Notice(code="undefined_metric", message=f"Undefined because {reason}: {listed(names)}.")

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 
-from foldstack.arrays import Matrix
+from foldstack.arrays import Encoded, Matrix
 from foldstack.data.names import find_column, match_names
 from foldstack.data.parsing.values import canonical
 from foldstack.data.table import Table
 from foldstack.errors import InvalidInput, listed, quoted
 from foldstack.evaluation.dataset.data import TrainingData
-from foldstack.evaluation.dataset.fingerprints import overlaps
+from foldstack.evaluation.dataset.fingerprints import fingerprints, overlaps
 from foldstack.evaluation.dataset.reading import new_rows
 from foldstack.evaluation.dataset.repeats import with_copies_grouped
 from foldstack.evaluation.dataset.roles import ColumnRoles
@@ -18,19 +18,18 @@ from foldstack.evaluation.entries import Answers
 from foldstack.evaluation.report import StackAnswers, evaluate_stacks
 from foldstack.evaluation.segments import segments
 from foldstack.model.predictor import Predictor
+from foldstack.model.specification import Specification
 from foldstack.model.trained import Fingerprints
 from foldstack.schemas.base import Notice
-from foldstack.schemas.models import Model
 from foldstack.schemas.reports import Report
 from foldstack.settings import Limits
-from foldstack.tasks import task_of
 
 
 def evaluate(
     predictors: Mapping[Predictor, Fingerprints | None],
     table: Table,
     limits: Limits,
-    threads: Executor,
+    threads: Executor | None,
     by: Sequence[str] = (),
 ) -> Report:
     """Each predictor comes with the fingerprints of its training rows, if those are known."""
@@ -39,25 +38,32 @@ def evaluate(
             f"The table has {table.row_count} rows, and one evaluation takes at most "
             f"{limits.max_evaluate_rows} (FOLDSTACK_MAX_EVALUATE_ROWS)."
         )
-    models = [predictor.model for predictor in predictors]
+    models = [predictor.spec for predictor in predictors]
     by = list(dict.fromkeys(find_column(name, table.names, "by") for name in by))
     shared, warnings = _shared_roles(models, table)
     answers: list[StackAnswers] = []
     # The first model's rows come last, and decide which are copies.
     for predictor, known in reversed(list(predictors.items())):
-        model = predictor.model
-        rows, of_rows = new_rows(table, replace(shared, columns=model.columns))
+        model = predictor.spec
+        rows, of_rows = new_rows(
+            table, replace(shared, columns=model.columns, rounds_inputs=model.rounds_inputs)
+        )
         answers.insert(0, _answers(predictor, rows, threads))
         warnings[:0] = of_rows + _unknown_classes(model, shared.target, rows.truth.classes)
-        targets, _ = task_of(model).translate(rows.targets, shared.task)
-        if known is not None and (seen := overlaps(known, replace(rows, targets=targets))):
+        targets, _ = model.task().translate(rows.targets, shared.task)
+        if known is not None and (
+            seen := overlaps(known, fingerprints(replace(rows, targets=targets), model.columns))
+        ):
             answers[0].saw_the_rows = True
             message = (
                 f"{seen} of the {len(rows)} rows are in the training data of {model.id}, so it "
                 "does better on them than it will on new rows."
             )
             warnings.insert(0, Notice(code="training_rows", message=message, count=seen))
-    positives = {model.id: canonical(model.positive_class or "") for model in models}
+    positives = {
+        model.id: canonical(model.target.described().get("positive_class") or "")
+        for model in models
+    }
     rows, of_copies = with_copies_grouped(rows)
     result = evaluate_stacks(rows.truth, answers, models[0].metric)
     report = result.as_report("evaluation", shared, len(rows), warnings + of_copies)
@@ -68,13 +74,13 @@ def evaluate(
     return report
 
 
-def _shared_roles(models: list[Model], table: Table) -> tuple[ColumnRoles, list[Notice]]:
-    """In a task that all share. Groups and weights count if the table has them."""
+def _shared_roles(models: list[Specification], table: Table) -> tuple[ColumnRoles, list[Notice]]:
+    """Find the task that all share. Groups and weights count if the table has them."""
     roles = ColumnRoles.of(models[0])
-    if not all(match_names([roles.target], [model.target]) for model in models):
-        targets = listed(dict.fromkeys(model.target for model in models))
+    if not all(match_names([roles.target], [model.target.name]) for model in models):
+        targets = listed(dict.fromkeys(model.target.name for model in models))
         raise InvalidInput.at("/models", f"The models predict different columns: {targets}.")
-    if len(tasks := {model.task: model.id for model in models}) > 1:
+    if len(tasks := {model.target.task: model.id for model in models}) > 1:
         each = " and ".join(f"{id_} is for {task}" for task, id_ in tasks.items())
         raise InvalidInput.at("/models", f"The models cannot be compared: {each}.")
     groups = [model.group_column for model in models if model.group_column]
@@ -89,19 +95,20 @@ def _shared_roles(models: list[Model], table: Table) -> tuple[ColumnRoles, list[
             f"The table lacks the weight column {quoted(weights[0])}, so all rows count alike."
         )
         warnings.append(Notice(code="no_weights", message=message, column=weights[0]))
-    task = roles.task.shared_with([task_of(model) for model in models[1:]])
-    return ColumnRoles(roles.target, task, roles.columns, group, None, weight), warnings
+    task = roles.task.shared_with([model.task() for model in models[1:]])
+    return ColumnRoles(task, roles.columns, group, None, weight), warnings
 
 
-def _answers(predictor: Predictor, rows: TrainingData, threads: Executor) -> StackAnswers:
-    model, stack = predictor.model, predictor.stack
-    scores = stack.score(rows.matrix, threads)
-    task = task_of(model)
+def _answers(predictor: Predictor, rows: TrainingData, threads: Executor | None) -> StackAnswers:
+    model, stack = predictor.spec, predictor.stack
+    scores, task = predictor.score(Encoded(rows.matrix, rows.texts), threads), model.task()
     entries = {entry.name: entry for entry in model.leaderboard}
     members = [entry for entry in model.leaderboard if entry.kind == "member"]
 
     def answers(outputs: Matrix, name: str | None = None) -> Answers:
-        decision = predictor.decision.for_entry(entries[name]) if name else predictor.decision
+        decision = (
+            predictor.target.with_threshold(entries[name].threshold) if name else predictor.target
+        )
         own = Answers.of(decision, outputs)
         outputs, choices = task.widened(outputs, own.choices, rows.task)
         return replace(own, outputs=outputs, choices=choices)
@@ -119,8 +126,8 @@ def _answers(predictor: Predictor, rows: TrainingData, threads: Executor) -> Sta
     )
 
 
-def _unknown_classes(model: Model, target: str, shared: list[str]) -> list[Notice]:
-    own = {canonical(label) for label in model.classes}
+def _unknown_classes(model: Specification, target: str, shared: list[str]) -> list[Notice]:
+    own = {canonical(label) for label in model.target.class_names}
     if not (unknown := [label for label in shared if canonical(label) not in own]):
         return []
     message = f"{model.id} has never seen {listed(unknown)}, so it gets those rows wrong."

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import betaincinv, gammaincinv, ndtri, stdtrit
 
 from foldstack.schemas.reports import Interval
-from foldstack.tasks.metrics.base import TIE, Answered, Metric
+from foldstack.tasks.metrics import TIE, Answered, Metric
 
 _TAIL = 0.025
 

@@ -7,10 +7,10 @@ from operator import attrgetter
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from foldstack.evaluation import plots
-from foldstack.evaluation.summary import digits_for, figure, p_text, ranked, spoken
-from foldstack.schemas.reports import HEADLINE_METRICS, Entry, Report
-from foldstack.tasks.metrics import METRICS
-from foldstack.tasks.metrics.base import TIE
+from foldstack.evaluation.summary import digits_for, figure, p_text, ranked
+from foldstack.schemas.reports import Entry, Report
+from foldstack.tasks import target_type
+from foldstack.tasks.metrics import TIE
 
 _MOST_MISTAKES = 20
 _MISSING = "\N{EN DASH}"
@@ -46,8 +46,6 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.filters |= {
-    "spoken": spoken,
-    "heading": lambda metric: spoken(metric)[0].upper() + spoken(metric)[1:],
     "figure": _figure,
     "amount": _amount,
     "percent": lambda value: _MISSING if value is None else f"{value:.1%}",
@@ -57,30 +55,31 @@ _templates.filters |= {
 
 
 def render(report: Report) -> str:
+    metrics = target_type(report.task).metrics
     # A report that came in a model file may hold metrics of a newer release.
-    shown = [name for name in report.entries[0].metrics if name in METRICS]
+    shown = [name for name in report.entries[0].metrics if name in metrics]
     report = report.model_copy(
-        update={"comparisons": [each for each in report.comparisons if each.metric in METRICS]}
+        update={"comparisons": [each for each in report.comparisons if each.metric in metrics]}
     )
-    best = {name: ranked(report.entries, name)[0].metrics[name] for name in shown}
-    headlines = HEADLINE_METRICS[report.task]
+    best = {name: ranked(report.entries, metrics[name])[0].metrics[name] for name in shown}
+    headlines = [metrics[name] for name in metrics.headlines]
     is_unfair = any(warning.code == "training_rows" for warning in report.warnings)
 
     def is_best(metric: str, value: float | None) -> bool:
-        top = best[metric] if METRICS[metric].ranks else None
+        top = best[metric] if metrics[metric].ranks else None
         return not is_unfair and value is not None and top is not None and abs(value - top) <= TIE
 
     return _templates.get_template("report.html").render(
         report=report,
         stacks=[entry for entry in report.entries if entry.kind == "stack"],
-        scales={metric: plots.scale_of(report.entries, metric) for metric in headlines},
+        scales={metric.name: plots.scale_of(report.entries, metric) for metric in headlines},
         best=best,
         is_best=is_best,
         segments_by_column={
             c: list(own) for c, own in groupby(report.segments, attrgetter("column"))
         },
-        segment_scales={m: plots.scale_of(report.segments, m, whole=True) for m in headlines},
-        lower_is_better={name for name, metric in METRICS.items() if metric.lower_is_better},
+        segment_scales={m.name: plots.scale_of(report.segments, m, whole=True) for m in headlines},
+        metrics=metrics,
         curve_plots=plots.curve_plots(report),
         undrawn=[entry.id for entry in plots.entries_to_draw(report)[len(plots.COLOURS) :]],
         commonest_mistakes=_commonest_mistakes,

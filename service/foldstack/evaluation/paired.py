@@ -7,7 +7,7 @@ from scipy.special import bdtr, stdtr, stdtrit
 
 from foldstack.arrays import Mask, Vector
 from foldstack.schemas.reports import Comparison, Interval
-from foldstack.tasks.metrics.base import TIE
+from foldstack.tasks.metrics import TIE
 
 ALPHA = 0.05
 _FEWEST_BLOCKS = 10

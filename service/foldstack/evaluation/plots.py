@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from foldstack.data.parsing.values import LARGEST_NUMBER
 from foldstack.schemas.predictions import DEFAULT_COVERAGE
 from foldstack.schemas.reports import Curve, Entry, Report, Segment
-from foldstack.tasks.metrics import METRICS
+from foldstack.tasks.metrics import Metric
 
 COLOURS = ("#1d4ed8", "#ea580c", "#059669", "#db2777", "#ca8a04", "#78350f", "#0891b2", "#64748b")
 SIDE = 240
@@ -97,17 +97,17 @@ class Scale:
         return round(4 + 92 * min(max(share, 0), 1), 2)
 
 
-def scale_of(entries: Sequence[Entry | Segment], metric: str, whole: bool = False) -> Scale:
+def scale_of(entries: Sequence[Entry | Segment], metric: Metric, whole: bool = False) -> Scale:
     values = []
     for entry in entries:
-        if (value := entry.metrics[metric]) is not None:
-            interval = entry.intervals.get(metric)
+        if (value := entry.metrics[metric.name]) is not None:
+            interval = entry.intervals.get(metric.name)
             values.append((interval.low, interval.high) if interval else (value, value))
     if not values:
         return Scale(0, 1)
     # One vote's huge log loss would squeeze all else into a dot, so it is drawn at the edge.
     best = min(high for _, high in values)
-    ceiling = 2 * best if METRICS[metric].highest == math.inf and not whole else math.inf
+    ceiling = 2 * best if metric.highest == math.inf and not whole else math.inf
     return Scale(
         min(low for low, _ in values), max(best, *(h for _, h in values if h <= ceiling), 0)
     )
@@ -123,7 +123,7 @@ def entries_to_draw(report: Report) -> list[Entry]:
 def curve_plots(report: Report) -> list[CurvePlot]:
     """With more than two classes, a line per class of the first stack. Else a line per entry."""
     series: list[tuple[str, bool, list[Curve]]]
-    if len(report.classes) > 2:
+    if len(report.classes or ()) > 2:
         curves = entries_to_draw(report)[0].curves
         labels = dict.fromkeys(curve.label for curve in curves)
         series = [(c, False, [each for each in curves if each.label == c]) for c in labels]

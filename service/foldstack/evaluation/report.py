@@ -6,16 +6,14 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from foldstack.errors import quoted
 from foldstack.evaluation import paired
 from foldstack.evaluation.dataset.roles import ColumnRoles
 from foldstack.evaluation.entries import Answers, Candidate, make_entry, score_warnings
-from foldstack.evaluation.summary import summarise
+from foldstack.evaluation.summary import summarise, weighting_note
 from foldstack.schemas.base import Notice, new_id, without_repeats
 from foldstack.schemas.reports import Comparison, Entry, Report, ReportKind
-from foldstack.tasks.metrics import METRICS, defined, tested_with
-from foldstack.tasks.metrics.base import Answered, Truth
-from foldstack.tasks.metrics.resampling import Resamples
+from foldstack.tasks.metrics import Answered, Truth, defined
+from foldstack.tasks.resampling import Resamples
 
 _RESAMPLED_CELLS = 1e9
 _FEWEST_DRAWS, _MOST_DRAWS = 200, 1000
@@ -49,29 +47,27 @@ class EvaluationResult:
     def as_report(
         self, kind: ReportKind, roles: ColumnRoles, row_count: int, warnings: list[Notice]
     ) -> Report:
-        name = roles.weight_column
-        weighted = (
-            f" Scores, but not counts of rows, are weighted by {quoted(name)}." if name else ""
-        )
+        target = roles.task.target
         return Report(
             id=new_id(),
             kind=kind,
             created_at=datetime.now(UTC),
-            task=roles.task.name,
+            task=target.task,
             target=roles.target,
             weight_column=roles.weight_column,
             row_count=row_count,
-            summary=self.summary + weighted,
+            summary=self.summary + weighting_note(roles.weight_column),
             model_ids=[each.id for each in self.entries if each.kind == "stack" and each.model_id],
             entries=self.entries,
             comparisons=self.comparisons,
             warnings=without_repeats(warnings + self.warnings),
-            **roles.task.described(),
+            classes=target.class_names or None,
+            positive_class=target.described().get("positive_class"),
         )
 
 
 def best_member(truth: Truth, members: dict[str, Answers], metric: str) -> str:
-    sample, scored = truth.resampled(), METRICS[metric]
+    sample, scored = truth.resampled(), truth.metrics[metric]
     return max(
         members, key=lambda name: scored.merit(scored.of(members[name].against(truth, sample))[0])
     )
@@ -95,7 +91,7 @@ def evaluate_stacks(truth: Truth, stacks: list[StackAnswers], metric: str) -> Ev
     searched = [stack.model_id for stack in stacks if stack.members_won_on_the_rows]
     comparisons = []
     for a, b in ((c, candidates[rival]) for c in candidates.values() for rival in c.rivals):
-        for tested in tested_with(metric):
+        for tested in truth.metrics.tested_with(metric):
             if outcome := _test(answered[a.id], answered[b.id], tested):
                 if a.model_id in favoured or b.model_id in favoured:
                     outcome |= {"statistic": None, "p_value": None, "note": _UNFAIR}
@@ -104,7 +100,7 @@ def evaluate_stacks(truth: Truth, stacks: list[StackAnswers], metric: str) -> Ev
                 comparisons.append(Comparison(a=a.id, b=b.id, metric=tested, **outcome))
     paired.adjust(comparisons)
     listed = list(entries.values())
-    summary = summarise(listed, comparisons, metric, len(truth), favoured)
+    summary = summarise(listed, comparisons, truth.metrics, metric, len(truth), favoured)
     return EvaluationResult(listed, comparisons, summary, score_warnings(truth, listed))
 
 
@@ -124,7 +120,8 @@ def _candidates(stacks: list[StackAnswers], at: int) -> list[Candidate]:
 
 
 def _test(a: Answered, b: Answered, metric: str) -> paired.Outcome | None:
-    truth, differences = a.truth, METRICS[metric].of(a) - METRICS[metric].of(b)
+    truth = a.truth
+    differences = truth.metrics[metric].of(a) - truth.metrics[metric].of(b)
     if not np.isfinite(differences[0]):
         return None
     outcome = paired.paired_bootstrap(differences, a.resamples.effective_blocks)

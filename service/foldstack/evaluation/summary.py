@@ -3,16 +3,12 @@
 import math
 from collections.abc import Sequence
 
+from foldstack.errors import quoted
 from foldstack.schemas.predictions import DEFAULT_COVERAGE
 from foldstack.schemas.reports import Comparison, Entry
-from foldstack.tasks.metrics import METRICS, tested_with
-from foldstack.tasks.metrics.base import TIE
+from foldstack.tasks.metrics import TIE, Metric, MetricTable
 
 _LEAST_WITHOUT_EXPONENT = 1e-4
-
-
-def spoken(metric: str) -> str:
-    return METRICS[metric].spoken
 
 
 def p_text(p_value: float) -> str:
@@ -36,7 +32,8 @@ def figure(value: float) -> str:
 def summarise(
     entries: list[Entry],
     comparisons: list[Comparison],
-    metric: str,
+    metrics: MetricTable,
+    name: str,
     rows: int,
     favoured: Sequence[str] = (),
 ) -> str:
@@ -48,36 +45,41 @@ def summarise(
             "these rows. No winner can be named, so evaluate on rows that no model has seen."
         )
     by_id = {entry.id: entry for entry in entries}
-    if not any(comparison.metric == metric for comparison in comparisons):
-        metric = tested_with(metric)[0]
+    is_tested = any(comparison.metric == name for comparison in comparisons)
+    metric = metrics[name if is_tested else metrics.headlines[0]]
     stacks = ranked([entry for entry in entries if entry.kind == "stack"], metric)
     leader = stacks[0]
     tests = {
         (c.b if c.a == leader.id else c.a): c
         for c in comparisons
-        if c.metric == metric and leader.id in (c.a, c.b)
+        if c.metric == metric.name and leader.id in (c.a, c.b)
     }
     others = ranked([by_id[id_] for id_ in tests if by_id[id_].kind != "stack"], metric)
     rivals = [*stacks[1:2], *others[:1]]
     sentences = [
-        _duel(leader, rival, tests[rival.id], rows) for rival in rivals if rival.id in tests
+        _duel(leader, rival, metric, tests[rival.id], rows) for rival in rivals if rival.id in tests
     ]
     if not sentences:
         sentences = [
-            f"{leader.id} has a {spoken(metric)} of {figure(leader.metrics[metric] or 0)}."
+            f"{leader.id} has a {metric.spoken} of {figure(leader.metrics[metric.name] or 0)}."
         ]
     sentences += _thresholds(stacks) + _intervals(leader)
-    return " ".join([*sentences, _agreement(stacks if len(stacks) > 1 else entries, metric)])
+    return " ".join(
+        [*sentences, _agreement(stacks if len(stacks) > 1 else entries, metric, metrics)]
+    )
 
 
-def ranked(entries: list[Entry], metric: str) -> list[Entry]:
-    """Best first."""
-    return sorted(entries, key=lambda entry: -METRICS[metric].merit(entry.metrics[metric]))
+def weighting_note(column: str | None) -> str:
+    return f" Scores, but not counts of rows, are weighted by {quoted(column)}." if column else ""
 
 
-def _duel(leader: Entry, rival: Entry, test: Comparison, rows: int) -> str:
-    metric = test.metric
-    own, other = leader.metrics[metric] or 0, rival.metrics[metric] or 0
+def ranked(entries: list[Entry], metric: Metric) -> list[Entry]:
+    """Sort the entries, best first."""
+    return sorted(entries, key=lambda entry: -metric.merit(entry.metrics[metric.name]))
+
+
+def _duel(leader: Entry, rival: Entry, metric: Metric, test: Comparison, rows: int) -> str:
+    own, other = leader.metrics[metric.name] or 0, rival.metrics[metric.name] or 0
     who = {
         "member": "its best member"
         + ("" if rival.name == "best_member" else f" in training, {rival.name},"),
@@ -85,8 +87,8 @@ def _duel(leader: Entry, rival: Entry, test: Comparison, rows: int) -> str:
         "baseline": f"the best baseline, {rival.name},",
     }.get(rival.kind, rival.id)
     if abs(test.difference) <= TIE:
-        return f"{leader.id} ties with {who} on {spoken(metric)}, at {figure(own)}."
-    is_ahead = METRICS[metric].merit(own) > METRICS[metric].merit(other)
+        return f"{leader.id} ties with {who} on {metric.spoken}, at {figure(own)}."
+    is_ahead = metric.merit(own) > metric.merit(other)
     verb = ("beats" if test.significant else "is ahead of") if is_ahead else "trails"
     if test.p_adjusted is None:
         verdict = "a gap that cannot be tested on these rows"
@@ -96,7 +98,7 @@ def _duel(leader: Entry, rival: Entry, test: Comparison, rows: int) -> str:
         verdict = f"a gap that {chance} (adjusted p {relation}{p_text(test.p_adjusted)})"
     digits = digits_for(test.difference)
     return (
-        f"{leader.id} {verb} {who} on {spoken(metric)} by {abs(test.difference):.{digits}f} "
+        f"{leader.id} {verb} {who} on {metric.spoken} by {abs(test.difference):.{digits}f} "
         f"({own:.{digits}f} against {other:.{digits}f}), {verdict}"
         f"{_in_rows(leader, rival, is_ahead, rows) if leader.confusion_matrix else ''}."
         + (f" {test.note}" if test.note and test.p_adjusted is None else "")
@@ -146,14 +148,14 @@ def _intervals(leader: Entry) -> list[str]:
     return [sentence]
 
 
-def _agreement(entries: list[Entry], metric: str) -> str:
+def _agreement(entries: list[Entry], metric: Metric, metrics: MetricTable) -> str:
     # In a tie the stacks come first, so that a tie is not reported as a disagreement.
     stacks_first = sorted(ranked(entries, metric), key=lambda entry: entry.kind != "stack")
     leaders = {}
-    for name in dict.fromkeys([metric, *tested_with(metric)]):
-        if (best := ranked(entries, name)[0].metrics[name]) is not None:
+    for name in dict.fromkeys([metric.name, *metrics.headlines]):
+        if (best := ranked(entries, metrics[name])[0].metrics[name]) is not None:
             tied = [e for e in stacks_first if e.metrics[name] is not None and _ties(e, name, best)]
-            leaders[spoken(name)] = [entry.id for entry in tied]
+            leaders[metrics[name].spoken] = [entry.id for entry in tied]
     for entry in stacks_first:
         if all(entry.id in ids for ids in leaders.values()):
             subject = "No other stack" if all(e.kind == "stack" for e in entries) else "Nothing"
@@ -166,8 +168,8 @@ def _agreement(entries: list[Entry], metric: str) -> str:
     return f"The metrics disagree on the winner: {'; '.join(claims)}."
 
 
-def _ties(entry: Entry, metric: str, value: float) -> bool:
-    return abs((entry.metrics[metric] or 0) - value) <= TIE
+def _ties(entry: Entry, name: str, value: float) -> bool:
+    return abs((entry.metrics[name] or 0) - value) <= TIE
 
 
 def _joined(words: list[str], conjunction: str) -> str:

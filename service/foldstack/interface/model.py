@@ -3,8 +3,10 @@
 import io
 import os
 import sys
+import warnings
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -13,22 +15,25 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from foldstack.arrays import Encoded
 from foldstack.data.columns.table_encoding import encode_table
 from foldstack.data.parsing.values import cell_text
 from foldstack.data.readers.frames import is_frame
-from foldstack.data.table import PackedTable
+from foldstack.data.table import PackedTable, Table
 from foldstack.interface.report import Report
-from foldstack.interface.tables import Data, open_table
+from foldstack.interface.tables import Data, current_limits, open_table
 from foldstack.model.explanations import Explainer, check_cost
 from foldstack.model.file import read_model_file, write_model_file
 from foldstack.model.lineage import Lineage
 from foldstack.model.out_of_fold import out_of_fold_batches
 from foldstack.model.table_scoring import WARNINGS, TableScorer
 from foldstack.model.trained import Trained
+from foldstack.runtime.stack import ROWS_FOR_THREADS
 from foldstack.schemas import models
-from foldstack.schemas.base import Request, new_id, validated
+from foldstack.schemas.base import Notice, Request, new_id, validated
 from foldstack.schemas.predictions import Coverage
 from foldstack.settings import Limits
+from foldstack.tasks.formatting import as_columns
 
 
 class _Options(Request):
@@ -36,17 +41,20 @@ class _Options(Request):
 
 
 class Model:
-    """What `foldstack.train` and `foldstack.load` give."""
+    """A trained stack. Get one from `foldstack.train` or `foldstack.load`."""
 
-    def __init__(self, trained: Trained, tables: Lineage[PackedTable] | None = None) -> None:
-        self._trained = trained
-        self._tables = tables or Lineage()
-        """What it was trained on, for restacking. A file does not hold them."""
+    def __init__(
+        self, trained: Trained, tables: Lineage[PackedTable] | None = None, index: Any = None
+    ) -> None:
+        self._trained, self._predictor = trained, trained.predictor
+        self._target = trained.predictor.target.with_original_labels()
+        self._tables, self._index = tables or Lineage(), index
+        """The training tables, for restacking, and their rows' index. A file holds neither."""
 
     @property
     def info(self) -> models.Model:
         """The fields of `GET /models/{ref}`, such as `classes`, `recipe` and `warnings`."""
-        return self._trained.predictor.model.model_copy(deep=True)
+        return self._predictor.spec.describe().model_copy(deep=True)
 
     @property
     def report(self) -> Report:
@@ -56,24 +64,21 @@ class Model:
     @property
     def leaderboard(self) -> pd.DataFrame:
         """The stack and its members, best first, with the model's own metric leading."""
-        model = self._trained.predictor.model
+        entries, metric = self.info.leaderboard, self._predictor.spec.metric
         lines = [
-            {
-                "kind": e.kind,
-                "weight": e.weight,
-                "threshold": e.threshold,
-                model.metric: None,
-                **e.metrics,
-            }
-            for e in model.leaderboard
+            {"kind": e.kind, "weight": e.weight, "threshold": e.threshold, metric: None} | e.metrics
+            for e in entries
         ]
-        return pd.DataFrame(lines, pd.Index([e.name for e in model.leaderboard], name="name"))
+        return pd.DataFrame(lines, pd.Index([e.name for e in entries], name="name"))
 
     @property
     def out_of_fold(self) -> pd.DataFrame:
-        """The answers for the training rows, each from fits that had not seen it."""
-        batches = out_of_fold_batches(self._trained.predictor, self._trained.out_of_fold)
-        return pa.Table.from_batches(batches).to_pandas()
+        """The answers for the training rows, on their index, from fits that had not seen them."""
+        batches = out_of_fold_batches(
+            self._predictor.spec.id, self._target, self._trained.out_of_fold
+        )
+        frame = pa.Table.from_batches(batches).to_pandas()
+        return frame.set_axis(self._index[frame["row"].to_numpy() - 1])
 
     def predict(
         self,
@@ -82,64 +87,158 @@ class Model:
         keep: Sequence[str] = (),
         strict: bool = False,
         coverage: float | None = None,
-        **reading: Any,
+        sheet: str | None = None,
+        encoding: str | None = None,
+        delimiter: str | None = None,
+        decimal: str | None = None,
+        thousands: str | None = None,
+        date_order: str | None = None,
+        missing_values: Any = None,
+        header_row: int | None = None,
     ) -> pd.DataFrame:
-        """For each row its `label`, `probability_<class>` for each class, and `warnings`.
+        """Predict the target for each row.
 
-        Regression gives `value`, and `low` and `high` at the `coverage`, which is 0.9 by default.
-        `keep` names columns to copy through, and `strict` refuses cells that cannot be used. Other
-        arguments are reading options, such as `date_order`.
+        Args:
+            data: A pandas, Polars or Arrow frame, or the path of a file.
+            keep: Columns to copy through to the result.
+            strict: Refuse a cell that cannot be used, instead of warning about it.
+            coverage: For regression, how often the truth is to lie in the interval. 0.9 by default.
+            sheet, encoding, delimiter, decimal, thousands, date_order, missing_values, header_row:
+                The reading options, as in `foldstack.train`.
+
+        Returns:
+            A frame on the index of `data`. For classes it has `label`, in the type of the training
+            target, and `probability_<class>`. For regression it has `value`, `low` and `high`. The
+            column `warnings` is about each row, and `attrs["warnings"]` about the whole table.
+
+        Example:
+            >>> model.predict(june).columns.tolist()
+            ['label', 'probability_no', 'probability_yes', 'warnings']
         """
-        predictor, keep = self._trained.predictor, [keep] if isinstance(keep, str) else keep
-        coverage = validated(_Options, {"coverage": coverage}).coverage
+        arguments, keep = dict(locals()), [keep] if isinstance(keep, str) else keep
+        target = self._target.covering(validated(_Options, {"coverage": coverage}).coverage)
+        columns, notices = dict[str, Any](), list[Notice]()
         if is_frame(data) and not len(data):
-            columns = dict.fromkeys(keep, ()) | predictor.decision.columns(predictor.no_outputs)
-            answers = pd.DataFrame(columns | {WARNINGS: ()})
+            columns = dict.fromkeys(keep, ())
+            columns |= as_columns(target, target.fields(self._predictor.no_outputs)) | {
+                WARNINGS: ()
+            }
         else:
-            with open_table(data, reading, Limits.read()) as table, _threads() as threads:
-                scorer = TableScorer(predictor, table, keep, strict, coverage)
-                answers = pa.Table.from_batches(scorer.batches(threads)).to_pandas()
-        if isinstance(data, pd.DataFrame):
-            answers.index = data.index
-            for name in data.columns.drop_duplicates(keep=False).intersection(keep):
-                answers[name] = data[name].array  # In its own type, where a file has only text.
+            with open_table(data, arguments, current_limits()) as table, _threads(table) as threads:
+                scorer = TableScorer(self._predictor, target, table, keep, strict)
+                parts = [
+                    [*map(raw.column, scorer.kept), *own] for _, raw, own in scorer.scored(threads)
+                ]
+            names, notices = scorer.kept + scorer.names, scorer.table_warnings()
+            columns = dict(zip(names, map(_joined, zip(*parts, strict=True)), strict=True))
+        if is_pandas := isinstance(data, pd.DataFrame):
+            for name in (name for name in keep if data.columns.tolist().count(name) == 1):
+                columns[name] = data[name].array.copy()
+        answers = pd.DataFrame(columns, data.index if is_pandas else None, copy=False)
+        answers.attrs["warnings"] = [notice.model_dump() for notice in notices]
+        for notice in notices:
+            warnings.warn(notice.message, UserWarning, stacklevel=2)
         return answers
 
-    def explain(self, data: Data, *, label: object = None, **reading: Any) -> pd.DataFrame:
-        """How far each column moves each row's answer from the usual one, which is `attrs["base"]`.
+    def explain(
+        self,
+        data: Data,
+        *,
+        label: object = None,
+        sheet: str | None = None,
+        encoding: str | None = None,
+        delimiter: str | None = None,
+        decimal: str | None = None,
+        thousands: str | None = None,
+        date_order: str | None = None,
+        missing_values: Any = None,
+        header_row: int | None = None,
+    ) -> pd.DataFrame:
+        """Compute how far each column moves each row's answer from the usual one.
 
-        The answer is the amount or the probability of `label`: by default the positive class, else
-        the row's predicted one. For classes, the base is a dictionary by class.
+        Args:
+            data: A pandas, Polars or Arrow frame, or the path of a file.
+            label: The class whose probability to explain. By default it is the positive class, or
+                else the row's predicted one.
+            sheet, encoding, delimiter, decimal, thousands, date_order, missing_values, header_row:
+                The reading options, as in `foldstack.train`.
+
+        Returns:
+            A frame of Shapley values, with a column for each feature. The usual answer is in
+            `attrs["base"]`, which for classes is a dictionary by class.
+
+        Example:
+            >>> reasons = model.explain(june[:2])
+            >>> len(reasons), list(reasons.attrs["base"])
+            (2, ['yes'])
         """
-        predictor, limits = self._trained.predictor, Limits.read()
-        matrix = np.empty((0, len(predictor.encoder.inputs)))
+        arguments, predictor, limits = dict(locals()), self._predictor, current_limits()
+        rows = Encoded(np.empty((0, len(predictor.encoder.inputs))))
         if not is_frame(data) or len(data):
-            with open_table(data, reading, limits) as table:
+            with open_table(data, arguments, limits) as table:
                 check_cost(predictor, table.row_count, limits)
-                _, matrix, _ = encode_table(predictor.encoder, table)
+                _, rows, _ = encode_table(predictor.encoder, table)
         with _threads() as threads:
             asked = None if label is None else cell_text(label)
-            explained = Explainer(predictor, threads).explain(matrix, asked)
+            explained = Explainer(predictor, threads).explain(rows, asked)
         index = data.index if isinstance(data, pd.DataFrame) else None
         frame = pd.DataFrame(explained.contributions, index, predictor.encoder.names)
         bases = dict(zip(explained.labels, explained.bases.tolist(), strict=True))
-        frame.attrs["base"] = bases.get(None, bases)
+        original = dict(zip(self._target.class_names, self._classes(), strict=True))
+        frame.attrs["base"] = bases.get(
+            None, {original.get(k or "", k): v for k, v in bases.items()}
+        )
         return frame
 
-    def evaluate(self, data: Data, *, by: Sequence[str] = (), **reading: Any) -> Report:
-        """Score the model on labelled rows, and on each segment of the columns `by`.
+    def _classes(self) -> list[Any]:
+        return self._target.decode(np.arange(len(self._target.class_names))).tolist()
 
-        Other arguments are reading options.
+    def evaluate(
+        self,
+        data: Data,
+        *,
+        by: Sequence[str] = (),
+        sheet: str | None = None,
+        encoding: str | None = None,
+        delimiter: str | None = None,
+        decimal: str | None = None,
+        thousands: str | None = None,
+        date_order: str | None = None,
+        missing_values: Any = None,
+        header_row: int | None = None,
+    ) -> Report:
+        """Score the model on labelled rows.
+
+        Args:
+            data: A frame or the path of a file, which has the target column.
+            by: Columns to break the scores down by.
+            sheet, encoding, delimiter, decimal, thousands, date_order, missing_values, header_row:
+                The reading options, as in `foldstack.train`.
+
+        Returns:
+            The report. It shows as a page in a notebook, and has `to_html()`.
+
+        Example:
+            >>> model.evaluate(june).entries[0].metrics["accuracy"] > 0.6
+            True
         """
+        arguments, limits = dict(locals()), current_limits()
         from foldstack.evaluation.evaluate import evaluate
 
-        known, limits = {self._trained.predictor: self._trained.fingerprints}, Limits.read()
+        known = {self._predictor: self._trained.fingerprints}
         by = [by] if isinstance(by, str) else [str(name) for name in by]
-        with open_table(data, reading, limits) as table, _threads() as threads:
+        with open_table(data, arguments, limits) as table, _threads() as threads:
             return Report.of(evaluate(known, table, limits, threads, by))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a .foldstack file. One that is there already stays until the new one is whole."""
+        """Write the model to a .foldstack file, which `foldstack.load` and the service read.
+
+        Args:
+            path: Where to write. A file that is there stays until the new one is whole.
+
+        Example:
+            >>> model.save("churn.foldstack")
+        """
         path = Path(path).expanduser()
         partial = path.with_name(f".{new_id()}.partial")
         try:
@@ -158,12 +257,23 @@ class Model:
 
     def __repr__(self) -> str:
         predictor = self._trained.predictor
-        model, members = predictor.model, ", ".join(predictor.stack.member_names)
-        return f"<foldstack.Model of {model.target!r} from {model.row_count:,} rows: {members}>"
+        model, members = predictor.spec, ", ".join(predictor.stack.member_names)
+        return (
+            f"<foldstack.Model of {model.target.name!r} from {model.row_count:,} rows: {members}>"
+        )
 
 
 def load(path: str | os.PathLike[str]) -> Model:
-    """Read a .foldstack file. Nothing in it is unpickled, and all of it is checked."""
+    """Read a .foldstack file. Nothing in it is unpickled, and all of it is checked.
+
+    Args:
+        path: A file that `Model.save` or the service wrote, in this release or an earlier one.
+
+    Example:
+        >>> model.save("churn.foldstack")
+        >>> foldstack.load("churn.foldstack").info.target
+        'churned'
+    """
     with Path(path).expanduser().open("rb") as file:
         return Model(read_model_file(file, Limits.read()))
 
@@ -174,5 +284,14 @@ def _unpickle(content: bytes) -> Model:
     return Model(read_model_file(io.BytesIO(content), Limits.model_construct(**unlimited)))
 
 
-def _threads() -> ThreadPoolExecutor:
+def _threads(table: Table | None = None) -> AbstractContextManager[Executor | None]:
+    if table and table.row_count < ROWS_FOR_THREADS:
+        return nullcontext()
     return ThreadPoolExecutor(joblib.cpu_count(), thread_name_prefix="foldstack")
+
+
+def _joined(parts: Sequence[Any]) -> Any:
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)
+    column = pa.chunked_array(parts)
+    return column.to_pandas().array

@@ -34,7 +34,7 @@ class ProgressLine:
 
     def finish(self, trained: Trained) -> None:
         self._clear()
-        for warning in trained.predictor.model.warnings:
+        for warning in trained.predictor.spec.warnings:
             self._write(f"Warning: {warning.message}\n")
         seconds = time.monotonic() - self._started
         self._write(f"Trained in {seconds:.0f} s. {trained.report.summary}\n")

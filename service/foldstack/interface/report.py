@@ -3,6 +3,7 @@
 import html
 
 from foldstack.schemas import reports
+from foldstack.schemas.warnings import QUIET, lacking
 
 
 class Report(reports.Report):
@@ -25,7 +26,7 @@ class Report(reports.Report):
         return f'<iframe title="Report" sandbox style="{style}" srcdoc="{page}"></iframe>'
 
     def __repr__(self) -> str:
-        notes = [f"Warning: {w.message}" for w in self.warnings if w.code != "undefined_metric"]
+        notes = [f"Warning: {each.message}" for each in lacking(QUIET, self.warnings)]
         return "\n".join([self.summary, *notes])
 
     __str__ = __repr__

@@ -1,6 +1,7 @@
 """Opening whatever a caller gives as a table."""
 
 import os
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +17,13 @@ Data = Any
 """A pandas, Polars or Arrow frame, or the path of a file."""
 
 
-def open_table(data: Data, reading: Document, limits: Limits) -> Table:
-    if markers := reading.get("missing_values"):
+def open_table(data: Data, arguments: Document, limits: Limits) -> Table:
+    """The reading options are picked from the `arguments` of a public function."""
+    given = {k: v for k in ReadOptions.model_fields if (v := arguments.get(k)) is not None}
+    if (markers := given.get("missing_values")) is not None:
         several = isinstance(markers, list | tuple | set)
-        texts = [cell_text(marker) for marker in (markers if several else [markers])]
-        reading = reading | {"missing_values": texts}
-    options = validated(ReadOptions, reading)
+        given["missing_values"] = [cell_text(each) for each in (markers if several else [markers])]
+    options = validated(ReadOptions, given)
     if isinstance(data, str | os.PathLike):
         with Path(data).expanduser().open("rb") as file:
             return read_file(file, options, limits)
@@ -32,3 +34,13 @@ def open_table(data: Data, reading: Document, limits: Limits) -> Table:
         f"{type(data).__name__}. Make one with pandas.DataFrame(…), or with .collect() if it is "
         "lazy. For NumPy arrays there is foldstack.sklearn."
     )
+
+
+def current_limits() -> Limits:
+    """Read them again only when a variable has changed, since that takes longer than a row does."""
+    return _limits(*(os.environ.get(f"FOLDSTACK_{name.upper()}") for name in Limits.model_fields))
+
+
+@lru_cache(1)
+def _limits(*variables: str | None) -> Limits:
+    return Limits.read()

@@ -1,81 +1,146 @@
 """`foldstack.train`."""
 
+import atexit
+import os
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
+from functools import partial
 from typing import Any
+
+import pandas as pd
 
 from foldstack.data.parsing.values import cell_text
 from foldstack.data.table import PackedTable
-from foldstack.errors import InvalidInput, quoted, suggest
-from foldstack.interface import trainer
+from foldstack.errors import InvalidInput
 from foldstack.interface.model import Model
 from foldstack.interface.progress import ProgressLine
-from foldstack.interface.tables import Data, open_table
+from foldstack.interface.tables import Data, current_limits, open_table
 from foldstack.model.lineage import Lineage
+from foldstack.model.trained import Trained
 from foldstack.schemas.base import Document, validated
-from foldstack.schemas.datasets import ReadOptions
 from foldstack.schemas.jobs import TrainRequest
 from foldstack.settings import Limits
+from foldstack.training.supervisor import Send, TrainingProcess
 
-_ONLY_IN_THE_SERVICE = {"dataset_id", "dataset_ids", "rows"}
-_OPTIONS = [name for name in TrainRequest.model_fields if name not in _ONLY_IN_THE_SERVICE]
+# So long a process waits for another training, which then need not load the libraries again.
+_IDLE_SECONDS = 60
+
+_idle: dict[TrainingProcess, threading.Timer] = {}
 
 
 def train(
     data: Data = None,
     target: str | None = None,
     *,
+    task: str | None = None,
     preset: str | None = None,
     time_limit: float | None = None,
+    metric: str | None = None,
+    ignore: Sequence[str] | None = None,
+    column_kinds: Mapping[str, str] | None = None,
+    positive_class: object = None,
+    group_column: str | None = None,
+    time_column: str | None = None,
+    weight_column: str | None = None,
+    decision: Any = None,
+    recipe: Any = None,
+    seed: int | None = None,
+    name: str | None = None,
+    description: str | None = None,
     from_model: Model | None = None,
+    refit: bool | None = None,
     progress: bool = True,
-    **options: Any,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    thousands: str | None = None,
+    date_order: str | None = None,
+    missing_values: Any = None,
+    header_row: int | None = None,
 ) -> Model:
-    """Train a stack on a pandas or Polars frame, or on a file, to predict the column `target`.
+    """Train a stack to predict one column of a table from the others.
 
-    A list of frames or files is trained on as one table.
+    Args:
+        data: A pandas, Polars or Arrow frame, or the path of a file. A list of them is one table.
+        target: The column to predict.
+        task: "classification" or "regression". By default the target's values decide.
+        preset: "auto" (the default), "fast", "chen2017" or "nair2022".
+        time_limit: Seconds. "auto" and "fast" adapt to it, and take 60 by default.
+        metric: What to optimise. By default "log_loss", or "rmse" for regression.
+        ignore: Columns to leave out.
+        column_kinds: Kinds that overrule the guess, such as {"comment": "text"}.
+        positive_class: Of two classes, the one to catch. By default the true-like or rarer one.
+        group_column: Rows that share a value here are never split between fitting and scoring.
+        time_column: Rows are scored only by models that were fitted on earlier rows.
+        weight_column: How much each row counts.
+        decision: When to predict the positive class, such as {"min_recall": 0.8}.
+        recipe: The members, combiner and folds, in place of the preset's.
+        seed: The random seed. 0 by default.
+        name: The name under which a service imports the model.
+        description: Free text that is kept with the model.
+        from_model: A model to restack. Any `data` is added to its own.
+        refit: With `from_model`, fit its members again too.
+        progress: Show progress and warnings on standard error.
+        sheet: The workbook's sheet that holds the table.
+        encoding: A text file's encoding, such as "cp1252".
+        delimiter: The character between fields.
+        decimal: The decimal mark of numbers that are text: "." or ",".
+        thousands: The mark between their thousands.
+        date_order: How to read dates such as 03/04/25: "dmy", "mdy" or "ymd".
+        missing_values: Cells that count as empty, such as ["?", -999].
+        header_row: The line that holds the column names, from 1. 0 if there is none.
 
-    `preset` is "auto" by default, which adapts to `time_limit`: 60 seconds unless it is given.
-    Other arguments are the fields of `POST /train`, such as `ignore`, `metric`, `group_column`
-    and `decision`, and the reading options, such as `missing_values`. With `from_model`, that model
-    is restacked, or with `refit=True` fitted again, and `data` is added to its own. Progress and
-    warnings go to standard error, unless `progress` is false.
+    Returns:
+        The model.
+
+    Raises:
+        FoldstackError: If the table or an option cannot be used. The message names the remedy.
+
+    Example:
+        >>> model = foldstack.train(churn, target="churned", preset="fast", progress=False)
+        >>> model.info.classes
+        ['no', 'yes']
     """
-    reading = {name: options.pop(name) for name in ReadOptions.model_fields if name in options}
-    fields: Document = options | {"target": target, "time_limit": time_limit}
+    arguments = dict(locals())
     sources = list(data) if isinstance(data, list | tuple) else [] if data is None else [data]
     if from_model is None:
         if not sources:
             raise InvalidInput("Give the table to train on: a DataFrame, or the path of a file.")
-        parent, tables = None, Lineage[PackedTable]()
+        parent, tables, indexes = None, Lineage[PackedTable](), []
     else:
         parent, tables = _restackable(from_model)._trained, from_model._tables
-    request, limits, new = _request(fields, preset), Limits.read(), []
+        indexes = [from_model._index]
+    request, limits = _request(arguments), current_limits()
     with ProgressLine(progress) as line:
+        new: list[PackedTable] = []
         for source in sources:
             line.show(0, "reading the data")
-            with open_table(source, reading, limits) as table:
-                new.append(PackedTable.of(table))
+            with open_table(source, arguments, limits) as table:
+                if (packed := PackedTable.of(table)) not in tables.own + tables.added + new:
+                    new.append(packed)
+                    is_pandas = isinstance(source, pd.DataFrame)
+                    indexes.append(source.index if is_pandas else pd.RangeIndex(table.row_count))
         tables = tables.with_new(new, request.refit)
-        trained = trainer.run(trainer.TrainingJob(request, tables, limits, parent), line.show)
+        trained = _in_a_process(partial(_job, request, tables, limits, parent), line.show)
         line.finish(trained)
-    return Model(trained, tables)
+    return Model(trained, tables, indexes[0].append(indexes[1:]))
 
 
-def _request(fields: Document, preset: str | None) -> TrainRequest:
-    for name in fields:
-        if name not in _OPTIONS:
-            known = [*_OPTIONS, "preset", "progress", *ReadOptions.model_fields]
-            hint = suggest("seed" if name == "random_state" else name, known)
-            raise InvalidInput(f"`train` has no option {quoted(name)}. {hint}")
-    if hasattr(fields["target"], "shape"):
+def _request(arguments: Document) -> TrainRequest:
+    fields = {k: v for k in TrainRequest.model_fields if (v := arguments.get(k)) is not None}
+    fields.pop("from_model", None)
+    if hasattr(fields.get("target"), "shape"):
         raise InvalidInput("`target` is the name of a column of the table, not its values.")
     if isinstance(fields.get("ignore"), str):
         fields["ignore"] = [fields["ignore"]]
     # In a frame, a column's name or a label need not be text.
-    for name in ("target", "positive_class"):
-        if fields.get(name) is not None:
-            fields[name] = cell_text(fields[name])
+    for name in fields.keys() & {"target", "positive_class"}:
+        fields[name] = cell_text(fields[name])
     request = validated(TrainRequest, fields)
-    request.recipe = request.recipe.model_copy(update={"preset": preset or request.recipe.preset})
+    preset = arguments["preset"] or request.recipe.preset
+    request.recipe = request.recipe.model_copy(update={"preset": preset})
     return request
 
 
@@ -88,3 +153,54 @@ def _restackable(model: object) -> Model:
             "table with `recipe=model.info.recipe` instead."
         )
     return model
+
+
+def _job(
+    request: TrainRequest,
+    packed: Lineage[PackedTable],
+    limits: Limits,
+    parent: Trained | None,
+    send: Send,
+) -> Trained:
+    """Only the training process runs this, so only it imports the learning libraries."""
+    from foldstack.evaluation.versions import as_version
+    from foldstack.training import context, restacking, train
+    from foldstack.training.stacking import pool, recipes
+
+    earlier = parent.predictor.spec if parent else None
+    request = restacking.inherit(request, earlier)
+    spec = recipes.make_stack_spec(request.recipe, limits.max_members)
+    with ExitStack() as opened, closing(pool.Pool()) as threads:
+        own = context.Context(limits, threads, partial(send, "progress"))
+        tables = packed.map(lambda table: opened.enter_context(table.open()))
+        cells = sum(table.row_count * len(table.names) for table in tables.own)
+        send("limit", recipes.hard_limit(request, [spec], cells))
+        trained = train.train(request, tables, own, parent)
+    name = trained.predictor.spec.name
+    return as_version(trained, name, earlier.version + 1) if earlier else trained
+
+
+def _in_a_process(job: Callable[[Send], Trained], show: Callable[[float, str], None]) -> Trained:
+    process = None
+    with suppress(KeyError):
+        process, timer = _idle.popitem()
+        timer.cancel()
+    if not (process and process.is_alive):
+        process = TrainingProcess()
+    try:
+        return process.run(job, show)
+    finally:
+        timer = _idle[process] = threading.Timer(_IDLE_SECONDS, _end_idle, [process])
+        timer.daemon = True
+        timer.start()
+
+
+@atexit.register
+def _end_idle(only: TrainingProcess | None = None) -> None:
+    for process in [only] if only else list(_idle):
+        if _idle.pop(process, None):  # Otherwise it was taken just now.
+            process.end()
+
+
+if hasattr(os, "register_at_fork"):  # A forked copy must not talk to the original's processes.
+    os.register_at_fork(after_in_child=_idle.clear)

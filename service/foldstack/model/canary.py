@@ -1,13 +1,15 @@
 """A few rows with known answers, by which a loaded stack proves itself."""
 
-import numpy as np
+from typing import Annotated
 
-from foldstack.arrays import Matrix
+import numpy as np
+from pydantic import Field
+
+from foldstack.arrays import Encoded, Matrix
 from foldstack.data.columns.category import UNSEEN_CATEGORY
 from foldstack.data.columns.encoder import Encoder
-from foldstack.errors import DamagedArtifact
-from foldstack.runtime.stack import Stack
 from foldstack.schemas.base import Row, Shape
+from foldstack.schemas.models import LONGEST_TEXT
 
 TOLERANCE = 1e-6
 CANARY_ROWS = 12
@@ -15,30 +17,25 @@ CANARY_ROWS = 12
 
 class Canary(Shape):
     rows: list[list[float | None]]
-    """Encoded, with None for a missing value."""
-    probabilities: list[list[float]]
-    """The stack's outputs, whatever its task."""
+    """The rows are encoded, with None for a missing value."""
+    texts: list[Annotated[str, Field(pattern="^([0-9a-f]{2})*$", max_length=2 * LONGEST_TEXT)]]
+    """They are in hexadecimal, since a text may be cut within a character."""
+    outputs: list[list[float]]
+    example_outputs: list[float] | None = None
+    """The outputs for the model's example row, which prove the encoding too."""
 
     @classmethod
-    def of(cls, rows: Matrix, outputs: Matrix) -> "Canary":
-        lines = [[None if np.isnan(value) else value for value in line] for line in rows.tolist()]
-        return cls(rows=lines, probabilities=outputs.tolist())
+    def of(cls, rows: Encoded, outputs: Matrix) -> "Canary":
+        lines = np.where(np.isnan(rows.matrix), np.array(None), rows.matrix).tolist()
+        return cls(rows=lines, texts=[text.hex() for text in rows.texts], outputs=outputs.tolist())
 
     @property
-    def matrix(self) -> Matrix:
-        return np.array(self.rows, np.float64)
-
-    def check(self, stack: Stack, model_id: str) -> None:
-        error = discrepancy(stack.score(self.matrix).outputs, np.array(self.probabilities))
-        if not error <= TOLERANCE:
-            raise DamagedArtifact(
-                f"{model_id} does not give the answers that it gave when it was trained "
-                f"(off by {error:.2g}), so it is not used."
-            )
+    def encoded(self) -> Encoded:
+        return Encoded(np.array(self.rows, np.float64), list(map(bytes.fromhex, self.texts)))
 
 
 def discrepancy(outputs: Matrix, expected: Matrix) -> float:
-    """Relative to the outputs' size, where that is above 1."""
+    """Return the largest difference, relative to the outputs' size where that is above 1."""
     return float(np.abs(outputs - expected).max() / max(1, np.abs(expected).max()))
 
 
@@ -49,13 +46,12 @@ def with_awkward_rows(rows: Matrix, categories: list[int]) -> Matrix:
     return rows
 
 
-def invented_rows(encoder: Encoder, example: Row) -> Matrix:
+def invented_rows(encoder: Encoder, example: Row) -> Encoded:
     """Rows around the example row, for a canary that must give no training row away."""
-    typical, _ = encoder.encode([example], strict=False)
+    (typical, texts), _ = encoder.encode([example], strict=False)
     random = np.random.default_rng(0)
     rows = (typical + 1) * random.uniform(0.5, 1.5, (CANARY_ROWS, typical.shape[1])) - 1
-    texts = [at for at, kind in enumerate(encoder.inputs) if kind == "text_bytes"]
-    rows[:, texts] = typical[:, texts]
+    rows[:, encoder.text_inputs] = typical[:, encoder.text_inputs]
     categories = [at for at, kind in enumerate(encoder.inputs) if kind == "category"]
     rows[:, categories] = np.arange(CANARY_ROWS)[:, None]
-    return with_awkward_rows(rows, categories)
+    return Encoded(with_awkward_rows(rows, categories), texts)

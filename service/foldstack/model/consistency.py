@@ -1,7 +1,7 @@
 """Checking that the parts of a model from outside fit together, as those of a trained one do."""
 
 import re
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
@@ -12,15 +12,14 @@ from foldstack.errors import InvalidInput
 from foldstack.model.canary import CANARY_ROWS, Canary
 from foldstack.model.histograms import BINS, MOST_CUTS
 from foldstack.model.predictor import Predictor
+from foldstack.model.specification import Specification
 from foldstack.model.training_sample import MOST_BACKGROUND_ROWS, TrainingSample
 from foldstack.runtime.graph import check_graph
 from foldstack.runtime.stack import StackGraphs
 from foldstack.schemas.base import NAME_PATTERN
-from foldstack.schemas.jobs import Objective
-from foldstack.schemas.models import Model
-from foldstack.schemas.reports import HEADLINE_METRICS, Entry, Report
+from foldstack.schemas.models import LONGEST_TEXT
+from foldstack.schemas.reports import Report
 from foldstack.settings import Limits
-from foldstack.tasks.decisions import DECISIONS
 
 _MOST_ROWS = 2**40
 
@@ -29,11 +28,11 @@ class Inconsistent(ValueError):
     pass
 
 
-def check_description(model: Model, report: Report, limits: Limits) -> None:
-    members = _member_names(model.leaderboard)
+def check_description(model: Specification, report: Report, limits: Limits) -> None:
+    members = _member_names(model)
     for noun, count, most in (
         ("columns", len(model.columns), limits.max_columns),
-        ("classes", len(model.classes), limits.max_classes),
+        ("classes", len(model.target.class_names), limits.max_classes),
         ("members", len(members), limits.max_members),
     ):
         if count > most:
@@ -43,33 +42,31 @@ def check_description(model: Model, report: Report, limits: Limits) -> None:
             )
     _require(_can_be_stored(model) and _can_be_stored(report), "a number is out of range")
     names_are_valid = all(re.fullmatch(NAME_PATTERN, name) for name in (model.name, *members))
-    _require(names_are_valid and model.id == f"{model.name}:{model.version}", "a name is not valid")
+    _require(names_are_valid, "a name is not valid")
     _check_columns(model)
-    _refuse(DECISIONS[model.task].why_invalid(model))
+    _refuse(model.target.why_invalid())
     _check_scores(model, report)
 
 
-def checked_graphs(plain: Any, model: Model, canary: Canary) -> StackGraphs:
-    try:
-        graphs = StackGraphs.from_plain(plain)
-    except (LookupError, TypeError):
-        raise Inconsistent("its stack is not a list of members and a head") from None
-    listed = _member_names(model.leaderboard)
+def checked_graphs(plain: Any, model: Specification, canary: Canary) -> StackGraphs:
+    graphs = StackGraphs.from_plain(plain)
+    listed = _member_names(model)
     _require(set(graphs.members) == set(listed), "its members are not its leaderboard's")
-    decision = DECISIONS[model.task].of(model)
-    inputs, (of_a_member, outputs) = len(Encoder(model.columns).inputs), decision.widths
+
+    inputs, (of_a_member, outputs) = len(Encoder(model.columns).inputs), model.target.widths
     widths = [check_graph(graph, [inputs]) for graph in graphs.members.values()]
     fits = check_graph(graphs.upper, [inputs, *widths]) == outputs and set(widths) == {of_a_member}
     _require(fits, "its outputs are not as many as its target needs")
-    shapes = [[len(line) for line in lines] for lines in (canary.rows, canary.probabilities)]
+    shapes = [[len(line) for line in lines] for lines in (canary.rows, canary.outputs)]
     _require(shapes == [[inputs] * CANARY_ROWS, [outputs] * CANARY_ROWS], "its canary is misshapen")
-    _require(not np.isinf(canary.matrix).any(), "its canary is misshapen")
-    _refuse(decision.why_impossible(np.array(canary.probabilities)))
+    is_whole = len(canary.example_outputs or canary.outputs[0]) == outputs
+    _require(is_whole and not np.isinf(canary.encoded.matrix).any(), "its canary is misshapen")
+    _refuse(model.target.why_impossible(np.array(canary.outputs)))
     return graphs
 
 
 def checked_sample(plain: Any, predictor: Predictor) -> TrainingSample:
-    problem, classes = "its training sample is misshapen", len(predictor.model.classes)
+    problem, classes = "its training sample is misshapen", len(predictor.target.class_names)
     monitored, floats, integers = len(predictor.monitored.kinds), np.float64, np.int64
     expected = {
         "background": (floats, (len(predictor.encoder.inputs),)),
@@ -78,15 +75,19 @@ def checked_sample(plain: Any, predictor: Predictor) -> TrainingSample:
         "outputs": (floats, (predictor.outputs,)),
         "targets": (integers if classes else floats, ()),
     }
-    _require(isinstance(plain, dict) and plain.keys() == expected.keys(), problem)
-    for name, array in plain.items():
+    _require(isinstance(plain, dict) and plain.keys() == {*expected, "texts"}, problem)
+    for name, array in ((name, plain[name]) for name in expected):
         is_filled = isinstance(array, np.ndarray) and array.ndim > 0 and array.size > 0
         _require(is_filled and (array.dtype, array.shape[1:]) == expected[name], problem)
-    sample = TrainingSample(**plain)
+    sample = TrainingSample.from_plain(**plain)
+    background, texts = sample.background
+    positions = background[:, predictor.encoder.text_inputs]
     lowest, highest = (0, classes - 1) if classes else (-LARGEST_NUMBER, LARGEST_NUMBER)
     _require(
-        len(sample.background) <= MOST_BACKGROUND_ROWS
-        and not (np.abs(sample.background) > LARGEST_NUMBER).any()
+        len(background) <= MOST_BACKGROUND_ROWS
+        and not (np.abs(background) > LARGEST_NUMBER).any()
+        and not ((positions < 0) | (positions >= len(texts))).any()
+        and all(len(text) <= LONGEST_TEXT for text in texts)
         and len(sample.cuts) == len(sample.counts) == monitored
         and bool((sample.cuts[:, 1:] >= sample.cuts[:, :-1]).all())
         and bool(((sample.counts >= 0) & (sample.counts < _MOST_ROWS)).all())
@@ -95,36 +96,38 @@ def checked_sample(plain: Any, predictor: Predictor) -> TrainingSample:
         and bool(((sample.targets >= lowest) & (sample.targets <= highest)).all()),
         problem,
     )
-    _refuse(predictor.decision.why_impossible(sample.outputs))
+    _refuse(predictor.target.why_impossible(sample.outputs))
     return sample
 
 
-def _check_columns(model: Model) -> None:
+def _check_columns(model: Specification) -> None:
     names = [column.name for column in model.columns]
     _require(len(set(names)) == len(names), "two columns have one name")
     used = Encoder(model.columns).names
     _require(bool(used) and list(model.example_row) == used, "its columns are not its example's")
 
 
-def _check_scores(model: Model, report: Report) -> None:
-    _require(model.metric in get_args(Objective), "its metric is unknown")
-    members = _member_names(model.leaderboard)
+def _check_scores(model: Specification, report: Report) -> None:
+    _require(model.metric in model.target.metrics.objectives, "its metric is unknown")
+    members = _member_names(model)
     expected = [(model.id, model.id, "stack"), (f"{model.id}/vote", "vote", "vote")]
     expected += [(f"{model.id}/{name}", name, "member") for name in members]
     _require(
         bool(members) and len({*members, "vote"}) > len(members), "its members are not distinct"
     )
-    for entries in (model.leaderboard, report.entries):
+    for entries in (model.describe().leaderboard, report.entries):
         found = sorted((entry.id, entry.name, entry.kind) for entry in entries)
         _require(found == sorted(expected), "its scores are not those of its members")
         metrics = entries[0].metrics.keys()
-        complete = metrics >= {*HEADLINE_METRICS[model.task], model.metric}
+        complete = metrics >= {*model.target.metrics.headlines, model.metric}
         _require(
             complete and all(e.metrics.keys() == metrics for e in entries), "a score is absent"
         )
-    square = [len(model.classes)] * len(model.classes)
+    classes, ids = model.target.class_names, {entry.id for entry in report.entries}
+    square = [len(classes)] * len(classes)
     _require(
-        (report.kind, report.task, report.classes) == ("training", model.task, model.classes)
+        (report.kind, report.task, report.classes or []) == ("training", model.target.task, classes)
+        and all({each.a, each.b} <= ids for each in report.comparisons)
         and not report.segments
         and all([len(line) for line in e.confusion_matrix] == square for e in report.entries)
         and all(0 <= n < 2**63 for e in report.entries for line in e.confusion_matrix for n in line)
@@ -133,8 +136,8 @@ def _check_scores(model: Model, report: Report) -> None:
     )
 
 
-def _member_names(entries: list[Entry]) -> list[str]:
-    return [entry.name for entry in entries if entry.kind == "member"]
+def _member_names(model: Specification) -> list[str]:
+    return [entry.name for entry in model.leaderboard if entry.kind == "member"]
 
 
 def _can_be_stored(document: BaseModel) -> bool:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldstack.arrays import Integers, Matrix, Vector
+from foldstack.arrays import Encoded, Integers, Matrix, Vector, concatenated
 from foldstack.cancellation import checkpoint
 from foldstack.errors import TooLarge
 from foldstack.model.predictor import Predictor
@@ -45,16 +45,20 @@ def check_cost(predictor: Predictor, rows: int, limits: Limits) -> None:
 class Explainer:
     def __init__(self, predictor: Predictor, threads: Executor | None = None) -> None:
         self._predictor, self._threads = predictor, threads
-        self._background = predictor.required_sample().background
+        self._background, self._texts = predictor.required_sample().background
         self._starts = self._outputs(self._background)
         widths = predictor.encoder.widths
         self._column_of_input = np.repeat(np.arange(len(widths)), widths)
         self._first_inputs = np.array(predictor.encoder.first_inputs)
 
-    def explain(self, rows: Matrix, label: str | None = None) -> Explained:
+    def explain(self, encoded: Encoded, label: str | None = None) -> Explained:
         """Each row is walked alone, so that its values do not depend on the others."""
+        background = self._predictor.required_sample().background
+        rows, self._texts = concatenated(
+            [encoded], self._predictor.encoder.text_inputs, background.texts
+        )
         outputs = self._outputs(rows)
-        places, labels = self._predictor.decision.explained(outputs, label)
+        places, labels = self._predictor.target.explained(outputs, label)
         contributions = np.empty((len(rows), len(self._first_inputs)))
         for at, place in enumerate(places):
             contributions[at] = self._shapley_values(rows[at], place)
@@ -70,7 +74,7 @@ class Explainer:
         ends = np.repeat(np.arange(len(rows)), each)
         # Not its neighbours, which were chosen to differ from it.
         partners = (ends + np.random.default_rng(0).integers(1, max(2, count), len(ends))) % count
-        places, _ = self._predictor.decision.explained(self._starts[: len(rows)], None)
+        places, _ = self._predictor.target.explained(self._starts[: len(rows)], None)
         credits = self._credits(rows, places, ends, partners, _orders(len(ends), len(names), 0))
         sizes = np.abs(credits.reshape(len(rows), each, -1).mean(axis=1)).mean(axis=0)
         shares = (sizes / (sizes.sum() or 1)).round(4)
@@ -95,7 +99,7 @@ class Explainer:
         return np.mean([first, *more], axis=(0, 1))
 
     def _exact_values(self, row: Vector, place: int) -> Vector:
-        """From every subset of the columns."""
+        """Compute the values from every subset of the columns."""
         columns = len(self._first_inputs)
         subsets = (np.arange(2**columns)[:, None] >> np.arange(columns)) % 2 == 1
         mixed = np.where(subsets[:, None, self._column_of_input], row, self._background)
@@ -137,7 +141,7 @@ class Explainer:
         return credits.reshape(2, -1, orders.shape[1]).mean(axis=0)
 
     def _outputs(self, rows: Matrix) -> Matrix:
-        return self._predictor.stack.score(rows, self._threads).outputs
+        return self._predictor.score(Encoded(rows, self._texts), self._threads).outputs
 
 
 def _orders(count: int, columns: int, seed: int) -> Integers:

@@ -1,11 +1,10 @@
 """The .foldstack file, in which a model travels without its training table."""
 
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
-from foldstack.data.columns import KINDS
-from foldstack.data.parsing.values import RULES_VERSION
+from foldstack.data.columns import IGNORED, KINDS
 from foldstack.errors import DamagedArtifact, InvalidInput, NewerFile, NewerFormat, quoted
 from foldstack.model.archive import Archive, damaged, write_archive
 from foldstack.model.canary import Canary, invented_rows
@@ -15,91 +14,66 @@ from foldstack.model.consistency import (
     checked_graphs,
     checked_sample,
 )
-from foldstack.model.predictor import FORMAT_VERSION, Predictor
+from foldstack.model.predictor import Predictor
+from foldstack.model.specification import Specification
 from foldstack.model.trained import Trained
+from foldstack.model.upgrade import arrays, documents
 from foldstack.runtime.checks import InvalidGraph
-from foldstack.schemas.base import Document, Notice, Shape, T, validated
-from foldstack.schemas.models import Model
+from foldstack.schemas.base import Document, T, validated
 from foldstack.schemas.reports import Report
+from foldstack.schemas.warnings import EXPORTED, having
 from foldstack.settings import Limits
-from foldstack.tasks.decisions import DECISIONS
 
 SUFFIX = ".foldstack"
-# Other warnings may quote cells of the training table, and so stay behind.
-_WARNINGS_THAT_TRAVEL = frozenset(
-    {"ignored_column", "possible_leak", "rare_class", "marker_as_class", "unlabelled_rows"}
-    | {"member_dropped", "no_lightgbm", "undefined_metric", "class_too_small", "repeated_rows"}
-    | {"decision_not_met", "weights_by_resampling", "zero_weight", "cut_short"}
-    | {"amount_as_classes", "coverage_too_high"}
-)
-_OF_ITS_STORE: Document = {
-    "aliases": [],
-    "dataset_id": "",
-    "dataset_ids": [],
-    "added_dataset_ids": [],
-    "from_model": None,
-}
 
-
-class _Versions(Shape):
-    format_version: int
-    rules_version: int
-
-
-class _Content(_Versions):
-    model: Model
-    report: Report
-    canary: Canary
-    stack: Any
-    sample: Any = None
+_OF_ITS_STORE: Document = {"dataset_ids": [], "added_dataset_ids": [], "from_model": None}
 
 
 def write_model_file(file: IO[bytes], trained: Trained) -> None:
-    predictor, model, report = trained.predictor, trained.predictor.model, trained.report
-    rows = invented_rows(predictor.encoder, model.example_row)
-    content = _Content(
-        format_version=FORMAT_VERSION,
-        rules_version=RULES_VERSION,
-        model=model.model_copy(update=_OF_ITS_STORE | _travelling(model.warnings)),
-        report=report.model_copy(update=_travelling(report.warnings) | {"file_name": None}),
-        canary=Canary.of(rows, predictor.stack.score(rows).outputs),
-        stack=None,
-    )
-    arrays = {"stack": predictor.stack.graphs.plain()}
-    arrays |= {"sample": vars(predictor.sample)} if predictor.sample else {}
-    write_archive(file, content.model_dump(mode="json") | arrays)
+    predictor = trained.predictor
+    spec = predictor.spec.model_copy(update=_OF_ITS_STORE)
+    report = trained.report.model_copy(update={"file_name": None})
+    spec.warnings, report.warnings = (having(EXPORTED, each.warnings) for each in (spec, report))
+    rows = invented_rows(predictor.encoder, spec.example_row)
+    canary = Canary.of(rows, predictor.score(rows).outputs)
+    canary.example_outputs = predictor.example_outputs()
+    shapes = {"model": spec, "report": report, "canary": canary}
+    content: Document = {name: shape.model_dump(mode="json") for name, shape in shapes.items()}
+    content["stack"] = predictor.stack.graphs.plain()
+    content["sample"] = predictor.sample and predictor.sample.plain()
+    write_archive(file, documents.STAMP | content)
 
 
 def read_model_file(file: IO[bytes], limits: Limits) -> Trained:
     """Everything is checked before a kernel runs, and then the model must give its canary."""
     archive = Archive(file, limits)
-    document = archive.document()
-    versions = _parsed(_Versions, document)
-    if versions.format_version > FORMAT_VERSION or versions.rules_version > RULES_VERSION:
-        raise _newer(f"has format {min(versions.format_version, 9999)}")
-    content = _parsed(_Content, document)
-    model = content.model.model_copy(update=_OF_ITS_STORE)
-    if model.task not in DECISIONS:
-        raise _newer(f"has the task {quoted(model.task)}")
-    if kinds := {column.holds for column in model.all_columns if column.holds} - KINDS.keys():
-        raise _newer(f"has columns of the kind {quoted(min(kinds))}")
     try:
-        check_description(model, content.report, limits)
-        graphs = checked_graphs(archive.with_arrays(content.stack), model, content.canary)
-        with np.errstate(all="ignore"):  # Absurd arrays overflow, and then fail the check.
-            predictor = Predictor(model, graphs, content.canary)
-            predictor.check()
-        if content.sample is not None:
-            predictor.sample = checked_sample(archive.with_arrays(content.sample), predictor)
+        with np.errstate(all="ignore"):  # Absurd arrays overflow, and then fail a check.
+            return _checked(archive, archive.document(), limits)
     except NewerFormat as error:
         raise NewerFile(str(error)) from None
     except (Inconsistent, InvalidGraph, DamagedArtifact) as error:
         raise damaged(str(error)) from None
-    return Trained(predictor, content.report)
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
+        raise damaged("a part of it is absent or has the wrong shape") from None
 
 
-def _travelling(warnings: list[Notice]) -> Document:
-    return {"warnings": [each for each in warnings if each.code in _WARNINGS_THAT_TRAVEL]}
+def _checked(archive: Archive, content: Document, limits: Limits) -> Trained:
+    is_current = documents.is_current(content)
+    spec = _parsed(Specification, documents.specification(content["model"]) | _OF_ITS_STORE)
+    report = _parsed(Report, documents.report(content["report"]))
+    if kinds := {column.kind for column in spec.all_columns} - {*KINDS, IGNORED}:
+        raise NewerFormat.of(f"The kind of column {quoted(min(kinds))}")
+    check_description(spec, report, limits)
+    stack, sample = (archive.with_arrays(content.get(part)) for part in ("stack", "sample"))
+    canary = content["canary"]
+    if not is_current:
+        stack, canary, sample = arrays.upgraded(spec, stack, canary, sample)
+    canary = _parsed(Canary, canary)
+    predictor = Predictor(spec, checked_graphs(stack, spec, canary), canary)
+    predictor.check()
+    predictor.sample = None if sample is None else checked_sample(sample, predictor)
+    return Trained(predictor, report)
 
 
 def _parsed(shape: type[T], document: Document) -> T:
@@ -107,7 +81,3 @@ def _parsed(shape: type[T], document: Document) -> T:
         return validated(shape, document)
     except InvalidInput as error:
         raise damaged(str(error)[:300]) from None
-
-
-def _newer(what: str) -> NewerFile:
-    return NewerFile(f"The model file {what}, which came with a newer release. Upgrade Foldstack.")

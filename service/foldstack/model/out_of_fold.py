@@ -7,15 +7,18 @@ import pyarrow as pa
 
 from foldstack.arrays import Integers
 from foldstack.errors import Conflict
-from foldstack.model.predictor import Predictor
 from foldstack.model.trained import OutOfFold
+from foldstack.tasks.formatting import as_columns, member_fields
+from foldstack.tasks.target import Target
 
 _CELLS_PER_BATCH = 200_000
 
 
-def out_of_fold_batches(predictor: Predictor, kept: OutOfFold | None) -> Iterator[pa.RecordBatch]:
+def out_of_fold_batches(
+    model_id: str, target: Target, kept: OutOfFold | None
+) -> Iterator[pa.RecordBatch]:
     """A line for each training row that the stack could score out of fold."""
-    model_id, decision = predictor.model.id, predictor.decision
+
     if kept is None:
         raise Conflict(f"{model_id} came from a model file, which holds no out-of-fold answers.")
     stack, targets, positions = kept.stack, kept.targets, kept.positions
@@ -28,11 +31,11 @@ def out_of_fold_batches(predictor: Predictor, kept: OutOfFold | None) -> Iterato
     batches = 1 + stack.size * (1 + len(kept.members)) // _CELLS_PER_BATCH
 
     def batch(chosen: Integers) -> pa.RecordBatch:
-        answers = decision.columns(stack[chosen])
-        columns = {"row": positions[chosen] + 1, "label": decision.decode(targets[chosen])}
+        answers = as_columns(target, target.fields(stack[chosen]))
+        columns = {"row": positions[chosen] + 1, "label": target.decode(targets[chosen])}
         columns |= {"prediction": answers.pop(next(iter(answers))), **answers}
         for member, outputs in kept.members.items():
-            own = decision.member_columns(outputs[chosen])
+            own = as_columns(target, member_fields(target, outputs[chosen]))
             columns |= {f"{member}/{name}": values for name, values in own.items()}
         return pa.record_batch(columns)
 

@@ -1,4 +1,4 @@
-"""The predictor: how a model reads its columns, its stack, and its decision."""
+"""The predictor: how a model reads its columns, its stack, and its target."""
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
@@ -7,18 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from foldstack.arrays import Matrix
+from foldstack.arrays import Encoded, Matrix
 from foldstack.data.columns.encoder import Encoder, Faults
-from foldstack.errors import Conflict
-from foldstack.model.canary import Canary
+from foldstack.errors import Conflict, DamagedArtifact
+from foldstack.model.canary import TOLERANCE, Canary, discrepancy
+from foldstack.model.specification import Specification
 from foldstack.model.training_sample import MonitoredFeatures, TrainingSample
+from foldstack.model.upgrade.last_bits import TrainingBits
+from foldstack.runtime.rounding import Rounding
 from foldstack.runtime.stack import Scores, Stack, StackGraphs
 from foldstack.schemas.base import Document, Row
-from foldstack.schemas.models import Model
-from foldstack.tasks.decisions import DECISIONS, Decision
+from foldstack.tasks.formatting import as_records, member_records
+from foldstack.tasks.target import Target
 
-FORMAT_VERSION = 2
-"""Of a model in the store and in a file."""
 _BLOCK_ROWS, _BLOCK_CELLS = 4096, 500_000
 
 
@@ -27,53 +28,74 @@ class Predictor:
 
     def __init__(
         self,
-        model: Model,
+        spec: Specification,
         graphs: StackGraphs,
         canary: Canary,
         sample: TrainingSample | None = None,
     ) -> None:
-        self.model, self.canary, self.sample = model, canary, sample
-        self.encoder = Encoder(model.columns)
-        self.stack = Stack(graphs)
-        self.outputs = len(canary.probabilities[0])
-        self.decision: Decision = DECISIONS[model.task].of(model)
-        self.monitored = MonitoredFeatures(self.encoder, self.decision)
+        self.spec, self.target, self.canary, self.sample = spec, spec.target, canary, sample
+        self.encoder, self.stack = Encoder(spec.columns), Stack(graphs)
+        self.outputs = self.target.widths[1]
+        self.monitored = MonitoredFeatures(self.encoder, self.target)
+        self._settle = (
+            Rounding(self.encoder.inputs)
+            if spec.rounds_inputs
+            else TrainingBits(self.encoder, graphs)
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Predictor, (self.model, self.stack.graphs, self.canary, self.sample)
+        return Predictor, (self.spec, self.stack.graphs, self.canary, self.sample)
 
     @property
     def no_outputs(self) -> Matrix:
         """The outputs for no rows, which show the names and shapes of the answers."""
         return np.empty((0, self.outputs))
 
+    @property
+    def why_no_sample(self) -> str:
+        return (
+            f"{self.spec.id} cannot be explained or monitored. It was trained by an earlier "
+            "release, so that takes its table, which is gone or too large. Train it again."
+        )
+
     def required_sample(self) -> TrainingSample:
-        """Format 1 has none. A store makes it from the model's table, if it still has that."""
         if self.sample is None:
-            raise Conflict(
-                f"{self.model.id} cannot be explained or monitored. It was trained by an earlier "
-                "release and came without its table. Train it again."
-            )
+            raise Conflict(self.why_no_sample)
         return self.sample
 
+    def score(self, rows: Encoded, threads: Executor | None = None) -> Scores:
+        return self.stack.score(Encoded(self._settle(rows.matrix), rows.texts), threads)
+
+    def example_outputs(self) -> list[float]:
+        return (
+            self.score(self.encoder.encode([self.spec.example_row], False)[0]).outputs[0].tolist()
+        )
+
     def check(self) -> None:
-        self.canary.check(self.stack, self.model.id)
+        """Refuse a model that does not give the answers of its canary."""
+        outputs, expected = self.score(self.canary.encoded).outputs.tolist(), self.canary.outputs
+        if example := self.canary.example_outputs:
+            outputs, expected = [*outputs, self.example_outputs()], [*expected, example]
+        if not (error := discrepancy(np.array(outputs), np.array(expected))) <= TOLERANCE:
+            raise DamagedArtifact(
+                f"{self.spec.id} does not give the answers that it gave when it was trained "
+                f"(off by {error:.2g}), so it is not used."
+            )
 
     def score_rows(
         self, rows: Iterable[Row], faults: Faults, threads: Executor | None = None
     ) -> Iterator[Scores]:
-        """A block at a time, so that memory does not grow with the rows."""
+        """Score JSON rows a block at a time, so that memory does not grow with the rows."""
         width = len(self.encoder.inputs) + self.outputs * len(self.stack.members)
         height, first, remaining = min(_BLOCK_ROWS, 1 + _BLOCK_CELLS // width), 0, iter(rows)
         while block := list(islice(remaining, height)):
-            yield self.stack.score(self.encoder.encode_block(block, first, faults), threads)
+            yield self.score(self.encoder.encode_block(block, first, faults), threads)
             first += len(block)
 
-    def records(self, scores: Scores, decision: Decision, include_members: bool) -> list[Document]:
-        """The fields of each `Prediction`, as plain dictionaries, which cost far less."""
-        records = decision.records(scores.outputs)
+    def records(self, scores: Scores, target: Target, include_members: bool) -> list[Document]:
+        records = as_records(target, target.fields(scores.outputs))
         if include_members:
             for name, outputs in zip(self.stack.member_names, scores.members, strict=True):
-                for record, named in zip(records, decision.named(outputs), strict=True):
-                    record.setdefault("members", {})[name] = named
+                for record, own in zip(records, member_records(target, outputs), strict=True):
+                    record.setdefault("members", {})[name] = own
         return records

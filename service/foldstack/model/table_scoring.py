@@ -3,21 +3,24 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from foldstack.arrays import Matrix
+from foldstack.arrays import Encoded
 from foldstack.cancellation import checkpoint
-from foldstack.data.cells import Cells
-from foldstack.data.columns.table_encoding import FaultyCells, as_in_training, encode_columns
+from foldstack.data.arrow_types import TEXT, as_text, no_cells
+from foldstack.data.columns.table_encoding import FaultyCells, as_in_training, encode_batch
 from foldstack.data.names import find_column
-from foldstack.data.parquet_columns import TEXT
-from foldstack.data.table import Table, no_cells
+from foldstack.data.table import Table
 from foldstack.errors import InvalidInput, listed
 from foldstack.model.explanations import Explainer
 from foldstack.model.predictor import Predictor
 from foldstack.runtime.stack import Scores
+from foldstack.schemas.base import Notice
+from foldstack.tasks.formatting import as_columns
+from foldstack.tasks.target import Target
 from foldstack.threads import overlapped
 
 WARNINGS, REASON = "warnings", "reason_"
@@ -32,69 +35,76 @@ class TableScorer:
     def __init__(
         self,
         predictor: Predictor,
+        target: Target,
         table: Table,
         keep: Sequence[str] = (),
         strict: bool = False,
-        coverage: float | None = None,
         reasons: int = 0,
     ) -> None:
-        self._predictor, self._decision = predictor, predictor.decision.covering(coverage)
+        self._predictor, self._target = predictor, target
         self.table, self._used = as_in_training(predictor.encoder, table)
-        self._kept = list(dict.fromkeys(find_column(name, table.names, "keep") for name in keep))
+        self.kept = list(dict.fromkeys(find_column(name, table.names, "keep") for name in keep))
         self._reasons = min(reasons, len(predictor.encoder.names))
         of_reasons = (
             f"{REASON}{n + 1}{end}" for n in range(self._reasons) for end in ("", "_contribution")
         )
-        answers = [*predictor.decision.columns(predictor.no_outputs), *of_reasons, WARNINGS]
-        if clashes := [name for name in self._kept if name in answers]:
+        self.names = [
+            *as_columns(target, target.fields(predictor.no_outputs)),
+            *of_reasons,
+            WARNINGS,
+        ]
+        if clashes := [name for name in self.kept if name in self.names]:
             message = f"`keep` names {listed(clashes)}, which the output has already."
             raise InvalidInput.at("/keep", message)
-        self.names = self._kept + answers
+
         if strict:
             self._refuse_faults()
 
-    def batches(
-        self, threads: Executor, observe: Observer = lambda *_: None
-    ) -> Iterator[pa.RecordBatch]:
-        work = partial(self._scored, threads)
-        for scores, raw, answers in overlapped(work, enumerate(self._raw_batches())):
+    def batches(self, threads: Executor, observe: Observer) -> Iterator[pa.RecordBatch]:
+        """Give the answers as a file holds them, in which the kept columns are text."""
+        for scores, raw, answers in self.scored(threads):
             observe(scores, raw)
-            yield answers
+            kept = [as_text(raw.column(name)) for name in self.kept]
+            yield pa.record_batch([*kept, *answers], names=self.kept + self.names)
+
+    def scored(
+        self, threads: Executor | None
+    ) -> Iterator[tuple[Scores, pa.RecordBatch, list[Any]]]:
+        """Give each batch with its scores, and with a column of answers for each of `names`."""
+        return (overlapped if threads else map)(partial(self._scored, threads), self._raw_batches())
 
     def _scored(
-        self, threads: Executor, numbered: tuple[int, pa.RecordBatch]
-    ) -> tuple[Scores, pa.RecordBatch, pa.RecordBatch]:
-        """Warnings about the whole table stand in its first row."""
-        number, batch = numbered
-        matrix, faults = self._encoded(batch)
-        scores = self._predictor.stack.score(matrix, threads)
-        notes = {0: [] if number else self.table_warnings()}
+        self, threads: Executor | None, batch: pa.RecordBatch
+    ) -> tuple[Scores, pa.RecordBatch, list[Any]]:
+        rows, faults = self._encoded(batch)
+        scores = self._predictor.score(rows, threads)
+        notes: dict[int, list[str]] = {}
         for faulty in faults:
             for row, message in faulty.messages():
                 notes.setdefault(row, []).append(message)
         note_of_row = np.full(len(batch), len(notes))
         note_of_row[list(notes)] = range(len(notes))
-        columns = [
-            *(batch.column(name) for name in self._kept),
-            *map(pa.array, self._decision.columns(scores.outputs).values()),
-            *(self._largest_reasons(matrix, threads) if self._reasons else ()),
-            pa.array([*map(" ".join, notes.values()), ""], TEXT).take(note_of_row),
+        answers = [
+            *as_columns(self._target, self._target.fields(scores.outputs)).values(),
+            *(self._largest_reasons(rows, threads) if self._reasons else ()),
+            # No message holds a tab, since the cells that it quotes are escaped.
+            pa.array([*map("\t".join, notes.values()), ""], TEXT).take(note_of_row),
         ]
-        return scores, batch, pa.record_batch(columns, names=self.names)
+        return scores, batch, answers
 
-    def _largest_reasons(self, matrix: Matrix, threads: Executor) -> Iterator[pa.Array]:
-        contributions = Explainer(self._predictor, threads).explain(matrix).contributions
+    def _largest_reasons(self, rows: Encoded, threads: Executor | None) -> Iterator[Any]:
+        contributions = Explainer(self._predictor, threads).explain(rows).contributions
         names = pa.array(self._predictor.encoder.names, TEXT)
         ranked = np.argsort(-np.abs(contributions), axis=1, kind="stable")
         for columns in ranked.T[: self._reasons]:
             yield names.take(columns)
-            yield pa.array(contributions[np.arange(len(matrix)), columns])
+            yield contributions[np.arange(len(contributions)), columns]
 
-    def table_warnings(self) -> list[str]:
+    def table_warnings(self) -> list[Notice]:
         """Warnings about other columns do not bear on the predictions."""
         return [
-            warning.message
-            for warning in self.table.warnings + self._decision.warnings()
+            warning
+            for warning in self.table.warnings + self._target.warnings()
             if warning.column in (None, *self._used) or warning.code == "repeated_name"
         ]
 
@@ -104,7 +114,7 @@ class TableScorer:
             most_rows=1 if self._reasons else 1 + _MOST_ENCODED_CELLS // width
         )
 
-    def _encoded(self, batch: pa.RecordBatch) -> tuple[Matrix, list[FaultyCells]]:
+    def _encoded(self, batch: pa.RecordBatch) -> tuple[Encoded, list[FaultyCells]]:
         checkpoint()
         normalised = (
             no_cells(len(batch))
@@ -112,12 +122,11 @@ class TableScorer:
             else self.table.normalised(name, batch.column(name))
             for name in self._used
         )
-        columns = Cells.of_each(normalised, len(batch))
-        return encode_columns(self._predictor.encoder, columns, len(batch))
+        return encode_batch(self._predictor.encoder, list(normalised))
 
     def _refuse_faults(self) -> None:
         first = 1
-        for matrix, faults in overlapped(self._encoded, self._raw_batches()):
+        for (matrix, _), faults in overlapped(self._encoded, self._raw_batches()):
             if faults:
                 faulty = min(faults, key=lambda each: each.rows[0])
                 fault = faulty.fault_in(faulty.rows[0])

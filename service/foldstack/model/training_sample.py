@@ -1,18 +1,19 @@
 """What a model keeps of its training rows, to explain itself and to judge its traffic by."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from foldstack.arrays import Integers, Matrix, Targets
+from foldstack.arrays import Encoded, Integers, Matrix, Targets, concatenated
 from foldstack.data.columns.base import InputKind
 from foldstack.data.columns.encoder import Encoder
 from foldstack.model import histograms
-from foldstack.tasks.decisions import Decision
+from foldstack.schemas.base import Document
+from foldstack.tasks.target import Target
 
 ANSWER, CONFIDENCE = -2, -1
-"""The last two signals, after those of the columns."""
+"""The last two monitored features, after those of the columns."""
 
 MOST_BACKGROUND_ROWS = 100
 _FEWEST_BACKGROUND_ROWS, _MOST_BACKGROUND_CELLS = 10, 20_000
@@ -24,36 +25,36 @@ _MOST_OUTPUTS, _FEWEST_SCORED_ROWS = 40_000, 2000
 class MonitoredFeatures:
     """What is watched of each row: one number for each column, the answer, and how sure it is."""
 
-    def __init__(self, encoder: Encoder, decision: Decision) -> None:
-        self._decision = decision
+    def __init__(self, encoder: Encoder, target: Target) -> None:
+        self._target, self.text_inputs = target, encoder.text_inputs
         self._places = [
             first + (kind.inputs.index("category") if "category" in kind.inputs else 0)
             for first, kind in zip(encoder.first_inputs, encoder.kinds, strict=True)
         ]
         self.kinds: list[InputKind] = [encoder.inputs[at] for at in self._places]
-        self.kinds += ["category" if decision.answer_names else "number", "number"]
+        self.kinds += ["category" if target.class_names else "number", "number"]
 
     def of(self, rows: Matrix, outputs: Matrix) -> Matrix:
-        return np.column_stack([rows[:, self._places], *self._decision.monitored(outputs)])
+        return np.column_stack([rows[:, self._places], *self._target.monitored(outputs)])
 
 
 @dataclass(frozen=True)
 class TrainingSample:
-    background: Matrix
+    background: Encoded
     """Encoded rows that stand for the table."""
     cuts: Matrix
     counts: Integers
-    """Both have a line for each signal."""
+    """Both have a line for each monitored feature."""
     outputs: Matrix
-    """Of some rows, by fits that had not seen them."""
+    """The out-of-fold outputs of some rows."""
     targets: Targets
 
     @classmethod
     def of(
-        cls, monitored: MonitoredFeatures, rows: Matrix, outputs: Matrix, targets: Targets
+        cls, monitored: MonitoredFeatures, encoded: Encoded, outputs: Matrix, targets: Targets
     ) -> Self:
         """The outputs are out of fold, and NaN in the rows that have none."""
-        random = np.random.default_rng(0)
+        rows, random = encoded.matrix, np.random.default_rng(0)
         scored = random.permutation(np.flatnonzero(~np.isnan(outputs[:, 0])))
         most = max(_FEWEST_COUNTED_ROWS, _MOST_COUNTED_CELLS // rows.shape[1])
         counted = random.choice(len(rows), min(len(rows), most), replace=False)
@@ -77,9 +78,19 @@ class TrainingSample:
         size = np.clip(
             _MOST_BACKGROUND_CELLS // len(kinds), _FEWEST_BACKGROUND_ROWS, MOST_BACKGROUND_ROWS
         )
-        background = rows[counted[_representatives(bins, size)]]
+        chosen = Encoded(rows[counted[_representatives(bins, size)]], encoded.texts)
+        background = concatenated([chosen], monitored.text_inputs)
         kept = scored[: max(_FEWEST_SCORED_ROWS, _MOST_OUTPUTS // outputs.shape[1])]
         return cls(background, cuts, counts, outputs[kept], targets[kept])
+
+    def plain(self) -> Document:
+        """Return the sample as files hold it."""
+        matrix, texts = self.background
+        return vars(self) | {"background": matrix, "texts": [text.hex() for text in texts]}
+
+    @classmethod
+    def from_plain(cls, background: Matrix, texts: list[str], **arrays: Any) -> Self:
+        return cls(Encoded(background, list(map(bytes.fromhex, texts))), **arrays)
 
 
 def _representatives(bins: Integers, count: int) -> Integers:

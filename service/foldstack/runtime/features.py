@@ -42,6 +42,8 @@ class Step(IntEnum):
     """Of the day x: the year, month, day of the month, weekday or hour, for a from 0 to 4."""
     FIND = 12
     """The position of x in the ascending table, or -1."""
+    NEAR = 13
+    """FIND, where the nearest value will do if it is within the share a of x."""
 
 
 class Features:
@@ -93,6 +95,14 @@ def _date_part(days: float, part: float) -> float:
     return (months + 2) % 12 + 1 if part == 1 else within // 5 + 1
 
 
+@kernel(VECTOR, NUMBER, NUMBER)
+def _position(table: Vector, x: float, tolerance: float) -> float:
+    at = np.searchsorted(table, x)
+    if at == len(table) or (at > 0 and x - table[at - 1] < table[at] - x):
+        at -= 1
+    return float(at) if at >= 0 and abs(table[at] - x) <= tolerance else -1.0
+
+
 @kernel(MATRIX, given("int64", 2), MATRIX, VECTOR, INDICES)
 def _transform(
     rows: Matrix, steps: Integers, constants: Matrix, tables: Vector, outputs: Integers
@@ -129,9 +139,8 @@ def _transform(
                     span -= half
                 share = min(max((x - tables[low]) / (tables[low + 1] - tables[low]), 0.0), 1.0)
                 value = tables[low + points] * (1 - share) + tables[low + points + 1] * share
-            elif kind == Step.FIND:
-                found = np.searchsorted(tables[start:stop], x)
-                value = found if start + found < stop and tables[start + found] == x else -1.0
+            elif kind == Step.FIND or kind == Step.NEAR:
+                value = _position(tables[start:stop], x, a * abs(x) if kind == Step.NEAR else 0.0)
             elif kind == Step.SQUASH:
                 value = x / np.sqrt(1 + (x / a) ** 2)
             elif kind == Step.LOG:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from foldstack.arrays import Matrix
+from foldstack.arrays import Matrix, Texts
 from foldstack.errors import NewerFormat, quoted
 from foldstack.runtime.budget import Budget
 from foldstack.runtime.checks import InvalidGraph, Operands, require
@@ -73,10 +73,7 @@ def _plain(value: Any) -> Any:
 
 def _definition(operator: str, version: int) -> Definition:
     if (definition := OPERATORS.get((operator, version))) is None:
-        raise NewerFormat(
-            f"The model needs version {version} of the operator {quoted(operator)}, "
-            "which came with a newer release. Upgrade Foldstack."
-        )
+        raise NewerFormat.of(f"Version {version} of the operator {quoted(operator)}")
     return definition
 
 
@@ -135,21 +132,24 @@ class Program:
     def __init__(self, graph: Graph) -> None:
         self._steps = []
         for step in graph:
-            make = _definition(step["op"], step["version"]).make
-            sources = step["inputs"]
+            definition, sources = _definition(step["op"], step["version"]), step["inputs"]
             only = sources[0] if len(sources) == 1 else None
-            self._steps.append((make(**step["params"]), only, sources))
+            self._steps.append(
+                (definition.make(**step["params"]), only, sources, definition.reads_texts)
+            )
 
-    def __call__(self, *inputs: Matrix) -> Matrix:
+    def __call__(self, *inputs: Matrix, texts: Texts | None = None) -> Matrix:
         values = list(inputs)
-        for operator, only, sources in self._steps:
+        for operator, only, sources, reads_texts in self._steps:
             if only is None:
                 values.append(operator(*[values[at] for at in sources]))
             else:
-                values.append(operator(values[only]))
+                values.append(
+                    operator(values[only], texts) if reads_texts else operator(values[only])
+                )
         return values[-1]
 
-    def in_blocks(self, rows: Matrix, height: int = 4096) -> Matrix:
+    def in_blocks(self, rows: Matrix, texts: Texts | None = None, height: int = 4096) -> Matrix:
         """Run on any number of rows while the values in between stay small."""
         starts = range(0, max(len(rows), 1), height)
-        return np.concatenate([self(rows[start : start + height]) for start in starts])
+        return np.concatenate([self(rows[start : start + height], texts=texts) for start in starts])

@@ -28,6 +28,7 @@ class Definition(NamedTuple):
     make: Callable[..., Operator]
     check: Callable[[Operands], int]
     """Reads every parameter, refuses what is not safe to run, and gives the result's width."""
+    reads_texts: bool = False
 
 
 def dense(weights: Matrix, bias: Vector, link: str) -> Operator:
@@ -160,7 +161,7 @@ OPERATORS: dict[tuple[str, int], Definition] = {
     ("neighbours", 1): Definition(Neighbours, check_neighbours),
     ("pairwise_votes", 1): Definition(pairwise_votes, check_pairwise_votes),
     ("symmetric_trees", 1): Definition(SymmetricTrees, check_symmetric_trees),
-    ("terms", 1): Definition(Terms, check_terms),
+    ("tf_idf", 1): Definition(Terms, check_terms, reads_texts=True),
     ("trees", 1): Definition(Trees, check_trees),
     ("weighted_median", 1): Definition(weighted_median, check_weighted_median),
     ("winners", 1): Definition(winners, check_winners),

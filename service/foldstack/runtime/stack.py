@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldstack.arrays import Matrix
+from foldstack.arrays import Encoded, Matrix
 from foldstack.cancellation import checkpoint
 from foldstack.runtime.graph import Graph, Program
 
@@ -33,7 +33,7 @@ class StackGraphs:
         return cls({member["name"]: member["graph"] for member in plain["members"]}, plain["head"])
 
     def plain(self) -> dict[str, Any]:
-        """As files hold it."""
+        """Return the graphs as files hold them."""
         members = [{"name": name, "graph": graph} for name, graph in self.members.items()]
         return {"members": members, "head": self.upper}
 
@@ -45,19 +45,22 @@ class Stack:
         self.members = [Program(graph) for graph in graphs.members.values()]
         self.upper = Program(graphs.upper)
 
-    def score(self, rows: Matrix, pool: Executor | None = None) -> Scores:
+    def score(self, encoded: Encoded, pool: Executor | None = None) -> Scores:
         """With a pool and enough rows, each (member, block of rows) is a task of its own."""
+        rows, texts = encoded
         if len(rows) < ROWS_FOR_THREADS:
-            outputs = [member(rows) for member in self.members]
-            return Scores(self.upper(rows, *outputs), outputs, rows)
+            outputs = [member(rows, texts=texts) for member in self.members]
+            return Scores(self.upper(rows, *outputs, texts=texts), outputs, rows)
         blocks = [rows[start : start + _BLOCK_ROWS] for start in range(0, len(rows), _BLOCK_ROWS)]
         tasks = [(member, block) for block in blocks for member in self.members]
-        results = iter((pool.map if pool else map)(lambda task: task[0](task[1]), tasks))
+        results = iter(
+            (pool.map if pool else map)(lambda task: task[0](task[1], texts=texts), tasks)
+        )
         by_block = []
         for block in blocks:
             checkpoint()
             outputs = [next(results) for _ in self.members]
-            by_block.append([self.upper(block, *outputs), *outputs])
+            by_block.append([self.upper(block, *outputs, texts=texts), *outputs])
         combined, *members = map(np.concatenate, zip(*by_block, strict=True))
         return Scores(combined, members, rows)
 

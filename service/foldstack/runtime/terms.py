@@ -1,16 +1,18 @@
-"""The `terms` operator: a text's TF-IDF over a vocabulary, times a matrix of weights.
+"""The `tf_idf` operator: a text's TF-IDF over a vocabulary, times a matrix of weights.
 
-Its input is one text for each row, packed as `columns.text` packs it. A term is a word, a pair of
+The first column of its input has each row's position in the texts. A term is a word, a pair of
 words, or a run of characters, and is known by its hash. Stored models depend on these hashes, so
 another way to cut a text must be another operator.
 """
 
+from itertools import accumulate
+
 import numpy as np
 from numpy.typing import NDArray
 
-from foldstack.arrays import BYTES_PER_NUMBER, Integers, Matrix, Vector
+from foldstack.arrays import Integers, Matrix, Texts, Vector
 from foldstack.runtime.checks import SOME, Operands, require
-from foldstack.runtime.compiled import INDICES, INTEGER, MATRIX, VECTOR, filled, given, kernel
+from foldstack.runtime.compiled import INDICES, INTEGER, VECTOR, filled, given, kernel
 
 HASH_BITS = 22
 """The highest of them tells runs of characters from words."""
@@ -18,22 +20,30 @@ _MOST_TERMS_PER_BYTE = 6
 _SHORTEST_RUN, _LONGEST_RUN = 3, 4
 _SPACE = 32
 _MULTIPLIER = 0x2545F4914F6CDD1D
-_INTEGERS = filled("int64", 1)
+_INTEGERS, _BYTES = filled("int64", 1), given("uint8", 1)
+Bytes = NDArray[np.uint8]
 
 
 class Terms:
-    def __init__(self, vocabulary: Integers, rarities: Vector, weights: Matrix) -> None:
-        self._arrays = vocabulary, directory_of(vocabulary), rarities, weights
+    def __init__(self, vocabulary: Integers, idf: Vector, weights: Matrix) -> None:
+        self._arrays = vocabulary, directory_of(vocabulary), idf, weights
 
-    def __call__(self, rows: Matrix) -> Matrix:
-        return _project(rows, *self._arrays)
+    def __call__(self, rows: Matrix, texts: Texts) -> Matrix:
+        return _project(*joined_texts(rows[:, 0], texts), *self._arrays)
+
+
+def joined_texts(positions: Vector, texts: Texts) -> tuple[Bytes, Integers]:
+    """Return the rows' texts end to end, and their bounds. A missing text is empty."""
+    chosen = [texts[int(at)] if 0 <= at < len(texts) else b"" for at in positions.tolist()]
+    bounds = np.array([0, *accumulate(map(len, chosen))], np.int64)
+    return np.frombuffer(b"".join(chosen), np.uint8), bounds
 
 
 def check_terms(operands: Operands) -> int:
     require(operands.width > 0, "it needs a text")
     vocabulary = operands.indices("vocabulary", SOME, below=1 << HASH_BITS)
     require((vocabulary[1:] > vocabulary[:-1]).all(), "`vocabulary` must rise")
-    operands.floats("rarities", len(vocabulary))
+    operands.floats("idf", len(vocabulary))
     return operands.array("weights", np.float32, len(vocabulary), SOME).shape[1]
 
 
@@ -43,26 +53,24 @@ def directory_of(vocabulary: Integers) -> Integers:
     return np.searchsorted(vocabulary, np.arange((1 << bits) + 1) << (HASH_BITS - bits))
 
 
-@kernel(INTEGER)
-def _room(width: int) -> int:
-    return _MOST_TERMS_PER_BYTE * (BYTES_PER_NUMBER * width + 2)
+@kernel(INDICES)
+def _room(bounds: Integers) -> int:
+    longest = 0
+    for row in range(len(bounds) - 1):
+        longest = max(longest, bounds[row + 1] - bounds[row])
+    return _MOST_TERMS_PER_BYTE * (longest + 2)
 
 
-@kernel(VECTOR, _INTEGERS)
-def _decode(packed: Vector, characters: Integers) -> int:
-    """The code points between two spaces, and how many. Any numbers give some text."""
+@kernel(_BYTES, _INTEGERS)
+def _decode(text: Bytes, characters: Integers) -> int:
+    """Write the code points between two spaces, and count them. Any bytes give some text."""
     characters[0], count = _SPACE, 1
-    for number in packed:
-        if not 0 < number < 256.0**BYTES_PER_NUMBER:
-            break
-        rest = np.int64(number)
-        while rest:
-            byte, rest = rest & 255, rest >> 8
-            if byte & 0xC0 == 0x80:
-                characters[count - 1] = (characters[count - 1] << 6 | byte & 63) & 0x1FFFFF
-            else:
-                characters[count] = byte if byte < 0x80 else byte & (31 if byte < 0xE0 else 15)
-                count += 1
+    for byte in text:
+        if byte & 0xC0 == 0x80:
+            characters[count - 1] = (characters[count - 1] << 6 | byte & 63) & 0x1FFFFF
+        else:
+            characters[count] = byte if byte < 0x80 else byte & (31 if byte < 0xE0 else 15)
+            count += 1
     characters[count] = _SPACE
     return count + 1 if count > 1 else 0
 
@@ -86,10 +94,10 @@ def _bucket(state: int) -> int:
     return (state * _MULTIPLIER >> 40) & ((1 << HASH_BITS - 1) - 1)
 
 
-@kernel(VECTOR, _INTEGERS, _INTEGERS)
-def _cut(packed: Vector, characters: Integers, hashes: Integers) -> int:
+@kernel(_BYTES, _INTEGERS, _INTEGERS)
+def _cut(text: Bytes, characters: Integers, hashes: Integers) -> int:
     """Fill `hashes` with the text's terms, repeats and all, and say how many."""
-    length, count = _decode(packed, characters), 0
+    length, count = _decode(text, characters), 0
     word = previous = 0
     for at in range(length):
         character = characters[at]
@@ -115,13 +123,14 @@ def _cut(packed: Vector, characters: Integers, hashes: Integers) -> int:
     return count
 
 
-@kernel(MATRIX)
-def rows_with_each_term(rows: Matrix) -> NDArray[np.int32]:
-    room = _room(rows.shape[1])
+@kernel(_BYTES, INDICES)
+def rows_with_each_term(content: Bytes, bounds: Integers) -> NDArray[np.int32]:
+    room = _room(bounds)
     characters, hashes = np.empty(room, np.int64), np.empty(room, np.int64)
     counts, last_row = np.zeros(1 << HASH_BITS, np.int32), np.zeros(1 << HASH_BITS, np.int32)
-    for row in range(len(rows)):
-        for term in hashes[: _cut(rows[row], characters, hashes)]:
+    for row in range(len(bounds) - 1):
+        text = content[bounds[row] : bounds[row + 1]]
+        for term in hashes[: _cut(text, characters, hashes)]:
             if last_row[term] <= row:
                 counts[term] += 1
                 last_row[term] = row + 1
@@ -129,13 +138,13 @@ def rows_with_each_term(rows: Matrix) -> NDArray[np.int32]:
 
 
 @kernel(
-    VECTOR, INDICES, INDICES, VECTOR, filled("int64", 2), filled("float64", 1), filled("uint16", 1)
+    _BYTES, INDICES, INDICES, VECTOR, filled("int64", 2), filled("float64", 1), filled("uint16", 1)
 )
 def _weigh(
-    packed: Vector,
+    text: Bytes,
     vocabulary: Integers,
     directory: Integers,
-    rarities: Vector,
+    idf: Vector,
     scratch: Integers,
     values: Vector,
     tally: Integers,
@@ -143,7 +152,7 @@ def _weigh(
     """Count the known terms. Their places are left in `scratch[0]`, their TF-IDF in `values`."""
     places, hashes, count = scratch[0], scratch[1], 0
     span = (1 << HASH_BITS) // (len(directory) - 1)
-    for term in hashes[: _cut(packed, places, hashes)]:
+    for term in hashes[: _cut(text, places, hashes)]:
         prefix = np.uint32(term) // np.uint32(span)
         for place in range(directory[prefix], directory[prefix + 1]):
             if vocabulary[place] == term:
@@ -156,7 +165,7 @@ def _weigh(
     of_words = of_runs = 0.0
     for at in range(count):
         place = places[at]
-        values[at] = rarities[place] * (1 + np.log(float(tally[place])) if tally[place] > 1 else 1)
+        values[at] = idf[place] * (1 + np.log(float(tally[place])) if tally[place] > 1 else 1)
         tally[place] = 0
         if vocabulary[place] >> HASH_BITS - 1:
             of_runs += values[at] ** 2
@@ -168,32 +177,42 @@ def _weigh(
     return count
 
 
-@kernel(MATRIX, INDICES, INDICES, VECTOR, given("float32", 2))
+@kernel(_BYTES, INDICES, INDICES, INDICES, VECTOR, given("float32", 2))
 def _project(
-    rows: Matrix, vocabulary: Integers, directory: Integers, rarities: Vector, weights: Matrix
+    content: Bytes,
+    bounds: Integers,
+    vocabulary: Integers,
+    directory: Integers,
+    idf: Vector,
+    weights: Matrix,
 ) -> Matrix:
-    room = _room(rows.shape[1])
+    room = _room(bounds)
     scratch, values = np.empty((2, room), np.int64), np.empty(room)
-    tally, result = np.zeros(len(vocabulary), np.uint16), np.zeros((len(rows), weights.shape[1]))
-    for row in range(len(rows)):
-        for at in range(_weigh(rows[row], vocabulary, directory, rarities, scratch, values, tally)):
+    tally, result = (
+        np.zeros(len(vocabulary), np.uint16),
+        np.zeros((len(bounds) - 1, weights.shape[1])),
+    )
+    for row in range(len(bounds) - 1):
+        text = content[bounds[row] : bounds[row + 1]]
+        for at in range(_weigh(text, vocabulary, directory, idf, scratch, values, tally)):
             line, value = weights[scratch[0, at]], values[at]
             for output in range(len(line)):
                 result[row, output] += value * line[output]
     return result
 
 
-@kernel(MATRIX, INDICES, INDICES, VECTOR)
+@kernel(_BYTES, INDICES, INDICES, INDICES, VECTOR)
 def tf_idf(
-    rows: Matrix, vocabulary: Integers, directory: Integers, rarities: Vector
+    content: Bytes, bounds: Integers, vocabulary: Integers, directory: Integers, idf: Vector
 ) -> tuple[Vector, Integers, Integers]:
     """What the operator multiplies, as the values, indices and row starts of a CSR matrix."""
-    room = _room(rows.shape[1])
+    room = _room(bounds)
     scratch, values = np.empty((2, room), np.int64), np.empty(room)
-    tally, starts = np.zeros(len(vocabulary), np.uint16), np.zeros(len(rows) + 1, np.int64)
+    tally, starts = np.zeros(len(vocabulary), np.uint16), np.zeros(len(bounds), np.int64)
     data, indices = np.empty(room, np.float32), np.empty(room, np.int32)
-    for row in range(len(rows)):
-        count = _weigh(rows[row], vocabulary, directory, rarities, scratch, values, tally)
+    for row in range(len(bounds) - 1):
+        text = content[bounds[row] : bounds[row + 1]]
+        count = _weigh(text, vocabulary, directory, idf, scratch, values, tally)
         start = starts[row]
         if start + count > len(data):
             data, indices = np.concatenate((data, data)), np.concatenate((indices, indices))

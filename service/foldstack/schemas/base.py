@@ -1,15 +1,18 @@
 """What every request and reply has in common."""
 
 import secrets
-from typing import Annotated, Any, TypeVar
+from collections.abc import Collection
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    SerializerFunctionWrapHandler,
     ValidationError,
     ValidatorFunctionWrapHandler,
     WrapValidator,
+    model_serializer,
     model_validator,
 )
 from pydantic_core import PydanticCustomError
@@ -39,14 +42,33 @@ SomeRows = Annotated[list[Row], Field(min_length=1), WrapValidator(_uncopied)]
 T = TypeVar("T", bound=BaseModel)
 
 
+def _all_required(schema: Document, shape: type["Shape"]) -> None:
+    if required := [name for name in schema["properties"] if name not in shape.omitted]:
+        schema["required"] = required
+
+
 class Shape(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True, protected_namespaces=())
+    """A reply, or a part of one. Its fields are always present, though some may be null."""
+
+    model_config = ConfigDict(
+        use_attribute_docstrings=True, protected_namespaces=(), json_schema_extra=_all_required
+    )
+    omitted: ClassVar[Collection[str]] = ()
+    """The exceptions, which are left out when they are null."""
+
+
+class Sparse(Shape):
+    """A shape that has `omitted` fields. Others are spared the cost of leaving them out."""
+
+    @model_serializer(mode="wrap")
+    def _omit(self, serialize: SerializerFunctionWrapHandler) -> Any:
+        return {k: v for k, v in serialize(self).items() if v is not None or k not in self.omitted}
 
 
 class Request(Shape):
     """A shape that clients send. A misspelt field is an error, never a silent default."""
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, json_schema_extra=None)
 
     @model_validator(mode="before")
     @classmethod

@@ -6,7 +6,6 @@ from pydantic import Field, model_validator
 
 from foldstack.schemas.base import Form, Notice, Page, Shape
 
-BroadKind = Literal["number", "category", "datetime", "ignored"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
 
@@ -62,9 +61,9 @@ class ReadAs(Shape):
 
 class Column(Shape):
     name: str
-    kind: BroadKind
-    holds: str | None = None
-    """A finer kind, where the column has one: `text`, `list`, `time_of_day` or `duration`."""
+    kind: str
+    """`number`, `category`, `datetime`, `text`, `list`, `time_of_day`, `duration` or `ignored`.
+    Later releases may add kinds."""
     missing: int
     distinct: int
     reason: str | None = None

@@ -1,14 +1,14 @@
-from typing import Any
+from pydantic import Field, model_validator
 
-from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
-
-from foldstack.schemas.base import Request
+from foldstack.schemas.base import Request, Sparse
 
 _COSTS = {"false_positive_cost", "false_negative_cost"}
 
 
-class DecisionRule(Request):
+class DecisionRule(Sparse, Request):
     """When to predict the positive one of two classes. Give one field, or the two costs."""
+
+    omitted = ("threshold", "min_recall", "min_precision", "top_share", *_COSTS)
 
     threshold: float | None = Field(None, ge=0, le=1)
     """Wherever its probability is above this."""
@@ -39,7 +39,3 @@ class DecisionRule(Request):
                 "`false_positive_cost` and `false_negative_cost`"
             )
         return self
-
-    @model_serializer(mode="wrap")
-    def _as_it_was_sent(self, serialize: SerializerFunctionWrapHandler) -> Any:
-        return {name: value for name, value in serialize(self).items() if value is not None}

@@ -10,21 +10,7 @@ from foldstack.schemas.recipes import Recipe
 
 JobKind = Literal["train", "compare"]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
-TaskName = Literal["classification", "regression"]
-Objective = Literal[
-    "log_loss",
-    "brier",
-    "roc_auc",
-    "accuracy",
-    "balanced_accuracy",
-    "f1",
-    "mcc",
-    "rmse",
-    "mae",
-    "r2",
-    "mape",
-    "rmsle",
-]
+
 Baseline = Literal["best_member", "vote", "bagging", "random_forest", "adaboost"]
 
 
@@ -33,7 +19,7 @@ class LearningRequest(Request):
 
     target: str | None = None
     """The column to predict. Required, unless `from_model` implies it."""
-    task: TaskName | None = None
+    task: str | None = None
     """By default `regression` if the target is an amount with too many values to be classes."""
     dataset_id: str | None = None
     rows: Rows | None = None
@@ -50,7 +36,7 @@ class LearningRequest(Request):
     """How much each row counts, in fitting and in scoring. It is not a feature."""
     decision: DecisionRule | None = None
     """By default the likeliest class wins, unless `metric` calls for a threshold."""
-    metric: Objective | None = None
+    metric: str | None = None
     """What to optimise. By default `log_loss`, or `rmse` for regression."""
     time_limit: float | None = Field(None, ge=1, le=604_800)
     """Seconds from the job's start to its end. 60 for `auto` and `fast`, else no limit."""

@@ -2,10 +2,20 @@ import re
 from datetime import datetime
 from typing import NamedTuple
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from foldstack.errors import InvalidInput, quoted
-from foldstack.schemas.base import NAME_PATTERN, Form, Name, Notice, Page, Request, Row, Shape
+from foldstack.schemas.base import (
+    NAME_PATTERN,
+    Form,
+    Name,
+    Notice,
+    Page,
+    Request,
+    Row,
+    Shape,
+    Sparse,
+)
 from foldstack.schemas.datasets import Column, DateOrder
 from foldstack.schemas.decisions import DecisionRule
 from foldstack.schemas.history import Reason
@@ -44,7 +54,9 @@ class ColumnReading(Shape):
     thousands: str | None = Field(None, pattern=r"^[.,' ]$")
     date_order: DateOrder | None = None
     optional: bool = False
-    """A table may lack the column, which then counts as missing."""
+    """A table may lack the column. This is true only in some models of earlier releases."""
+    exact: bool = False
+    """Only the plainest spellings are read. This is true only in the first release's models."""
     unit: str | None = None
     """What stood beside each number."""
     currency: str | None = Field(None, min_length=1, max_length=1)
@@ -67,7 +79,7 @@ class ModelColumn(Column):
     categories: list[str] | None = None
     """The values that a category held in training, or the recurring ones of a list or text."""
     reading: ColumnReading | None = None
-    """Null for an ignored column, and in a model of format 1."""
+    """Null for an ignored column."""
     percentages: bool = False
     """Training had percentages up to 100% here. Send `12%` or `0.12`; a bare `12` is not used."""
 
@@ -96,20 +108,22 @@ class ErrorQuantiles(Shape):
     """Behind each line."""
 
 
-class Model(Shape):
+class Model(Sparse):
+    omitted = ("classes",)
+
     id: str
     name: str
     version: int
     aliases: list[str] = []
     created_at: datetime
     description: str | None = None
-    task: str = "classification"
+    task: str
     target: str
     target_summary: TargetSummary | None = None
     error_quantiles: ErrorQuantiles | None = None
     """What the intervals of a regression model are made from."""
-    classes: list[str]
-    """Empty for regression."""
+    classes: list[str] | None = None
+    """Absent for regression."""
     positive_class: str | None = None
     decision: DecisionRule | None = None
     """What `threshold` was fitted for."""
@@ -124,10 +138,9 @@ class Model(Shape):
     group_column: str | None = None
     time_column: str | None = None
     weight_column: str | None = None
-    dataset_id: str
-    """Empty for an imported model, whose table is not in this store."""
+
     dataset_ids: list[str] = []
-    """All that the members were fitted on, of which `dataset_id` is the first."""
+    """The data sets that the members were fitted on. Empty for an imported model."""
     added_dataset_ids: list[str] = []
     """Data sets that restacking added to the combiner's rows."""
     from_model: str | None = None
@@ -135,21 +148,9 @@ class Model(Shape):
     leaderboard: list[Entry]
     """Scores on rows that neither the member nor the combiner was fitted on."""
     importance: dict[str, float] = {}
-    """Each column's share of the influence on the answers, largest first. Empty in format 1."""
+    """Each column's share of the influence on the answers, largest first."""
     report_id: str
     warnings: list[Notice]
-
-    @property
-    def all_columns(self) -> list[ModelColumn]:
-        """With the target, if it is read as a column is."""
-        return self.columns + ([self.target_summary.column] if self.target_summary else [])
-
-    @model_validator(mode="after")
-    def _list_a_lone_dataset(self) -> "Model":
-        """Format 1 has only `dataset_id`."""
-        if self.dataset_id and not self.dataset_ids:
-            self.dataset_ids = [self.dataset_id]
-        return self
 
 
 class ModelPage(Page):

@@ -46,10 +46,12 @@ class PredictFileForm(ReadOptions):
 
 
 class Prediction(Shape):
-    label: str
-    """For regression, the value as text."""
-    probabilities: dict[str, float]
-    """Empty for regression."""
+    """A classifier gives `label` and `probabilities`, and a regression the next three."""
+
+    omitted = ("label", "probabilities", "value", "low", "high", "members")
+
+    label: str | None = None
+    probabilities: dict[str, float] | None = None
     value: float | None = None
     low: float | None = None
     high: float | None = None
@@ -57,7 +59,10 @@ class Prediction(Shape):
 
 
 class Predictions(Shape):
+    omitted = ("classes",)
+
     model_id: str
-    classes: list[str]
+    classes: list[str] | None = None
+    """Absent for regression."""
     predictions: list[Prediction]
     warnings: list[Notice]

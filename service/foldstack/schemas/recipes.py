@@ -78,3 +78,17 @@ class Preset(Shape):
 
 class PresetPage(Shape):
     items: list[Preset]
+
+
+class TaskInfo(Shape):
+    name: str
+    metrics: dict[str, str]
+    """Each metric's name, and its heading in a table."""
+    headlines: list[str]
+    """The metrics that every report tests. The first is the default `metric`."""
+    objectives: list[str]
+    """The metrics that a request may choose as its `metric`."""
+
+
+class TaskPage(Shape):
+    items: list[TaskInfo]

@@ -3,18 +3,13 @@ from typing import Literal
 
 from pydantic import Field
 
-from foldstack.schemas.base import Notice, Page, Request, Rows, Shape
+from foldstack.schemas.base import Notice, Page, Request, Rows, Shape, Sparse
 from foldstack.schemas.datasets import ReadOptions
 from foldstack.schemas.decisions import DecisionRule
 
 ReportKind = Literal["training", "evaluation", "comparison"]
 EntryKind = Literal["stack", "member", "vote", "baseline"]
 MOST_SEGMENT_COLUMNS = 10
-HEADLINE_METRICS = {
-    "classification": ("log_loss", "accuracy", "roc_auc"),
-    "regression": ("rmse", "mae", "r2"),
-}
-"""Every report of the task shows and tests these. The first is its default metric."""
 
 
 class EvaluateRequest(Request):
@@ -150,9 +145,12 @@ class ReportSummary(Shape):
     """Of the table that was scored, if it came as a file."""
 
 
-class Report(ReportSummary):
-    task: str = "classification"
-    classes: list[str]
+class Report(ReportSummary, Sparse):
+    omitted = ("classes",)
+
+    task: str
+    classes: list[str] | None = None
+    """Absent for regression."""
     positive_class: str | None = None
     entries: list[Entry]
     comparisons: list[Comparison]

@@ -17,11 +17,12 @@ from uvicorn.supervisors import Multiprocess
 from foldstack.errors import Misconfigured
 from foldstack.logs import configure_logging
 from foldstack.process import end_with_parent, loading_libraries
+from foldstack.server import operations
 from foldstack.server.http.access import Access
 from foldstack.server.http.protocol import GuardedProtocol
 from foldstack.server.store import Store
 from foldstack.server.store.checking import announce
-from foldstack.server.worker.supervisor import Worker, in_background
+from foldstack.server.worker.worker import Worker, in_background
 from foldstack.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -39,13 +40,13 @@ def serve(settings: Settings, with_worker: bool, demo: bool) -> None:
         store = stack.enter_context(closing(Store(settings)))
         worker = Worker(store) if with_worker or demo else None
         announce(store)
+        if incomplete := store.registry.without_samples():
+            operations.upgrade.fill_in_samples(store, incomplete)
         if worker:
             with ExitStack() as working:
                 working.enter_context(in_background(worker))
                 if demo:
-                    from foldstack.server.operations.demo import train_demo
-
-                    train_demo(store)
+                    operations.demo.train_demo(store)
                 if with_worker:
                     stack.enter_context(working.pop_all())
         config = uvicorn.Config(

@@ -1,52 +1,32 @@
-"""What is predicted. All that depends on the kind of target belongs to its task."""
+"""What is predicted. Each folder here is one task, and is found by its name.
 
-from foldstack.data.cells import Cells
-from foldstack.errors import InvalidInput, quoted
-from foldstack.schemas.base import Notice
-from foldstack.schemas.jobs import LearningRequest
-from foldstack.schemas.models import Model
-from foldstack.settings import Limits
-from foldstack.tasks.base import Task
-from foldstack.tasks.classification.target import looks_continuous
-from foldstack.tasks.classification.task import Classification
-from foldstack.tasks.metrics import METRICS
-from foldstack.tasks.regression.target import kind_of_amounts
-from foldstack.tasks.regression.task import Regression
+A task's `predicting` module names its `TARGET`, and imports no learning library. Its `training`
+module names its `TASK`.
+"""
 
-TASKS: dict[str, type[Task]] = {task.name: task for task in (Classification, Regression)}
-DEFAULT_TASK = Classification
-"""The one that presets are written for."""
+import pkgutil
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-# Fewer whole numbers than this are more often codes than amounts.
-_FEWEST_LEVELS_OF_AN_AMOUNT = 5
+from foldstack.errors import InvalidInput, quoted, suggest
+from foldstack.tasks.target import Target
+
+if TYPE_CHECKING:
+    from foldstack.tasks.task import Task
 
 
-def task_of(model: Model) -> Task:
-    return TASKS[model.task].of(model)
+@cache
+def task_names() -> list[str]:
+    return sorted(module.name for module in pkgutil.iter_modules(__path__) if module.ispkg)
 
 
-def recognise(
-    name: str, cells: Cells, request: LearningRequest, limits: Limits
-) -> tuple[Task, list[Notice]]:
-    """Unless the request says otherwise, a target that can be classes is classes."""
-    arguments = name, cells, request, limits
-    if request.task:
-        return TASKS[request.task].recognise(*arguments)
-    asks_for_amounts = request.metric and METRICS[request.metric].task == Regression.name
-    is_amounts = kind_of_amounts(cells) is not None
-    if (asks_for_amounts and is_amounts) or looks_continuous(cells, limits.max_classes):
-        return Regression.recognise(*arguments)
-    try:
-        task, warnings = Classification.recognise(*arguments)
-    except InvalidInput as error:
-        if is_amounts and "/target" in error.fields:
-            return Regression.recognise(*arguments)
-        raise
-    are_whole = cells.matching("^(?:-?[0-9]+(?:[.]0*)?)?$").all()
-    if is_amounts and len(task.classes) >= (_FEWEST_LEVELS_OF_AN_AMOUNT if are_whole else 3):
-        message = (
-            f"The target {quoted(name)} has {len(task.classes)} values, and each is taken as a "
-            "class. If it is an amount, set `task` to `regression`."
-        )
-        warnings.append(Notice(code="amount_as_classes", message=message, column=name))
-    return task, warnings
+@cache
+def target_type(task: str) -> type[Target]:
+    if task not in task_names():
+        raise InvalidInput.at("/task", f"{quoted(task)} is no task. {suggest(task, task_names())}")
+    return import_module(f"{__name__}.{task}.predicting").TARGET
+
+
+def task_type(task: str) -> "type[Task]":
+    return import_module(f"{__name__}.{target_type(task).task}.training").TASK

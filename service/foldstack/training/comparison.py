@@ -7,7 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
-from foldstack.arrays import Matrix
+from foldstack.arrays import Encoded, Matrix
 from foldstack.data.table import Table
 from foldstack.errors import InvalidInput
 from foldstack.evaluation.cross_validated import FoldResult, evaluate_folds
@@ -27,7 +27,11 @@ from foldstack.training.stack import FittedStack, canary_rows, fit_stack, member
 from foldstack.training.stacking.cross_fit import CrossFitter, FittedMember
 from foldstack.training.stacking.pool import Pool
 from foldstack.training.stacking.presets import DEFAULT_TIME_LIMIT
-from foldstack.training.stacking.recipes import make_member_spec, make_stack_spec
+from foldstack.training.stacking.recipes import (
+    make_member_spec,
+    make_stack_spec,
+    resampling_warnings,
+)
 from foldstack.training.validation.folds import Fold, k_folds
 
 _SHARE_FOR_FITTING = 0.97
@@ -40,7 +44,7 @@ def compare(request: CompareRequest, table: Table, context: Context) -> Report:
     roles, warnings = assign_roles(table, request, context.limits)
     roles, rows, of_rows = rows_with_codes_as_categories(table, roles, request)
     warnings += of_rows
-    seed, metric = request.seed or 0, request.metric or roles.task.default_metric
+    seed, metric = request.seed or 0, roles.task.metric_of(request)
     if rows.times is not None and request.repeats > 1:
         message = "Folds in time order are always the same, so they are run once."
         warnings.append(Notice(code="repeats_ignored", message=message))
@@ -67,6 +71,8 @@ def compare(request: CompareRequest, table: Table, context: Context) -> Report:
         fit, held = (rows.take(part) for part in folds[number])
         fitted = fit_stack(fit, specs[at], seed, Context(context.limits, context.pool), deadline)
         entered[at, number], of_decision = _candidate(request, at, fitted, held, metric)
+        if rows.weights is not None:
+            of_decision += resampling_warnings(fitted.recipe, rows.task)
         for warning in fitted.warnings + of_decision:  # Said once, though each fold may differ.
             message = f"{request.candidates[at].name}: {warning.message}"
             said.setdefault((at, warning.code), warning.model_copy(update={"message": message}))
@@ -133,7 +139,7 @@ def _candidate(
     """The stack's answers for one fold, and those of its best member and its vote."""
     name, stack, scored = request.candidates[at].name, Stack(fitted.graphs), fitted.scored
     rows = fitted.rows.without_columns().take(scored)
-    decider, scores = Decider(request, rows), stack.score(held.matrix)
+    decider, scores = Decider(request, rows), stack.score(Encoded(held.matrix, held.texts))
     members = {member: outputs[scored] for member, outputs in fitted.member_outputs.items()}
 
     def answers(out_of_fold: Matrix, outputs: Matrix) -> Answers:

@@ -7,7 +7,7 @@ from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.evaluation.entries import Answers
 from foldstack.schemas.base import Notice
 from foldstack.schemas.jobs import LearningRequest
-from foldstack.tasks.decisions import Decision
+from foldstack.tasks.target import Target
 from foldstack.training.validation.folds import Fold, k_folds
 
 _FOLDS = 5
@@ -21,12 +21,12 @@ class Decider:
 
     def fit(
         self, outputs: Matrix, chosen: Integers | slice = slice(None)
-    ) -> tuple[Decision, list[Notice]]:
+    ) -> tuple[Target, list[Notice]]:
         rows = self._rows
         weights = None if rows.weights is None else rows.weights[chosen]
         return rows.task.fit_decision(self._request, outputs[chosen], rows.targets[chosen], weights)
 
-    def answers(self, outputs: Matrix, decision: Decision | None = None) -> Answers:
+    def answers(self, outputs: Matrix, decision: Target | None = None) -> Answers:
         """Each row's choice comes from a decision that was fitted without it."""
         answers = Answers.of(decision or self.fit(outputs)[0], outputs)
         learns = self._rows.task.learns_its_decision(self._request, outputs.shape[1])

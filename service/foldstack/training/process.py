@@ -9,7 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from foldstack.errors import FoldstackError, OutOfMemory, TrainingFailed
 from foldstack.evaluation.dataset.data import TrainingData
-from foldstack.tasks.classification.task import Classification
+from foldstack.tasks.classification.predicting import ClassTarget
+from foldstack.tasks.classification.training import Classification
 from foldstack.training.learners import LEARNERS, FitInput
 from foldstack.training.preprocessing.text_scores import telling_texts
 
@@ -23,11 +24,13 @@ def prepare() -> None:
     # A rare class is reported once, with the target, and not again for each split.
     warnings.filterwarnings("ignore", "The least populated class in y")
     warnings.filterwarnings("ignore", "The number of unique classes is greater than 50%")
-    rows = TrainingData(np.eye(2), ["number", "number"], np.arange(2), Classification(["a", "b"]))
+    rows = TrainingData(
+        np.eye(2), ["number", "number"], np.arange(2), Classification(ClassTarget("y", ["a", "b"]))
+    )
     for learner in (kind() for kind in LEARNERS.values()):
         if learner.why_unavailable() is None and learner.compiles_its_trainer:
             learner.fit(FitInput(rows, np.zeros(2, bool), seed=0, rounds=1))
-    telling_texts(replace(rows, kinds=["text", "text_bytes"]), seed=0)
+    telling_texts(replace(rows, kinds=["text_length", "text"], texts=[b"a", b"b"]), seed=0)
 
 
 def presentable(error: Exception) -> FoldstackError:

@@ -12,15 +12,13 @@ from foldstack.data.parsing.values import canonical
 from foldstack.data.table import Table
 from foldstack.errors import InvalidInput, listed
 from foldstack.evaluation.dataset.data import TrainingData
-from foldstack.evaluation.dataset.fingerprints import fingerprints, overlaps
-from foldstack.evaluation.dataset.repeats import REPEATED_ROWS, with_copies_grouped
+from foldstack.evaluation.dataset.fingerprints import overlaps, row_hashes
+from foldstack.evaluation.dataset.repeats import with_copies_grouped
 from foldstack.evaluation.dataset.roles import ColumnRoles
+from foldstack.model.specification import Specification
 from foldstack.model.trained import Trained
 from foldstack.schemas.base import Document, Notice
 from foldstack.schemas.jobs import TrainRequest
-from foldstack.schemas.models import Model
-from foldstack.tasks import task_of
-from foldstack.tasks.base import DECISION_NOT_MET
 from foldstack.training.stack import FittedStack
 from foldstack.training.stacking.cross_fit import FittedMember
 from foldstack.training.stacking.presets import was_searched
@@ -31,26 +29,18 @@ from foldstack.training.stacking.recipes import (
     overlay,
 )
 
-_INHERITED = ("target", "task", "positive_class", "group_column", "time_column", "weight_column")
 _DECIDES_THE_FITS = {"scheme", "folds", "holdout_share", "final_fit"}
-_SEEN_ROWS, _CHOSEN_MEMBERS = "rows_left_out", "members_chosen_on_these_rows"
-_SAID_ANEW = {
-    DECISION_NOT_MET,
-    REPEATED_ROWS,
-    _SEEN_ROWS,
-    "weights_by_resampling",
-    "class_too_small",
-    "coverage_too_high",
-}
+_INHERITED = ("target", "task", "positive_class", "group_column", "time_column", "weight_column")
 
 
-def inherit(request: TrainRequest, parent: Model | None) -> TrainRequest:
+def inherit(request: TrainRequest, parent: Specification | None) -> TrainRequest:
     """The request, with everything that it leaves out taken from the parent."""
     if parent is None:
         if request.refit:
             raise InvalidInput.at("/refit", "`refit` needs `from_model`: the model to fit again.")
         return request
-    changed = [f for f in _INHERITED if getattr(request, f) not in (None, getattr(parent, f))]
+    shown = parent.describe()
+    changed = [f for f in _INHERITED if getattr(request, f) not in (None, getattr(shown, f))]
     for field in changed + [f for f in ("ignore", "column_kinds") if getattr(request, f)]:
         raise InvalidInput.at(
             f"/{field}",
@@ -66,31 +56,35 @@ def inherit(request: TrainRequest, parent: Model | None) -> TrainRequest:
             "from_model": parent.id,
             "name": request.name or parent.name,
             "metric": request.metric or parent.metric,
-            "decision": parent.decision if request.decision is None else request.decision,
+            "decision": shown.decision if request.decision is None else request.decision,
             "seed": parent.seed if request.seed is None else request.seed,
             "recipe": request.recipe if request.recipe.preset else overlay(earlier, request.recipe),
         }
     )
 
 
-def with_the_parents_columns(request: TrainRequest, parent: Model, table: Table) -> TrainRequest:
-    """For a refit: the same columns and kinds, so that callers need not change."""
-    kinds = {column.name: column.holds or column.kind for column in parent.columns}
-    known = set(match_names([parent.target, *kinds], table.names).values())
-    fields: Document = {name: getattr(parent, name) for name in _INHERITED}
-    if len(table.cells(parent.target).tally()) > 2:
+def with_the_parents_columns(
+    request: TrainRequest, parent: Specification, table: Table
+) -> TrainRequest:
+    """Give a refit the same columns and kinds, so that callers need not change."""
+    kinds = {column.name: column.kind for column in parent.columns}
+    known = set(match_names([parent.target.name, *kinds], table.names).values())
+    fields: Document = parent.describe().model_dump(include=set(_INHERITED))
+    if len(table.cells(parent.target.name).tally()) > 2:
         fields |= {"positive_class": None}
     fields["column_kinds"] = kinds | {name: IGNORED for name in table.names if name not in known}
     return request.model_copy(update=fields)
 
 
-def refit_warnings(parent: Model, roles: ColumnRoles, of_reading: list[Notice]) -> list[Notice]:
+def refit_warnings(
+    parent: Specification, roles: ColumnRoles, of_reading: list[Notice]
+) -> list[Notice]:
     unused = {column.name for column in roles.columns if column.kind == IGNORED}
     warnings = [w for w in of_reading if w.code != "absent_column" or w.column not in unused]
-    known = {canonical(label) for label in parent.classes}
-    if new := [c for c in roles.task.described()["classes"] if canonical(c) not in known]:
+    known = set(map(canonical, classes := parent.target.class_names))
+    if new := [c for c in roles.task.target.class_names if canonical(c) not in known]:
         message = (
-            f"The new rows bring the classes {listed(new)}, beside {listed(parent.classes)}. If "
+            f"The new rows bring the classes {listed(new)}, beside {listed(classes)}. If "
             "those are only spelt differently, mend the labels and refit again."
         )
         warnings.append(Notice(code="new_classes", message=message, column=roles.target))
@@ -100,18 +94,15 @@ def refit_warnings(parent: Model, roles: ColumnRoles, of_reading: list[Notice]) 
     return warnings
 
 
-def inherited_warnings(parent: Model) -> list[Notice]:
-    return [warning for warning in parent.warnings if warning.code not in _SAID_ANEW]
-
-
 def with_unseen_rows(rows: TrainingData, added: TrainingData) -> tuple[TrainingData, list[Notice]]:
     """The members' rows, and then those added ones that are really new to the members."""
     if added.groups is None:  # The members' own groups are then copies, which are found anew.
         rows = replace(rows, groups=None)
     together, _ = with_copies_grouped(rows.followed_by(added))
     seen = np.zeros(len(together), bool)
-    if overlaps(known := fingerprints(rows), added):
-        seen |= np.isin(fingerprints(together), known)
+    hashes = row_hashes(together.matrix, together.targets)
+    if overlaps(hashes[: len(rows)], hashes[len(rows) :]):
+        seen |= np.isin(hashes, hashes[: len(rows)])
     if together.groups is not None:
         seen |= np.isin(together.groups, together.groups[: len(rows)])
     if together.times is not None:
@@ -122,18 +113,18 @@ def with_unseen_rows(rows: TrainingData, added: TrainingData) -> tuple[TrainingD
         "data, share a group with it or are no later than it, so the members would do too well on "
         "them. Set `refit` to learn from all rows."
     )
-    warnings = [Notice(code=_SEEN_ROWS, message=message, count=int(seen.sum()))]
+    warnings = [Notice(code="rows_left_out", message=message, count=int(seen.sum()))]
     return together.take(np.flatnonzero(~seen)), warnings if seen.any() else []
 
 
 def reusable_members(
     parent: Trained, spec: StackSpec, seed: int, row_count: int
 ) -> list[FittedMember]:
-    model, graphs = parent.predictor.model, parent.predictor.stack.graphs.members
+    model, graphs = parent.predictor.spec, parent.predictor.stack.graphs.members
     old, new = (each.recipe.model_dump(include=_DECIDES_THE_FITS) for each in (model, spec))
     if old != new or seed != model.seed or parent.out_of_fold is None:
         return []
-    earlier = [make_member_spec(member, task_of(model)) for member in model.recipe.members or []]
+    earlier = [make_member_spec(member, model.task()) for member in model.recipe.members or []]
     reused = []
     for member in spec.members or []:
         for twin in earlier:
@@ -148,7 +139,7 @@ def unchanged_stack(
     parent: Trained, spec: StackSpec, seed: int, all_rows: TrainingData
 ) -> FittedStack | None:
     """The parent's own stack, if only what comes after it is to change."""
-    predictor, model, kept = parent.predictor, parent.predictor.model, parent.out_of_fold
+    predictor, model, kept = parent.predictor, parent.predictor.spec, parent.out_of_fold
     if kept is None or kept.stack is None or len(kept.stack) != len(all_rows):
         return None
     earlier = make_stack_spec(model.recipe, sys.maxsize, all_rows.task)
@@ -166,11 +157,11 @@ def unchanged_stack(
         kept.stack,
         kept.members,
         {entry.name: entry.weight for entry in model.leaderboard},
-        [warning for warning in model.warnings if warning.code == "weights_by_resampling"],
+        [],
     )
 
 
-def selection_warnings(parent: Model, reused: Sequence[FittedMember]) -> list[Notice]:
+def selection_warnings(parent: Specification, reused: Sequence[FittedMember]) -> list[Notice]:
     """The parent's score counts the choice of its members, and a new combiner's cannot."""
     if not (reused and was_searched(parent.recipe)):
         return []
@@ -178,4 +169,4 @@ def selection_warnings(parent: Model, reused: Sequence[FittedMember]) -> list[No
         "The members were chosen on these same rows, which flatters this leaderboard a little. To "
         "see whether this version is better than the one it came from, evaluate both on new rows."
     )
-    return [Notice(code=_CHOSEN_MEMBERS, message=message)]
+    return [Notice(code="members_chosen_on_these_rows", message=message)]

@@ -23,15 +23,17 @@ from foldstack.training.validation.leaks import leak_warnings
 def training_rows(table: Table, roles: ColumnRoles) -> tuple[TrainingData, list[Notice]]:
     """The rows of the table that the roles were decided on."""
     encoder = Encoder(roles.columns)
-    matrix, _ = encode_named(encoder, table, encoder.names)
-    rows, warnings = labelled_rows(table, roles, matrix)
+    rows, warnings = labelled_rows(table, roles, encode_named(encoder, table, encoder.names)[0])
     warnings += check_weights(rows, roles)
     rows, of_copies = with_copies_grouped(rows)
     # Words that tell nothing must not hide a copy, any more than an identifier does.
-    idle = set(rows.columns_of("text")) - {text.length_column for text in telling_texts(rows, 0)}
+    idle = set(rows.columns_of("text_length")) - {
+        text.length_column for text in telling_texts(rows, 0)
+    }
     if idle:
         rows, of_more_copies = with_copies_grouped(rows, idle)
         of_copies = of_more_copies or of_copies
+        rows = replace(rows, has_copies=bool(of_copies))
     return rows, warnings + of_copies + leak_warnings(encoder.input_names, rows)
 
 

@@ -4,12 +4,12 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from functools import partial
 
 import numpy as np
 
 from foldstack.arrays import Integers, Matrix
-from foldstack.errors import InvalidInput, listed
+from foldstack.errors import InvalidInput
 from foldstack.evaluation.dataset.data import TrainingData, sample
 from foldstack.model.canary import CANARY_ROWS, Canary, with_awkward_rows
 from foldstack.runtime.graph import Program
@@ -21,7 +21,6 @@ from foldstack.training.search.planner import Planner
 from foldstack.training.search.pruning import fit_pruned
 from foldstack.training.search.scheme import with_scheme
 from foldstack.training.stacking.cross_fit import CrossFitter, FittedMember
-from foldstack.training.stacking.fold_fit import MemberSpec
 from foldstack.training.stacking.presets import was_searched
 from foldstack.training.stacking.recipes import StackSpec
 from foldstack.training.stacking.spread import with_spread
@@ -75,7 +74,7 @@ def fit_stack(
 
     context.progress(_SHARE_OF_THE_MEMBERS, "fitting the combiner")
     if all_rows is not None and len(all_rows) > len(rows):
-        members = [_extended(member, all_rows.matrix[len(rows) :]) for member in members]
+        members = [_extended(member, all_rows, len(rows)) for member in members]
         fitter = replace(fitter, rows=all_rows)
     if spec.members is None:
         members, upper = fit_pruned(spec, fitter, members)
@@ -86,13 +85,12 @@ def fit_stack(
     outputs = np.full((len(fitter.rows), upper.outputs.shape[1]), np.nan)
     outputs[upper.scored] = upper.outputs
     specs = [member.spec for member in members]
-    if rows.weights is not None:
-        warnings += _resampling_warnings([*specs, *chain(*upper.layers), upper.combiner.spec])
+
     assert upper.combiner.canary_outputs is not None
     return FittedStack(
         graphs=StackGraphs({each.spec.name: each.graph for each in members}, upper.graph),
         recipe=spec.resolved(specs, upper.layers, upper.combiner.spec),
-        canary=Canary.of(fitter.canary, upper.combiner.canary_outputs),
+        canary=Canary.of(fitter.rows.encoded(fitter.canary), upper.combiner.canary_outputs),
         rows=fitter.rows,
         outputs=outputs,
         member_outputs={each.spec.name: each.out_of_fold for each in members},
@@ -141,18 +139,9 @@ def canary_rows(rows: TrainingData) -> Matrix:
     return with_awkward_rows(some, rows.columns_of("category"))
 
 
-def _extended(member: FittedMember, added: Matrix) -> FittedMember:
-    outputs = Program(member.graph).in_blocks(added)
+def _extended(member: FittedMember, rows: TrainingData, first: int) -> FittedMember:
+    outputs = Program(member.graph).in_blocks(rows.matrix[first:], rows.texts)
     return replace(member, out_of_fold=np.vstack([member.out_of_fold, outputs]))
-
-
-def _resampling_warnings(specs: list[MemberSpec]) -> list[Notice]:
-    names = [spec.name for spec in specs if not (spec.base or spec.learner).takes_weights]
-    message = (
-        "These take no weights, so they are fitted on rows drawn in proportion to their weights: "
-        f"{listed(names)}."
-    )
-    return [Notice(code="weights_by_resampling", message=message)] if names else []
 
 
 def _member_weights(
@@ -162,7 +151,10 @@ def _member_weights(
     weights = None if upper.layers else upper.combiner.member_weights
     if weights is None:
         chosen = upper.scored[sample(fitter.rows.strata[upper.scored], _ROWS_FOR_INFLUENCE, 0)]
-        program, table = Program(upper.graph), fitter.rows.matrix[chosen]
+        program, table = (
+            partial(Program(upper.graph), texts=fitter.rows.texts),
+            fitter.rows.matrix[chosen],
+        )
         outputs = [each.out_of_fold[chosen] for each in members]
         answer = program(table, *outputs)
         weights = np.empty(len(members))

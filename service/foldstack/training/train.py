@@ -1,45 +1,44 @@
 """The one way from tables to a predictor."""
 
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
 
+from foldstack.arrays import Encoded
 from foldstack.data.columns.adding import joined_for
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.table import Table
 from foldstack.evaluation.dataset.data import TrainingData, sample
 from foldstack.evaluation.dataset.fingerprints import fingerprints
 from foldstack.evaluation.dataset.reading import new_rows
-from foldstack.evaluation.dataset.repeats import REPEATED_ROWS
 from foldstack.evaluation.dataset.roles import ColumnRoles, assign_roles
 from foldstack.evaluation.report import EvaluationResult, StackAnswers, best_member, evaluate_stacks
 from foldstack.evaluation.summary import ranked
 from foldstack.model.explanations import Explainer
 from foldstack.model.lineage import Lineage
 from foldstack.model.predictor import Predictor
+from foldstack.model.specification import Specification, Standing
 from foldstack.model.trained import OutOfFold, Trained
 from foldstack.model.training_sample import TrainingSample
 from foldstack.schemas.base import Notice, without_repeats
 from foldstack.schemas.jobs import TrainRequest
-from foldstack.schemas.models import Model
-from foldstack.schemas.reports import Entry
+from foldstack.schemas.warnings import QUIET, RESTATED, lacking
 from foldstack.settings import Limits
-from foldstack.tasks import task_of
-from foldstack.tasks.decisions import Decision
+from foldstack.tasks.target import Target
 from foldstack.training import restacking
 from foldstack.training.context import Context
 from foldstack.training.deciding import Decider
 from foldstack.training.rows import rows_with_codes_as_categories, training_rows
 from foldstack.training.stack import FittedStack, fit_stack
 from foldstack.training.stacking.presets import DEFAULT_TIME_LIMIT, was_searched
-from foldstack.training.stacking.recipes import make_stack_spec
+from foldstack.training.stacking.recipes import make_stack_spec, resampling_warnings
 
 DEFAULT_NAME = "model"
 # More rows than this would only narrow intervals that are already narrow.
 _MOST_REPORTED_CELLS = 200_000
 _FEWEST_REPORTED_ROWS = 5000
-_BULKY_FIELDS = {"confusion_matrix", "per_class", "curves", "error_correlation", "threshold_table"}
 
 
 def train(
@@ -50,8 +49,8 @@ def train(
     With a parent, the request has inherited from it.
     """
     context.progress(0.01, "reading the data")
-    earlier = parent.predictor.model if parent else None
-    with joined_for(earlier, tables.own, context.limits, request.target) as table:
+    earlier = parent.predictor.spec if parent else None
+    with joined_tables(request, tables.own, context.limits, earlier) as table:
         roles, warnings = roles_for(request, table, context.limits, earlier)
         if earlier:
             rows, of_rows = training_rows(table, roles)
@@ -59,52 +58,59 @@ def train(
             roles, rows, of_rows = rows_with_codes_as_categories(table, roles, request)
     all_rows, of_added = _with_added(rows, tables, roles)
     warnings += of_rows + of_added
-    if earlier and (request.refit or _needs_new_members(earlier, roles, of_rows)):
+    if earlier and (request.refit or _needs_new_members(earlier, rows)):
         parent = None
     fitted = _fitted(request, rows, all_rows, context.part(0.03, 0.97), parent)
 
     context.progress(0.98, "writing the report")
-    name, metric = request.name or DEFAULT_NAME, request.metric or roles.task.default_metric
+    name, metric = request.name or DEFAULT_NAME, roles.task.metric_of(request)
     scored = fitted.scored
     decider = Decider(request, fitted.rows.without_columns().take(scored))
-    decision, of_decision = decider.fit(fitted.outputs[scored])
+    target, of_decision = decider.fit(fitted.outputs[scored])
+    if rows.weights is not None:
+        warnings += resampling_warnings(fitted.recipe, rows.task)
     warnings = without_repeats(warnings + fitted.warnings + of_decision)
-    result, row_count = _evaluated(request, f"{name}:1", fitted, decision, metric)
+    result, row_count = _evaluated(request, f"{name}:1", fitted, target, metric)
     report = result.as_report("training", roles, row_count, warnings)
-    model = Model(
-        **roles.described(),
-        **decision.described(),
-        id=f"{name}:1",
+    encoded = Encoded(fitted.rows.matrix, fitted.rows.texts)
+    spec = Specification(
+        **{role: value for role, value in vars(roles).items() if role != "task"},
+        target=target,
         name=name,
         version=1,
         description=request.description,
         created_at=datetime.now(UTC),
-        example_row=Encoder(roles.columns).example_row(rows.matrix),
+        example_row=Encoder(roles.columns).example_row(Encoded(rows.matrix, rows.texts)),
         recipe=fitted.recipe,
         metric=metric,
         seed=request.seed or 0,
-        dataset_id="",
         from_model=request.from_model,
         row_count=len(all_rows),
-        leaderboard=[
-            Entry(**entry.model_dump(exclude=_BULKY_FIELDS))
-            for entry in ranked(report.entries, metric)
-        ],
+        leaderboard=[Standing.of(each) for each in ranked(report.entries, target.metrics[metric])],
         report_id=report.id,
-        warnings=warnings + [w for w in result.warnings if w.code != "undefined_metric"],
+        warnings=warnings + lacking(QUIET, result.warnings),
     )
-    predictor = Predictor(model, fitted.graphs, fitted.canary)
+    predictor = Predictor(spec, fitted.graphs, fitted.canary.model_copy())
+    predictor.canary.example_outputs = predictor.example_outputs()
     predictor.check()
     predictor.sample = TrainingSample.of(
-        predictor.monitored, fitted.rows.matrix, fitted.outputs, fitted.rows.targets
+        predictor.monitored, encoded, fitted.outputs, fitted.rows.targets
     )
-    model.importance = report.importance = Explainer(predictor).importance()
+    spec.importance = report.importance = Explainer(predictor).importance()
     kept = OutOfFold(fitted.member_outputs, fitted.outputs, all_rows.targets, all_rows.positions)
-    return Trained(predictor, report, kept, np.sort(fingerprints(all_rows)))
+    return Trained(predictor, report, kept, np.sort(fingerprints(all_rows, roles.columns)))
+
+
+def joined_tables(
+    request: TrainRequest, tables: list[Table], limits: Limits, parent: Specification | None
+) -> AbstractContextManager[Table]:
+    if parent:
+        return joined_for(parent.all_columns, tables, limits, parent.target.name)
+    return joined_for([], tables, limits, request.target)
 
 
 def roles_for(
-    request: TrainRequest, table: Table, limits: Limits, parent: Model | None
+    request: TrainRequest, table: Table, limits: Limits, parent: Specification | None
 ) -> tuple[ColumnRoles, list[Notice]]:
     if parent is None:
         roles, warnings = assign_roles(table, request, limits)
@@ -116,7 +122,7 @@ def roles_for(
             column.reason = reasons.get(column.name, f"{parent.id} did not have it")
         warnings = restacking.refit_warnings(parent, roles, warnings)
     else:
-        roles, warnings = ColumnRoles.of(parent, request), restacking.inherited_warnings(parent)
+        roles, warnings = ColumnRoles.of(parent, request), lacking(RESTATED, parent.warnings)
     return roles, warnings
 
 
@@ -137,12 +143,9 @@ def _with_added(
     return all_rows, warnings + of_seen
 
 
-def _needs_new_members(parent: Model, roles: ColumnRoles, of_rows: list[Notice]) -> bool:
-    """If they were fitted to another loss, or in format 1 across folds that parted copies."""
-    has_copies, knew = (
-        any(w.code == REPEATED_ROWS for w in ws) for ws in (of_rows, parent.warnings)
-    )
-    return roles.task != task_of(parent) or (has_copies and not knew)
+def _needs_new_members(parent: Specification, rows: TrainingData) -> bool:
+    """Tell whether the parent's were fitted to another loss, or on folds that parted copies."""
+    return rows.task != parent.task() or (rows.has_copies and not parent.groups_copies)
 
 
 def _fitted(
@@ -160,12 +163,12 @@ def _fitted(
     deadline = context.started + (request.time_limit or DEFAULT_TIME_LIMIT)
     fitted = fit_stack(rows, spec, seed, context, deadline, ready, all_rows)
     if parent:
-        fitted.warnings += restacking.selection_warnings(parent.predictor.model, ready)
+        fitted.warnings += restacking.selection_warnings(parent.predictor.spec, ready)
     return fitted
 
 
 def _evaluated(
-    request: TrainRequest, model_id: str, fitted: FittedStack, decision: Decision, metric: str
+    request: TrainRequest, model_id: str, fitted: FittedStack, target: Target, metric: str
 ) -> tuple[EvaluationResult, int]:
     rows, shown = fitted.rows.without_columns(), fitted.scored
     most = max(_FEWEST_REPORTED_ROWS, _MOST_REPORTED_CELLS // max(2, rows.task.outputs))
@@ -175,7 +178,7 @@ def _evaluated(
     members = {name: decider.answers(each[shown]) for name, each in fitted.member_outputs.items()}
     answers = StackAnswers(
         model_id,
-        decider.answers(fitted.outputs[shown], decision),
+        decider.answers(fitted.outputs[shown], target),
         members,
         decider.answers(rows.task.vote([each.outputs for each in members.values()])),
         fitted.weights,

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from foldstack.data.arrow_types import TEXT
 from foldstack.data.cells import Cells
 from foldstack.data.columns import KINDS
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.columns.profiling import profile
-from foldstack.data.columns.table_encoding import encode_columns
-from foldstack.data.parquet_columns import TEXT
+from foldstack.data.columns.table_encoding import encode_batch
 
 TRAINED_ON = [
     ("number", ["1.5", "-2"]),
@@ -44,6 +44,7 @@ def test_every_kind_is_tried():
 def test_a_cell_is_encoded_alike_in_a_row_and_in_a_column(kind, training, texts):
     encoder = Encoder([profile("x", cells_of(training), kind).column])
     by_row, warnings = encoder.encode([{"x": text} for text in texts], strict=False)
-    by_column, faults = encode_columns(encoder, [cells_of(texts)], len(texts))
-    np.testing.assert_array_equal(by_column, by_row)
+    by_column, faults = encode_batch(encoder, [pa.array(texts, TEXT)])
+    np.testing.assert_array_equal(by_column.matrix, by_row.matrix)
+    assert by_column.texts == by_row.texts
     assert {each.issue.code: each.warning() for each in faults} == {w.code: w for w in warnings}

@@ -26,7 +26,7 @@ def described(cells, asked=None):
     with read(as_csv(pd.DataFrame({"x": cells, "n": range(len(cells))})), header_row=1) as table:
         result = profile("x", table.cells("x"), asked)
         used = result.column.kind != "ignored"
-        return result, encode_table(Encoder([result.column]), table)[1] if used else None
+        return result, encode_table(Encoder([result.column]), table)[1].matrix if used else None
 
 
 def picked(values):
@@ -69,7 +69,7 @@ def picked(values):
 )
 def test_a_kind_is_recognised_without_help(expected, cells):
     column = described(cells)[0].column
-    assert (column.holds or column.kind) == expected
+    assert column.kind == expected
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_a_placeholder_is_no_date(none):
 def test_a_duration_is_as_many_seconds_as_pandas_says(spell):
     durations = pd.to_timedelta(RANDOM.integers(-(10**8), 10**9, COUNT), "ms")
     result, matrix = described(list(map(spell, durations)))
-    assert result.column.holds == "duration"
+    assert result.column.kind == "duration"
     np.testing.assert_allclose(matrix[:, 0], durations.total_seconds())
 
 
@@ -133,9 +133,8 @@ def test_a_model_learns_from_each_kind():
 
 def test_the_request_overrides_a_guess_that_the_data_set_shows(server):
     frame = reviews(COUNT).assign(at=MOMENTS.strftime("%H:%M"), by=list(map(";".join, TICKED)))
-    shown = {c["name"]: (c["kind"], c["holds"]) for c in server.upload(frame)["columns"]}
-    assert shown["review"] == ("category", "text")
-    assert (shown["at"], shown["by"]) == (("number", "time_of_day"), ("category", "list"))
+    shown = {c["name"]: c["kind"] for c in server.upload(frame)["columns"]}
+    assert (shown["review"], shown["at"], shown["by"]) == ("text", "time_of_day", "list")
     asked = {"review": "ignored", "noise": "category", "at": "duration", "by": "text"}
     assert kinds(train(frame, column_kinds=asked)) == asked | {"x": "number"}
 

@@ -13,6 +13,7 @@ from foldstack.data.columns.encoder import Encoder
 from foldstack.data.columns.profiling import profile
 from foldstack.data.columns.table_encoding import encode_table
 from foldstack.errors import InvalidInput
+from foldstack.schemas.models import ColumnReading
 from tests.support.samples import (
     QUICK,
     as_csv,
@@ -43,12 +44,12 @@ def encoder_of(content, **options):
 
 def from_file(encoder, content):
     with read(content, header_row=1) as table:
-        table, matrix, warnings = encode_table(encoder, table)
+        table, (matrix, _), warnings = encode_table(encoder, table)
     return matrix[:, 0], {warning.code for warning in [*table.warnings, *warnings]}
 
 
 def from_rows(encoder, cells, name="n"):
-    matrix, warnings = encoder.encode([{name: cell} for cell in cells], strict=False)
+    (matrix, _), warnings = encoder.encode([{name: cell} for cell in cells], strict=False)
     return matrix[:, 0], {warning.code for warning in warnings}
 
 
@@ -132,7 +133,7 @@ def test_a_column_that_was_always_filled_is_not_empty_in_silence():
 )
 def test_a_column_of_format_1_reads_no_more_than_it_did(training, cell):
     (kind,) = encoder_of(column_of(training)).kinds
-    old = Encoder([kind.column.model_copy(update={"reading": None})])
+    old = Encoder([kind.column.model_copy(update={"reading": ColumnReading(exact=True)})])
     for values, said in (from_rows(old, [cell]), from_file(old, column_of([cell]))):
         assert said and not values[0] >= 0
 
@@ -208,10 +209,11 @@ def test_a_refit_reads_the_added_rows_as_the_model_does():
     assert "'kg'" in warned(got)["not_a_number"].message
 
 
-def test_a_file_without_the_text_is_scored_with_a_warning(server):
+def test_a_text_is_needed_like_any_column(server):
     frame = reviews(200)
     server.train(frame, name="textless", recipe=QUICK)
-    assert "absent_column" in codes(server.evaluate(frame[["x", "y"]], "textless"))
     reply = server.post("/predict/file", files=as_file(frame[["x"]]), data={"model": "textless"})
-    assert "lacks the column 'review'" in reply.text
-    assert codes(server.predict("textless", [{"x": 1}], strict=True)) == {"absent_key"}
+    assert reply.status_code == 422 and "lacks columns that the model needs: 'review'" in reply.text
+    request = {"model": "textless", "rows": [{"x": 1}]}
+    assert codes(server.post("/predict", json=request).json()) == {"absent_key"}
+    assert server.post("/predict", json=request | {"strict": True}).status_code == 422

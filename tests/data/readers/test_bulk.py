@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from foldstack.data import parquet_columns
+from foldstack.data import storage
 from foldstack.data import table as table_module
-from foldstack.data.parquet_columns import TEXT
+from foldstack.data.arrow_types import TEXT
 from foldstack.data.parsing import dates
 from foldstack.data.parsing.notation import NumberNotation
 from foldstack.data.parsing.unique_values import UniqueValues
@@ -96,8 +96,8 @@ def test_a_late_odd_cell_counts_as_much_in_pieces_and_threads(usual, late, monke
     content = as_csv(mixed(500).assign(own=[usual] * 499 + [late]))
     at_once = outcome(content)
     monkeypatch.setattr(delimited, "_STRETCH_CHARACTERS", 1000)
-    monkeypatch.setattr(parquet_columns, "_ROW_GROUP_BYTES", 0)
-    monkeypatch.setattr(parquet_columns, "_ROW_GROUP_BYTES_PER_COLUMN", 0)
+    monkeypatch.setattr(storage, "_ROW_GROUP_BYTES", 0)
+    monkeypatch.setattr(storage, "_ROW_GROUP_BYTES_PER_COLUMN", 0)
     monkeypatch.setattr(table_module, "_ROWS_IN_A_PIECE", 70)
     monkeypatch.setattr(table_module, "_CELLS_TO_KEEP", 100)
     monkeypatch.setattr(table_module, "columns_in_a_block", lambda rows: 2)
@@ -173,8 +173,8 @@ def test_a_thread_that_opens_a_file_does_not_disturb_one_that_reads_it():
 
     columns = {f"c{at}": [f"{at} {row}" for row in range(50)] for at in range(16)}
     batch = [pa.array(cells, TEXT) for cells in columns.values()]
-    parquet_columns.write_parquet(file := Dawdling(), list(columns), [batch])
-    opened = parquet_columns.ParquetColumns(file)
+    storage.write_parquet(file := Dawdling(), list(columns), [batch])
+    opened = storage.ParquetColumns(file)
     with ThreadPoolExecutor(len(columns)) as threads:
         read = threads.map(lambda at: opened.columns([at])[0].to_pylist(), range(len(columns)))
     assert list(read) == list(columns.values())

@@ -95,7 +95,7 @@ def test_every_format_and_json_rows_encode_alike():
     rows = as_rows(frame.assign(day=frame.day.astype(str)))
     with read(as_csv(frame)) as table:
         encoder = Encoder(profile(name, table.cells(name)).column for name in table.names)
-    expected, _ = encoder.encode(rows, strict=True)
+    (expected, _), _ = encoder.encode(rows, strict=True)
     for content in (
         as_csv(frame),
         workbook.getvalue(),
@@ -106,7 +106,7 @@ def test_every_format_and_json_rows_encode_alike():
     ):
         with read(content) as table:
             assert len(table.names) == frame.shape[1]
-            np.testing.assert_array_equal(encode_table(encoder, table)[1], expected)
+            np.testing.assert_array_equal(encode_table(encoder, table)[1].matrix, expected)
 
 
 @pytest.mark.parametrize(
@@ -163,8 +163,8 @@ def test_a_formatted_amount_is_the_same_in_a_workbook_its_export_and_json():
         encoder = Encoder(profile(name, table.cells(name)).column for name in table.names)
     rows = [{"fee": "$19.90", "share": "12.3%"}, {"fee": "-$5.00", "share": "50.0%"}]
     with read(as_csv(pd.DataFrame(rows))) as table:
-        assert encode_table(encoder, table)[1].tolist() == [[19.9, 0.123], [-5, 0.5]]
-    assert encoder.encode(rows, strict=True)[0].tolist() == [[19.9, 0.123], [-5, 0.5]]
+        assert encode_table(encoder, table)[1].matrix.tolist() == [[19.9, 0.123], [-5, 0.5]]
+    assert encoder.encode(rows, strict=True)[0].matrix.tolist() == [[19.9, 0.123], [-5, 0.5]]
 
 
 @pytest.mark.parametrize(
@@ -255,7 +255,7 @@ def test_a_code_page_is_named_as_a_guess():
 def test_json_takes_a_grouped_number_that_reads_one_way_only(cell, expected):
     with read("n,k\n1.5,a\n2,b\n") as table:
         encoder = Encoder([profile("n", table.cells("n")).column])
-    matrix, warnings = encoder.encode([{"n": cell}], strict=False)
+    (matrix, _), warnings = encoder.encode([{"n": cell}], strict=False)
     np.testing.assert_equal((matrix[0, 0], bool(warnings)), (expected, np.isnan(expected)))
 
 
@@ -265,7 +265,10 @@ def test_a_bare_twelve_is_not_taken_for_1200_percent():
     cells = ["12%", 0.12, "120%", 12]
     with read(as_csv(pd.DataFrame({"off": cells, "k": "a"})), header_row=1) as table:
         from_file = encode_table(encoder, table)[1:]
-    for matrix, warnings in (from_file, encoder.encode([{"off": cell} for cell in cells], False)):
+    for (matrix, _), warnings in (
+        from_file,
+        encoder.encode([{"off": cell} for cell in cells], False),
+    ):
         np.testing.assert_array_equal(matrix[:, 0], [0.12, 0.12, 1.2, np.nan])
         assert [(each.code, each.count) for each in warnings] == [("not_a_percentage", 1)]
 

@@ -35,7 +35,7 @@ def predictor():
 def counts_of(predictor, frame, periods=1):
     with read(as_csv(frame)) as opened:
         _, rows, _ = encode_table(predictor.encoder, opened)
-    values = predictor.monitored.of(rows, predictor.stack.score(rows).outputs)
+    values = predictor.monitored.of(rows.matrix, predictor.score(rows).outputs)
     bins = histograms.bins_of(values, predictor.sample.cuts, predictor.monitored.kinds)
     return [histograms.counted(part) for part in np.array_split(bins, periods, axis=1)]
 
@@ -55,7 +55,7 @@ def test_rows_like_those_of_training_seldom_raise_an_alarm(predictor):
     [
         ("idle", lambda own: own + 0.5, "is higher"),
         ("idle", lambda own: own - 0.5, "is lower"),
-        ("idle", lambda own: own * 2, "is spread otherwise"),
+        ("idle", lambda own: own * 2, "has another distribution"),
         ("idle", lambda own: own.mask(own.index % 10 == 0), "missing or unreadable in 10%"),
         ("day", lambda own: own.mask(own.index % 10 == 0), "missing or unreadable in 10%"),
         ("colour", lambda own: own.mask(own.index % 10 == 0, "pink"), "never seen before in 10%"),

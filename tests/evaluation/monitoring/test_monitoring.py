@@ -1,4 +1,5 @@
 import io
+import json
 import sqlite3
 import time
 from datetime import UTC, datetime
@@ -155,7 +156,8 @@ def test_repeated_ids_bring_a_warning_wherever_ids_are_sent(server, model):
     assert "repeated_ids" not in codes(server.predict(name, as_rows(frame[:2]), ids=[1, 2]))
     form = {"model": name, "id_column": "case"}
     scored = server.post("/predict/file", files=as_file(frame), data=form)
-    assert scored.text.count("more than once ('7')") == 1
+    (warning,) = json.loads(scored.headers["foldstack-file-warnings"])
+    assert warning["code"] == "repeated_ids" and "more than once" not in scored.text
     assert codes(label(server, "repeats", frame.set_index("case").y)) == {"repeated_ids"}
 
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.samples import QUICK_AMOUNTS, amounts, as_rows, mixed
+from tests.support.samples import as_rows, mixed
 from tests.support.tools import PATH, ROOT, TOOLS, need, program
 
 HERE = Path(__file__).parent
 DOCUMENT = ROOT / "openapi.json"
-RELEASED = sorted(HERE.glob("released/*.json"))
+
 JAVA_LIBRARIES = ("httpcore", "httpclient", "httpmime", "jsr305", "geronimo-annotation-1.3-spec")
 
 
@@ -87,28 +87,14 @@ def test_the_committed_document_is_current(server):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("build", [python_client, typescript_client, java_client])
-@pytest.mark.parametrize("document", [DOCUMENT, *RELEASED], ids=lambda path: path.stem)
-def test_a_generated_client_does_the_main_job(server, model, document, build, tmp_path):
+def test_a_generated_client_does_the_main_job(server, model, build, tmp_path):
     server.import_model(server.export_model(model["id"]), name="imported")
-    table, name = tmp_path / "table.csv", f"{build.__name__}_{document.stem}"
+    table, name = tmp_path / "table.csv", build.__name__
     mixed(200).to_csv(table, index=False)
-    result = json.loads(run(*build(document, tmp_path), server.url, table, name).stdout)
+    result = json.loads(run(*build(DOCUMENT, tmp_path), server.url, table, name).stdout)
     assert result["probability"] == server.probabilities(name, [{"a": 0.5, "colour": "red"}])[0][1]
     assert result["rows"] == 200
     assert result["error"].startswith("There is no model named 'absent'")
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("released", RELEASED, ids=lambda path: path.stem)
-def test_a_released_client_reads_a_store_with_regression_models(server, released, tmp_path):
-    model = server.train(amounts(200), name="amounts", recipe=QUICK_AMOUNTS)
-    server.evaluate(amounts(50, seed=1), "amounts")
-    python, _ = python_client(released, tmp_path)
-    reader = shutil.copy(HERE / "python_reader.py", tmp_path)
-    result = json.loads(run(python, reader, server.url, model["id"]).stdout)
-    assert model["id"] in result["models"] and model["report_id"] in result["reports"]
-    (answer,) = server.predict(model["id"], [model["example_row"]])["predictions"]
-    assert float(result["label"]) == answer["value"]
 
 
 @pytest.mark.slow
@@ -135,24 +121,3 @@ def test_protocol_clients_get_what_predict_gives(server, model, tmp_path):
     assert result["labels"] == [
         p["label"] for p in server.predict("mixed", as_rows(frame))["predictions"]
     ]
-
-
-@pytest.mark.parametrize("released", RELEASED, ids=lambda path: path.stem)
-def test_the_document_only_adds_to_a_released_one(released):
-    old, new = (json.loads(path.read_text()) for path in (released, DOCUMENT))
-    for path, operations in old["paths"].items():
-        for method, operation in operations.items():
-            assert new["paths"][path][method]["operationId"] == operation["operationId"]
-    for name, schema in old["components"]["schemas"].items():
-        current = new["components"]["schemas"][name]
-        assert current.get("required") == schema.get("required"), name
-        for field, shape in schema["properties"].items():
-            ours = current["properties"][field]
-            if field == "column_kinds":  # A request may take more values than it did.
-                assert set(ours["additionalProperties"]["enum"]) >= set(
-                    shape["additionalProperties"]["enum"]
-                )
-            elif field == "metric" and name.endswith("Request"):
-                assert set(ours["anyOf"][0]["enum"]) >= set(shape["anyOf"][0]["enum"])
-            else:
-                assert shape | {"description": ""} == ours | {"description": ""}, (name, field)

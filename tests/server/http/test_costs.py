@@ -28,7 +28,7 @@ def test_absent_cells_cost_one_message_a_column(monkeypatch):
         ModelColumn(name=f"c{n}", kind="number", missing=0, distinct=9) for n in range(1000)
     )
     messages = counting(monkeypatch, encoding, "quoted")
-    matrix, warnings = encoder.encode([{f"C{n}": n} for n in range(500)], strict=False)
+    (matrix, _), warnings = encoder.encode([{f"C{n}": n} for n in range(500)], strict=False)
     np.testing.assert_array_equal(np.argwhere(~np.isnan(matrix)), np.arange(500)[:, None] * [1, 1])
     assert sorted(each.count for each in warnings) == [499] * 500 + [500] * 500
     assert len(messages) == 1000

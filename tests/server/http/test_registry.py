@@ -66,7 +66,7 @@ def test_the_cache_drops_the_least_recently_used_model(server):
     cache = ModelCache(Store(Settings(store=server.store, model_cache_mb=2.5 * size / 2**20)))
     for version in (1, 2, 1, 3):
         cache.get(f"cached:{version}")
-    assert {loaded.predictor.model.id for loaded in cache.loaded()} == {"cached:1", "cached:3"}
+    assert {loaded.predictor.spec.id for loaded in cache.loaded()} == {"cached:1", "cached:3"}
 
 
 def test_the_examples_in_the_api_docs_work(server):
@@ -105,13 +105,13 @@ def test_a_crash_while_one_reference_loads_leaves_none_stale(server, monkeypatch
 
     def versions():
         cache.refresh()
-        return [cache.peek(name).predictor.model.version for name in names]
+        return [cache.peek(name).predictor.spec.version for name in names]
 
     with monkeypatch.context() as patched:
         patched.setattr(
             serving,
             "load_predictor",
-            lambda id_, *rest: 1 / 0 if "crashing" in id_ else original(id_, *rest),
+            lambda folder, *rest: 1 / 0 if "crashing" in folder.key else original(folder, *rest),
         )
         assert versions() == [1, 2]
     assert versions() == [2, 2]

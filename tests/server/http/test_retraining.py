@@ -20,9 +20,8 @@ def test_several_data_sets_train_as_their_concatenation(server):
     model = server.model_of(server.post("/train", json=request | {"description": "May and June"}))
     whole = server.train(pd.concat([MAY, JUNE]), name="joined", recipe=QUICK)
     assert server.probabilities(model["id"], ROWS) == server.probabilities(whole["id"], ROWS)
-    assert (model["dataset_ids"], model["dataset_id"], model["description"]) == (
+    assert (model["dataset_ids"], model["description"]) == (
         ids,
-        ids[0],
         "May and June",
     )
 

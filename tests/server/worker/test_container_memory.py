@@ -7,7 +7,7 @@ import pytest
 from foldstack.server.store import Store
 from foldstack.server.worker import control_groups
 from foldstack.server.worker.control_groups import memory_groups
-from foldstack.server.worker.supervisor import Worker, in_background
+from foldstack.server.worker.worker import Worker, in_background
 from foldstack.settings import MEBIBYTE, Settings
 from tests.support.samples import QUICK, SLOW, mixed
 from tests.support.server import Server

@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 from foldstack.errors import NewerFormat
+from foldstack.model.upgrade.documents import is_current
 from foldstack.server.store import Store
-from foldstack.server.store.model_folder import check_versions
 from foldstack.settings import Settings
 from tests.support.samples import QUICK, SLOW, member, mixed
 from tests.support.server import (
@@ -99,7 +99,7 @@ def test_a_store_from_a_newer_release_is_refused_in_one_line(tmp_path):
     assert (result.returncode, len(result.stderr.splitlines())) == (1, 1)
     assert "newer release" in result.stderr
     with pytest.raises(NewerFormat):
-        check_versions("m:1", {"format_version": 9999, "rules_version": 1})
+        is_current({"format_version": 9999, "rules_version": 1})
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")

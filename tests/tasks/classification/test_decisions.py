@@ -108,7 +108,7 @@ def test_a_wish_that_cannot_be_met_says_what_can_be():
 def test_changing_the_decision_fits_nothing(monkeypatch):
     parent = train(rare(500, 0.2))
     monkeypatch.setattr(FoldJob, "__call__", lambda *_: pytest.fail("something was fitted"))
-    request = inherit(TrainRequest(decision={"threshold": 0.2}), parent.info)
+    request = inherit(TrainRequest(decision={"threshold": 0.2}), parent._trained.predictor.spec)
     tables = parent._tables.map(lambda packed: packed.open())
     child = foldstack.Model(train_here(request, tables, Context(Limits(), Pool()), parent._trained))
     answers = child.predict(NEW[:500])

@@ -1,12 +1,14 @@
 """Intervals cover what they promise, and are wide only where they must be."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from foldstack.errors import InvalidInput
-from foldstack.tasks.decisions.amounts import AmountDecision
 from foldstack.tasks.regression.intervals import error_quantiles
+from foldstack.tasks.regression.predicting import RegressionTarget
 from tests.support.samples import QUICK_AMOUNTS, amounts, member, train, warned
 
 NEW = amounts(20_000, seed=1)
@@ -43,7 +45,11 @@ def test_few_exchangeable_errors_give_the_coverage_on_average(rows):
     random, reached = np.random.default_rng(0), []
     outputs = np.tile([0.0, 1.0], (rows, 1))
     for _ in range(1500):
-        decision = AmountDecision(error_quantiles(outputs, random.uniform(-1, 1, rows), None))
+        decision = RegressionTarget(
+            "y",
+            SimpleNamespace(lowest=-1),
+            error_quantiles(outputs, random.uniform(-1, 1, rows), None),
+        )
         ((_, low, high),) = decision.choose(outputs[:1])
         reached.append((high - low) / 2)
     assert np.mean(reached) == pytest.approx(0.9, abs=0.006)
@@ -52,9 +58,9 @@ def test_few_exchangeable_errors_give_the_coverage_on_average(rows):
 def test_weights_count_in_the_coverage():
     outputs, errors = np.tile([0.0, 1.0], (2001, 1)), np.linspace(-1, 1, 2001)
     weights = np.where(np.abs(errors) < 0.5, 1, 1e-6)
-    ((_, low, high),) = AmountDecision(error_quantiles(outputs, errors, weights)).choose(
-        outputs[:1]
-    )
+    ((_, low, high),) = RegressionTarget(
+        "y", SimpleNamespace(lowest=-1), error_quantiles(outputs, errors, weights)
+    ).choose(outputs[:1])
     assert (low, high) == pytest.approx((-0.45, 0.45), abs=0.005)
 
 
@@ -76,8 +82,10 @@ def test_a_coverage_that_the_rows_cannot_vouch_for_is_warned_of():
     tiny, small = (train(amounts(rows), recipe=QUICK_AMOUNTS) for rows in (12, 60))
     assert "takes 19 rows" in warned(tiny)["coverage_too_high"].message
     known = amounts(60)[:1]
-    assert "takes 199 rows" in small.predict(known, coverage=0.99).warnings[0]
-    assert not small.predict(known).warnings[0]
+    with pytest.warns(UserWarning, match="takes 199 rows"):
+        (warning,) = small.predict(known, coverage=0.99).attrs["warnings"]
+    assert warning["code"] == "coverage_too_high"
+    assert not small.predict(known).attrs["warnings"]
     with pytest.raises(InvalidInput, match="coverage"):
         small.predict(known, coverage=90)
 

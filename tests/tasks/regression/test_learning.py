@@ -15,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor
 
+from foldstack.arrays import Encoded
 from foldstack.errors import InvalidInput
 from foldstack.runtime.stack import Stack
 from foldstack.training.learners import LEARNERS, learner_for
@@ -93,7 +94,9 @@ def values_for(frame, request=None, fitted=500, **recipe):
     """The truth and the stack's values, for the rows after those that it is fitted on."""
     rows = labelled(frame, task="regression", **request or {})[1]
     stack = Stack(fit(rows.take(np.arange(fitted)), **recipe).graphs)
-    return rows.targets[fitted:], stack.score(rows.matrix[fitted:]).outputs[:, 0]
+    return rows.targets[fitted:], stack.score(Encoded(rows.matrix[fitted:], rows.texts)).outputs[
+        :, 0
+    ]
 
 
 def skewed(count):

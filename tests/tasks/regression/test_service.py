@@ -29,8 +29,8 @@ def test_every_route_gives_the_same_answers(server, priced):
     reply = server.predict("priced", as_rows(NEW[:1]), include_members=True)
     assert Predictions.model_validate(reply).model_dump(exclude_none=True) == reply
     (first,) = reply["predictions"]
-    assert (reply["classes"], first["probabilities"]) == ([], {})
-    assert float(first["label"]) == first["value"]
+    assert set(first) == {"value", "low", "high", "members"}
+    assert "classes" not in reply | priced | server.get(f"/reports/{priced['report_id']}").json()
 
     expected = answers(server, "priced", coverage=0.8)[COLUMNS]
     assert expected.low[0] > first["low"]

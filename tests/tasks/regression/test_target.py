@@ -46,7 +46,7 @@ def test_what_can_be_classes_is_classes_unless_the_request_differs(
     target, request_, task, is_noted
 ):
     roles, _, warnings = recognised(target, **request_)
-    assert (roles.task.name, "amount_as_classes" in warnings) == (task, is_noted)
+    assert (roles.task.target.task, "amount_as_classes" in warnings) == (task, is_noted)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_what_can_be_classes_is_classes_unless_the_request_differs(
 )
 def test_a_target_is_read_as_other_amounts_are(spell):
     roles, targets, _ = recognised([spell(n) for n in WHOLE])
-    assert roles.task.name == "regression"
+    assert roles.task.target.task == "regression"
     np.testing.assert_array_equal(targets, WHOLE)
 
 

@@ -6,14 +6,15 @@ from dataclasses import replace
 import pytest
 
 from foldstack.schemas.recipes import Member
-from foldstack.tasks import TASKS
-from foldstack.tasks.classification.task import Classification
+from foldstack.tasks import task_names
+from foldstack.tasks.classification.predicting import ClassTarget
+from foldstack.tasks.classification.training import Classification
 from foldstack.training.search.agenda import LEADING_MEMBERS, Agenda, Outcome
 from foldstack.training.search.candidates import candidates
 from foldstack.training.search.portfolio import ORDERS, order_name
 from foldstack.training.stacking.recipes import make_member_spec
 
-TASK = Classification(["a", "b"])
+TASK = Classification(ClassTarget("y", ["a", "b"]))
 
 
 def spec(name, algorithm="lightgbm", **params):
@@ -56,7 +57,7 @@ def test_without_variations_it_ends_with_its_portfolio():
 
 
 @pytest.mark.parametrize("large", [False, True])
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", task_names())
 def test_the_learnt_orders_name_each_candidate_once(task, large):
     order = json.loads(ORDERS.read_text())[order_name(task, large)]
     assert sorted(order) == sorted(member.name for member in candidates(large))

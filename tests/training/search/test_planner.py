@@ -9,7 +9,8 @@ import pytest
 from foldstack.errors import TrainingFailed
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.schemas.recipes import Recipe
-from foldstack.tasks.classification.task import Classification
+from foldstack.tasks.classification.predicting import ClassTarget
+from foldstack.tasks.classification.training import Classification
 from foldstack.training.learners import lightgbm
 from foldstack.training.search.agenda import LEADING_MEMBERS
 from foldstack.training.search.planner import IDLE_MEMBERS_TO_STOP, Planner
@@ -28,7 +29,7 @@ class Machine:
     def __init__(self, row_count=2000, seconds=0.1, skill=lambda nth: 1, failing=()):
         self.random = np.random.default_rng(0)
         labels = self.random.integers(0, 2, row_count)
-        task = Classification(["a", "b"])
+        task = Classification(ClassTarget("y", ["a", "b"]))
         self.rows = TrainingData(np.zeros((row_count, 10)), ["number"] * 10, labels, task)
         self.folds = k_folds(self.rows, FOLDS, 0)
         self.now, self.fitted = 0.0, []

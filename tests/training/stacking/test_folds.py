@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from foldstack.evaluation.dataset.data import TrainingData, sample
-from foldstack.tasks.classification.task import Classification
+from foldstack.tasks.classification.predicting import ClassTarget
+from foldstack.tasks.classification.training import Classification
 from foldstack.training.learners import svm
 from foldstack.training.preprocessing import fit_preprocessing
 from foldstack.training.validation import folds
@@ -10,7 +11,7 @@ from tests.support.samples import fit, member
 
 RANDOM = np.random.default_rng(0)
 LABELS = RANDOM.integers(0, 2, 300)
-TASK = Classification(["a", "b"])
+TASK = Classification(ClassTarget("y", ["a", "b"]))
 GROUPS = np.repeat(np.arange(60), 5)
 SPLITS = [lambda rows: folds.k_folds(rows, 5, 0), lambda rows: folds.holdout(rows, 0.3, 0)]
 

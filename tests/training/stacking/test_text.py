@@ -12,7 +12,7 @@ from foldstack.runtime.stack import Stack
 from foldstack.schemas.models import LONGEST_TEXT
 from foldstack.training.learners import LEARNERS
 from foldstack.training.preprocessing import fit_preprocessing, text_scores
-from foldstack.training.preprocessing.text_scores import bytes_of, telling_texts
+from foldstack.training.preprocessing.text_scores import telling_texts
 from tests.support.samples import QUICK, as_rows, fit, labelled, member, reviews, train, warned
 from tests.support.server import codes
 
@@ -30,7 +30,7 @@ def test_the_terms_are_weighed_as_scikit_learn_weighs_them():
     frame = reviews(150)
     _, rows = labelled(frame)
     (text,) = telling_texts(rows, 0)
-    ours = text.vocabulary.tf_idf(bytes_of(rows.matrix, text.byte_columns))
+    ours = text.vocabulary.tf_idf(rows.matrix[:, text.column], rows.texts)
     theirs = [
         TfidfVectorizer(analyzer=cut, min_df=2, sublinear_tf=True).fit_transform(frame.review)
         for cut in (words_and_pairs, runs)
@@ -43,7 +43,7 @@ def test_the_terms_are_weighed_as_scikit_learn_weighs_them():
 def test_the_scores_are_a_ridge_regression():
     _, rows = labelled(reviews(300, classes=3))
     (text,) = telling_texts(rows, 0)
-    terms = text.vocabulary.tf_idf(bytes_of(rows.matrix, text.byte_columns))
+    terms = text.vocabulary.tf_idf(rows.matrix[:, text.column], rows.texts)
     signals = np.eye(3)[rows.targets]
     signals = (signals - signals.mean(axis=0)) / signals.std(axis=0)
     expected = Ridge(fit_intercept=False).fit(terms.toarray(), signals).predict(terms)

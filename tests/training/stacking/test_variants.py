@@ -4,6 +4,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 from sklearn.metrics import log_loss
 
+from foldstack.arrays import Encoded
 from foldstack.errors import InvalidInput
 from foldstack.runtime.stack import Stack
 from foldstack.training.learners import LEARNERS, learner_for
@@ -24,9 +25,9 @@ def assert_learns(split, **recipe):
     train, test = split
     trained = fit(train, **recipe)
     stack = Stack(trained.graphs)
-    probabilities = stack.score(test.matrix).outputs
-    canary = stack.score(np.array(trained.canary.rows, float)).outputs
-    np.testing.assert_allclose(canary, trained.canary.probabilities, atol=1e-6)
+    probabilities = stack.score(Encoded(test.matrix)).outputs
+    canary = stack.score(trained.canary.encoded).outputs
+    np.testing.assert_allclose(canary, trained.canary.outputs, atol=1e-6)
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
     assert (probabilities.argmax(axis=1) == test.targets).mean() > 1 / test.task.outputs + 0.12
     return trained

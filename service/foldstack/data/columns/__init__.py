@@ -28,4 +28,4 @@ IGNORED: Final = "ignored"
 
 
 def kind_of(column: ModelColumn) -> ColumnKind:
-    return KINDS[column.holds or column.kind](column)
+    return KINDS[column.kind](column)

@@ -7,25 +7,23 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from foldstack.arrays import Mask, Matrix, Vector
+from foldstack.arrays import Mask, Matrix, Texts, Vector
 from foldstack.data.parsing.notation import ColumnFormat, DateNotation, Notation, NumberNotation
 from foldstack.data.parsing.values import is_missing_marker
 from foldstack.errors import InvalidInput, listed, quoted
 from foldstack.schemas.base import Notice
-from foldstack.schemas.datasets import BroadKind
 from foldstack.schemas.models import ColumnReading, ModelColumn
 
 if TYPE_CHECKING:  # It needs Arrow, which JSON rows are encoded without.
     from foldstack.data.cells import Cells
 
-InputKind = Literal["number", "category", "datetime", "text", "text_bytes", "member_output"]
-"""What one column of an encoded table is to the preprocessing.
+InputKind = Literal["number", "category", "datetime", "text_length", "text", "member_output"]
+"""The meaning of one column of an encoded table.
 
-A text is its length (`text`), then perhaps a `category`, and then its `text_bytes`.
+A text column gives a `text_length`, then perhaps a `category`, and last the `text` itself.
 """
-
-Line = Sequence[float]
-"""The numbers that a cell becomes."""
+Line = Sequence[Any]
+"""The numbers that a cell becomes, one for each input. A `text` input has bytes instead."""
 
 COUNTS_AS_UNKNOWN = "it counts as unknown"
 ROWS_TO_TELL_AN_IDENTIFIER = 20
@@ -57,9 +55,7 @@ class ColumnKind(ABC):
     """The class methods look at a training table. An instance reads cells for one model column."""
 
     name: ClassVar[str]
-    """As `column_kinds` takes it."""
-    broad_kind: ClassVar[BroadKind]
-    """The column's `kind` in replies. If the name is another, it stands in `holds`."""
+    """The column's `kind` in replies and in `column_kinds`."""
     inputs: tuple[InputKind, ...]
     """One for each number that a cell becomes."""
     json_type: ClassVar[Literal["number", "string"]] = "string"
@@ -73,12 +69,11 @@ class ColumnKind(ABC):
     known_texts: Mapping[str, float] = {}
     """A short cut for JSON rows: texts with the one number that each becomes."""
     takes_numbers_as_they_are = False
-    """Another short cut: a JSON number needs no reading."""
+    """A cell that arrives as a number needs no reading."""
 
     def __init__(self, column: ModelColumn) -> None:
         self.column = column
-        self.is_format_1 = column.reading is None
-        """If so, it must read no cell that it did not read when it was trained."""
+
         self.reading = reading = column.reading or ColumnReading()
         notation: Notation | None = None
         if reading.decimal:
@@ -122,26 +117,25 @@ class ColumnKind(ABC):
         return None
 
     def shortcut(self, cells: "Cells") -> tuple[Matrix, Mask]:
-        """For speed: a line for each distinct cell, and which of them must be read after all."""
+        """Encode the distinct cells all at once, and say which must be read one by one."""
         return np.full((len(cells.filled), len(self.inputs)), np.nan), cells.filled
 
     def typical_cell(self, values: Vector) -> Any:
-        """From the first input's sorted training values."""
+        """Return a typical cell, given the sorted training values of the first input."""
         raise NotImplementedError
 
-    def example(self, lines: Matrix) -> Any:
+    def example(self, lines: Matrix, texts: Texts) -> Any:
         """A cell for the model's example row. Override this or `typical_cell`."""
         known = np.sort(lines[~np.isnan(lines[:, 0]), 0])
         return self.typical_cell(known) if len(known) else None
 
     @classmethod
     def described(cls, name: str, missing: int, distinct: int, **rest: Any) -> ModelColumn:
-        """The rest may be fields of the column or of its reading."""
+        """Describe a column. `rest` may hold fields of the column or of its reading."""
         reading = {key: rest.pop(key) for key in ColumnReading.model_fields if key in rest}
         return ModelColumn(
             name=name,
-            kind=cls.broad_kind,
-            holds=None if cls.name == cls.broad_kind else cls.name,
+            kind=cls.name,
             missing=missing,
             distinct=distinct,
             reading=ColumnReading(**reading),

@@ -42,7 +42,7 @@ _PADDED_OTHERWISE = CellIssue(
 
 
 class Category(ColumnKind):
-    name = broad_kind = "category"
+    name = "category"
     inputs = ("category",)
     fault = "unseen_category", "was never seen in training"
     unknown = UNSEEN_CATEGORY
@@ -78,7 +78,7 @@ class Category(ColumnKind):
     def encode_cell(self, text: str) -> Line | Noted | None:
         if (code := self.known_texts.get(canonical(text))) is not None:
             return (code,)
-        if self.is_format_1:
+        if self.reading.exact:
             return None
         key = folded(text)
         if (code := self._alike.get(key, self._by_truth.get(TRUTH_VALUES.get(key)))) is not None:
@@ -97,7 +97,7 @@ class Category(ColumnKind):
 
     @cached_property
     def _by_truth(self) -> dict[float | None, int]:
-        """Of a column that holds one word for yes and one for no."""
+        """Map truth values to codes, if the column has one word for yes and one for no."""
         truths = [TRUTH_VALUES.get(each.lower()) for each in self._categories]
         return {} if None in truths or len(truths) != 2 else _codes_of_the_unique(truths)
 

@@ -29,7 +29,7 @@ _FIRST_DAYS = 100
 
 
 class Datetime(Quantity):
-    name = broad_kind = "datetime"
+    name = "datetime"
     inputs = ("datetime",)
     hint = "An ISO 8601 date."
     fault = "not_a_datetime", "is not a date that reads one way only"
@@ -40,7 +40,7 @@ class Datetime(Quantity):
 
     @classmethod
     def placeholders(cls, cells: "Cells") -> Mask:
-        return cells.matching(NO_DATE)
+        return np.isnan(cells.days) if cells.is_typed else cells.matching(NO_DATE)
 
     @classmethod
     def profile(cls, name: str, cells: "Cells") -> Profile:
@@ -61,7 +61,7 @@ class Datetime(Quantity):
         return result
 
     def encode_cell(self, text: str) -> tuple[float] | None:
-        if self.is_format_1:
+        if self.reading.exact:
             return None if (days := parse_days(text)) is None else (days,)
         if re.match(NO_DATE, text):
             return (np.nan,)
@@ -72,7 +72,7 @@ class Datetime(Quantity):
         return (days,)
 
     def shortcut(self, cells: "Cells") -> tuple[Matrix, Mask]:
-        if self.is_format_1:
+        if self.reading.exact:
             return super().shortcut(cells)
         days = _in_their_century(cells.days, self.reading.latest_year)
         return days[:, None].copy(), cells.filled & np.isnan(days)

@@ -4,7 +4,9 @@ import re
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
-from foldstack.arrays import Vector
+import numpy as np
+
+from foldstack.arrays import Mask, Matrix, Vector
 from foldstack.data.columns.base import CellIssue, Line, Noted, Profile, Quantity
 from foldstack.data.parsing.dates import SECONDS_PER_DAY
 
@@ -39,13 +41,15 @@ _READS_TWO_WAYS = CellIssue("short_clock", "reads two ways", "it is taken as min
 
 
 class Duration(Quantity):
-    name, broad_kind = "duration", "number"
+    name = "duration"
     inputs = ("number",)
     hint = "A duration, such as 1:30:00, 90 min or PT1H30M."
     fault = "not_a_duration", "is not a duration such as 1:30:00 or 90 min"
 
     @classmethod
     def parsed(cls, cells: "Cells") -> Vector:
+        if (seconds := cells.seconds) is not None:
+            return seconds
         return cells.parsed(cells.matching(_DURATION) & cells.filled, _seconds)
 
     @classmethod
@@ -65,12 +69,17 @@ class Duration(Quantity):
         is_doubtful = not self.reading.has_short_clocks and re.match(_SHORT_CLOCK, text)
         return Noted((seconds,), _READS_TWO_WAYS) if is_doubtful else (seconds,)
 
+    def shortcut(self, cells: "Cells") -> tuple[Matrix, Mask]:
+        if (seconds := cells.seconds) is None:
+            return super().shortcut(cells)
+        return seconds[:, None], np.zeros(len(seconds), bool)
+
     def typical_cell(self, values: Vector) -> str:
         return f"{values[len(values) // 2]:f}".rstrip("0").removesuffix(".") + " s"
 
 
 def _seconds(text: str) -> float | None:
-    """In exact arithmetic, so that every unit gives the same float."""
+    """Use exact arithmetic, so that every unit gives the same float."""
     if not re.fullmatch(_DURATION, text := text.lower()) or not re.search("[0-9]", text):
         return None
     if "p" in text:  # In ISO 8601, an M before the T is a month.

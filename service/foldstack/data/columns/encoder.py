@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from foldstack.arrays import Mask, Matrix
+from foldstack.arrays import Encoded, Mask
 from foldstack.data.columns import IGNORED, kind_of
 from foldstack.data.columns.base import COUNTS_AS_UNKNOWN, CellIssue, ColumnKind, InputKind, Line
 from foldstack.data.names import as_words, match_names, match_retyped
@@ -26,6 +26,7 @@ from foldstack.schemas.models import ModelColumn
 AS_IN_TRAINING = CellIssue(
     "read_as_in_training", "reads two ways", "its point is taken to mark thousands, as in training"
 )
+TextPositions = dict[bytes, int]
 _ABSENT = "absent_key"
 _EMPTY_OBJECTS: tuple[Any, ...] = (None, "", "{}", {})
 _ROWS_FOR_AN_EXAMPLE = 10_000
@@ -83,11 +84,12 @@ class Encoder:
         self.names = [kind.column.name for kind in self.kinds]
         self.inputs: list[InputKind] = [each for kind in self.kinds for each in kind.inputs]
         self.input_names = [kind.column.name for kind in self.kinds for _ in kind.inputs]
+        self.text_inputs = [at for at, each in enumerate(self.inputs) if each == "text"]
         self.widths = [len(kind.inputs) for kind in self.kinds]
         self.first_inputs = [0, *accumulate(self.widths)][:-1]
         self._by_name = {name: at for at, name in enumerate(self.names)}
         self.optional = {kind.column.name for kind in self.kinds if kind.reading.optional}
-        self._retypable = {kind.column.name for kind in self.kinds if not kind.is_format_1}
+        self._retypable = {kind.column.name for kind in self.kinds if not kind.reading.exact}
         self._by_words: dict[str, list[str]] = {}
         self._objects: dict[str, set[str]] = {}
         for name in self.names:
@@ -99,13 +101,14 @@ class Encoder:
             for kind in self.kinds
         ]
 
-    def encode(self, rows: Sequence[Row], strict: bool) -> tuple[Matrix, list[Notice]]:
+    def encode(self, rows: Sequence[Row], strict: bool) -> tuple[Encoded, list[Notice]]:
         faults = Faults(strict)
         return self.encode_block(rows, 0, faults), faults.warnings()
 
-    def encode_block(self, rows: Sequence[Row], first_row: int, faults: Faults) -> Matrix:
+    def encode_block(self, rows: Sequence[Row], first_row: int, faults: Faults) -> Encoded:
         """The work follows the cells that the rows have, not those that they lack."""
         values: list[float] = []
+        texts: TextPositions = {}
         append, wanted = values.append, self._by_name.keys()
         partial_rows: dict[int, list[int]] = {}
         for position, row in enumerate(rows):
@@ -122,9 +125,10 @@ class Encoder:
                 elif is_plain and (type_ is float or type_ is int) and abs(cell) <= LARGEST_NUMBER:
                     append(cell)
                 else:
-                    values += _read(kind, cell, first_row + position, faults)
+                    values += as_numbers(_read(kind, cell, first_row + position, faults), texts)
         if not partial_rows:
-            return np.array(values, np.float64).reshape(len(rows), len(self.inputs))
+            shape = len(rows), len(self.inputs)
+            return Encoded(np.array(values, np.float64).reshape(shape), list(texts))
         present = np.ones((len(rows), len(self.kinds)), bool)
         for position, own in partial_rows.items():
             present[position] = False
@@ -132,12 +136,15 @@ class Encoder:
         self._count_absent(rows, first_row, ~present, faults)
         matrix = np.full((len(rows), len(self.inputs)), nan)
         matrix[np.repeat(present, self.widths, axis=1)] = values
-        return matrix
+        return Encoded(matrix, list(texts))
 
-    def example_row(self, matrix: Matrix) -> Row:
+    def example_row(self, rows: Encoded) -> Row:
         """A typical row for an encoded table: each column's median or commonest value."""
-        blocks = np.split(matrix[:_ROWS_FOR_AN_EXAMPLE], self.first_inputs[1:], axis=1)
-        return {k.column.name: k.example(own) for k, own in zip(self.kinds, blocks, strict=True)}
+        blocks = np.split(rows.matrix[:_ROWS_FOR_AN_EXAMPLE], self.first_inputs[1:], axis=1)
+        return {
+            k.column.name: k.example(own, rows.texts)
+            for k, own in zip(self.kinds, blocks, strict=True)
+        }
 
     def spelling(self, offered: Collection[str]) -> dict[str, str]:
         """Each column's name among those on offer, if it is there."""
@@ -192,6 +199,11 @@ class Encoder:
             faults.add(_ABSENT, name, row, describe, counts[at], name in self.optional)
 
 
+def as_numbers(line: Line, texts: TextPositions) -> Line:
+    """Put a text's position in its place, and add the text to `texts` if it is new."""
+    return (*line[:-1], texts.setdefault(line[-1], len(texts))) if type(line[-1]) is bytes else line
+
+
 def _read(kind: ColumnKind, cell: Any, row: int, faults: Faults) -> Line:
     text = written = cell_text(cell).strip()
     if kind.column_format:
@@ -206,5 +218,5 @@ def _read(kind: ColumnKind, cell: Any, row: int, faults: Faults) -> Line:
 
 
 def reads_two_ways(text: str) -> bool:
-    """Of a cell in a local notation: whether it is a standard number too, as 45.000 is."""
+    """Tell whether a cell in a local notation is a standard number too, as 45.000 is."""
     return bool(re.fullmatch(NUMBER_PATTERN, text))

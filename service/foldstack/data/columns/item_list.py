@@ -26,7 +26,7 @@ _UNSEEN_ITEM = CellIssue("unseen_item", "has an item never seen in training", "t
 
 
 class ItemList(ColumnKind):
-    name, broad_kind = "list", "category"
+    name = "list"
 
     def __init__(self, column: ModelColumn) -> None:
         super().__init__(column)

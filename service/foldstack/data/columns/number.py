@@ -42,7 +42,7 @@ _OTHER_SIGN = CellIssue(
 
 
 class Number(Quantity):
-    name = broad_kind = "number"
+    name = "number"
     inputs = ("number",)
     json_type = "number"
     fault = "not_a_number", "is not a number such as 1234.5"
@@ -58,7 +58,7 @@ class Number(Quantity):
             self.fault = "not_a_number", f"is not a number in {quoted(self.reading.unit)}"
         own = self.reading.currency or ("%" if column.percentages else self.reading.unit)
         others = f"{CURRENCY_SIGNS}%".replace(own or "", "")
-        self._other_sign = f"[{others}]" if own and not self.is_format_1 else None
+        self._other_sign = f"[{others}]" if own and not self.reading.exact else None
 
     @classmethod
     def parsed(cls, cells: "Cells") -> Vector:
@@ -109,7 +109,7 @@ class Number(Quantity):
         return (number,)
 
     def _other_spelling(self, text: str) -> float | None:
-        if self.is_format_1:  # It learnt a typed duration as its bare count.
+        if self.reading.exact:  # It learnt a typed duration as its bare count.
             return float(match[1]) if (match := _TYPED_DURATION.fullmatch(text)) else None
         if self.reading.is_flag:
             return TRUTH_VALUES.get(text.lower())

@@ -3,16 +3,13 @@
 from foldstack.data.cells import Cells
 from foldstack.data.columns import IGNORED, KINDS
 from foldstack.data.columns.base import Profile
-from foldstack.data.columns.category import looks_like_an_identifier
-from foldstack.data.columns.datetime import Datetime
-from foldstack.data.parsing.dates import parse_days
 from foldstack.data.parsing.notation import NumberNotation
 from foldstack.errors import InvalidInput, quoted, suggest
 from foldstack.schemas.base import Notice
 from foldstack.schemas.models import ModelColumn
 
 _FEWEST_FILLED_CELLS = 5
-_DATES_TO_TRY = 20
+
 _MOST_SPELLINGS_OF_A_CONSTANT = 9
 
 
@@ -59,13 +56,6 @@ def _remember_the_table(column: ModelColumn, cells: Cells) -> None:
         )
     elif column_format.notation:
         reading.date_order = column_format.notation.order
-    # Callers that were written when such a column was ignored may not send it.
-    is_new = column.holds or reading.unit or (column.kind == Datetime.name and _is_exotic(cells))
-    reading.optional = cells.metadata.is_field or bool(is_new and looks_like_an_identifier(cells))
-
-
-def _is_exotic(dates: Cells) -> bool:
-    return any(parse_days(text) is None for text in dates.sample(_DATES_TO_TRY))
 
 
 def ignored(name: str, cells: Cells, reason: str) -> Profile:

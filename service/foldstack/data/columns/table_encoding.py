@@ -1,25 +1,36 @@
 """Replaying a model's column kinds on whole columns. The result is that of `encoder`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 
 import numpy as np
+import pyarrow as pa
 
-from foldstack.arrays import Integers, Matrix
+from foldstack.arrays import Encoded, Integers, Matrix
 from foldstack.data.cells import Cells
 from foldstack.data.columns.base import CellIssue, ColumnKind
-from foldstack.data.columns.encoder import AS_IN_TRAINING, Encoder, Fault, reads_two_ways
+from foldstack.data.columns.encoder import (
+    AS_IN_TRAINING,
+    Encoder,
+    Fault,
+    TextPositions,
+    as_numbers,
+    reads_two_ways,
+)
 from foldstack.data.parsing.notation import ColumnFormat, Notation, NumberNotation
+from foldstack.data.parsing.values import LARGEST_NUMBER
 from foldstack.data.searching import has_match
 from foldstack.data.table import Table
 from foldstack.errors import InvalidInput, UnreadableFile, listed, quoted
 from foldstack.schemas.base import Notice
+from foldstack.schemas.warnings import GUESS, has, having
+
+_PLAIN_TYPES = (pa.float64(), pa.int64(), pa.int32())
 
 
 @dataclass
 class FaultyCells:
-    """The cells of one column that draw one complaint."""
+    """The cells of one column that have the same issue."""
 
     column: str
     issue: CellIssue
@@ -61,18 +72,14 @@ def as_in_training(encoder: Encoder, table: Table) -> tuple[Table, list[str | No
         all_markers = tuple(dict.fromkeys([*own.missing_values, *markers]))
         column_format[name] = ColumnFormat(all_markers, settled.get(name, own.notation))
     view = table.with_formats(column_format)
-    view.warnings = [w for w in table.warnings if not (_is_a_guess(w) and w.column in settled)]
+    view.warnings = [w for w in table.warnings if not (has(w.code, GUESS) and w.column in settled)]
     # Training gets by on a guess that is applied to all its rows alike. Here a guess that differs
     # from training's would give wrong answers that look right.
-    for warning in filter(_is_a_guess, view.warnings):
+    for warning in having(GUESS, view.warnings):
         if warning.column in found:
             raise UnreadableFile(warning.message)
     view.warnings += _column_warnings(table, found, settled, absent)
     return view, [spelling.get(name) for name in encoder.names]
-
-
-def _is_a_guess(warning: Notice) -> bool:
-    return warning.code.startswith("ambiguous_")
 
 
 def _notation(table: Table, name: str, kind: ColumnKind) -> Notation | None:
@@ -82,23 +89,14 @@ def _notation(table: Table, name: str, kind: ColumnKind) -> Notation | None:
         return None
     if notation.standard(metadata.two_way_cell) == metadata.two_way_cell:
         return None
-    if (
-        metadata.column_format.notation and name not in table.pending_formats
-    ):  # A data set, respelt already.
-        return (
-            notation
-            if _alike(notation, metadata.column_format.notation, metadata.two_way_cell)
-            else None
-        )
+    if (applied := metadata.column_format.notation) and name not in table.pending_formats:
+        cell = metadata.two_way_cell  # It is a data set, and was normalised when it was stored.
+        return notation if notation.standard(cell) == applied.standard(cell) else None
     if isinstance(notation, NumberNotation) and table.read_as.format != "csv":
         # No real number is spelt with a zero at the end of its fraction, so those came as text.
         are_text = has_match(table, name, r"\.[0-9]*0$")
         return replace(notation, spare_plain_numbers=not are_text)
     return notation
-
-
-def _alike(one: Notation, other: Notation, cell: str) -> bool:
-    return one.standard(cell) == other.standard(cell)
 
 
 def _column_warnings(
@@ -109,7 +107,7 @@ def _column_warnings(
         yield Notice(code="absent_column", message=message)
     for name, kind in found.items():
         metadata, notation = table.metadata[name], settled.get(name)
-        if metadata.is_empty and not kind.column.missing and not kind.is_format_1:
+        if metadata.is_empty and not kind.column.missing and not kind.reading.exact:
             message = (
                 f"The column {quoted(name)} is wholly empty. In training it was always filled."
             )
@@ -123,43 +121,78 @@ def _column_warnings(
             yield Fault.of(name, cell, issue).warning(1)
 
 
-def encode_columns(
-    encoder: Encoder, columns: Iterable[Cells], row_count: int
-) -> tuple[Matrix, list[FaultyCells]]:
-    """`columns` gives the cells of each of the encoder's columns in turn."""
-    matrix, faults = np.empty((row_count, len(encoder.inputs))), []
-    for kind, cells, start in zip(encoder.kinds, columns, encoder.first_inputs, strict=True):
-        faults += _encode(kind, cells, matrix[:, start:])
-    return matrix, faults
+def encode_cells(kind: ColumnKind, cells: Cells) -> tuple[Matrix, list[FaultyCells]]:
+    """Encode one column that is no text."""
+    matrix = np.empty((len(cells.index), len(kind.inputs)))
+    return matrix, _encode(kind, cells, matrix, {})
+
+
+def encode_batch(
+    encoder: Encoder, columns: Sequence[pa.Array]
+) -> tuple[Encoded, list[FaultyCells]]:
+    """Encode one normalised column for each of the encoder's. Plain numbers are simply copied."""
+    matrix, texts, faults = np.empty((len(columns[0]), len(encoder.inputs))), TextPositions(), []
+    plain = [
+        at
+        for at, kind in enumerate(encoder.kinds)
+        if kind.takes_numbers_as_they_are and columns[at].type in _PLAIN_TYPES
+    ]
+    if plain:
+        batch = pa.record_batch([columns[at] for at in plain], names=list(map(str, plain)))
+        numbers = np.asarray(batch.to_tensor(null_to_nan=True), np.float64)
+        if (
+            np.fmax.reduce(numbers, None) > LARGEST_NUMBER
+            or np.fmin.reduce(numbers, None) < -LARGEST_NUMBER
+        ):
+            plain = []  # Reading them cell by cell gives the warning.
+        elif len(plain) == len(columns):
+            return Encoded(numbers), []
+        else:
+            matrix[:, [encoder.first_inputs[at] for at in plain]] = numbers
+    others = sorted(set(range(len(columns))) - set(plain))
+    for at, cells in zip(
+        others, Cells.of_each((columns[at] for at in others), len(matrix)), strict=True
+    ):
+        faults += _encode(encoder.kinds[at], cells, matrix[:, encoder.first_inputs[at] :], texts)
+    return Encoded(matrix, list(texts)), faults
 
 
 def encode_named(
     encoder: Encoder, table: Table, names: Sequence[str | None]
-) -> tuple[Matrix, list[Notice]]:
+) -> tuple[Encoded, list[Notice]]:
     """`names` has the table's name for each of the encoder's columns that it has."""
-    matrix = np.full((table.row_count, len(encoder.inputs)), np.nan)
+    matrix, texts = np.full((table.row_count, len(encoder.inputs)), np.nan), list[bytes]()
     places = zip(names, encoder.kinds, encoder.first_inputs, strict=True)
     present = {name: (kind, start) for name, kind, start in places if name is not None}
 
-    def encode(table: Table, name: str) -> list[Notice]:
-        kind, start = present[name]
-        return [each.warning() for each in _encode(kind, table.cells(name), matrix[:, start:])]
+    def encode(table: Table, name: str) -> tuple[TextPositions, list[Notice]]:
+        (kind, start), own = present[name], TextPositions()
+        faults = _encode(kind, table.cells(name), matrix[:, start:], own)
+        return own, [each.warning() for each in faults]
 
-    return matrix, list(chain.from_iterable(table.for_each(encode, list(present))))
+    results = table.for_each(encode, list(present))
+    for (kind, start), (own, _) in zip(present.values(), results, strict=True):
+        if own:
+            matrix[:, start + len(kind.inputs) - 1] += len(texts)
+            texts += own
+    return Encoded(matrix, texts), [warning for _, warnings in results for warning in warnings]
 
 
-def encode_table(encoder: Encoder, table: Table) -> tuple[Table, Matrix, list[Notice]]:
-    """With the table as the model reads it."""
+def encode_table(encoder: Encoder, table: Table) -> tuple[Table, Encoded, list[Notice]]:
+    """Also return the table as the model reads it."""
     table, names = as_in_training(encoder, table)
     return table, *encode_named(encoder, table, names)
 
 
-def _encode(kind: ColumnKind, cells: Cells, destination: Matrix) -> list[FaultyCells]:
-    """Into the first columns of the destination."""
+def _encode(
+    kind: ColumnKind, cells: Cells, destination: Matrix, texts: TextPositions
+) -> list[FaultyCells]:
+    """Write the column's inputs into the first columns of the destination."""
     lines, unread = kind.shortcut(cells)
     issues: dict[CellIssue, list[int]] = {}
     for at, text in zip(np.flatnonzero(unread).tolist(), cells.texts(unread), strict=True):
-        lines[at], issue = kind.read(text)
+        line, issue = kind.read(text)
+        lines[at] = as_numbers(line, texts)
         if issue:
             issues.setdefault(issue, []).append(at)
     destination[:, : len(kind.inputs)] = lines.take(cells.index, axis=0)

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from foldstack.arrays import BYTES_PER_NUMBER, Matrix
-from foldstack.data.columns.base import CellIssue, ColumnKind, InputKind, Line, Noted, Profile
+from foldstack.arrays import Matrix, Texts
+from foldstack.data.columns.base import CellIssue, ColumnKind, Line, Noted, Profile
 from foldstack.data.columns.category import MOST_CATEGORIES, UNSEEN_CATEGORY, Category
 from foldstack.errors import quoted
 from foldstack.schemas.base import Notice
@@ -31,31 +31,30 @@ _LEAST_SHARE_OF_ONE_OFFS = 0.05
 _MOST_DISTINCT_SHARE = 0.9
 _LEAST_RECURRING_SHARE, _FEWEST_RECURRENCES = 0.3, 3
 _LONGEST_CATEGORY = 100
-# Every row has room for the longest cell that is read, so a large table gets no more than it needs.
+# Time and memory grow with the bytes that are read, so a large table gets no more than it needs.
+_FEWEST_BYTES = 6
 _ROOMY_BYTES, _ROOMY_TABLE_BYTES = 1200, 12_000_000
 _MOST_BYTES_PER_MEAN_BYTE = 8
 _EXAMPLE_ROWS, _EXAMPLE_WORDS = 300, 3
-_BYTES: tuple[InputKind] = ("text_bytes",)
-_PLACE_VALUES = 256.0 ** np.arange(BYTES_PER_NUMBER)
 
 
 class Text(ColumnKind):
-    name, broad_kind = "text", "category"
+    name = "text"
     hint = "Any text."
 
     def __init__(self, column: ModelColumn) -> None:
         super().__init__(column)
         self._codes = {text: code for code, text in enumerate(column.categories or [])}
-        self._max_bytes = self.reading.max_bytes or LONGEST_TEXT
-        self._width = -(-self._max_bytes // BYTES_PER_NUMBER)
-        self.inputs = ("text", *Category.inputs * bool(self._codes), *_BYTES * self._width)
+        self.max_bytes = self.reading.max_bytes or LONGEST_TEXT
+
+        self.inputs = ("text_length", *Category.inputs * bool(self._codes), "text")
         self._too_long = CellIssue(
-            "long_text", f"is longer than {self._max_bytes} bytes", "only its beginning is read"
+            "long_text", f"is longer than {self.max_bytes} bytes", "only its beginning is read"
         )
 
     @classmethod
     def recognises(cls, cells: "Cells") -> bool:
-        """Made of words, and too varied for a list of categories to do."""
+        """A text is made of words, and is too varied for a list of categories."""
         counts = cells.counts[cells.filled]
         if len(counts) < _FEWEST_VALUES:
             return False
@@ -77,7 +76,7 @@ class Text(ColumnKind):
         sizes = np.repeat(cells.sizes[cells.filled], counts) if len(counts) else np.zeros(1)
         needed = min(1.5 * np.quantile(sizes, 0.99), _MOST_BYTES_PER_MEAN_BYTE * sizes.mean())
         roomy = min(_ROOMY_BYTES, _ROOMY_TABLE_BYTES / len(cells.index))
-        max_bytes = int(np.clip(max(needed, roomy), BYTES_PER_NUMBER, LONGEST_TEXT))
+        max_bytes = int(np.clip(max(needed, roomy), _FEWEST_BYTES, LONGEST_TEXT))
         column = cls.described(
             name,
             len(cells.index) - int(counts.sum()),
@@ -96,20 +95,17 @@ class Text(ColumnKind):
         )
 
     def encode_cell(self, text: str) -> Line | Noted:
-        key = _plain(text[: 2 * self._max_bytes])
+        key = _plain(text[: 2 * self.max_bytes])
         content = key.encode(errors="replace")
-        padded = content[: self._max_bytes].ljust(self._width * BYTES_PER_NUMBER, b"\0")
-        packed = np.frombuffer(padded, np.uint8).reshape(-1, BYTES_PER_NUMBER) @ _PLACE_VALUES
         code = [self._codes.get(key, UNSEEN_CATEGORY)] if self._codes else []
-        line = [np.log1p(min(len(content), self._max_bytes)), *code, *packed.tolist()]
-        return Noted(line, self._too_long) if len(content) > self._max_bytes else line
+        line = [np.log1p(min(len(content), self.max_bytes)), *code, content[: self.max_bytes]]
+        return Noted(line, self._too_long) if len(content) > self.max_bytes else line
 
-    def example(self, lines: Matrix) -> str:
-        """Its commonest words, since a model's description must give no training cell away."""
-        packed = np.nan_to_num(lines[:_EXAMPLE_ROWS, -self._width :]).astype("<u8")
-        cells = packed.view(np.uint8).reshape(len(packed), -1, 8)[:, :, :BYTES_PER_NUMBER]
-        texts = (cell.tobytes().rstrip(b"\0").decode(errors="ignore") for cell in cells)
-        counts = Counter(word for text in texts for word in dict.fromkeys(_WORD.findall(text)))
+    def example(self, lines: Matrix, texts: Texts) -> str:
+        """Use the commonest words, since a model's description must give no training cell away."""
+        places = lines[:_EXAMPLE_ROWS, -1]
+        cells = (texts[int(at)].decode(errors="ignore") for at in places[~np.isnan(places)])
+        counts = Counter(word for text in cells for word in dict.fromkeys(_WORD.findall(text)))
         common = counts.most_common(_EXAMPLE_WORDS)
         return " ".join(word for word, count in common if count >= _FEWEST_RECURRENCES) or "text"
 

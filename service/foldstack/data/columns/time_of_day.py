@@ -18,7 +18,7 @@ _CLOCK = (
 
 
 class TimeOfDay(Quantity):
-    name, broad_kind = "time_of_day", "number"
+    name = "time_of_day"
     inputs = ("number", "number", "number")
     hint = "A time of day, such as 08:15."
     fault = "not_a_time_of_day", "is not a time of day such as 08:15"
@@ -42,7 +42,7 @@ class TimeOfDay(Quantity):
 
 
 def _hours(text: str) -> float | None:
-    """As the clock shows them, whatever its zone."""
+    """Read the hours that the clock shows, whatever its zone."""
     if not (match := re.fullmatch(_CLOCK, text)):
         return None
     hour, minute, second, half = int(match[1]), match[2], match[3], match[4]

@@ -115,12 +115,12 @@ def _moment(parts: dict[str, str], clock: str) -> datetime | None:
 
 
 def parse_days(text: str) -> float | None:
-    """In the spellings that models of format 1 know."""
+    """Read a date in one of the plainest spellings."""
     return _days(parse_moment(text))
 
 
 def parse_exported_days(text: str) -> float | None:
-    """In any spelling that common tools export. A month or a quarter is its first day."""
+    """Read a date as common tools export it. A month or a quarter is its first day."""
     if (moment := parse_moment(text)) or not re.match(EXPORTED_DATE, text):
         return _days(moment)
     if ticks := _DOT_NET.fullmatch(text):

@@ -32,7 +32,7 @@ class UniqueValues:
     """
 
     def __init__(self, texts: pa.Array) -> None:
-        self.texts = pc.utf8_trim_whitespace(texts)
+        self.values, self.texts = texts, pc.utf8_trim_whitespace(texts)
         self._matches: dict[str, Mask] = {}
 
     def matching(self, pattern: str) -> Mask:
@@ -46,7 +46,7 @@ class UniqueValues:
 
     @unlocked_cached_property
     def _shapes(self) -> pa.DictionaryArray:
-        """With each digit but 0 made a 1. A million numbers, dates or codes have few of these."""
+        """Each digit but 0 becomes a 1. A million numbers, dates or codes have few of these."""
         texts = self.texts
         validity, offsets, content = texts.buffers()
         characters = np.frombuffer(content, np.uint8)

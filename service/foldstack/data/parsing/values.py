@@ -1,4 +1,4 @@
-"""What one cell means. These rules are stored with a model by number and replayed."""
+"""What one cell means. Stored models depend on these rules."""
 
 import json
 import math
@@ -7,8 +7,6 @@ import unicodedata
 from datetime import date, time
 from decimal import Decimal
 from typing import Any
-
-RULES_VERSION = 2
 
 # Squares and products of larger numbers would overflow the learners' arithmetic.
 LARGEST_NUMBER = 1e30

@@ -2,7 +2,6 @@
 
 import io
 import re
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -12,6 +11,7 @@ from typing import IO
 import chardet
 import pyarrow as pa
 
+from foldstack.data.arrow_types import TEXT
 from foldstack.data.parsing.notation import ColumnFormat
 from foldstack.data.parsing.values import tidy
 from foldstack.data.readers import delimited, frames, records, typed, workbook
@@ -19,7 +19,6 @@ from foldstack.data.readers.notation_guessing import settle_notations
 from foldstack.data.readers.packed import ZIP_MAGIC, magic_of, unpack
 from foldstack.data.readers.source import Source, column_names, unpacks_too_large
 from foldstack.data.readers.unnesting import may_hold_objects, unnested
-from foldstack.data.searching import has_match
 from foldstack.data.table import Table, spool
 from foldstack.errors import InvalidInput, UnreadableFile, quoted
 from foldstack.schemas.base import Notice, Row
@@ -58,9 +57,7 @@ def read_rows(rows: Sequence[Row], limits: Limits) -> Table:
 
 
 def read_frame(frame: pa.Table, options: ReadOptions, limits: Limits) -> Table:
-    # It is in memory already, so the limit that guards against a packed file has no use.
-    unlimited = limits.model_copy(update={"max_upload_mb": sys.maxsize})
-    return _to_table(frames.read(frame), options, unlimited)
+    return _to_table(frames.read(frame), options, limits)
 
 
 def _open(file: IO[bytes], options: ReadOptions, limits: Limits, cleanup: ExitStack) -> Source:
@@ -121,21 +118,25 @@ def _to_table(source: Source, options: ReadOptions, limits: Limits) -> Table:
     with_braces: set[str] = set()
 
     def batches() -> Iterator[list[pa.Array]]:
-        for columns in _within_limit(source, limits):
+        # A frame is in memory already, so the limit that guards against a packed file has no use.
+        is_frame = source.read_as.format == "frame"
+        for columns in source.batches if is_frame else _within_limit(source, limits):
             with_braces.update(compress(names, map(may_hold_objects, columns)))
             yield columns
 
     table = spool(names, batches(), source.read_as)
     if not table.row_count:
-        table.file.close()
+        table.storage.close()
         raise UnreadableFile("The table has column names but no rows.")
     table.metadata |= {names[at]: metadata for at, metadata in source.metadata.items()}
     # A separator at the end of each line, or a margin left of the table, is no column.
     table.names = [
         name
         for name, written in zip(names, source.header, strict=True)
-        if written.strip() or has_match(table, name, ".")
+        if written.strip() or any(cells.filled.any() for cells in table.pieces(name))
     ]
+    for metadata in table.metadata.values():
+        metadata.is_untyped = source.read_as.format not in ("frame", "parquet")
     table = unnested(table, with_braces, limits)
     if markers := tuple(source.read_as.missing_values):
         for name in table.names:
@@ -148,10 +149,8 @@ def _to_table(source: Source, options: ReadOptions, limits: Limits) -> Table:
 def _within_limit(source: Source, limits: Limits) -> Iterator[list[pa.Array]]:
     size = 0
     for columns in source.batches:
-        for position, column in enumerate(columns):
-            # A column's size counts eight bytes of offset for each cell, where a file has one.
-            as_text = column.nbytes - 7 * len(column)
-            size += min(as_text, source.cell_sizes.get(position, as_text) * len(column))
+        # The size of text counts eight bytes of offset for each cell, where a file has one.
+        size += sum(each.nbytes - 7 * len(each) * (each.type == TEXT) for each in columns)
         if size > limits.max_upload_bytes:
             raise unpacks_too_large(limits)
         yield columns

@@ -6,7 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from foldstack.data.parquet_columns import TEXT, in_one_chunk
+from foldstack.data.arrow_types import TEXT
+from foldstack.data.storage import in_one_chunk
 
 
 def parse_regular(piece: str, delimiter: str, width: int) -> pa.RecordBatch | None:

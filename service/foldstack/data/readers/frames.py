@@ -6,11 +6,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from foldstack.data.parquet_columns import TEXT
+from foldstack.data.arrow_types import TEXT
 from foldstack.data.parsing.values import cell_text
-from foldstack.data.readers.source import Source, rows_per_batch
+from foldstack.data.readers.source import Source
 from foldstack.data.readers.typed import from_arrow
 from foldstack.schemas.datasets import ReadAs
+
+_PLAIN_TYPES = {np.dtype(np.float64), np.dtype(np.int64)}
+_FEW_ROWS = 50
 
 
 def is_frame(value: object) -> bool:
@@ -21,19 +24,31 @@ def as_arrow(frame: Any) -> pa.Table:
     """A pandas index is no column."""
     if not isinstance(frame, pd.DataFrame):
         return pa.table(frame)
-    columns = [_from_pandas(column) for _, column in frame.items()]
-    return pa.table(columns, names=[str(name) for name in frame.columns])
+    if len(frame) > _FEW_ROWS:
+        columns = [_from_pandas(column) for _, column in frame.items()]
+    else:  # Taking out a Series for each column would cost more than all the rest of a prediction.
+        types = frame.dtypes.tolist()
+        columns = [
+            pa.array(cells.astype(type_))
+            if type_ in _PLAIN_TYPES
+            else _from_pandas(frame.iloc[:, at])
+            for at, (type_, cells) in enumerate(zip(types, frame.to_numpy(object).T, strict=True))
+        ]
+    return pa.table(columns, names=[str(name) for name in frame.columns.tolist()])
 
 
 def read(table: pa.Table) -> Source:
-    batches = table.to_batches(rows_per_batch(table.num_columns))
-    return from_arrow(table.schema, batches, ReadAs(format="frame"))
+    return from_arrow(table.schema, table.to_batches(), ReadAs(format="frame"))
 
 
 def _from_pandas(column: pd.Series) -> pa.Array:
+    if column.dtype in _PLAIN_TYPES:  # NaN may stay, so nothing need be searched for it.
+        return pa.array(column.to_numpy())
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.start_time
     try:
         array = pa.array(column, from_pandas=True)
-        # Arrow keeps periods and intervals as numbers, where their text is what the user sees.
+        # Arrow keeps intervals as numbers, where their text is what the user sees.
         if not isinstance(getattr(array.type, "value_type", array.type), pa.BaseExtensionType):
             return array
     except (pa.ArrowException, TypeError, OverflowError):

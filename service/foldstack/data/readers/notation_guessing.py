@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from foldstack.arrays import Mask
+from foldstack.data.arrow_types import TEXT
 from foldstack.data.cells import Cells
 from foldstack.data.parsing.cell_warnings import sign_warnings
 from foldstack.data.parsing.dates import CLOCK_PATTERN, ZONE_PATTERN, parse_moment
@@ -52,11 +53,12 @@ class _Readings:
 
 
 def settle_notations(table: Table, options: ReadOptions) -> None:
-    surveys = table.for_each(partial(_survey, options), table.names)
+    texts = [name for name in table.names if table.types[name] == TEXT]
+    surveys = table.for_each(partial(_survey, options), texts)
     found = [readings for readings, _ in surveys if readings]
     _settle_numbers(table, [each for each in found if each.numbers], options)
     _settle_dates(table, [each for each in found if each.dates])
-    signed = [name for name, (_, has_signs) in zip(table.names, surveys, strict=True) if has_signs]
+    signed = [name for name, (_, has_signs) in zip(texts, surveys, strict=True) if has_signs]
     for warnings in table.for_each(_sign_warnings, signed):
         table.warnings += warnings
 
@@ -79,6 +81,8 @@ def _survey(options: ReadOptions, table: Table, name: str) -> tuple[_Readings | 
 
 
 def _clues(cells: Cells) -> dict[str, Mask]:
+    if not cells.matching("[0-9]").any():
+        return {"filled": cells.filled}
     clues = {
         "filled": cells.filled,
         "short year": cells.matching(_SHORT_YEAR),

@@ -1,4 +1,4 @@
-"""What each format's reader hands over: a header, and batches of text columns."""
+"""What each format's reader hands over: a header, and batches of columns."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -7,8 +7,8 @@ from itertools import chain, islice
 import numpy as np
 import pyarrow as pa
 
+from foldstack.data.arrow_types import TEXT
 from foldstack.data.metadata import ColumnMetadata
-from foldstack.data.parquet_columns import TEXT
 from foldstack.data.parsing.values import tidy
 from foldstack.errors import InvalidInput, TooLarge, quoted
 from foldstack.schemas.base import Notice
@@ -27,8 +27,6 @@ class Source:
     """Complete only once the batches are used up."""
     metadata: dict[int, ColumnMetadata] = field(default_factory=dict)
     """What the format itself says of the columns at some positions. Complete as late."""
-    cell_sizes: dict[int, int] = field(default_factory=dict)
-    """In bytes, of the columns whose type fixes it. Their longer text is not counted."""
 
 
 def rows_per_batch(width: int) -> int:

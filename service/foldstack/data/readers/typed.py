@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from foldstack.data.arrow_types import as_column, is_typed, no_cells
 from foldstack.data.metadata import ColumnMetadata
-from foldstack.data.parquet_columns import TEXT
-from foldstack.data.parsing.values import UNIT_SPACE, cell_text
+from foldstack.data.parsing.values import cell_text
 from foldstack.data.readers.source import (
     Source,
     check_width,
@@ -18,11 +18,9 @@ from foldstack.data.readers.source import (
     to_batches,
     unpacks_too_large,
 )
-from foldstack.data.table import no_cells
 from foldstack.errors import UnreadableFile
 from foldstack.schemas.datasets import ReadAs
 from foldstack.settings import Limits
-from foldstack.threads import overlapped
 
 
 def read_parquet(file: IO[bytes], limits: Limits) -> Source:
@@ -47,25 +45,29 @@ def read_parquet(file: IO[bytes], limits: Limits) -> Source:
 
 
 def from_arrow(schema: pa.Schema, batches: Iterable[pa.RecordBatch], read_as: ReadAs) -> Source:
-    metadata = _declared(schema)
+    metadata, filled = _declared(schema), set[int]()
 
-    def texts(position: int, column: pa.Array) -> pa.Array:
+    def converted(position: int, column: pa.Array) -> pa.Array:
         try:
-            return as_text(column)
+            column = as_column(column)
         except (pa.ArrowException, ValueError, OverflowError):
             metadata[position].why_no_feature = "it holds raw bytes or the like, and not values"
             return no_cells(len(column))
+        if is_typed(column.type):
+            if not _is_empty(column):
+                filled.add(position)
+            metadata[position].is_empty = position not in filled
+        return column
 
-    def all_texts(batch: pa.RecordBatch) -> list[pa.Array]:
-        return [texts(*each) for each in enumerate(batch.columns)]
+    columns = ([converted(*each) for each in enumerate(b.columns)] for b in batches if len(b))
+    return Source(schema.names, columns, read_as, metadata=metadata)
 
-    sizes = {
-        position: max(1, type_.bit_width // 8)
-        for position, type_ in enumerate(schema.types)
-        if pa.types.is_primitive(type_) and not pa.types.is_null(type_)
-    }
-    columns = overlapped(all_texts, filter(len, batches))
-    return Source(schema.names, columns, read_as, metadata=metadata, cell_sizes=sizes)
+
+def _is_empty(column: pa.Array) -> bool:
+    first = column[0].as_py() if pa.types.is_floating(column.type) else None
+    if first is not None and first == first:  # It is not NaN, which spares a pass.
+        return False
+    return pc.all(pc.is_null(column, nan_is_null=True)).as_py()
 
 
 def _declared(schema: pa.Schema) -> dict[int, ColumnMetadata]:
@@ -90,21 +92,6 @@ def _said_by_pandas(schema: pa.Schema) -> tuple[list[str], list[str]]:
         return list(said["index_columns"]), [each["field_name"] for each in categorical]
     except (ValueError, LookupError, TypeError):
         return [], []
-
-
-def as_text(column: pa.Array) -> pa.Array:
-    if pa.types.is_dictionary(column.type):
-        return as_text(column.dictionary).take(column.indices).fill_null("")
-    if getattr(column.type, "extension_name", None) == "pandas.period":
-        return as_text(pa.array(column.to_pandas().dt.start_time))
-    if pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType):
-        return pa.array(map(cell_text, column.to_pylist()), TEXT)
-    if pa.types.is_duration(column.type):
-        unit, space = (pa.scalar(text, TEXT) for text in (column.type.unit, UNIT_SPACE))
-        return pc.binary_join_element_wise(column.cast(TEXT), unit, space).fill_null("")
-    if pa.types.is_floating(column.type):
-        column = pc.if_else(pc.is_nan(column), None, column)
-    return column.cast(TEXT).fill_null("")
 
 
 def _damaged_parquet(error: Exception) -> UnreadableFile:

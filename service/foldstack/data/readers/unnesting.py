@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 import numpy as np
 import pyarrow as pa
 
-from foldstack.data.parquet_columns import TEXT
+from foldstack.data.arrow_types import TEXT
 from foldstack.data.parsing.objects import OBJECT_PATTERN, fields_of
 from foldstack.data.parsing.values import cell_text, tidy
 from foldstack.data.table import Table, spool
@@ -17,7 +17,8 @@ _MOST_FIELDS, _MOST_FIELDS_PER_FILLED_FIELD = 500, 20
 
 def may_hold_objects(column: pa.Array) -> bool:
     """Quick enough to ask of every batch, which spares most columns a pass."""
-    return bool((np.frombuffer(column.buffers()[2] or b"", np.uint8) == ord("{")).any())
+    content = column.buffers()[2] if column.type == TEXT else None
+    return bool(content and (np.frombuffer(content, np.uint8) == ord("{")).any())
 
 
 def unnested(table: Table, candidates: Collection[str], limits: Limits) -> Table:
@@ -45,10 +46,8 @@ def unnested(table: Table, candidates: Collection[str], limits: Limits) -> Table
         names = [each for name in table.names for each in (name, *fields.get(name, ()))]
         wider = spool(names, batches(), table.read_as)
     wider.metadata |= table.metadata
-    for name, own in fields.items():
+    for name in fields:
         wider.metadata[name].why_no_feature = "its fields are columns of their own"
-        for field in own:
-            wider.metadata[field].is_field = True
     return wider
 
 

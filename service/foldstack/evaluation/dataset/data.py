@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from foldstack.arrays import Integers, Matrix, Targets, Vector
+from foldstack.arrays import Encoded, Integers, Matrix, Targets, Texts, Vector, concatenated
 from foldstack.data.columns.base import InputKind
-from foldstack.tasks.base import Task
-from foldstack.tasks.metrics.base import Truth
+from foldstack.tasks.metrics import Truth
+from foldstack.tasks.task import Task
 from foldstack.threads import unlocked_cached_property
 
 _BY_ROW = ("matrix", "targets", "groups", "times", "weights", "positions")
@@ -27,6 +27,9 @@ class TrainingData:
     """All above 0."""
     positions: Integers | None = None
     """Where each row stands in its table."""
+    texts: Texts = ()
+    has_copies: bool = False
+    """Enough rows are copies of others for that to matter. They share their `groups`."""
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -43,7 +46,7 @@ class TrainingData:
         return replace(self, **{name: own[chosen] for name, own in self._arrays().items()})
 
     def drawn(self, chosen: Integers) -> "TrainingData":
-        """`take` for rows that may be chosen twice, whose copies must not meet across folds."""
+        """Take rows that may be chosen twice. Their copies must not meet across folds."""
         return replace(
             self.take(chosen), groups=chosen if self.groups is None else self.groups[chosen]
         )
@@ -52,8 +55,11 @@ class TrainingData:
         joined: dict[str, Any] = {
             name: np.concatenate([own, *(getattr(other, name) for other in others)])
             for name, own in self._arrays().items()
+            if name != "matrix"
         }
-        return replace(self, **joined)
+        parts = [Encoded(each.matrix, each.texts) for each in (self, *others)]
+        matrix, texts = concatenated(parts, self.columns_of("text"), self.texts)
+        return replace(self, matrix=matrix, texts=texts, **joined)
 
     def without_columns(self) -> "TrainingData":
         return replace(self, matrix=self.matrix[:, :0], kinds=[])
@@ -61,11 +67,13 @@ class TrainingData:
     def columns_of(self, *kinds: InputKind) -> list[int]:
         return [at for at, kind in enumerate(self.kinds) if kind in kinds]
 
-    def texts(self) -> dict[int, range]:
-        """The column of each text's length, and those of its bytes."""
-        edges = np.flatnonzero(np.diff([False, *(k == "text_bytes" for k in self.kinds), False]))
-        runs = (range(*each) for each in edges.reshape(-1, 2).tolist())
-        return dict(zip(self.columns_of("text"), runs, strict=True))
+    def text_columns(self) -> dict[int, int]:
+        """Map the column of each text's length to that of the text."""
+        return dict(zip(self.columns_of("text_length"), self.columns_of("text"), strict=True))
+
+    def encoded(self, matrix: Matrix) -> Encoded:
+        """Return some rows of the matrix with their own texts alone."""
+        return concatenated([Encoded(matrix, self.texts)], self.columns_of("text"))
 
     def narrowed(self) -> tuple["TrainingData", Integers]:
         """The rows under the task that they can teach, and its outputs' places in the whole."""

@@ -2,17 +2,36 @@
 
 import numpy as np
 
-from foldstack.arrays import Matrix, Targets
+from foldstack.arrays import Matrix, Targets, Texts, Vector
+from foldstack.data.columns.encoder import Encoder
+from foldstack.data.columns.text import Text
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.model.trained import Fingerprints
+from foldstack.schemas.models import ModelColumn
 
 _HARMLESS_SHARE = 0.02
-_ROWS_IN_THE_CACHE = 8192
+_ROWS_IN_THE_CACHE, _BYTES_PER_NUMBER = 8192, 6
 
 
-def fingerprints(rows: TrainingData) -> Fingerprints:
-    """Models store these, so the hash must never change."""
-    return row_hashes(rows.matrix, rows.targets)
+def fingerprints(rows: TrainingData, columns: list[ModelColumn]) -> Fingerprints:
+    """Hash each row with its target. Models store these, so the hash must never change."""
+    longest = [kind.max_bytes for kind in Encoder(columns).kinds if isinstance(kind, Text)]
+    hashes, start = rows.targets.view(np.uint64), 0
+    for at, size in zip(rows.columns_of("text"), longest, strict=True):
+        hashes, start = row_hashes(rows.matrix[:, start:at], hashes), at + 1
+        for first in range(0, len(rows), _ROWS_IN_THE_CACHE):
+            own = slice(first, first + _ROWS_IN_THE_CACHE)
+            numbers = _as_numbers(rows.matrix[own, at], rows.texts, -(-size // _BYTES_PER_NUMBER))
+            hashes[own] = row_hashes(numbers, hashes[own])
+    return row_hashes(rows.matrix[:, start:], hashes)
+
+
+def _as_numbers(positions: Vector, texts: Texts, count: int) -> Matrix:
+    missing = np.isnan(positions)
+    chosen = [texts[at] if at >= 0 else b"" for at in np.where(missing, -1, positions).astype(int)]
+    content = np.array(chosen, f"S{count * _BYTES_PER_NUMBER}").view(np.uint8)
+    numbers = content.reshape(-1, count, _BYTES_PER_NUMBER) @ 256.0 ** np.arange(_BYTES_PER_NUMBER)
+    return np.where(missing[:, None], np.nan, numbers)
 
 
 def row_hashes(matrix: Matrix, seeds: Targets | None = None) -> Fingerprints:
@@ -30,9 +49,9 @@ def row_hashes(matrix: Matrix, seeds: Targets | None = None) -> Fingerprints:
     return hashes
 
 
-def overlaps(known: Fingerprints, rows: TrainingData) -> int:
+def overlaps(known: Fingerprints, rows: Fingerprints) -> int:
     """How many of the rows are known ones. 0 if repeats among the known explain that many."""
-    seen = np.isin(fingerprints(rows), known)
+    seen = np.isin(rows, known)
     _, counts = np.unique(known, return_counts=True)
     natural = counts[counts > 1].sum() / len(known)
     noise = 3 * np.sqrt(natural * (1 - natural) / len(rows))

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from foldstack.arrays import Integers, Mask, Matrix, Vector
+from foldstack.arrays import Encoded, Integers, Mask, Vector
 from foldstack.data.cells import Cells
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.columns.table_encoding import as_in_training, encode_table
@@ -12,9 +12,10 @@ from foldstack.data.table import Table
 from foldstack.errors import InvalidInput, quoted
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.evaluation.dataset.roles import ColumnRoles
+from foldstack.runtime.rounding import Rounding
 from foldstack.schemas.base import Notice
-from foldstack.tasks.base import Task
-from foldstack.tasks.metrics.resampling import effective_count
+from foldstack.tasks.resampling import effective_count
+from foldstack.tasks.task import Task
 
 _ENOUGH_ROWS = 100
 _LEAST_RELATIVE_WEIGHT = 1e-30
@@ -40,20 +41,20 @@ def check_weights(rows: TrainingData, roles: ColumnRoles) -> list[Notice]:
 def new_rows(table: Table, roles: ColumnRoles) -> tuple[TrainingData, list[Notice]]:
     """The rows of another table, read the way that the model reads them."""
     table = with_the_target_as_in_training(table, roles.task)
-    table, matrix, faults = encode_table(Encoder(roles.columns), table)
-    rows, warnings = labelled_rows(table, roles, matrix)
+    table, encoded, faults = encode_table(Encoder(roles.columns), table)
+    rows, warnings = labelled_rows(table, roles, encoded)
     return rows, [*table.warnings, *faults, *warnings]
 
 
 def with_the_target_as_in_training(table: Table, task: Task) -> Table:
-    for target in task.remembered_columns:
+    for target in task.target.columns:
         if (encoder := Encoder([target])).spelling(table.names):
             table, _ = as_in_training(encoder, table)
     return table
 
 
 def labelled_rows(
-    table: Table, roles: ColumnRoles, matrix: Matrix
+    table: Table, roles: ColumnRoles, encoded: Encoded
 ) -> tuple[TrainingData, list[Notice]]:
     def cells_of(name: str, role: str) -> Cells:
         match = match_names([name], table.names) or match_retyped([name], table.names, {})
@@ -72,16 +73,17 @@ def labelled_rows(
             Notice(code="zero_weight", message=message, column=weight, count=weightless)
         )
         usable = usable & (weights > 0)
-    kept = np.flatnonzero(usable)
+    kept, inputs = np.flatnonzero(usable), Encoder(roles.columns).inputs
     rows = TrainingData(
-        matrix,
-        Encoder(roles.columns).inputs,
+        Rounding(inputs)(encoded.matrix) if roles.rounds_inputs else encoded.matrix,
+        inputs,
         targets,
         roles.task,
         None if group is None else _groups(cells_of(group, "group")),
         None if time is None else _times(time, cells_of(time, "time"), kept),
         weights,
         np.arange(len(targets)),
+        encoded.texts,
     )
     return rows if len(kept) == len(rows) else rows.take(kept), warnings
 

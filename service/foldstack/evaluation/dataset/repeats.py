@@ -7,7 +7,6 @@ those together would score the model on a harder job than it has, and would make
 
 from collections.abc import Collection
 from dataclasses import replace
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,6 @@ from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.evaluation.dataset.fingerprints import row_hashes
 from foldstack.schemas.base import Notice
 
-REPEATED_ROWS = "repeated_rows"
 # So few repeats in every class are kept together unasked, since that costs nothing.
 _NEGLIGIBLE_SHARE = 0.02
 _MOST_CELLS_TO_STUDY = 5_000_000
@@ -64,21 +62,19 @@ def with_copies_grouped(
         "row knows its copies."
     )
     warnings = (
-        [Notice(code=REPEATED_ROWS, message=message, count=count)] if matters and count else []
+        [Notice(code="repeated_rows", message=message, count=count)] if matters and count else []
     )
-    return replace(rows, groups=groups) if count else rows, warnings
+    return replace(rows, groups=groups, has_copies=bool(warnings)) if count else rows, warnings
 
 
 def _with_texts_as_values(rows: TrainingData, left_out: Collection[int]) -> TrainingData:
-    """By a text's many bytes, no two rows would seem to be alike by chance."""
-    kept, kinds, hashes = np.ones(len(rows.kinds), bool), list[InputKind](), []
-    for first, own in rows.texts().items():
-        kept[first : own.stop] = False
+    """Count each text as one value, since its length and its code follow from it."""
+    kinds: dict[int, InputKind] = dict(enumerate(rows.kinds))
+    for first, own in rows.text_columns().items():
+        kinds = {at: kind for at, kind in kinds.items() if not first <= at <= own}
         if first not in left_out:
-            hashes.append(row_hashes(rows.matrix[:, own.start : own.stop]).astype(np.float64))
-            kinds.append("category" if rows.kinds[first + 1] == "category" else "number")
-    matrix = np.column_stack([rows.matrix[:, kept], *hashes])
-    return replace(rows, matrix=matrix, kinds=[*compress(rows.kinds, kept), *kinds])
+            kinds[own] = "category" if rows.kinds[first + 1] == "category" else "number"
+    return replace(rows, matrix=rows.matrix[:, list(kinds)], kinds=list(kinds.values()))
 
 
 def _are_copies(

@@ -8,34 +8,35 @@ from foldstack.data.columns.number import ROW_NUMBER, Number
 from foldstack.data.names import find_column
 from foldstack.data.table import Table
 from foldstack.errors import InvalidInput, quoted
-from foldstack.schemas.base import Document, Notice
+from foldstack.model.specification import Specification
+from foldstack.schemas.base import Notice
 from foldstack.schemas.jobs import LearningRequest
-from foldstack.schemas.models import Model, ModelColumn
+from foldstack.schemas.models import ModelColumn
 from foldstack.settings import Limits
-from foldstack.tasks import recognise, task_of
-from foldstack.tasks.base import Task
+from foldstack.tasks.choosing import recognise
+from foldstack.tasks.task import Task
 
 
 @dataclass
 class ColumnRoles:
-    """Decided at training, and replayed from the model."""
+    """The roles are decided in training, and replayed from the stored model."""
 
-    target: str
     task: Task
     columns: list[ModelColumn]
     group_column: str | None
     time_column: str | None
     weight_column: str | None
+    rounds_inputs: bool = True
+
+    @property
+    def target(self) -> str:
+        return self.task.target.name
 
     @classmethod
-    def of(cls, model: Model, request: LearningRequest | None = None) -> "ColumnRoles":
-        task = task_of(model).for_request(request) if request else task_of(model)
-        special = model.group_column, model.time_column, model.weight_column
-        return cls(model.target, task, model.columns, *special)
-
-    def described(self) -> Document:
-        """The model's fields that `of` reads."""
-        return vars(self) | {"task": self.task.name} | self.task.described()
+    def of(cls, spec: Specification, request: LearningRequest | None = None) -> "ColumnRoles":
+        task = spec.task().for_request(request) if request else spec.task()
+        special = spec.group_column, spec.time_column, spec.weight_column
+        return cls(task, spec.columns, *special, spec.rounds_inputs)
 
 
 def assign_roles(
@@ -83,4 +84,4 @@ def assign_roles(
         reasons = "".join(f" {quoted(c.name)} is ignored: {c.reason}." for c in columns[:10])
         raise InvalidInput(f"The table has no column to learn from beside the target.{reasons}")
     warnings = [*table.warnings, *of_target, *(w for p in profiles for w in p.warnings)]
-    return ColumnRoles(name, task.for_request(request), columns, group, time, weight), warnings
+    return ColumnRoles(task.for_request(request), columns, group, time, weight), warnings

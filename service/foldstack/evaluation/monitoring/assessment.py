@@ -16,7 +16,7 @@ from foldstack.evaluation.monitoring.scores import (
     Labelled,
     Scorer,
 )
-from foldstack.evaluation.summary import figure, spoken
+from foldstack.evaluation.summary import figure
 from foldstack.model.histograms import BINS
 from foldstack.model.predictor import Predictor
 from foldstack.model.training_sample import CONFIDENCE
@@ -33,25 +33,24 @@ def assess(
     counted: Iterable[tuple[int, Integers]],
     period_seconds: int,
     labelled: Labelled,
-    why_unmonitored: str | None,
 ) -> Monitoring:
     """`counted` has the start and the counts of each period, oldest first."""
     scorer = Scorer(predictor)
     result = Monitoring(
-        model_id=predictor.model.id,
+        model_id=predictor.spec.id,
         since=window[0],
         until=window[1],
         row_count=0,
         labelled_count=len(labelled),
         status="unmonitored",
-        summary=why_unmonitored or "",
+        summary=predictor.why_no_sample,
         columns=[],
         estimated={},
         assumption=ASSUMPTION,
         realised=scorer.realised(labelled, DRAWS),
         periods=[],
     )
-    if why_unmonitored:
+    if predictor.sample is None:
         return result
     seconds, merged = _merged(counted, period_seconds)
     result.periods = [
@@ -101,7 +100,7 @@ def _period(
     distances, drifted = measure(
         predictor.required_sample().counts[:CONFIDENCE], counts[:CONFIDENCE]
     )
-    names = [*predictor.encoder.names, predictor.model.target]
+    names = [*predictor.encoder.names, predictor.target.name]
     return Period(
         start=datetime.fromtimestamp(start, UTC),
         end=datetime.fromtimestamp(start + seconds, UTC),
@@ -121,7 +120,7 @@ def _verdict(found: Monitoring, contradiction: Contradiction | None) -> tuple[St
     if contradiction:
         return "contradicted", (
             f"The labels contradict the estimate: on {found.labelled_count:,} rows the "
-            f"{spoken(contradiction.metric)} is {figure(contradiction.realised)}, where "
+            f"{contradiction.metric} is {figure(contradiction.realised)}, where "
             f"{figure(contradiction.estimated)} was expected. The columns no longer lead to the "
             f"same outcomes as in training, so go by the realised scores. {moved}"
         ).strip()

@@ -29,12 +29,12 @@ def measure(trained: Integers, seen: Integers) -> tuple[Vector, Mask]:
 
 
 def drifts(predictor: Predictor, seen: Integers) -> list[Drift]:
-    """Of each column, and last of the output, which goes by the target's name."""
+    """Measure each column, and last the output, which goes by the target's name."""
     sample, kinds = predictor.required_sample(), predictor.monitored.kinds
     trained, seen = sample.counts[:CONFIDENCE], seen[:CONFIDENCE]
-    names = [*predictor.encoder.names, predictor.model.target]
+    names = [*predictor.encoder.names, predictor.target.name]
     values = [kind.column.categories or [] for kind in predictor.encoder.kinds]
-    values.append(predictor.decision.answer_names)
+    values.append(predictor.target.class_names)
     found = []
     for at, (distance, drifted) in enumerate(zip(*measure(trained, seen), strict=True)):
         found.append(Drift(name=names[at], distance=round(distance, 4), drifted=drifted))
@@ -76,5 +76,5 @@ def _change(before: Vector, now: Vector, cuts: Vector, categories: list[str] | N
     leads = np.cumsum(before[:UNSEEN]) / (before[:UNSEEN].sum() or 1)
     leads -= np.cumsum(now[:UNSEEN]) / (now[:UNSEEN].sum() or 1)
     if abs(leads.sum()) < _CLEAR_SHIFT * np.abs(leads).sum():
-        return "is spread otherwise than in training"
+        return "has another distribution than in training"
     return f"is {'higher' if leads.sum() > 0 else 'lower'} than in training"

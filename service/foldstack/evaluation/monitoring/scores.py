@@ -14,17 +14,13 @@ from foldstack.model import histograms
 from foldstack.model.predictor import Predictor
 from foldstack.model.training_sample import CONFIDENCE
 from foldstack.schemas.monitoring import Score
-from foldstack.tasks import task_of
-from foldstack.tasks.metrics import METRICS
-from foldstack.tasks.metrics.resampling import effective_count
+from foldstack.tasks.resampling import effective_count
 
 ASSUMPTION = (
     "The estimate assumes that the model is as often right, for a given confidence, as it was in "
     "training. It notices harder rows, but not a change in what the same row leads to."
 )
 DRAWS = 200
-_ESTIMATED = ("accuracy", "log_loss", "roc_auc", "precision", "recall", "f1", "rmse", "mae")
-_CHECKED = ("accuracy", "log_loss", "rmse", "mae")
 _LARGE_SHARE_OF_THE_LOSS = 0.1
 _MARGINS_OF_CHANCE = 1.5  # Of a 95% interval, so about three standard errors.
 
@@ -50,15 +46,14 @@ class Contradiction:
 
 
 class Scorer:
-    """With no draws, the scores come without intervals."""
+    """Scores come with intervals only where a number of draws is given."""
 
     def __init__(self, predictor: Predictor) -> None:
-        self._predictor, self._task = predictor, task_of(predictor.model)
-        self._all = [name for name, metric in METRICS.items() if metric.task == self._task.name]
-        self._estimated = [name for name in _ESTIMATED if name in self._all]
+        self._predictor, self._task = predictor, predictor.spec.task()
+        self._metrics = predictor.target.metrics
 
     def realised(self, rows: Labelled, draws: int = 0) -> dict[str, Score] | None:
-        names = self._all if draws else self._estimated
+        names = self._metrics if draws else self._metrics.estimated
         return self._scores(names, rows.outputs, rows.targets, None, draws) if rows else None
 
     def estimated(self, confidences: Integers, draws: int = 0) -> dict[str, Score]:
@@ -72,10 +67,10 @@ class Scorer:
         if not (alike := weights > 0).any():
             return {}
         rows = sample.outputs[alike], sample.targets[alike], weights[alike]
-        scores = self._scores(self._estimated, *rows, draws)
+        scores = self._scores(self._metrics.estimated, *rows, draws)
         # The interval has training's luck in it, and the counted rows have their own.
         wider = math.sqrt(1 + effective_count(weights) / confidences.sum())
-        for metric, score in ((METRICS[name], score) for name, score in scores.items()):
+        for metric, score in ((self._metrics[name], score) for name, score in scores.items()):
             if score.low is not None and score.high is not None:
                 score.low = max(metric.lowest, score.value - wider * (score.value - score.low))
                 score.high = min(metric.highest, score.value + wider * (score.high - score.value))
@@ -87,18 +82,20 @@ class Scorer:
             return None
         confidences = np.bincount(self._confidence_bins(rows.outputs), minlength=histograms.BINS)
         estimated = self.estimated(confidences, DRAWS)
-        for name in (name for name in _CHECKED if name in estimated and name in realised):
+        for name in (
+            name for name in self._metrics.checked if name in estimated and name in realised
+        ):
             real, expected = realised[name], estimated[name]
             lower, higher = sorted((real, expected), key=lambda score: score.value)
             chance = max((lower.high or math.inf) - lower.value, higher.value - (higher.low or 0))
-            loss = expected.value if METRICS[name].lower_is_better else 1 - expected.value
+            loss = expected.value if self._metrics[name].lower_is_better else 1 - expected.value
             least = max(_MARGINS_OF_CHANCE * chance, _LARGE_SHARE_OF_THE_LOSS * loss)
             if higher.value - lower.value > least:
-                return Contradiction(name, real.value, expected.value)
+                return Contradiction(self._metrics[name].spoken, real.value, expected.value)
         return None
 
     def _confidence_bins(self, outputs: Matrix) -> Integers:
-        _, confidences = self._predictor.decision.monitored(outputs)
+        _, confidences = self._predictor.target.monitored(outputs)
         return self._predictor.required_sample().cuts[CONFIDENCE].searchsorted(confidences)
 
     def _scores(
@@ -110,11 +107,11 @@ class Scorer:
         draws: int,
     ) -> dict[str, Score]:
         truth = self._task.truth(targets, None, weights)
-        answers = Answers.of(self._predictor.decision, outputs)
+        answers = Answers.of(self._predictor.target, outputs)
         answered, scores = answers.against(truth, truth.resampled(draws)), {}
         for name in names:
-            if np.isfinite(value := METRICS[name].of(answered)[0]):
+            if np.isfinite(value := self._metrics[name].of(answered)[0]):
                 scores[name] = Score(
-                    value=value, **dict(interval_of(METRICS[name], answered) or {})
+                    value=value, **dict(interval_of(self._metrics[name], answered) or {})
                 )
         return scores

@@ -11,15 +11,15 @@ from prometheus_client.core import GaugeMetricFamily
 from foldstack.data.parsing.dates import SECONDS_PER_DAY
 from foldstack.errors import FoldstackError
 from foldstack.schemas.monitoring import Monitoring, Status, Window
-from foldstack.schemas.reports import HEADLINE_METRICS
+from foldstack.server import operations
 from foldstack.server.serving.model_cache import ModelCache
 from foldstack.server.serving.recorder import Recorder
 from foldstack.server.store import Store
-from foldstack.threads import importing
+from foldstack.tasks import target_type, task_names
 
 _MOST_MODELS, _MOST_COLUMNS = 20, 10
 _REST_PER_SECOND_OF_WORK = 20
-_METRICS = {name for names in HEADLINE_METRICS.values() for name in names}
+_METRICS = {name for task in task_names() for name in target_type(task).metrics.headlines}
 _GAUGES = {
     "rows": ("Rows predicted in the last 30 days.", []),
     "status": ("1 for the model's status.", ["status"]),
@@ -61,8 +61,7 @@ class ModelHealth:
         for model_id in self._store.traffic.latest_models(
             time.time() - 7 * SECONDS_PER_DAY, _MOST_MODELS
         ):
-            with importing:
-                from foldstack.server.operations.monitoring import monitoring
+            monitoring = operations.monitoring.monitoring
             started = time.thread_time()
             with suppress(FoldstackError):
                 found.append(

@@ -19,6 +19,7 @@ from foldstack.schemas.predictions import PredictFileForm, PredictRequest
 from foldstack.schemas.reports import EvaluateRequest
 from foldstack.server.http import problems
 from foldstack.server.http.policies import Policies, Policy
+from foldstack.tasks import target_type, task_names
 
 _REFERENCE = "#/components/schemas/"
 _FORMS: list[type[BaseModel]] = [ReadOptions, PredictFileForm, ImportForm]
@@ -60,8 +61,11 @@ def build_document(app: FastAPI, policies: Policies) -> Document:
         form["properties"] = {"file": {"type": "string", "format": "binary"}, **fields}
         form["required"] = ["file", *form.get("required", [])]
     for request in (CompareRequest, TrainRequest):
-        kinds = schemas[request.__name__]["properties"]["column_kinds"]
-        kinds["additionalProperties"]["enum"] = [*KINDS, IGNORED]
+        fields, tasks = schemas[request.__name__]["properties"], task_names()
+        fields["column_kinds"]["additionalProperties"]["enum"] = [*KINDS, IGNORED]
+        objectives = [name for task in tasks for name in target_type(task).metrics.objectives]
+        fields["task"]["anyOf"][0]["enum"] = tasks
+        fields["metric"]["anyOf"][0]["enum"] = list(dict.fromkeys(objectives))
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
             _complete(method, operation, policies.of(method.upper(), path))

@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from concurrent.futures import Executor
 from functools import partial
 
-import numpy as np
 from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
-from foldstack.arrays import Matrix
+from foldstack.arrays import Encoded, concatenated
 from foldstack.data.columns.encoder import Faults
 from foldstack.errors import TooLarge
 from foldstack.model.predictor import Predictor
@@ -26,14 +25,14 @@ from foldstack.server.http.services import Services
 from foldstack.server.serving.model_cache import LoadedModel
 from foldstack.server.serving.recorder import NamedRow, Recorder
 from foldstack.settings import Settings
-from foldstack.tasks.decisions import Decision
+from foldstack.tasks.target import Target
 
 _LONGEST_ON_THE_LOOP, _LONGEST_BATCH = 0.01, 0.25
 # In a block, rows take a tenth of the time or less that they take alone.
 _LONGEST_PREDICTION = 5
 _SECONDS_PER_NUMBER = 1e-6
 
-Waiting = list[tuple[Matrix, PredictRequest, asyncio.Future[list[Document]]]]
+Waiting = list[tuple[Encoded, PredictRequest, asyncio.Future[list[Document]]]]
 
 
 class Batcher:
@@ -52,7 +51,7 @@ class Batcher:
         return seconds < _LONGEST_ON_THE_LOOP and self._seconds < _LONGEST_BATCH
 
     def predict(
-        self, loaded: LoadedModel, rows: Matrix, request: PredictRequest, seconds: float
+        self, loaded: LoadedModel, rows: Encoded, request: PredictRequest, seconds: float
     ) -> asyncio.Future[list[Document]]:
         self._seconds += seconds
         loop = asyncio.get_running_loop()
@@ -68,16 +67,17 @@ class Batcher:
         for (loaded, coverage, include_members), waiting in batches.items():
             predictor = loaded.predictor
             try:
-                scores = predictor.stack.score(np.concatenate([rows for rows, _, _ in waiting]))
-                decision = predictor.decision.covering(coverage)
-                records = predictor.records(scores, decision, include_members)
+                parts = [rows for rows, _, _ in waiting]
+                scores = predictor.score(concatenated(parts, predictor.encoder.text_inputs))
+                target = predictor.target.covering(coverage)
+                records = predictor.records(scores, target, include_members)
             except Exception as error:
                 for _, _, future in waiting:
                     if not future.done():
                         future.set_exception(error)
                 continue
             start, named = 0, list[NamedRow]()
-            for rows, request, future in waiting:
+            for (rows, _), request, future in waiting:
                 if not future.done():
                     future.set_result(records[start : start + len(rows)])
                 if request.ids:
@@ -107,15 +107,15 @@ class PredictEndpoint:
         del body
         loaded = models.peek(request.model) or await asyncio.to_thread(models.get, request.model)
         predictor, count = loaded.predictor, len(request.rows)
-        scope["model_id"] = predictor.model.id
-        decision = predictor.decision.covering(request.coverage)
+        scope["model_id"] = predictor.spec.id
+        target = predictor.target.covering(request.coverage)
         seconds = check_size(loaded, count, request.include_members, self._settings)
         if size <= SMALL_BODY and count < ROWS_FOR_THREADS and self._batcher.has_room(seconds):
             rows, warnings = predictor.encoder.encode(request.rows, request.strict)
             records = await self._batcher.predict(loaded, rows, request, seconds)
-            parts = [_reply(predictor, records, warnings + _general_warnings(request, decision))]
+            parts = [_reply(predictor, records, warnings + _general_warnings(request, target))]
         else:
-            answer = partial(_answer, loaded, decision, request, models.threads, self._recorder)
+            answer = partial(_answer, loaded, target, request, models.threads, self._recorder)
             parts = await ticket.run(answer, lane_for(size, seconds))
             ticket.keep_until_sent(sum(map(len, parts)))
         length = b"%d" % sum(map(len, parts))
@@ -150,20 +150,15 @@ def lane_for(body_size: int, seconds: float = 0) -> LaneName:
 
 
 def _reply(predictor: Predictor, records: list[Document], warnings: list[Notice]) -> bytes:
-    model = predictor.model
-    return to_json(
-        {
-            "model_id": model.id,
-            "classes": model.classes,
-            "predictions": records,
-            "warnings": warnings,
-        }
-    )
+    reply: Document = {"model_id": predictor.spec.id}
+    if classes := predictor.target.class_names:
+        reply["classes"] = classes
+    return to_json(reply | {"predictions": records, "warnings": warnings})
 
 
 def _answer(
     loaded: LoadedModel,
-    decision: Decision,
+    target: Target,
     request: PredictRequest,
     threads: Executor,
     recorder: Recorder,
@@ -176,17 +171,17 @@ def _answer(
         recorder.note(loaded, scores, zip(itertools.count(), ids[own], sent[own]))
         if ids:
             recorder.keep_up()
-        records = to_json(predictor.records(scores, decision, request.include_members))[1:-1]
+        records = to_json(predictor.records(scores, target, request.include_members))[1:-1]
         parts.append(b"," + records if parts else records)
-    warnings = faults.warnings() + _general_warnings(request, decision)
+    warnings = faults.warnings() + _general_warnings(request, target)
     before, key, after = _reply(predictor, [], warnings).partition(b'"predictions":[')
     return [before + key, *parts, after]
 
 
-def _general_warnings(request: PredictRequest, decision: Decision) -> list[Notice]:
+def _general_warnings(request: PredictRequest, target: Target) -> list[Notice]:
     ids = request.ids or []
     # A lone ID cannot repeat, and one-row requests are the ones that must be quickest.
-    return decision.warnings() + (repeat_warnings(ids) if len(ids) > 1 else [])
+    return target.warnings() + (repeat_warnings(ids) if len(ids) > 1 else [])
 
 
 def _used_up(rows: list[Row]) -> Iterator[Row]:

@@ -1,1 +1,48 @@
-"""The use cases, with no HTTP in them."""
+"""The use cases, with no HTTP in them.
+
+A module is imported on first use, as `operations.datasets`, so a server that only predicts never
+loads pandas or a learning library. Routes use them within a lane, and not on the event loop.
+"""
+
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from foldstack.threads import importing
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> ModuleType:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        with importing:
+            return import_module(f"{__name__}.{name}")
+
+else:
+    from . import (
+        catalogue,
+        datasets,
+        demo,
+        evaluate,
+        jobs,
+        labels,
+        models,
+        monitoring,
+        predict_file,
+        submit,
+        upgrade,
+    )
+
+    __all__ = [
+        "catalogue",
+        "datasets",
+        "demo",
+        "evaluate",
+        "jobs",
+        "labels",
+        "models",
+        "monitoring",
+        "predict_file",
+        "submit",
+        "upgrade",
+    ]

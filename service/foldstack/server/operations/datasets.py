@@ -1,17 +1,19 @@
 """Getting at the table that a request means, and keeping one as a data set."""
 
+import json
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from foldstack.data.columns.profiling import profile
-from foldstack.data.metadata import METADATA_BY_NAME, ColumnMetadata
-from foldstack.data.parsing.notation import ColumnFormat
+from foldstack.data.metadata import METADATA_BY_NAME
 from foldstack.data.readers import read_file, read_rows
 from foldstack.data.table import Table, reopen
 from foldstack.data.writing import file_chunks
 from foldstack.errors import InvalidInput
+from foldstack.model.upgrade import documents
 from foldstack.schemas.base import Row, new_id
 from foldstack.schemas.datasets import Column, Dataset, Upload
+from foldstack.schemas.warnings import OF_KIND, lacking
 from foldstack.server.store import Store
 from foldstack.server.store.artifacts import Writer
 from foldstack.server.store.disk import reporting_disk_faults
@@ -27,38 +29,18 @@ def open_upload(store: Store, upload: Upload) -> Table:
 def open_dataset(store: Store, dataset_id: str) -> Table:
     dataset, folder = store.datasets.get(dataset_id)
     # What was said of columns is said anew by whatever uses them.
-    of_reading = [w for w in dataset.warnings if w.code not in _COLUMN_WARNINGS]
-    names = [column.name for column in dataset.columns]
+    of_reading, stored = lacking(OF_KIND, dataset.warnings), None
     if _METADATA_FILE in folder.checksums:
         with folder.open(_METADATA_FILE) as file:
-            metadata = METADATA_BY_NAME.validate_json(file.read())
-    else:  # Format 1
-        metadata = {
-            name: ColumnMetadata(ColumnFormat(tuple(dataset.read_as.missing_values)))
-            for name in names
-        }
+            stored = json.load(file)
+    metadata = METADATA_BY_NAME.validate_python(documents.column_metadata(stored, dataset))
+    names = [column.name for column in dataset.columns]
     return reopen(folder.open(_TABLE_FILE), names, dataset.read_as, of_reading, metadata)
 
 
 def files_of(table: Table) -> dict[str, Writer]:
     metadata = METADATA_BY_NAME.dump_json(table.metadata)
     return {_TABLE_FILE: table.write, _METADATA_FILE: lambda file: file.write(metadata)}
-
-
-_COLUMN_WARNINGS = frozenset(
-    {
-        "ignored_column",
-        "not_a_number",
-        "not_a_datetime",
-        "not_a_time_of_day",
-        "not_a_duration",
-        "lookalike_values",
-        "numbers_as_categories",
-        "numbers_with_unit",
-        "two_digit_years",
-        "long_text",
-    }
-)
 
 
 def open_data(

@@ -6,6 +6,7 @@ import time
 from foldstack.errors import TrainingFailed
 from foldstack.schemas.jobs import TrainRequest
 from foldstack.schemas.recipes import Recipe
+from foldstack.server import operations
 from foldstack.server.store import Store
 
 logger = logging.getLogger(__name__)
@@ -19,9 +20,7 @@ def train_demo(store: Store) -> None:
     if store.registry.page(_NAME, 1, None).items:
         return
     logger.info("Training the demo model. The first start also compiles the kernels.")
-    from sklearn.datasets import load_iris
-
-    from foldstack.server.operations.submit import submit_training
+    from sklearn.datasets import load_iris  # Only the first start needs it.
 
     iris = load_iris()
     rows = [
@@ -29,7 +28,7 @@ def train_demo(store: Store) -> None:
         for measures, label in zip(iris.data.tolist(), iris.target, strict=True)
     ]
     request = TrainRequest(name=_NAME, target="species", rows=rows, recipe=Recipe(preset="fast"))
-    job = submit_training(store, request, None, None)
+    job = operations.submit.submit_training(store, request, None, None)
     while not job.ended:
         time.sleep(0.1)
         job = store.jobs.get(job.id)

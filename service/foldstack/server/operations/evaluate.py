@@ -1,6 +1,7 @@
 """Scoring stored models on labelled rows, and keeping the report."""
 
 from foldstack.evaluation.evaluate import evaluate
+from foldstack.evaluation.page import render
 from foldstack.schemas.datasets import Upload
 from foldstack.schemas.reports import EvaluateRequest, Report
 from foldstack.server.operations.datasets import open_data
@@ -12,7 +13,7 @@ from foldstack.server.store.model_folder import read_fingerprints
 def evaluate_models(
     store: Store, cache: ModelCache, request: EvaluateRequest, upload: Upload | None
 ) -> Report:
-    models = {each.predictor.model.id: each for each in map(cache.get, request.models)}
+    models = {each.predictor.spec.id: each for each in map(cache.get, request.models)}
     predictors = {each.predictor: read_fingerprints(each.folder) for each in models.values()}
     with open_data(store, request.dataset_id, request.rows, upload) as table:
         report = evaluate(predictors, table, store.settings, cache.threads, request.by)
@@ -20,3 +21,7 @@ def evaluate_models(
     report.file_name = dataset.file_name if dataset else upload.name if upload else None
     with store.reports.adding(report):
         return report
+
+
+def report_page(store: Store, report_id: str) -> str:
+    return render(store.reports.get(report_id))

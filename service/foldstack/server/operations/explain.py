@@ -3,18 +3,14 @@
 from concurrent.futures import Executor
 
 from foldstack.model.explanations import Explainer
+from foldstack.model.predictor import Predictor
 from foldstack.schemas.explanations import ExplainRequest, Explanation, Explanations
-from foldstack.server.serving.model_cache import LoadedModel
-from foldstack.server.serving.samples import ensure_sample
-from foldstack.server.store import Store
 
 
-def explain(
-    store: Store, loaded: LoadedModel, request: ExplainRequest, threads: Executor
-) -> Explanations:
-    predictor = loaded.predictor
+def explain(predictor: Predictor, request: ExplainRequest, threads: Executor) -> Explanations:
+
     rows, warnings = predictor.encoder.encode(request.rows, strict=False)
-    ensure_sample(store, loaded)
+
     explained = Explainer(predictor, threads).explain(rows, request.label)
     explanations = []
     for at, line in enumerate(explained.contributions.tolist()):
@@ -27,4 +23,4 @@ def explain(
                 contributions=dict(sorted(named, key=lambda each: -abs(each[1]))),
             )
         )
-    return Explanations(model_id=predictor.model.id, explanations=explanations, warnings=warnings)
+    return Explanations(model_id=predictor.spec.id, explanations=explanations, warnings=warnings)

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from foldstack.errors import Misconfigured, StorageRefused
+from foldstack.evaluation.versions import as_version
 from foldstack.model.lineage import Lineage
 from foldstack.model.trained import Trained
 from foldstack.schemas.jobs import CompareRequest, TrainRequest
+from foldstack.schemas.warnings import QUIET, lacking
 from foldstack.server.operations.datasets import open_dataset
 from foldstack.server.store import Store
 from foldstack.server.store.disk import reporting_disk_faults
@@ -35,11 +37,11 @@ def run_training(store: Store, lease: Lease, context: Context) -> None:
     request = TrainRequest.model_validate_json(lease.request)
     ids, parent = Lineage[str](), None
     if request.from_model:
-        model_id, folder = store.registry.locate(request.from_model)
-        predictor, _ = load_predictor(model_id, folder)
-        ids = Lineage(predictor.model.dataset_ids, predictor.model.added_dataset_ids)
+        _, folder = store.registry.locate(request.from_model)
+        predictor, _ = load_predictor(folder)
+        ids = Lineage(predictor.spec.dataset_ids, predictor.spec.added_dataset_ids)
         parent = Trained(
-            predictor, store.reports.get(predictor.model.report_id), read_out_of_fold(folder)
+            predictor, store.reports.get(predictor.spec.report_id), read_out_of_fold(folder)
         )
     ids = ids.with_new([*request.dataset_ids, *filter(None, [request.dataset_id])], request.refit)
     with ExitStack() as opened:
@@ -47,12 +49,10 @@ def run_training(store: Store, lease: Lease, context: Context) -> None:
         trained = train(request, tables, context.part(0, _SHARE_BEFORE_SAVING), parent)
 
     context.progress(_SHARE_BEFORE_SAVING, "saving the model")
-    name = trained.predictor.model.name
+    name = trained.predictor.spec.name
     version = store.registry.reserve_version(name, lease)
-    trained = trained.as_version(
-        name, version, dataset_id=ids.own[0], dataset_ids=ids.own, added_dataset_ids=ids.added
-    )
-    model = trained.predictor.model
+    trained = as_version(trained, name, version, dataset_ids=ids.own, added_dataset_ids=ids.added)
+    model = trained.predictor.spec
     trained.report.file_name = store.datasets.get((ids.own + ids.added)[-1])[0].file_name
     with publishing(
         store, trained, Cause(lease.submitted_by, request.description), lease.token
@@ -66,6 +66,6 @@ def run_comparison(store: Store, lease: Lease, context: Context) -> None:
     with open_dataset(store, lease.dataset_id) as table:
         report = compare(request, table, context)
     report.file_name = store.datasets.get(lease.dataset_id)[0].file_name
-    warnings = [each for each in report.warnings if each.code != "undefined_metric"]
+    warnings = lacking(QUIET, report.warnings)
     with store.reports.adding(report, lease.token) as connection:
         store.leases.succeed(connection, lease, report.id, None, warnings)

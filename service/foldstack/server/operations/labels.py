@@ -7,6 +7,7 @@ from itertools import compress
 
 from pydantic_core import from_json
 
+from foldstack.data.arrow_types import as_text
 from foldstack.data.cells import Cells
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.names import find_column, match_names
@@ -14,11 +15,12 @@ from foldstack.data.parsing.values import cell_text
 from foldstack.data.table import Table
 from foldstack.errors import Conflict, InvalidInput, listed, quoted
 from foldstack.evaluation.dataset.reading import with_the_target_as_in_training
+from foldstack.model.specification import Specification
 from foldstack.schemas.base import Notice
 from foldstack.schemas.datasets import Dataset, Upload
-from foldstack.schemas.models import Model
 from foldstack.schemas.monitoring import (
     ID_RULE,
+    Erased,
     LabelCounts,
     LabelsForm,
     LabelsRequest,
@@ -29,14 +31,15 @@ from foldstack.schemas.monitoring import (
 from foldstack.server.operations.datasets import keep_as_dataset, open_data, open_upload
 from foldstack.server.serving.recorder import Recorder
 from foldstack.server.store import Store
-from foldstack.tasks import task_of
 
 _LONGEST_LABEL = 1000
 
 
 def ids_in(table: Table, column: str) -> Iterator[str]:
     """As they were written, since an ID that looks like a number is none."""
-    cells = (cell for batch in table.raw_batches() for cell in batch.column(column).to_pylist())
+    cells = (
+        cell for batch in table.raw_batches() for cell in as_text(batch.column(column)).to_pylist()
+    )
     for row, cell in enumerate(cells, 1):
         if (id_ := as_id(cell)) is None:
             message = (
@@ -49,20 +52,17 @@ def ids_in(table: Table, column: str) -> Iterator[str]:
 def add_labels(
     store: Store, recorder: Recorder, name: str, sent: LabelsRequest | tuple[LabelsForm, Upload]
 ) -> LabelCounts:
-    model = store.registry.get(name)
+    model = store.registry.specification(name)
     if isinstance(sent, LabelsRequest):
-        ids, texts, warnings = (
-            sent.ids,
-            [cell_text(label).strip() for label in sent.labels],
-            list[Notice](),
-        )
+        ids, warnings = sent.ids, list[Notice]()
+        texts = [cell_text(label).strip() for label in sent.labels]
     else:
         ids, texts, warnings = _from_file(store, model, *sent)
     if any(len(text) > _LONGEST_LABEL or "\0" in text for text in texts):
         raise InvalidInput(f"A label must be plain text of at most {_LONGEST_LABEL} characters.")
     labels = {}
     if texts:
-        _, usable, of_labels = task_of(model).encode(model.target, Cells.of(texts))
+        _, usable, of_labels = model.task().encode(model.target.name, Cells.of(texts))
         warnings += of_labels + repeat_warnings(compress(ids, usable))
         labels = dict(compress(zip(ids, texts, strict=True), usable))
     recorder.save()
@@ -84,11 +84,16 @@ def add_labels(
 
 
 def _from_file(
-    store: Store, model: Model, form: LabelsForm, upload: Upload
+    store: Store, model: Specification, form: LabelsForm, upload: Upload
 ) -> tuple[list[str], list[str], list[Notice]]:
     with open_upload(store, upload) as table:
-        usual = match_names([model.target, "label", "id"], table.names)
-        asked = form.label_column or usual.get(model.target) or usual.get("label") or model.target
+        usual = match_names([model.target.name, "label", "id"], table.names)
+        asked = (
+            form.label_column
+            or usual.get(model.target.name)
+            or usual.get("label")
+            or model.target.name
+        )
         label = find_column(asked, table.names, "label_column")
         others = [column for column in table.names if column != label]
         id_column = form.id_column or (others[0] if len(others) == 1 else usual.get("id"))
@@ -96,14 +101,14 @@ def _from_file(
             message = f"Say in `id_column` which column has the IDs: {listed(others)}."
             raise InvalidInput.at("/id_column", message)
         ids = list(ids_in(table, find_column(id_column, others, "id_column")))
-        view = with_the_target_as_in_training(table, task_of(model))
+        view = with_the_target_as_in_training(table, model.task())
         cells = view.cells(label)
         warnings = [each for each in view.warnings if each.column in (None, label)]
         return ids, cells.distinct.take(cells.index).to_pylist(), warnings
 
 
 def labelled_dataset(store: Store, name: str, window: Window) -> Dataset:
-    model = store.registry.get(name)
+    model = store.registry.specification(name)
     since = window.since.timestamp() if window.since else 0
     until = window.until.timestamp() if window.until else math.inf
     if not (cases := store.prediction_log.cases(name, since, until)):
@@ -118,13 +123,20 @@ def labelled_dataset(store: Store, name: str, window: Window) -> Dataset:
     def names_for(keys: tuple[str, ...]) -> list[str | None]:
         """Callers may have spelt a column in several ways, and may have sent a target."""
         own = {key: column for column, key in encoder.spelling(keys).items()}
-        target = match_names([model.target], keys).get(model.target)
+        target = match_names([model.target.name], keys).get(model.target.name)
         return [None if key == target else own.get(key, key) for key in keys]
 
     rows = []
     for case in cases:
         sent = from_json(case.cells)
         named = zip(names_for(tuple(sent)), sent.values(), strict=True)
-        rows.append({k: v for k, v in named if k is not None} | {model.target: case.label})
+        rows.append({k: v for k, v in named if k is not None} | {model.target.name: case.label})
     with open_data(store, None, rows, None) as table:
         return keep_as_dataset(store, table)
+
+
+def erase(store: Store, recorder: Recorder, name: str, ids: list[str] | None) -> Erased:
+    store.registry.locate(name)
+    recorder.wait_for_the_others()
+    recorder.save()
+    return Erased(erased=store.prediction_log.erase(name, ids))

@@ -7,11 +7,13 @@ from itertools import count, islice
 
 import pyarrow as pa
 
+from foldstack.data.arrow_types import as_text
 from foldstack.data.names import find_column
 from foldstack.data.writing import file_chunks
 from foldstack.model.explanations import check_cost
 from foldstack.model.table_scoring import TableScorer
 from foldstack.runtime.stack import Scores
+from foldstack.schemas.base import Notice
 from foldstack.schemas.datasets import Upload
 from foldstack.schemas.monitoring import repeat_warnings
 from foldstack.schemas.predictions import PredictFileForm
@@ -19,7 +21,6 @@ from foldstack.server.operations.datasets import open_upload
 from foldstack.server.operations.labels import ids_in
 from foldstack.server.serving.model_cache import LoadedModel
 from foldstack.server.serving.recorder import Recorder
-from foldstack.server.serving.samples import ensure_sample
 from foldstack.server.store import Store
 
 _IDS_CHECKED_FOR_REPEATS = 100_000  # Enough to notice a wrong column, in flat memory.
@@ -32,14 +33,15 @@ def predict_file(
     form: PredictFileForm,
     threads: Executor,
     recorder: Recorder,
-) -> tuple[Iterator[bytes], list[str]]:
-    """With the warnings about the whole file. All refusals come before any of the reply."""
+) -> tuple[Iterator[bytes], list[Notice]]:
+    """Return the reply, and the warnings about the whole file. All refusals come before either."""
     with ExitStack() as on_error:
         table, predictor = on_error.enter_context(open_upload(store, upload)), loaded.predictor
         if form.reasons:
             check_cost(predictor, table.row_count, store.settings)
-            ensure_sample(store, loaded)
-        scorer = TableScorer(predictor, table, form.keep, form.strict, form.coverage, form.reasons)
+            predictor.required_sample()
+        target = predictor.target.covering(form.coverage)
+        scorer = TableScorer(predictor, target, table, form.keep, form.strict, form.reasons)
         id_column = form.id_column and find_column(form.id_column, table.names, "id_column")
         if id_column:
             ids = ids_in(table, id_column)
@@ -51,8 +53,10 @@ def predict_file(
     def note(scores: Scores, batch: pa.RecordBatch) -> None:
         if not id_column:
             return recorder.note(loaded, scores)
-        ids = [cell.strip() for cell in batch.column(id_column).to_pylist()]
-        sent = pa.table({name: scorer.table.normalised(name, batch[name]) for name in table.names})
+        ids = [cell.strip() for cell in as_text(batch.column(id_column)).to_pylist()]
+        sent = pa.table(
+            {name: as_text(scorer.table.normalised(name, batch[name])) for name in table.names}
+        )
         recorder.note(loaded, scores, zip(count(), ids, sent.to_pylist()))
         return recorder.keep_up()
 

@@ -8,25 +8,25 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from foldstack.data.columns.adding import joined_for
+from foldstack.arrays import Encoded
 from foldstack.data.table import Table
 from foldstack.errors import Conflict, InvalidInput, NotFound
 from foldstack.evaluation.dataset.reading import check_weights, labelled_rows, new_rows
 from foldstack.evaluation.dataset.roles import ColumnRoles, assign_roles
+from foldstack.model.specification import Specification
 from foldstack.schemas.datasets import Upload
 from foldstack.schemas.jobs import CompareRequest, Job, JobKind, LearningRequest, TrainRequest
-from foldstack.schemas.models import Model
 from foldstack.server.operations.datasets import describe, files_of, open_data, open_dataset
 from foldstack.server.store import Store
 from foldstack.server.store.disk import reporting_disk_faults
 from foldstack.server.store.jobs import AlreadySubmitted, Idempotency, Submission
 from foldstack.settings import MEBIBYTE
-from foldstack.tasks.base import Task
+from foldstack.tasks.task import Task
 from foldstack.training.restacking import inherit
 from foldstack.training.stack import member_folds
 from foldstack.training.stacking.presets import DEFAULTS
 from foldstack.training.stacking.recipes import StackSpec, hard_limit, make_stack_spec, overlay
-from foldstack.training.train import DEFAULT_NAME, roles_for
+from foldstack.training.train import DEFAULT_NAME, joined_tables, roles_for
 
 
 def submit_training(
@@ -40,7 +40,9 @@ def submit_training(
     idempotency = _idempotency(idempotency_key, "train", request, upload)
     if job := store.jobs.submitted_with(idempotency):
         return job
-    parent = None if request.from_model is None else store.registry.get(request.from_model)
+    parent = (
+        None if request.from_model is None else store.registry.specification(request.from_model)
+    )
     request = inherit(request, parent)
     spec = make_stack_spec(request.recipe, store.settings.max_members)
     earlier = _datasets_of(store, parent) if parent else []
@@ -55,7 +57,7 @@ def submit_training(
                 for table in tables:
                     new_rows(table, roles)
             else:
-                joined = joined_for(parent, tables, store.settings, request.target)
+                joined = joined_tables(request, tables, store.settings, parent)
                 table = opened.enter_context(joined)
                 roles, _ = roles_for(request, table, store.settings, parent)
                 own = make_stack_spec(request.recipe, store.settings.max_members, roles.task)
@@ -119,13 +121,13 @@ def _idempotency(
 
 
 def _check_rows(table: Table, roles: ColumnRoles, specs: Sequence[StackSpec]) -> None:
-    rows, _ = labelled_rows(table, roles, np.empty((table.row_count, 0)))
+    rows, _ = labelled_rows(table, roles, Encoded(np.empty((table.row_count, 0))))
     check_weights(rows, roles)
     for spec in specs:
         member_folds(overlay(DEFAULTS, spec.recipe), rows, 0)
 
 
-def _datasets_of(store: Store, parent: Model) -> list[str]:
+def _datasets_of(store: Store, parent: Specification) -> list[str]:
     if not parent.dataset_ids:
         raise Conflict(
             f"{parent.id} cannot be retrained, because it was imported without its table. Train on "
@@ -150,7 +152,7 @@ class _Queue:
     idempotency: Idempotency | None
     other_datasets: list[str] = field(default_factory=list)
     """With any of these, the request need not bring a table of its own."""
-    parent: Model | None = None
+    parent: Specification | None = None
     by: str | None = None
 
     def add(self, upload: Upload | None, check: Callable[[list[Table]], None]) -> Job:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import joblib
 
+from foldstack.arrays import Encoded
 from foldstack.errors import Conflict, DamagedArtifact, FoldstackError, NewerFormat, Unavailable
 from foldstack.model.predictor import Predictor
 from foldstack.server.store import Store
@@ -28,8 +29,6 @@ class LoadedModel:
     size: int
     seconds_per_row: float
     last_used: float = 0
-    why_no_sample: str | None = None
-    """Of a model of format 1, once its table has been looked for."""
 
 
 class ModelCache:
@@ -55,9 +54,9 @@ class ModelCache:
         return self.peek(reference) or self._resolve(reference)
 
     def check_loads(self, model_id: str) -> None:
-        """From its files, even if it is in memory: other processes will have to read them."""
+        """Load it from its files even if it is in memory: other processes must read them."""
         try:
-            load_predictor(*self._store.registry.locate(model_id))
+            load_predictor(self._store.registry.locate(model_id)[1])
         except (DamagedArtifact, NewerFormat) as error:
             raise Conflict(f"{model_id} cannot serve, so nothing was changed. {error}") from None
         except Unavailable:
@@ -105,7 +104,7 @@ class ModelCache:
         count = self._store.registry.change_count()
         model_id, folder = self._store.registry.locate(reference)
         with self._loading[hash(model_id) % len(self._loading)]:
-            loaded = self._by_reference.get(model_id) or self._load(model_id, folder)
+            loaded = self._by_reference.get(model_id) or self._load(folder)
             with self._changing:
                 # A refresh that began meanwhile knows better, and would not look at this entry.
                 if count >= self._change_count:
@@ -113,12 +112,12 @@ class ModelCache:
                     self._evict(keep=loaded)
         return loaded
 
-    def _load(self, model_id: str, folder: Folder) -> LoadedModel:
-        predictor, size = load_predictor(model_id, folder, self._store.settings.workers > 1)
-        row, seconds = predictor.canary.matrix[:1], math.inf
+    def _load(self, folder: Folder) -> LoadedModel:
+        predictor, size = load_predictor(folder, self._store.settings.workers > 1)
+        rows, seconds = predictor.canary.encoded, math.inf
         for _ in range(2):
             started = time.thread_time()
-            predictor.stack.score(row)
+            predictor.score(Encoded(rows.matrix[:1], rows.texts))
             seconds = min(seconds, time.thread_time() - started)
         return LoadedModel(predictor, folder, size, seconds, time.monotonic())
 

@@ -22,7 +22,6 @@ from foldstack.model import histograms
 from foldstack.runtime.stack import Scores
 from foldstack.schemas.base import Row
 from foldstack.server.serving.model_cache import LoadedModel
-from foldstack.server.serving.samples import ensure_sample
 from foldstack.server.store import Store
 from foldstack.server.store.prediction_log import ROWS_PER_TRANSACTION, LoggedRow
 from foldstack.settings import MEBIBYTE
@@ -132,7 +131,7 @@ class Recorder:
                 self._count(loaded, start, own)
 
     def _queue_cases(self, note: _Note) -> None:
-        model, outputs = note.loaded.predictor.model, note.outputs.astype(OUTPUT_TYPE)
+        model, outputs = note.loaded.predictor.spec, note.outputs.astype(OUTPUT_TYPE)
         name, version = model.name, model.version
         for at, id_, cells in note.cases:
             case = LoggedRow(name, id_, version, note.at, outputs[at].tobytes(), cells)
@@ -140,13 +139,13 @@ class Recorder:
             self._case_bytes += case.size
 
     def _count(self, loaded: LoadedModel, start: int, notes: list[_Note]) -> None:
-        cuts, monitored = ensure_sample(self._store, loaded).cuts, loaded.predictor.monitored
+        cuts, monitored = loaded.predictor.required_sample().cuts, loaded.predictor.monitored
         values = monitored.of(
             np.concatenate([note.rows for note in notes]),
             np.concatenate([note.outputs for note in notes]),
         )
         counts = histograms.counted(histograms.bins_of(values, cuts, monitored.kinds))
-        key = loaded.predictor.model.id, start
+        key = loaded.predictor.spec.id, start
         self._counts[key] = counts + self._counts.get(key, 0)
 
     def _write(self) -> None:

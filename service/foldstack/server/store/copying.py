@@ -13,7 +13,7 @@ from foldstack.server.store.files import Folder
 from foldstack.server.store.leases import REQUEUED
 
 _COUNTED = (*schema.WITH_FILES, schema.aliases, schema.jobs)
-_COPIED = (*_COUNTED, schema.model_names, schema.history, schema.traffic, schema.remembered)
+_COPIED = (*_COUNTED, schema.model_names, schema.history, schema.traffic, schema.prediction_log)
 
 
 @dataclass

@@ -1,10 +1,12 @@
 """Stored data sets."""
 
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import sqlalchemy as sa
 
+from foldstack.model.upgrade import documents
 from foldstack.schemas.datasets import Dataset, DatasetPage
 from foldstack.server.store.artifacts import Writer
 from foldstack.server.store.database import Database, page_of, row_by_id
@@ -31,12 +33,12 @@ class Datasets:
     def get(self, id_: str) -> tuple[Dataset, Folder]:
         with self._database.reading() as connection:
             row = row_by_id(connection, datasets, id_, "data set")
-        return Dataset.model_validate_json(row.document), self._files.of(row)
+        return _dataset(row.document), self._files.of(row)
 
     def page(self, limit: int, cursor: str | None) -> DatasetPage:
         with self._database.reading() as connection:
             rows, cursor = page_of(connection, datasets, limit, cursor)
-        items = [Dataset.model_validate_json(row.document) for row in rows]
+        items = [_dataset(row.document) for row in rows]
         return DatasetPage(items=items, next_cursor=cursor)
 
     def delete(self, id_: str) -> None:
@@ -45,3 +47,7 @@ class Datasets:
             refuse_if_in_use(connection, id_, "data set")
             self._files.discard(connection, datasets, row)
         self._files.sweep_if_possible()
+
+
+def _dataset(document: str) -> Dataset:
+    return Dataset.model_validate(documents.dataset(json.loads(document)))

@@ -13,39 +13,39 @@ import joblib
 import numpy as np
 import sqlalchemy as sa
 
-from foldstack.data.parsing.values import RULES_VERSION
-from foldstack.errors import NewerFormat
 from foldstack.model.canary import Canary
-from foldstack.model.predictor import FORMAT_VERSION, Predictor
+from foldstack.model.predictor import Predictor
+from foldstack.model.specification import Specification
 from foldstack.model.trained import Fingerprints, OutOfFold, Trained
 from foldstack.model.training_sample import TrainingSample
+from foldstack.model.upgrade import arrays, documents
 from foldstack.runtime.stack import StackGraphs, map_arrays
 from foldstack.schemas.base import Shape, new_id
-from foldstack.schemas.models import Model
 from foldstack.server.store import Store
 from foldstack.server.store.files import Folder
 from foldstack.server.store.history import Cause
+from foldstack.server.store.registry import SAMPLE_FILE
 
 _MODEL_FILE = "model.joblib"
 _MANIFEST_FILE = "manifest.json"
 _OUT_OF_FOLD_FILE = "out_of_fold.joblib"
 _STACK_OUT_OF_FOLD_FILE = "stack_out_of_fold.joblib"
 _FINGERPRINTS_FILE = "fingerprints.joblib"
-_SAMPLE_FILE = "sample.joblib"
+
 _LIBRARIES = ("foldstack", "numpy", "numba", "joblib", "scikit-learn", "lightgbm")
 # joblib holds a file descriptor for each mapped array while it loads.
 _MOST_MAPPED_ARRAYS = 700
 
 
 class Manifest(Shape):
-    format_version: int = FORMAT_VERSION
-    rules_version: int = RULES_VERSION
+    format_version: int
+    rules_version: int
     sha256: str
-    """Of model.joblib."""
+    """The checksum of model.joblib."""
     array_count: int
     libraries: dict[str, str]
     canary: Canary
-    model: Model
+    model: Specification
 
 
 @contextmanager
@@ -53,32 +53,33 @@ def publishing(
     store: Store, trained: Trained, cause: Cause, lease: str | None = None
 ) -> Iterator[sa.Connection]:
     """Store a version and its report, in one transaction with whatever the block does."""
-    model = trained.predictor.model
+    model = trained.predictor.spec
     # The lease is in the folder's name, so a worker that lost it cannot overwrite its successor.
     key = f"models/{model.name}/{model.version}-{lease or new_id()}"
     with store.files.draft(key, lease) as folder:
         _write(folder, trained)
-        load_predictor(model.id, folder)
+        load_predictor(folder)
         with store.reports.adding(trained.report, lease) as connection:
             yield connection
             store.registry.publish(connection, model, folder, cause)
 
 
-def load_predictor(
-    model_id: str, folder: Folder, share_memory: bool = False
-) -> tuple[Predictor, int]:
-    """The predictor, proven on its canary, and its size in bytes."""
+def load_predictor(folder: Folder, share_memory: bool = False) -> tuple[Predictor, int]:
+    """Return the predictor, proven on its canary, and its size in bytes."""
     with folder.open(_MANIFEST_FILE) as file:
-        content = json.load(file)
-    check_versions(model_id, content)
-    manifest = Manifest.model_validate(content)
-    share_memory = share_memory and manifest.array_count <= _MOST_MAPPED_ARRAYS
+        manifest = json.load(file)
+    is_current = documents.is_current(manifest)
+    spec = Specification.model_validate(documents.specification(manifest["model"]))
+    share_memory = share_memory and manifest["array_count"] <= _MOST_MAPPED_ARRAYS
     with folder.reading(_MODEL_FILE) as path:
-        size, plain = path.stat().st_size, _load_mapped(path) if share_memory else joblib.load(path)
-    predictor = Predictor(manifest.model, StackGraphs.from_plain(plain), manifest.canary)
-    if arrays := _read_if_kept(folder, _SAMPLE_FILE):
-        predictor.sample = TrainingSample(**arrays)
-        size += sum(array.nbytes for array in arrays.values())
+        size, stack = path.stat().st_size, _load_mapped(path) if share_memory else joblib.load(path)
+    canary, sample = manifest["canary"], _read_if_kept(folder, SAMPLE_FILE)
+    if not is_current:
+        stack, canary, sample = arrays.upgraded(spec, stack, canary, sample)
+    predictor = Predictor(spec, StackGraphs.from_plain(stack), Canary(**canary))
+    if sample:
+        predictor.sample = TrainingSample.from_plain(**sample)
+        size += sum(getattr(array, "nbytes", 0) for array in sample.values())
     predictor.check()
     return predictor, size
 
@@ -102,15 +103,10 @@ def _read_if_kept(folder: Folder, name: str) -> Any:
         return joblib.load(path)
 
 
-def check_versions(model_id: str, manifest: dict[str, Any]) -> None:
-    if manifest["format_version"] > FORMAT_VERSION or manifest["rules_version"] > RULES_VERSION:
-        raise NewerFormat(f"{model_id} was stored by a newer release. Upgrade Foldstack to use it.")
-
-
 def count_arrays(plain: Any) -> int:
-    arrays: list[Any] = []
-    map_arrays(plain, arrays.append)
-    return len(arrays)
+    found: list[Any] = []
+    map_arrays(plain, found.append)
+    return len(found)
 
 
 def _write(folder: Folder, trained: Trained) -> None:
@@ -122,17 +118,18 @@ def _write(folder: Folder, trained: Trained) -> None:
         (_MODEL_FILE, plain),
         (_OUT_OF_FOLD_FILE, kept.pop("members", None)),
         (_STACK_OUT_OF_FOLD_FILE, kept or None),
-        (_SAMPLE_FILE, predictor.sample and vars(predictor.sample)),
+        (SAMPLE_FILE, predictor.sample and predictor.sample.plain()),
         (_FINGERPRINTS_FILE, trained.fingerprints),
     ):
         if content is not None:
             folder.write(name, partial(joblib.dump, content, protocol=4))
     manifest = Manifest(
+        **documents.STAMP,
         sha256=folder.checksums[_MODEL_FILE],
         array_count=array_count,
         libraries={name: version(name) for name in _LIBRARIES},
         canary=predictor.canary,
-        model=predictor.model,
+        model=predictor.spec,
     )
     folder.write_text(_MANIFEST_FILE, manifest.model_dump_json())
 

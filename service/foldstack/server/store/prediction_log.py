@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from foldstack.server.store.database import Database
 from foldstack.server.store.registry import has_versions
-from foldstack.server.store.schema import IS_LABELLED, remembered
+from foldstack.server.store.schema import IS_LABELLED, prediction_log
 
 T = TypeVar("T")
 
@@ -17,12 +17,12 @@ ROWS_PER_TRANSACTION = 5000
 _BYTES_BESIDE_A_ROW = 150  # Its other fields, and its entries in the indexes.
 _ROWS_PER_STATEMENT = 500
 _UPSERT = """
-    INSERT INTO remembered (name, id, version, at, outputs, cells, bytes_so_far) VALUES {}
+    INSERT INTO prediction_log (name, id, version, at, outputs, cells, bytes_so_far) VALUES {}
     ON CONFLICT (name, id, version) DO UPDATE SET at = excluded.at, outputs = excluded.outputs,
         cells = excluded.cells, bytes_so_far = excluded.bytes_so_far
-    WHERE remembered.label IS NULL
+    WHERE prediction_log.label IS NULL
 """
-_row = remembered.c
+_row = prediction_log.c
 
 
 class LoggedRow(NamedTuple):
@@ -57,12 +57,12 @@ class PredictionLog:
                     rows.append((*case, total))
                 _upsert(connection, rows)
                 oldest = _row.bytes_so_far <= total - self._most_bytes
-                connection.execute(remembered.delete().where(_row.name == name, oldest))
+                connection.execute(prediction_log.delete().where(_row.name == name, oldest))
 
     def label(self, name: str, labels: Mapping[str, str]) -> dict[str, bool]:
         """For each ID that is remembered, whether it had a label already."""
         found: dict[str, bool] = {}
-        update = remembered.update().where(_row.name == name, _row.id == sa.bindparam("own_id"))
+        update = prediction_log.update().where(_row.name == name, _row.id == sa.bindparam("own_id"))
         for ids in _in_parts(list(labels)):
             with self._database.writing() as connection:
                 query = sa.select(_row.id, sa.func.count(_row.label)).group_by(_row.id)
@@ -94,12 +94,12 @@ class PredictionLog:
         for chosen in parts:
             with self._database.writing(even_if_full=True) as connection:
                 erased += connection.execute(
-                    remembered.delete().where(_row.name == name, chosen)
+                    prediction_log.delete().where(_row.name == name, chosen)
                 ).rowcount
         return erased
 
     def forget_before(self, moment: float) -> None:
-        self._database.delete_any(remembered, _row.at < moment)
+        self._database.delete_any(prediction_log, _row.at < moment)
 
 
 def _upsert(connection: sa.Connection, rows: list[tuple[Any, ...]]) -> None:

@@ -1,12 +1,16 @@
 """Model versions and their aliases."""
 
+import json
 from typing import Any
 
 import sqlalchemy as sa
 
 from foldstack.errors import Conflict, InvalidInput, NotFound, listed, quoted, suggest
+from foldstack.model.specification import Specification
+from foldstack.model.upgrade import documents
 from foldstack.schemas.models import Model, ModelPage, Reference
 from foldstack.server.store import history
+from foldstack.server.store.artifacts import Writer
 from foldstack.server.store.database import Database, page_of
 from foldstack.server.store.files import Files, Folder
 from foldstack.server.store.history import Cause
@@ -17,10 +21,12 @@ from foldstack.server.store.schema import (
     jobs,
     model_names,
     models,
+    prediction_log,
     registry_changes,
-    remembered,
     traffic,
 )
+
+SAMPLE_FILE = "sample.joblib"
 
 
 class Registry:
@@ -40,6 +46,24 @@ class Registry:
     def get(self, reference: str) -> Model:
         with self._database.reading() as connection:
             return _model(connection, _find(connection, Reference.parse(reference)))
+
+    def specification(self, reference: str) -> Specification:
+        with self._database.reading() as connection:
+            return _specification(_find(connection, Reference.parse(reference)))
+
+    def without_samples(self) -> list[str]:
+        query = sa.select(models.c.id).where(~models.c.checksums.contains(SAMPLE_FILE))
+        with self._database.reading() as connection:
+            return list(connection.scalars(query))
+
+    def add_file(self, model_id: str, name: str, write: Writer) -> None:
+        """Complete a version's folder. The lock keeps two processes from both writing the file."""
+        with self._database.writing() as connection:
+            folder = self._files.of(_find(connection, Reference.parse(model_id)))
+            if name not in folder.checksums:
+                folder.write(name, write)
+                own = models.update().where(models.c.id == model_id)
+                connection.execute(own.values(checksums=json.dumps(folder.checksums)))
 
     def page(self, name: str | None, limit: int, cursor: str | None) -> ModelPage:
         with self._database.reading() as connection:
@@ -68,11 +92,11 @@ class Registry:
             return version
 
     def publish(
-        self, connection: sa.Connection, model: Model, folder: Folder, cause: Cause
+        self, connection: sa.Connection, model: Specification, folder: Folder, cause: Cause
     ) -> None:
         columns = {"id": model.id, "name": model.name, "version": model.version}
         self._files.keep(connection, models, folder, document=model.model_dump_json(), **columns)
-        action = "publish" if model.dataset_id else "import"
+        action = "publish" if model.dataset_ids else "import"
         _changed(connection, model.name, action, cause, version=model.version)
 
     def delete(self, model_id: str, cause: Cause) -> None:
@@ -87,7 +111,7 @@ class Registry:
             self._files.discard(connection, models, row)
             connection.execute(traffic.delete().where(traffic.c.model_id == row.id))
             if not has_versions(connection, row.name):
-                connection.execute(remembered.delete().where(remembered.c.name == row.name))
+                connection.execute(prediction_log.delete().where(prediction_log.c.name == row.name))
             _changed(connection, row.name, "delete", cause, version=row.version)
         self._files.sweep_if_possible()
 
@@ -168,10 +192,12 @@ def _aliases_of(connection: sa.Connection, row: Any) -> list[str]:
     return sorted(connection.scalars(sa.select(aliases.c.alias).where(own)))
 
 
+def _specification(row: Any) -> Specification:
+    return Specification.model_validate(documents.specification(json.loads(row.document)))
+
+
 def _model(connection: sa.Connection, row: Any) -> Model:
-    model = Model.model_validate_json(row.document)
-    model.aliases = _aliases_of(connection, row)
-    return model
+    return _specification(row).describe(_aliases_of(connection, row))
 
 
 def _changed(

@@ -1,11 +1,13 @@
 """Stored reports. The database holds what a listing shows, and a file holds the whole."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import sqlalchemy as sa
 
 from foldstack.errors import Conflict
+from foldstack.model.upgrade import documents
 from foldstack.schemas.reports import Report, ReportPage, ReportSummary
 from foldstack.server.store.database import Database, page_of, row_by_id
 from foldstack.server.store.files import Files
@@ -32,10 +34,10 @@ class Reports:
         with self._database.reading() as connection:
             row = row_by_id(connection, reports, id_, "report")
         with self._files.of(row).open(_REPORT_FILE) as file:
-            return Report.model_validate_json(file.read())
+            return Report.model_validate(documents.report(json.load(file)))
 
     def page(self, limit: int, cursor: str | None, name: str | None = None) -> ReportPage:
-        # A report of format 1 has no `model_ids`, but its summary begins with one.
+        # The ID stands in `model_ids`, or at the start of the summary.
         filters = [reports.c.document.contains(f'"{name}:', autoescape=True)] if name else []
         with self._database.reading() as connection:
             rows, cursor = page_of(connection, reports, limit, cursor, *filters)

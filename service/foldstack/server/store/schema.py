@@ -13,7 +13,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = MetaData()
 
@@ -115,8 +115,8 @@ traffic = Table(
     Column("counts", LargeBinary, nullable=False),
 )
 
-remembered = Table(
-    "remembered",
+prediction_log = Table(
+    "prediction_log",
     metadata,
     Column("name", Text, primary_key=True),
     Column("id", Text, primary_key=True),
@@ -127,13 +127,13 @@ remembered = Table(
     Column("label", Text),
     Column("outputs", LargeBinary, nullable=False),
     Column("cells", LargeBinary, nullable=False),
-    Index("ix_remembered_order", "name", "bytes_so_far"),
+    Index("ix_prediction_log_order", "name", "bytes_so_far"),
 )
-IS_LABELLED = remembered.c.label.is_not(None)
+IS_LABELLED = prediction_log.c.label.is_not(None)
 Index(
-    "ix_remembered_labelled",
-    remembered.c.name,
-    remembered.c.at,
+    "ix_prediction_log_labelled",
+    prediction_log.c.name,
+    prediction_log.c.at,
     sqlite_where=IS_LABELLED,
     postgresql_where=IS_LABELLED,
 )

@@ -1,5 +1,6 @@
 // Numbers, times and the API's names, as the page says them.
 import { html } from "./html.js";
+import { resource } from "./store.js";
 
 const LONGEST_NAME = 64;
 
@@ -46,26 +47,15 @@ export const KINDS = {
   ignored: "Leave out",
 };
 
-export const METRICS = {
-  classification: {
-    log_loss: "Log loss",
-    accuracy: "Accuracy",
-    roc_auc: "ROC AUC",
-    balanced_accuracy: "Balanced accuracy",
-    f1: "F1",
-    mcc: "MCC",
-    brier: "Brier score",
-  },
-  regression: { rmse: "RMSE", mae: "MAE", r2: "R²", mape: "MAPE", rmsle: "RMSLE" },
-};
-const METRIC_NAMES = { ...METRICS.classification, ...METRICS.regression, recall: "Recall", precision: "Precision", coverage: "Within the interval" };
+// The service lists its tasks, each with its metrics and their headings.
+export const tasks = () => resource("tasks").data?.items ?? [];
 const SHARES = ["accuracy", "balanced_accuracy", "mape", "coverage", "recall", "precision"];
 
 export const plain = (name) => name.replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase());
-export const metricName = (metric) => METRIC_NAMES[metric] ?? plain(metric);
-export const mainMetrics = (...scores) => Object.keys(METRIC_NAMES).filter((metric) => scores.some((each) => each?.[metric]));
+export const metricName = (metric) => tasks().find((task) => task.metrics[metric])?.metrics[metric] ?? plain(metric);
+export const objectives = () => [...new Set(tasks().flatMap((task) => task.objectives))];
+export const mainMetrics = (...scores) => [...objectives(), "recall", "precision", "coverage"].filter((metric) => scores.some((each) => each?.[metric]));
 export const breakable = (name) => name.split(/(?<=_)/).map((part) => [part, html`<wbr />`]);
-export const kindOf = (column) => column.holds ?? column.kind;
 export const percent = (share) => share.toLocaleString([], { style: "percent", minimumFractionDigits: 1 });
 export const whole = (value) => value.toLocaleString([], { maximumFractionDigits: 0 });
 export const amount = (value) => (Math.abs(value) >= 1e4 ? whole(value) : value.toLocaleString([], { maximumSignificantDigits: 4 }));
@@ -76,7 +66,7 @@ export const score = (metric, value) => (value == null ? "–" : SHARES.includes
 // The model's own metric, and one that is easier to grasp.
 export function scoreOf(model) {
   const { metrics } = model.leaderboard.find((entry) => entry.kind === "stack");
-  const shown = new Set([model.metric, model.task === "regression" ? "mae" : "accuracy"]);
+  const shown = new Set([model.metric, tasks().find((task) => task.name === model.task)?.headlines[1] ?? model.metric]);
   return [...shown].map((metric) => `${metricName(metric)} ${score(metric, metrics[metric])}`).join(", ");
 }
 

@@ -29,20 +29,15 @@ class Address:
     checksum: str
 
 
-def dask_setup(worker: Any) -> None:
-    """`dask worker --preload` calls this, so that no job waits for imports."""
-    _prepare()
-
-
 def run(pickled_work: bytes, address: Address) -> Any:
     with _loading:
-        _prepare()
+        prepare_once()
         rows = _load(address)
     return pickle.loads(pickled_work)(rows)
 
 
 @cache
-def _prepare() -> None:
+def prepare_once() -> None:
     from threadpoolctl import threadpool_limits
 
     import foldstack.server.store.storage  # noqa: F401

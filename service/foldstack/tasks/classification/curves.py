@@ -5,10 +5,9 @@ import numpy as np
 from foldstack.arrays import Mask, Matrix, Vector
 from foldstack.schemas.decisions import DecisionRule
 from foldstack.schemas.reports import Curve, ThresholdScores
-from foldstack.tasks.metrics import defined
-from foldstack.tasks.metrics.base import Truth
-from foldstack.tasks.metrics.probabilities import CALIBRATION_BINS, calibration_bins
-from foldstack.tasks.metrics.threshold_curve import ThresholdCurve
+from foldstack.tasks.classification.metrics.probabilities import CALIBRATION_BINS, calibration_bins
+from foldstack.tasks.classification.metrics.threshold_curve import ThresholdCurve
+from foldstack.tasks.metrics import Truth, defined
 
 _MOST_POINTS = 80
 _MOST_CLASSES = 8

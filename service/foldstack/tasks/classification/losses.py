@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from foldstack.arrays import Matrix, Targets, Vector
-from foldstack.tasks.base import Family, Loss
+from foldstack.tasks.losses import Family, Loss
 
 
 class MultinomialLoss(Loss):

@@ -1,9 +1,11 @@
 """The target column: its classes, their spelling and order, and which one is positive."""
 
 from collections import Counter
-from dataclasses import dataclass
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
+from pydantic_core import from_json
 
 from foldstack.arrays import Integers
 from foldstack.data.cells import Cells
@@ -12,7 +14,8 @@ from foldstack.data.parsing.cell_warnings import lookalike_warnings
 from foldstack.data.parsing.values import canonical, is_missing_marker, parse_number, tidy
 from foldstack.errors import InvalidInput, listed, quoted, suggest
 from foldstack.schemas.base import Notice
-from foldstack.tasks.metrics.base import FEWEST_ROWS_OF_A_CLASS
+from foldstack.tasks.classification.predicting import ClassTarget
+from foldstack.tasks.metrics import FEWEST_ROWS_OF_A_CLASS
 
 UNLABELLED = -1
 UNSEEN = -2
@@ -20,28 +23,36 @@ _FEWEST_ROWS = 4
 _TRUE_LIKE = ("1", "true", "yes", "y", "t")
 
 
-@dataclass
-class Target:
-    classes: list[str]
-    positive_class: str | None
-    warnings: list[Notice]
-
-
-def describe_target(name: str, cells: Cells, positive: str | None, max_classes: int) -> Target:
+def describe_target(
+    name: str, cells: Cells, positive: str | None, max_classes: int
+) -> tuple[ClassTarget, list[Notice]]:
     _refuse_unless_classes(name, cells, max_classes)
     tally = cells.tally()
     numeric = all(parse_number(key) is not None for key in tally)
     keys = sorted(tally, key=lambda key: (parse_number(key) if numeric else 0, key))
-    spellings: Counter[str] = Counter()
-    for text, count in zip(cells.distinct.to_pylist(), cells.counts.tolist(), strict=True):
-        spellings[tidy(text)] += count
-    commonest = {canonical(text): text for text, _ in reversed(spellings.most_common())}
+    # A class is spelt as most of its rows spell it, so the commonest spelling comes last.
+    place = {cells.keys[at]: at for at in np.argsort(-cells.counts, kind="stable")[::-1].tolist()}
+    spelling = {key: tidy(cells.distinct[at].as_py()) for key, at in place.items()}
     positive_key = _positive_key(keys, tally, positive)
-    return Target(
-        [commonest[key] for key in keys],
-        commonest[positive_key] if positive_key else None,
-        [*lookalike_warnings(name, keys), *_class_warnings(name, tally)],
+    found = ClassTarget(
+        name,
+        [spelling[key] for key in keys],
+        spelling[positive_key] if positive_key else None,
+        _originals(cells, [place[key] for key in keys]),
     )
+    return found, [*lookalike_warnings(name, keys), *_class_warnings(name, tally)]
+
+
+def _originals(cells: Cells, places: list[int]) -> list[Any] | None:
+    """Return the classes in the column's own type. A text file's is what pandas would read."""
+    originals = cells.values.take(places).to_pylist()
+    if cells.metadata.is_untyped:
+        with suppress(ValueError):
+            originals = [from_json(cells.keys[at], allow_inf_nan=False) for at in places]
+    types = set(map(type, originals))
+    are_numbers = types <= {int, float} and np.isfinite(cells.numbers[places]).all()
+    are_texts = types == {str} and not cells.metadata.is_untyped
+    return originals if are_numbers or are_texts or types == {bool} else None
 
 
 def encode_labels(cells: Cells, classes: list[str]) -> Integers:

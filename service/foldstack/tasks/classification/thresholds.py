@@ -7,10 +7,10 @@ from scipy.special import expit, logit
 from foldstack.arrays import Mask, Vector
 from foldstack.schemas.decisions import DecisionRule
 from foldstack.tasks.classification.losses import BinomialLoss
-from foldstack.tasks.metrics.base import TIE
-from foldstack.tasks.metrics.labels import FORMULAS
-from foldstack.tasks.metrics.resampling import effective_count
-from foldstack.tasks.metrics.threshold_curve import ThresholdCurve
+from foldstack.tasks.classification.metrics.labels import FORMULAS
+from foldstack.tasks.classification.metrics.threshold_curve import ThresholdCurve
+from foldstack.tasks.metrics import TIE
+from foldstack.tasks.resampling import effective_count
 
 _PLATEAU = 0.4  # In rough standard errors of the metric.
 # A precision on fewer rows than this is luck.

@@ -9,15 +9,15 @@ from foldstack.arrays import Choices, Integers, Mask, Vector
 from foldstack.schemas.base import Document
 from foldstack.schemas.reports import ClassScores
 from foldstack.tasks.classification.curves import curves, threshold_table
-from foldstack.tasks.metrics import defined, labels, ranking
-from foldstack.tasks.metrics.base import FEWEST_ROWS_OF_A_CLASS, Answered, Metric, Truth
+from foldstack.tasks.classification.metrics import METRICS, labels, ranking
+from foldstack.tasks.metrics import FEWEST_ROWS_OF_A_CLASS, Answered, Metric, Truth, defined
 
 _SCORED_BY_CLASS = ("precision", "recall", "f1")
 
 
 @dataclass
 class ClassTruth(Truth):
-    task = "classification"
+    metrics = METRICS
 
     sizes_in_the_table: Integers | None = None
 
@@ -60,14 +60,14 @@ class ClassTruth(Truth):
         in_use, rule = decided.get("threshold"), decided.get("decision")
         return {"threshold_table": threshold_table(self, answered.outputs, in_use, rule)}
 
-    def why_undefined(self, metric: Metric, entry_id: str) -> str:
+    def why_undefined(self, metric: Metric, entry: str) -> str:
         if self.positive is None and metric.needs_a_positive_class:
             return "only a target with two classes has a positive class"
         if np.count_nonzero(self._sizes) < 2:
             return "the rows hold only one class"
         if metric.needs_rows_of_its_class:
             return "the scored rows lack the class that it is about"
-        return f"{entry_id} predicts the same class for every row"
+        return f"{entry} predicts the same class for every row"
 
 
 def _class_scores(answered: Answered, supports: Integers) -> list[ClassScores]:

@@ -5,7 +5,7 @@ import numpy as np
 from foldstack.arrays import Matrix, Vector
 from foldstack.schemas.models import ErrorQuantiles
 from foldstack.schemas.predictions import HIGHEST_COVERAGE
-from foldstack.tasks.metrics.resampling import effective_count
+from foldstack.tasks.resampling import effective_count
 
 _COVERAGES = np.array([0, 0.25, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.99, HIGHEST_COVERAGE])
 # Errors are often skewed one way for low values and the other way for high ones.

@@ -8,7 +8,7 @@ import numpy as np
 
 from foldstack.arrays import Matrix, Targets, Vector
 from foldstack.runtime.graph import Node
-from foldstack.tasks.base import Family, Loss
+from foldstack.tasks.losses import Family, Loss
 
 ROUNDED_CORNER = 0.01
 """Within this many deviations of zero, the absolute loss is smooth."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldstack.arrays import Vector
-from foldstack.tasks.metrics.amounts import log_errors
+from foldstack.tasks.regression.metrics import log_errors
 
 
 @dataclass(frozen=True)

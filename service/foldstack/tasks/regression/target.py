@@ -3,12 +3,12 @@
 import numpy as np
 
 from foldstack.arrays import Mask, Vector
+from foldstack.data.arrow_types import is_number
 from foldstack.data.cells import Cells
 from foldstack.data.columns import kind_of, profiling, units
 from foldstack.data.columns.duration import Duration
-from foldstack.data.columns.encoder import Encoder
 from foldstack.data.columns.number import Number
-from foldstack.data.columns.table_encoding import encode_columns
+from foldstack.data.columns.table_encoding import encode_cells
 from foldstack.data.parsing.values import NUMBER_PATTERN, is_missing_marker
 from foldstack.errors import InvalidInput, listed, quoted
 from foldstack.schemas.base import Notice
@@ -80,7 +80,10 @@ def summary_of(column: ModelColumn, amounts: Vector) -> TargetSummary:
 def read_amounts(column: ModelColumn, cells: Cells) -> tuple[Vector, list[Notice]]:
     """NaN for the rows that are left out."""
     name = column.name
-    too_large = cells.matching(f"^{NUMBER_PATTERN}$") & np.isnan(cells.numbers)
+    numeric = (
+        cells.filled if is_number(cells.values.type) else cells.matching(f"^{NUMBER_PATTERN}$")
+    )
+    too_large = numeric & np.isnan(cells.numbers)
     if len(rows := np.flatnonzero((cells.matching(_INFINITY) | too_large)[cells.index])):
         cell = cells.distinct[cells.index[rows[0]]].as_py()
         raise _refusal(
@@ -88,10 +91,10 @@ def read_amounts(column: ModelColumn, cells: Cells) -> tuple[Vector, list[Notice
             f"is infinite or beyond ±1e30 in {len(rows)} of the rows, such as {quoted(cell)} in "
             f"row {rows[0] + 1}. Mend them, or name them in `missing_values`",
         )
-    matrix, faults = encode_columns(Encoder([column]), [cells], len(cells.index))
+    matrix, faults = encode_cells(kind_of(column), cells)
     amounts = matrix[:, 0] + 0.0  # Minus zero would get another fingerprint than zero.
     warnings = [each.warning() for each in faults if not np.isnan(amounts[each.rows[0]])]
-    if column.holds == Duration.name:  # The model itself answers in plain seconds.
+    if column.kind == Duration.name:  # The model itself answers in plain seconds.
         amounts = np.where(np.isnan(amounts), cells.numbers[cells.index], amounts)
     words = _words(cells, amounts)
     if count := int(cells.counts[words].sum()):

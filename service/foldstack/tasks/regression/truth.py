@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from foldstack.arrays import Choices, Vector
 from foldstack.schemas.base import Document
 from foldstack.schemas.reports import Curve
-from foldstack.tasks.metrics.amounts import INTERVAL_METRICS, are_covered, residuals
-from foldstack.tasks.metrics.base import Answered, Metric, Truth
+from foldstack.tasks.metrics import Answered, Metric, Truth
+from foldstack.tasks.regression.metrics import INTERVAL_METRICS, METRICS, are_covered, residuals
 
 _MOST_POINTS = 400
 _RESIDUAL_BINS, _SHARE_IN_EACH_TAIL = 30, 0.005
@@ -18,13 +17,7 @@ _PARTS = 5
 
 @dataclass
 class RegressionTruth(Truth):
-    task = "regression"
-
-    def mistakes(self, choices: Choices) -> Vector:
-        return choices[:, 0] - self.labels
-
-    def details(self, answered: Answered) -> Document:
-        return {}
+    metrics = METRICS
 
     def stack_details(self, answered: Answered, **decided: Any) -> Document:
         values, weights = answered.choices[:, 0], answered.resamples.row_weights
@@ -52,7 +45,7 @@ class RegressionTruth(Truth):
             ]
         }
 
-    def why_undefined(self, metric: Metric, entry_id: str) -> str:
+    def why_undefined(self, metric: Metric, entry: str) -> str:
         if metric.name in INTERVAL_METRICS:
             return ""  # Only a stack has intervals, which is no cause for a warning.
         return {

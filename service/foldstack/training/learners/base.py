@@ -14,8 +14,8 @@ from foldstack.arrays import Integers, Mask, Matrix, Vector
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.runtime.graph import Node
 from foldstack.schemas.base import Request
-from foldstack.tasks.classification.task import Classification
-from foldstack.tasks.regression.task import Regression
+from foldstack.tasks.classification.training import Classification
+from foldstack.tasks.regression.training import Regression
 from foldstack.training.learners.cost import Cost
 from foldstack.training.preprocessing import KEEPS_MISSING, PREPROCESSING
 from foldstack.training.preprocessing.size import FoldSize
@@ -24,7 +24,7 @@ LEARNERS: dict[str, type["Learner"]] = {}
 _VARIANTS: dict[tuple[str, str], type["Learner"]] = {}
 LARGER = "larger"
 Changes = dict[str, dict[str, float]]
-CLASSIFICATION, REGRESSION = (Classification.name,), (Regression.name,)
+CLASSIFICATION, REGRESSION = (Classification.learner_task,), (Regression.learner_task,)
 
 
 @dataclass(frozen=True)

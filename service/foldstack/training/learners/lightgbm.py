@@ -11,7 +11,7 @@ from foldstack.arrays import Mask, Matrix
 from foldstack.errors import TrainingFailed
 from foldstack.runtime.graph import Node
 from foldstack.runtime.tree_sweep import OTHER_CATEGORY
-from foldstack.tasks.base import Family, Loss
+from foldstack.tasks.losses import Family, Loss
 from foldstack.training.learners.base import (
     LARGER,
     Changes,

@@ -111,7 +111,7 @@ def fit_preprocessing(
     if not (sparse and telling):
         return Transform(graph, steps.categorical), features
     transform = texts.WithTerms(graph, steps.categorical, telling, len(rows.kinds))
-    return transform, transform.beside(features, rows.matrix)
+    return transform, transform.beside(features, rows.matrix, rows.texts)
 
 
 def _fit_steps(name: str, rows: TrainingData, seed: int) -> tuple[Transform, Matrix]:

@@ -7,6 +7,7 @@ import numpy as np
 from foldstack.arrays import Integers, Vector
 from foldstack.evaluation.dataset.data import TrainingData, sample
 from foldstack.runtime.features import Step
+from foldstack.runtime.rounding import MARGIN
 from foldstack.training.preprocessing import categories
 from foldstack.training.preprocessing.residuals import Residuals, bins_of
 from foldstack.training.preprocessing.steps import Steps
@@ -76,18 +77,17 @@ def _means(codes: Integers, values: Vector) -> Vector:
 
 
 def _key_of_a_number(steps: Steps, slot: int) -> int:
-    """Its value where values recur, and otherwise a narrow range."""
+    """A number's key is its value where values recur, and otherwise a narrow range."""
     values = np.sort(steps.values(slot))
     values = values[~np.isnan(values)]
     levels = np.unique(values)
     if len(levels) * _FEWEST_ROWS_PER_LEVEL <= len(values) or len(levels) < _FEWEST_LEVELS:
         return _positions(steps, slot)
     knots = np.unique([*values[:: round(1 / _FINE_PIECES_PER_ROW)], values[-1]])
-    curve = steps.add(Step.CURVE, slot, table=np.concatenate([knots, np.arange(len(knots))]))
-    return steps.add(Step.LOOKUP, curve, b=np.nan, table=range(len(knots)))
+    return steps.add_ranges(slot, knots, b=np.nan, table=range(len(knots)))
 
 
 def _positions(steps: Steps, slot: int) -> int:
-    """Among the values that the fitted rows have."""
+    """Add the step that finds a value among those of the fitted rows."""
     values = steps.values(slot)
-    return steps.add(Step.FIND, slot, table=np.unique(values[~np.isnan(values)]))
+    return steps.add(Step.NEAR, slot, a=MARGIN, table=np.unique(values[~np.isnan(values)]))

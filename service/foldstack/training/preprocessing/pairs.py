@@ -65,6 +65,4 @@ def _bin_slot(steps: Steps, slot: int, values: Vector, bins: Integers) -> int:
     known = ~np.isnan(values)
     starts = [values[known & (bins == number)].min() for number in np.unique(bins[known])]
     knots = np.array([*starts, starts[-1] + abs(starts[-1]) + 1])
-    curve = steps.add(Step.CURVE, slot, table=np.concatenate([knots, np.arange(len(knots))]))
-    last = len(starts) - 1
-    return steps.add(Step.LOOKUP, curve, a=last, b=bins.max(), table=range(len(starts)))
+    return steps.add_ranges(slot, knots, a=len(starts) - 1, b=bins.max(), table=range(len(starts)))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from foldstack.arrays import Integers, Matrix, Targets, Vector
-from foldstack.tasks.base import Task
+from foldstack.tasks.task import Task
 
 _MOST_OUTPUTS = 8
 _LEADING_COLUMNS = 12

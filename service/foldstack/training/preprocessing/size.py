@@ -7,7 +7,7 @@ import numpy as np
 
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.training.preprocessing.numbers import DATE_PARTS
-from foldstack.training.preprocessing.text_scores import bytes_of, telling_texts
+from foldstack.training.preprocessing.text_scores import telling_texts
 
 _ROWS_TO_GLIMPSE = 5000
 _ENGINEERED_FEATURES = 20
@@ -36,7 +36,7 @@ class FoldSize:
         terms = 0
         for text in telling_texts(rows, seed):
             quantities += 1 + text.weights.shape[1]
-            terms += text.vocabulary.tf_idf(bytes_of(glimpse, text.byte_columns)).nnz
+            terms += text.vocabulary.tf_idf(glimpse[:, text.column], rows.texts).nnz
         task, terms = rows.task, math.ceil(terms / len(glimpse))
         return cls(fitted, held, task.outputs, task.loss.scores, quantities, levels, terms)
 

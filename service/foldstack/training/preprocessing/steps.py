@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from foldstack.arrays import Mask, Matrix, Vector
+from foldstack.arrays import Mask, Matrix, Texts, Vector
 from foldstack.runtime.features import Features, Step
 from foldstack.runtime.graph import Graph, Node, Program, flatten, splice
+from foldstack.runtime.rounding import MARGIN
 
 
 @dataclass
@@ -18,8 +20,8 @@ class Transform:
     """Empty if the columns pass as they are."""
     categorical: Mask
 
-    def __call__(self, matrix: Matrix) -> Matrix:
-        return Program(self.graph)(matrix)
+    def __call__(self, matrix: Matrix, texts: Texts | None = None) -> Matrix:
+        return Program(self.graph)(matrix, texts=texts)
 
     def after(self, source: Node) -> Node:
         return splice(self.graph, [source])
@@ -53,6 +55,11 @@ class Steps:
         """Append a step, and return its slot."""
         self._steps.append((kind, x, y, (a, b, c), np.asarray(table, np.float64)))
         return self._width + len(self._steps) - 1
+
+    def add_ranges(self, slot: int, starts: Vector, **lookup: Any) -> int:
+        """Look a value up by its range. Each range starts a little below a training value."""
+        knots = np.concatenate([starts - MARGIN * np.abs(starts), np.arange(len(starts))])
+        return self.add(Step.LOOKUP, self.add(Step.CURVE, slot, table=knots.tolist()), **lookup)
 
     def emit(self, slot: int, categorical: bool = False, in_training: Vector | None = None) -> None:
         """Make a slot an output. `in_training` replaces its values for the fitted rows alone."""

@@ -6,16 +6,17 @@ from functools import lru_cache
 
 import numpy as np
 
-from foldstack.arrays import BYTES_PER_NUMBER, Integers, Matrix, Vector
+from foldstack.arrays import Integers, Matrix, Vector
 from foldstack.evaluation.dataset.data import TrainingData, sample
 from foldstack.runtime.compiled import training_kernel
 from foldstack.runtime.graph import Node, Program, flatten
+from foldstack.runtime.terms import joined_texts
 from foldstack.training.preprocessing.vocabulary import Vocabulary
 from foldstack.training.validation.folds import k_folds
 
 MOST_SIGNALS = 20
 MOST_BYTES = 20_000_000
-"""Of one column. Rows beyond that are scored, and not learnt from."""
+"""So much of one column is learnt from. Further rows are only scored."""
 _FEWEST_TERMS, _MOST_TERMS, _MOST_WEIGHTS = 2000, 100_000, 600_000
 _INNER_FOLDS, _EPOCHS = 5, 5
 _PENALTY = 1.0
@@ -27,15 +28,11 @@ _FOLDS_TO_REMEMBER = 8
 @dataclass(frozen=True)
 class TextScores:
     length_column: int
-    byte_columns: range
+    column: int
     vocabulary: Vocabulary
     weights: Matrix
     in_training: Matrix
     """Each row's scores by a fit without that row, or a learner would trust them far too much."""
-
-
-def bytes_of(matrix: Matrix, columns: range) -> Matrix:
-    return np.ascontiguousarray(matrix[:, columns.start : columns.stop])
 
 
 def telling_texts(rows: TrainingData, seed: int) -> list[TextScores]:
@@ -45,6 +42,7 @@ def telling_texts(rows: TrainingData, seed: int) -> list[TextScores]:
     digest = hashlib.sha1(repr((rows.kinds, rows.task, seed)).encode(), usedforsecurity=False)
     for array in (rows.matrix, rows.targets, rows.groups, rows.times, rows.weights):
         digest.update(b"none" if array is None else np.ascontiguousarray(array).data)
+    digest.update(b"\0".join(rows.texts))
     lookup = _Fold(digest.digest(), [rows], seed)
     try:
         return _telling_texts(lookup)
@@ -65,7 +63,7 @@ class _Fold:
 @lru_cache(_FOLDS_TO_REMEMBER)
 def _telling_texts(fold: _Fold) -> list[TextScores]:
     (rows,) = fold.rows
-    columns = rows.texts()
+    columns = rows.text_columns()
     affordable = _MOST_WEIGHTS // (rows.task.loss.scores * len(columns))
     most_terms = int(np.clip(affordable, _FEWEST_TERMS, _MOST_TERMS))
     fitted = (_fit(rows, at, own, most_terms, fold.seed) for at, own in columns.items())
@@ -73,26 +71,26 @@ def _telling_texts(fold: _Fold) -> list[TextScores]:
 
 
 def _fit(
-    rows: TrainingData, length_column: int, byte_columns: range, most_terms: int, seed: int
+    rows: TrainingData, length_column: int, column: int, most_terms: int, seed: int
 ) -> TextScores | None:
-    texts = bytes_of(rows.matrix, byte_columns)
-    size = BYTES_PER_NUMBER * int((texts > 0).sum())
+    positions = rows.matrix[:, column]
+    size = len(joined_texts(positions, rows.texts)[0])
     chosen = sample(rows.strata, len(rows) * MOST_BYTES // max(size, 1), seed)
-    learnt = texts if len(chosen) == len(rows) else texts[chosen]
-    vocabulary = Vocabulary.of(learnt, most_terms)
+    vocabulary = Vocabulary.of(positions[chosen], rows.texts, most_terms)
     taught = rows.without_columns().take(chosen)
-    weights, unbiased, evidence = _cross_fitted(vocabulary, learnt, taught, seed)
+    weights, unbiased, evidence = _cross_fitted(vocabulary, positions[chosen], taught, seed)
     if not evidence > _LEAST_EVIDENCE:
         return None
     scores, source = np.empty((len(rows), weights.shape[1])), Node()
     scores[chosen] = unbiased
     others = np.delete(np.arange(len(rows)), chosen)
-    scores[others] = Program(flatten(vocabulary.times(source, weights), [source]))(texts[others])
-    return TextScores(length_column, byte_columns, vocabulary, weights, scores)
+    program = Program(flatten(vocabulary.times(source, weights), [source]))
+    scores[others] = program.in_blocks(positions[others, None], rows.texts)
+    return TextScores(length_column, column, vocabulary, weights, scores)
 
 
 def _cross_fitted(
-    vocabulary: Vocabulary, texts: Matrix, rows: TrainingData, seed: int
+    vocabulary: Vocabulary, positions: Vector, rows: TrainingData, seed: int
 ) -> tuple[Matrix, Matrix, float]:
     """The weights, the scores out of fold, and by how many deviations those beat chance."""
     importance = np.ones(len(rows)) if rows.weights is None else rows.weights / rows.weights.mean()
@@ -104,7 +102,7 @@ def _cross_fitted(
     costs = np.zeros((len(rows), len(folds) + 1), np.float32)
     for number, fit in enumerate([*(fold.fit for fold in folds), np.arange(len(rows))]):
         costs[fit, number] = importance[fit] / _PENALTY
-    terms, random = vocabulary.tf_idf(texts), np.random.default_rng(seed)
+    terms, random = vocabulary.tf_idf(positions, rows.texts), np.random.default_rng(seed)
     order = np.concatenate([random.permutation(len(rows)) for _ in range(_EPOCHS)])
     weights = np.zeros((len(vocabulary), costs.shape[1] * count), np.float32)
     wanted = np.ascontiguousarray(signals, np.float32)

@@ -6,23 +6,23 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from foldstack.arrays import Matrix
+from foldstack.arrays import Matrix, Texts
 from foldstack.data.columns.base import InputKind
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.runtime.graph import Node, merge
 from foldstack.training.preprocessing.steps import Transform, select
-from foldstack.training.preprocessing.text_scores import TextScores, bytes_of
+from foldstack.training.preprocessing.text_scores import TextScores
 
 
 def as_numbers(
     rows: TrainingData, texts: list[TextScores], source: Node, with_scores: bool
 ) -> tuple[Node, TrainingData]:
     """The rows with these texts' lengths, and scores, in the place of all their texts."""
-    kept = [at for at, kind in enumerate(rows.kinds) if kind not in ("text", "text_bytes")]
+    kept = [at for at, kind in enumerate(rows.kinds) if kind not in ("text_length", "text")]
     kept += [text.length_column for text in texts]
-    kept = kept or rows.columns_of("text")
+    kept = kept or rows.columns_of("text_length")
     kinds: list[InputKind] = [
-        "number" if rows.kinds[at] == "text" else rows.kinds[at] for at in kept
+        "number" if rows.kinds[at] == "text_length" else rows.kinds[at] for at in kept
     ]
     nodes, blocks = [select(source, len(rows.kinds), kept)], [rows.matrix[:, kept]]
     for text in texts if with_scores else ():
@@ -40,11 +40,12 @@ class WithTerms(Transform):
     texts: list[TextScores]
     table_width: int
 
-    def __call__(self, matrix: Matrix) -> Any:
-        return self.beside(super().__call__(matrix), matrix)
+    def __call__(self, matrix: Matrix, texts: Texts | None = None) -> Any:
+        assert texts is not None
+        return self.beside(super().__call__(matrix, texts), matrix, texts)
 
-    def beside(self, features: Matrix, matrix: Matrix) -> Any:
-        terms = [each.vocabulary.tf_idf(bytes_of(matrix, each.byte_columns)) for each in self.texts]
+    def beside(self, features: Matrix, matrix: Matrix, texts: Texts) -> Any:
+        terms = [each.vocabulary.tf_idf(matrix[:, each.column], texts) for each in self.texts]
         return sparse.hstack([sparse.csr_array(features), *terms], "csr", np.float64)
 
     def after(self, source: Node) -> Node:
@@ -70,4 +71,4 @@ class _SparseFeatures(Node):
 
 
 def _times(text: TextScores, table: Node, table_width: int, weights: Matrix) -> Node:
-    return text.vocabulary.times(select(table, table_width, text.byte_columns), weights)
+    return text.vocabulary.times(select(table, table_width, [text.column]), weights)

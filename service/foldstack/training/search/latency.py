@@ -23,6 +23,6 @@ def _work(operator: str, params: dict[str, Any]) -> float:
         return params["features"].size * _PER_LEVEL_OF_A_TREE
     if operator == "features":
         return len(params["steps"]) * _PER_FEATURE_STEP
-    if operator == "terms":  # Only the row's own terms are read.
+    if operator == "tf_idf":  # Only the row's own terms are read.
         return 0
     return sum(np.size(each) for each in params.values()) * _PER_STORED_NUMBER

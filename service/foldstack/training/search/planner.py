@@ -18,8 +18,6 @@ from foldstack.training.stacking.fold_fit import MemberSpec
 from foldstack.training.stacking.recipes import StackSpec, make_member_spec
 from foldstack.training.stacking.spread import FOLDS
 
-CUT_SHORT = "cut_short"
-
 # When to stop.
 IDLE_MEMBERS_TO_STOP = 8
 _MOST_MEMBERS = 120
@@ -87,16 +85,16 @@ class Planner:
             raise TrainingFailed("No member could be fitted. " + self.warnings[-1].message)
         missed = self._hurried + [spec.name for spec in self._agenda.portfolio]
         if names := [name for name in leading if name in missed]:
-            self.warnings.append(self._cut_short(names, len(leading)))
+            self.warnings.append(self._cut_short(names))
 
-    def _cut_short(self, names: list[str], total: int) -> Notice:
+    def _cut_short(self, names: list[str]) -> Notice:
         busy = " The machine was slow or busy." if self._slowness > _BUSY_SLOWNESS else ""
         message = (
-            f"The time limit cut the search short: {len(names)} of the first {total} members were "
-            f"left out or got fewer rows or rounds ({listed(names, 4)}).{busy} A longer "
-            "`time_limit` may give a better model."
+            f"The time limit cut the search short, so {listed(names, 4)} got less data or time, or "
+            f"none.{busy} The model is fit to use, and its scores hold. A longer `time_limit` "
+            "would give these members their full share, which may improve it."
         )
-        return Notice(code=CUT_SHORT, message=message, count=len(names))
+        return Notice(code="cut_short", message=message, count=len(names))
 
     @property
     def _deadline(self) -> float:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from foldstack.schemas.recipes import Member
-from foldstack.tasks.base import Task
+from foldstack.tasks.task import Task
 from foldstack.training.preprocessing.size import FoldSize
 from foldstack.training.search.candidates import LARGE_ROWS, candidates
 from foldstack.training.stacking.fold_fit import MemberSpec
@@ -18,7 +18,7 @@ _MANY_SCORES = 10
 
 def portfolio(preset: str, task: Task, size: FoldSize) -> list[MemberSpec]:
     large = size.rows > LARGE_ROWS
-    names = json.loads(ORDERS.read_text())[order_name(task.name, large)]
+    names = json.loads(ORDERS.read_text())[order_name(task.learner_task, large)]
     by_name = {member.name: member for member in candidates(large)}
     specs = [sized(by_name[name], task, size) for name in (_FAST if preset == "fast" else names)]
     if size.scores >= _MANY_SCORES:  # LightGBM grows a tree per class in every round.

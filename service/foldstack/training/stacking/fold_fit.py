@@ -12,7 +12,7 @@ from foldstack.errors import TrainingFailed
 from foldstack.evaluation.dataset.data import TrainingData, sample
 from foldstack.model.canary import TOLERANCE, discrepancy
 from foldstack.runtime.graph import Graph, Node, Program, flatten
-from foldstack.tasks.base import Task
+from foldstack.tasks.task import Task
 from foldstack.training.learners import FitInput, Learner
 from foldstack.training.learners.base import FittedModel, StagedModel, spread, spread_values
 from foldstack.training.learners.fitting import suited
@@ -66,11 +66,13 @@ class PendingFit:
         source, outputs = Node(), rows.task.outputs
         output = self.model.export(self.transform.after(source))
         graph = flatten(spread(output, self.places, outputs), [source])
-        original = spread_values(self.model.predict(self.transform(canary)), self.places, outputs)
+        original = spread_values(
+            self.model.predict(self.transform(canary, rows.texts)), self.places, outputs
+        )
         program = Program(graph)
-        if not (error := discrepancy(program(canary), original)) <= TOLERANCE:
+        if not (error := discrepancy(program(canary, texts=rows.texts), original)) <= TOLERANCE:
             raise TrainingFailed(f"its export differs from the estimator by {error:.2g}")
-        held_outputs = program.in_blocks(rows.matrix[held])
+        held_outputs = program.in_blocks(rows.matrix[held], rows.texts)
         return FoldFit(graph, held_outputs, original, self.model.member_weights)
 
     def export_at(self, rounds: int, held: Integers, canary: Matrix, rows: TrainingData) -> FoldFit:
@@ -141,4 +143,4 @@ class FoldJob:
         held = self.fold.held[learnable[self.fold.held]]
         held = held[sample(rows.strata[held], _MOST_VALIDATION_ROWS, self.seed)]
         chosen = replace(rows, targets=targets, task=narrowed).take(held)
-        return replace(chosen, matrix=transform(chosen.matrix)) if len(held) else None
+        return replace(chosen, matrix=transform(chosen.matrix, rows.texts)) if len(held) else None

@@ -3,7 +3,7 @@
 from typing import Any
 
 from foldstack.schemas.recipes import Estimator, Member, Preset, Recipe
-from foldstack.tasks import DEFAULT_TASK
+from foldstack.tasks.choosing import DEFAULT_TASK
 
 DEFAULT_TIME_LIMIT = 60.0
 

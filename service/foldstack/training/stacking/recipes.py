@@ -1,14 +1,16 @@
 """Checking a recipe against its preset and the learners, and writing a fitted one back."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
-from foldstack.errors import InvalidInput, quoted, suggest
-from foldstack.schemas.base import validated
+from foldstack.errors import InvalidInput, listed, quoted, suggest
+from foldstack.schemas.base import Notice, validated
 from foldstack.schemas.jobs import LearningRequest, TrainRequest
 from foldstack.schemas.recipes import Estimator, Layer, Member, Recipe
-from foldstack.tasks.base import Task
+from foldstack.tasks.task import Task
 from foldstack.training.learners import LEARNERS, Learner, learner_for
 from foldstack.training.stacking.fold_fit import MemberSpec
 from foldstack.training.stacking.presets import DEFAULT_TIME_LIMIT, DEFAULTS, PRESETS
@@ -136,13 +138,13 @@ def _member_spec(member: Member, role: str, at: str, task: Task | None) -> Membe
 
 def _learner(estimator: Estimator, role: str, at: str, task: Task | None) -> Learner:
     name = estimator.algorithm
-    kinds = {each: learner_for(each, task.name) for each in LEARNERS} if task else LEARNERS
+    kinds = {each: learner_for(each, task.learner_task) for each in LEARNERS} if task else LEARNERS
     suitable = {each: kind for each, kind in kinds.items() if kind and role in kind.roles}
     if name not in suitable:
         if name not in LEARNERS:
             problem = f"Unknown algorithm {quoted(name)}"
         elif task and not kinds[name]:
-            problem = f"{name} is not for {task.name}, which is the `task`"
+            problem = f"{name} is not for {task.target.task}, which is the `task`"
         else:
             problem = f"{name} cannot be a {role}"
         raise InvalidInput.at(f"{at}/algorithm", f"{problem}. {suggest(name, suitable)}")
@@ -179,3 +181,15 @@ def hard_limit(request: LearningRequest, specs: Sequence[StackSpec], cells: int)
     # It keeps its own deadline, so this only ends one that hangs.
     seconds = request.time_limit or DEFAULT_TIME_LIMIT
     return 2 * seconds + _GRACE_SECONDS + cells // _CELLS_PER_SECOND_OF_GRACE
+
+
+def resampling_warnings(recipe: Recipe, task: Task) -> list[Notice]:
+    """Name the learners of a fitted recipe that take no weights."""
+    spec = make_stack_spec(recipe, sys.maxsize, task)
+    fitted = [*(spec.members or []), *chain(*spec.layers), spec.combiner]
+    names = [each.name for each in fitted if not (each.base or each.learner).takes_weights]
+    message = (
+        "These take no weights, so they are fitted on rows drawn in proportion to their weights: "
+        f"{listed(names)}."
+    )
+    return [Notice(code="weights_by_resampling", message=message)] if names else []

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from foldstack.arrays import Integers, Matrix
+from foldstack.arrays import Encoded, Integers, Matrix
 from foldstack.data.columns.base import InputKind
 from foldstack.errors import TrainingFailed
 from foldstack.evaluation.dataset.data import TrainingData
@@ -45,7 +45,7 @@ def fit_upper_layers(
 ) -> UpperLayers:
     table = Node()
     inputs = [Node() for _ in members]
-    outputs = _outputs_of(members, inputs, fitter.canary)
+    outputs = _outputs_of(members, inputs, Encoded(fitter.canary, fitter.rows.texts))
     scored = np.arange(len(fitter.rows))
     layers = []
     for depth, specs in enumerate([*stack_spec.layers, [stack_spec.combiner]]):
@@ -64,7 +64,9 @@ def fit_upper_layers(
         )
         fitted = above.fit_all([replace(p, member_count=len(outputs.nodes)) for p in specs])
         layers.append([replace(each.spec, member_count=0) for each in fitted])
-        outputs = _outputs_of(fitted, [splice(each.graph, [features]) for each in fitted], canary)
+        outputs = _outputs_of(
+            fitted, [splice(each.graph, [features]) for each in fitted], Encoded(canary, rows.texts)
+        )
     predicted = ~np.isnan(outputs.values[0][:, 0])
     graph = flatten(outputs.nodes[0], [table, *inputs])
     return UpperLayers(
@@ -76,8 +78,8 @@ def upper_folds(spec: StackSpec, rows: TrainingData, seed: int) -> list[Fold]:
     return k_folds(rows, min(_COMBINER_FOLDS, spec.recipe.folds or 0), seed)
 
 
-def _outputs_of(fitted: Sequence[FittedMember], nodes: list[Node], canary: Matrix) -> _Outputs:
-    on_canary = [Program(each.graph)(canary) for each in fitted]
+def _outputs_of(fitted: Sequence[FittedMember], nodes: list[Node], canary: Encoded) -> _Outputs:
+    on_canary = [Program(each.graph).in_blocks(*canary) for each in fitted]
     return _Outputs(nodes, [each.out_of_fold for each in fitted], on_canary)
 
 

@@ -36,7 +36,7 @@ def integer_codes(columns: list[ModelColumn], rows: TrainingData) -> list[str]:
 
 
 def _may_be_codes(column: ModelColumn, rows: int) -> bool:
-    is_plain = column.kind == Number.name and not (column.holds or Number(column).reading.unit)
+    is_plain = column.kind == Number.name and not Number(column).reading.unit
     most = min(MOST_CATEGORIES, (rows - column.missing) / _FEWEST_ROWS_PER_LEVEL)
     return is_plain and _FEWEST_LEVELS <= column.distinct <= most
 

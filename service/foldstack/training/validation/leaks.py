@@ -24,7 +24,7 @@ def leak_warnings(names: list[str], rows: TrainingData) -> list[Notice]:
         return []
     warnings: list[Notice] = []
     for name, kind, values in zip(names, rows.kinds, rows.matrix.T, strict=True):
-        if kind == "text_bytes" or (warnings and warnings[-1].column == name):
+        if kind == "text" or (warnings and warnings[-1].column == name):
             continue
         levels, level_of = np.unique(values[known], return_inverse=True)
         votes = np.bincount(level_of * classes + labels[known], minlength=len(levels) * classes)

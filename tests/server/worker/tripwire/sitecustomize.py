@@ -50,6 +50,6 @@ def wire(point, target):
     setattr(owner, name, tripping)
 
 
-if "--multiprocessing-fork" in sys.orig_argv:
+if "foldstack.training.child" in sys.orig_argv:
     for point, target in POINTS.items():
         wire(point, target)

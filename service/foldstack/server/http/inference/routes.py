@@ -3,6 +3,7 @@
 import asyncio
 import re
 from functools import partial
+from typing import Any
 
 import numpy as np
 from fastapi import APIRouter, Request, Response
@@ -27,6 +28,7 @@ from foldstack.server.http.predicting import check_size, lane_for
 from foldstack.server.http.routes.health import check_ready
 from foldstack.server.http.services import App, Services
 from foldstack.server.serving.model_cache import LoadedModel
+from foldstack.tasks.formatting import as_tensors
 
 router = APIRouter(include_in_schema=False)
 
@@ -58,10 +60,10 @@ def server_ready(app: App) -> Document:
 @Policy(key="predict", quiet=True)
 async def model_metadata(request: Request, app: App) -> Document:
     predictor = (await _model(request, app)).predictor
-    versions = await asyncio.to_thread(app.store.registry.versions, predictor.model.name)
-    outputs = predictor.decision.tensors(predictor.no_outputs)
+    versions = await asyncio.to_thread(app.store.registry.versions, predictor.spec.name)
+    outputs = as_tensors(predictor.target.fields(predictor.no_outputs))
     return {
-        "name": predictor.model.name,
+        "name": predictor.spec.name,
         "versions": list(map(str, versions)),
         "platform": "foldstack",
         "inputs": [
@@ -72,7 +74,7 @@ async def model_metadata(request: Request, app: App) -> Document:
             {"name": name, "datatype": datatype_of(values), "shape": [-1, values.shape[1]]}
             for name, values in outputs.items()
         ],
-        "parameters": {"classes": to_json(predictor.model.classes).decode()},
+        "parameters": _parameters(classes=predictor.target.class_names),
     }
 
 
@@ -80,7 +82,7 @@ async def model_metadata(request: Request, app: App) -> Document:
 @router.get("/v2/models/{name}/versions/{version}/ready")
 @Policy(key="predict", quiet=True)
 async def model_ready(request: Request, app: App) -> Document:
-    return {"name": (await _model(request, app)).predictor.model.name, "ready": True}
+    return {"name": (await _model(request, app)).predictor.spec.name, "ready": True}
 
 
 @router.post("/v2/models/{name}/infer")
@@ -115,14 +117,14 @@ async def _model(request: Request, app: Services) -> LoadedModel:
 
 def _infer(app: Services, loaded: LoadedModel, request: InferRequest, binary: bytes) -> Response:
     predictor, options = loaded.predictor, request.parameters or Parameters()
-    decision = predictor.decision.covering(options.coverage)
+    target = predictor.target.covering(options.coverage)
     rows = to_rows(request.inputs, binary, predictor.encoder)
     faults, blocks = Faults(options.strict), []
     for scores in predictor.score_rows(rows, faults, app.models.threads):
         app.recorder.note(loaded, scores)
         blocks.append(scores.outputs)
-    outputs, warnings = decision.tensors(np.concatenate(blocks)), faults.warnings()
-    warnings += decision.warnings()
+    outputs, warnings = as_tensors(target.fields(np.concatenate(blocks))), faults.warnings()
+    warnings += target.warnings()
 
     tensors, raw = [], b""
     for asked in request.outputs or [Output.model_validate({"name": name}) for name in outputs]:
@@ -136,17 +138,21 @@ def _infer(app: Services, loaded: LoadedModel, request: InferRequest, binary: by
         )
         tensors.append(tensor)
         raw += data
-    # Parameters may only be scalars, so lists go as JSON text.
-    extras = {"classes": predictor.model.classes, **({"warnings": warnings} if warnings else {})}
+
     reply = to_json(
         {
-            "model_name": predictor.model.name,
-            "model_version": str(predictor.model.version),
+            "model_name": predictor.spec.name,
+            "model_version": str(predictor.spec.version),
             **({} if request.id is None else {"id": request.id}),
-            "parameters": {name: to_json(value).decode() for name, value in extras.items()},
+            "parameters": _parameters(classes=target.class_names, warnings=warnings),
             "outputs": tensors,
         }
     )
     if not raw:
         return Response(reply, media_type="application/json")
     return Response(reply + raw, 200, {_JSON_LENGTH: str(len(reply))}, "application/octet-stream")
+
+
+def _parameters(**lists: list[Any]) -> dict[str, str]:
+    """Parameters may only be scalars, so lists go as JSON text. Empty ones are left out."""
+    return {name: to_json(items).decode() for name, items in lists.items() if items}

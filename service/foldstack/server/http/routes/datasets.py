@@ -1,7 +1,8 @@
 from fastapi import APIRouter, Request, Response
 
 from foldstack.schemas.datasets import Dataset, DatasetPage, ReadOptions
-from foldstack.server.http import deferred
+from foldstack.server import operations
+from foldstack.server.http.admission import in_lane
 from foldstack.server.http.bodies import documented, file_form
 from foldstack.server.http.policies import Policy
 from foldstack.server.http.services import App, PageQuery, file_reply, streamed
@@ -14,7 +15,7 @@ router = APIRouter(tags=["datasets"])
 async def create_dataset(request: Request, app: App) -> Dataset:
     """Store a table, and see how it was read."""
     async with file_form(request, ReadOptions) as (_, upload):
-        return await deferred.create_dataset(app.store, upload)
+        return await in_lane(lambda: operations.datasets.create_dataset(app.store, upload))
 
 
 @router.get("/datasets")
@@ -31,7 +32,9 @@ def get_dataset(id: str, app: App) -> Dataset:
 @Policy(lane="heavy")
 async def get_dataset_file(id: str, app: App) -> Response:
     """As CSV, with numbers and dates in standard form."""
-    return streamed(await deferred.dataset_csv(app.store, id), "text/csv", {})
+    return streamed(
+        await in_lane(lambda: operations.datasets.dataset_csv(app.store, id)), "text/csv", {}
+    )
 
 
 @router.delete("/datasets/{id}", status_code=204)

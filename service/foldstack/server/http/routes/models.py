@@ -8,7 +8,7 @@ from foldstack.schemas.base import Document
 from foldstack.schemas.history import ChangePage, Reason
 from foldstack.schemas.models import AliasRequest, ImportForm, Model, ModelPage
 from foldstack.schemas.monitoring import Moment
-from foldstack.server.http import deferred
+from foldstack.server import operations
 from foldstack.server.http.admission import in_lane
 from foldstack.server.http.bodies import documented, file_form, json_body
 from foldstack.server.http.model_document import for_model
@@ -23,7 +23,7 @@ from foldstack.server.http.services import (
     file_reply,
     streamed,
 )
-from foldstack.server.operations import transfer
+from foldstack.server.operations import aliases
 from foldstack.server.store.history import Cause
 
 router = APIRouter(tags=["models"])
@@ -47,7 +47,9 @@ async def import_model(request: Request, response: Response, app: App, by: KeyNa
     """Store a .foldstack file as the next version under its name."""
     async with file_form(request, ImportForm) as (form, upload):
         model = await in_lane(
-            transfer.import_model, app.store, upload.file, form.name, Cause(by, form.reason)
+            lambda: operations.models.import_model(
+                app.store, upload.file, form.name, Cause(by, form.reason)
+            )
         )
     await asyncio.to_thread(app.models.refresh)
     response.headers["location"] = f"/models/{model.id}"
@@ -67,7 +69,10 @@ async def import_model(request: Request, response: Response, app: App, by: KeyNa
 async def get_out_of_fold(ref: str, request: Request, app: App) -> Response:
     """The answers for the training rows, each from fits that had not seen it."""
     loaded = await app.model(ref, request)
-    chunks, model_id = await deferred.out_of_fold_csv(loaded), loaded.predictor.model.id
+    chunks, model_id = (
+        await in_lane(lambda: operations.models.out_of_fold_csv(loaded)),
+        loaded.predictor.spec.id,
+    )
     return streamed(chunks, "text/csv", {MODEL_HEADER: model_id})
 
 
@@ -76,8 +81,8 @@ async def get_out_of_fold(ref: str, request: Request, app: App) -> Response:
 async def export_model(ref: str, request: Request, app: App) -> Response:
     """The model as one file, for `POST /models` elsewhere or for `foldstack.load` in Python."""
     loaded = await app.model(ref, request)
-    chunks, size = await in_lane(transfer.export_model, app.store, loaded)
-    model = loaded.predictor.model
+    chunks, size = await in_lane(lambda: operations.models.export_model(app.store, loaded))
+    model = loaded.predictor.spec
     headers = {
         MODEL_HEADER: model.id,
         "content-length": str(size),
@@ -111,11 +116,10 @@ async def set_alias(
 ) -> Model:
     """Point an alias at a version. Requests switch over with none failing. 409 if it is damaged."""
     asked = await json_body(request, AliasRequest, app.settings)
-    version, cause = asked.version, Cause(by, asked.reason)
-    await asyncio.to_thread(app.models.check_loads, f"{name}:{version}")
-    model = await asyncio.to_thread(app.store.registry.set_alias, name, alias, version, cause)
-    await asyncio.to_thread(app.models.refresh)
-    return model
+    cause = Cause(by, asked.reason)
+    return await in_lane(
+        aliases.set_alias, app.store, app.models, name, alias, asked.version, cause
+    )
 
 
 @router.delete("/models/{name}/aliases/{alias}", status_code=204)
@@ -131,11 +135,7 @@ def roll_back(
     name: NameInPath, alias: NameInPath, app: App, by: KeyName, reason: Why = None
 ) -> Model:
     """Move an alias back to where it was before. Each further call goes back one more move."""
-    version = app.store.registry.earlier_version(name, alias)
-    app.models.check_loads(f"{name}:{version}")
-    model = app.store.registry.roll_back(name, alias, version, Cause(by, reason))
-    app.models.refresh()
-    return model
+    return aliases.roll_back(app.store, app.models, name, alias, Cause(by, reason))
 
 
 @router.get("/models/{name}/history")

@@ -12,7 +12,7 @@ from foldstack.schemas.monitoring import (
     Monitoring,
     Window,
 )
-from foldstack.server.http import deferred
+from foldstack.server import operations
 from foldstack.server.http.admission import in_lane
 from foldstack.server.http.bodies import (
     documented,
@@ -35,7 +35,10 @@ async def get_monitoring(
 ) -> Monitoring:
     """Whether the version's traffic has moved, and how well it does. By default over 30 days."""
     window = validated(Window, {"since": since, "until": until})
-    return await deferred.monitoring(app.store, app.recorder, await app.model(ref, request), window)
+    loaded = await app.model(ref, request)
+    return await in_lane(
+        lambda: operations.monitoring.monitoring(app.store, app.recorder, loaded, window)
+    )
 
 
 @router.post("/models/{name}/labels", openapi_extra=documented(LabelsRequest))
@@ -48,9 +51,11 @@ async def add_labels(name: NameInPath, request: Request, app: App) -> LabelCount
     """
     if is_form(request):
         async with file_form(request, LabelsForm) as form_and_upload:
-            return await deferred.add_labels(app.store, app.recorder, name, form_and_upload)
+            return await in_lane(
+                lambda: operations.labels.add_labels(app.store, app.recorder, name, form_and_upload)
+            )
     sent = await json_body(request, LabelsRequest, app.settings)
-    return await deferred.add_labels(app.store, app.recorder, name, sent)
+    return await in_lane(lambda: operations.labels.add_labels(app.store, app.recorder, name, sent))
 
 
 @router.post("/models/{name}/datasets", status_code=201)
@@ -69,7 +74,7 @@ async def collect_labelled_rows(
     window = validated(Window, {"since": since, "until": until})
     if (body := await read_body(request.receive)) and not (since or until):
         window = await in_lane(parse_body, body, Window, app.settings)
-    return await deferred.labelled_dataset(app.store, name, window)
+    return await in_lane(lambda: operations.labels.labelled_dataset(app.store, name, window))
 
 
 @router.post("/models/{name}/erase", openapi_extra=documented(EraseRequest))
@@ -78,10 +83,4 @@ async def erase_rows(name: NameInPath, request: Request, app: App) -> Erased:
     """Forget remembered rows and their labels, in all versions. Data sets made of them stay."""
     asked = await json_body(request, EraseRequest, app.settings)
 
-    def erase() -> int:
-        app.store.registry.get(name)
-        app.recorder.wait_for_the_others()
-        app.recorder.save()
-        return app.store.prediction_log.erase(name, asked.ids)
-
-    return Erased(erased=await in_lane(erase))
+    return await in_lane(lambda: operations.labels.erase(app.store, app.recorder, name, asked.ids))

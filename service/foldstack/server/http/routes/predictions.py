@@ -1,10 +1,15 @@
+import json
+from itertools import accumulate
+
 from fastapi import APIRouter, Request, Response
 from starlette.types import Receive, Scope, Send
 
 from foldstack.model.explanations import check_cost
+from foldstack.schemas.base import Notice
 from foldstack.schemas.explanations import ExplainRequest, Explanations
 from foldstack.schemas.predictions import OutputFormat, PredictFileForm, Predictions, PredictRequest
-from foldstack.server.http import deferred, examples
+from foldstack.server import operations
+from foldstack.server.http import examples
 from foldstack.server.http.admission import in_lane
 from foldstack.server.http.bodies import documented, file_form, json_body
 from foldstack.server.http.policies import Policy
@@ -14,7 +19,7 @@ from foldstack.server.operations.explain import explain as explain_rows
 
 router = APIRouter(tags=["predictions"])
 
-_MOST_WARNINGS_APART = 100  # Proxies have little room for headers.
+_LONGEST_HEADER = 3000  # Proxies have little room for headers.
 _MEDIA_TYPES: dict[OutputFormat, str] = {
     "csv": "text/csv",
     "parquet": "application/vnd.apache.parquet",
@@ -59,12 +64,15 @@ async def predict_file(request: Request, app: App) -> Response:
     """Score a whole file."""
     async with file_form(request, PredictFileForm) as (form, upload):
         loaded = await app.model(form.model, request)
-        chunks, warnings = await deferred.predict_file(
-            app.store, loaded, upload, form, app.models.threads, app.recorder
+        chunks, warnings = await in_lane(
+            lambda: operations.predict_file.predict_file(
+                app.store, loaded, upload, form, app.models.threads, app.recorder
+            )
         )
-    warnings[_MOST_WARNINGS_APART:] = filter(None, [" ".join(warnings[_MOST_WARNINGS_APART:])])
-    lengths = ",".join(str(len(message)) for message in warnings)
-    headers = {MODEL_HEADER: loaded.predictor.model.id, "Foldstack-File-Warnings": lengths}
+    headers = {
+        MODEL_HEADER: loaded.predictor.spec.id,
+        "Foldstack-File-Warnings": _in_a_header(warnings),
+    }
     return streamed(chunks, _MEDIA_TYPES[form.output_format], headers)
 
 
@@ -75,4 +83,15 @@ async def explain(request: Request, app: App) -> Explanations:
     asked = await json_body(request, ExplainRequest, app.settings)
     loaded = await app.model(asked.model, request)
     check_cost(loaded.predictor, len(asked.rows), app.settings)
-    return await in_lane(explain_rows, app.store, loaded, asked, app.models.threads)
+    return await in_lane(explain_rows, loaded.predictor, asked, app.models.threads)
+
+
+def _in_a_header(warnings: list[Notice]) -> str:
+    """Write them as JSON in ASCII, and count those for which there is no room."""
+    items = [json.dumps(warning.model_dump()) for warning in warnings]
+    kept = sum(size <= _LONGEST_HEADER for size in accumulate(map(len, items)))
+    if count := len(items) - kept:
+        message = f"The file draws {count} more warnings. Upload it as a data set to see them."
+        more = Notice(code="more_warnings", message=message, count=count)
+        items[kept:] = [more.model_dump_json()]
+    return f"[{','.join(items)}]"

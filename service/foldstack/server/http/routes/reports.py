@@ -1,10 +1,10 @@
-import asyncio
-
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
 from foldstack.schemas.reports import EvaluateForm, EvaluateRequest, Report, ReportPage
-from foldstack.server.http import deferred, examples
+from foldstack.server import operations
+from foldstack.server.http import examples
+from foldstack.server.http.admission import in_lane
 from foldstack.server.http.bodies import documented, file_form, is_form, json_body
 from foldstack.server.http.policies import Policy
 from foldstack.server.http.services import App, NameInQuery, PageQuery
@@ -23,9 +23,13 @@ async def evaluate(request: Request, app: App) -> Report:
     if is_form(request):
         async with file_form(request, EvaluateForm) as (form, upload):
             asked = EvaluateRequest(models=form.models, by=form.by)
-            return await deferred.evaluate_models(app.store, app.models, asked, upload)
+            return await in_lane(
+                lambda: operations.evaluate.evaluate_models(app.store, app.models, asked, upload)
+            )
     asked = await json_body(request, EvaluateRequest, app.settings)
-    return await deferred.evaluate_models(app.store, app.models, asked, None)
+    return await in_lane(
+        lambda: operations.evaluate.evaluate_models(app.store, app.models, asked, None)
+    )
 
 
 @router.get("/reports")
@@ -42,8 +46,8 @@ def get_report(id: str, app: App) -> Report:
 @router.get("/reports/{id}/html", response_class=HTMLResponse)
 async def get_report_page(id: str, app: App) -> HTMLResponse:
     """The report as one self-contained page."""
-    report = await asyncio.to_thread(app.store.reports.get, id)
-    page = await deferred.render(report)
+
+    page = await in_lane(lambda: operations.evaluate.report_page(app.store, id))
     policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
     return HTMLResponse(page, headers={"content-security-policy": policy})
 

@@ -6,11 +6,14 @@ from foldstack.data.parsing.json_text import parse_json
 from foldstack.errors import InvalidInput
 from foldstack.schemas.base import validated
 from foldstack.schemas.jobs import CompareRequest, Job, TrainForm, TrainRequest
-from foldstack.schemas.recipes import AlgorithmPage, PresetPage
-from foldstack.server.http import deferred, examples
+from foldstack.schemas.recipes import AlgorithmPage, PresetPage, TaskInfo, TaskPage
+from foldstack.server import operations
+from foldstack.server.http import examples
+from foldstack.server.http.admission import in_lane
 from foldstack.server.http.bodies import documented, file_form, is_form, json_body
 from foldstack.server.http.policies import Policy
 from foldstack.server.http.services import App, KeyName, Services, Wait
+from foldstack.tasks import target_type, task_names
 
 router = APIRouter(tags=["training"])
 
@@ -45,11 +48,17 @@ async def train(
     if is_form(request):
         async with file_form(request, TrainForm) as (form, upload):
             asked = _from_form(form, app)
-            job = await deferred.submit_training(app.store, asked, upload, idempotency_key, by)
+            job = await in_lane(
+                lambda: operations.submit.submit_training(
+                    app.store, asked, upload, idempotency_key, by
+                )
+            )
     else:
         asked = await json_body(request, TrainRequest, app.settings)
-        job = await deferred.submit_training(app.store, asked, None, idempotency_key, by)
-    del asked  # Its rows need not stay in memory while the request waits.
+        job = await in_lane(
+            lambda: operations.submit.submit_training(app.store, asked, None, idempotency_key, by)
+        )
+    asked.rows = None  # They need not stay in memory while the request waits.
     return await app.accepted(job, wait, response)
 
 
@@ -66,8 +75,10 @@ async def compare(
 ) -> Job:
     """Cross-validate recipes against each other and against baselines, on identical folds."""
     asked = await json_body(request, CompareRequest, app.settings)
-    job = await deferred.submit_comparison(app.store, asked, idempotency_key)
-    del asked  # Its rows need not stay in memory while the request waits.
+    job = await in_lane(
+        lambda: operations.submit.submit_comparison(app.store, asked, idempotency_key)
+    )
+    asked.rows = None  # They need not stay in memory while the request waits.
     return await app.accepted(job, wait, response)
 
 
@@ -82,18 +93,33 @@ async def retry_job(
     idempotency_key: IdempotencyKey = None,
 ) -> Job:
     """Queue a new job with the same request."""
-    job = await deferred.submit_again(app.store, id, idempotency_key, by)
+    job = await in_lane(lambda: operations.submit.submit_again(app.store, id, idempotency_key, by))
     return await app.accepted(job, wait, response)
 
 
 @router.get("/algorithms")
 async def list_algorithms() -> AlgorithmPage:
-    return await deferred.algorithms()
+    return await in_lane(lambda: operations.catalogue.algorithms())
 
 
 @router.get("/presets")
 async def list_presets() -> PresetPage:
-    return await deferred.presets()
+    return await in_lane(lambda: operations.catalogue.presets())
+
+
+@router.get("/tasks")
+def list_tasks() -> TaskPage:
+    """What can be predicted, and the metrics of each task."""
+    items = [
+        TaskInfo(
+            name=name,
+            metrics={metric.name: metric.heading for metric in metrics.values()},
+            headlines=list(metrics.headlines),
+            objectives=list(metrics.objectives),
+        )
+        for name, metrics in ((name, target_type(name).metrics) for name in task_names())
+    ]
+    return TaskPage(items=items)
 
 
 def _from_form(form: TrainForm, app: Services) -> TrainRequest:

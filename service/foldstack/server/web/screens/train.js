@@ -5,7 +5,7 @@ import { asOptions, Form, Input, NameInput, Select } from "../parts/controls.js"
 import { describedFile, FileChooser, guessesOf, ReadingOptions, stem } from "../parts/files.js";
 import { Busy, Card, Chips, Failure, Note, Table, Warnings } from "../parts/layout.js";
 import { draft, resource, task } from "../store.js";
-import { asName, breakable, count, kindOf, KINDS, LABELS, METRICS, plain, PRESETS, whole } from "../words.js";
+import { asName, breakable, count, KINDS, LABELS, metricName, objectives, plain, PRESETS, whole } from "../words.js";
 import { toJob } from "./jobs.js";
 
 const TASKS = { "": "Guess", classification: "A class", regression: "An amount" };
@@ -21,10 +21,10 @@ const namesOf = (dataset) => dataset.columns.map((column) => column.name);
 function requestFor(dataset, file) {
   const [choices, kinds, names] = [draft("train"), draft("kinds"), namesOf(dataset)];
   const column = (field) => (names.includes(choices.get(field)) ? choices.get(field) : null);
-  const likeliest = dataset.columns.findLast((each) => ["number", "category"].includes(kindOf(each)));
+  const likeliest = dataset.columns.findLast((each) => ["number", "category"].includes(each.kind));
   const target = column("target") ?? likeliest?.name ?? names.at(-1);
   const roles = Object.fromEntries(Object.keys(ROLES).map((role) => [role, column(role)]));
-  const changed = dataset.columns.filter((each) => each.name !== target && kinds.get(each.name, kindOf(each)) !== kindOf(each));
+  const changed = dataset.columns.filter((each) => each.name !== target && kinds.get(each.name, each.kind) !== each.kind);
   return {
     dataset_id: dataset.id,
     target,
@@ -82,7 +82,7 @@ function Columns({ columns, request }) {
     breakable(column.name),
     roles.has(column.name)
       ? html`<b>${roles.get(column.name)}</b>`
-      : html`<${Select} isLabelHidden label="Use ${column.name} as" options=${Object.entries(KINDS)} ...${kinds.bind(column.name, kindOf(column))} />`,
+      : html`<${Select} isLabelHidden label="Use ${column.name} as" options=${Object.entries(KINDS)} ...${kinds.bind(column.name, column.kind)} />`,
     whole(column.distinct),
     whole(column.missing),
     column.reason && html`<${Note}>${plain(column.reason)}.<//>`,
@@ -98,7 +98,7 @@ function Choices({ names, request, file }) {
   const [taken] = resource(address("models", { name: request.name, limit: 1 })).data?.items ?? [];
   const others = names.filter((name) => name !== request.target);
   const column = (field, options, hint) => html`<${Select} label=${LABELS[field]} options=${options} hint=${hint} ...${bind(field)} value=${request[field] ?? ""} />`;
-  const metrics = Object.values(METRICS).flatMap(Object.entries);
+  const metrics = objectives().map((metric) => [metric, metricName(metric)]);
   return html`<div class="fields">
       ${column("target", asOptions(names))}
       <${Select} label=${LABELS.task} options=${Object.entries(TASKS)} ...${bind("task")} />

@@ -21,9 +21,9 @@ const tabsOf = (model) => ({
   "": ["Try a row", TryRow],
   score: ["Score a file", ScoreFile],
   report: ["Report", TrainingReport],
-  ...(model.positive_class !== null && { decision: ["Decision", model.dataset_id ? Decision : WithoutItsTable] }),
+  ...(model.positive_class !== null && { decision: ["Decision", model.dataset_ids.length ? Decision : WithoutItsTable] }),
   monitoring: ["Monitoring", Monitoring],
-  retrain: ["Retrain", model.dataset_id ? Retrain : WithoutItsTable],
+  retrain: ["Retrain", model.dataset_ids.length ? Retrain : WithoutItsTable],
   manage: ["Manage", Manage],
 });
 

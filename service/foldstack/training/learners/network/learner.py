@@ -9,7 +9,7 @@ from pydantic import Field
 from foldstack.arrays import Integers, Matrix
 from foldstack.runtime.graph import Node
 from foldstack.runtime.links import SOFTNESS
-from foldstack.tasks.base import Loss
+from foldstack.tasks.losses import Loss
 from foldstack.training.learners.base import (
     CLASSIFICATION,
     LARGER,

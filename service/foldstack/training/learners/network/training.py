@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from foldstack.arrays import Integers, Vector
 from foldstack.runtime.compiled import training_kernel
 from foldstack.runtime.links import SOFTNESS
-from foldstack.tasks.base import Family
+from foldstack.tasks.losses import Family
 from foldstack.tasks.regression.losses import ROUNDED_CORNER
 
 Floats = NDArray[np.float32]

@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from foldstack.arrays import Integers, Matrix, Vector
 from foldstack.runtime.graph import Node
-from foldstack.tasks.base import Loss
+from foldstack.tasks.losses import Loss
 from foldstack.training.learners.base import (
     LARGER,
     REGRESSION,

@@ -13,7 +13,7 @@ from scipy.optimize import minimize
 from foldstack.arrays import Matrix, Vector
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.runtime.graph import Node
-from foldstack.tasks.base import Task
+from foldstack.tasks.task import Task
 from foldstack.training.learners.base import FitInput, History, StagedModel
 
 MOST_ROUNDS = 22

@@ -21,14 +21,11 @@ function lastCells(csv) {
   return cells;
 }
 
-// Notes on the whole file open the first row's warnings, and a header gives their lengths in code points.
 async function summarise({ blob, headers }) {
-  if (blob.size > MOST_BYTES_TO_LOOK_THROUGH) return { text: "Scored. Any warnings are in the last column.", messages: [] };
+  const notes = JSON.parse(headers.get("foldstack-file-warnings")).map((warning) => warning.message);
+  if (blob.size > MOST_BYTES_TO_LOOK_THROUGH) return { text: "Scored. Any warnings are in the last column.", messages: notes };
   const cells = lastCells(await blob.text()).slice(1);
-  const first = [...(cells[0] ?? "")];
-  const lengths = headers.get("foldstack-file-warnings")?.split(",").filter(Boolean) ?? [];
-  const notes = lengths.map((length) => first.splice(0, Number(length) + 1).join("").trim());
-  const warned = [first.join(""), ...cells.slice(1)].filter(Boolean);
+  const warned = cells.filter(Boolean);
   const some = warned.length ? `, ${whole(warned.length)} with a warning in the last column` : "";
   return { text: `Scored ${count(cells.length, "row")}${some}.`, messages: [...notes, ...[...new Set(warned)].slice(0, MOST_WARNINGS)] };
 }

@@ -5,7 +5,7 @@ import { Bars } from "../../parts/charts.js";
 import { Form, Input, Select } from "../../parts/controls.js";
 import { Busy, Card, Note, reveal, Table, Warnings } from "../../parts/layout.js";
 import { draft, task } from "../../store.js";
-import { amount, count, kindOf, LABELS, percent, plain, prose } from "../../words.js";
+import { amount, count, LABELS, percent, plain, prose } from "../../words.js";
 
 const MOST_CLASSES = 6;
 const MOST_REASONS = 8;
@@ -37,8 +37,8 @@ export function TryRow({ model }) {
     return { row, coverage, ...(await call("POST", "predict", { fields: { ...fields, coverage, include_members: true } })) };
   }
 
-  const input = (column) => html`<${Input} label=${column.name} placeholder="Empty" long=${kindOf(column) === "text"}
-    suggestions=${kindOf(column) === "category" && column.categories} hint=${column.percentages && "Such as 12% or 0.12"}
+  const input = (column) => html`<${Input} label=${column.name} placeholder="Empty" long=${column.kind === "text"}
+    suggestions=${column.kind === "category" && column.categories} hint=${column.percentages && "Such as 12% or 0.12"}
     ...${cells.bind(column.name)} value=${row[column.name]} />`;
   const reply = predicting.result;
   const Answer = model.task === "regression" ? Amount : Class;

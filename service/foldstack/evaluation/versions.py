@@ -1,0 +1,27 @@
+"""Giving a trained model, and the report on it, another ID."""
+
+from dataclasses import replace
+
+from foldstack.evaluation.summary import summarise, weighting_note
+from foldstack.model.predictor import Predictor
+from foldstack.model.trained import Trained
+from foldstack.schemas.base import new_id
+
+
+def as_version(trained: Trained, name: str, version: int, **fields: object) -> Trained:
+    """Any `fields` are further changes to the model's specification."""
+    old, report = trained.predictor.spec, trained.report.model_copy(deep=True)
+    spec = old.model_copy(update={"name": name, "version": version, "report_id": new_id()} | fields)
+    ids = {entry.id: spec.id + entry.id.removeprefix(old.id) for entry in report.entries}
+    for entry in report.entries:
+        entry.id, entry.model_id = ids[entry.id], spec.id
+        entry.name = spec.id if entry.kind == "stack" else entry.name
+    for comparison in report.comparisons:
+        comparison.a, comparison.b = ids[comparison.a], ids[comparison.b]
+    report.id, report.model_ids = spec.report_id, [spec.id]
+    report.summary = summarise(
+        report.entries, report.comparisons, spec.target.metrics, spec.metric, report.row_count
+    ) + weighting_note(report.weight_column)
+    own = trained.predictor
+    predictor = Predictor(spec, own.stack.graphs, own.canary, own.sample)
+    return replace(trained, predictor=predictor, report=report)

@@ -1,0 +1,94 @@
+"""Every warning's code, with the properties that say where such a warning is shown and kept."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # The command line reads this table, and pydantic would slow its start.
+    from foldstack.schemas.base import Notice
+
+PLAIN = 0
+EXPORTED = 1
+"""It quotes no cell of the training table, so a model file may hold it."""
+OF_KIND = 2
+"""It follows from a column's kind, so whoever uses a stored data set finds it anew."""
+RESTATED = 4
+"""A restack finds it anew, and does not inherit it."""
+QUIET = 8
+"""Only the full report shows it."""
+GUESS = 16
+"""The reader guessed a notation, which may differ from the one in training."""
+
+CODES = {
+    "absent_column": PLAIN,
+    "absent_key": PLAIN,
+    "ambiguous_date": GUESS,
+    "ambiguous_number": GUESS,
+    "amount_as_classes": EXPORTED,
+    "class_too_small": EXPORTED | RESTATED,
+    "coverage_too_high": EXPORTED | RESTATED,
+    "cut_short": EXPORTED,
+    "decision_not_met": EXPORTED | RESTATED,
+    "empty_column": PLAIN,
+    "error_cells": PLAIN,
+    "extreme_target": PLAIN,
+    "guessed_encoding": PLAIN,
+    "ignored_column": EXPORTED | OF_KIND,
+    "integer_codes": PLAIN,
+    "leading_zeros": PLAIN,
+    "long_text": OF_KIND,
+    "lookalike_values": OF_KIND,
+    "marker_as_class": EXPORTED,
+    "member_dropped": EXPORTED,
+    "members_chosen_on_these_rows": PLAIN,
+    "mixed_currencies": PLAIN,
+    "more_warnings": PLAIN,
+    "new_classes": PLAIN,
+    "new_columns": PLAIN,
+    "no_lightgbm": EXPORTED,  # Only stored models have it.
+    "no_weights": PLAIN,
+    "not_a_datetime": OF_KIND,
+    "not_a_duration": OF_KIND,
+    "not_a_number": OF_KIND,
+    "not_a_percentage": PLAIN,
+    "not_a_time_of_day": OF_KIND,
+    "numbers_as_categories": OF_KIND,
+    "numbers_with_unit": OF_KIND,
+    "other_sheets": PLAIN,
+    "other_sign": PLAIN,
+    "other_target": PLAIN,
+    "percentages": PLAIN,
+    "possible_leak": EXPORTED,
+    "rare_class": EXPORTED,
+    "read_as_in_training": PLAIN,
+    "repeated_ids": PLAIN,
+    "repeated_name": PLAIN,
+    "repeated_rows": EXPORTED | RESTATED,
+    "repeats_ignored": PLAIN,
+    "rows_left_out": RESTATED,
+    "short_clock": PLAIN,
+    "skipped_lines": PLAIN,
+    "training_rows": PLAIN,
+    "two_digit_years": OF_KIND,
+    "undefined_metric": EXPORTED | QUIET,
+    "uneven_weights": PLAIN,
+    "unknown_ids": PLAIN,
+    "unlabelled_rows": EXPORTED,
+    "unreadable_target": PLAIN,
+    "unseen_category": PLAIN,
+    "unseen_item": PLAIN,
+    "unseen_label": PLAIN,
+    "weights_by_resampling": EXPORTED | RESTATED,
+    "zero_weight": EXPORTED,
+}
+
+
+def has(code: str, flag: int) -> bool:
+    return bool(CODES.get(code, PLAIN) & flag)
+
+
+def having(flag: int, warnings: Iterable["Notice"]) -> list["Notice"]:
+    return [warning for warning in warnings if has(warning.code, flag)]
+
+
+def lacking(flag: int, warnings: Iterable["Notice"]) -> list["Notice"]:
+    return [warning for warning in warnings if not has(warning.code, flag)]

@@ -1,0 +1,74 @@
+"""Moving a model out of the store and into it."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import IO
+
+from foldstack.data.writing import file_chunks
+from foldstack.errors import quoted
+from foldstack.evaluation.versions import as_version
+from foldstack.model.file import read_model_file, write_model_file
+from foldstack.model.out_of_fold import out_of_fold_batches
+from foldstack.model.specification import Specification
+from foldstack.model.trained import Trained
+from foldstack.schemas.base import Notice
+from foldstack.schemas.models import Model
+from foldstack.server.serving.model_cache import LoadedModel
+from foldstack.server.store import Store
+from foldstack.server.store.disk import reporting_disk_faults
+from foldstack.server.store.history import Cause
+from foldstack.server.store.model_folder import publishing, read_out_of_fold
+from foldstack.settings import MEBIBYTE
+
+
+def export_model(store: Store, loaded: LoadedModel) -> tuple[Iterator[bytes], int]:
+    """The file's content and its size. It is written whole first, so that no error comes late."""
+    predictor = loaded.predictor
+
+    report = store.reports.get(predictor.spec.report_id)
+    with ExitStack() as on_error, reporting_disk_faults():
+        file = on_error.enter_context(tempfile.TemporaryFile())
+        write_model_file(file, Trained(predictor, report))
+        size = file.tell()
+        file.seek(0)
+        on_error.pop_all()
+
+    def chunks() -> Iterator[bytes]:
+        with file:
+            yield from iter(lambda: file.read(MEBIBYTE), b"")
+
+    return chunks(), size
+
+
+def import_model(store: Store, file: IO[bytes], name: str | None, cause: Cause) -> Model:
+    """The next version under the name, which by default is the one in the file."""
+    trained = read_model_file(file, store.settings)
+    name = name or trained.predictor.spec.name
+    warnings = trained.predictor.spec.warnings + _successor_warnings(
+        store, name, trained.predictor.spec
+    )
+    trained = as_version(trained, name, store.registry.reserve_version(name), warnings=warnings)
+    with publishing(store, trained, cause):
+        return trained.predictor.spec.describe()
+
+
+def _successor_warnings(store: Store, name: str, model: Specification) -> list[Notice]:
+    """The name in a file is easily one that another model has here."""
+    return [
+        Notice(
+            code="other_target",
+            message=f"{newest.id} predicts {quoted(newest.target)} and this version predicts "
+            f"{quoted(model.target.name)}. If that is a mistake, delete it and import it with a "
+            "`name`.",
+        )
+        for newest in store.registry.page(name, 1, None).items
+        if newest.target != model.target.name
+    ]
+
+
+def out_of_fold_csv(loaded: LoadedModel) -> Iterator[bytes]:
+    spec = loaded.predictor.spec
+    return file_chunks(
+        out_of_fold_batches(spec.id, spec.target, read_out_of_fold(loaded.folder)), "csv"
+    )

@@ -1,0 +1,129 @@
+"""The metrics of the predicted labels. All follow from three counts for each class."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from foldstack.arrays import Mask, Matrix, Vector
+from foldstack.tasks.metrics import Answered, Metric
+
+
+@dataclass
+class Counts:
+    """A line for each class, and a column for each resample or for each threshold on trial."""
+
+    true_positives: Matrix
+    predicted: Matrix
+    actual: Matrix
+    positive: int | None
+    averaged: Mask | slice = field(default_factory=lambda: slice(None))
+    """The classes that count in a plain mean."""
+
+    @classmethod
+    def of(cls, answered: Answered) -> "Counts":
+        truth, choices, totals = answered.truth, answered.choices, answered.resamples.totals_by
+        classes = len(truth.classes)
+        true_positives = totals(choices, classes, choices == truth.labels)
+        predicted, actual = totals(choices, classes), totals(truth.labels, classes)
+        return cls(true_positives, predicted, actual, truth.positive, ~truth.too_small)
+
+    @property
+    def rows(self) -> Vector:
+        return self.actual.sum(axis=0)
+
+    def mean(self, by_class: Matrix, present: Mask) -> Vector:
+        return np.nansum(by_class[self.averaged], axis=0) / present[self.averaged].sum(axis=0)
+
+    def pooled(self) -> "Counts":
+        return Counts(self.true_positives.sum(axis=0), self.rows, self.rows, None)
+
+
+Formula = Callable[[Counts], Vector]
+
+
+def _accuracy(counts: Counts) -> Vector:
+    return counts.true_positives.sum(axis=0) / counts.rows
+
+
+def _balanced_accuracy(counts: Counts) -> Vector:
+    return counts.mean(_recall(counts), counts.actual > 0)
+
+
+def _mcc(counts: Counts) -> Vector:
+    rows, predicted, actual = counts.rows, counts.predicted, counts.actual
+    spread = (rows**2 - (predicted**2).sum(axis=0)) * (rows**2 - (actual**2).sum(axis=0))
+    # With weights, rounding leaves a trace where one class has all the rows.
+    spread[((predicted > 0).sum(axis=0) < 2) | ((actual > 0).sum(axis=0) < 2)] = np.nan
+    return (counts.true_positives.sum(axis=0) * rows - (predicted * actual).sum(axis=0)) / np.sqrt(
+        spread
+    )
+
+
+def _precision(counts: Counts) -> Matrix:
+    return counts.true_positives / counts.predicted
+
+
+def _recall(counts: Counts) -> Matrix:
+    return counts.true_positives / counts.actual
+
+
+def _f_score(beta: float, counts: Counts) -> Matrix:
+    return (1 + beta**2) * counts.true_positives / (beta**2 * counts.actual + counts.predicted)
+
+
+def _jaccard(counts: Counts) -> Matrix:
+    return counts.true_positives / (counts.predicted + counts.actual - counts.true_positives)
+
+
+BY_CLASS: dict[str, Formula] = {
+    "precision": _precision,
+    "recall": _recall,
+    "f0_5": partial(_f_score, 0.5),
+    "f1": partial(_f_score, 1),
+    "f2": partial(_f_score, 2),
+    "jaccard": _jaccard,
+}
+FORMULAS: dict[str, Formula] = {}
+"""Each metric of this file as a function of the counts, by which thresholds are tuned too."""
+
+
+def _metric(name: str, spoken: str, formula: Formula, **facts: Any) -> Metric:
+    FORMULAS[name] = formula
+    return Metric(name, spoken, lambda answered: formula(answered.shared(Counts.of)), **facts)
+
+
+def _with_averages(name: str, spoken: str, **facts: Any) -> Iterator[Metric]:
+    by_class = BY_CLASS[name]
+
+    def of_positive(counts: Counts) -> Vector:
+        positive = counts.positive
+        return counts.rows * np.nan if positive is None else by_class(counts)[positive]
+
+    def macro(counts: Counts) -> Vector:
+        # Like scikit-learn: over the classes that occur or are predicted, undefined ones as 0.
+        return counts.mean(by_class(counts), counts.actual + counts.predicted > 0)
+
+    def weighted(counts: Counts) -> Vector:
+        return np.nansum(by_class(counts) * counts.actual, axis=0) / counts.rows
+
+    yield _metric(name, spoken, of_positive, needs_a_positive_class=True, **facts)
+    yield _metric(f"{name}_macro", f"{spoken} (macro)", macro)
+    yield _metric(f"{name}_weighted", f"{spoken} (weighted)", weighted)
+    yield _metric(f"{name}_micro", f"{spoken} (micro)", lambda counts: by_class(counts.pooled()))
+
+
+METRICS = [
+    _metric("accuracy", "accuracy", _accuracy),
+    _metric("balanced_accuracy", "balanced accuracy", _balanced_accuracy),
+    _metric("mcc", "MCC", _mcc, lowest=-1),
+    _metric("hamming_loss", "hamming loss", lambda c: 1 - _accuracy(c), lower_is_better=True),
+    *_with_averages("precision", "precision"),
+    *_with_averages("recall", "recall", needs_rows_of_its_class=True),
+    *_with_averages("f0_5", "F0.5"),
+    *_with_averages("f1", "F1"),
+    *_with_averages("f2", "F2"),
+    *_with_averages("jaccard", "jaccard"),
+]

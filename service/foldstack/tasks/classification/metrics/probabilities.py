@@ -1,0 +1,47 @@
+"""The metrics of the probabilities themselves."""
+
+import math
+
+import numpy as np
+
+from foldstack.arrays import Integers, Matrix, Vector
+from foldstack.tasks.metrics import Answered, Metric
+
+CALIBRATION_BINS = 10
+_LEAST_PROBABILITY = np.finfo(np.float64).eps
+
+
+def log_losses(probabilities: Matrix, labels: Integers) -> Vector:
+    """One for each row."""
+    own = probabilities[np.arange(len(labels)), labels]
+    return -np.log(np.clip(own, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
+
+
+def calibration_bins(probabilities: Vector) -> Integers:
+    return np.searchsorted(np.linspace(0, 1, CALIBRATION_BINS + 1)[1:-1], probabilities)
+
+
+def _log_loss(answered: Answered) -> Vector:
+    return answered.resamples.mean(log_losses(answered.outputs, answered.truth.labels))
+
+
+def _brier(answered: Answered) -> Vector:
+    probabilities, truth = answered.outputs, answered.truth
+    own = probabilities[np.arange(len(probabilities)), truth.labels]
+    squares = (probabilities**2).sum(axis=1) - 2 * own + 1
+    return answered.resamples.mean(squares / 2 if len(truth.classes) == 2 else squares)
+
+
+def _calibration_error(answered: Answered) -> Vector:
+    probabilities, resamples = answered.outputs, answered.resamples
+    confidence = probabilities.max(axis=1)
+    overconfidence = confidence - (probabilities.argmax(axis=1) == answered.truth.labels)
+    gaps = resamples.totals_by(calibration_bins(confidence), CALIBRATION_BINS, overconfidence)
+    return np.abs(gaps).sum(axis=0) / resamples.sizes
+
+
+METRICS = [
+    Metric("log_loss", "log loss", _log_loss, lower_is_better=True, highest=math.inf),
+    Metric("brier", "Brier score", _brier, lower_is_better=True, highest=2),
+    Metric("calibration_error", "calibration error", _calibration_error, lower_is_better=True),
+]

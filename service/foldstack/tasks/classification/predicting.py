@@ -1,0 +1,108 @@
+"""From probabilities to a label."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldstack.arrays import Integers, Matrix, Vector
+from foldstack.data.parsing.values import canonical
+from foldstack.errors import InvalidInput, quoted, suggest
+from foldstack.schemas.base import Document
+from foldstack.schemas.decisions import DecisionRule
+from foldstack.tasks.classification.metrics import METRICS
+from foldstack.tasks.target import Fields, Target
+
+_ROUNDING = 1e-6
+
+
+@dataclass(frozen=True)
+class ClassTarget(Target):
+    """The likeliest class wins or, with a threshold, the positive class if it is above that."""
+
+    task = "classification"
+    metrics = METRICS
+
+    classes: list[str]
+    positive_class: str | None = None
+    originals: list[bool] | list[int] | list[float] | list[str] | None = None
+    """The classes as the training column held them."""
+    threshold: float | None = None
+    rule: DecisionRule | None = None
+
+    @cached_property
+    def positive(self) -> int | None:
+        return None if self.positive_class is None else self.classes.index(self.positive_class)
+
+    @property
+    def class_names(self) -> list[str]:
+        return self.classes
+
+    @property
+    def widths(self) -> tuple[int, int]:
+        return len(self.classes), len(self.classes)
+
+    def fields(self, outputs: Matrix) -> Fields:
+        return {"label": self.decode(self.choose(outputs)), "probabilities": outputs}
+
+    def choose(self, outputs: Matrix) -> Integers:
+        if self.threshold is None or self.positive is None:
+            return outputs.argmax(axis=1)
+        is_positive = outputs[:, self.positive] > self.threshold
+        return np.where(is_positive, self.positive, 1 - self.positive)
+
+    def decode(self, targets: Integers) -> NDArray[Any]:
+        return self._labels[targets]
+
+    @cached_property
+    def _labels(self) -> NDArray[Any]:
+        return np.array(self.classes, object)
+
+    def with_original_labels(self) -> Self:
+        typed = replace(self)
+        if labels := self.originals:
+            vars(typed)["_labels"] = np.array(labels, object if type(labels[0]) is str else None)
+        return typed
+
+    def why_invalid(self) -> str | None:
+        keys = {canonical(label) for label in self.classes} - {""}
+        if not len(keys) == len(self.classes) == len(self.originals or keys) >= 2:
+            return "its classes are not distinct"
+        if len(keys) == 2:
+            valid = self.positive_class in self.classes and 0 <= (self.threshold or 0) <= 1
+        else:
+            valid = self.positive_class is None and self.threshold is None
+        return None if valid else "its positive class or its threshold does not fit its classes"
+
+    def why_impossible(self, outputs: Matrix) -> str | None:
+        in_range = -_ROUNDING <= outputs.min() <= outputs.max() <= 1 + _ROUNDING
+        valid = in_range and np.allclose(outputs.sum(axis=1), 1)
+        return None if valid else "its outputs are not probabilities"
+
+    def described(self) -> Document:
+        return {"classes": self.classes, "positive_class": self.positive_class} | self.in_reports()
+
+    def in_reports(self) -> Document:
+        return {"threshold": self.threshold, "decision": self.rule}
+
+    def with_threshold(self, threshold: float | None) -> Self:
+        return replace(self, threshold=threshold)
+
+    def explained(self, outputs: Matrix, label: str | None) -> tuple[Integers, list[str | None]]:
+        keys, place = list(map(canonical, self.classes)), self.positive
+        if label is not None:
+            if canonical(label) not in keys:
+                message = f"{quoted(label)} is not a class. {suggest(label, self.classes)}"
+                raise InvalidInput.at("/label", message)
+            place = keys.index(canonical(label))
+        places = self.choose(outputs) if place is None else np.full(len(outputs), place)
+        return places, self.decode(places).tolist()
+
+    def monitored(self, outputs: Matrix) -> tuple[Vector, Vector]:
+        confidences = outputs.max(axis=1) if self.positive is None else outputs[:, self.positive]
+        return self.choose(outputs).astype(np.float64), confidences
+
+
+TARGET = ClassTarget

@@ -1,0 +1,165 @@
+"""The task of classification. A target is its class's position in `classes`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from foldstack.arrays import Choices, Integers, Mask, Matrix, Targets, Vector
+from foldstack.data.cells import Cells
+from foldstack.data.parsing.values import canonical
+from foldstack.errors import InvalidInput, listed
+from foldstack.schemas.base import Notice
+from foldstack.schemas.jobs import LearningRequest
+from foldstack.schemas.recipes import Estimator, Recipe
+from foldstack.settings import Limits
+from foldstack.tasks.classification import target, thresholds
+from foldstack.tasks.classification.losses import BinomialLoss, MultinomialLoss
+from foldstack.tasks.classification.metrics import METRICS
+from foldstack.tasks.classification.metrics.labels import FORMULAS
+from foldstack.tasks.classification.metrics.probabilities import log_losses
+from foldstack.tasks.classification.predicting import ClassTarget
+from foldstack.tasks.classification.truth import ClassTruth
+from foldstack.tasks.losses import Loss
+from foldstack.tasks.task import Task
+
+
+@dataclass(frozen=True)
+class Classification(Task):
+    learner_task = "classification"
+    stratifies_folds = True
+    adaptive_combiner = Estimator(algorithm="log_weights", params={"shrinkage": 12})
+
+    target: ClassTarget
+
+    @classmethod
+    def recognise(
+        cls, name: str, cells: Cells, request: LearningRequest, limits: Limits
+    ) -> tuple[Self, list[Notice]]:
+        found, warnings = target.describe_target(
+            name, cells, request.positive_class, limits.max_classes
+        )
+        return cls(found), warnings
+
+    @property
+    def classes(self) -> list[str]:
+        return self.target.classes
+
+    def suited_preset(self, recipe: Recipe) -> Recipe:
+        return recipe
+
+    def for_request(self, request: LearningRequest) -> Self:
+        metric = self.metric_of(request)
+        if METRICS[metric].needs_a_positive_class and self.target.positive is None:
+            message = f"`{metric}` is for two classes. Try `balanced_accuracy`."
+            raise InvalidInput.at("/metric", message)
+        if request.decision and request.decision.constraints and self.target.positive is None:
+            message = (
+                f"A `decision` is for two classes, and the target has {listed(self.classes)}. "
+                "One that comes from `from_model` is cleared with an empty one: {}."
+            )
+            raise InvalidInput.at("/decision", message)
+        return self
+
+    def encode(self, name: str, cells: Cells) -> tuple[Targets, Mask, list[Notice]]:
+        labels = target.encode_labels(cells, self.classes)
+        return labels, labels >= 0, target.unlabelled_warnings(name, cells, labels)
+
+    @property
+    def telling_outputs(self) -> Sequence[int]:
+        return [1] if self.outputs == 2 else range(self.outputs)
+
+    @property
+    def loss(self) -> Loss:
+        return BinomialLoss() if self.outputs == 2 else self.symmetric_loss
+
+    @property
+    def symmetric_loss(self) -> Loss:
+        return MultinomialLoss(self.outputs)
+
+    def loss_of(self, outputs: Matrix, targets: Targets, weights: Vector | None) -> float:
+        return float(np.average(log_losses(outputs, targets), weights=weights))
+
+    def ideal_outputs(self, targets: Targets) -> Matrix:
+        return np.eye(self.outputs)[targets]
+
+    def vote(self, members: Sequence[Matrix]) -> Matrix:
+        shares = np.zeros_like(members[0])
+        for member in members:
+            shares[np.arange(len(shares)), member.round(12).argmax(axis=1)] += 1
+        return shares / len(members)
+
+    def strata(self, targets: Targets) -> Integers:
+        return targets
+
+    def narrowed(self, targets: Targets) -> tuple[Self, Targets, Integers]:
+        present, renumbered = np.unique(targets, return_inverse=True)
+        classes = [self.classes[at] for at in present]
+        return type(self)(ClassTarget(self.target.name, classes)), renumbered, present
+
+    def coarsened(self, targets: Targets, most_outputs: int) -> tuple[Self, Targets]:
+        """The rarer classes become one."""
+        ranks = np.argsort(_commonest_first(targets))
+        return self.narrowed(np.minimum(ranks[targets], most_outputs - 1))[:2]
+
+    def signals(self, targets: Targets, most: int) -> list[Vector]:
+        """Whether the row is of each of the commonest classes."""
+        telling = [c for c in _commonest_first(targets) if c in self.telling_outputs]
+        return [(targets == label).astype(float) for label in sorted(telling[:most])]
+
+    def learns_its_decision(self, request: LearningRequest, width: int) -> bool:
+        if request.decision and request.decision.constraints:
+            return request.decision.threshold is None
+        return request.metric in FORMULAS and self.target.positive is not None
+
+    def fit_decision(
+        self, request: LearningRequest, outputs: Matrix, targets: Targets, weights: Vector | None
+    ) -> tuple[ClassTarget, list[Notice]]:
+        """The likeliest class, unless a rule or a metric of the labels calls for a threshold."""
+        decision = replace(self.target, threshold=None, rule=None)
+        if self.target.positive is None:
+            return decision, []
+        weights = np.ones(len(targets)) if weights is None else weights
+        rows = outputs[:, self.target.positive], targets == self.target.positive, weights
+        if (rule := request.decision) and rule.constraints:
+            threshold, shortfall = thresholds.for_rule(rule, *rows)
+            message = f"The decision's {rule.spoken} cannot be met: {shortfall}."
+            warnings = [Notice(code="decision_not_met", message=message)] if shortfall else []
+            return replace(decision, threshold=threshold, rule=rule), warnings
+        if request.metric in FORMULAS:
+            return replace(decision, threshold=thresholds.for_metric(request.metric, *rows)), []
+        return decision, []
+
+    def truth(
+        self, targets: Targets, groups: Integers | None, weights: Vector | None
+    ) -> ClassTruth:
+        return ClassTruth(targets, self.classes, self.target.positive, groups, weights)
+
+    def shared_with(self, others: Sequence[Self]) -> Self:
+        """It has the classes of all, each spelt as by the first model that knows it."""
+        spelling: dict[str, str] = {}
+        for label in (label for task in (self, *others) for label in task.classes):
+            spelling.setdefault(canonical(label), label)
+        positive_class = self.target.positive_class if len(spelling) == 2 else None
+        return type(self)(ClassTarget(self.target.name, list(spelling.values()), positive_class))
+
+    def widened(self, outputs: Matrix, choices: Choices, wider: Self) -> tuple[Matrix, Choices]:
+        places = self._places_in(wider)
+        return outputs @ np.eye(wider.outputs)[places], places[choices]
+
+    def _places_in(self, wider: Self) -> Integers:
+        keys = [canonical(label) for label in wider.classes]
+        return np.array([keys.index(canonical(label)) for label in self.classes])
+
+    def translate(self, targets: Targets, wider: Self) -> tuple[Targets, Mask]:
+        own = np.full(wider.outputs, target.UNSEEN)
+        own[self._places_in(wider)] = np.arange(self.outputs)
+        return own[targets], own[targets] != target.UNSEEN
+
+
+def _commonest_first(labels: Integers) -> Integers:
+    return np.argsort(-np.bincount(labels), kind="stable")
+
+
+TASK = Classification

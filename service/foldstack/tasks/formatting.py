@@ -1,0 +1,39 @@
+"""The three shapes of predictions: JSON records, a table's columns, and tensors."""
+
+from foldstack.arrays import Matrix
+from foldstack.schemas.base import Document
+from foldstack.tasks.target import Fields, Target
+
+_BY_CLASS = "probabilities"
+
+
+def as_records(target: Target, fields: Fields) -> list[Document]:
+    """Return plain dictionaries, which cost far less than instances of `Prediction`."""
+    listed = {name: values.tolist() for name, values in fields.items()}
+    if _BY_CLASS in listed:
+        classes = target.class_names
+        listed[_BY_CLASS] = [dict(zip(classes, row, strict=True)) for row in listed[_BY_CLASS]]
+    return [dict(zip(listed, row, strict=True)) for row in zip(*listed.values(), strict=True)]
+
+
+def as_columns(target: Target, fields: Fields) -> Fields:
+    columns = {name: values for name, values in fields.items() if name != _BY_CLASS}
+    for at, label in enumerate(target.class_names if _BY_CLASS in fields else ()):
+        columns[f"probability_{label}"] = fields[_BY_CLASS][:, at]
+    return columns
+
+
+def as_tensors(fields: Fields) -> Fields:
+    """Name the outputs of the inference protocol as scikit-learn's servers do."""
+    names = {next(iter(fields)): "predict", _BY_CLASS: "predict_proba"}
+    return {names.get(k, k): v if v.ndim == 2 else v[:, None] for k, v in fields.items()}
+
+
+def member_fields(target: Target, outputs: Matrix) -> Fields:
+    """A member has no decision, so its fields are its bare outputs."""
+    return {_BY_CLASS: outputs} if target.class_names else {"value": outputs[:, 0]}
+
+
+def member_records(target: Target, outputs: Matrix) -> list[Document]:
+    records = as_records(target, member_fields(target, outputs))
+    return [record.get(_BY_CLASS, record) for record in records]

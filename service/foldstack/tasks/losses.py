@@ -1,0 +1,66 @@
+"""What a learner that follows gradients needs to know of a loss."""
+
+from abc import ABC, abstractmethod
+from enum import IntEnum
+
+import numpy as np
+
+from foldstack.arrays import Matrix, Targets, Vector
+from foldstack.runtime.graph import Node
+
+
+class Family(IntEnum):
+    """The number by which a library or a compiled kernel knows a loss."""
+
+    log_loss = 0
+    squared = 1
+    absolute = 2
+    tweedie = 3
+
+
+class Loss(ABC):
+    """A loss on raw scores, with the link that turns those into a model's outputs.
+
+    Optimisers hold scores, truth and gradients as (score, row), so that sums run along memory.
+    """
+
+    scores: int
+    """How many raw scores a row has."""
+    link: str
+    """The runtime's name for the link."""
+    family: Family
+    power: float = 0
+    """The power of a Tweedie loss."""
+
+    def labels(self, targets: Targets) -> Vector:
+        """The targets as a library takes them for this family."""
+        return targets.astype(np.float64)
+
+    @abstractmethod
+    def truth(self, targets: Targets) -> Matrix: ...
+
+    @abstractmethod
+    def starting_scores(self, targets: Targets, weights: Vector | None = None) -> Vector:
+        """The best constant for each score."""
+
+    @abstractmethod
+    def with_gradient(
+        self, scores: Matrix, truth: Matrix, weights: Vector | None = None
+    ) -> tuple[float, Matrix]:
+        """The mean loss, and the derivative of each row's weighted loss by each of its scores."""
+
+    @abstractmethod
+    def curvature(self, scores: Matrix, gradient: Matrix, truth: Matrix) -> Matrix:
+        """The second derivatives to expect at the scores, whose gradient is without weights."""
+
+    def dispersion(self, gradient: Matrix, curvature: Matrix) -> float:
+        """The variance that noise gives the gradient, for each unit of curvature."""
+        return 1.0
+
+    @abstractmethod
+    def outputs(self, scores: Matrix) -> Matrix:
+        """The link, from (row, score) to (row, output)."""
+
+    def finished(self, linked: Node) -> Node:
+        """Whatever `outputs` does after the runtime's link."""
+        return linked

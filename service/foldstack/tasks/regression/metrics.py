@@ -1,0 +1,108 @@
+"""The metrics of regression. A row's choice is its value, its low and its high."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from foldstack.arrays import Matrix, Vector
+from foldstack.schemas.predictions import DEFAULT_COVERAGE
+from foldstack.tasks.metrics import Answered, Metric, MetricTable
+
+INTERVAL_METRICS = ("coverage", "interval_width", "interval_score")
+
+
+def residuals(answered: Answered) -> Vector:
+    """The truth less the prediction."""
+    return answered.truth.labels - answered.choices[:, 0]
+
+
+def are_covered(amounts: Vector, choices: Matrix) -> Vector:
+    """1 or 0, and NaN where there is no interval."""
+    return np.heaviside(amounts - choices[:, 1], 1) * np.heaviside(choices[:, 2] - amounts, 1)
+
+
+def log_errors(values: Vector, amounts: Vector) -> Vector:
+    """A negative prediction counts as 0."""
+    return np.log1p(np.maximum(values, 0)) - np.log1p(amounts)
+
+
+def _squared_error(answered: Answered) -> Vector:
+    return answered.resamples.mean(residuals(answered) ** 2)
+
+
+def _mae(answered: Answered) -> Vector:
+    return answered.resamples.mean(np.abs(residuals(answered)))
+
+
+def _r2(answered: Answered) -> Vector:
+    mean, amounts = answered.resamples.mean, answered.truth.labels
+    centred = amounts - amounts[0]
+    squares = mean(centred**2)
+    variance = squares - mean(centred) ** 2
+    # Rounding leaves a trace of variance in a resample that holds one value.
+    return 1 - answered.shared(_squared_error) / np.where(
+        variance > 1e-12 * squares, variance, np.nan
+    )
+
+
+def _mape(answered: Answered) -> Vector:
+    amounts = answered.truth.labels
+    return answered.resamples.mean(np.abs(residuals(answered) / np.where(amounts, amounts, np.nan)))
+
+
+def _wape(answered: Answered) -> Vector:
+    return answered.shared(_mae) / answered.resamples.mean(np.abs(answered.truth.labels))
+
+
+def _rmsle(answered: Answered) -> Vector:
+    amounts = np.where(answered.truth.labels >= 0, answered.truth.labels, np.nan)
+    return np.sqrt(answered.resamples.mean(log_errors(answered.choices[:, 0], amounts) ** 2))
+
+
+def _coverage(answered: Answered) -> Vector:
+    return answered.resamples.mean(are_covered(answered.truth.labels, answered.choices))
+
+
+def _width(answered: Answered) -> Vector:
+    return answered.resamples.mean(answered.choices[:, 2] - answered.choices[:, 1])
+
+
+def _interval_score(answered: Answered) -> Vector:
+    """Winkler's: the width, and a penalty for how far outside the truth lies."""
+    amounts, (_, lows, highs) = answered.truth.labels, answered.choices.T
+    outside = answered.resamples.mean(np.abs(amounts - np.clip(amounts, lows, highs)))
+    return answered.shared(_width) + 2 / (1 - DEFAULT_COVERAGE) * outside
+
+
+def _loss(name: str, spoken: str, compute: Callable[[Answered], Vector]) -> Metric:
+    return Metric(name, spoken, compute, lower_is_better=True, highest=math.inf)
+
+
+_ALL = [
+    _loss("rmse", "RMSE", lambda answered: np.sqrt(answered.shared(_squared_error))),
+    _loss("mae", "MAE", _mae),
+    Metric("r2", "R²", _r2, lowest=-math.inf),
+    _loss("mape", "MAPE", _mape),
+    _loss("wape", "WAPE", _wape),
+    _loss("rmsle", "RMSLE", _rmsle),
+    Metric(
+        "bias",
+        "bias",
+        lambda answered: -answered.resamples.mean(residuals(answered)),
+        ranks=False,
+        lowest=-math.inf,
+        highest=math.inf,
+    ),
+    Metric("coverage", "coverage", _coverage, ranks=False),
+    _loss("interval_width", "interval width", _width),
+    _loss("interval_score", "interval score", _interval_score),
+]
+
+METRICS = MetricTable(
+    _ALL,
+    headlines=("rmse", "mae", "r2"),
+    objectives=("rmse", "mae", "r2", "mape", "rmsle"),
+    estimated=("rmse", "mae"),
+    checked=("rmse", "mae"),
+)

@@ -1,0 +1,57 @@
+"""The bootstrap's draws, shared by every entry of a report so that differences are paired."""
+
+import numpy as np
+
+from foldstack.arrays import Integers, Matrix, Vector
+
+_MOST_BLOCKS = 2000
+
+
+class Resamples:
+    """How often each block of rows is drawn. Column 0 draws each once: it is the sample itself.
+
+    A block is a row, or a whole group. Past 2,000 of them they are dealt at random into 2,000
+    blocks, which are as independent as their rows and keep the draws small.
+    """
+
+    def __init__(
+        self,
+        row_count: int,
+        draws: int,
+        groups: Integers | None = None,
+        weights: Vector | None = None,
+    ) -> None:
+        self.row_weights = np.ones(row_count) if weights is None else weights / weights.mean()
+        random = np.random.default_rng(0)
+        units = (
+            np.arange(row_count) if groups is None else np.unique(groups, return_inverse=True)[1]
+        )
+        self.blocks = min(int(units.max()) + 1, _MOST_BLOCKS)
+        self.block_of_row = (random.permutation(units.max() + 1) % self.blocks)[units]
+        self.counts = np.ones((self.blocks, 1 + draws))
+        for draw in range(1, 1 + draws):
+            drawn = random.integers(self.blocks, size=self.blocks)
+            self.counts[:, draw] = np.bincount(drawn, minlength=self.blocks)
+        block_weights = np.bincount(self.block_of_row, self.row_weights).astype(np.float64)
+        self.effective_blocks = effective_count(block_weights)
+        self.sizes = self.total(np.ones(row_count))
+
+    def total(self, values: Vector) -> Vector:
+        """The weighted sum of the values in each resample."""
+        return np.bincount(self.block_of_row, values * self.row_weights, self.blocks) @ self.counts
+
+    def mean(self, values: Vector) -> Vector:
+        return self.total(values) / self.sizes
+
+    def totals_by(self, keys: Integers, key_count: int, values: np.ndarray | None = None) -> Matrix:
+        """For each key, the weighted sum of its rows' values (or of 1) in each resample."""
+        values = self.row_weights if values is None else self.row_weights * values
+        by_block = np.bincount(
+            keys * self.blocks + self.block_of_row, values, key_count * self.blocks
+        )
+        return by_block.reshape(key_count, self.blocks) @ self.counts
+
+
+def effective_count(weights: Vector) -> float:
+    """How many rows of equal weight tell as much, after Kish."""
+    return float(weights.sum() ** 2 / (weights**2).sum())

@@ -1,0 +1,197 @@
+"""The training side of a task, so that the rest of training need not know what is predicted."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from foldstack.arrays import Choices, Integers, Mask, Matrix, Targets, Vector
+from foldstack.data.cells import Cells
+from foldstack.errors import InvalidInput, quoted, suggest
+from foldstack.runtime.graph import Node
+from foldstack.schemas.base import Notice
+from foldstack.schemas.jobs import LearningRequest
+from foldstack.schemas.recipes import Estimator, Member, Recipe
+from foldstack.settings import Limits
+from foldstack.tasks import target_type, task_names
+from foldstack.tasks.losses import Loss
+from foldstack.tasks.metrics import Truth
+from foldstack.tasks.target import Target
+
+_STRATA = 10
+_COUNTERPARTS = {
+    "naive_bayes": "linear_regression",
+    "tuned_logistic": "ridge",
+    "kernel_logistic": "kernel_ridge",
+}
+_BASELINES = {
+    "bagging": Member(
+        algorithm="bagging",
+        base=Estimator(algorithm="knn"),
+        params={"max_samples": 0.5, "max_features": 0.5},
+        max_rows=50_000,
+    ),
+    "random_forest": Member(algorithm="random_forest"),
+    "adaboost": Member(algorithm="adaboost"),
+}
+
+
+@dataclass(frozen=True)
+class Task(ABC):
+    """An instance is the task of one target column. The defaults suit one number for each row."""
+
+    learner_task: ClassVar[str] = "regression"
+    """The task whose learners and portfolio this one uses."""
+    stratifies_folds: ClassVar[bool] = False
+    adaptive_combiner: ClassVar[Estimator] = Estimator(algorithm="greedy_selection")
+    """The combiner of the presets that adapt to the time limit."""
+    baselines: ClassVar[dict[str, Member]] = _BASELINES
+    """The models that `/compare` tests recipes against."""
+    spread_member: ClassVar[Member | None] = None
+    """The learner that predicts the size of each row's error, if the answers need that."""
+
+    target: Any
+    """An instance of the task's `Target`."""
+
+    @classmethod
+    @abstractmethod
+    def recognise(
+        cls, name: str, cells: Cells, request: LearningRequest, limits: Limits
+    ) -> tuple[Self, list[Notice]]:
+        """Describe a target column, or refuse one that this task cannot learn."""
+
+    @abstractmethod
+    def encode(self, name: str, cells: Cells) -> tuple[Targets, Mask, list[Notice]]:
+        """Return each row's target, which rows have a usable one, and why the others do not."""
+
+    @property
+    @abstractmethod
+    def loss(self) -> Loss:
+        """The loss that members minimise, with as few scores as will do."""
+
+    @abstractmethod
+    def loss_of(self, outputs: Matrix, targets: Targets, weights: Vector | None) -> float:
+        """Score outputs for early stopping and combiners. Knowing nothing scores about 1."""
+
+    @abstractmethod
+    def truth(self, targets: Targets, groups: Integers | None, weights: Vector | None) -> Truth:
+        """Wrap the targets of some rows for the metrics."""
+
+    @classmethod
+    def of(cls, target: Target, metric: str) -> Self:
+        """Return the task that a stored model was trained for."""
+        return cls(target)
+
+    def metric_of(self, request: LearningRequest) -> str:
+        """Return the metric to optimise, or refuse one that does not suit this task."""
+        metrics, task = self.target.metrics, self.target.task
+        if (metric := request.metric or metrics.headlines[0]) not in metrics.objectives:
+            others = [
+                name for name in task_names() if metric in target_type(name).metrics.objectives
+            ]
+            problem = (
+                f"`{metric}` is for {others[0]}"
+                if others
+                else f"{quoted(metric)} cannot be optimised"
+            )
+            message = (
+                f"{problem}, and the task is {task}. {suggest(metric, metrics.objectives, 0.8)}"
+            )
+            raise InvalidInput.at("/metric", message)
+        return metric
+
+    def for_request(self, request: LearningRequest) -> Self:
+        """Apply the request's options, and refuse those that do not suit this target."""
+        self.metric_of(request)
+        return self
+
+    def suited_preset(self, recipe: Recipe) -> Recipe:
+        """Adapt a preset, which is written for classes, to this task."""
+        members = recipe.members and [self.suited_member(each) for each in recipe.members]
+        return recipe.model_copy(update={"members": members, "combiner": self.adaptive_combiner})
+
+    def suited_member(self, member: Member) -> Member:
+        """Adapt a preset's member. Its own `loss` is only for targets with a long tail."""
+        params = {name: value for name, value in member.params.items() if name != "loss"}
+        counterparts = _COUNTERPARTS if self.learner_task == "regression" else {}
+        algorithm = counterparts.get(member.algorithm, member.algorithm)
+        name = algorithm if member.name == member.algorithm else member.name
+        return member.model_copy(update={"algorithm": algorithm, "name": name, "params": params})
+
+    def with_loss(self, name: str | None) -> Self:
+        """Apply a member's own loss, or refuse one that does not suit this target."""
+        if name:
+            raise InvalidInput(f"`loss` is for regression, and the task is {self.target.task}.")
+        return self
+
+    @property
+    def outputs(self) -> int:
+        """The number of outputs that a member gives for a row."""
+        return self.target.widths[0]
+
+    @property
+    def telling_outputs(self) -> Sequence[int]:
+        """The outputs that the next level needs, since the others follow from them."""
+        return range(self.outputs)
+
+    @property
+    def symmetric_loss(self) -> Loss:
+        """The loss with a score for each output."""
+        return self.loss
+
+    def ideal_outputs(self, targets: Targets) -> Matrix:
+        return targets[:, None]
+
+    def vote(self, members: Sequence[Matrix]) -> Matrix:
+        """Combine the members' outputs with nothing fitted."""
+        return np.mean(members, axis=0)
+
+    def as_features(self, outputs: Node, width: int) -> Node:
+        """Bring members' outputs to the scale that learners expect of a feature."""
+        return outputs
+
+    def of_errors(self, outputs: Matrix, targets: Targets) -> tuple["Task", Targets]:
+        """Return the task and the targets that the `spread_member` learns."""
+        raise NotImplementedError
+
+    def strata(self, targets: Targets) -> Integers:
+        """Return the groups that folds and samples keep in proportion: deciles by default."""
+        edges = np.unique(np.quantile(targets, np.arange(1, _STRATA) / _STRATA))
+        parts = np.searchsorted(edges, targets)
+        return (np.cumsum(np.bincount(parts) > 0) - 1)[parts]
+
+    def narrowed(self, targets: Targets) -> tuple[Self, Targets, Integers]:
+        """Return the task that some rows can teach, their targets, and its outputs' places here."""
+        return self, targets, np.arange(self.outputs)
+
+    def coarsened(self, targets: Targets, most_outputs: int) -> tuple[Self, Targets]:
+        """Return a cheaper task that is much like this one, for screening features."""
+        return self, targets
+
+    def signals(self, targets: Targets, most: int) -> list[Vector]:
+        """Return the numbers whose means by category are that category's target encoding."""
+        return [targets]
+
+    def learns_its_decision(self, request: LearningRequest, width: int) -> bool:
+        """Tell whether `fit_decision` looks at the rows, for outputs of this width."""
+        return False
+
+    def fit_decision(
+        self, request: LearningRequest, outputs: Matrix, targets: Targets, weights: Vector | None
+    ) -> tuple[Target, list[Notice]]:
+        """Fit what turns outputs into answers, such as a threshold, on out-of-fold outputs."""
+        return self.target, []
+
+    def shared_with(self, others: Sequence[Self]) -> Self:
+        """Return the task in which models of this one and of the others can be compared."""
+        return self
+
+    def widened(self, outputs: Matrix, choices: Choices, wider: Self) -> tuple[Matrix, Choices]:
+        """Return answers as a wider task, such as a shared one, would give them."""
+        return outputs, choices
+
+    def translate(self, targets: Targets, wider: Self) -> tuple[Targets, Mask]:
+        """Return a wider task's targets as this one encodes them, and which of them it knows."""
+        return targets, np.ones(len(targets), bool)

@@ -1,0 +1,1 @@
+"""A toy task: predicting a share, which lies between 0 and 1."""
