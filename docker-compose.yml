@@ -72,7 +72,7 @@ services:
     <<: *cluster
     # Left to itself, Dask gives one thread only one core's share of the memory: 1/16 on 16 cores.
     command: [dask, worker, "tcp://dask-scheduler:8786", --nthreads, "1", --memory-limit, "${DASK_WORKER_MEMORY:-0.4}",
-              --no-dashboard, --preload, foldstack.worker.cluster]
+              --no-dashboard, --preload, foldstack]
     environment:
       <<: *cluster-environment
       # A job's rows cannot be spilled to disk, so a worker that paused might never resume.
