@@ -1,4 +1,4 @@
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -18,7 +18,7 @@ class AdaBoost(SeededLearner, ScikitLearner):
     algorithm = "adaboost"
     default_base = {"algorithm": "decision_tree", "params": {"max_depth": 1}}
     base_role = "base"
-    ensemble: ClassVar[Any] = AdaBoostClassifier
+    estimator_type = AdaBoostClassifier
 
     n_estimators: int = Field(50, ge=1, le=2000)
     learning_rate: float = Field(1.0, ge=1e-3, le=2)
@@ -29,8 +29,7 @@ class AdaBoost(SeededLearner, ScikitLearner):
 
     def build(self, given: FitInput) -> Any:
         assert isinstance(given.base, ScikitLearner)
-        params = self.model_dump() | {"random_state": self.seed(given)}
-        ensemble = self.ensemble(given.base.build(given), **params)
+        ensemble = self.estimator_type(given.base.build(given), **self.arguments(given))
         ensemble.base_learner_ = given.base
         return ensemble
 
@@ -52,7 +51,7 @@ class AdaBoost(SeededLearner, ScikitLearner):
 
 class _AdaBoostR2(ScikitRegressor, AdaBoost):
     default_base = {"algorithm": "decision_tree", "params": {"max_depth": 3}}
-    ensemble = AdaBoostRegressor
+    estimator_type = AdaBoostRegressor
 
     def export(self, estimator: Any, features: Node) -> Node:
         voters = [estimator.base_learner_.export(each, features) for each in estimator.estimators_]

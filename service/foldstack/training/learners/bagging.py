@@ -3,7 +3,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from pydantic import Field
 
-from foldstack.arrays import Integers, Matrix
+from foldstack.arrays import Matrix
 from foldstack.runtime.graph import Node, merge
 from foldstack.training.learners.base import (
     CLASSIFICATION,
@@ -11,43 +11,20 @@ from foldstack.training.learners.base import (
     FitInput,
     FittedModel,
     SeededLearner,
-    spread,
-    spread_values,
 )
-from foldstack.training.learners.fitting import fit_alone, suited
-from foldstack.training.preprocessing.steps import select
-
-
-@dataclass
-class _Bag:
-    model: FittedModel
-    columns: Integers
-    places: Integers
+from foldstack.training.learners.fitting import Pipeline, fit_alone, suited
+from foldstack.training.preprocessing.steps import selection
 
 
 @dataclass
 class _Bags(FittedModel):
-    bags: list[_Bag]
-    width: int
-    classes: int
+    bags: list[Pipeline]
 
     def predict(self, features: Matrix) -> Matrix:
-        outputs = [
-            spread_values(bag.model.predict(features[:, bag.columns]), bag.places, self.classes)
-            for bag in self.bags
-        ]
-        return np.mean(outputs, axis=0)
+        return np.mean([bag.predict(features) for bag in self.bags], axis=0)
 
     def export(self, features: Node) -> Node:
-        outputs = [
-            spread(
-                bag.model.export(select(features, self.width, bag.columns)),
-                bag.places,
-                self.classes,
-            )
-            for bag in self.bags
-        ]
-        return merge("mean", outputs)
+        return merge("mean", [bag.after(features) for bag in self.bags])
 
 
 class Bagging(SeededLearner):
@@ -80,8 +57,9 @@ class Bagging(SeededLearner):
                 int(random.integers(2**31)),
                 deadline=given.deadline,
             )
-            bags.append(_Bag(fit_alone(learner, part), columns, places))
-        return _Bags(bags, width, given.rows.task.outputs)
+            model = fit_alone(learner, part)
+            bags.append(Pipeline(selection(width, columns), model, places, given.rows.task.outputs))
+        return _Bags(bags)
 
 
 def _share(count: int, share: float) -> int:

@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, Self
 
-import numpy as np
 from pydantic import Field, ValidationError
 
-from foldstack.arrays import Integers, Mask, Matrix, Vector
+from foldstack.arrays import Mask, Matrix, Vector
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.runtime.graph import Node
 from foldstack.schemas.base import Request
@@ -22,6 +21,7 @@ from foldstack.training.preprocessing.size import FoldSize
 
 LEARNERS: dict[str, type["Learner"]] = {}
 _VARIANTS: dict[tuple[str, str], type["Learner"]] = {}
+_FASTEST_LEARNING_RATE = 0.3
 LARGER = "larger"
 Changes = dict[str, dict[str, float]]
 CLASSIFICATION, REGRESSION = (Classification.learner_task,), (Regression.learner_task,)
@@ -219,16 +219,28 @@ class SeededLearner(Learner):
         return given.seed + self.random_state
 
 
+class BoostingLearner(LossLearner, SeededLearner):
+    supports_missing = takes_weights = True
+
+    n_estimators: int
+    early_stopping: bool
+    learning_rate: float
+
+    @property
+    def stops_early(self) -> bool:
+        return self.early_stopping
+
+    def new_history(self) -> History:
+        return History(patience=max(10, round(1.5 / self.learning_rate)))
+
+    def hurried(self, affordable_rounds: float) -> Self:
+        """Take fewer, larger steps, which get nearer the optimum than small ones cut short."""
+        rate = self.learning_rate * max(1, self.n_estimators / 2 / affordable_rounds)
+        rate = round(min(rate, _FASTEST_LEARNING_RATE), 3)
+        return self.model_copy(update={"learning_rate": rate})
+
+
 def regression_of(rows: TrainingData) -> Regression:
     """For a learner of amounts."""
     assert isinstance(rows.task, Regression)
     return rows.task
-
-
-def spread(node: Node, places: Integers, outputs: int) -> Node:
-    """Give 0 to the outputs that a fit could not learn."""
-    return node if len(places) == outputs else node.dense(np.eye(outputs)[places])
-
-
-def spread_values(values: Matrix, places: Integers, outputs: int) -> Matrix:
-    return values @ np.eye(outputs)[places]

@@ -144,6 +144,5 @@ class MajorityVote(Blend):
     algorithm = "majority_vote"
 
     def fit(self, given: FitInput) -> FittedModel:
-        return _Ballots(
-            np.full(given.member_count, 1 / given.member_count), given.rows.task.outputs
-        )
+        equal = np.full(given.member_count, 1 / given.member_count)
+        return _Ballots(equal, given.rows.task.outputs)

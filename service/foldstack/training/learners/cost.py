@@ -6,8 +6,6 @@ and a learner that stops early also stops when time is up.
 
 from dataclasses import dataclass
 
-_FASTEST_LEARNING_RATE = 0.3
-
 
 @dataclass(frozen=True)
 class Cost:
@@ -29,9 +27,3 @@ class Cost:
 def rotation_seconds(rows: int, width: int, axes: int) -> float:
     """To find a matrix's principal axes and turn it onto them."""
     return rows * width * axes * 1.5e-10 + axes**3 * 4e-10
-
-
-def hurried_rate(learning_rate: float, rounds: int, affordable_rounds: float) -> float:
-    """Fewer, larger boosting steps get nearer to the optimum than small ones that are cut short."""
-    rate = learning_rate * max(1, rounds / 2 / affordable_rounds)
-    return round(min(rate, _FASTEST_LEARNING_RATE), 3)

@@ -53,10 +53,8 @@ class FeatureWeighted(Blend):
         members, classes = given.member_count, given.rows.task.outputs
         most = _MOST_DESIGN_CELLS // (classes * members * (self.max_features + 1))
         rows = given.rows.take(sample(given.rows.strata, most, given.seed))
-        votes, truth = (
-            by_member(rows.matrix, members, classes),
-            rows.task.ideal_outputs(rows.targets),
-        )
+        votes = by_member(rows.matrix, members, classes)
+        truth = rows.task.ideal_outputs(rows.targets)
         table = rows.matrix[:, members * classes :]
 
         errors = ((votes - truth[:, None]) ** 2).sum(axis=2)

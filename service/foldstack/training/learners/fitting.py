@@ -1,16 +1,59 @@
 """Fitting any learner on any rows, whatever it can do by itself."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from foldstack.arrays import Integers
+from foldstack.arrays import Integers, Matrix, Texts
 from foldstack.evaluation.dataset.data import TrainingData
+from foldstack.runtime.features import Step
+from foldstack.runtime.graph import Node
 from foldstack.training.learners.base import FitInput, FittedModel, History, Learner, StagedModel
-from foldstack.training.learners.constant import Constant
+from foldstack.training.preprocessing.steps import Steps, Transform
 from foldstack.training.validation.folds import holdout
 
 STOPPING_SHARE = 0.2
+
+
+@dataclass
+class Pipeline:
+    """A fitted model with its preprocessing. It gives 0 for a class that its rows lacked."""
+
+    transform: Transform
+    model: FittedModel
+    places: Integers
+    """The positions of the model's outputs among all `outputs` of the task."""
+    outputs: int
+
+    def predict(self, matrix: Matrix, texts: Texts | None = None) -> Matrix:
+        return self.model.predict(self.transform(matrix, texts)) @ np.eye(self.outputs)[self.places]
+
+    def after(self, source: Node) -> Node:
+        own = self.model.export(self.transform.after(source))
+        is_complete = len(self.places) == self.outputs
+        return own if is_complete else own.dense(np.eye(self.outputs)[self.places])
+
+
+@dataclass
+class _Certainty(FittedModel):
+    width: int
+    output: float
+
+    def predict(self, features: Matrix) -> Matrix:
+        return np.full((len(features), 1), self.output)
+
+    def export(self, features: Node) -> Node:
+        steps = Steps.over(self.width)
+        steps.emit(steps.add(Step.LOOKUP, 0, a=self.output, b=self.output))
+        return steps.transform().after(features)
+
+
+class Constant(Learner):
+    """Stands in for any learner when all its rows have the same target."""
+
+    def fit(self, given: FitInput) -> FittedModel:
+        rows = given.rows
+        return _Certainty(rows.matrix.shape[1], rows.task.ideal_outputs(rows.targets[:1]).item())
 
 
 def suited(

@@ -37,9 +37,6 @@ class _TreeLearner(SeededLearner, ScikitLearner):
     """For regression, all of them by default."""
     class_weight: Literal["balanced"] | None = None
 
-    def arguments(self, given: FitInput) -> dict[str, Any]:
-        return self.model_dump() | {"random_state": self.seed(given)}
-
     def export(self, estimator: Any, features: Node) -> Node:
         trees = getattr(estimator, "estimators_", [estimator])
         shares = [leaf_shares(tree) / len(trees) for tree in trees]
@@ -50,11 +47,9 @@ class DecisionTree(_TreeLearner):
     """One decision tree."""
 
     algorithm = "decision_tree"
+    estimator_type = DecisionTreeClassifier
 
     max_features: Features = None
-
-    def build(self, given: FitInput) -> Any:
-        return DecisionTreeClassifier(**self.arguments(given))
 
 
 class _Forest(_TreeLearner):
@@ -70,21 +65,17 @@ class RandomForest(_Forest):
     """A random forest."""
 
     algorithm = "random_forest"
+    estimator_type = RandomForestClassifier
 
     max_samples: float | None = Field(None, gt=0, le=1)
     """The share of the rows that each tree draws."""
-
-    def build(self, given: FitInput) -> Any:
-        return RandomForestClassifier(**self.arguments(given))
 
 
 class ExtraTrees(_Forest):
     """Extremely randomised trees."""
 
     algorithm = "extra_trees"
-
-    def build(self, given: FitInput) -> Any:
-        return ExtraTreesClassifier(**self.arguments(given))
+    estimator_type = ExtraTreesClassifier
 
     def cost(self, size: FoldSize, rows: int, width: int) -> Cost:
         per_tree = 1e-3 + rows * (width + 8 + size.outputs) * 6e-8
@@ -101,18 +92,15 @@ class _RegressionTrees(ScikitRegressor, _TreeLearner):
 
 
 class _RegressionTree(_RegressionTrees, DecisionTree):
-    def build(self, given: FitInput) -> Any:
-        return DecisionTreeRegressor(**self.arguments(given))
+    estimator_type = DecisionTreeRegressor
 
 
 class _RegressionForest(_RegressionTrees, RandomForest):
-    def build(self, given: FitInput) -> Any:
-        return RandomForestRegressor(**self.arguments(given))
+    estimator_type = RandomForestRegressor
 
 
 class _ExtraRegressionTrees(_RegressionTrees, ExtraTrees):
-    def build(self, given: FitInput) -> Any:
-        return ExtraTreesRegressor(**self.arguments(given))
+    estimator_type = ExtraTreesRegressor
 
 
 def leaf_shares(estimator: Any) -> Matrix:

@@ -45,7 +45,7 @@ class NearestNeighbours(Learner):
         }
 
 
-class _NearestAmounts(NearestNeighbours):
+class _NeighbourRegression(NearestNeighbours):
     tasks = REGRESSION
 
     def fit(self, given: FitInput) -> FittedModel:

@@ -14,14 +14,13 @@ from foldstack.runtime.tree_sweep import OTHER_CATEGORY
 from foldstack.tasks.losses import Family, Loss
 from foldstack.training.learners.base import (
     LARGER,
+    BoostingLearner,
     Changes,
     FitInput,
     History,
-    LossLearner,
-    SeededLearner,
     StagedModel,
 )
-from foldstack.training.learners.cost import Cost, hurried_rate
+from foldstack.training.learners.cost import Cost
 from foldstack.training.learners.tree_layout import Splits, lay_out, threshold_tests
 from foldstack.training.preprocessing.size import FoldSize
 
@@ -80,12 +79,11 @@ class _Boosted(StagedModel):
         return self.loss.finished(linked)
 
 
-class LightGbm(LossLearner, SeededLearner):
+class LightGbm(BoostingLearner):
     """LightGBM's gradient-boosted trees, with native categories and missing values."""
 
     algorithm = "lightgbm"
     preprocessing = "native"
-    supports_missing = takes_weights = True
     cheap_on_few_rows = False  # With many classes, since it grows a tree for each.
     changes: ClassVar[Changes] = {
         LARGER: {"num_leaves": 3},
@@ -120,10 +118,6 @@ class LightGbm(LossLearner, SeededLearner):
     cat_smooth: float = Field(10.0, ge=0, le=1e6)
     max_cat_to_onehot: int = Field(4, ge=1, le=64)
 
-    @property
-    def stops_early(self) -> bool:
-        return self.early_stopping
-
     def why_unavailable(self) -> str | None:
         return _why_unavailable()
 
@@ -133,10 +127,6 @@ class LightGbm(LossLearner, SeededLearner):
         per_tree += leaves * (width * min(self.max_bin, rows / 10) * 1.5e-9 + 5e-6)
         usual = min(self.n_estimators, 20 / self.learning_rate)
         return Cost(min(rows, 200_000) * width * 1e-7, per_tree * size.scores, 40, usual)
-
-    def hurried(self, affordable_rounds: float) -> Self:
-        rate = hurried_rate(self.learning_rate, self.n_estimators, affordable_rounds)
-        return self.model_copy(update={"learning_rate": rate})
 
     def sized_for(self, rows: int, scores: int) -> Self:
         rounds = max(_FEWEST_ROUNDS, min(self.n_estimators, _MOST_TREES // scores))
@@ -180,7 +170,7 @@ class LightGbm(LossLearner, SeededLearner):
                 ),
                 "held",
             )
-        history = History(patience=max(10, round(1.5 / self.learning_rate)))
+        history = self.new_history()
         for round_ in range(1, (given.rounds or self.n_estimators) + 1):
             booster.update()
             if given.validation:

@@ -20,13 +20,11 @@ class LogisticRegression(ScikitLearner):
     algorithm = "logistic_regression"
     roles = ("member", "combiner", "base")
     takes_sparse = True
+    estimator_type = linear_model.LogisticRegression
 
     C: float = Field(1.0, ge=1e-8, le=1e8)
     max_iter: int = Field(100, ge=1, le=10_000)
     class_weight: Literal["balanced"] | None = None
-
-    def build(self, given: FitInput) -> Any:
-        return linear_model.LogisticRegression(**self.model_dump())
 
     def export(self, estimator: Any, features: Node) -> Node:
         link = "logistic" if len(estimator.coef_) == 1 else "softmax"
@@ -41,8 +39,7 @@ class _Responses(FittedModel):
         return as_probabilities(self.regression.predict(features))
 
     def export(self, features: Node) -> Node:
-        regression = self.regression
-        return export_responses(features, regression.coef_.T, regression.intercept_)
+        return export_responses(features, self.regression.coef_.T, self.regression.intercept_)
 
 
 class LinearRegression(Learner):
@@ -57,14 +54,12 @@ class LinearRegression(Learner):
     def fit(self, given: FitInput) -> FittedModel:
         rows = given.rows
         regression = linear_model.LinearRegression(positive=self.positive)
-        return _Responses(
-            regression.fit(rows.matrix, rows.task.ideal_outputs(rows.targets), rows.weights)
-        )
+        regression.fit(rows.matrix, rows.task.ideal_outputs(rows.targets), rows.weights)
+        return _Responses(regression)
 
 
 class _LeastSquares(ScikitRegressor, LinearRegression):
-    def build(self, given: FitInput) -> Any:
-        return linear_model.LinearRegression(positive=self.positive)
+    estimator_type = linear_model.LinearRegression
 
     def export(self, estimator: Any, features: Node) -> Node:
         return features.dense(estimator.coef_[:, None], estimator.intercept_)

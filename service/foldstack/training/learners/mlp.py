@@ -4,7 +4,7 @@ from pydantic import Field
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from foldstack.runtime.graph import Node
-from foldstack.training.learners.base import FitInput, SeededLearner
+from foldstack.training.learners.base import SeededLearner
 from foldstack.training.learners.scikit import ScikitLearner, ScikitRegressor
 
 LayerSizes = Annotated[
@@ -16,6 +16,7 @@ class Perceptron(SeededLearner, ScikitLearner):
     """scikit-learn's multi-layer perceptron."""
 
     algorithm = "mlp"
+    estimator_type = MLPClassifier
 
     hidden_layer_sizes: LayerSizes = [100]
     activation: Literal["relu", "tanh", "logistic"] = "relu"
@@ -23,10 +24,6 @@ class Perceptron(SeededLearner, ScikitLearner):
     alpha: float = Field(1e-4, ge=0, le=1e4)
     learning_rate_init: float = Field(1e-3, ge=1e-6, le=1)
     max_iter: int = Field(200, ge=1, le=5000)
-
-    def build(self, given: FitInput) -> Any:
-        params = self.model_dump() | {"random_state": self.seed(given)}
-        return MLPClassifier(**params)
 
     def export(self, estimator: Any, features: Node) -> Node:
         hidden = "sigmoid" if self.activation == "logistic" else self.activation
@@ -38,6 +35,4 @@ class Perceptron(SeededLearner, ScikitLearner):
 
 class _RegressionPerceptron(ScikitRegressor, Perceptron):
     standardises = True
-
-    def build(self, given: FitInput) -> Any:
-        return MLPRegressor(**self.model_dump() | {"random_state": self.seed(given)})
+    estimator_type = MLPRegressor

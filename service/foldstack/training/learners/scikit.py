@@ -11,6 +11,7 @@ from foldstack.training.learners.base import (
     FitInput,
     FittedModel,
     Learner,
+    SeededLearner,
     regression_of,
 )
 
@@ -19,9 +20,16 @@ class ScikitLearner(Learner):
     """AdaBoost can wrap these too."""
 
     takes_weights = True
+    estimator_type: ClassVar[Any]
+
+    def arguments(self, given: FitInput) -> dict[str, Any]:
+        arguments = self.model_dump()
+        if isinstance(self, SeededLearner):
+            arguments["random_state"] = self.seed(given)
+        return arguments
 
     def build(self, given: FitInput) -> Any:
-        raise NotImplementedError
+        return self.estimator_type(**self.arguments(given))
 
     def export(self, estimator: Any, features: Node) -> Node:
         """The operators that give the estimator's outputs."""
@@ -29,9 +37,8 @@ class ScikitLearner(Learner):
 
     def fit(self, given: FitInput) -> FittedModel:
         rows, estimator = given.rows, self.build(given)
-        return ScikitModel(
-            self, estimator.fit(rows.matrix, rows.targets, sample_weight=rows.weights)
-        )
+        estimator.fit(rows.matrix, rows.targets, sample_weight=rows.weights)
+        return ScikitModel(self, estimator)
 
 
 @dataclass
@@ -55,11 +62,11 @@ class ScikitRegressor(ScikitLearner):
         rows, estimator = given.rows, self.build(given)
         scale = regression_of(rows).standard_scale if self.standardises else Linear(0, 1)
         estimator.fit(rows.matrix, scale.scores(rows.targets), sample_weight=rows.weights)
-        return _ScikitAmounts(self, estimator, scale)
+        return _RegressionModel(self, estimator, scale)
 
 
 @dataclass
-class _ScikitAmounts(ScikitModel):
+class _RegressionModel(ScikitModel):
     scale: Linear
 
     def predict(self, features: Matrix) -> Matrix:

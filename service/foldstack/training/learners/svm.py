@@ -44,14 +44,7 @@ class _CalibratedMachine(FittedModel):
         sigmoids = self.calibration.calibrated_classifiers_[0].calibrators
         slopes, offsets = -np.array([[each.a_, each.b_] for each in sigmoids]).T
         ends = np.cumsum(machine.n_support_, dtype=np.int64)
-        sums = features.then(
-            "kernel_machine",
-            references=machine.support_vectors_.T,
-            coefficients=machine.dual_coef_.T,
-            segments=np.append(0, ends[-1:] if classes == 2 else ends),
-            shape=machine.kernel,
-            gamma=self.gamma,
-        )
+        sums = _kernel_sums(features, machine, ends[-1:] if classes == 2 else ends, self.gamma)
         if classes == 2:
             return sums.dense([slopes], slopes * machine.intercept_ + offsets, "logistic")
         votes = sums.then("pairwise_votes", intercepts=machine.intercept_, classes=classes)
@@ -104,15 +97,19 @@ class _SupportVectorRegression(ScikitRegressor, SupportVectorMachine):
         return SVR(**self.model_dump() | {"gamma": self._gamma(given.rows.matrix)})
 
     def export(self, estimator: Any, features: Node) -> Node:
-        sums = features.then(
-            "kernel_machine",
-            references=estimator.support_vectors_.T,
-            coefficients=estimator.dual_coef_.T,
-            segments=np.array([0, len(estimator.support_)]),
-            shape=estimator.kernel,
-            gamma=float(estimator.gamma),
-        )
+        sums = _kernel_sums(features, estimator, [len(estimator.support_)], float(estimator.gamma))
         return sums.dense([[1]], estimator.intercept_)
+
+
+def _kernel_sums(features: Node, machine: Any, ends: Integers | list[int], gamma: float) -> Node:
+    return features.then(
+        "kernel_machine",
+        references=machine.support_vectors_.T,
+        coefficients=machine.dual_coef_.T,
+        segments=np.append(0, ends),
+        shape=machine.kernel,
+        gamma=gamma,
+    )
 
 
 def _margins(machine: Any, features: Matrix) -> Matrix:

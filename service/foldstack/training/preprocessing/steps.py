@@ -72,12 +72,8 @@ class Steps:
         if slot < self._width:
             return self._matrix[:, slot]
         kind, x, y, constants, table = self._steps[slot - self._width]
-        step = Features(
-            np.array([[kind, 0, 1, 0, len(table)]]),
-            np.array([constants], float),
-            table,
-            np.array([2]),
-        )
+        layout = np.array([[kind, 0, 1, 0, len(table)]])
+        step = Features(layout, np.array([constants], float), table, outputs=np.array([2]))
         return step(np.column_stack([self.values(x), self.values(y)]))[:, 0]
 
     def transform(self) -> Transform:
@@ -107,8 +103,8 @@ class Steps:
         return transform, features
 
 
-def select(source: Node, width: int, columns: Iterable[int]) -> Node:
+def selection(width: int, columns: Iterable[int]) -> Transform:
     steps = Steps.over(width)
     for column in columns:
         steps.emit(int(column))
-    return steps.transform().after(source)
+    return steps.transform()

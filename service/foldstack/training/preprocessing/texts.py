@@ -10,7 +10,7 @@ from foldstack.arrays import Matrix, Texts
 from foldstack.data.columns.base import InputKind
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.runtime.graph import Node, merge
-from foldstack.training.preprocessing.steps import Transform, select
+from foldstack.training.preprocessing.steps import Transform, selection
 from foldstack.training.preprocessing.text_scores import TextScores
 
 
@@ -24,7 +24,7 @@ def as_numbers(
     kinds: list[InputKind] = [
         "number" if rows.kinds[at] == "text_length" else rows.kinds[at] for at in kept
     ]
-    nodes, blocks = [select(source, len(rows.kinds), kept)], [rows.matrix[:, kept]]
+    nodes, blocks = [selection(len(rows.kinds), kept).after(source)], [rows.matrix[:, kept]]
     for text in texts if with_scores else ():
         nodes.append(_times(text, source, len(rows.kinds), text.weights))
         blocks.append(text.in_training)
@@ -71,4 +71,4 @@ class _SparseFeatures(Node):
 
 
 def _times(text: TextScores, table: Node, table_width: int, weights: Matrix) -> Node:
-    return text.vocabulary.times(select(table, table_width, [text.column]), weights)
+    return text.vocabulary.times(selection(table_width, [text.column]).after(table), weights)

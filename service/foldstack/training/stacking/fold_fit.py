@@ -14,8 +14,8 @@ from foldstack.model.canary import TOLERANCE, discrepancy
 from foldstack.runtime.graph import Graph, Node, Program, flatten
 from foldstack.tasks.task import Task
 from foldstack.training.learners import FitInput, Learner
-from foldstack.training.learners.base import FittedModel, StagedModel, spread, spread_values
-from foldstack.training.learners.fitting import suited
+from foldstack.training.learners.base import StagedModel
+from foldstack.training.learners.fitting import Pipeline, suited
 from foldstack.training.preprocessing import fit_preprocessing
 from foldstack.training.preprocessing.steps import Transform
 from foldstack.training.validation.folds import Fold
@@ -53,22 +53,12 @@ class FoldFit:
         return self
 
 
-@dataclass
-class PendingFit:
+class PendingFit(Pipeline):
     """A fitted model that is not yet exported, because its rounds may still be cut back."""
 
-    model: FittedModel
-    transform: Transform
-    places: Integers
-    """Of its outputs among the task's."""
-
     def export(self, rows: TrainingData, held: Integers, canary: Matrix) -> FoldFit:
-        source, outputs = Node(), rows.task.outputs
-        output = self.model.export(self.transform.after(source))
-        graph = flatten(spread(output, self.places, outputs), [source])
-        original = spread_values(
-            self.model.predict(self.transform(canary, rows.texts)), self.places, outputs
-        )
+        source = Node()
+        graph, original = flatten(self.after(source), [source]), self.predict(canary, rows.texts)
         program = Program(graph)
         if not (error := discrepancy(program(canary, texts=rows.texts), original)) <= TOLERANCE:
             raise TrainingFailed(f"its export differs from the estimator by {error:.2g}")
@@ -132,7 +122,7 @@ class FoldJob:
         if learner.stops_early and self.rounds is None:
             validation = self._validation(rows, given.rows.task, transform)
             given = replace(given, validation=validation, rounds=None if validation else 1)
-        pending = PendingFit(learner.fit(given), transform, places)
+        pending = PendingFit(transform, learner.fit(given), places, rows.task.outputs)
         return pending if given.validation else pending.export(rows, held, self.canary)
 
     def _validation(

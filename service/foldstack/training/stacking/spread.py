@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from foldstack.runtime.graph import Node, Program, flatten, merge, splice
-from foldstack.training.preprocessing.steps import select
+from foldstack.training.preprocessing.steps import selection
 from foldstack.training.stacking.cross_fit import CrossFitter
 from foldstack.training.stacking.recipes import make_member_spec
 from foldstack.training.stacking.upper_layers import UpperLayers
@@ -40,7 +40,7 @@ def with_spread(upper: UpperLayers, fitter: CrossFitter, member_count: int) -> U
 
     inputs = [Node() for _ in range(1 + member_count)]
     value = splice(upper.graph, inputs)
-    features = [value, select(inputs[0], len(rows.kinds), columns)] if columns else [value]
+    features = [value, selection(len(rows.kinds), columns).after(inputs[0])] if columns else [value]
     both = merge("join", [value, splice(spread.graph, [merge("join", features)])])
     on_canary = np.hstack([upper.combiner.canary_outputs, Program(spread.graph)(canary)])
     return replace(

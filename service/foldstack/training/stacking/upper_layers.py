@@ -10,7 +10,7 @@ from foldstack.data.columns.base import InputKind
 from foldstack.errors import TrainingFailed
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.runtime.graph import Graph, Node, Program, flatten, merge, splice
-from foldstack.training.preprocessing.steps import select
+from foldstack.training.preprocessing.steps import selection
 from foldstack.training.stacking.cross_fit import CrossFitter, FittedMember
 from foldstack.training.stacking.fold_fit import MemberSpec
 from foldstack.training.stacking.recipes import StackSpec
@@ -99,7 +99,7 @@ def _features(
         features = features.then("winners", classes=task.outputs)
     if not any(spec.learner.needs_whole_vectors for spec in specs):
         telling = [at for at in range(width) if at % task.outputs in task.telling_outputs]
-        features, width = select(features, width, telling), len(telling)
+        features, width = selection(width, telling).after(features), len(telling)
     if not learner.weighs_members:
         features = task.as_features(features, width)
     kinds: list[InputKind] = ["member_output"] * width

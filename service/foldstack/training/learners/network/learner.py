@@ -47,12 +47,11 @@ _ACTIVATIONS = {
 
 @dataclass
 class _Network(StagedModel):
+    learner: "AveragedNetwork"
     sizes: Integers
     weights: Floats
     stretch: Matrix | None
     embedding: Embedding
-    scaling: float
-    activation: str
     loss: Loss
     history: History
     snapshots: dict[int, Floats] = field(default_factory=dict)
@@ -69,7 +68,7 @@ class _Network(StagedModel):
         features = self.embedding.beside(features, places, cosines)
         for hidden_weights, hidden_bias in hidden:
             scores = features @ hidden_weights + hidden_bias
-            features = _ACTIVATIONS[self.activation](scores)
+            features = _ACTIVATIONS[self.learner.activation](scores)
         return self.loss.outputs(features @ weights + bias)
 
     def export(self, features: Node) -> Node:
@@ -83,7 +82,7 @@ class _Network(StagedModel):
                 features, self.sizes[0] - self.embedding.width, cosines
             )
         for weights, bias in layers[:-1]:
-            features = features.dense(weights, bias, self.activation)
+            features = features.dense(weights, bias, self.learner.activation)
         return self.loss.finished(features.dense(*layers[-1], self.loss.link))
 
     def _parts(self) -> tuple[list[tuple[Any, Any]], Floats]:
@@ -91,10 +90,8 @@ class _Network(StagedModel):
         (weights, bias), *rest = split_layers(self.weights, self.sizes)
         plain = self.sizes[0] - self.embedding.width
         scales, cosines = np.split(self.weights[layer_starts(self.sizes)[-1] :], [plain])
-        weights = np.vstack(
-            [weights[:plain] * (1 + self.scaling * scales[:, None]), weights[plain:]]
-        )
-        return [(weights, bias), *rest], cosines
+        scaled = weights[:plain] * (1 + self.learner.scaling * scales[:, None])
+        return [(np.vstack([scaled, weights[plain:]]), bias), *rest], cosines
 
 
 class AveragedNetwork(LossLearner, SeededLearner):
@@ -172,16 +169,7 @@ class AveragedNetwork(LossLearner, SeededLearner):
         kept = np.append(random.random(1 << 15) >= self.dropout, True)
         masks = (kept / (1 - self.dropout)).astype(np.float32)
 
-        network = _Network(
-            sizes,
-            state[3],
-            stretch,
-            embedding,
-            self.scaling,
-            self.activation,
-            loss,
-            History(patience=8),
-        )
+        network = _Network(self, sizes, state[3], stretch, embedding, loss, History(patience=8))
         per_round = min(len(rows), _ROWS_PER_ROUND)
         memory = max(50.0, 3 * per_round / self.batch_size)
         settings = (

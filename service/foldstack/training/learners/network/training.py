@@ -89,11 +89,8 @@ def _scatter(
         for column in range(places.shape[1]):
             place = places[batch[row], column]
             knot = np.uint64(min(int(place), len(by_height) - 2))
-            share, low, high = (
-                place - _single(knot),
-                by_height[knot],
-                by_height[knot + np.uint64(1)],
-            )
+            share = place - _single(knot)
+            low, high = by_height[knot], by_height[knot + np.uint64(1)]
             for curve in range(curves):
                 spot = np.uint64(column * curves + curve)
                 error = line[np.uint64(plain) + spot]

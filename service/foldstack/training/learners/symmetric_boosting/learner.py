@@ -1,5 +1,5 @@
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -7,20 +7,18 @@ from scipy.special import expit
 
 from foldstack.arrays import Integers, Matrix, Vector
 from foldstack.runtime.graph import Node
-from foldstack.tasks.losses import Loss
+from foldstack.tasks.losses import Family, Loss
 from foldstack.training.learners.base import (
     LARGER,
-    REGRESSION,
+    BoostingLearner,
     Changes,
     FitInput,
     History,
-    LossLearner,
-    SeededLearner,
     StagedModel,
 )
-from foldstack.training.learners.cost import Cost, hurried_rate
+from foldstack.training.learners.cost import Cost
 from foldstack.training.learners.symmetric_boosting import training
-from foldstack.training.learners.symmetric_boosting.progress import Odds, Progress, Scores
+from foldstack.training.learners.symmetric_boosting.progress import Odds, Scores
 from foldstack.training.preprocessing.size import FoldSize
 
 _MOST_FEATURES_PER_TREE = 200
@@ -40,9 +38,8 @@ class _Ensemble(StagedModel):
         self.values = self.values[:rounds].copy()
 
     def predict(self, features: Matrix) -> Matrix:
-        leaves = (features[:, self.features] > self.thresholds) @ 2 ** np.arange(
-            self.features.shape[1]
-        )
+        bits = features[:, self.features] > self.thresholds
+        leaves = bits @ 2 ** np.arange(self.features.shape[1])
         scores = self.values[np.arange(len(self.values)), leaves].sum(axis=1) + self.bias
         return self.loss.outputs(scores)
 
@@ -53,14 +50,12 @@ class _Ensemble(StagedModel):
         return self.loss.finished(features.then("symmetric_trees", **arrays, link=self.loss.link))
 
 
-class SymmetricBoosting(LossLearner, SeededLearner):
+class SymmetricBoosting(BoostingLearner):
     """Boosted trees that ask one question per level, with one tree per round for all classes."""
 
     algorithm = "symmetric_boosting"
     preprocessing = "ordinal"
-    supports_missing = takes_weights = True
     compiles_its_trainer = True
-    progress: ClassVar[type[Progress]] = Odds
     changes: ClassVar[Changes] = {
         LARGER: {"max_depth": 4 / 3},
         "slower": {"learning_rate": 0.5, "n_estimators": 2},
@@ -85,20 +80,12 @@ class SymmetricBoosting(LossLearner, SeededLearner):
     subsample: float = Field(0.8, ge=0.1, le=1)
     colsample_bytree: float = Field(0.7, ge=0.001, le=1)
 
-    @property
-    def stops_early(self) -> bool:
-        return self.early_stopping
-
     def cost(self, size: FoldSize, rows: int, width: int) -> Cost:
         lines = size.scores + 1
         sums = min(_MOST_FEATURES_PER_TREE, width * self.colsample_bytree) * lines
         per_round = 2e-4 + sums * (self.max_bin * 6e-8 + rows * 3e-9) + rows * lines * 6e-8
         usual = min(self.n_estimators, 30 / self.learning_rate)
         return Cost(rows * width * 1e-7, per_round, 80, usual)
-
-    def hurried(self, affordable_rounds: float) -> Self:
-        rate = hurried_rate(self.learning_rate, self.n_estimators, affordable_rounds)
-        return self.model_copy(update={"learning_rate": rate})
 
     def wants_to_grow(self, rounds: int) -> bool:
         return rounds > 0.9 * self.n_estimators
@@ -108,26 +95,21 @@ class SymmetricBoosting(LossLearner, SeededLearner):
         cuts = [_cuts(values, self.max_bin) for values in rows.matrix.T]
         bin_counts = np.array([len(each) + 1 for each in cuts])
         bias = rows.task.loss.starting_scores(rows.targets, rows.weights)
-        fitted = self.progress(rows, cuts, bias)
-        held = self.progress(given.validation, cuts, bias) if given.validation else None
+        progress = Odds if rows.task.loss.family == Family.log_loss else Scores
+        fitted = progress(rows, cuts, bias)
+        held = progress(given.validation, cuts, bias) if given.validation else None
         width = int(np.clip(round(len(cuts) * self.colsample_bytree), 1, _MOST_FEATURES_PER_TREE))
         noise = random.standard_normal(4 * self.max_depth * width * bin_counts.max())
 
-        history, trees = History(patience=max(10, round(1.5 / self.learning_rate))), []
+        history, trees = self.new_history(), []
         for round_ in range(1, (given.rounds or self.n_estimators) + 1):
             features = random.permutation(len(cuts))[:width]
             drawn = np.flatnonzero(random.random(len(rows)) < self.subsample)
             size = self.max_depth * bin_counts[features].sum()
             # The noise fades once the ensemble is big enough to need its exact splits.
             fading = expit(np.log(len(rows)) - round_ * self.learning_rate / 2)
-            scale = (
-                self.randomness
-                * fading
-                * np.sqrt(np.vdot(fitted.errors, fitted.errors) / fitted.errors.size)
-            )
-            jitter = scale * noise[random.integers(len(noise) - size) :][:size].reshape(
-                self.max_depth, -1
-            )
+            deviation = np.sqrt(np.vdot(fitted.errors, fitted.errors) / fitted.errors.size)
+            jitter = noise[random.integers(len(noise) - size) :][:size].reshape(self.max_depth, -1)
             splits = training.choose_splits(
                 fitted.bins,
                 bin_counts,
@@ -137,7 +119,7 @@ class SymmetricBoosting(LossLearner, SeededLearner):
                 fitted.weights,
                 self.max_depth,
                 self.reg_lambda,
-                jitter,
+                self.randomness * fading * deviation * jitter,
             )
             leaves = training.leaves_of(fitted.bins, splits)
             values = self.learning_rate * fitted.leaf_values(
@@ -152,11 +134,6 @@ class SymmetricBoosting(LossLearner, SeededLearner):
                     break
         features, thresholds, values = map(np.array, zip(*trees, strict=True))
         return _Ensemble(features, thresholds, values, bias, rows.task.loss, history)
-
-
-class _SymmetricAmounts(SymmetricBoosting):
-    tasks = REGRESSION
-    progress = Scores
 
 
 def _cuts(values: Vector, most: int) -> Vector:

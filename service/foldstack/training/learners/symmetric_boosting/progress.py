@@ -21,11 +21,7 @@ class Progress(ABC):
         for at, (values, own) in enumerate(zip(rows.matrix.T, cuts, strict=True)):
             self.bins[at] = np.where(np.isnan(values), 0, np.searchsorted(own, values))
         self.weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-        self._start(rows.without_columns())
         self.add(np.zeros(len(rows), np.uint8), bias[None])
-
-    @abstractmethod
-    def _start(self, rows: TrainingData) -> None: ...
 
     @abstractmethod
     def leaf_values(self, leaves: Bins, count: int, penalty: float, steps: int) -> Matrix: ...
@@ -40,9 +36,10 @@ class Progress(ABC):
 class Odds(Progress):
     """Of classes. Multiplying odds spares an exponential for each row and round."""
 
-    def _start(self, rows: TrainingData) -> None:
+    def __init__(self, rows: TrainingData, cuts: list[Vector], bias: Vector) -> None:
         self._labels, self._odds = rows.targets, np.ones((len(rows), rows.task.loss.scores))
         self.errors = np.empty_like(self._odds)
+        super().__init__(rows, cuts, bias)
 
     def leaf_values(self, leaves: Bins, count: int, penalty: float, steps: int) -> Matrix:
         known = self._odds, self._labels, self.weights
@@ -61,9 +58,10 @@ class Odds(Progress):
 class Scores(Progress):
     """Of any loss with one score. A leaf takes one Newton step."""
 
-    def _start(self, rows: TrainingData) -> None:
-        self._rows, self._loss = rows, rows.task.loss
+    def __init__(self, rows: TrainingData, cuts: list[Vector], bias: Vector) -> None:
+        self._rows, self._loss = rows.without_columns(), rows.task.loss
         self._truth, self._scores = self._loss.truth(rows.targets), np.zeros((1, len(rows)))
+        super().__init__(rows, cuts, bias)
 
     def leaf_values(self, leaves: Bins, count: int, penalty: float, steps: int) -> Matrix:
         curvature = self._loss.curvature(self._scores, -self.errors.T, self._truth)

@@ -101,21 +101,14 @@ class _Similarities:
 
 
 @dataclass
-class _KernelModel(StagedModel):
+class _KernelModel(Path):
     similarities: _Similarities
-    path: Path
-
-    def __post_init__(self) -> None:
-        self.history = self.path.history
-
-    def rewind(self, rounds: int) -> None:
-        self.path.rewind(rounds)
 
     def predict(self, features: Matrix) -> Matrix:
-        return self.path.predict(self.similarities(features))
+        return super().predict(self.similarities(features))
 
     def export(self, features: Node) -> Node:
-        similarities, weights = self.similarities, self.path.weights
+        similarities, weights = self.similarities, self.weights
         if not np.array_equal(similarities.stretch, np.eye(len(similarities.stretch))):
             features = features.dense(similarities.stretch)
         scores = features.then(
@@ -126,7 +119,7 @@ class _KernelModel(StagedModel):
             shape=similarities.shape,
             gamma=similarities.gamma,
         )
-        loss = self.path.task.symmetric_loss
+        loss = self.task.symmetric_loss
         return loss.finished(scores.dense(np.eye(weights.shape[1]), weights[-1], loss.link))
 
 
@@ -178,7 +171,7 @@ class KernelLogistic(_PathLearner, SeededLearner):
         basis = np.linalg.inv(np.linalg.cholesky(among)).T
         held = similarities(given.validation.matrix) if given.validation else None
         path = follow_path(given, similarities.of_stretched(points), held, basis)
-        return _KernelModel(similarities, path)
+        return _KernelModel(path.task, path.history, path.weights_by_round, similarities)
 
 
 class KernelRidge(LossLearner, KernelLogistic):

@@ -4,7 +4,7 @@ Each penalty is a round, so the early stopping that picks a number of trees over
 the penalty too, with no inner search.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -31,8 +31,8 @@ class Path(StagedModel):
     """Linear weights, with the bias as their last line, for each round."""
 
     task: Task
-    history: History = field(default_factory=lambda: History(patience=1))
-    weights_by_round: dict[int, Matrix] = field(default_factory=dict)
+    history: History
+    weights_by_round: dict[int, Matrix]
 
     @property
     def weights(self) -> Matrix:
@@ -60,7 +60,6 @@ def follow_path(given: FitInput, features: Matrix, held: Matrix | None, basis: M
     design = np.column_stack([centred @ axes, np.ones(len(features))])
     del centred
     penalty = _FIRST_PENALTY * variances.max(initial=0)
-
     return _descend(given, design, held, variances, penalty, axes, centre)
 
 
@@ -87,7 +86,7 @@ def _descend(
 ) -> Path:
     """`design` has the features less `centre` on these axes, and then a column of ones."""
     task, loss = given.rows.task, given.rows.task.loss
-    path = Path(task)
+    path = Path(task, History(patience=1), {})
     solution = np.zeros((design.shape[1], loss.scores))
     for round_ in range(1, (given.rounds or MOST_ROUNDS) + 1):
         solution = _solve(given.rows, design, variances, penalty, solution)
