@@ -8,8 +8,7 @@ import numpy as np
 
 from foldstack.arrays import Matrix, Texts
 from foldstack.errors import NewerFormat, quoted
-from foldstack.runtime.budget import Budget
-from foldstack.runtime.checks import InvalidGraph, Operands, require
+from foldstack.runtime.checks import Budget, InvalidGraph, Operands, require
 from foldstack.runtime.operators import OPERATORS, Definition
 
 Graph = list[dict[str, Any]]
@@ -143,10 +142,10 @@ class Program:
         for operator, only, sources, reads_texts in self._steps:
             if only is None:
                 values.append(operator(*[values[at] for at in sources]))
+            elif reads_texts:
+                values.append(operator(values[only], texts))
             else:
-                values.append(
-                    operator(values[only], texts) if reads_texts else operator(values[only])
-                )
+                values.append(operator(values[only]))
         return values[-1]
 
     def in_blocks(self, rows: Matrix, texts: Texts | None = None, height: int = 4096) -> Matrix:

@@ -188,10 +188,8 @@ def _project(
 ) -> Matrix:
     room = _room(bounds)
     scratch, values = np.empty((2, room), np.int64), np.empty(room)
-    tally, result = (
-        np.zeros(len(vocabulary), np.uint16),
-        np.zeros((len(bounds) - 1, weights.shape[1])),
-    )
+    tally = np.zeros(len(vocabulary), np.uint16)
+    result = np.zeros((len(bounds) - 1, weights.shape[1]))
     for row in range(len(bounds) - 1):
         text = content[bounds[row] : bounds[row + 1]]
         for at in range(_weigh(text, vocabulary, directory, idf, scratch, values, tally)):

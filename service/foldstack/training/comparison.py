@@ -119,17 +119,12 @@ def _baselines(
             tuned_on = np.concatenate([each.held for each in inner_folds])
             inner = cross_fitted(part, inner_folds)
         decider = Decider(request, part.without_columns().take(tuned_on))
-        candidates.append(
-            [
-                Candidate(
-                    *(each.spec.name, each.spec.name, "baseline"),
-                    Answers.of(
-                        decider.fit(tuned.out_of_fold[tuned_on])[0], each.out_of_fold[fold.held]
-                    ),
-                )
-                for each, tuned in zip(outer, inner, strict=True)
-            ]
-        )
+        own = []
+        for each, tuned in zip(outer, inner, strict=True):
+            decision, _ = decider.fit(tuned.out_of_fold[tuned_on])
+            answers = Answers.of(decision, each.out_of_fold[fold.held])
+            own.append(Candidate(each.spec.name, each.spec.name, "baseline", answers))
+        candidates.append(own)
     return candidates
 
 

@@ -17,14 +17,13 @@ from foldstack.runtime.stack import StackGraphs
 from foldstack.schemas.base import Notice
 from foldstack.schemas.recipes import Recipe
 from foldstack.training.context import Context
+from foldstack.training.search.budget import with_scheme
 from foldstack.training.search.planner import Planner
 from foldstack.training.search.pruning import fit_pruned
-from foldstack.training.search.scheme import with_scheme
 from foldstack.training.stacking.cross_fit import CrossFitter, FittedMember
 from foldstack.training.stacking.presets import was_searched
 from foldstack.training.stacking.recipes import StackSpec
-from foldstack.training.stacking.spread import with_spread
-from foldstack.training.stacking.upper_layers import UpperLayers, fit_upper_layers
+from foldstack.training.stacking.upper_layers import UpperLayers, fit_upper_layers, with_spread
 from foldstack.training.validation.folds import Fold, holdout, k_folds
 
 _ROWS_FOR_INFLUENCE = 2000
@@ -151,10 +150,8 @@ def _member_weights(
     weights = None if upper.layers else upper.combiner.member_weights
     if weights is None:
         chosen = upper.scored[sample(fitter.rows.strata[upper.scored], _ROWS_FOR_INFLUENCE, 0)]
-        program, table = (
-            partial(Program(upper.graph), texts=fitter.rows.texts),
-            fitter.rows.matrix[chosen],
-        )
+        program = partial(Program(upper.graph), texts=fitter.rows.texts)
+        table = fitter.rows.matrix[chosen]
         outputs = [each.out_of_fold[chosen] for each in members]
         answer = program(table, *outputs)
         weights = np.empty(len(members))

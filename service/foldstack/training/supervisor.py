@@ -72,12 +72,8 @@ class TrainingProcess:
         return outcome
 
     def _follow(self, watch: Callable[[float, str], None], tick: float) -> tuple[Any, bool]:
-        state = (
-            0.0,
-            "starting"
-            if self.ready.is_set()
-            else "loading the libraries (a minute, the first time)",
-        )
+        loading = "loading the libraries (a minute, the first time)"
+        state = 0.0, "starting" if self.ready.is_set() else loading
         started, hard_limit = 0.0, math.inf
         while time.monotonic() - started <= hard_limit:
             with suppress(queue.Empty):

@@ -113,17 +113,15 @@ def roles_for(
     request: TrainRequest, table: Table, limits: Limits, parent: Specification | None
 ) -> tuple[ColumnRoles, list[Notice]]:
     if parent is None:
-        roles, warnings = assign_roles(table, request, limits)
-    elif request.refit:
-        asked = restacking.with_the_parents_columns(request, parent, table)
-        roles, warnings = assign_roles(table, asked, limits)
-        reasons = {column.name: column.reason for column in parent.columns}
-        for column in roles.columns:
-            column.reason = reasons.get(column.name, f"{parent.id} did not have it")
-        warnings = restacking.refit_warnings(parent, roles, warnings)
-    else:
-        roles, warnings = ColumnRoles.of(parent, request), lacking(RESTATED, parent.warnings)
-    return roles, warnings
+        return assign_roles(table, request, limits)
+    if not request.refit:
+        return ColumnRoles.of(parent, request), lacking(RESTATED, parent.warnings)
+    asked = restacking.with_the_parents_columns(request, parent, table)
+    roles, warnings = assign_roles(table, asked, limits)
+    reasons = {column.name: column.reason for column in parent.columns}
+    for column in roles.columns:
+        column.reason = reasons.get(column.name, f"{parent.id} did not have it")
+    return roles, restacking.refit_warnings(parent, roles, warnings)
 
 
 def _with_added(

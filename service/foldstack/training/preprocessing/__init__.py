@@ -7,7 +7,7 @@ from foldstack.arrays import Matrix
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.runtime.graph import Node, flatten
 from foldstack.runtime.tree_sweep import OTHER_CATEGORY
-from foldstack.training.preprocessing import categories, groups, numbers, pairs, texts
+from foldstack.training.preprocessing import categories, interactions, numbers, texts
 from foldstack.training.preprocessing.steps import Steps, Transform
 from foldstack.training.preprocessing.text_scores import telling_texts
 from foldstack.training.validation.folds import k_folds
@@ -75,12 +75,12 @@ def _native(steps: Steps, rows: TrainingData, seed: int) -> None:
 
 def _engineered(steps: Steps, rows: TrainingData, seed: int) -> None:
     _native(steps, rows, seed)
-    pairs.add_pairs(steps, rows, numbers.quantities(steps, rows), seed)
+    interactions.add_pairs(steps, rows, seed)
 
 
 def _grouped(steps: Steps, rows: TrainingData, seed: int) -> None:
     _ordinal(steps, rows, seed)
-    groups.add_groups(steps, rows, numbers.quantities(steps, rows), seed)
+    interactions.add_groups(steps, rows, seed)
 
 
 PREPROCESSING: dict[str, Callable[[Steps, TrainingData, int], None]] = {

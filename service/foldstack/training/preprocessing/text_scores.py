@@ -1,17 +1,18 @@
 """What a text alone says of the target: a ridge regression on its terms for each signal."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from foldstack.arrays import Integers, Matrix, Vector
+from foldstack.arrays import Integers, Matrix, Texts, Vector
 from foldstack.evaluation.dataset.data import TrainingData, sample
 from foldstack.runtime.compiled import training_kernel
 from foldstack.runtime.graph import Node, Program, flatten
-from foldstack.runtime.terms import joined_texts
-from foldstack.training.preprocessing.vocabulary import Vocabulary
+from foldstack.runtime.terms import directory_of, joined_texts, rows_with_each_term, tf_idf
 from foldstack.training.validation.folds import k_folds
 
 MOST_SIGNALS = 20
@@ -23,6 +24,36 @@ _PENALTY = 1.0
 # Each pair of rows meets twice across the folds, so chance alone spreads the evidence by about 1.5.
 _LEAST_EVIDENCE = 4
 _FOLDS_TO_REMEMBER = 8
+_FEWEST_ROWS_WITH_A_TERM = 2
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    hashes: Integers
+    idf: Vector
+    """The inverse document frequencies."""
+
+    @classmethod
+    def of(cls, positions: Vector, texts: Texts, most_terms: int) -> "Vocabulary":
+        counts = rows_with_each_term(*joined_texts(positions, texts))
+        recurring = np.flatnonzero(counts >= _FEWEST_ROWS_WITH_A_TERM)
+        hashes = np.sort(recurring[np.argsort(-counts[recurring], kind="stable")[:most_terms]])
+        return cls(hashes, 1 + np.log((1 + len(positions)) / (1 + counts[hashes])))
+
+    def __len__(self) -> int:
+        return len(self.hashes)
+
+    def tf_idf(self, positions: Vector, texts: Texts) -> Any:
+        """A sparse matrix with a column for each term."""
+        values, places, starts = tf_idf(
+            *joined_texts(positions, texts), self.hashes, directory_of(self.hashes), self.idf
+        )
+        return csr_array((values, places, starts.astype(np.int32)), (len(positions), len(self)))
+
+    def times(self, texts: Node, weights: Matrix) -> Node:
+        """The operator for `tf_idf(texts) @ weights`."""
+        weights = weights.astype(np.float32)
+        return texts.then("tf_idf", vocabulary=self.hashes, idf=self.idf, weights=weights)
 
 
 @dataclass(frozen=True)
@@ -43,31 +74,23 @@ def telling_texts(rows: TrainingData, seed: int) -> list[TextScores]:
     for array in (rows.matrix, rows.targets, rows.groups, rows.times, rows.weights):
         digest.update(b"none" if array is None else np.ascontiguousarray(array).data)
     digest.update(b"\0".join(rows.texts))
-    lookup = _Fold(digest.digest(), [rows], seed)
-    try:
-        return _telling_texts(lookup)
-    finally:
-        lookup.rows.clear()
-
-
-@dataclass(frozen=True)
-class _Fold:
-    """Every member meets the same folds, so their texts are fitted once."""
-
-    digest: bytes
-    rows: list[TrainingData] = field(compare=False)
-    """Emptied after use, as the cache must not keep the table."""
-    seed: int
+    found = _remembered(digest.digest())
+    if "texts" not in found:
+        columns = rows.text_columns()
+        affordable = _MOST_WEIGHTS // (rows.task.loss.scores * len(columns))
+        most_terms = int(np.clip(affordable, _FEWEST_TERMS, _MOST_TERMS))
+        fitted = (_fit(rows, at, own, most_terms, seed) for at, own in columns.items())
+        found["texts"] = [each for each in fitted if each]
+    return found["texts"]
 
 
 @lru_cache(_FOLDS_TO_REMEMBER)
-def _telling_texts(fold: _Fold) -> list[TextScores]:
-    (rows,) = fold.rows
-    columns = rows.text_columns()
-    affordable = _MOST_WEIGHTS // (rows.task.loss.scores * len(columns))
-    most_terms = int(np.clip(affordable, _FEWEST_TERMS, _MOST_TERMS))
-    fitted = (_fit(rows, at, own, most_terms, fold.seed) for at, own in columns.items())
-    return [each for each in fitted if each]
+def _remembered(digest: bytes) -> dict[str, list[TextScores]]:
+    """Return a fold's cache entry. All members get the same folds, so texts are fitted once.
+
+    The key is a digest, since the cache must not keep the table alive.
+    """
+    return {}
 
 
 def _fit(
@@ -111,11 +134,8 @@ def _cross_fitted(
     scores = np.zeros(signals.shape)
     for number, fold in enumerate(folds):
         scores[fold.held] = terms[fold.held] @ by_fit[:, number]
-    return (
-        by_fit[:, -1].astype(np.float64),
-        scores,
-        _evidence(scores, signals, importance, rows.groups),
-    )
+    evidence = _evidence(scores, signals, importance, rows.groups)
+    return by_fit[:, -1].astype(np.float64), scores, evidence
 
 
 def _evidence(

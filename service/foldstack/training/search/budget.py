@@ -1,10 +1,15 @@
-"""Cutting a member down to the time that it may have."""
+"""Fitting a search into its time limit: the folds, the final fit, and each member's rows."""
 
+import math
 from dataclasses import replace
 
+from foldstack.evaluation.dataset.data import TrainingData
+from foldstack.schemas.recipes import Recipe
 from foldstack.training.learners.cost import Cost
 from foldstack.training.preprocessing.size import FoldSize
+from foldstack.training.search.portfolio import portfolio
 from foldstack.training.stacking.fold_fit import MemberSpec
+from foldstack.training.stacking.recipes import StackSpec, overlay
 
 # Each running fit holds a few copies of its features.
 _MOST_FEATURE_CELLS = 20_000_000
@@ -13,6 +18,13 @@ _FEWEST_ROWS = 1000
 _FEWEST_ROWS_PER_OUTPUT = 20
 _SMALLEST_USEFUL_SAMPLE = 40  # One row in so many.
 _SHRINKAGE = 0.8
+
+_FEW_FOLDS, _MANY_FOLDS = 4, 6
+_MANY_ROWS = 20_000
+_MANY_OUTPUTS = 4
+_LEADING_MEMBERS = 4
+# The leading members are cut down to fit, so their usual cost may pass the time left by this much.
+_OVERBOOKING = 1.5
 
 
 def estimate(spec: MemberSpec, size: FoldSize) -> Cost:
@@ -41,3 +53,29 @@ def cut_to_fit(
     cost = estimate(spec, size)
     affordable_rounds = max(1.0, (seconds - cost.fixed) / cost.per_round)
     return replace(spec, learner=spec.learner.hurried(affordable_rounds))
+
+
+def with_scheme(
+    spec: StackSpec, rows: TrainingData, seconds: float, threads: int, seed: int
+) -> StackSpec:
+    """On a small table the mean of six fold models is the more accurate.
+
+    With many rows one refitted model is as good and answers several times as fast, and with many
+    classes, or a text to read, that speed is needed.
+    """
+    if spec.recipe.folds and spec.recipe.final_fit:
+        return spec
+    chosen = Recipe(folds=_FEW_FOLDS, final_fit="average_folds")
+    size = FoldSize.of(rows, len(rows), len(rows) // _MANY_FOLDS, seed)
+    if spec.recipe.preset == "auto":
+        leading = portfolio("auto", rows.task, size)[:_LEADING_MEMBERS]
+        per_fold = sum(estimate(member, size).usual for member in leading)
+        if per_fold * math.ceil(_MANY_FOLDS / threads) < _OVERBOOKING * seconds:
+            if len(rows) > _MANY_ROWS or rows.task.outputs > _MANY_OUTPUTS:
+                chosen.final_fit = "refit"
+            if len(rows) <= _MANY_ROWS:
+                chosen.folds = _MANY_FOLDS
+    # In time order the early folds have seen too little to be served.
+    if rows.times is not None or size.terms:
+        chosen.final_fit = "refit"
+    return replace(spec, recipe=overlay(chosen, spec.recipe))

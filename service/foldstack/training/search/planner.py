@@ -16,7 +16,7 @@ from foldstack.training.search.pruning import blend, own_loss, seconds_to_prune
 from foldstack.training.stacking.cross_fit import CrossFitter, FittedMember
 from foldstack.training.stacking.fold_fit import MemberSpec
 from foldstack.training.stacking.recipes import StackSpec, make_member_spec
-from foldstack.training.stacking.spread import FOLDS
+from foldstack.training.stacking.upper_layers import SPREAD_FOLDS
 
 # When to stop.
 IDLE_MEMBERS_TO_STOP = 8
@@ -213,7 +213,7 @@ def _seconds_to_finish(
     custom = 0 if spec.has_the_adaptive_top(rows.task) else _SHARE_FOR_A_CUSTOM_TOP * seconds
     spread = 0.0
     if member := rows.task.spread_member:
-        spread = FOLDS / threads * estimate(make_member_spec(member, rows.task), size).usual
+        spread = SPREAD_FOLDS / threads * estimate(make_member_spec(member, rows.task), size).usual
     served_fits = 1 if spec.recipe.final_fit == "refit" else len(fitter.folds)
     width = rows.matrix.shape[1]
     importance = 0.06 * served_fits + min(width, 1000) * 1e-3 + width**2 * 2e-7

@@ -2,15 +2,16 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from foldstack.arrays import Integers, Matrix, Vector
 from foldstack.evaluation.dataset.data import TrainingData, sample
+from foldstack.runtime.graph import Graph
 from foldstack.training.learners import LEARNERS, FitInput, Learner
 from foldstack.training.learners.base import FittedModel
 from foldstack.training.learners.fitting import suited
-from foldstack.training.search.latency import milliseconds_per_row
 from foldstack.training.stacking.cross_fit import CrossFitter, FittedMember
 from foldstack.training.stacking.recipes import StackSpec
 from foldstack.training.stacking.upper_layers import UpperLayers, fit_upper_layers, upper_folds
@@ -23,6 +24,12 @@ _MANY_MEMBERS = 12
 _SECONDS_PER_CELL = 5e-7
 _MOST_CELLS = 60_000
 _FEWEST_ROWS = 2000
+
+# In milliseconds.
+_PER_STEP = 2e-3
+_PER_LEVEL_OF_A_TREE = 4e-6
+_PER_FEATURE_STEP = 1e-5
+_PER_STORED_NUMBER = 4e-7
 
 
 def blend(rows: TrainingData, members: list[FittedMember]) -> tuple[Vector, float]:
@@ -55,7 +62,7 @@ def fit_pruned(
         members = fitter.refitted(members)
         return members, fit_upper_layers(spec, fitter, members)
     scored, copies = _scored(members), len(fitter.folds) if fitter.refit else 1
-    latencies = np.array([milliseconds_per_row(each.graph) / copies for each in members])
+    latencies = np.array([_milliseconds_per_row(each.graph) / copies for each in members])
     prices = np.maximum(_LEAST_SHARE, _SHARE_PER_MILLISECOND * latencies)
     kept = fitter.refitted(_pruned(rows, members, prices, scored))
     upper = fit_upper_layers(spec, fitter, kept)
@@ -120,3 +127,20 @@ def _side_by_side(
 ) -> TrainingData:
     outputs = np.hstack([member.out_of_fold[chosen] for member in members])
     return replace(rows.without_columns().take(chosen), matrix=outputs)
+
+
+def _milliseconds_per_row(graph: Graph) -> float:
+    """Estimate the latency. Timing it would make the choice of members differ between runs."""
+    return sum(_PER_STEP + _work(step["op"], step["params"]) for step in graph)
+
+
+def _work(operator: str, params: dict[str, Any]) -> float:
+    if operator == "trees":
+        return 2 * np.log2(np.diff(params["roots"]) + 1).sum() * _PER_LEVEL_OF_A_TREE
+    if operator == "symmetric_trees":
+        return params["features"].size * _PER_LEVEL_OF_A_TREE
+    if operator == "features":
+        return len(params["steps"]) * _PER_FEATURE_STEP
+    if operator == "tf_idf":  # Only the row's own terms are read.
+        return 0
+    return sum(np.size(each) for each in params.values()) * _PER_STORED_NUMBER

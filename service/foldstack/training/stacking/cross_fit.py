@@ -92,14 +92,13 @@ class CrossFitter:
         """Members that were fitted on the folds alone, as this fitter would have left them."""
         if not self.refit:
             return list(members)
-        futures = [self._submit(self._refit_job(member.spec)) for member in members]
+        futures = [[self._submit(self._refit_job(member.spec))] for member in members]
         refitted = []
-        for member, fits in zip(members, gather([[each] for each in futures]), strict=True):
+        for member, fits in zip(members, gather(futures), strict=True):
             if isinstance(fits, BaseException):
                 raise _failure(member.spec, fits)
-            refitted.append(
-                replace(member, graph=fits[0].graph, canary_outputs=fits[0].canary_outputs)
-            )
+            (fit,) = fits
+            refitted.append(replace(member, graph=fit.graph, canary_outputs=fit.canary_outputs))
         return refitted
 
     def _submit(self, job: FoldJob) -> Future[Any]:

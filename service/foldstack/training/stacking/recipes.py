@@ -4,7 +4,6 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
 
 from foldstack.errors import InvalidInput, listed, quoted, suggest
 from foldstack.schemas.base import Notice, validated
@@ -70,12 +69,8 @@ def make_stack_spec(
         _member_specs(layer.members, f"{at}/layers/{number}/members", taken, max_members, task)
         for number, layer in enumerate(recipe.layers or [])
     ]
-    combiner = _member_spec(Member(**dict(recipe.combiner)), "combiner", f"{at}/combiner", task)
+    combiner = make_member_spec(Member(**dict(recipe.combiner)), task, f"{at}/combiner", "combiner")
     return StackSpec(recipe, members or None, layers, replace(combiner, name="combiner"))
-
-
-def make_member_spec(member: Member, task: Task) -> MemberSpec:
-    return _member_spec(member, "member", "", task)
 
 
 def _member_specs(
@@ -84,7 +79,7 @@ def _member_specs(
     specs = []
     chosen_names = {member.name for member in members}
     for number, member in enumerate(members):
-        spec = _member_spec(member, "member", f"{at}/{number}", task)
+        spec = make_member_spec(member, task, f"{at}/{number}")
         copy = 1
         while member.name is None and (spec.name in taken or spec.name in chosen_names):
             copy += 1
@@ -111,7 +106,9 @@ def _expanded(spec: MemberSpec, at: str) -> list[MemberSpec]:
     ]
 
 
-def _member_spec(member: Member, role: str, at: str, task: Task | None) -> MemberSpec:
+def make_member_spec(
+    member: Member, task: Task | None, at: str = "", role: str = "member"
+) -> MemberSpec:
     learner = _learner(member, role, at, task)
     base = None
     if learner.default_base:
@@ -159,9 +156,8 @@ def _as_estimator(learner: Learner) -> Estimator:
 
 
 def _describe(spec: MemberSpec) -> Member:
-    fields: dict[str, Any] = dict(_as_estimator(spec.learner))
     return Member(
-        **fields,
+        **dict(_as_estimator(spec.learner)),
         name=spec.name,
         preprocessing=spec.preprocessing,
         base=spec.base and _as_estimator(spec.base),

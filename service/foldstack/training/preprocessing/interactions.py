@@ -1,5 +1,6 @@
-"""Features of the group that a row is in: of those that share a value, or two values, with it."""
+"""Features made from several columns, kept only if they explain what single columns cannot."""
 
+from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
@@ -8,13 +9,19 @@ from foldstack.arrays import Integers, Vector
 from foldstack.evaluation.dataset.data import TrainingData, sample
 from foldstack.runtime.features import Step
 from foldstack.runtime.rounding import MARGIN
-from foldstack.training.preprocessing import categories
+from foldstack.training.preprocessing import categories, numbers
 from foldstack.training.preprocessing.residuals import Residuals, bins_of
 from foldstack.training.preprocessing.steps import Steps
 from foldstack.training.validation.folds import k_folds
 
-_MOST_ROWS = 30_000
-_MOST_KEYS, _MOST_CROSSES, _MOST_STATISTICS = 10, 20, 8
+# Pairs.
+_MOST_ROWS_FOR_PAIRS = 12_000
+_ARITHMETIC_FEATURES = 16
+_CROSSES = 6
+
+# Groups.
+_MOST_ROWS_FOR_GROUPS = 30_000
+_MOST_KEYS, _MOST_KEY_PAIRS, _MOST_STATISTICS = 10, 20, 8
 _FEWEST_LEVELS, _FEWEST_ROWS_PER_LEVEL = 8, 3
 _PIECES = 16
 _FINE_PIECES_PER_ROW = 1 / 40
@@ -22,8 +29,62 @@ _LEAST_GAIN = 15
 _LEAST_DEVIATIONS = 4
 
 
-def add_groups(steps: Steps, rows: TrainingData, quantities: list[int], seed: int) -> None:
-    chosen, inner_folds = sample(rows.strata, _MOST_ROWS, seed), k_folds(rows, 5, seed)
+def add_pairs(steps: Steps, rows: TrainingData, seed: int) -> None:
+    """Add the sums, products, ratios and crosses of two columns that explain the residuals."""
+    quantities = numbers.quantities(steps, rows)
+    chosen = sample(rows.strata, _MOST_ROWS_FOR_PAIRS, seed)
+    slots = quantities + rows.columns_of("category")
+    if len(slots) < 2:
+        return
+    values = [steps.values(slot)[chosen] for slot in slots]
+    pieces = int(np.clip(len(chosen) ** 0.33, 4, 20))
+    bins = [bins_of(each, pieces, at >= len(quantities)) for at, each in enumerate(values)]
+    residuals = Residuals(rows.task, rows.targets[chosen], bins)
+    pairs = list(combinations(residuals.leading.tolist(), 2))
+
+    arithmetic = []
+    for i, j in pairs:
+        if max(i, j) < len(quantities) and min(bins[i].max(), bins[j].max()) > 1:
+            options = _arithmetic(values[i], values[j])
+            gains = [(residuals.gain(bins_of(result, pieces)), how) for result, how in options]
+            arithmetic += [(gain, slots[i], slots[j], how) for gain, how in sorted(gains)[-2:]]
+    for gain, x, y, (kind, a, b) in sorted(arithmetic, reverse=True)[:_ARITHMETIC_FEATURES]:
+        if gain > 0:
+            steps.emit(steps.add(kind, x, y, a=a, b=b))
+
+    crosses = [(residuals.gain(bins[i] * (bins[j].max() + 1) + bins[j]), i, j) for i, j in pairs]
+    inner_folds = k_folds(rows, 5, seed)
+    for gain, i, j in sorted(crosses, reverse=True)[:_CROSSES]:
+        if gain > 20:
+            x, y = (_bin_slot(steps, slots[at], values[at], bins[at]) for at in (i, j))
+            cell = steps.add(Step.SUM, x, y, a=bins[j].max() + 1, b=1)
+            categories.target_means(steps, cell, rows, inner_folds)
+
+
+def _arithmetic(x: Vector, y: Vector) -> Iterator[tuple[Vector, tuple[Step, float, float]]]:
+    x_spread, y_spread = np.nanstd(x), np.nanstd(y)
+    # Columns of like spread probably share a unit, and then their plain difference means something.
+    b = 1.0 if y_spread / 3 < x_spread < 3 * y_spread else float(x_spread / y_spread)
+    yield x - b * y, (Step.SUM, 1, -b)
+    yield x + b * y, (Step.SUM, 1, b)
+    yield x * y, (Step.PRODUCT, 0, 0)
+    with np.errstate(all="ignore"):
+        ratio = np.where(y != 0, x / y, np.nan)
+    yield ratio, (Step.RATIO, 0, 0)
+
+
+def _bin_slot(steps: Steps, slot: int, values: Vector, bins: Integers) -> int:
+    """The steps that put any value in the bin that `bins` gives the sampled ones."""
+    known = ~np.isnan(values)
+    starts = [values[known & (bins == number)].min() for number in np.unique(bins[known])]
+    knots = np.array([*starts, starts[-1] + abs(starts[-1]) + 1])
+    return steps.add_ranges(slot, knots, a=len(starts) - 1, b=bins.max(), table=range(len(starts)))
+
+
+def add_groups(steps: Steps, rows: TrainingData, seed: int) -> None:
+    """Add statistics of the rows that share a value, or two values, with each row."""
+    quantities = numbers.quantities(steps, rows)
+    chosen, inner_folds = sample(rows.strata, _MOST_ROWS_FOR_GROUPS, seed), k_folds(rows, 5, seed)
     slots = quantities + rows.columns_of("category")
     if not slots:
         return
@@ -47,7 +108,7 @@ def add_groups(steps: Steps, rows: TrainingData, quantities: list[int], seed: in
         (residuals.shared_gain(_codes(codes[i] * (codes[j].max() + 1) + codes[j])), i, j)
         for i, j in combinations(codes, 2)
     ]
-    for gain, i, j in sorted(crosses, reverse=True)[:_MOST_CROSSES]:
+    for gain, i, j in sorted(crosses, reverse=True)[:_MOST_KEY_PAIRS]:
         if gain > _LEAST_DEVIATIONS:
             span = len(categories.level_counts(steps, keys[j])) + 1
             describe(_positions(steps, steps.add(Step.SUM, keys[i], keys[j], a=span, b=1)))
