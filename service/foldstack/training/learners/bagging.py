@@ -5,13 +5,7 @@ from pydantic import Field
 
 from foldstack.arrays import Matrix
 from foldstack.runtime.graph import Node, merge
-from foldstack.training.learners.base import (
-    CLASSIFICATION,
-    REGRESSION,
-    FitInput,
-    FittedModel,
-    SeededLearner,
-)
+from foldstack.training.learners.base import ANY_TASK, FitInput, FittedModel, SeededLearner
 from foldstack.training.learners.fitting import Pipeline, fit_alone, suited
 from foldstack.training.preprocessing.steps import selection
 
@@ -31,7 +25,7 @@ class Bagging(SeededLearner):
     """The mean of one learner (`base`, a tree by default) over samples of rows and features."""
 
     algorithm = "bagging"
-    tasks = CLASSIFICATION + REGRESSION
+    tasks = ANY_TASK
     default_base = {"algorithm": "decision_tree"}
     takes_weights = True
 

@@ -23,8 +23,8 @@ LEARNERS: dict[str, type["Learner"]] = {}
 _VARIANTS: dict[tuple[str, str], type["Learner"]] = {}
 _FASTEST_LEARNING_RATE = 0.3
 LARGER = "larger"
-Changes = dict[str, dict[str, float]]
 CLASSIFICATION, REGRESSION = (Classification.learner_task,), (Regression.learner_task,)
+ANY_TASK = CLASSIFICATION + REGRESSION
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ class Learner(Request):
     """Set for a learner that wraps another."""
     base_role: ClassVar[str] = "member"
     """The role that the wrapped learner must have."""
-    changes: ClassVar[Changes] = {}
+    changes: ClassVar[dict[str, dict[str, float]]] = {}
     """What a search may try, the likeliest first. Each multiplies some parameters by a factor."""
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -201,7 +201,7 @@ def learner_for(algorithm: str, task: str) -> type[Learner] | None:
 class LossLearner(Learner):
     """A learner that follows the gradient of any loss."""
 
-    tasks: ClassVar[tuple[str, ...]] = CLASSIFICATION + REGRESSION
+    tasks: ClassVar[tuple[str, ...]] = ANY_TASK
 
     loss: Literal["squared_error", "absolute_error", "poisson", "tweedie", "gamma"] | None = None
     """For regression. By default, the one that suits the request's `metric`."""

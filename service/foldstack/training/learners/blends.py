@@ -12,13 +12,7 @@ from foldstack.arrays import Matrix, Vector
 from foldstack.evaluation.dataset.data import TrainingData, sample
 from foldstack.runtime.features import Step
 from foldstack.runtime.graph import Node
-from foldstack.training.learners.base import (
-    CLASSIFICATION,
-    REGRESSION,
-    FitInput,
-    FittedModel,
-    Learner,
-)
+from foldstack.training.learners.base import ANY_TASK, FitInput, FittedModel, Learner
 from foldstack.training.preprocessing.steps import Steps
 
 # A forest's or a neighbour search's 0 means "rare", and must not veto a class.
@@ -51,9 +45,11 @@ def votes_of(given: FitInput) -> tuple[Matrix, TrainingData]:
 class Weights(FittedModel):
     weights: Vector
     classes: int
+    is_non_negative: bool = False
 
     def predict(self, features: Matrix) -> Matrix:
-        return self.weights @ by_member(features, len(self.weights), self.classes)
+        blended = self.weights @ by_member(features, len(self.weights), self.classes)
+        return np.maximum(blended, 0) if self.is_non_negative else blended
 
     @property
     def member_weights(self) -> Vector:
@@ -64,7 +60,7 @@ class Weights(FittedModel):
         return np.vstack([weight * np.eye(self.classes) for weight in self.weights])
 
     def export(self, features: Node) -> Node:
-        return features.dense(self.matrix)
+        return features.dense(self.matrix, 0, "relu" if self.is_non_negative else "identity")
 
 
 class _LogWeights(Weights):
@@ -119,7 +115,7 @@ class GreedySelection(Blend):
     """Ensemble selection: add, again and again, the member that most lowers the mean's loss."""
 
     algorithm = "greedy_selection"
-    tasks = CLASSIFICATION + REGRESSION
+    tasks = ANY_TASK
 
     picks: int = Field(50, ge=1, le=1000)
 

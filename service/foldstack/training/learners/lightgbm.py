@@ -1,7 +1,7 @@
 import re
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,14 +12,7 @@ from foldstack.errors import TrainingFailed
 from foldstack.runtime.graph import Node
 from foldstack.runtime.tree_sweep import OTHER_CATEGORY
 from foldstack.tasks.losses import Family, Loss
-from foldstack.training.learners.base import (
-    LARGER,
-    BoostingLearner,
-    Changes,
-    FitInput,
-    History,
-    StagedModel,
-)
+from foldstack.training.learners.base import LARGER, BoostingLearner, FitInput, History, StagedModel
 from foldstack.training.learners.cost import Cost
 from foldstack.training.learners.tree_layout import Splits, lay_out, threshold_tests
 from foldstack.training.preprocessing.size import FoldSize
@@ -85,7 +78,7 @@ class LightGbm(BoostingLearner):
     algorithm = "lightgbm"
     preprocessing = "native"
     cheap_on_few_rows = False  # With many classes, since it grows a tree for each.
-    changes: ClassVar[Changes] = {
+    changes = {
         LARGER: {"num_leaves": 3},
         "slower": {"learning_rate": 0.5, "n_estimators": 2},
         "finer": {"max_bin": 4},

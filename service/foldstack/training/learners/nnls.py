@@ -3,21 +3,12 @@ from pydantic import Field
 from scipy.optimize import nnls
 
 from foldstack.arrays import Matrix, Vector
-from foldstack.runtime.graph import Node
 from foldstack.training.learners.base import REGRESSION, FitInput, FittedModel, regression_of
 from foldstack.training.learners.blends import Blend, Weights, votes_of
 
 _REWEIGHTINGS = 15
 _MOST_STEPS_PER_MEMBER = 50
 _WEIGHT_OF_THE_MEAN = 30
-
-
-class _NeverNegative(Weights):
-    def predict(self, features: Matrix) -> Matrix:
-        return np.maximum(super().predict(features), 0)
-
-    def export(self, features: Node) -> Node:
-        return features.dense(self.matrix, 0, "relu")
 
 
 class NonNegativeLeastSquares(Blend):
@@ -53,8 +44,7 @@ class NonNegativeLeastSquares(Blend):
                 wanted = np.append(wanted, heavy * np.average(rows.targets, 0, own))
             size, steps = np.abs(wanted).max() or 1, _MOST_STEPS_PER_MEMBER * len(weights)
             weights = nnls(design / size, wanted / size, maxiter=steps)[0]
-        is_bounded = self.keep_sign and task.summary.lowest >= 0
-        return (_NeverNegative if is_bounded else Weights)(weights, 1)
+        return Weights(weights, 1, is_non_negative=self.keep_sign and task.summary.lowest >= 0)
 
     def _shrunk(self, values: Matrix, amounts: Vector, scales: Vector) -> tuple[Matrix, Vector]:
         design, wanted, members = values * scales[:, None], amounts * scales, values.shape[1]

@@ -1,7 +1,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -11,10 +11,8 @@ from foldstack.runtime.graph import Node
 from foldstack.runtime.links import SOFTNESS
 from foldstack.tasks.losses import Loss
 from foldstack.training.learners.base import (
-    CLASSIFICATION,
+    ANY_TASK,
     LARGER,
-    REGRESSION,
-    Changes,
     FitInput,
     FittedModel,
     History,
@@ -100,7 +98,7 @@ class AveragedNetwork(LossLearner, SeededLearner):
     algorithm = "averaged_network"
     preprocessing = "robust"
     compiles_its_trainer = takes_weights = True
-    changes: ClassVar[Changes] = {
+    changes = {
         LARGER: {"hidden_layer_sizes": 2},
         "stricter": {"weight_decay": 3, "dropout": 1.5},
         "looser": {"weight_decay": 0.25, "dropout": 0.5},
@@ -219,7 +217,7 @@ class NeuralCombiner(Learner):
     """A small network. Its shape and its rounds are chosen on an inner holdout."""
 
     algorithm = "neural"
-    tasks = CLASSIFICATION + REGRESSION
+    tasks = ANY_TASK
     roles = ("combiner",)
     takes_weights = True
 

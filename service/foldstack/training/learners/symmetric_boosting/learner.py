@@ -1,5 +1,4 @@
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -8,14 +7,7 @@ from scipy.special import expit
 from foldstack.arrays import Integers, Matrix, Vector
 from foldstack.runtime.graph import Node
 from foldstack.tasks.losses import Family, Loss
-from foldstack.training.learners.base import (
-    LARGER,
-    BoostingLearner,
-    Changes,
-    FitInput,
-    History,
-    StagedModel,
-)
+from foldstack.training.learners.base import LARGER, BoostingLearner, FitInput, History, StagedModel
 from foldstack.training.learners.cost import Cost
 from foldstack.training.learners.symmetric_boosting import training
 from foldstack.training.learners.symmetric_boosting.progress import Odds, Scores
@@ -56,7 +48,7 @@ class SymmetricBoosting(BoostingLearner):
     algorithm = "symmetric_boosting"
     preprocessing = "ordinal"
     compiles_its_trainer = True
-    changes: ClassVar[Changes] = {
+    changes = {
         LARGER: {"max_depth": 4 / 3},
         "slower": {"learning_rate": 0.5, "n_estimators": 2},
         "stricter": {"reg_lambda": 5},

@@ -1,5 +1,5 @@
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -11,7 +11,6 @@ from foldstack.runtime.graph import Node
 from foldstack.training.learners.base import (
     LARGER,
     REGRESSION,
-    Changes,
     FitInput,
     Learner,
     LossLearner,
@@ -127,7 +126,7 @@ class KernelLogistic(_PathLearner, SeededLearner):
     """Logistic regression on a row's similarity to landmark rows, with its penalty tuned."""
 
     algorithm = "kernel_logistic"
-    changes: ClassVar[Changes] = {
+    changes = {
         "finer": {"gamma": 3},
         LARGER: {"landmarks": 1.9},
         "coarser": {"gamma": 1 / 3},
