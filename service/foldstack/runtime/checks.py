@@ -1,4 +1,4 @@
-"""What the operators' checks are written with. Messages never repeat what a graph holds."""
+"""Helpers that check an operator's parameters. Messages never repeat what a graph holds."""
 
 import sys
 from collections.abc import Collection, Sequence
@@ -15,9 +15,9 @@ SOME = range(1, sys.maxsize)
 Length = int | range
 
 MOST_HELD_PER_NUMBER = 16
-"""A run holds every step's result. Training stays under 8, as each layer passes its inputs on."""
+"""A run keeps every step's result. Trained graphs stay under 8, as layers pass their inputs on."""
 MOST_READ_PER_NUMBER = 4096
-"""Training reaches hundreds when each of many bags reads 5,000 columns to use just one."""
+"""Trained graphs reach hundreds when each of many bags reads 5,000 columns to use just one."""
 
 
 class InvalidGraph(ValueError):
@@ -30,7 +30,7 @@ def require(condition: bool | np.bool_, fault: str) -> None:
 
 
 def all_below(indices: NDArray[np.integer], stop: int | Integers) -> bool:
-    """Whether each index is at least 0 and less than `stop`, or than its own entry there."""
+    """Return whether every index is at least 0 and less than `stop`, which may be an array."""
     return bool(((indices >= 0) & (indices < stop)).all())
 
 
@@ -44,7 +44,7 @@ class Operands:
 
     @property
     def width(self) -> int:
-        """Of the input, for an operator that takes just one."""
+        """Return the width of the input, for an operator that takes exactly one."""
         require(len(self.widths) == 1, "it takes exactly one input")
         return self.widths[0]
 
@@ -76,7 +76,7 @@ class Operands:
         return value
 
     def array(self, name: str, dtype: type[np.generic], *shape: Length) -> NDArray[Any]:
-        """An array as kernels take it. A range in `shape` allows each length in it."""
+        """Read an array that is safe for a kernel. A range in `shape` allows any length in it."""
         value = self._read(name)
         # A dtype with fields laid over a number equals that number's, but numba sees a record.
         if type(value) is not np.ndarray or value.dtype != dtype or value.dtype.names is not None:
@@ -99,7 +99,7 @@ class Operands:
         return indices
 
     def boundaries(self, name: str, total: int) -> Integers:
-        """Where each part of `total` items starts, and then `total`. No part is empty."""
+        """Read the offsets that split `total` items into parts, none of which may be empty."""
         starts = self.array(name, np.int64, SOME)
         require(
             starts[0] == 0 and starts[-1] == total and (starts[1:] > starts[:-1]).all(),

@@ -9,7 +9,7 @@ from foldstack.runtime.kernel_cache import KernelCache
 
 
 def given(dtype: str, dimensions: int) -> Any:
-    """An array that a kernel only reads, so that one version serves mapped files too."""
+    """Return the type of a read-only array, so that a kernel also accepts memory-mapped files."""
     return types.Array(getattr(types, dtype), dimensions, "C", readonly=True)
 
 
@@ -42,7 +42,7 @@ def kernel(
 
 
 def training_kernel(function: Callable[..., Any]) -> Any:
-    """Compile at the first call, which a process that only predicts never makes."""
+    """Compile at the first call, so that a process that only predicts never pays for it."""
     return _cached(function, fastmath=True)
 
 

@@ -20,13 +20,13 @@ _RADIAL_SHAPES = {"rbf": 0, "matern": 1}
 
 
 def blocks(rows: Matrix, references: NDArray[Any]) -> Iterator[slice]:
-    """Few enough rows that their products stay in the cache."""
+    """Split the rows into blocks that are small enough for their products to stay in the cache."""
     height = max(16, _PAIRS_AT_ONCE // references.shape[1])
     return (slice(start, start + height) for start in range(0, len(rows), height))
 
 
 def check_references(operands: Operands) -> int:
-    """How many there are."""
+    """Check the reference rows, and return how many there are."""
     references = operands.floats("references", operands.width, SOME)
     # The distance kernels are compiled to assume finite numbers.
     require(np.isfinite(references).all(), "`references` must be finite")
@@ -34,7 +34,7 @@ def check_references(operands: Operands) -> int:
 
 
 class KernelMachine:
-    """For each segment of the references: their similarities to the row, times `coefficients`.
+    """Multiplies a row's similarities to the references by `coefficients`, segment by segment.
 
     With q = gamma |x - r|^2, the similarity is exp(-q) for `rbf`, (1 + √q) exp(-√q) for `matern`,
     and the plain dot product for `linear`.
@@ -77,7 +77,7 @@ def check_kernel_machine(operands: Operands) -> int:
 
 @kernel(NUMBER, inline="always")
 def _decay(x: float) -> float:
-    """exp(-x) for x from 0 to 48, as a series for x / 64 squared six times, which vectorises."""
+    """Return exp(-x) for x up to 48. A series for x / 64, squared six times, vectorises."""
     t = x * (-1 / 64)
     y = 1 / 362_880 + t * (1 / 3_628_800 + t * (1 / 39_916_800))
     y = 1 / 120 + t * (1 / 720 + t * (1 / 5040 + t * (1 / 40_320 + t * y)))

@@ -16,7 +16,7 @@ from foldstack.runtime.compiled import INDICES, MATRIX, NUMBER, VECTOR, given, k
 
 
 class Step(IntEnum):
-    """Below, x and y are the two slots. A missing x gives a missing result unless stated."""
+    """The kinds of step, on the slots x and y. A missing x gives a missing result unless stated."""
 
     SCALE = 0
     """(x - a) / b, where a missing x counts as c."""
@@ -24,11 +24,11 @@ class Step(IntEnum):
     """1 if x is a, else 0."""
     IS_MISSING = 2
     RAMP = 3
-    """SCALE, held between 0 and 1."""
+    """SCALE, clipped to the range from 0 to 1."""
     LOOKUP = 4
     """table[x]; a if x is outside the table, and b if it is missing."""
     CURVE = 5
-    """Straight lines through points, whose x values and then y values fill the table."""
+    """Linear interpolation between points. The table holds their x values, then their y."""
     SQUASH = 6
     """x / sqrt(1 + (x / a)^2)."""
     LOG = 7
@@ -39,11 +39,11 @@ class Step(IntEnum):
     RATIO = 10
     """x / y, missing where y is 0."""
     DATE_PART = 11
-    """Of the day x: the year, month, day of the month, weekday or hour, for a from 0 to 4."""
+    """The year, month, day of the month, weekday or hour of the date x, for a from 0 to 4."""
     FIND = 12
     """The position of x in the ascending table, or -1."""
     NEAR = 13
-    """FIND, where the nearest value will do if it is within the share a of x."""
+    """FIND, which also accepts the nearest value within a relative tolerance of a."""
 
 
 class Features:

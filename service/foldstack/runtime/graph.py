@@ -15,7 +15,7 @@ Graph = list[dict[str, Any]]
 """Steps in order. Their `inputs` count the graph's own inputs first, then each step's result."""
 
 HIGHEST_VERSION = 9999
-"""Beyond any release, and short enough to repeat in a message."""
+"""It is higher than any release will reach, and short enough to repeat in a message."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ def flatten(output: Node, inputs: Sequence[Node]) -> Graph:
 
 
 def splice(graph: Graph, inputs: Sequence[Node]) -> Node:
-    """Continue a graph under construction with a finished one."""
+    """Append a finished graph to one under construction, and return its output."""
     nodes = list(inputs)
     for step in graph:
         nodes.append(Node(step["op"], [nodes[at] for at in step["inputs"]], step["params"]))
@@ -77,7 +77,7 @@ def _definition(operator: str, version: int) -> Definition:
 
 
 def check_graph(graph: object, input_widths: Sequence[int]) -> int:
-    """The width of the output, if the graph is safe to run on any rows of these widths.
+    """Check that the graph is safe to run on any rows of these widths. Return its output's width.
 
     Otherwise raises `InvalidGraph`, or `NewerFormat` for an operator that this release lacks.
     """
@@ -149,6 +149,6 @@ class Program:
         return values[-1]
 
     def in_blocks(self, rows: Matrix, texts: Texts | None = None, height: int = 4096) -> Matrix:
-        """Run on any number of rows while the values in between stay small."""
+        """Run on blocks of rows, so that the intermediate values stay small."""
         starts = range(0, max(len(rows), 1), height)
         return np.concatenate([self(rows[start : start + height], texts=texts) for start in starts])

@@ -23,7 +23,7 @@ _WRITABLE_BY_OTHERS = stat.S_IWGRP | stat.S_IWOTH
 
 @cache
 def _folders(source: str) -> list[Path]:
-    """The folders for a source file's kernels, up to the first that can be written to."""
+    """Return the cache folders of a source file, up to the first that is writable."""
     folders = []
     for folder in _candidates(source):
         folders.append(folder)
@@ -47,7 +47,7 @@ def _candidates(source: str) -> Iterator[Path]:
 
 
 def _private_temporary_folder() -> Path | None:
-    """Its name is fixed, so that processes share it. It holds code, so no one else may own it."""
+    """Return a folder that this user's processes share. It holds code, so it must be private."""
     with suppress(OSError, AttributeError):  # Windows has no user IDs.
         folder = Path(tempfile.gettempdir(), f"foldstack-kernels-{os.geteuid()}")
         folder.mkdir(mode=stat.S_IRWXU, exist_ok=True)
@@ -66,7 +66,7 @@ class _Locator(caching._SourceFileBackedLocatorMixin, caching._CacheLocator):  #
         return str(_folders(self._py_file)[-1])
 
     def ensure_cache_path(self) -> None:
-        """numba would turn a read-only folder down here."""
+        """Skip numba's check, which would reject a read-only folder."""
 
 
 class _Implementation(caching.CompileResultCacheImpl):  # type: ignore[misc]

@@ -1,4 +1,4 @@
-"""Link functions: what turns a model's raw scores into its output."""
+"""Link functions, which turn a model's raw scores into its output."""
 
 from enum import IntEnum
 
@@ -28,7 +28,7 @@ SOFTNESS = 2.0
 
 
 def check_link(operands: Operands, width: int) -> int:
-    """The width that the step's `link` makes of scores this wide."""
+    """Check the step's `link`, and return the width of its output for scores of this width."""
     if Link[operands.choice("link", Link.__members__)] != Link.logistic:
         return width
     require(width == 1, "the logistic link takes one column of scores")

@@ -1,4 +1,4 @@
-"""The matrix product under linear models, networks, kernel machines and neighbour searches."""
+"""The matrix product used by linear models, networks, kernel machines and neighbour searches."""
 
 from typing import TypeVar
 
@@ -12,14 +12,14 @@ from foldstack.runtime.links import apply_link
 Precision = TypeVar("Precision", np.float32, np.float64)
 
 FEW_ROWS = 4
-"""Up to here the cost of calling BLAS outweighs its speed."""
+"""With up to this many rows, the cost of calling BLAS outweighs its speed."""
 _SPARSE_SHARE = 0.3
 _TILE_BYTES = 4096
 _NARROW = 8
 
 
 def product(rows: Matrix, weights: NDArray[Precision]) -> NDArray[Precision]:
-    """`rows @ weights`, as precise as those. BLAS cannot skip the zeros of one-hot rows."""
+    """Return `rows @ weights` in the weights' dtype. Unlike BLAS, skip zeros in one-hot rows."""
     if len(rows) <= FEW_ROWS or (
         weights.shape[1] >= 32 and np.count_nonzero(rows != 0) < _SPARSE_SHARE * rows.size
     ):
@@ -73,5 +73,5 @@ def sparse_product(rows: Matrix, weights: NDArray[Precision]) -> NDArray[Precisi
 
 @kernel(MATRIX, MATRIX, VECTOR, INTEGER)
 def small_layer(rows: Matrix, weights: Matrix, bias: Vector, link: int) -> Matrix:
-    """A whole layer in one call, since for a few rows a call costs more than the arithmetic."""
+    """Run a whole layer in one call, since for a few rows a call costs more than the arithmetic."""
     return apply_link(sparse_product(rows, weights), bias, link)

@@ -25,7 +25,7 @@ from foldstack.runtime.matrix_product import product
 Singles = NDArray[np.float32]
 
 MOST_NEIGHBOURS = 2000
-"""Each reference may be sorted in among this many. Training allows half of it."""
+"""Each reference may cost an insertion into a list this long. Training allows half as many."""
 
 _FEWEST_LANES = 128
 _ROUNDING = float(np.finfo(np.float32).eps)
@@ -33,7 +33,7 @@ _LARGEST_SQUARE = 1e30  # Beyond it single precision may overflow, and below its
 
 
 class Neighbours:
-    """The classes' shares among the nearest references. A tie goes to the earlier reference."""
+    """Predicts each class's share of the nearest references. Ties go to the earlier reference."""
 
     def __init__(
         self, references: Matrix, labels: Integers, classes: int, count: int, by_distance: bool
@@ -63,7 +63,7 @@ def check_neighbours(operands: Operands) -> int:
 
 
 class NeighbourMean(Neighbours):
-    """The mean of the nearest references' amounts."""
+    """Predicts the mean target of the nearest references."""
 
     def __init__(self, references: Matrix, amounts: Vector, count: int, by_distance: bool) -> None:
         super().__init__(references, np.zeros(len(amounts), np.int64), 1, count, by_distance)
@@ -95,7 +95,7 @@ def _sort_in(nearest: Vector, chosen: Integers, distance: float, other: int) -> 
 
 @kernel(given("float32", 1), given("float32", 1), filled("float32", 1), fastmath=True)
 def _least_by_lane(halved_norms: Singles, products: Singles, least: Singles) -> None:
-    """Reference r is in the lane r modulo their number, so that all lanes advance at once."""
+    """Find each lane's least distance. Reference r is in lane r % lanes, so that it vectorises."""
     least[:] = _LARGEST_SQUARE
     for start in range(0, len(products), len(least)):
         for lane in range(min(len(least), len(products) - start)):

@@ -32,7 +32,7 @@ class Definition(NamedTuple):
 
 
 def dense(weights: Matrix, bias: Vector, link: str) -> Operator:
-    """A linear model, or one layer of a network."""
+    """Build a linear model, or one layer of a network."""
     code = Link[link].value
 
     def run(rows: Matrix) -> Matrix:
@@ -50,7 +50,7 @@ def check_dense(operands: Operands) -> int:
 
 
 def gaussians(means: Matrix, variances: Matrix, bias: Vector) -> Operator:
-    """The posterior of classes whose features are independent and normal."""
+    """Build Gaussian naive Bayes, which gives the posterior probability of each class."""
 
     def run(rows: Matrix) -> Matrix:
         spreads = [((rows - m) ** 2 / v).sum(axis=1) for m, v in zip(means, variances, strict=True)]
@@ -68,7 +68,7 @@ def check_gaussians(operands: Operands) -> int:
 
 
 def pairwise_votes(intercepts: Vector, classes: int) -> Operator:
-    """A score per class from a one-against-one machine: its wins, with margins to break ties.
+    """Build a one-vs-one vote. A class's score is its wins, with the margins to break ties.
 
     The input has, for each class, what its support vectors add against each other class.
     """
@@ -98,7 +98,7 @@ def check_pairwise_votes(operands: Operands) -> int:
 
 
 def winners(classes: int) -> Operator:
-    """In each run of `classes` columns, 1 for the first largest and 0 for the rest."""
+    """Build an operator that one-hot encodes the argmax of each run of `classes` columns."""
 
     def run(rows: Matrix) -> Matrix:
         # Rounded, so that a tie is not settled by the order in which votes were added up.
@@ -117,7 +117,7 @@ def check_winners(operands: Operands) -> int:
 
 
 def weighted_median(weights: Vector) -> Operator:
-    """The least value of each row that has half of the weight at or below it."""
+    """Build an operator that gives the lowest value with half of the weight at or below it."""
 
     def run(rows: Matrix) -> Matrix:
         order = rows.argsort(axis=1)

@@ -24,7 +24,7 @@ class Scores(NamedTuple):
 @dataclass(frozen=True)
 class StackGraphs:
     members: dict[str, Graph]
-    """The input of each is the encoded table."""
+    """Each member's graph takes the encoded table as its input."""
     upper: Graph
     """Its inputs are the encoded table and then each member's outputs."""
 
@@ -46,7 +46,7 @@ class Stack:
         self.upper = Program(graphs.upper)
 
     def score(self, encoded: Encoded, pool: Executor | None = None) -> Scores:
-        """With a pool and enough rows, each (member, block of rows) is a task of its own."""
+        """Score the rows. Given a pool and enough rows, members and blocks run in parallel."""
         rows, texts = encoded
         if len(rows) < ROWS_FOR_THREADS:
             outputs = [member(rows, texts=texts) for member in self.members]
@@ -66,7 +66,7 @@ class Stack:
 
 
 def map_arrays(value: Any, change: Callable[[Any], Any]) -> Any:
-    """A copy of plain data with each array changed. Anything that is not plain is refused."""
+    """Copy plain data, applying `change` to each array. Refuse anything that is not plain."""
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         return change(value)
     if type(value) is dict:

@@ -1,4 +1,4 @@
-"""The `symmetric_trees` operator: a sum over trees that ask one question on each level.
+"""The `symmetric_trees` operator: a sum over trees that use the same split across each level.
 
 Tree t's answers, "is feature `features[t, level]` above `thresholds[t, level]`?", are the bits of
 its leaf's position in `values[t]`, lowest bit first. For a missing value the answer is no.
@@ -12,7 +12,7 @@ from foldstack.runtime.compiled import MATRIX, given, kernel
 from foldstack.runtime.links import Link, apply_link, check_link
 
 MOST_LEVELS = 16
-"""Each level doubles the leaves. Training allows half of it."""
+"""Each level doubles the number of leaves. Training allows half as many levels."""
 
 _BLOCK = 128
 

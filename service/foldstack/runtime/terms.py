@@ -15,7 +15,7 @@ from foldstack.runtime.checks import SOME, Operands, require
 from foldstack.runtime.compiled import INDICES, INTEGER, VECTOR, filled, given, kernel
 
 HASH_BITS = 22
-"""The highest of them tells runs of characters from words."""
+"""The highest bit tells character n-grams from words."""
 _MOST_TERMS_PER_BYTE = 6
 _SHORTEST_RUN, _LONGEST_RUN = 3, 4
 _SPACE = 32
@@ -48,7 +48,7 @@ def check_terms(operands: Operands) -> int:
 
 
 def directory_of(vocabulary: Integers) -> Integers:
-    """Where the hashes with each prefix begin. There are about as many prefixes as terms."""
+    """Return where the hashes with each prefix begin. There are about as many prefixes as terms."""
     bits = min(len(vocabulary).bit_length(), HASH_BITS)
     return np.searchsorted(vocabulary, np.arange((1 << bits) + 1) << (HASH_BITS - bits))
 
@@ -63,7 +63,7 @@ def _room(bounds: Integers) -> int:
 
 @kernel(_BYTES, _INTEGERS)
 def _decode(text: Bytes, characters: Integers) -> int:
-    """Write the code points between two spaces, and count them. Any bytes give some text."""
+    """Decode any bytes to code points, padded with a space at each end, and return how many."""
     characters[0], count = _SPACE, 1
     for byte in text:
         if byte & 0xC0 == 0x80:
@@ -77,7 +77,7 @@ def _decode(text: Bytes, characters: Integers) -> int:
 
 @kernel(INTEGER)
 def _stands_alone(character: int) -> bool:
-    """Punctuation, symbols, emoji, kana and Chinese characters are each a word."""
+    """Return whether it is a word by itself: punctuation, a symbol, an emoji, kana or Chinese."""
     if character < 0x80:
         return not (48 <= character <= 57 or 97 <= character <= 122 or character == 39)
     return 0x2000 <= character < 0xA000 or character >= 0x1F000
@@ -96,7 +96,7 @@ def _bucket(state: int) -> int:
 
 @kernel(_BYTES, _INTEGERS, _INTEGERS)
 def _cut(text: Bytes, characters: Integers, hashes: Integers) -> int:
-    """Fill `hashes` with the text's terms, repeats and all, and say how many."""
+    """Fill `hashes` with the text's terms, including repeats, and return how many there are."""
     length, count = _decode(text, characters), 0
     word = previous = 0
     for at in range(length):
@@ -149,7 +149,7 @@ def _weigh(
     values: Vector,
     tally: Integers,
 ) -> int:
-    """Count the known terms. Their places are left in `scratch[0]`, their TF-IDF in `values`."""
+    """Count the known terms. Leave their indices in `scratch[0]` and their TF-IDF in `values`."""
     places, hashes, count = scratch[0], scratch[1], 0
     span = (1 << HASH_BITS) // (len(directory) - 1)
     for term in hashes[: _cut(text, places, hashes)]:
@@ -203,7 +203,7 @@ def _project(
 def tf_idf(
     content: Bytes, bounds: Integers, vocabulary: Integers, directory: Integers, idf: Vector
 ) -> tuple[Vector, Integers, Integers]:
-    """What the operator multiplies, as the values, indices and row starts of a CSR matrix."""
+    """Return the TF-IDF matrix that the operator multiplies, as CSR data, indices and indptr."""
     room = _room(bounds)
     scratch, values = np.empty((2, room), np.int64), np.empty(room)
     tally, starts = np.zeros(len(vocabulary), np.uint16), np.zeros(len(bounds), np.int64)

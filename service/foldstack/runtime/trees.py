@@ -27,7 +27,7 @@ Words = NDArray[np.uint64]
 MOST_NODES = 2**31 - 1
 """The sweep reads a child's position as a signed 32-bit number."""
 MOST_LEAF_WIDTH = 4096
-"""Every tree may add the same stored line. A line has a column per class, 200 by default."""
+"""It is bounded since all trees may share a leaf. A leaf has a value per class, 200 by default."""
 
 _LANES = 16
 _ROWS_FOR_A_SWEEP = 48

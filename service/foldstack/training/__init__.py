@@ -1,1 +1,1 @@
-"""Tables and options in, a predictor and its report out."""
+"""Training, which turns tables and options into a predictor and its report."""

@@ -36,7 +36,7 @@ def main() -> None:
 
 
 def _receive(received: queue.SimpleQueue[bytes]) -> None:
-    """The pipe closes when the parent ends, even if it was killed outright."""
+    """Queue the jobs, and exit when the pipe closes, as it does even if the parent is killed."""
     with suppress(EOFError, pickle.UnpicklingError), open(0, "rb") as jobs:
         while True:
             received.put(pickle.load(jobs))

@@ -93,7 +93,7 @@ def compare(request: CompareRequest, table: Table, context: Context) -> Report:
 
 
 def _seconds(request: CompareRequest, context: Context, fits: int, done: int) -> float:
-    """An equal share of what is left, though slow baselines may take only half of it away."""
+    """Return one fit's share of the time left. Slow baselines can reduce it by half at most."""
     if not request.time_limit:
         return DEFAULT_TIME_LIMIT
     whole = _SHARE_FOR_FITTING * request.time_limit
@@ -103,7 +103,7 @@ def _seconds(request: CompareRequest, context: Context, fits: int, done: int) ->
 def _baselines(
     request: CompareRequest, rows: TrainingData, folds: list[Fold], pool: Pool
 ) -> list[list[Candidate]]:
-    """For each fold. A decision is fitted within the fold's own rows, as a candidate's is."""
+    """Return each fold's baselines. Like a candidate, each fits its decision on training rows."""
     asked = (member for name, member in rows.task.baselines.items() if name in request.baselines)
     specs, seed = [make_member_spec(each, rows.task) for each in asked], request.seed or 0
 
@@ -131,7 +131,7 @@ def _baselines(
 def _candidate(
     request: CompareRequest, at: int, fitted: FittedStack, held: TrainingData, metric: str
 ) -> tuple[list[Candidate], list[Notice]]:
-    """The stack's answers for one fold, and those of its best member and its vote."""
+    """Return one fold's predictions by the stack, by its best member and by its members' vote."""
     name, stack, scored = request.candidates[at].name, Stack(fitted.graphs), fitted.scored
     rows = fitted.rows.without_columns().take(scored)
     decider, scores = Decider(request, rows), stack.score(Encoded(held.matrix, held.texts))

@@ -13,12 +13,12 @@ class Context:
     limits: Limits
     pool: Pool
     progress: Callable[[float, str], None] = lambda share, stage: None
-    """Takes the share that is done, and the name of the stage."""
+    """It is called with the share of the work that is done and the name of the stage."""
     started: float = field(default_factory=time.monotonic)
     """Time limits count from here."""
 
     def part(self, start: float, stop: float) -> "Context":
-        """For a step that makes the progress from `start` to `stop`."""
+        """Return a context for a step that takes the progress from `start` to `stop`."""
         span = stop - start
         return replace(
             self, progress=lambda share, stage: self.progress(start + span * share, stage)

@@ -1,4 +1,4 @@
-"""Fitting the decision. A stack and all that it is compared with get theirs in the same way."""
+"""Fitting the decision, in the same way for a stack and for all that it is compared with."""
 
 from functools import cached_property
 
@@ -14,7 +14,7 @@ _FOLDS = 5
 
 
 class Decider:
-    """For rows that were scored out of fold."""
+    """Fits a threshold or intervals to the out-of-fold outputs of some rows."""
 
     def __init__(self, request: LearningRequest, rows: TrainingData) -> None:
         self._request, self._rows = request, rows
@@ -27,7 +27,7 @@ class Decider:
         return rows.task.fit_decision(self._request, outputs[chosen], rows.targets[chosen], weights)
 
     def answers(self, outputs: Matrix, decision: Target | None = None) -> Answers:
-        """Each row's choice comes from a decision that was fitted without it."""
+        """Predict each row with a decision that was fitted without that row."""
         answers = Answers.of(decision or self.fit(outputs)[0], outputs)
         learns = self._rows.task.learns_its_decision(self._request, outputs.shape[1])
         for fit, held in self._folds if learns else ():

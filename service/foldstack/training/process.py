@@ -1,4 +1,4 @@
-"""Readying a process that is there to train, and telling how a training in it went wrong."""
+"""Preparing a training process, and turning its failures into errors that a user can read."""
 
 import logging
 import warnings
@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 
 def prepare() -> None:
-    """Load and compile ahead what a training would otherwise pay for out of its time limit."""
+    """Load and compile in advance what would otherwise count against a training's time limit."""
     # A recipe's iteration limit is part of the recipe, and the leaderboard shows what it gives.
     warnings.simplefilter("ignore", ConvergenceWarning)
     # A rare class is reported once, with the target, and not again for each split.

@@ -34,7 +34,7 @@ _INHERITED = ("target", "task", "positive_class", "group_column", "time_column",
 
 
 def inherit(request: TrainRequest, parent: Specification | None) -> TrainRequest:
-    """The request, with everything that it leaves out taken from the parent."""
+    """Return the request, with everything that it leaves out taken from the parent."""
     if parent is None:
         if request.refit:
             raise InvalidInput.at("/refit", "`refit` needs `from_model`: the model to fit again.")
@@ -95,7 +95,7 @@ def refit_warnings(
 
 
 def with_unseen_rows(rows: TrainingData, added: TrainingData) -> tuple[TrainingData, list[Notice]]:
-    """The members' rows, and then those added ones that are really new to the members."""
+    """Append those added rows that are really new to the members, and warn of the rest."""
     if added.groups is None:  # The members' own groups are then copies, which are found anew.
         rows = replace(rows, groups=None)
     together, _ = with_copies_grouped(rows.followed_by(added))
@@ -138,7 +138,7 @@ def reusable_members(
 def unchanged_stack(
     parent: Trained, spec: StackSpec, seed: int, all_rows: TrainingData
 ) -> FittedStack | None:
-    """The parent's own stack, if only what comes after it is to change."""
+    """Return the parent's stack if the request changes nothing in it, and otherwise None."""
     predictor, model, kept = parent.predictor, parent.predictor.spec, parent.out_of_fold
     if kept is None or kept.stack is None or len(kept.stack) != len(all_rows):
         return None
@@ -162,7 +162,7 @@ def unchanged_stack(
 
 
 def selection_warnings(parent: Specification, reused: Sequence[FittedMember]) -> list[Notice]:
-    """The parent's score counts the choice of its members, and a new combiner's cannot."""
+    """Warn that, unlike the parent's score, this one cannot allow for the choice of members."""
     if not (reused and was_searched(parent.recipe)):
         return []
     message = (

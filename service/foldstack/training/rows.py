@@ -1,4 +1,4 @@
-"""The rows of a training table, with what only their labels can tell about its columns."""
+"""Reading the training rows, with the checks on columns that need the labels."""
 
 from dataclasses import replace
 
@@ -21,7 +21,7 @@ from foldstack.training.validation.leaks import leak_warnings
 
 
 def training_rows(table: Table, roles: ColumnRoles) -> tuple[TrainingData, list[Notice]]:
-    """The rows of the table that the roles were decided on."""
+    """Encode the table that the roles were assigned on, and group its duplicate rows."""
     encoder = Encoder(roles.columns)
     rows, warnings = labelled_rows(table, roles, encode_named(encoder, table, encoder.names)[0])
     warnings += check_weights(rows, roles)
@@ -40,7 +40,7 @@ def training_rows(table: Table, roles: ColumnRoles) -> tuple[TrainingData, list[
 def rows_with_codes_as_categories(
     table: Table, roles: ColumnRoles, request: LearningRequest
 ) -> tuple[ColumnRoles, TrainingData, list[Notice]]:
-    """`training_rows`, once the numbers that score better as categories have been made so."""
+    """Return the training rows, reading a number as a category where that predicts better."""
     rows, warnings = training_rows(table, roles)
     asked = {find_column(name, table.names, "column_kinds") for name in request.column_kinds}
     codes = {

@@ -1,4 +1,4 @@
-"""From labelled rows and a checked recipe to a stack."""
+"""Fitting a stack from labelled rows and a validated recipe."""
 
 import math
 import time
@@ -40,7 +40,7 @@ class FittedStack:
     rows: TrainingData
     """The members' rows, and then any that were added for the upper layers."""
     outputs: Matrix
-    """The stack's for those rows, by fits that had not seen them. NaN where there is none."""
+    """The stack's out-of-fold outputs for those rows, with NaN where a row has none."""
     member_outputs: dict[str, Matrix]
     weights: dict[str, float | None]
     warnings: list[Notice]
@@ -59,7 +59,7 @@ def fit_stack(
     ready: Sequence[FittedMember] = (),
     all_rows: TrainingData | None = None,
 ) -> FittedStack:
-    """Only the presets that adapt heed the deadline.
+    """Fit the members and the upper layers. Only the adaptive presets keep to the deadline.
 
     `ready` members were fitted earlier on these rows and folds. `all_rows` has them and then more,
     which no member has seen, for the upper layers alone.
@@ -146,7 +146,7 @@ def _extended(member: FittedMember, rows: TrainingData, first: int) -> FittedMem
 def _member_weights(
     fitter: CrossFitter, members: list[FittedMember], upper: UpperLayers
 ) -> dict[str, float | None]:
-    """The combiner's own weights, or else how far the answer moves when a member falls silent."""
+    """Return the combiner's weights, or else the effect of replacing each member by its mean."""
     weights = None if upper.layers else upper.combiner.member_weights
     if weights is None:
         chosen = upper.scored[sample(fitter.rows.strata[upper.scored], _ROWS_FOR_INFLUENCE, 0)]

@@ -30,7 +30,7 @@ TICK_SECONDS = 0.1
 
 class TrainingProcess:
     def __init__(self, setup: Callable[[], None] | None = None) -> None:
-        """The process calls `setup`, and then loads the learning libraries."""
+        """Start a process that calls `setup` and then loads the learning libraries."""
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "foldstack.training.child"],
             stdin=subprocess.PIPE,
@@ -58,7 +58,7 @@ class TrainingProcess:
         watch: Callable[[float, str], None],
         tick: float = TICK_SECONDS,
     ) -> R:
-        """Run a job, and show `watch` its progress at every tick. To stop the job, that raises."""
+        """Run a job, and pass its progress to `watch` at every tick, which raises to stop it."""
         try:
             self._send(job)
             outcome, is_reusable = self._follow(watch, tick)
@@ -90,7 +90,7 @@ class TrainingProcess:
         raise OutOfTime.past(hard_limit)
 
     def _send(self, work: object) -> None:
-        """It is pickled twice, so that the thread that receives it need import nothing."""
+        """Send work, pickled twice so that the thread that receives it need import nothing."""
         assert self.process.stdin
         unsent = memoryview(pickle.dumps(pickle.dumps(work)))
         with suppress(OSError, ValueError):  # The listener reports the death.

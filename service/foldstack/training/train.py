@@ -1,4 +1,4 @@
-"""The one way from tables to a predictor."""
+"""The entry point of all training, from tables to a predictor."""
 
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -44,7 +44,7 @@ _FEWEST_REPORTED_ROWS = 5000
 def train(
     request: TrainRequest, tables: Lineage[Table], context: Context, parent: Trained | None = None
 ) -> Trained:
-    """The result is version 1 of its name, and belongs to no store.
+    """Train a model. The result is version 1 of its name, and belongs to no store.
 
     With a parent, the request has inherited from it.
     """
@@ -142,7 +142,7 @@ def _with_added(
 
 
 def _needs_new_members(parent: Specification, rows: TrainingData) -> bool:
-    """Tell whether the parent's were fitted to another loss, or on folds that parted copies."""
+    """Return whether the parent's members used another loss, or folds that split duplicate rows."""
     return rows.task != parent.task() or (rows.has_copies and not parent.groups_copies)
 
 

@@ -13,7 +13,7 @@ from foldstack.training.preprocessing import KEEPS_MISSING
 
 
 class AdaBoost(SeededLearner, ScikitLearner):
-    """AdaBoost (SAMME, or R2) over any learner with the role `base`: a small tree by default."""
+    """AdaBoost (SAMME or R2) over any learner with the role `base`, a small tree by default."""
 
     algorithm = "adaboost"
     default_base = {"algorithm": "decision_tree", "params": {"max_depth": 1}}
@@ -24,7 +24,7 @@ class AdaBoost(SeededLearner, ScikitLearner):
     learning_rate: float = Field(1.0, ge=1e-3, le=2)
 
     def suitable_preprocessing(self, base: Learner | None) -> list[str]:
-        """scikit-learn's AdaBoost refuses missing values, whatever it wraps."""
+        """Exclude what keeps missing values, which scikit-learn's AdaBoost always refuses."""
         return [name for name in super().suitable_preprocessing(base) if name not in KEEPS_MISSING]
 
     def build(self, given: FitInput) -> Any:

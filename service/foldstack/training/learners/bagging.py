@@ -22,7 +22,7 @@ class _Bags(FittedModel):
 
 
 class Bagging(SeededLearner):
-    """The mean of one learner (`base`, a tree by default) over samples of rows and features."""
+    """Averages fits of one learner (`base`, a tree by default) on samples of rows and features."""
 
     algorithm = "bagging"
     tasks = ANY_TASK
@@ -34,7 +34,7 @@ class Bagging(SeededLearner):
     """The share of the rows that each fit draws."""
     max_features: float = Field(1.0, gt=0, le=1)
     bootstrap: bool = True
-    """Draw rows with replacement."""
+    """Whether rows are drawn with replacement."""
 
     def fit(self, given: FitInput) -> FittedModel:
         assert given.base is not None

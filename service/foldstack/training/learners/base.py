@@ -1,4 +1,4 @@
-"""What a learner is: its parameters, what it can do, what it costs, and the model that it fits."""
+"""The base classes of learners and of the models that they fit."""
 
 import math
 import time
@@ -29,14 +29,14 @@ ANY_TASK = CLASSIFICATION + REGRESSION
 
 @dataclass(frozen=True)
 class FitInput:
-    """All that one fit is given. The rows are preprocessed, and their weights average 1."""
+    """The input of one fit. The rows are preprocessed, and their sample weights average 1."""
 
     rows: TrainingData
     categorical: Mask
     seed: int
     base: "Learner | None" = None
     member_count: int = 0
-    """For a combiner: how many members' outputs fill the first columns."""
+    """A combiner's first columns are the outputs of this many members."""
     validation: TrainingData | None = None
     rounds: int | None = None
     """Run exactly this many rounds, in place of early stopping."""
@@ -67,20 +67,20 @@ class History:
 class FittedModel(ABC):
     @abstractmethod
     def predict(self, features: Matrix) -> Matrix:
-        """The outputs as (row, output), by the library that fitted it."""
+        """Predict with the library that fitted the model. The result has a column per output."""
 
     @abstractmethod
     def export(self, features: Node) -> Node:
-        """The operators that give what `predict` gives."""
+        """Return the operators that compute the same as `predict`."""
 
     @property
     def member_weights(self) -> Vector | None:
-        """Of a combiner that has one for each member."""
+        """Return a combiner's weight for each member, if it has such weights."""
         return None
 
 
 class StagedModel(FittedModel):
-    """What a learner that stops early fits."""
+    """A model fitted with early stopping, which can be cut back to an earlier round."""
 
     history: History
 
@@ -100,27 +100,27 @@ class Learner(Request):
     roles: ClassVar[tuple[str, ...]] = ("member", "combiner")
     preprocessing: ClassVar[str] = "standard"
     supports_missing: ClassVar[bool] = False
-    """It takes missing values as they are."""
+    """Whether it accepts missing values without imputation."""
     takes_sparse: ClassVar[bool] = False
-    """Where the table has text, its features are a SciPy matrix with a column for each term."""
+    """Whether it takes text as a sparse matrix with a column for each term."""
     needs_whole_vectors: ClassVar[bool] = False
-    """As a combiner of two classes, it wants both of each member's probabilities."""
+    """Whether, as a combiner of two classes, it needs both of each member's probabilities."""
     weighs_members: ClassVar[bool] = False
-    """It treats all outputs alike, so its rows may lack some classes."""
+    """Whether it treats all outputs alike, so that its rows may lack some classes."""
     reads_table: ClassVar[bool | None] = None
-    """As a combiner, whether it gets the table's columns too. None leaves it to the recipe."""
+    """Whether, as a combiner, it also gets the table's columns. None leaves that to the recipe."""
     takes_weights: ClassVar[bool] = False
-    """If not, it is fitted on rows that are drawn in proportion to their weights."""
+    """Whether it accepts sample weights. If not, its rows are resampled by their weights."""
     cheap_on_few_rows: ClassVar[bool] = True
-    """So it can be the one member that is fitted however short the time is."""
+    """Whether it can be the one member that is fitted however short the time limit is."""
     compiles_its_trainer: ClassVar[bool] = False
-    """So it is fitted once on a tiny table, before any time limit runs."""
+    """Whether it is fitted once on a tiny table, to compile it before any time limit starts."""
     default_base: ClassVar[dict[str, Any] | None] = None
-    """Set for a learner that wraps another."""
+    """The learner that it wraps by default. Only a learner that wraps another has one."""
     base_role: ClassVar[str] = "member"
     """The role that the wrapped learner must have."""
     changes: ClassVar[dict[str, dict[str, float]]] = {}
-    """What a search may try, the likeliest first. Each multiplies some parameters by a factor."""
+    """The changes that a search may try, most promising first. Each scales some parameters."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -134,12 +134,12 @@ class Learner(Request):
 
     @property
     def stops_early(self) -> bool:
-        """If so, `fit` gives a StagedModel."""
+        """Return whether it uses early stopping, in which case `fit` returns a StagedModel."""
         return False
 
     @property
     def own_loss(self) -> str | None:
-        """If it is not the task's."""
+        """Return the name of its loss, or None to use the task's."""
         return None
 
     def suitable_preprocessing(self, base: "Learner | None") -> list[str]:
@@ -150,34 +150,34 @@ class Learner(Request):
         ]
 
     def expanded(self) -> Sequence[Self] | None:
-        """Its independent parts as learners of their own, if it has such parts."""
+        """Return its independent parts as separate learners, or None if it has no such parts."""
         return None
 
     def why_unavailable(self) -> str | None:
         return None
 
     def cost(self, size: FoldSize, rows: int, width: int) -> Cost:
-        """Of one fit on so many rows and features. Only a portfolio's learners need to know."""
+        """Estimate one fit on so many rows and features. Only a portfolio's learners need it."""
         raise NotImplementedError(f"{self.algorithm} does not declare its cost")
 
     def cells_per_row(self, width: int) -> int:
-        """What a fit holds in memory."""
+        """Return how many numbers a fit holds in memory for each row."""
         return width
 
     def hurried(self, affordable_rounds: float) -> Self:
-        """The parameters that make the most of so many rounds."""
+        """Return the learner with parameters that make the most of so many rounds."""
         return self
 
     def sized_for(self, rows: int, scores: int) -> Self:
-        """A portfolio's member, as it suits a table."""
+        """Return the learner with parameters that suit a table of this size."""
         return self
 
     def wants_to_grow(self, rounds: int) -> bool:
-        """Whether its validation loss was still falling so late that a larger one may do better."""
+        """Return whether it stopped so late that a larger model may do better."""
         return False
 
     def changed(self, change: str) -> Self:
-        """The same learner if the change would take a parameter beyond its bounds."""
+        """Apply one of `changes`, unless that would take a parameter out of its bounds."""
         params = self.model_dump()
         for name, factor in self.changes.get(change, {}).items():
             params[name] = _times(params[name], factor)
@@ -204,7 +204,7 @@ class LossLearner(Learner):
     tasks: ClassVar[tuple[str, ...]] = ANY_TASK
 
     loss: Literal["squared_error", "absolute_error", "poisson", "tweedie", "gamma"] | None = None
-    """For regression. By default, the one that suits the request's `metric`."""
+    """The loss for regression. By default it is the one that suits the request's `metric`."""
 
     @property
     def own_loss(self) -> str | None:
@@ -213,7 +213,7 @@ class LossLearner(Learner):
 
 class SeededLearner(Learner):
     random_state: int = Field(0, ge=0, lt=2**31)
-    """Added to the request's seed, so that two members with equal parameters can differ."""
+    """It is added to the request's seed, so that members with equal parameters can differ."""
 
     def seed(self, given: FitInput) -> int:
         return given.seed + self.random_state
@@ -241,6 +241,6 @@ class BoostingLearner(LossLearner, SeededLearner):
 
 
 def regression_of(rows: TrainingData) -> Regression:
-    """For a learner of amounts."""
+    """Return the rows' task, which must be a regression."""
     assert isinstance(rows.task, Regression)
     return rows.task

@@ -22,7 +22,7 @@ _MOST_CELLS = 200_000
 
 
 class Blend(Learner):
-    """Gets each member's full vector, and may be fitted on rows that lack some classes."""
+    """A combiner that gets every output of each member. Its rows may lack some classes."""
 
     roles = ("combiner",)
     needs_whole_vectors = True
@@ -31,7 +31,7 @@ class Blend(Learner):
 
 
 def by_member(features: Matrix, members: int, classes: int) -> Matrix:
-    """The members' outputs as (row, member, class)."""
+    """Reshape the members' outputs to (row, member, class)."""
     return features[:, : members * classes].reshape(len(features), members, classes)
 
 
@@ -84,12 +84,12 @@ class _Ballots(Weights):
 
 
 class LogWeights(Blend):
-    """Non-negative weights on the members' log-probabilities, then a softmax."""
+    """Sums the members' log-probabilities with non-negative weights, and applies a softmax."""
 
     algorithm = "log_weights"
 
     shrinkage: float = Field(4.0, ge=0, le=1e6)
-    """The pull toward equal weights. It fades as the rows grow."""
+    """The strength of the shrinkage toward equal weights. It matters less with more rows."""
 
     def fit(self, given: FitInput) -> FittedModel:
         votes, rows = votes_of(given)
@@ -112,7 +112,7 @@ class LogWeights(Blend):
 
 
 class GreedySelection(Blend):
-    """Ensemble selection: add, again and again, the member that most lowers the mean's loss."""
+    """Ensemble selection, which repeatedly adds the member that most lowers the average's loss."""
 
     algorithm = "greedy_selection"
     tasks = ANY_TASK

@@ -12,7 +12,7 @@ class Cost:
     fixed: float
     per_round: float
     fewest_rounds: float
-    """With fewer, the member is not worth having."""
+    """With fewer rounds than this, the member is not worth having."""
     usual_rounds: float
 
     @property
@@ -25,5 +25,5 @@ class Cost:
 
 
 def rotation_seconds(rows: int, width: int, axes: int) -> float:
-    """To find a matrix's principal axes and turn it onto them."""
+    """Estimate the time to find a matrix's principal axes and project it onto them."""
     return rows * width * axes * 1.5e-10 + axes**3 * 4e-10

@@ -1,4 +1,4 @@
-"""Stretching the feature space, for learners that treat all its directions alike."""
+"""Scaling and whitening of features, for learners that treat all directions alike."""
 
 import numpy as np
 from scipy.sparse import issparse
@@ -9,7 +9,7 @@ from foldstack.evaluation.dataset.data import TrainingData
 
 
 def relevance_scales(rows: TrainingData, focus: float) -> Vector:
-    """Larger for features that separate the classes, so that the idle ones add less noise."""
+    """Return scales that favour features which separate the classes, so the rest add less noise."""
     centre = rows.matrix.mean(axis=0)
     variances = variances_of(rows.matrix)
     between = np.bincount(rows.strata) @ (_class_means(rows) - centre) ** 2
@@ -23,7 +23,7 @@ def variances_of(features: Matrix) -> Vector:
 
 
 def whitening(rows: TrainingData, strength: float) -> Matrix:
-    """Shrinks the directions in which rows of one class vary together, which tell the least."""
+    """Return a matrix that shrinks the directions of within-class variance, which tell least."""
     within = rows.matrix - _class_means(rows)[rows.strata]
     variances, axes = np.linalg.eigh(within.T @ within / len(rows))
     average = max(variances.mean(), 1e-12)

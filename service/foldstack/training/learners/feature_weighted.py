@@ -47,7 +47,7 @@ class FeatureWeighted(Blend):
     alpha: float = Field(10.0, ge=1e-6, le=1e9)
     """The ridge penalty, which pulls toward equal and constant weights."""
     max_features: int = Field(16, ge=1, le=100)
-    """How many features the weights depend on: those that best tell who errs."""
+    """How many features the weights depend on. Those that best predict members' errors are used."""
 
     def fit(self, given: FitInput) -> FittedModel:
         members, classes = given.member_count, given.rows.task.outputs

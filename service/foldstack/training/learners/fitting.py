@@ -1,4 +1,4 @@
-"""Fitting any learner on any rows, whatever it can do by itself."""
+"""Fitting any learner on any rows, making up for what the learner does not support."""
 
 from dataclasses import dataclass, replace
 
@@ -59,7 +59,7 @@ class Constant(Learner):
 def suited(
     learner: Learner, rows: TrainingData, seed: int
 ) -> tuple[Learner, TrainingData, Integers]:
-    """The learner and the rows as it can take them, and the outputs that those can teach."""
+    """Adapt the learner and the rows to each other, and return the outputs that can be learnt."""
     if rows.weights is not None:
         rows = replace(rows, weights=rows.weights / rows.weights.mean())
         if not learner.takes_weights:
@@ -72,13 +72,13 @@ def suited(
 
 
 def fit_alone(learner: Learner, given: FitInput) -> FittedModel:
-    """With no validation rows, a learner that stops early finds its rounds within its own."""
+    """Fit without validation rows. Early stopping then uses a holdout of the training rows."""
     history = inner_history(learner, given, STOPPING_SHARE) if learner.stops_early else None
     return learner.fit(replace(given, rounds=history.best_round if history else None))
 
 
 def inner_history(learner: Learner, given: FitInput, share: float) -> History | None:
-    """None if the rows cannot be split so that every output can still be learnt."""
+    """Return the validation curve on a holdout, or None if the rest would lack a class."""
     rows = given.rows
     for fit, held in holdout(rows, share, given.seed):
         if rows.task.narrowed(rows.targets[fit])[0].outputs == rows.task.outputs:
@@ -89,7 +89,7 @@ def inner_history(learner: Learner, given: FitInput, share: float) -> History | 
 
 
 def epoch(rows: TrainingData, random: np.random.Generator) -> Integers:
-    """As many rows, in random order. Each comes as often as its weight, rounded up or down."""
+    """Shuffle the rows' positions. Each appears as often as its weight, rounded up or down."""
     order = random.permutation(len(rows))
     if rows.weights is None:
         return order

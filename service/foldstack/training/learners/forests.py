@@ -28,13 +28,13 @@ class _TreeLearner(SeededLearner, ScikitLearner):
     supports_missing = True
 
     criterion: Literal["gini", "entropy"] = "gini"
-    """For classes."""
+    """The measure of a split's quality, for classification."""
     max_depth: int | None = Field(None, ge=1, le=1000)
     max_leaf_nodes: int | None = Field(None, ge=2, le=10**6)
     min_samples_leaf: Count | Annotated[float, Field(gt=0, lt=1)] = 1
-    """A number of rows, or a share of them."""
+    """The fewest rows in a leaf, as a number or as a share of all rows."""
     max_features: Features = "sqrt"
-    """For regression, all of them by default."""
+    """How many features each split considers. For regression the default is all of them."""
     class_weight: Literal["balanced"] | None = None
 
     def export(self, estimator: Any, features: Node) -> Node:
@@ -56,7 +56,7 @@ class _Forest(_TreeLearner):
     n_estimators: int = Field(100, ge=1, le=5000)
 
     def expanded(self) -> list[Self]:
-        """The trees of a forest are independent, so each is a forest of one with its own seed."""
+        """Return each tree as a forest of one with its own seed, since trees are independent."""
         seeds = ((self.random_state + tree) % 2**31 for tree in range(self.n_estimators))
         return [self.model_copy(update={"n_estimators": 1, "random_state": s}) for s in seeds]
 
@@ -132,7 +132,7 @@ def export_trees(
 
 
 def _as_float64_thresholds(thresholds: Vector) -> Vector:
-    """scikit-learn rounds a value to float32 first: find the last float64 that goes left."""
+    """Return the largest float64 that goes left, as scikit-learn rounds inputs to float32."""
     below = thresholds.astype(np.float32)
     below = np.where(below > thresholds, np.nextafter(below, np.float32(-np.inf)), below)
     midway = (below.astype(np.float64) + np.nextafter(below, np.float32(np.inf))) / 2

@@ -11,7 +11,7 @@ from foldstack.training.learners.base import REGRESSION, FitInput, FittedModel, 
 
 @dataclass
 class _Memory(FittedModel):
-    """The runtime's search serves in training too, since scikit-learn breaks ties arbitrarily."""
+    """Predicts with the runtime's search, since scikit-learn breaks ties arbitrarily."""
 
     operator: str
     params: dict[str, Any]
@@ -25,7 +25,7 @@ class _Memory(FittedModel):
 
 
 class NearestNeighbours(Learner):
-    """The k nearest training rows by Euclidean distance. A tie goes to the earliest row."""
+    """Predicts from the k nearest rows by Euclidean distance. A tie goes to the earliest row."""
 
     algorithm = "knn"
 

@@ -189,13 +189,13 @@ def _objective(loss: Loss) -> dict[str, Any]:
 
 
 def _field(text: str, name: str, dtype: type = np.int64) -> Any:
-    """One line of the model's text, for all trees in a row."""
+    """Read one field of the model's text, concatenated over all trees."""
     return np.array(" ".join(re.findall(f"\n{name}=(.*)", text)).split(), dtype)
 
 
 def _read_splits(text: str) -> Splits:
     thresholds, decisions = _field(text, "threshold", float), _field(text, "decision_type")
-    # A feature that had no gaps in training reads a missing value as 0.
+    # A feature that had no missing values in training reads one as 0.
     missing_right = np.where(decisions & _HAS_MISSING, ~decisions & _DEFAULT_LEFT, thresholds < 0)
     # LightGBM also reads anything as small as _ZERO as 0, which lies right of -_ZERO.
     tests = threshold_tests(np.where(thresholds == -_ZERO, np.nextafter(-_ZERO, -1), thresholds))
@@ -212,7 +212,7 @@ def _read_splits(text: str) -> Splits:
 
 
 def _left_sets(text: str) -> NDArray[np.uint64]:
-    """The categories that go left at each category split, from one or two 32-bit words."""
+    """Read the categories that go left at each categorical split, from one or two 32-bit words."""
     lengths = np.diff(_field(text, "cat_boundaries"))
     lengths = lengths[lengths > 0]  # Each tree counts its boundaries from 0 again.
     words = np.append(_field(text, "cat_threshold", np.uint64), np.uint64(0))

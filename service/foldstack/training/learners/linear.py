@@ -43,7 +43,7 @@ class _Responses(FittedModel):
 
 
 class LinearRegression(Learner):
-    """Least squares. For classes, a fit for each, clipped and normalised."""
+    """Least squares. Classification fits each class, then clips and normalises the results."""
 
     algorithm = "linear_regression"
     takes_weights = True

@@ -19,9 +19,9 @@ class NaiveBayes(ScikitLearner):
 
     distribution: Literal["multinomial", "gaussian"] = "multinomial"
     alpha: float = Field(1.0, ge=1e-10, le=1e6)
-    """Smoothing of the multinomial kind."""
+    """The additive smoothing of the multinomial distribution."""
     var_smoothing: float = Field(1e-9, ge=1e-12, le=10)
-    """Smoothing of the Gaussian kind."""
+    """The share of the largest variance that the Gaussian distribution adds to each variance."""
 
     def suitable_preprocessing(self, base: Learner | None) -> list[str]:
         is_multinomial = self.distribution == "multinomial"

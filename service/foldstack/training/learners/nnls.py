@@ -12,17 +12,17 @@ _WEIGHT_OF_THE_MEAN = 30
 
 
 class NonNegativeLeastSquares(Blend):
-    """Breiman's stacked regression: non-negative weights, reweighted to suit any other metric."""
+    """Breiman's stacked regression: non-negative least squares, reweighted to suit the metric."""
 
     algorithm = "nnls"
     tasks = REGRESSION
 
     shrinkage: float = Field(0.0, ge=0, le=1e6)
-    """The pull toward equal weights. It fades as the rows grow."""
+    """The strength of the shrinkage toward equal weights. It matters less with more rows."""
     keep_mean: bool = False
-    """Under RMSE or R², give the predictions of a skewed target its very mean."""
+    """Under RMSE or R², make the mean prediction of a skewed target equal the target's mean."""
     keep_sign: bool = False
-    """If no training row is negative, predict nothing negative."""
+    """If no training target is negative, never predict a negative value."""
 
     def fit(self, given: FitInput) -> FittedModel:
         votes, rows = votes_of(given)

@@ -17,7 +17,7 @@ from foldstack.training.learners.base import (
 
 
 class ScikitLearner(Learner):
-    """AdaBoost can wrap these too."""
+    """A learner that builds a scikit-learn estimator, so that AdaBoost can wrap it too."""
 
     takes_weights = True
     estimator_type: ClassVar[Any]
@@ -32,7 +32,7 @@ class ScikitLearner(Learner):
         return self.estimator_type(**self.arguments(given))
 
     def export(self, estimator: Any, features: Node) -> Node:
-        """The operators that give the estimator's outputs."""
+        """Return the operators that compute the estimator's outputs."""
         raise NotImplementedError
 
     def fit(self, given: FitInput) -> FittedModel:
@@ -56,7 +56,7 @@ class ScikitModel(FittedModel):
 class ScikitRegressor(ScikitLearner):
     tasks = REGRESSION
     standardises: ClassVar[bool] = False
-    """Its parameters suit a target with a deviation of 1."""
+    """Whether the target is standardised first, since the parameters assume unit variance."""
 
     def fit(self, given: FitInput) -> FittedModel:
         rows, estimator = given.rows, self.build(given)

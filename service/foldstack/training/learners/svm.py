@@ -54,7 +54,7 @@ class _CalibratedMachine(FittedModel):
 
 
 class SupportVectorMachine(Learner):
-    """A support vector machine. For classes, Platt's sigmoid is fitted on five inner folds."""
+    """A support vector machine. Its probabilities come from Platt scaling on five inner folds."""
 
     algorithm = "svm"
     takes_weights = True

@@ -30,7 +30,7 @@ def threshold_tests(thresholds: Vector) -> NDArray[np.uint64]:
 
 
 def lay_out(splits: Splits, leaf_values: Matrix) -> dict[str, Any]:
-    """`leaf_values` has a line per leaf, tree after tree. Split i's children go to 2i+1, 2i+2."""
+    """Return the arrays, with split i's children at 2i+1 and 2i+2. Leaves come tree by tree."""
     trees = np.arange(len(splits.per_tree))
     first_split = np.cumsum(splits.per_tree) - splits.per_tree
     first_leaf = first_split + trees

@@ -95,13 +95,13 @@ PREPROCESSING: dict[str, Callable[[Steps, TrainingData, int], None]] = {
     "grouped": _grouped,
 }
 KEEPS_MISSING = {"ordinal", "native", "engineered", "grouped"}
-"""These pass missing values on, so they suit only learners that route them."""
+"""These keep missing values, so they suit only learners that support them."""
 
 
 def fit_preprocessing(
     name: str, rows: TrainingData, seed: int, sparse: bool = False
 ) -> tuple[Transform, Matrix]:
-    """A text becomes a few numbers that are treated as any others, or with `sparse` its terms."""
+    """Fit a named preprocessing. A text becomes a few numbers, or with `sparse` its TF-IDF."""
     if not rows.columns_of("text"):
         return _fit_steps(name, rows, seed)
     telling, source = telling_texts(rows, seed), Node()
@@ -115,7 +115,7 @@ def fit_preprocessing(
 
 
 def _fit_steps(name: str, rows: TrainingData, seed: int) -> tuple[Transform, Matrix]:
-    """Members' outputs, where the rows hold any, come first and pass through as they are."""
+    """Fit the steps. Any outputs of members come first, and pass through unchanged."""
     steps = Steps(rows.matrix)
     for slot in rows.columns_of("member_output"):
         steps.emit(slot)

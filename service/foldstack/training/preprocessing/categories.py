@@ -1,4 +1,4 @@
-"""Ways to present a category to a learner, each at a bounded width."""
+"""Encodings of a categorical column, each with a bounded number of features."""
 
 import numpy as np
 
@@ -24,7 +24,7 @@ def commonest(counts: Integers, most: int, fewest_rows: int = 1) -> Integers:
 
 
 def one_hot(steps: Steps, slot: int, levels: Integers) -> None:
-    """A missing value is a level of its own. Any other level outside `levels` is all zeros."""
+    """One-hot encode `levels`, and missing values. Any other level is all zeros."""
     for level in levels:
         steps.emit(steps.add(Step.EQUALS, slot, a=level))
     if np.isnan(steps.values(slot)).any():
@@ -32,7 +32,7 @@ def one_hot(steps: Steps, slot: int, levels: Integers) -> None:
 
 
 def native_codes(steps: Steps, slot: int, counts: Integers) -> None:
-    """For trees that split on sets of categories. Only the commonest keep a code of their own."""
+    """Emit codes for trees with categorical splits. Only the commonest levels keep their own."""
     if len(counts) > OTHER_CATEGORY:
         table = np.full(len(counts), np.nan)
         levels = commonest(counts, OTHER_CATEGORY)
@@ -42,7 +42,7 @@ def native_codes(steps: Steps, slot: int, counts: Integers) -> None:
 
 
 def frequency(steps: Steps, slot: int, counts: Integers) -> None:
-    """A training row does not count itself, as a new row is not counted either."""
+    """Emit each level's frequency. A training row does not count itself, just like a new row."""
     scale = np.log1p(counts.sum() + 1)
     codes = steps.values(slot)
     others = np.append(counts - 1, 0)[np.where(codes >= 0, codes, -1).astype(np.int64)]
@@ -51,7 +51,7 @@ def frequency(steps: Steps, slot: int, counts: Integers) -> None:
 
 
 def target_means(steps: Steps, slot: int, rows: TrainingData, inner_folds: list[Fold]) -> None:
-    """How far each level moves the target's mean, shrunk toward not at all.
+    """Emit a target encoding: each level's shift of the target's mean, shrunk toward zero.
 
     A training row gets the value that the other inner folds give it. With its own label in the
     mean, a learner would trust rare levels far more than they deserve.

@@ -74,7 +74,7 @@ def _arithmetic(x: Vector, y: Vector) -> Iterator[tuple[Vector, tuple[Step, floa
 
 
 def _bin_slot(steps: Steps, slot: int, values: Vector, bins: Integers) -> int:
-    """The steps that put any value in the bin that `bins` gives the sampled ones."""
+    """Add the steps that bin any value as `bins` does the sampled ones, and return the slot."""
     known = ~np.isnan(values)
     starts = [values[known & (bins == number)].min() for number in np.unique(bins[known])]
     knots = np.array([*starts, starts[-1] + abs(starts[-1]) + 1])
@@ -138,7 +138,7 @@ def _means(codes: Integers, values: Vector) -> Vector:
 
 
 def _key_of_a_number(steps: Steps, slot: int) -> int:
-    """A number's key is its value where values recur, and otherwise a narrow range."""
+    """Add a key that groups a number by value if values recur, and otherwise by narrow ranges."""
     values = np.sort(steps.values(slot))
     values = values[~np.isnan(values)]
     levels = np.unique(values)

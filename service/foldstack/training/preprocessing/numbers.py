@@ -1,4 +1,4 @@
-"""Ways to present a number or a date to a learner."""
+"""Scalings and encodings of numeric and date columns."""
 
 import numpy as np
 from scipy.special import ndtri
@@ -13,7 +13,7 @@ _ROWS_FOR_QUANTILES = 50_000
 
 
 def quantities(steps: Steps, rows: TrainingData) -> list[int]:
-    """The slots of the numbers and dates, and of those parts of the dates that vary."""
+    """Return the slots of the numbers, the dates, and those parts of the dates that vary."""
     slots = rows.columns_of("number", "datetime")
     for column in rows.columns_of("datetime"):
         parts = [steps.add(Step.DATE_PART, column, a=part) for part in range(DATE_PARTS)]
@@ -42,7 +42,7 @@ def unit_range(steps: Steps, slot: int) -> int:
 
 
 def squashed(steps: Steps, slot: int) -> int:
-    """Scaled by quantiles and softly bounded, so that outliers neither rule nor vanish."""
+    """Scale by quantiles and clip softly, so that outliers neither dominate nor vanish."""
     values = known(steps, slot)
     low, median, high = np.quantile(values, [0.1, 0.5, 0.9])
     # 2.56 deviations lie between those quantiles of a normal distribution.
@@ -52,7 +52,7 @@ def squashed(steps: Steps, slot: int) -> int:
 
 
 def normal_ranks(steps: Steps, slot: int) -> int:
-    """Mapped through its quantiles to a roughly normal shape."""
+    """Map the values through their quantiles to a roughly normal distribution."""
     ordered = _ordered_sample(known(steps, slot))
     knots = _knots(ordered, 32)
     if len(knots) < 3:
@@ -64,7 +64,7 @@ def normal_ranks(steps: Steps, slot: int) -> int:
 
 
 def ramps(steps: Steps, slot: int, pieces: int) -> list[int]:
-    """A linear spline basis. A penalty on its weights is a penalty on the curve's slopes."""
+    """Add a linear spline basis, in which a penalty on the weights penalises the curve's slopes."""
     ordered = _ordered_sample(known(steps, slot))
     knots = _knots(ordered, pieces)
     median = ordered[len(ordered) // 2]
@@ -88,7 +88,7 @@ def _ordered_sample(values: Vector) -> Vector:
 
 
 def _knots(ordered: Vector, pieces: int) -> Vector:
-    """Quantiles, where a value that fills many rows (often 0) counts as only one piece."""
+    """Return quantiles, where a value that fills many rows (often 0) counts as only one piece."""
     values, counts = np.unique(ordered, return_counts=True)
     reach = np.cumsum(np.minimum(counts, max(1, len(ordered) // (2 * pieces))))
     return np.unique(values[np.searchsorted(reach, np.linspace(0, reach[-1], pieces + 1))])

@@ -1,4 +1,4 @@
-"""Screening made-up features by how much they explain of an additive model's errors."""
+"""Screening generated features by how much they explain of an additive model's residuals."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ _MOST_LEVELS = 48
 
 
 class Residuals:
-    """The errors of an additive model: whatever still explains them is an interaction."""
+    """The residuals of an additive model. Whatever still explains them is an interaction."""
 
     def __init__(self, task: Task, targets: Targets, columns: list[Integers]) -> None:
         task, targets = task.coarsened(targets, _MOST_OUTPUTS)
@@ -32,7 +32,7 @@ class Residuals:
         return self._gain(*self._totals(bins))
 
     def shared_gain(self, bins: Integers) -> float:
-        """How much the rows of a bin tell about each other, in deviations of what chance gives."""
+        """Return a z-score for how well the rows of a bin predict each other's residuals."""
         slopes, curvatures = self._totals(bins)
         squares, fourths = _sums_by(bins, self._slopes**2), _sums_by(bins, self._slopes**4)
         trust = 1 / (curvatures + 1)
@@ -48,7 +48,7 @@ class Residuals:
         return _sums_by(bins, self._slopes), _sums_by(bins, self._curvatures)
 
     def _gain(self, slopes: Matrix, curvatures: Matrix) -> float:
-        """A score test, less what noise alone would give for so many bins."""
+        """Return a score statistic, less what noise alone would give for so many bins."""
         return float(((slopes**2 / self._dispersion - 0.8 * curvatures) / (curvatures + 3)).sum())
 
 
@@ -57,7 +57,7 @@ def _sums_by(bins: Integers, lines: Matrix) -> Matrix:
 
 
 def bins_of(values: Vector, pieces: int, by_value: bool = False) -> Integers:
-    """Quantile bins, or a bin per value where there are few. Missing values get the last."""
+    """Bin by quantile, or by value if there are few values. Missing values get the last bin."""
     levels, level_of, counts = np.unique(values, return_inverse=True, return_counts=True)
     if len(levels) <= _MOST_LEVELS and (by_value or len(values) > 100 * len(levels)):
         return level_of

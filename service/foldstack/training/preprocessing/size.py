@@ -1,4 +1,4 @@
-"""How wide each preprocessing makes a table, and how long it takes, without running it."""
+"""Estimates of how many features each preprocessing makes, and of how long it takes."""
 
 import math
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class FoldSize:
     levels: tuple[int, ...]
     """The number of levels of each category."""
     terms: int = 0
-    """About how many a row has, in the texts that tell something."""
+    """The mean number of terms in a row, over the texts that predict the target."""
 
     @classmethod
     def of(cls, rows: TrainingData, fitted: int, held: int, seed: int) -> "FoldSize":
@@ -56,7 +56,7 @@ class FoldSize:
         return int(self.quantities + splines + sum(min(count, most) for count in self.levels))
 
     def seconds(self, preprocessing: str, rows: int) -> float:
-        """On one ordinary core, for a sample of so many rows."""
+        """Estimate the preprocessing's time on one ordinary core, for so many rows."""
         seconds = 0.005 + (rows * 2e-8 + self.held_rows * 1e-8) * self.features(preprocessing)
         seconds += (rows * 2e-8 + self.held_rows * 1e-7) * self.terms
         if preprocessing != "native":

@@ -1,4 +1,4 @@
-"""Writing the steps of a `features` operator while looking at the rows that they are fitted on."""
+"""Building the steps of a `features` operator from the rows that they are fitted on."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class Transform:
     """Fitted preprocessing. Training runs the runtime's own kernel, so the two cannot differ."""
 
     graph: Graph
-    """Empty if the columns pass as they are."""
+    """It is empty if the columns pass through unchanged."""
     categorical: Mask
 
     def __call__(self, matrix: Matrix, texts: Texts | None = None) -> Matrix:
@@ -38,7 +38,7 @@ class Steps:
 
     @classmethod
     def over(cls, width: int) -> "Steps":
-        """For steps that need no fitting."""
+        """Start on `width` columns and no rows, for steps that need no fitting."""
         return cls(np.empty((0, width)))
 
     def add(
@@ -95,7 +95,7 @@ class Steps:
         return Transform(flatten(output, [source]), np.array(self._categorical))
 
     def finish(self) -> tuple[Transform, Matrix]:
-        """The transform, and the features to train on."""
+        """Return the transform and the features to train on."""
         transform = self.transform()
         features = transform(self._matrix)
         for position, values in self._stand_ins.items():

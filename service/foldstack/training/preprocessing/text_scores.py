@@ -1,4 +1,4 @@
-"""What a text alone says of the target: a ridge regression on its terms for each signal."""
+"""Scores that predict the target from a text alone, by ridge regression on its TF-IDF terms."""
 
 import hashlib
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from foldstack.training.validation.folds import k_folds
 
 MOST_SIGNALS = 20
 MOST_BYTES = 20_000_000
-"""So much of one column is learnt from. Further rows are only scored."""
+"""At most this much of one column is used for fitting. Further rows are only scored."""
 _FEWEST_TERMS, _MOST_TERMS, _MOST_WEIGHTS = 2000, 100_000, 600_000
 _INNER_FOLDS, _EPOCHS = 5, 5
 _PENALTY = 1.0
@@ -44,14 +44,14 @@ class Vocabulary:
         return len(self.hashes)
 
     def tf_idf(self, positions: Vector, texts: Texts) -> Any:
-        """A sparse matrix with a column for each term."""
+        """Return the texts' TF-IDF as a sparse matrix with a column for each term."""
         values, places, starts = tf_idf(
             *joined_texts(positions, texts), self.hashes, directory_of(self.hashes), self.idf
         )
         return csr_array((values, places, starts.astype(np.int32)), (len(positions), len(self)))
 
     def times(self, texts: Node, weights: Matrix) -> Node:
-        """The operator for `tf_idf(texts) @ weights`."""
+        """Return the operator that computes `tf_idf(texts) @ weights`."""
         weights = weights.astype(np.float32)
         return texts.then("tf_idf", vocabulary=self.hashes, idf=self.idf, weights=weights)
 
@@ -63,11 +63,11 @@ class TextScores:
     vocabulary: Vocabulary
     weights: Matrix
     in_training: Matrix
-    """Each row's scores by a fit without that row, or a learner would trust them far too much."""
+    """The training rows' out-of-fold scores. A learner would trust in-sample ones far too much."""
 
 
 def telling_texts(rows: TrainingData, seed: int) -> list[TextScores]:
-    """The texts that predict the target better than chance. The others would only add noise."""
+    """Fit the texts that predict the target better than chance. The others would only add noise."""
     if not rows.columns_of("text"):
         return []
     digest = hashlib.sha1(repr((rows.kinds, rows.task, seed)).encode(), usedforsecurity=False)
@@ -115,7 +115,7 @@ def _fit(
 def _cross_fitted(
     vocabulary: Vocabulary, positions: Vector, rows: TrainingData, seed: int
 ) -> tuple[Matrix, Matrix, float]:
-    """The weights, the scores out of fold, and by how many deviations those beat chance."""
+    """Return the weights, the out-of-fold scores, and a z-score for how far those beat chance."""
     importance = np.ones(len(rows)) if rows.weights is None else rows.weights / rows.weights.mean()
     signals = np.array(rows.task.signals(rows.targets, MOST_SIGNALS)).reshape(-1, len(rows)).T
     signals = signals - np.average(signals, 0, importance)
@@ -160,7 +160,7 @@ def _ridge(
     order: Integers,
     weights: Matrix,
 ) -> None:
-    """Coordinate descent on the dual problem. `weights` has a column for each (fit, signal)."""
+    """Run coordinate descent on the dual problem. `weights` has a column for each (fit, signal)."""
     count, lanes = signals.shape[1], weights.shape[1]
     duals, steps = np.zeros((len(signals), lanes), np.float32), np.empty(lanes, np.float32)
     for row in order:

@@ -1,4 +1,4 @@
-"""Ways to present a text to a learner: as a few scores, or as all its terms."""
+"""Encodings of a text column: as a few scores, or as all its terms."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -17,7 +17,7 @@ from foldstack.training.preprocessing.text_scores import TextScores
 def as_numbers(
     rows: TrainingData, texts: list[TextScores], source: Node, with_scores: bool
 ) -> tuple[Node, TrainingData]:
-    """The rows with these texts' lengths, and scores, in the place of all their texts."""
+    """Replace the text columns by the lengths of `texts`, and optionally by their scores."""
     kept = [at for at, kind in enumerate(rows.kinds) if kind not in ("text_length", "text")]
     kept += [text.length_column for text in texts]
     kept = kept or rows.columns_of("text_length")
@@ -35,7 +35,7 @@ def as_numbers(
 
 @dataclass
 class WithTerms(Transform):
-    """Its features are a sparse matrix: those of the graph, and then the terms of each text."""
+    """A transform whose output is sparse: the graph's features, and then each text's terms."""
 
     texts: list[TextScores]
     table_width: int
@@ -54,7 +54,7 @@ class WithTerms(Transform):
 
 @dataclass(frozen=True, eq=False)
 class _SparseFeatures(Node):
-    """No graph holds so wide a value, so all that can follow it is a linear model."""
+    """Sparse features, which are too wide for a graph, so only a linear model can follow them."""
 
     transform: WithTerms = field(kw_only=True)
 

@@ -9,7 +9,7 @@ from foldstack.training.learners.base import LARGER
 from foldstack.training.stacking.fold_fit import MemberSpec
 
 LEADING_MEMBERS = 8
-"""So many of the portfolio come first, unless a variation is urgent. Then the two take turns."""
+"""This many portfolio members go first, unless a variation is urgent. Then the two alternate."""
 _LEAST_SHARE_OF_A_PARENT = 0.02
 _CLEAR_GAIN, _URGENT_GAIN = 0.002, 0.02
 _AFTER_A_GAIN, _AFTER_A_LOSS, _MOST_PROMISE = 2.5, 0.4, 5
@@ -20,7 +20,7 @@ _PROMISE_OF_THE_NEXT_CHANGE = 0.85
 class Outcome:
     spec: MemberSpec
     loss: float
-    """The member's own, out of fold."""
+    """The member's own out-of-fold loss."""
     seconds: float
 
 

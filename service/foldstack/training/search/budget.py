@@ -28,7 +28,7 @@ _OVERBOOKING = 1.5
 
 
 def estimate(spec: MemberSpec, size: FoldSize) -> Cost:
-    """Of one fold, with its preprocessing."""
+    """Estimate the cost of fitting one fold, including its preprocessing."""
     rows = min(size.rows, spec.max_rows or size.rows)
     cost = spec.learner.cost(size, rows, size.features(spec.preprocessing))
     return replace(cost, fixed=cost.fixed + size.seconds(spec.preprocessing, rows))
@@ -37,7 +37,7 @@ def estimate(spec: MemberSpec, size: FoldSize) -> Cost:
 def cut_to_fit(
     spec: MemberSpec, size: FoldSize, seconds: float, must: bool = False
 ) -> MemberSpec | None:
-    """The member on as many rows as the time allows, or None if too few would be left."""
+    """Limit the member's rows to what the time allows. Return None if too few would be left."""
     useful = 0 if must else size.rows // _SMALLEST_USEFUL_SAMPLE
     fewest_rows = min(size.rows, max(_FEWEST_ROWS, _FEWEST_ROWS_PER_OUTPUT * size.outputs, useful))
     cells_per_row = spec.learner.cells_per_row(size.features(spec.preprocessing))
@@ -58,7 +58,7 @@ def cut_to_fit(
 def with_scheme(
     spec: StackSpec, rows: TrainingData, seconds: float, threads: int, seed: int
 ) -> StackSpec:
-    """On a small table the mean of six fold models is the more accurate.
+    """Choose the folds and the final fit. On a small table, averaging six folds is most accurate.
 
     With many rows one refitted model is as good and answers several times as fast, and with many
     classes, or a text to read, that speed is needed.

@@ -9,7 +9,7 @@ LARGE_ROWS = 12_000
 
 
 def candidates(large: bool) -> list[Member]:
-    """Each task suits them to itself. It keeps a `loss` only for a target with a long tail."""
+    """Return the members for a task to adapt. It keeps a `loss` only for a long-tailed target."""
 
     def member(algorithm: str, preprocessing: str, **params: Any) -> Member:
         return Member(algorithm=algorithm, preprocessing=preprocessing, params=params)

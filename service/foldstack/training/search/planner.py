@@ -1,4 +1,4 @@
-"""The presets that adapt: fitting members for as long as it pays and time allows."""
+"""The search of the adaptive presets, which fits members while that helps and time allows."""
 
 import math
 import time
@@ -43,7 +43,7 @@ _LEAST_SLOWNESS, _MOST_SLOWNESS, _BUSY_SLOWNESS = 0.5, 20, 2
 
 
 class Planner:
-    """It fits members on the folds alone, and leaves time to refit the few that are kept."""
+    """Fits members on the folds only, and leaves time to refit the few that are kept."""
 
     def __init__(
         self,
@@ -98,13 +98,13 @@ class Planner:
 
     @property
     def _deadline(self) -> float:
-        """On a slow machine, what comes after the members takes longer too."""
+        """Return when the search must end. On a slow machine the later steps take longer too."""
         after = self.seconds_to_finish + seconds_to_prune(self._fitter.rows, len(self.members))
         return self._end - after * max(1, min(self._slowness, _BUSY_SLOWNESS)) - self._refitting
 
     @property
     def _refitting(self) -> float:
-        """The seconds that it will take for the members that are likely to be kept."""
+        """Estimate the seconds to refit the members that are likely to be kept."""
         kept = [
             seconds * self._refit_turns
             for name, seconds in self._seconds_per_fit.items()
@@ -126,7 +126,7 @@ class Planner:
         return [spec for spec in specs if spec.learner.algorithm not in reasons]
 
     def _has_had_enough(self) -> bool:
-        """On few rows, what yet more members seem to gain is mostly noise."""
+        """Return whether to stop. On few rows, the gain from yet more members is mostly noise."""
         losses, rows = self._losses, len(self._fitter.rows)
         if len(losses) < LEADING_MEMBERS:
             return False
@@ -141,7 +141,7 @@ class Planner:
         return min(losses) > min(losses[:-idle], default=math.inf) * (1 - worthwhile)
 
     def _allowance(self) -> float:
-        """Seconds for each fit of the next member. The early members get the larger shares."""
+        """Return the seconds for each fit of the next member. Early members get larger shares."""
         left = max(self._deadline - self._clock(), 0)
         coming = self._agenda.portfolio[:_MEMBERS_IN_VIEW]
         usual = [estimate(spec, self._size).usual for spec in coming]
@@ -193,7 +193,7 @@ class Planner:
             self._slowness = min(max(slowness, _LEAST_SLOWNESS), _MOST_SLOWNESS)
 
     def _weigh(self, newest: FittedMember) -> None:
-        """Beside those that have weight, so that this stays quick however long the search is."""
+        """Blend it with only those members that have weight, so that a long search stays quick."""
         rivals = [each for each in self.members if self._shares.get(each.spec.name)] + [newest]
         weights, loss = blend(self._fitter.rows, rivals)
         shares = weights / (weights.sum() or 1)
@@ -205,7 +205,7 @@ class Planner:
 def _seconds_to_finish(
     spec: StackSpec, fitter: CrossFitter, seconds: float, size: FoldSize
 ) -> float:
-    """Set aside for the combiner, the spread, the report, importance, and saving the model."""
+    """Estimate the time for the combiner, the spread, the report, importance and saving."""
     rows, threads = fitter.rows, fitter.pool.width
     cells = sum(len(fold.held) for fold in fitter.folds) * rows.task.outputs
     reporting = min(cells, 500_000) * 5e-6

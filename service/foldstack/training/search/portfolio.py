@@ -1,4 +1,4 @@
-"""What `auto` and `fast` begin with, in the order that `benchmarks.portfolio` learnt."""
+"""The members that `auto` and `fast` start with, in the order `benchmarks.portfolio` learnt."""
 
 import json
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Which members earn their place in a stack."""
+"""Dropping the members that add too little to a stack for the latency that they cost."""
 
 from dataclasses import replace
 from functools import partial
@@ -33,7 +33,7 @@ _PER_STORED_NUMBER = 4e-7
 
 
 def blend(rows: TrainingData, members: list[FittedMember]) -> tuple[Vector, float]:
-    """The members' weights under the task's combiner, and its loss on the rows that it saw."""
+    """Fit the task's combiner, and return the members' weights and its training loss."""
     combined = _side_by_side(rows, members, _sampled(rows, _scored(members)))
     model = weighed(combined)
     assert model.member_weights is not None
@@ -52,7 +52,7 @@ def seconds_to_prune(rows: TrainingData, members: int) -> float:
 def fit_pruned(
     spec: StackSpec, fitter: CrossFitter, members: list[FittedMember]
 ) -> tuple[list[FittedMember], UpperLayers]:
-    """The members that carry their share, and the upper layers over those alone.
+    """Prune the members, and fit the upper layers on those that are kept.
 
     Pruning looks at the labels. So the stack's outputs for a fold's rows come from members that
     were pruned, and weighed, without those rows.
@@ -86,7 +86,7 @@ def fit_pruned(
 def _pruned(
     rows: TrainingData, members: list[FittedMember], prices: Vector, chosen: Integers
 ) -> list[FittedMember]:
-    """Drop the lightest and weigh again, until each one left has the share that is its price."""
+    """Drop the lightest members and refit, until each has a share of the weight above its price."""
     kept, chosen = np.arange(len(members)), _sampled(rows, chosen)
     while len(kept) > 1:
         combined = _side_by_side(rows, [members[at] for at in kept], chosen)
@@ -102,7 +102,7 @@ def _pruned(
 
 
 def weighed(combined: TrainingData, combiner: Learner | None = None) -> FittedModel:
-    """Of rows whose columns are members' outputs. By default with the task's own combiner."""
+    """Fit a combiner, by default the task's, on rows whose columns are members' outputs."""
     usual = combined.task.adaptive_combiner
     combiner = combiner or LEARNERS[usual.algorithm](**usual.params)
     members = combined.matrix.shape[1] // combined.task.outputs

@@ -30,7 +30,7 @@ class FittedMember:
     spec: MemberSpec
     graph: Graph
     out_of_fold: Matrix
-    """NaN in the rows that no fold holds out."""
+    """It is NaN in the rows that no fold holds out."""
     canary_outputs: Matrix | None = None
     member_weights: Vector | None = None
     ran_out_of_time: bool = False
@@ -45,7 +45,7 @@ class CrossFitter:
     refit: bool
     pool: Pool
     stays_here: bool = False
-    """Its fits are too small to be worth sending to a cluster."""
+    """Whether its fits are too small to be worth sending to a cluster."""
 
     def fit(
         self,
@@ -89,7 +89,7 @@ class CrossFitter:
         return fitted
 
     def refitted(self, members: Sequence[FittedMember]) -> list[FittedMember]:
-        """Members that were fitted on the folds alone, as this fitter would have left them."""
+        """Refit on all rows, if the recipe asks for it, members that were fitted on folds only."""
         if not self.refit:
             return list(members)
         futures = [[self._submit(self._refit_job(member.spec))] for member in members]
@@ -117,7 +117,7 @@ class CrossFitter:
 
     @cached_property
     def _stopping_folds(self) -> list[Fold]:
-        """A lone fold cannot pool its rounds with others, so it finds them within its own rows."""
+        """Return the folds for early stopping. A lone fold has none to pool with, so is split."""
         if len(self.folds) > 1:
             return self.folds
         fit = self.folds[0].fit

@@ -44,7 +44,7 @@ class FoldFit:
     graph: Graph
     held_outputs: Matrix
     canary_outputs: Matrix
-    """From the original model."""
+    """These come from the original model, not from its export."""
     member_weights: Vector | None
 
     def export_at(
@@ -76,7 +76,7 @@ class PendingFit(Pipeline):
 
 
 def pooled_rounds(fits: Sequence[FoldFit | PendingFit]) -> list[int]:
-    """For each fold, its nearest to the round that does best over all of them.
+    """Return each fold's round that is nearest to the best round over all folds.
 
     Were each fold stopped at its own best round, its held-out rows would have helped to fit it, and
     the combiner would trust the member too much.
@@ -97,7 +97,7 @@ class FoldJob:
     seed: int
     rounds: int | None = None
     seconds: float = math.inf
-    """After this long, a learner that stops early keeps what it has."""
+    """After this many seconds, a learner with early stopping keeps the rounds that it has."""
 
     def __call__(self, rows: TrainingData) -> FoldFit | PendingFit:
         deadline = time.monotonic() + self.seconds
@@ -128,7 +128,7 @@ class FoldJob:
     def _validation(
         self, rows: TrainingData, narrowed: Task, transform: Transform
     ) -> TrainingData | None:
-        """The held rows whose targets the fit can have learnt."""
+        """Return the held-out rows, without those of classes that the fit has not seen."""
         targets, learnable = narrowed.translate(rows.targets, rows.task)
         held = self.fold.held[learnable[self.fold.held]]
         held = held[sample(rows.strata[held], _MOST_VALIDATION_ROWS, self.seed)]

@@ -31,7 +31,7 @@ class Pool:
         return self._threads.submit(work, rows)
 
     def submit(self, work: Work, rows: TrainingData) -> Future[Any]:
-        """A cluster's pool sends this work away."""
+        """Run the work wherever the pool likes. A cluster's pool sends it to a worker."""
         return self.submit_here(work, rows)
 
     def close(self) -> None:
@@ -43,7 +43,7 @@ def gather(
     deadline: float = math.inf,
     on_done: Callable[[float], None] = lambda share: None,
 ) -> list[list[Any] | BaseException]:
-    """Each batch's results, or else its first error. A failed batch gives up its other fits."""
+    """Wait for each batch's results or its first error. A failed batch cancels its other fits."""
     owner = {future: number for number, batch in enumerate(batches) for future in batch}
     errors: dict[int, BaseException] = {}
     pending = set(owner)
@@ -66,7 +66,7 @@ def gather(
 
 
 def has_stragglers() -> bool:
-    """A fit that was given up runs on in its thread, and would slow the next job."""
+    """Return whether an abandoned fit is still running, which would slow the next job."""
     fitting = [thread for thread in threading.enumerate() if thread.name.startswith(_THREAD_NAME)]
     for thread in fitting:
         thread.join(0.05)

@@ -67,6 +67,6 @@ PRESETS = {
 
 
 def was_searched(recipe: Recipe) -> bool:
-    """Whether the members of a resolved recipe were picked among others, for their scores."""
+    """Return whether a search chose the members of a resolved recipe by their scores."""
     preset = PRESETS.get(recipe.preset or "")
     return bool(preset and preset.adapts_to_time_limit)

@@ -29,7 +29,7 @@ class StackSpec:
     combiner: MemberSpec
 
     def has_the_adaptive_top(self, task: Task) -> bool:
-        """Whether the members go straight into the combiner that the search weighs them with."""
+        """Return whether the members feed straight into the combiner that the search uses."""
         usual = task.adaptive_combiner.algorithm
         return not self.layers and self.combiner.learner.algorithm == usual
 
@@ -52,7 +52,7 @@ def overlay(base: Recipe, changes: Recipe) -> Recipe:
 def make_stack_spec(
     recipe: Recipe, max_members: int, task: Task | None = None, at: str = "/recipe"
 ) -> StackSpec:
-    """Before the table is read there is no task, and all else can be checked."""
+    """Validate a recipe. Before the table is read there is no task, and all else is checked."""
     preset = recipe.preset if recipe.preset is not None or recipe.members else "auto"
     if preset is not None and preset not in PRESETS:
         message = f"Unknown preset {quoted(preset)}. {suggest(preset, PRESETS, cutoff=0.6)}"
@@ -167,7 +167,7 @@ def _describe(spec: MemberSpec) -> Member:
 
 
 def hard_limit(request: LearningRequest, specs: Sequence[StackSpec], cells: int) -> float | None:
-    """When the work is stopped, if the request tells how long it can take."""
+    """Return the seconds after which the job is killed, or None if the request gives no bound."""
     if any(spec.members is not None for spec in specs):
         return request.time_limit
     if not isinstance(request, TrainRequest) or request.from_model:

@@ -29,7 +29,7 @@ class UpperLayers:
     scored: Integers
     """The rows that every level predicted without having been fitted on them."""
     outputs: Matrix
-    """The stack's answer for those rows."""
+    """The stack's outputs for those rows."""
 
 
 @dataclass
@@ -92,7 +92,7 @@ def _features(
     fitter: CrossFitter,
     scored: Integers,
 ) -> tuple[Node, TrainingData, Matrix]:
-    """What the next level sees. The graph that serves it also makes its training rows."""
+    """Build the next level's features. The graph that serves them also makes its training rows."""
     task, learner = fitter.rows.task, specs[0].learner
     width = len(outputs.nodes) * task.outputs
     features = merge("join", outputs.nodes)

@@ -1,1 +1,1 @@
-"""Splitting rows into folds, and what the labels show about the columns."""
+"""Splitting rows into folds, and checking columns against the labels."""

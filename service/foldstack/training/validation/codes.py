@@ -1,4 +1,4 @@
-"""Telling whole numbers that name something, such as a store, from those that measure."""
+"""Telling integer codes, such as a store's number, from integers that measure something."""
 
 import numpy as np
 from sklearn.tree import DecisionTreeRegressor
@@ -20,7 +20,7 @@ _STEPS, _LEAST_SHARE_BEYOND_STEPS = 4, 1 / 3
 
 
 def integer_codes(columns: list[ModelColumn], rows: TrainingData) -> list[str]:
-    """The names of the numbers that score better as categories."""
+    """Return the names of the numeric columns that predict better as categories."""
     # The rows of a group, and copies, would vouch for each other.
     groups = np.arange(len(rows)) if rows.groups is None else rows.groups
     chosen = np.unique(groups, return_index=True)[1]
@@ -52,7 +52,7 @@ def _are_codes(values: Vector, signals: Matrix) -> bool:
 
 
 def _own_value_tells_more(level_of: Integers, signals: Matrix) -> bool:
-    """A quantity's effect is shared by neighbouring values, or else is a few steps."""
+    """Return whether values have effects that neither their neighbours nor a few steps explain."""
     counts = np.bincount(level_of)
     sums = np.array([np.bincount(level_of, signal) for signal in signals])
     by_value = _gain_out_of_fold(level_of, signals)
@@ -70,7 +70,7 @@ def _own_value_tells_more(level_of: Integers, signals: Matrix) -> bool:
 
 
 def _gain_out_of_fold(level_of: Integers, signals: Matrix) -> float:
-    """How well each row, left out, is predicted by the other rows of its value."""
+    """Measure how well each row is predicted by the other rows that have the same value."""
     counts = np.bincount(level_of)[level_of]
     others = np.array([np.bincount(level_of, signal)[level_of] for signal in signals]) - signals
     return float((signals * others / counts).sum())

@@ -1,4 +1,4 @@
-"""Every split of rows into a part to fit on and a part to score, inner ones too."""
+"""All splits of rows into a training part and a held-out part, including inner ones."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ class Fold(NamedTuple):
 
 
 def k_folds(rows: TrainingData, count: int, seed: int, shuffle: bool = True) -> list[Fold]:
-    """Up to `count` folds: fewer, or none, where the rows, groups or times are too few."""
+    """Return `count` folds, or fewer or none if there are too few rows, groups or times."""
     if rows.times is not None:
         return _forward(rows, np.arange(1, count + 1) / (count + 1))
     unit_of_row, unit_strata = _units(rows)
@@ -27,7 +27,7 @@ def k_folds(rows: TrainingData, count: int, seed: int, shuffle: bool = True) -> 
 
 
 def holdout(rows: TrainingData, share: float, seed: int) -> list[Fold]:
-    """One fold, or none if the rows cannot be split."""
+    """Return one fold, or none if the rows cannot be split."""
     if rows.times is not None:
         return _forward(rows, np.array([1 - share]))
     unit_of_row, unit_strata = _units(rows)
@@ -37,7 +37,7 @@ def holdout(rows: TrainingData, share: float, seed: int) -> list[Fold]:
 
 
 def _units(rows: TrainingData) -> tuple[Integers, Integers]:
-    """What must stay whole (a group, or else a row), and the stratum of each."""
+    """Return each row's unit (its group, or else itself), and the stratum of each unit."""
     if rows.groups is None:
         return np.arange(len(rows)), rows.strata
     _, first, unit_of_row = np.unique(rows.groups, return_index=True, return_inverse=True)
@@ -45,7 +45,7 @@ def _units(rows: TrainingData) -> tuple[Integers, Integers]:
 
 
 def _dealt(strata: Integers, count: int, seed: int | None, stratified: bool) -> Integers:
-    """The fold of each, as scikit-learn deals them."""
+    """Assign each unit to a fold, as scikit-learn does."""
     kind = StratifiedKFold if stratified and np.bincount(strata).max() >= count else KFold
     splitter = kind(count, shuffle=seed is not None, random_state=seed)
     folds = np.empty(len(strata), np.int64)
@@ -59,7 +59,7 @@ def _holding(held: Mask) -> Fold:
 
 
 def _forward(rows: TrainingData, cuts: Vector) -> list[Fold]:
-    """Each period is scored by a fit on strictly earlier rows that share no group with it."""
+    """Hold out each period, and train on strictly earlier rows that share no group with it."""
     assert rows.times is not None
     starts = np.quantile(rows.times, cuts, method="higher")
     later = rows.times[rows.times > rows.times.min()]

@@ -1,4 +1,4 @@
-"""Noticing a column that gives the label away."""
+"""Detecting a column that leaks the label."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ _MOST_ROWS = 10_000
 
 
 def leak_warnings(names: list[str], rows: TrainingData) -> list[Notice]:
-    """Look up half of the rows in the other half, by one column at a time."""
+    """Warn of each column that alone predicts half of the rows' labels from the other half."""
     if rows.groups is not None:  # Any column would recognise a row's copy.
         rows = rows.take(np.unique(row_hashes(rows.matrix), return_index=True)[1])
     labels = rows.strata

@@ -1,4 +1,4 @@
-"""Learnt curves of each number, which give a network the fine steps that trees have.
+"""Learnt curves of each numeric feature, which let a network take fine steps as trees do.
 
 A curve is a sum of cosines of the number's rank, as in RealMLP's periodic embeddings. It is taken
 as straight between knots, so that training and serving look it up and compute no cosine.
@@ -24,10 +24,10 @@ MOST_CURVES = 256
 class Embedding:
     columns: Integers
     knots: Matrix
-    """A line for each of those columns."""
+    """It has a row of knots for each of `columns`."""
     curves_per_column: int
     basis: Floats
-    """As (knot, cosine)."""
+    """Its shape is (knot, cosine)."""
 
     @classmethod
     def of(cls, features: Floats, curves: int, smoothness: float) -> "Embedding":
@@ -52,14 +52,14 @@ class Embedding:
         return _COSINES * self.width
 
     def places(self, features: Matrix | Floats) -> Matrix:
-        """Where among its knots each number lies."""
+        """Return each value's fractional position among its column's knots."""
         places = np.empty((len(features), len(self.columns)))
         for at, (column, knots) in enumerate(zip(self.columns, self.knots, strict=True)):
             places[:, at] = np.interp(features[:, column], knots, np.arange(_KNOTS))
         return places
 
     def heights(self, weights: Floats) -> Any:
-        """As (knot, column, curve)."""
+        """Return the curves' values, with the shape (knot, column, curve)."""
         flat = self.basis @ weights.reshape(_COSINES, self.width)
         return flat.reshape(_KNOTS, len(self.columns), self.curves_per_column)
 

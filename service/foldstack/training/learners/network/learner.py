@@ -84,7 +84,7 @@ class _Network(StagedModel):
         return self.loss.finished(features.dense(*layers[-1], self.loss.link))
 
     def _parts(self) -> tuple[list[tuple[Any, Any]], Floats]:
-        """The layers, with the features' scales worked into the first, and the curves' weights."""
+        """Return the layers, with the feature scales folded in, and the curves' weights."""
         (weights, bias), *rest = split_layers(self.weights, self.sizes)
         plain = self.sizes[0] - self.embedding.width
         scales, cosines = np.split(self.weights[layer_starts(self.sizes)[-1] :], [plain])
@@ -93,7 +93,7 @@ class _Network(StagedModel):
 
 
 class AveragedNetwork(LossLearner, SeededLearner):
-    """A ReLU network with dropout, trained by AdamW. It serves the running mean of its weights."""
+    """A ReLU network with dropout, trained by AdamW. It predicts with its averaged weights."""
 
     algorithm = "averaged_network"
     preprocessing = "robust"
@@ -114,12 +114,12 @@ class AveragedNetwork(LossLearner, SeededLearner):
     dropout: float = Field(0.1, ge=0, le=0.9)
     batch_size: int = Field(64, ge=1, le=8192)
     whitening: float = Field(0, ge=0, le=1)
-    """How far correlated features are decorrelated first."""
+    """How strongly the features are decorrelated first, from 0 (not at all) to 1 (fully)."""
     activation: Literal["relu", "smooth_relu"] = "relu"
     curves: int = Field(0, ge=0, le=16)
-    """How many learnt curves of each number the first layer gets, beside the number."""
+    """How many learnt curves of each numeric feature the first layer gets, beside the feature."""
     smoothness: float = Field(2, ge=0, le=4)
-    """Of those curves. With less, they can take finer steps."""
+    """How smooth the learnt curves are. A lower value lets them take finer steps."""
     scaling: float = Field(0, ge=0, le=100)
     """How fast each feature's own scale is learnt, relative to the weights."""
     max_iter: int = Field(200, ge=1, le=5000)
@@ -214,7 +214,7 @@ class AveragedNetwork(LossLearner, SeededLearner):
 
 
 class NeuralCombiner(Learner):
-    """A small network. Its shape and its rounds are chosen on an inner holdout."""
+    """A small network whose layer sizes and number of epochs are chosen on an inner holdout."""
 
     algorithm = "neural"
     tasks = ANY_TASK
@@ -222,7 +222,7 @@ class NeuralCombiner(Learner):
     takes_weights = True
 
     shapes: list[LayerSizes] = Field([[8], [32], [32, 16]], min_length=1, max_length=10)
-    """The hidden layers to try."""
+    """The hidden layer sizes to try."""
 
     def fit(self, given: FitInput) -> FittedModel:
         networks = [

@@ -31,7 +31,7 @@ def split_layers(flat: Any, sizes: Integers) -> list[tuple[Any, Any]]:
 
 @training_kernel
 def _set_slopes(scores: Floats, label: float, family: int, power: float, batch_size: int) -> None:
-    """In place of one row's scores, its share of the gradient of the batch's loss."""
+    """Overwrite one row's scores with its share of the gradient of the batch's loss."""
     if family == Family.log_loss:
         top, total = scores.max(), _single(0)
         for at in range(len(scores)):
@@ -53,7 +53,7 @@ def _set_slopes(scores: Floats, label: float, family: int, power: float, batch_s
 def _gather(
     features: Floats, places: Floats, batch: Integers, scales: Floats, heights: Floats
 ) -> Floats:
-    """The batch's features, scaled, and then their curves."""
+    """Return the batch's scaled features, followed by their curves."""
     plain, curves = features.shape[1], heights.shape[1] // max(1, places.shape[1])
     inputs = np.empty((len(batch), plain + heights.shape[1]), _single)
     for row in range(len(batch)):
@@ -79,7 +79,7 @@ def _scatter(
     by_scale: Floats,
     by_height: Floats,
 ) -> None:
-    """The gradient through `_gather`."""
+    """Backpropagate the errors through `_gather`."""
     plain, curves = features.shape[1], by_height.shape[1] // max(1, places.shape[1])
     by_scale[:], by_height[:] = 0, 0
     for row in range(len(batch)):
@@ -136,7 +136,7 @@ def run_epoch(
     family: int,
     power: float,
 ) -> int:
-    """`state` has four lines: the weights, Adam's two moments, and the weights' running mean.
+    """Update `state`, whose rows are the weights, Adam's two moments and the weights' average.
 
     Dropout reads its factors from a random place in `masks`, which is cheaper than drawing them.
     """

@@ -43,7 +43,7 @@ class _Ensemble(StagedModel):
 
 
 class SymmetricBoosting(BoostingLearner):
-    """Boosted trees that ask one question per level, with one tree per round for all classes."""
+    """Boosted trees that use one split per level, with one tree per round for all classes."""
 
     algorithm = "symmetric_boosting"
     preprocessing = "ordinal"
@@ -66,9 +66,9 @@ class SymmetricBoosting(BoostingLearner):
     max_bin: int = Field(64, ge=2, le=254)
     reg_lambda: float = Field(3.0, ge=1e-3, le=1e6)
     newton_steps: int = Field(8, ge=1, le=20)
-    """For classes."""
+    """How many Newton steps fit each leaf's value, for classification."""
     randomness: float = Field(1.0, ge=0, le=100)
-    """The noise in the choice of splits."""
+    """The strength of the noise that is added to the scores of candidate splits."""
     subsample: float = Field(0.8, ge=0.1, le=1)
     colsample_bytree: float = Field(0.7, ge=0.001, le=1)
 
@@ -129,7 +129,7 @@ class SymmetricBoosting(BoostingLearner):
 
 
 def _cuts(values: Vector, most: int) -> Vector:
-    """Midway between distinct values, at about equal numbers of rows. The first sets off gaps."""
+    """Return bin edges with about equal numbers of rows. The first sets missing values apart."""
     values = values[:: 1 + len(values) // 100_000]
     levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     after = np.arange(len(levels) - 1)

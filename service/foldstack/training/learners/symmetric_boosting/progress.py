@@ -1,4 +1,4 @@
-"""Binned rows, with what the trees so far give them."""
+"""The state of boosting on some rows: their bins, and their scores from the trees so far."""
 
 from abc import ABC, abstractmethod
 
@@ -34,7 +34,7 @@ class Progress(ABC):
 
 
 class Odds(Progress):
-    """Of classes. Multiplying odds spares an exponential for each row and round."""
+    """Tracks classification as odds, since multiplying them saves an exponential per row."""
 
     def __init__(self, rows: TrainingData, cuts: list[Vector], bias: Vector) -> None:
         self._labels, self._odds = rows.targets, np.ones((len(rows), rows.task.loss.scores))
@@ -49,14 +49,14 @@ class Odds(Progress):
         training.advance(leaves, values, self._odds, self._labels, self.errors)
 
     def loss(self) -> float:
-        """From the errors that the kernel keeps, which costs less than the task's loss would."""
+        """Compute the log loss from the stored errors, which is quicker than the task's way."""
         own = self._labels if self.errors.shape[1] > 1 else 0
         shortfall = np.abs(self.errors[np.arange(len(self._labels)), own])
         return float(-np.log(np.maximum(1 - shortfall, 1e-15)) @ self.weights / self.weights.sum())
 
 
 class Scores(Progress):
-    """Of any loss with one score. A leaf takes one Newton step."""
+    """Tracks any loss that has one score per row. Each leaf takes one Newton step."""
 
     def __init__(self, rows: TrainingData, cuts: list[Vector], bias: Vector) -> None:
         self._rows, self._loss = rows.without_columns(), rows.task.loss

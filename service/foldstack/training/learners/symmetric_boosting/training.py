@@ -25,7 +25,7 @@ def choose_splits(
     penalty: float,
     noise: Matrix,
 ) -> Integers:
-    """For each level the (feature, bin) that best fits the errors over all its leaves at once.
+    """Return for each level the (feature, bin) that best fits the errors over all its leaves.
 
     `noise`, one value per level and candidate, keeps the trees from all making the same choice.
     """
@@ -103,7 +103,7 @@ def leaf_values(
     penalty: float,
     steps: int,
 ) -> Matrix:
-    """Several damped Newton steps, which carry a pure leaf much further than one would."""
+    """Take several damped Newton steps, which move a pure leaf much further than one would."""
     outputs = odds.shape[1]
     values = np.zeros((count, outputs))
     for _ in range(steps):

@@ -33,7 +33,7 @@ class _PathLearner(Learner):
     takes_weights = True
 
     focus: float = Field(0, ge=0, le=2)
-    """How much more the features that tell the target count than the rest."""
+    """How strongly features that are related to the target are scaled up against the rest."""
 
     @property
     def stops_early(self) -> bool:
@@ -75,7 +75,7 @@ class TunedLogistic(_PathLearner):
 
 
 class Ridge(LossLearner, TunedLogistic):
-    """A linear model of an amount, with the L2 penalty that does best over all the folds."""
+    """Ridge regression with the L2 penalty that does best over all the folds."""
 
     algorithm = "ridge"
     tasks = REGRESSION
@@ -134,12 +134,12 @@ class KernelLogistic(_PathLearner, SeededLearner):
 
     kernel: Literal["matern", "rbf"] = "matern"
     gamma: float = Field(1.0, ge=1e-3, le=1e3)
-    """Relative to the features' total variance. A larger one looks more locally."""
+    """The kernel coefficient, relative to the features' total variance. Larger is more local."""
     landmarks: int = Field(400, ge=2, le=3000)
     whitening: float = Field(0, ge=0, le=1)
-    """How far correlated features are decorrelated first."""
+    """How strongly the features are decorrelated first, from 0 (not at all) to 1 (fully)."""
     learn_scales: bool = False
-    """Find how much each feature counts in the distance, in place of `focus` and `whitening`."""
+    """Learn each feature's scale in the distance, in place of `focus` and `whitening`."""
 
     def cost(self, size: FoldSize, rows: int, width: int) -> Cost:
         landmarks = min(rows, self.landmarks)

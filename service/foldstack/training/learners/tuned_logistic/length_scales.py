@@ -10,12 +10,12 @@ from foldstack.evaluation.dataset.data import TrainingData, sample
 MOST_ROWS, STEPS = 600, 25
 _MOST_SIGNALS = 5
 _PRIOR_DEVIATION = 1.5
-"""Of the logarithm of each scale."""
+"""The standard deviation of the prior on the logarithm of each scale."""
 _LEAST_LOG_NOISE, _FIRST_LOG_NOISE = -9, -2
 
 
 def likeliest_scales(rows: TrainingData, seed: int) -> Vector:
-    """For the Matérn kernel with a gamma of 1."""
+    """Return the most likely feature scales for a Matérn kernel with a gamma of 1."""
     rows = rows.take(sample(rows.strata, MOST_ROWS, seed))
     signals = np.column_stack(rows.task.signals(rows.targets, _MOST_SIGNALS))
     signals = (signals - signals.mean(axis=0)) / np.maximum(signals.std(axis=0), 1e-300)
@@ -35,7 +35,7 @@ def likeliest_scales(rows: TrainingData, seed: int) -> Vector:
 
 
 def _surprise(logs: Vector, features: Matrix, signals: Matrix) -> tuple[float, Vector]:
-    """The negative log posterior and its gradient, at the likeliest amplitude."""
+    """Return the negative log posterior and its gradient, at the most likely amplitude."""
     points, noise, count = features * np.exp(logs[:-1]), np.exp(logs[-1]), len(features)
     norms = (points**2).sum(axis=1)
     roots = np.sqrt(np.maximum(norms[:, None] + norms - 2 * points @ points.T, 0))

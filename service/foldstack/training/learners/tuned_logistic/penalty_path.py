@@ -28,7 +28,7 @@ _SPARSE_SOLVER = {"method": "CG", "options": {"maxiter": 8}}
 
 @dataclass
 class Path(StagedModel):
-    """Linear weights, with the bias as their last line, for each round."""
+    """A linear model with weights for each round. The last row of the weights is the bias."""
 
     task: Task
     history: History
@@ -50,7 +50,7 @@ class Path(StagedModel):
 
 
 def follow_path(given: FitInput, features: Matrix, held: Matrix | None, basis: Matrix) -> Path:
-    """The penalty is on the coordinates in `basis`, and the weights are for the features."""
+    """Fit the path, penalising the coordinates in `basis`. The weights apply to the features."""
     centre = features.mean(axis=0)
     centred = features - centre
     # On the principal axes the curvature is nearly diagonal, so the solver needs few steps.
@@ -64,7 +64,7 @@ def follow_path(given: FitInput, features: Matrix, held: Matrix | None, basis: M
 
 
 def follow_sparse_path(given: FitInput, held: Matrix | None, scales: Vector) -> Path:
-    """Terms are too many to be centred or turned."""
+    """Fit the path on sparse text features, which are too many to centre or rotate."""
     features = given.rows.matrix
     others = scales[: len(given.categorical)]
     others[:] = _SCALE_BESIDE_TERMS * others.clip(max=1)
@@ -84,7 +84,7 @@ def _descend(
     axes: Matrix,
     centre: Vector,
 ) -> Path:
-    """`design` has the features less `centre` on these axes, and then a column of ones."""
+    """Fit each penalty. `design` is the centred features on `axes`, then a column of ones."""
     task, loss = given.rows.task, given.rows.task.loss
     path = Path(task, History(patience=1), {})
     solution = np.zeros((design.shape[1], loss.scores))
