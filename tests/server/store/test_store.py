@@ -1,11 +1,14 @@
 """The store's behaviour, on each pairing of database and file storage."""
 
+import shutil
 import sqlite3
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
@@ -15,9 +18,11 @@ from foldstack.server.store.copying import copy_store
 from foldstack.server.store.database import SQLITE_FILE
 from foldstack.server.store.history import Cause
 from foldstack.server.store.leases import LeaseLost
+from foldstack.server.store.postgres import postgres_engine
 from foldstack.settings import Settings
 from tests.support.stored import publish, queue
 
+FIRST_STORE = Path(__file__).parents[2] / "fixtures/format_1/store"
 BACKENDS = [
     pytest.param(each, marks=pytest.mark.slow) for each in ("postgres", "s3", "postgres+s3")
 ]
@@ -62,7 +67,36 @@ def test_a_new_embedded_store_waits_for_the_process_that_is_creating_it(tmp_path
     store.close()
 
 
+def install_first_database(settings):
+    """Give the store the tables of revision 0001, as the oldest fixture has them."""
+    settings.store.mkdir()
+    path = shutil.copy(FIRST_STORE / SQLITE_FILE, settings.store)
+    if not settings.database_url:
+        return
+    tables, engine = sa.MetaData(), postgres_engine(settings.database_url.get_secret_value())
+    with sa.create_engine(f"sqlite:///{path}", poolclass=sa.NullPool).connect() as source:
+        tables.reflect(source)
+        with engine.begin() as target:
+            for table in tables.sorted_tables:
+                rows = source.execute(table.select()).mappings().all()
+                for column in table.columns:
+                    column.type = column.type.as_generic()
+                table.create(target)
+                if rows:
+                    target.execute(table.insert(), rows)
+    engine.dispose()
+
+
 def test_replicas_that_start_at_once_migrate_to_the_declared_schema(settings):
+    install_first_database(settings)
+    with ThreadPoolExecutor(6) as pool:
+        stores = list(pool.map(Store, [settings] * 6))
+    with stores[0].database.reading() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
+    assert stores[0].registry.page(None, 1, None).items
+
+
+def test_replicas_that_start_at_once_create_the_declared_schema(settings):
     with ThreadPoolExecutor(6) as pool:
         stores = list(pool.map(Store, [settings] * 6))
     with stores[0].database.reading() as connection:

@@ -111,17 +111,22 @@ class Database:
         return Unavailable(f"The database cannot be used at present: {reason}")
 
     def _migrate(self) -> None:
+        """Create the tables of a new database, or bring an existing one up to date."""
         with self.reading() as connection:
-            if _is_current(connection):
+            if _revision(connection) == schema.REVISION:
                 return
         from alembic import command, config
 
         with self.writing(even_if_full=True) as connection:
-            if not _is_current(connection):
-                setup = config.Config(attributes={"connection": connection})
-                location = str(Path(__file__).with_name("migrations")).replace("%", "%%")
-                setup.set_main_option("script_location", location)
+            setup = config.Config(attributes={"connection": connection})
+            location = str(Path(__file__).with_name("migrations")).replace("%", "%%")
+            setup.set_main_option("script_location", location)
+            if _revision(connection):  # Read again, since another process may have come first.
                 command.upgrade(setup, schema.REVISION)
+            else:
+                schema.metadata.create_all(connection, checkfirst=False)
+                connection.execute(schema.registry_changes.insert().values(count=0))
+                command.stamp(setup, schema.REVISION)
 
 
 def _location(engine: sa.Engine) -> str:
@@ -136,16 +141,16 @@ def _hides_its_cause(error: BaseException) -> bool:
     return code in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
 
 
-def _is_current(connection: sa.Connection) -> bool:
+def _revision(connection: sa.Connection) -> str | None:
     if not sa.inspect(connection).has_table("alembic_version"):
-        return False
+        return None
     revision = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar() or ""
     if revision > schema.REVISION:
         raise NewerFormat(
             f"The store was written by a newer release (its schema is {revision}, and this "
             f"release knows up to {schema.REVISION}). Upgrade Foldstack to open it."
         )
-    return revision == schema.REVISION
+    return revision
 
 
 def _sqlite_engine(folder: Path) -> sa.Engine:
