@@ -50,12 +50,11 @@ def worker(store: StoreOption = None) -> None:
     import time
 
     from foldstack.server.store import Store
-    from foldstack.server.store.checking import announce
     from foldstack.server.worker.worker import Worker, in_background
 
     opened = Store(settings)
     ready = Worker(opened)
-    announce(opened)
+    opened.announce()
     with in_background(ready):
         logging.getLogger(__name__).info("The worker is waiting for jobs")
         while True:
@@ -97,9 +96,8 @@ def copy(
     from contextlib import closing
 
     from foldstack.server.store import Store
-    from foldstack.server.store.copying import copy_store
+    from foldstack.server.store.copying import copy_store, open_source
     from foldstack.server.store.database import SQLITE_FILE
-    from foldstack.server.store.source import open_source
     from foldstack.settings import Settings
 
     is_embedded = (settings.store / SQLITE_FILE).exists()

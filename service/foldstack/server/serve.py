@@ -21,7 +21,6 @@ from foldstack.server import operations
 from foldstack.server.http.access import Access
 from foldstack.server.http.protocol import GuardedProtocol
 from foldstack.server.store import Store
-from foldstack.server.store.checking import announce
 from foldstack.server.worker.worker import Worker, in_background
 from foldstack.settings import Settings
 
@@ -39,7 +38,7 @@ def serve(settings: Settings, with_worker: bool, demo: bool) -> None:
         listener = stack.enter_context(_bind(settings))
         store = stack.enter_context(closing(Store(settings)))
         worker = Worker(store) if with_worker or demo else None
-        announce(store)
+        store.announce()
         if incomplete := store.registry.without_samples():
             operations.upgrade.fill_in_samples(store, incomplete)
         if worker:

@@ -11,7 +11,6 @@ from foldstack.errors import StorageFull, StorageRefused, Unavailable
 from foldstack.schemas.datasets import ReadOptions, Upload
 from foldstack.server.operations.datasets import create_dataset
 from foldstack.server.store import Store, schema
-from foldstack.server.store.checking import announce
 from foldstack.server.store.history import Cause
 from foldstack.settings import Settings
 from tests.support.mounts import fill, read_only, small_disk
@@ -51,7 +50,7 @@ def test_on_a_full_disk_a_job_fails_and_a_restarted_service_can_delete(disk):
 @pytest.mark.slow
 def test_deletes_work_while_something_else_takes_all_that_they_free(disk):
     with closing(Store(Settings(store=disk))) as store:
-        announce(store)
+        store.announce()
         ids = [publish(store, queue(store) and store.leases.claim()) for _ in range(12)]
         for id_ in ids:
             fill(disk)

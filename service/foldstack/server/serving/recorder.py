@@ -16,7 +16,6 @@ import numpy as np
 from pydantic_core import to_json
 
 from foldstack.arrays import Integers, Matrix
-from foldstack.data.parsing.dates import SECONDS_PER_DAY
 from foldstack.errors import Conflict, FoldstackError
 from foldstack.model import histograms
 from foldstack.runtime.stack import Scores
@@ -85,14 +84,9 @@ class Recorder:
             self._due.clear()
             self.save()
             if (now := time.time()) - swept > _SECONDS_BETWEEN_SWEEPS:
-                swept, store = now, self._store
+                swept = now
                 with suppress(FoldstackError):
-                    store.traffic.forget_before(
-                        now - store.settings.monitoring_days * SECONDS_PER_DAY
-                    )
-                    store.prediction_log.forget_before(
-                        now - store.settings.remember_days * SECONDS_PER_DAY
-                    )
+                    self._store.delete_expired()
 
     def close(self) -> None:
         self._closed = True

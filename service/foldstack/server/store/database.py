@@ -82,13 +82,17 @@ class Database:
             yield connection
             connection.commit()
 
-    def delete_any(self, table: sa.Table, condition: Any) -> None:
-        """It looks first, since mostly there is nothing to take the write lock for."""
+    def rows(self, query: sa.Executable) -> list[Any]:
         with self.reading() as connection:
-            found = connection.execute(
-                sa.select(1).select_from(table).where(condition).limit(1)
-            ).first()
-        if found:
+            return list(connection.execute(query))
+
+    def values(self, query: sa.Executable) -> list[Any]:
+        """Return the first column of each row."""
+        return [row[0] for row in self.rows(query)]
+
+    def delete_any(self, table: sa.Table, condition: Any) -> None:
+        """Delete the matching rows. Usually there are none, so it looks before it locks."""
+        if self.rows(sa.select(1).select_from(table).where(condition).limit(1)):
             with self.writing(even_if_full=True) as connection:
                 connection.execute(table.delete().where(condition))
 

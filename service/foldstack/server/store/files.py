@@ -113,18 +113,15 @@ class Files:
             self.sweep()
 
     def _require_listed(self, id_: str, key: str) -> None:
-        with self._database.reading() as connection:
-            for table in WITH_FILES:
-                own = sa.select(table.c.id).where(table.c.id == id_, table.c.folder == key)
-                if connection.scalar(own):
-                    return
+        for table in WITH_FILES:
+            own = sa.select(table.c.id).where(table.c.id == id_, table.c.folder == key)
+            if self._database.rows(own):
+                return
         raise NotFound(f"{id_} was deleted while it was being read.")
 
     def _remove(self, condition: Any) -> None:
         query = sa.select(loose_folders.c.folder).where(condition).order_by(loose_folders.c.expires)
-        with self._database.reading() as connection:
-            keys = list(connection.scalars(query))
-        for key in keys:
+        for key in self._database.values(query):
             try:
                 self.artifacts.remove(key)
             except (Unavailable, StorageFull) as error:

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from foldstack.errors import Conflict, NotFound, quoted
 from foldstack.schemas.history import Change, ChangePage
 from foldstack.server.store.database import Database, page_of
-from foldstack.server.store.schema import history, model_names
+from foldstack.server.store.schema import history, model_names, registry_changes
 
 MOVE_ALIAS, ROLL_BACK = "move_alias", "roll_back"
 
@@ -20,9 +20,11 @@ class Cause:
 
 
 def record(connection: sa.Connection, name: str, action: str, cause: Cause, **what: object) -> None:
+    """Add an entry, and raise the count of changes that the model caches poll."""
     reason = cause.reason and cause.reason.replace("\0", " ")  # PostgreSQL's text holds no NUL.
     entry = {"name": name, "at": time.time(), "action": action, "by": cause.by, "reason": reason}
     connection.execute(history.insert().values(entry | what))
+    connection.execute(registry_changes.update().values(count=registry_changes.c["count"] + 1))
 
 
 def earlier_version(connection: sa.Connection, name: str, alias: str) -> int:
@@ -50,10 +52,8 @@ class History:
         filters = [history.c.name == name]
         filters += [history.c.alias == alias] if alias else []
         filters += [] if until is None else [history.c.at <= until]
+        if not self._database.rows(model_names.select().where(model_names.c.name == name)):
+            raise NotFound(f"There has never been a model named {quoted(name)}.")
         with self._database.reading() as connection:
-            if not connection.execute(
-                model_names.select().where(model_names.c.name == name)
-            ).first():
-                raise NotFound(f"There has never been a model named {quoted(name)}.")
             rows, cursor = page_of(connection, history, limit, cursor, *filters)
         return ChangePage(items=[Change(**row._asdict()) for row in rows], next_cursor=cursor)

@@ -90,11 +90,8 @@ class Jobs:
         status: JobStatus | None = None,
         name: str | None = None,
     ) -> JobPage:
-        filters = [
-            column == value
-            for column, value in ((jobs.c.status, status), (jobs.c.name, name))
-            if value
-        ]
+        filters = [jobs.c.status == status] if status else []
+        filters += [jobs.c.name == name] if name else []
         with self._database.reading() as connection:
             rows, cursor = page_of(connection, jobs, limit, cursor, *filters)
         return JobPage(items=[as_job(row) for row in rows], next_cursor=cursor)
@@ -112,8 +109,7 @@ class Jobs:
 
     def counts(self) -> dict[str, int]:
         query = sa.select(jobs.c.status, sa.func.count()).group_by(jobs.c.status)
-        with self._database.reading() as connection:
-            return {row[0]: row[1] for row in connection.execute(query)}
+        return dict(self._database.rows(query))
 
     def cancel(self, id_: str) -> Job:
         """Takes effect at once: the worker has lost its lease, and can no longer publish."""

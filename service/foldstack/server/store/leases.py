@@ -41,9 +41,8 @@ class Leases:
         """Take the oldest queued job, having first requeued those whose worker fell silent."""
         queued = jobs.c.status == "queued"
         lapsed = sa.and_(jobs.c.status == "running", jobs.c.lease_expires < time.time())
-        with self._database.reading() as connection:
-            if not connection.scalar(sa.select(jobs.c.id).where(queued | lapsed).limit(1)):
-                return None
+        if not self._database.rows(sa.select(jobs.c.id).where(queued | lapsed).limit(1)):
+            return None
         with self._database.writing(even_if_full=True) as connection:
             for row in connection.execute(jobs.select().where(lapsed)).all():
                 _retry(connection, row, "its worker stopped answering")

@@ -12,6 +12,7 @@ from typing import Any, cast
 import joblib
 import numpy as np
 import sqlalchemy as sa
+from pydantic_core import to_json
 
 from foldstack.model.canary import Canary
 from foldstack.model.predictor import Predictor
@@ -20,7 +21,7 @@ from foldstack.model.trained import Fingerprints, OutOfFold, Trained
 from foldstack.model.training_sample import TrainingSample
 from foldstack.model.upgrade import arrays, documents
 from foldstack.runtime.stack import StackGraphs, map_arrays
-from foldstack.schemas.base import Shape, new_id
+from foldstack.schemas.base import new_id
 from foldstack.server.store import Store
 from foldstack.server.store.files import Folder
 from foldstack.server.store.history import Cause
@@ -35,17 +36,6 @@ _FINGERPRINTS_FILE = "fingerprints.joblib"
 _LIBRARIES = ("foldstack", "numpy", "numba", "joblib", "scikit-learn", "lightgbm")
 # joblib holds a file descriptor for each mapped array while it loads.
 _MOST_MAPPED_ARRAYS = 700
-
-
-class Manifest(Shape):
-    format_version: int
-    rules_version: int
-    sha256: str
-    """The checksum of model.joblib."""
-    array_count: int
-    libraries: dict[str, str]
-    canary: Canary
-    model: Specification
 
 
 @contextmanager
@@ -123,15 +113,15 @@ def _write(folder: Folder, trained: Trained) -> None:
     ):
         if content is not None:
             folder.write(name, partial(joblib.dump, content, protocol=4))
-    manifest = Manifest(
+    manifest = {
         **documents.STAMP,
-        sha256=folder.checksums[_MODEL_FILE],
-        array_count=array_count,
-        libraries={name: version(name) for name in _LIBRARIES},
-        canary=predictor.canary,
-        model=predictor.spec,
-    )
-    folder.write_text(_MANIFEST_FILE, manifest.model_dump_json())
+        "sha256": folder.checksums[_MODEL_FILE],
+        "array_count": array_count,
+        "libraries": {name: version(name) for name in _LIBRARIES},
+        "canary": predictor.canary,
+        "model": predictor.spec,
+    }
+    folder.write_text(_MANIFEST_FILE, to_json(manifest, inf_nan_mode="null").decode())
 
 
 def _load_mapped(path: Path) -> Any:

@@ -78,8 +78,7 @@ class PredictionLog:
         """The `at`, `outputs` and `label` of a version's newest labelled rows."""
         query = sa.select(_row.at, _row.outputs, _row.label).order_by(_row.at.desc()).limit(most)
         own = query.where(*_labelled(name, since, until), _row.version == version)
-        with self._database.reading() as connection:
-            return list(connection.execute(own))
+        return self._database.rows(own)
 
     def cases(self, name: str, since: float, until: float) -> list[Any]:
         """The `cells` and `label` of each labelled ID, oldest first, whichever version it met."""
@@ -97,9 +96,6 @@ class PredictionLog:
                     prediction_log.delete().where(_row.name == name, chosen)
                 ).rowcount
         return erased
-
-    def forget_before(self, moment: float) -> None:
-        self._database.delete_any(prediction_log, _row.at < moment)
 
 
 def _upsert(connection: sa.Connection, rows: list[tuple[Any, ...]]) -> None:

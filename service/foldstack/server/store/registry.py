@@ -34,8 +34,7 @@ class Registry:
         self._database, self._files = database, files
 
     def change_count(self) -> int:
-        with self._database.reading() as connection:
-            return connection.execute(sa.select(registry_changes.c["count"])).scalar_one()
+        return self._database.values(registry_changes.select())[0]
 
     def locate(self, reference: str) -> tuple[str, Folder]:
         """The ID that a reference means now, and that version's files."""
@@ -53,8 +52,7 @@ class Registry:
 
     def without_samples(self) -> list[str]:
         query = sa.select(models.c.id).where(~models.c.checksums.contains(SAMPLE_FILE))
-        with self._database.reading() as connection:
-            return list(connection.scalars(query))
+        return self._database.values(query)
 
     def add_file(self, model_id: str, name: str, write: Writer) -> None:
         """Complete a version's folder. The lock keeps two processes from both writing the file."""
@@ -72,10 +70,8 @@ class Registry:
             return ModelPage(items=[_model(connection, row) for row in rows], next_cursor=cursor)
 
     def versions(self, name: str) -> list[int]:
-        with self._database.reading() as connection:
-            return sorted(
-                connection.scalars(sa.select(models.c.version).where(models.c.name == name))
-            )
+        query = sa.select(models.c.version).where(models.c.name == name)
+        return sorted(self._database.values(query))
 
     def reserve_version(self, name: str, lease: Lease | None = None) -> int:
         """The number to publish under. A later attempt at the same job gets the same one."""
@@ -97,7 +93,7 @@ class Registry:
         columns = {"id": model.id, "name": model.name, "version": model.version}
         self._files.keep(connection, models, folder, document=model.model_dump_json(), **columns)
         action = "publish" if model.dataset_ids else "import"
-        _changed(connection, model.name, action, cause, version=model.version)
+        history.record(connection, model.name, action, cause, version=model.version)
 
     def delete(self, model_id: str, cause: Cause) -> None:
         reference = Reference.parse(model_id)
@@ -112,7 +108,7 @@ class Registry:
             connection.execute(traffic.delete().where(traffic.c.model_id == row.id))
             if not has_versions(connection, row.name):
                 connection.execute(prediction_log.delete().where(prediction_log.c.name == row.name))
-            _changed(connection, row.name, "delete", cause, version=row.version)
+            history.record(connection, row.name, "delete", cause, version=row.version)
         self._files.sweep_if_possible()
 
     def set_alias(self, name: str, alias: str, version: int, cause: Cause) -> Model:
@@ -139,7 +135,7 @@ class Registry:
         with self._database.writing(even_if_full=True) as connection:
             row = _find(connection, Reference(name, alias=alias))
             connection.execute(aliases.delete().where(_is_alias(name, alias)))
-            _changed(
+            history.record(
                 connection, name, "delete_alias", cause, alias=alias, previous_version=row.version
             )
 
@@ -155,7 +151,7 @@ def _point(connection: sa.Connection, move: Reference, action: str, cause: Cause
     previous = connection.scalar(sa.select(aliases.c.version).where(own))
     connection.execute(aliases.delete().where(own))
     connection.execute(aliases.insert().values(name=name, alias=alias, version=version))
-    _changed(
+    history.record(
         connection, name, action, cause, version=version, alias=alias, previous_version=previous
     )
     return _model(connection, row)
@@ -168,14 +164,11 @@ def _is_alias(name: str, alias: str) -> Any:
 def _find(connection: sa.Connection, reference: Reference) -> Any:
     name, version, alias = reference
     query = models.select().where(models.c.name == name).order_by(models.c.version.desc()).limit(1)
+    own = query.where(models.c.version == version) if version else query
     if alias:
         target = sa.select(aliases.c.version).where(_is_alias(name, alias)).scalar_subquery()
-        row = connection.execute(query.where(models.c.version == target)).first()
-    else:
-        row = connection.execute(
-            query.where(models.c.version == version) if version else query
-        ).first()
-    if row:
+        own = query.where(models.c.version == target)
+    if row := connection.execute(own).first():
         return row
     if not (newest := connection.execute(query).first()):
         names = list(connection.scalars(sa.select(models.c.name).distinct().limit(1000)))
@@ -198,10 +191,3 @@ def _specification(row: Any) -> Specification:
 
 def _model(connection: sa.Connection, row: Any) -> Model:
     return _specification(row).describe(_aliases_of(connection, row))
-
-
-def _changed(
-    connection: sa.Connection, name: str, action: str, cause: Cause, **what: object
-) -> None:
-    history.record(connection, name, action, cause, **what)
-    connection.execute(registry_changes.update().values(count=registry_changes.c["count"] + 1))

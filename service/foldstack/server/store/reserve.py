@@ -18,7 +18,10 @@ _STEP_BYTES = MEBIBYTE // 4
 
 
 class Reserve:
-    """An aid and no more, so a failure to keep it is never an error."""
+    """A file of random bytes, since zeros would take no room on a file system that compresses.
+
+    It is only an aid, so a failure to keep it is never an error.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / RESERVE_FILE
@@ -32,7 +35,7 @@ class Reserve:
         with suppress(OSError):
             if (lacking := _RESERVED_BYTES - self._path.stat().st_size) > 0:
                 with self._path.open("ab", buffering=0) as file:
-                    file.write(_incompressible(lacking))
+                    file.write(os.urandom(lacking))
 
     def make_room(self) -> None:
         with suppress(OSError):
@@ -45,12 +48,7 @@ class Reserve:
         """What stops a small write here. Trying it also finds a quota, which free space hides."""
         try:
             with tempfile.TemporaryFile(dir=self._path.parent) as file:
-                file.write(_incompressible(_STEP_BYTES))
+                file.write(os.urandom(_STEP_BYTES))
         except OSError as error:
             return error
         return None
-
-
-def _incompressible(size: int) -> bytes:
-    """Zeros would take no room on a file system that compresses."""
-    return os.urandom(size)

@@ -32,18 +32,13 @@ class Traffic:
     def periods(self, model_id: str, since: float, until: float) -> Iterator[tuple[int, Integers]]:
         """The start and the flat counts of each that starts in this time, oldest first."""
         own = traffic.c.model_id == model_id, traffic.c.start >= int(since), traffic.c.start < until
-        with self._database.reading() as connection:
-            rows = connection.execute(traffic.select().where(*own).order_by(traffic.c.start)).all()
+        rows = self._database.rows(traffic.select().where(*own).order_by(traffic.c.start))
         return ((row.start, _unpacked(row.counts)) for row in rows)
 
     def latest_models(self, since: float, most: int) -> list[str]:
         query = sa.select(traffic.c.model_id).where(traffic.c.start >= int(since))
         query = query.group_by(traffic.c.model_id).order_by(sa.func.max(traffic.c.start).desc())
-        with self._database.reading() as connection:
-            return list(connection.scalars(query.limit(most)))
-
-    def forget_before(self, moment: float) -> None:
-        self._database.delete_any(traffic, traffic.c.start < int(moment))
+        return self._database.values(query.limit(most))
 
 
 def _packed(counts: Integers) -> bytes:
