@@ -20,7 +20,6 @@ class _Key(NamedTuple):
     name: str
 
 
-@lru_cache(maxsize=64)
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host.strip("[]")).is_loopback

@@ -10,7 +10,6 @@ from contextlib import asynccontextmanager
 from typing import Any, get_origin
 
 from fastapi import Request
-from pydantic import BaseModel
 from pydantic_core import to_json
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
@@ -19,7 +18,7 @@ from starlette.types import Receive
 
 from foldstack.data.parsing.json_text import parse_json
 from foldstack.errors import InvalidInput, TooLarge
-from foldstack.schemas.base import Document, Form, T, validated
+from foldstack.schemas.base import Document, T, validated
 from foldstack.schemas.datasets import ReadOptions, Upload
 from foldstack.server.http.admission import in_lane
 from foldstack.server.store.disk import reporting_disk_faults
@@ -103,12 +102,3 @@ def _listed(values: list[Any]) -> Any:
         except (ValueError, RecursionError):
             pass
     return values
-
-
-def documented(shape: type[BaseModel], example: Any = None) -> Document:
-    """A route's `openapi_extra`. The document's builder fills in the schema that this names."""
-    content: Document = {"schema": {"$ref": f"#/components/schemas/{shape.__name__}"}}
-    if example:
-        content["example"] = example
-    media_type = "multipart/form-data" if issubclass(shape, Form) else "application/json"
-    return {"requestBody": {"required": True, "content": {media_type: content}}}

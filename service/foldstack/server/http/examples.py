@@ -1,14 +1,7 @@
 """Request bodies for /docs. Those that name a model work against `foldstack serve --demo`."""
 
-from foldstack.schemas.base import Row
-
-
-def _irises(*lines: tuple[float, float, float, float, str]) -> list[Row]:
-    columns = ("sepal_length", "sepal_width", "petal_length", "petal_width", "species")
-    return [dict(zip(columns, line, strict=True)) for line in lines]
-
-
-_ROWS = _irises(
+_COLUMNS = ("sepal_length", "sepal_width", "petal_length", "petal_width", "species")
+_IRISES = (
     (5.0, 3.3, 1.5, 0.3, "setosa"),
     (4.7, 3.1, 1.3, 0.2, "setosa"),
     (5.2, 3.6, 1.6, 0.3, "setosa"),
@@ -19,6 +12,7 @@ _ROWS = _irises(
     (7.0, 3.1, 5.9, 2.2, "virginica"),
     (6.2, 2.8, 5.3, 1.9, "virginica"),
 )
+_ROWS = [dict(zip(_COLUMNS, line, strict=True)) for line in _IRISES]
 _FAST = {"preset": "fast"}
 
 PREDICT = {"model": "demo", "rows": [{k: v for k, v in _ROWS[3].items() if k != "species"}]}

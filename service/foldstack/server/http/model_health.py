@@ -57,21 +57,17 @@ class ModelHealth:
         return self._found
 
     def _refresh(self) -> None:
-        found, seconds = [], 0.0
-        for model_id in self._store.traffic.latest_models(
-            time.time() - 7 * SECONDS_PER_DAY, _MOST_MODELS
-        ):
-            monitoring = operations.monitoring.monitoring
+        found, seconds, store = [], 0.0, self._store
+        last_week = time.time() - 7 * SECONDS_PER_DAY
+        for model_id in store.traffic.latest_models(last_week, _MOST_MODELS):
+            monitoring = operations.monitoring.monitoring  # Imported before the clock starts.
             started = time.thread_time()
             with suppress(FoldstackError):
-                found.append(
-                    monitoring(self._store, self._recorder, self._models.get(model_id), Window())
-                )
+                loaded = self._models.get(model_id)
+                found.append(monitoring(store, self._recorder, loaded, Window()))
             seconds += time.thread_time() - started
-        self._found, self._fresh_until = (
-            found,
-            time.monotonic() + _REST_PER_SECOND_OF_WORK * seconds,
-        )
+        self._found = found
+        self._fresh_until = time.monotonic() + _REST_PER_SECOND_OF_WORK * seconds
 
 
 def _samples(found: Monitoring) -> Iterator[tuple[str, list[str], float]]:

@@ -1,6 +1,8 @@
 """The OpenAPI document, shaped so that client generators make good clients from it."""
 
+import copy
 import json
+import re
 from typing import Any
 
 from fastapi import FastAPI
@@ -9,25 +11,16 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from foldstack.data.columns import IGNORED, KINDS
-from foldstack.schemas.base import Document, Problem
-from foldstack.schemas.datasets import ReadOptions
-from foldstack.schemas.explanations import ExplainRequest
-from foldstack.schemas.jobs import CompareRequest, TrainRequest
-from foldstack.schemas.models import AliasRequest, ImportForm
-from foldstack.schemas.monitoring import EraseRequest, LabelsRequest
-from foldstack.schemas.predictions import PredictFileForm, PredictRequest
-from foldstack.schemas.reports import EvaluateRequest
+from foldstack.data.columns.base import ColumnKind
+from foldstack.data.columns.encoder import Encoder
+from foldstack.schemas.base import Document, Form, Problem
+from foldstack.schemas.models import Model
 from foldstack.server.http import problems
 from foldstack.server.http.policies import Policies, Policy
 from foldstack.tasks import target_type, task_names
 
 _REFERENCE = "#/components/schemas/"
-_FORMS: list[type[BaseModel]] = [ReadOptions, PredictFileForm, ImportForm]
-_BODIES: list[type[BaseModel]] = [
-    *(AliasRequest, CompareRequest, EvaluateRequest, PredictRequest, Problem, TrainRequest),
-    *(EraseRequest, ExplainRequest, LabelsRequest),
-    *_FORMS,
-]
+_SHAPES: list[type[BaseModel]] = [Problem]  # `documented` adds the body of each route.
 _PUBLIC_NAMES = {"Notice": "Warning", "ReadOptions": "DatasetForm", "ComparedRecipe": "Candidate"}
 _ERROR_STATUSES = {
     "401": "No API key, or a wrong one.",
@@ -42,6 +35,16 @@ _ERROR_STATUSES = {
 }
 
 
+def documented(shape: type[BaseModel], example: Any = None) -> Document:
+    """A route's `openapi_extra`. The document's builder fills in the schema that this names."""
+    _SHAPES.append(shape)
+    content: Document = {"schema": {"$ref": _REFERENCE + shape.__name__}}
+    if example:
+        content["example"] = example
+    media_type = "multipart/form-data" if issubclass(shape, Form) else "application/json"
+    return {"requestBody": {"required": True, "content": {media_type: content}}}
+
+
 def build_document(app: FastAPI, policies: Policies) -> Document:
     document = get_openapi(
         title=app.title,
@@ -52,16 +55,16 @@ def build_document(app: FastAPI, policies: Policies) -> Document:
     )
     schemas = document["components"]["schemas"]
     _, bodies = models_json_schema(
-        [(shape, "validation") for shape in _BODIES], ref_template=_REFERENCE + "{model}"
+        [(shape, "validation") for shape in _SHAPES], ref_template=_REFERENCE + "{model}"
     )
     schemas |= bodies["$defs"]
     del schemas["HTTPValidationError"], schemas["ValidationError"]
-    for form in (schemas[shape.__name__] for shape in _FORMS):
+    for form in (schemas[shape.__name__] for shape in _SHAPES if issubclass(shape, Form)):
         fields = {name: _not_nullable(field) for name, field in form["properties"].items()}
         form["properties"] = {"file": {"type": "string", "format": "binary"}, **fields}
         form["required"] = ["file", *form.get("required", [])]
-    for request in (CompareRequest, TrainRequest):
-        fields, tasks = schemas[request.__name__]["properties"], task_names()
+    for request in ("CompareRequest", "TrainRequest"):
+        fields, tasks = schemas[request]["properties"], task_names()
         fields["column_kinds"]["additionalProperties"]["enum"] = [*KINDS, IGNORED]
         objectives = [name for task in tasks for name in target_type(task).metrics.objectives]
         fields["task"]["anyOf"][0]["enum"] = tasks
@@ -111,3 +114,49 @@ def _for_generators(node: dict[str, Any]) -> dict[str, Any]:
     if node.get("type") == "number":
         node["format"] = "double"
     return node
+
+
+def for_model(general: Document, model: Model, reference: str) -> Document:
+    """Return a document for `/predict` alone, whose row is typed with the model's columns."""
+    operation = copy.deepcopy(general["paths"]["/predict"])
+    operation["post"]["requestBody"]["content"]["application/json"]["example"] = {
+        "model": reference,
+        "rows": [model.example_row],
+    }
+    schemas = _reachable(operation, general["components"]["schemas"])
+    fields = schemas["PredictRequest"]["properties"]
+    fields["model"]["default"] = reference
+    fields["rows"]["items"] = {"$ref": _REFERENCE + "Row"}
+    encoder = Encoder(model.columns)
+    schemas["Row"] = {
+        "type": "object",
+        "properties": {kind.column.name: _cell(kind) for kind in encoder.kinds},
+        "required": [name for name in encoder.names if name not in encoder.optional],
+        "additionalProperties": False,
+    }
+    description = f"Predicts with {model.id}, or with any version that has the same columns."
+    return general | {
+        "info": {
+            "title": f"Foldstack {model.name}",
+            "version": str(model.version),
+            "description": description,
+        },
+        "paths": {"/predict": operation},
+        "components": general["components"] | {"schemas": schemas},
+    }
+
+
+def _cell(kind: ColumnKind) -> Document:
+    details = {"format": "double"} if kind.json_type == "number" else {"description": kind.hint}
+    return {"type": [kind.json_type, "null"], **details}
+
+
+def _reachable(node: Document, schemas: Document) -> Document:
+    found: Document = {}
+    pending = [node]
+    while pending:
+        for name in re.findall(r'"#/components/schemas/(\w+)"', json.dumps(pending.pop())):
+            if name not in found:
+                found[name] = copy.deepcopy(schemas[name])
+                pending.append(found[name])
+    return found

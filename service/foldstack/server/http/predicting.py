@@ -88,12 +88,8 @@ class Batcher:
 
 class PredictEndpoint:
     def __init__(self, services: Services) -> None:
-        self._settings, self._models, self._batcher = (
-            services.settings,
-            services.models,
-            Batcher(services.recorder),
-        )
-        self._recorder = services.recorder
+        self._settings, self._models = services.settings, services.models
+        self._recorder, self._batcher = services.recorder, Batcher(services.recorder)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         ticket, models, body = admission.current.get(), self._models, await read_body(receive)

@@ -55,9 +55,7 @@ def _reply(problem: Problem, path: str, headers: dict[str, str]) -> Response:
 
 
 def install_handlers(app: FastAPI) -> None:
-    @app.exception_handler(errors.FoldstackError)
-    async def ours(request: Request, error: errors.FoldstackError) -> Response:
-        return error_reply(error, request.scope["path"])
+    """Restate the framework's errors. Our own pass through to the gateway, which answers them."""
 
     @app.exception_handler(RequestValidationError)
     async def parameters(request: Request, error: RequestValidationError) -> Response:

@@ -19,30 +19,14 @@ if not TYPE_CHECKING:
             return import_module(f"{__name__}.{name}")
 
 else:
-    from . import (
-        catalogue,
-        datasets,
-        demo,
-        evaluate,
-        jobs,
-        labels,
-        models,
-        monitoring,
-        predict_file,
-        submit,
-        upgrade,
-    )
-
-    __all__ = [
-        "catalogue",
-        "datasets",
-        "demo",
-        "evaluate",
-        "jobs",
-        "labels",
-        "models",
-        "monitoring",
-        "predict_file",
-        "submit",
-        "upgrade",
-    ]
+    from . import catalogue as catalogue
+    from . import datasets as datasets
+    from . import demo as demo
+    from . import evaluate as evaluate
+    from . import jobs as jobs
+    from . import labels as labels
+    from . import models as models
+    from . import monitoring as monitoring
+    from . import predict_file as predict_file
+    from . import submit as submit
+    from . import upgrade as upgrade

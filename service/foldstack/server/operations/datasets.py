@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from typing import IO
 
 from foldstack.data.columns.profiling import profile
 from foldstack.data.metadata import METADATA_BY_NAME
@@ -87,11 +88,11 @@ def keep_as_dataset(store: Store, table: Table, file_name: str | None = None) ->
 
 def dataset_csv(store: Store, dataset_id: str) -> Iterator[bytes]:
     table = open_dataset(store, dataset_id)
+    batches = (each.select(table.names) for each in table.raw_batches())
+    return closing_after(file_chunks(batches, "csv"), table)
 
-    def chunks() -> Iterator[bytes]:
-        with table:
-            yield from file_chunks(
-                (each.select(table.names) for each in table.raw_batches()), "csv"
-            )
 
-    return chunks()
+def closing_after(chunks: Iterator[bytes], source: Table | IO[bytes]) -> Iterator[bytes]:
+    """Yield the chunks of a reply, and then close what they were read from."""
+    with source:
+        yield from chunks

@@ -1,7 +1,6 @@
 """Running a job: from its stored request and data sets to what it publishes."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 from foldstack.errors import Misconfigured, StorageRefused
 from foldstack.evaluation.versions import as_version
@@ -22,18 +21,16 @@ from foldstack.training.train import train
 _SHARE_BEFORE_SAVING = 0.96
 
 
-@contextmanager
-def _failing_when_refused() -> Iterator[None]:
-    """A job waits out an outage. After a refusal it would only train again and again."""
+def run(store: Store, lease: Lease, context: Context) -> None:
     try:
         with reporting_disk_faults():
-            yield
+            (_train if lease.kind == "train" else _compare)(store, lease, context)
     except StorageRefused as error:
+        # A job waits out an outage, but after a refusal it would only train again and again.
         raise Misconfigured(str(error)) from error
 
 
-@_failing_when_refused()
-def run_training(store: Store, lease: Lease, context: Context) -> None:
+def _train(store: Store, lease: Lease, context: Context) -> None:
     request = TrainRequest.model_validate_json(lease.request)
     ids, parent = Lineage[str](), None
     if request.from_model:
@@ -60,8 +57,7 @@ def run_training(store: Store, lease: Lease, context: Context) -> None:
         store.leases.succeed(connection, lease, model.report_id, model.id, model.warnings)
 
 
-@_failing_when_refused()
-def run_comparison(store: Store, lease: Lease, context: Context) -> None:
+def _compare(store: Store, lease: Lease, context: Context) -> None:
     request = CompareRequest.model_validate_json(lease.request)
     with open_dataset(store, lease.dataset_id) as table:
         report = compare(request, table, context)

@@ -14,6 +14,7 @@ from foldstack.model.specification import Specification
 from foldstack.model.trained import Trained
 from foldstack.schemas.base import Notice
 from foldstack.schemas.models import Model
+from foldstack.server.operations.datasets import closing_after
 from foldstack.server.serving.model_cache import LoadedModel
 from foldstack.server.store import Store
 from foldstack.server.store.disk import reporting_disk_faults
@@ -25,7 +26,6 @@ from foldstack.settings import MEBIBYTE
 def export_model(store: Store, loaded: LoadedModel) -> tuple[Iterator[bytes], int]:
     """The file's content and its size. It is written whole first, so that no error comes late."""
     predictor = loaded.predictor
-
     report = store.reports.get(predictor.spec.report_id)
     with ExitStack() as on_error, reporting_disk_faults():
         file = on_error.enter_context(tempfile.TemporaryFile())
@@ -33,21 +33,15 @@ def export_model(store: Store, loaded: LoadedModel) -> tuple[Iterator[bytes], in
         size = file.tell()
         file.seek(0)
         on_error.pop_all()
-
-    def chunks() -> Iterator[bytes]:
-        with file:
-            yield from iter(lambda: file.read(MEBIBYTE), b"")
-
-    return chunks(), size
+    return closing_after(iter(lambda: file.read(MEBIBYTE), b""), file), size
 
 
 def import_model(store: Store, file: IO[bytes], name: str | None, cause: Cause) -> Model:
     """The next version under the name, which by default is the one in the file."""
     trained = read_model_file(file, store.settings)
-    name = name or trained.predictor.spec.name
-    warnings = trained.predictor.spec.warnings + _successor_warnings(
-        store, name, trained.predictor.spec
-    )
+    spec = trained.predictor.spec
+    name = name or spec.name
+    warnings = spec.warnings + _successor_warnings(store, name, spec)
     trained = as_version(trained, name, store.registry.reserve_version(name), warnings=warnings)
     with publishing(store, trained, cause):
         return trained.predictor.spec.describe()

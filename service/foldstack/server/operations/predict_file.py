@@ -17,7 +17,7 @@ from foldstack.schemas.base import Notice
 from foldstack.schemas.datasets import Upload
 from foldstack.schemas.monitoring import repeat_warnings
 from foldstack.schemas.predictions import PredictFileForm
-from foldstack.server.operations.datasets import open_upload
+from foldstack.server.operations.datasets import closing_after, open_upload
 from foldstack.server.operations.labels import ids_in
 from foldstack.server.serving.model_cache import LoadedModel
 from foldstack.server.serving.recorder import Recorder
@@ -60,8 +60,5 @@ def predict_file(
         recorder.note(loaded, scores, zip(count(), ids, sent.to_pylist()))
         return recorder.keep_up()
 
-    def chunks() -> Iterator[bytes]:
-        with table:
-            yield from file_chunks(scorer.batches(threads, note), form.output_format)
-
-    return chunks(), scorer.table_warnings()
+    chunks = file_chunks(scorer.batches(threads, note), form.output_format)
+    return closing_after(chunks, table), scorer.table_warnings()

@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -64,9 +63,7 @@ def submit_training(
                 _check_rows(table, roles, [own])
 
     others = earlier + request.dataset_ids
-    return _Queue(store, "train", request, [spec], idempotency, others, parent, by).add(
-        upload, check
-    )
+    return _enqueue(store, request, [spec], check, idempotency, upload, others, parent, by)
 
 
 def submit_comparison(store: Store, request: CompareRequest, idempotency_key: str | None) -> Job:
@@ -89,7 +86,7 @@ def submit_comparison(store: Store, request: CompareRequest, idempotency_key: st
         roles, _ = assign_roles(sent[0], request, store.settings)
         _check_rows(sent[0], roles, specs(roles.task))
 
-    return _Queue(store, "compare", request, specs(None), idempotency).add(None, check)
+    return _enqueue(store, request, specs(None), check, idempotency)
 
 
 def submit_again(store: Store, job_id: str, idempotency_key: str | None, by: str | None) -> Job:
@@ -143,52 +140,48 @@ def _datasets_of(store: Store, parent: Specification) -> list[str]:
     return ids
 
 
-@dataclass
-class _Queue:
-    store: Store
-    kind: JobKind
-    request: LearningRequest
-    specs: list[StackSpec]
-    idempotency: Idempotency | None
-    other_datasets: list[str] = field(default_factory=list)
-    """With any of these, the request need not bring a table of its own."""
-    parent: Specification | None = None
-    by: str | None = None
+def _enqueue(
+    store: Store,
+    request: LearningRequest,
+    specs: list[StackSpec],
+    check: Callable[[list[Table]], None],
+    idempotency: Idempotency | None,
+    upload: Upload | None = None,
+    other_datasets: Sequence[str] = (),
+    parent: Specification | None = None,
+    by: str | None = None,
+) -> Job:
+    """Check the request's table and store it with the job. With `other_datasets` it needs none."""
+    try:
+        with store.database.reading() as connection:
+            store.jobs.check_admission(connection, idempotency)
+        with ExitStack() as stack:
+            transaction, dataset_id = store.database.writing(), request.dataset_id
+            sources = dataset_id, request.rows, upload
+            sent = []
+            if sources != (None, None, None) or not other_datasets:
+                sent.append(stack.enter_context(open_data(store, *sources)))
+            check(sent)
+            if sent and dataset_id is None:
+                dataset = describe(sent[0], upload.name if upload else None)
+                transaction = store.datasets.adding(dataset, files_of(sent[0]))
+                dataset_id = dataset.id
 
-    def add(self, upload: Upload | None, check: Callable[[list[Table]], None]) -> Job:
-        store, request = self.store, self.request
-        try:
-            with store.database.reading() as connection:
-                store.jobs.check_admission(connection, self.idempotency)
-            with ExitStack() as stack:
-                transaction, dataset_id = store.database.writing(), request.dataset_id
-                sources = dataset_id, request.rows, upload
-                sent = []
-                if sources != (None, None, None) or not self.other_datasets:
-                    sent.append(stack.enter_context(open_data(store, *sources)))
-                check(sent)
-                if sent and dataset_id is None:
-                    dataset = describe(sent[0], upload.name if upload else None)
-                    transaction = store.datasets.adding(dataset, files_of(sent[0]))
-                    dataset_id = dataset.id
-                entry = self._entry(dataset_id, sent)
-                return store.jobs.submit(stack.enter_context(transaction), entry)
-        except AlreadySubmitted as earlier:
-            return earlier.job
-
-    def _entry(self, dataset_id: str | None, sent: list[Table]) -> Submission:
-        request = self.request.model_copy(update={"rows": None, "dataset_id": dataset_id})
-        datasets = [*filter(None, [dataset_id]), *self.other_datasets]
-        stored = [self.store.datasets.get(id_)[0] for id_ in self.other_datasets]
-        cells = sum(table.row_count * len(table.names) for table in sent)
-        cells += sum(dataset.row_count * len(dataset.columns) for dataset in stored)
-        return Submission(
-            self.kind,
-            request.model_dump_json(),
-            datasets[0],
-            datasets + ([self.parent.id] if self.parent else []),
-            hard_limit(request, self.specs, cells),
-            self.idempotency,
-            self.by,
-            (request.name or DEFAULT_NAME) if isinstance(request, TrainRequest) else None,
-        )
+            request = request.model_copy(update={"rows": None, "dataset_id": dataset_id})
+            datasets = [*filter(None, [dataset_id]), *other_datasets]
+            stored = [store.datasets.get(id_)[0] for id_ in other_datasets]
+            cells = sum(table.row_count * len(table.names) for table in sent)
+            cells += sum(each.row_count * len(each.columns) for each in stored)
+            submission = Submission(
+                "train" if isinstance(request, TrainRequest) else "compare",
+                request.model_dump_json(),
+                datasets[0],
+                datasets + ([parent.id] if parent else []),
+                hard_limit(request, specs, cells),
+                idempotency,
+                by,
+                (request.name or DEFAULT_NAME) if isinstance(request, TrainRequest) else None,
+            )
+            return store.jobs.submit(stack.enter_context(transaction), submission)
+    except AlreadySubmitted as earlier:
+        return earlier.job

@@ -35,13 +35,13 @@ def run_job(settings: Settings, lease: Lease, send: Send) -> None:
     from foldstack.training.stacking.pool import Pool
 
     send("limit", lease.hard_limit)
-    store, jobs, started = _store(settings), operations.jobs, time.monotonic()
+    store, started = _store(settings), time.monotonic()
     if settings.dask_scheduler:
         from foldstack.server.worker.cluster_pool import ClusterPool
     pool = ClusterPool(store, lease) if settings.dask_scheduler else Pool()
     with closing(pool), suppress(LeaseLost):
         context = Context(settings, pool, partial(send, "progress"), started)
-        (jobs.run_training if lease.kind == "train" else jobs.run_comparison)(store, lease, context)
+        operations.jobs.run(store, lease, context)
 
 
 def _give_way(cpu_too: bool) -> None:

@@ -31,7 +31,6 @@ _DESERTED = (
 class ClusterPool(Pool):
     def __init__(self, store: Store, lease: Lease) -> None:
         super().__init__()
-        settings, self._cleanup = store.settings, ExitStack()
         self._written: list[tuple[weakref.ref[TrainingData], Address]] = []
         self._sent: list[weakref.ref[Future[Any]]] = []
         self._closed, self._deserted = threading.Event(), threading.Event()
@@ -39,7 +38,7 @@ class ClusterPool(Pool):
         # client may never come, and there it would hold up every later job.
         self._fetching = ThreadPoolExecutor(1, thread_name_prefix="dask-results")
         with ExitStack() as stack:
-            self._client = stack.enter_context(_connect(settings.dask_scheduler or ""))
+            self._client = stack.enter_context(_connect(store.settings.dask_scheduler or ""))
             self.width = _width(self._client)
             self._folder = stack.enter_context(
                 store.files.draft(f"scratch/{lease.token}", lease.token)

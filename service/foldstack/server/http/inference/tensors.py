@@ -140,11 +140,7 @@ def datatype_of(values: np.ndarray) -> str:
 def to_output(name: str, values: np.ndarray, binary: bool) -> tuple[Document, bytes]:
     """A tensor's description, and its bytes if they are to follow the JSON."""
     is_text = values.dtype == object
-    tensor: Document = {
-        "name": name,
-        "shape": values.shape,
-        "datatype": datatype_of(values),
-    }
+    tensor: Document = {"name": name, "shape": values.shape, "datatype": datatype_of(values)}
     tensor["parameters"] = {"content_type": "str" if is_text else "np"}
     if not binary:
         return tensor | {"data": values.ravel().tolist()}, b""

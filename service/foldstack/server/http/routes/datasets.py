@@ -3,7 +3,8 @@ from fastapi import APIRouter, Request, Response
 from foldstack.schemas.datasets import Dataset, DatasetPage, ReadOptions
 from foldstack.server import operations
 from foldstack.server.http.admission import in_lane
-from foldstack.server.http.bodies import documented, file_form
+from foldstack.server.http.bodies import file_form
+from foldstack.server.http.openapi import documented
 from foldstack.server.http.policies import Policy
 from foldstack.server.http.services import App, PageQuery, file_reply, streamed
 

@@ -10,8 +10,8 @@ from foldstack.schemas.models import AliasRequest, ImportForm, Model, ModelPage
 from foldstack.schemas.monitoring import Moment
 from foldstack.server import operations
 from foldstack.server.http.admission import in_lane
-from foldstack.server.http.bodies import documented, file_form, json_body
-from foldstack.server.http.model_document import for_model
+from foldstack.server.http.bodies import file_form, json_body
+from foldstack.server.http.openapi import documented, for_model
 from foldstack.server.http.policies import Policy
 from foldstack.server.http.services import (
     MODEL_HEADER,
@@ -23,7 +23,6 @@ from foldstack.server.http.services import (
     file_reply,
     streamed,
 )
-from foldstack.server.operations import aliases
 from foldstack.server.store.history import Cause
 
 router = APIRouter(tags=["models"])
@@ -33,11 +32,7 @@ Why = Annotated[Reason | None, Query(description="Kept in the history.")]
 
 
 @router.get("/models")
-def list_models(
-    page: PageQuery,
-    app: App,
-    name: NameInQuery = None,
-) -> ModelPage:
+def list_models(page: PageQuery, app: App, name: NameInQuery = None) -> ModelPage:
     return app.store.registry.page(name, page.limit, page.cursor)
 
 
@@ -69,11 +64,8 @@ async def import_model(request: Request, response: Response, app: App, by: KeyNa
 async def get_out_of_fold(ref: str, request: Request, app: App) -> Response:
     """The answers for the training rows, each from fits that had not seen it."""
     loaded = await app.model(ref, request)
-    chunks, model_id = (
-        await in_lane(lambda: operations.models.out_of_fold_csv(loaded)),
-        loaded.predictor.spec.id,
-    )
-    return streamed(chunks, "text/csv", {MODEL_HEADER: model_id})
+    chunks = await in_lane(lambda: operations.models.out_of_fold_csv(loaded))
+    return streamed(chunks, "text/csv", {MODEL_HEADER: loaded.predictor.spec.id})
 
 
 @router.get("/models/{ref}/export", **file_reply(_BYTES, "The .foldstack file."))
@@ -116,10 +108,11 @@ async def set_alias(
 ) -> Model:
     """Point an alias at a version. Requests switch over with none failing. 409 if it is damaged."""
     asked = await json_body(request, AliasRequest, app.settings)
+    await in_lane(app.models.check_loads, f"{name}:{asked.version}")
     cause = Cause(by, asked.reason)
-    return await in_lane(
-        aliases.set_alias, app.store, app.models, name, alias, asked.version, cause
-    )
+    model = await in_lane(app.store.registry.set_alias, name, alias, asked.version, cause)
+    await in_lane(app.models.refresh)
+    return model
 
 
 @router.delete("/models/{name}/aliases/{alias}", status_code=204)
@@ -135,7 +128,11 @@ def roll_back(
     name: NameInPath, alias: NameInPath, app: App, by: KeyName, reason: Why = None
 ) -> Model:
     """Move an alias back to where it was before. Each further call goes back one more move."""
-    return aliases.roll_back(app.store, app.models, name, alias, Cause(by, reason))
+    version = app.store.registry.earlier_version(name, alias)
+    app.models.check_loads(f"{name}:{version}")
+    model = app.store.registry.roll_back(name, alias, version, Cause(by, reason))
+    app.models.refresh()
+    return model
 
 
 @router.get("/models/{name}/history")

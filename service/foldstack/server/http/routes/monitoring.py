@@ -14,14 +14,8 @@ from foldstack.schemas.monitoring import (
 )
 from foldstack.server import operations
 from foldstack.server.http.admission import in_lane
-from foldstack.server.http.bodies import (
-    documented,
-    file_form,
-    is_form,
-    json_body,
-    parse_body,
-    read_body,
-)
+from foldstack.server.http.bodies import file_form, is_form, json_body, parse_body, read_body
+from foldstack.server.http.openapi import documented
 from foldstack.server.http.policies import Policy
 from foldstack.server.http.services import App, NameInPath
 
@@ -82,5 +76,4 @@ async def collect_labelled_rows(
 async def erase_rows(name: NameInPath, request: Request, app: App) -> Erased:
     """Forget remembered rows and their labels, in all versions. Data sets made of them stay."""
     asked = await json_body(request, EraseRequest, app.settings)
-
     return await in_lane(lambda: operations.labels.erase(app.store, app.recorder, name, asked.ids))

@@ -1,21 +1,21 @@
 import json
+from concurrent.futures import Executor
 from itertools import accumulate
 
-from fastapi import APIRouter, Request, Response
-from starlette.types import Receive, Scope, Send
+from fastapi import APIRouter, HTTPException, Request, Response
 
-from foldstack.model.explanations import check_cost
+from foldstack.model.explanations import Explainer, check_cost
+from foldstack.model.predictor import Predictor
 from foldstack.schemas.base import Notice
-from foldstack.schemas.explanations import ExplainRequest, Explanations
+from foldstack.schemas.explanations import ExplainRequest, Explanation, Explanations
 from foldstack.schemas.predictions import OutputFormat, PredictFileForm, Predictions, PredictRequest
 from foldstack.server import operations
 from foldstack.server.http import examples
 from foldstack.server.http.admission import in_lane
-from foldstack.server.http.bodies import documented, file_form, json_body
+from foldstack.server.http.bodies import file_form, json_body
+from foldstack.server.http.openapi import documented
 from foldstack.server.http.policies import Policy
-from foldstack.server.http.predicting import PredictEndpoint
-from foldstack.server.http.services import MODEL_HEADER, App, Services, file_reply, streamed
-from foldstack.server.operations.explain import explain as explain_rows
+from foldstack.server.http.services import MODEL_HEADER, App, file_reply, streamed
 
 router = APIRouter(tags=["predictions"])
 
@@ -27,25 +27,16 @@ _MEDIA_TYPES: dict[OutputFormat, str] = {
 }
 
 
-class _Delegated(Response):
-    def __init__(self, app: Services) -> None:
-        super().__init__()
-        self._endpoint = PredictEndpoint(app)
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await self._endpoint(scope, receive, send)
-
-
 @router.post(
     "/predict",
     response_model=Predictions,
     openapi_extra=documented(PredictRequest, examples.PREDICT),
 )
 @Policy(key="predict", lane="prediction", quiet=True)
-async def predict(app: App) -> Response:
+async def predict() -> Response:
     """Run the level-0 members on the rows, and the combiner on their outputs."""
-    # The gateway goes straight to the same endpoint. This route gives it its place in OpenAPI.
-    return _Delegated(app)
+    # The gateway answers this path itself. The route only declares its policy and its OpenAPI.
+    raise HTTPException(404)
 
 
 @router.post(
@@ -83,7 +74,24 @@ async def explain(request: Request, app: App) -> Explanations:
     asked = await json_body(request, ExplainRequest, app.settings)
     loaded = await app.model(asked.model, request)
     check_cost(loaded.predictor, len(asked.rows), app.settings)
-    return await in_lane(explain_rows, loaded.predictor, asked, app.models.threads)
+    return await in_lane(_explain, loaded.predictor, asked, app.models.threads)
+
+
+def _explain(predictor: Predictor, request: ExplainRequest, threads: Executor) -> Explanations:
+    rows, warnings = predictor.encoder.encode(request.rows, strict=False)
+    explained = Explainer(predictor, threads).explain(rows, request.label)
+    explanations = []
+    for at, line in enumerate(explained.contributions.tolist()):
+        named = zip(predictor.encoder.names, line, strict=True)
+        explanations.append(
+            Explanation(
+                label=explained.labels[at],
+                base=explained.bases[at],
+                value=explained.values[at],
+                contributions=dict(sorted(named, key=lambda each: -abs(each[1]))),
+            )
+        )
+    return Explanations(model_id=predictor.spec.id, explanations=explanations, warnings=warnings)
 
 
 def _in_a_header(warnings: list[Notice]) -> str:

@@ -5,7 +5,8 @@ from foldstack.schemas.reports import EvaluateForm, EvaluateRequest, Report, Rep
 from foldstack.server import operations
 from foldstack.server.http import examples
 from foldstack.server.http.admission import in_lane
-from foldstack.server.http.bodies import documented, file_form, is_form, json_body
+from foldstack.server.http.bodies import file_form, is_form, json_body
+from foldstack.server.http.openapi import documented
 from foldstack.server.http.policies import Policy
 from foldstack.server.http.services import App, NameInQuery, PageQuery
 
@@ -46,7 +47,6 @@ def get_report(id: str, app: App) -> Report:
 @router.get("/reports/{id}/html", response_class=HTMLResponse)
 async def get_report_page(id: str, app: App) -> HTMLResponse:
     """The report as one self-contained page."""
-
     page = await in_lane(lambda: operations.evaluate.report_page(app.store, id))
     policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
     return HTMLResponse(page, headers={"content-security-policy": policy})

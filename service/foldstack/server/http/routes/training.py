@@ -10,7 +10,8 @@ from foldstack.schemas.recipes import AlgorithmPage, PresetPage, TaskInfo, TaskP
 from foldstack.server import operations
 from foldstack.server.http import examples
 from foldstack.server.http.admission import in_lane
-from foldstack.server.http.bodies import documented, file_form, is_form, json_body
+from foldstack.server.http.bodies import file_form, is_form, json_body
+from foldstack.server.http.openapi import documented
 from foldstack.server.http.policies import Policy
 from foldstack.server.http.services import App, KeyName, Services, Wait
 from foldstack.tasks import target_type, task_names
