@@ -1,17 +1,65 @@
 """The `foldstack` command. Each subcommand imports what it needs, so that --help is quick."""
 
 import inspect
+import json
 import sys
 from collections.abc import Callable
-from typing import Any
+from functools import wraps
+from typing import Annotated, Any
 
-import typer
+from typer import Option, Typer
 
-from foldstack.cli import about, monitoring, predicting, registry, service, stored, training
-from foldstack.cli.command import Command, with_a_service
+from foldstack.cli import (
+    about,
+    display,
+    monitoring,
+    predicting,
+    registry,
+    service,
+    stored,
+    training,
+)
+from foldstack.cli.connection import Connection
 from foldstack.errors import FoldstackError
 
-app = typer.Typer(
+Command = Callable[..., Any]
+
+_SHARED = {
+    "as_json": (Annotated[bool, Option("--json", help="Print JSON, for scripts.")], False),
+    "url": (
+        Annotated[str, Option(envvar="FOLDSTACK_URL", help="The service.")],
+        "http://127.0.0.1:8000",
+    ),
+    "key": (
+        Annotated[
+            str | None, Option(envvar="FOLDSTACK_API_KEY", show_envvar=True, help="An API key.")
+        ],
+        None,
+    ),
+}
+
+
+def _with_a_service(function: Command) -> Command:
+    """The function takes a `Connection` first. What it returns is what --json prints."""
+
+    @wraps(function)
+    def run(as_json: bool, url: str, key: str | None, **options: Any) -> None:
+        display.silence(as_json)
+        result = function(Connection(url, key, as_json), **options)
+        if as_json:
+            print(json.dumps(result))
+
+    _, *own = inspect.signature(function).parameters.values()
+    own += [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=type_)
+        for name, (type_, default) in _SHARED.items()
+    ]
+    run.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in own}
+    return run
+
+
+app = Typer(
     help="Train stacked models on tables, and serve them over HTTP.",
     no_args_is_help=True,
     add_completion=False,
@@ -19,13 +67,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 _CLIENT_COMMANDS: list[Command] = [
-    *(
-        training.train,
-        predicting.predict,
-        predicting.explain,
-        predicting.evaluate,
-        training.compare,
-    ),
+    *(training.train, predicting.predict, predicting.explain, predicting.evaluate),
+    training.compare,
     *(registry.models, registry.model, registry.alias, registry.rollback, registry.history),
     *(monitoring.monitor, monitoring.labels, monitoring.collect, monitoring.erase),
     *(registry.export, registry.import_, registry.out_of_fold),
@@ -33,8 +76,8 @@ _CLIENT_COMMANDS: list[Command] = [
     *(stored.upload, stored.datasets, stored.dataset, stored.reports, stored.report, stored.delete),
     *(about.presets, about.algorithms, about.tasks, about.health, about.metrics),
 ]
-_SERVICE_COMMANDS: list[Callable[..., Any]] = [service.serve, service.worker, service.copy]
-for _command in _SERVICE_COMMANDS + [with_a_service(each) for each in _CLIENT_COMMANDS]:
+_SERVICE_COMMANDS: list[Command] = [service.serve, service.worker, service.copy]
+for _command in _SERVICE_COMMANDS + [_with_a_service(each) for each in _CLIENT_COMMANDS]:
     _help, _, _example = inspect.cleandoc(_command.__doc__ or "").partition("Example: ")
     # \b keeps the line from being wrapped, so that it can be copied.
     _name, _epilog = _command.__name__.strip("_").replace("_", "-"), f"\b\nExample:\n  {_example}"
@@ -47,8 +90,5 @@ def main() -> None:
     except FoldstackError as error:
         sys.exit("foldstack: " + " ".join(str(error).split()))
     except OSError as error:
-        sys.exit(
-            f"foldstack: {error.filename}: {error.strerror}"
-            if error.filename
-            else f"foldstack: {error}"
-        )
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error
+        sys.exit(f"foldstack: {cause}")

@@ -5,7 +5,6 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -22,10 +21,8 @@ _LARGEST_PAGE = 200
 
 class Connection:
     def __init__(self, url: str, key: str | None, wants_json: bool) -> None:
-        self.url, self.wants_json = (
-            (url if "://" in url else f"http://{url}").rstrip("/"),
-            wants_json,
-        )
+        self.url = (url if "://" in url else f"http://{url}").rstrip("/")
+        self.wants_json = wants_json
         self._headers = {b"authorization": f"Bearer {key}".encode()} if key else {}
 
     @contextmanager
@@ -80,14 +77,13 @@ class Connection:
             return self.call("POST", path, **request)
 
     def items(self, path: str, most: int | None, **query: Any) -> list[Any]:
-        def all_items() -> Iterator[Any]:
-            cursor, limit = "", min(most or _LARGEST_PAGE, _LARGEST_PAGE)
-            while cursor is not None:
-                page = self.get(path, cursor=cursor, limit=limit, **query)
-                yield from page["items"]
-                cursor = page["next_cursor"]
-
-        return list(islice(all_items(), most))
+        found: list[Any] = []
+        cursor, limit = "", min(most or _LARGEST_PAGE, _LARGEST_PAGE)
+        while cursor is not None and (most is None or len(found) < most):
+            page = self.get(path, cursor=cursor, limit=limit, **query)
+            found += page["items"]
+            cursor = page["next_cursor"]
+        return found[:most]
 
 
 def path_to(*parts: str) -> str:

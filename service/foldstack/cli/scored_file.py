@@ -17,13 +17,11 @@ def predictions_in(content: IO[bytes], kept: int) -> Iterator[dict[str, Any]]:
         found: dict[str, Any] = {"kept": dict(cells[:kept])}
         for name, cell in cells[kept:]:
             if name.startswith("probability_"):
-                found.setdefault("probabilities", {})[name.removeprefix("probability_")] = float(
-                    cell
-                )
+                label = name.removeprefix("probability_")
+                found.setdefault("probabilities", {})[label] = float(cell)
             elif name.endswith("_contribution"):
-                found.setdefault("reasons", {})[row[name.removesuffix("_contribution")]] = float(
-                    cell
-                )
+                column = row[name.removesuffix("_contribution")]
+                found.setdefault("reasons", {})[column] = float(cell)
             elif not name.startswith("reason_"):
                 found[name] = cell if name == "label" else float(cell)
         # In CSV, a label that looks like a formula has an apostrophe before it.
