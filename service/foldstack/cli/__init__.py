@@ -40,7 +40,7 @@ _SHARED = {
 
 
 def _with_a_service(function: Command) -> Command:
-    """The function takes a `Connection` first. What it returns is what --json prints."""
+    """Make a command of a function that takes a `Connection` and returns what --json prints."""
 
     @wraps(function)
     def run(as_json: bool, url: str, key: str | None, **options: Any) -> None:

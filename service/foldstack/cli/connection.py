@@ -1,4 +1,4 @@
-"""Talking to a running service."""
+"""The HTTP client that the commands use to reach a running service."""
 
 import shutil
 import tempfile
@@ -49,9 +49,9 @@ class Connection:
     def download(
         self, method: str, path: str, **request: Any
     ) -> Iterator[tuple[IO[bytes], Mapping[str, str]]]:
-        """The reply in a temporary file, and its headers.
+        """Yield the reply in a temporary file, and its headers.
 
-        It is gathered first, so that one which breaks off never passes for a result.
+        It is downloaded in full first, so that a truncated reply never passes for a result.
         """
         with tempfile.TemporaryFile() as file:
             with self.stream(method, path, **request) as reply:
@@ -87,7 +87,7 @@ class Connection:
 
 
 def path_to(*parts: str) -> str:
-    """Whatever a part holds, it stays one part."""
+    """Join the parts into a URL path, escaping each so that it stays one segment."""
     return "".join("/" + quote(part, safe=":@").replace("..", "%2E%2E") for part in parts)
 
 
@@ -98,7 +98,7 @@ def save(content: IO[bytes], path: Path) -> None:
 
 @contextmanager
 def form(file: Path, reading: list[str] | None, **fields: Any) -> Iterator[dict[str, Any]]:
-    """The arguments of a multipart request."""
+    """Yield the httpx arguments for a multipart upload of the file."""
     data = given(**fields)
     for name, value in pairs("--read", reading or [], "header_row=0"):
         data.setdefault(name, []).append(value)

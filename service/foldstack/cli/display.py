@@ -31,7 +31,7 @@ def row_count(count: int) -> str:
 
 
 def printable(value: object) -> str:
-    """Users' text, without the control codes that a terminal would obey."""
+    """Format a value, escaping any control codes that a terminal would obey."""
     if value is None:
         return "-"
     if isinstance(value, float):

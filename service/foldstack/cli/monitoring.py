@@ -14,7 +14,7 @@ _COLUMNS_SHOWN = 10
 
 
 def monitor(service: Connection, model: Reference, since: Time = None, until: Time = None) -> Any:
-    """Show whether a model's traffic has moved, and how well it does. By default over 30 days.
+    """Show a model's drift and performance, by default over the last 30 days.
 
     Example: foldstack monitor churn@production --since 2026-06-01
     """
@@ -27,7 +27,10 @@ def monitor(service: Connection, model: Reference, since: Time = None, until: Ti
     if estimated := found["estimated"]:
         realised = found["realised"] or {}
         headings = ChainMap(*(task["metrics"] for task in service.tasks.values()))
-        scores = [(headings[m], _spoken(s), _spoken(realised.get(m))) for m, s in estimated.items()]
+        scores = [
+            (headings[m], _with_interval(s), _with_interval(realised.get(m)))
+            for m, s in estimated.items()
+        ]
         display.show_table(("Score", "Estimated", "From labels"), scores)
         display.say(found["assumption"])
     return found
@@ -72,7 +75,7 @@ def erase(
     id: Annotated[list[str] | None, Option(help="The ID of a row. Repeat it for more.")] = None,
     all_rows: Annotated[bool, Option("--all", help="Every row of the model.")] = False,
 ) -> Any:
-    """Forget remembered rows and their labels.
+    """Delete rows and their labels from the prediction log.
 
     Example: foldstack erase churn --id C200000
     """
@@ -85,7 +88,7 @@ def erase(
     return reply
 
 
-def _spoken(score: Any) -> str | None:
+def _with_interval(score: Any) -> str | None:
     if not score:
         return None
     value, low, high = (display.printable(score[end]) for end in ("value", "low", "high"))

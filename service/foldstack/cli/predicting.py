@@ -1,4 +1,4 @@
-"""The commands that ask a model."""
+"""The commands that predict, explain and evaluate with a model."""
 
 import json
 from collections.abc import Iterable
@@ -30,7 +30,7 @@ def predict(
     ] = None,
     reasons: Annotated[int | None, Option(help="Add this many of each row's reasons.")] = None,
     id_column: Annotated[
-        str | None, Option(help="Remember the rows under these IDs, for their labels.")
+        str | None, Option(help="Log the rows under these IDs, for their labels.")
     ] = None,
     strict: Annotated[bool, Option("--strict", help="Refuse cells that cannot be used.")] = False,
     coverage: Annotated[float | None, Option(help="Of a regression's intervals.")] = None,

@@ -132,7 +132,7 @@ def out_of_fold(
     model: Reference,
     output: Annotated[Path | None, Option(help="[default: NAME-VERSION-out-of-fold.csv]")] = None,
 ) -> Any:
-    """Write the answers for the training rows, from fits that had not seen them, as CSV.
+    """Write the out-of-fold predictions for the training rows as CSV.
 
     Example: foldstack out-of-fold churn --output folds.csv
     """

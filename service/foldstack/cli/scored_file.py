@@ -9,7 +9,7 @@ _LONGEST_CELL = 1 << 24
 
 
 def predictions_in(content: IO[bytes], kept: int) -> Iterator[dict[str, Any]]:
-    """Give each row the fields of a prediction, with its `kept` cells, `reasons` and `warnings`."""
+    """Yield each row as a prediction, with its `kept` cells, `reasons` and `warnings`."""
     content.seek(0)
     csv.field_size_limit(_LONGEST_CELL)
     for row in csv.DictReader(io.TextIOWrapper(content, "utf-8", newline="")):

@@ -62,7 +62,7 @@ def worker(store: StoreOption = None) -> None:
 
 
 def start(**options: Any) -> "Settings":
-    """Read the settings, and set the process up to log and to stop in good order."""
+    """Read the settings, and set up logging and a clean exit on signals."""
     from foldstack.logs import configure_logging
     from foldstack.settings import Settings
 

@@ -32,7 +32,7 @@ def train(
         list[str] | None, Option(metavar="COLUMN=KIND", help="Such as comment=text.")
     ] = None,
     decision: Annotated[
-        list[str] | None, Option(metavar="WISH=NUMBER", help="Such as min_recall=0.8.")
+        list[str] | None, Option(metavar="CONSTRAINT=NUMBER", help="Such as min_recall=0.8.")
     ] = None,
     weight_column: Annotated[str | None, Option(help="How much each row counts.")] = None,
     description: Annotated[str | None, Option(help="Free text, kept with the model.")] = None,
@@ -159,8 +159,8 @@ def _show_jobs(found: list[Any]) -> None:
 
 
 def _outcome(service: Connection, started: Any) -> Any:
-    """The model that a job makes, or else its report."""
-    ended = _followed(service, started)
+    """Wait for a job, then show and return its model, or its report if it makes no model."""
+    ended = _follow(service, started)
     if ended["status"] != "succeeded":
         raise TrainingFailed(
             ended["error"]["detail"] if ended["error"] else "The job was cancelled."
@@ -174,7 +174,7 @@ def _outcome(service: Connection, started: Any) -> Any:
     return model or report
 
 
-def _followed(service: Connection, latest: Any) -> Any:
+def _follow(service: Connection, latest: Any) -> Any:
     path = path_to("jobs", latest["id"])
     try:
         with display.progress_bar() as bar:

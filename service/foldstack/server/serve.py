@@ -80,7 +80,7 @@ def serve(settings: Settings, with_worker: bool, demo: bool) -> None:
 
 
 def _bind(settings: Settings) -> socket.socket:
-    """Bound first, so that a port in use fails at once and not after the kernels are compiled."""
+    """Bind the port early, so that one in use fails at once and not after the kernels compile."""
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
     try:

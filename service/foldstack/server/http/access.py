@@ -1,4 +1,4 @@
-"""Who may do what: bearer keys, or without keys only this machine's own clients."""
+"""Access control by bearer key. Without keys, only this machine's own clients are allowed."""
 
 import hashlib
 import hmac
@@ -41,7 +41,7 @@ class Access:
             )
 
     def check(self, policy: Policy, headers: dict[bytes, bytes]) -> str | None:
-        """Gives the key's name, if the request needed one."""
+        """Refuse a request that is not allowed, and return the key's name if it needed a key."""
         if not self._keys:
             self._check_origin(headers)
         elif policy.key != "none":
@@ -60,7 +60,7 @@ class Access:
         return known[0].name
 
     def _check_origin(self, headers: dict[bytes, bytes]) -> None:
-        """With no key to ask for, any page that the user's browser opens could call the service."""
+        """Refuse cross-site requests. Without keys, any open web page could call the service."""
         host, origin = headers.get(b"host", b"localhost"), headers.get(b"origin")
         foreign = headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site")
         followed_a_link = headers.get(b"sec-fetch-dest") == b"document" and origin is None

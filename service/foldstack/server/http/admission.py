@@ -1,4 +1,4 @@
-"""What the process takes on at once: bytes in flight, and work in its lanes.
+"""Admission control: limits on the bytes in flight, and on the work in each lane.
 
 Small predictions run on the event loop, and control requests on the framework's threads. Anything
 longer runs here, so neither ever waits behind it.
@@ -36,7 +36,7 @@ _SECONDS_AT_A_STRETCH, _LONGEST_PAUSE = 0.005, 1.0
 
 @dataclass(eq=False)
 class Allowance:
-    """Bytes that may be held at once."""
+    """A limit on the bytes that all requests together may hold at once."""
 
     capacity: float
     setting: str
@@ -54,11 +54,11 @@ class Lane:
     slots: asyncio.Semaphore
     most_requests: int
     requests: int = 0
-    """At work, waiting, or between two parts of a streamed reply."""
+    """Counts those that are running, waiting, or between two parts of a streamed reply."""
 
 
 class _GivingWay:
-    """Stops work whose client has gone, and pauses it until the event loop has had a turn.
+    """A checkpoint that stops abandoned work, and pauses other work for a turn of the event loop.
 
     The loop lets go of the interpreter's lock at each socket call. With hundreds of connections to
     serve, waiting for a busy thread to give it back each time adds up to seconds.
@@ -95,12 +95,12 @@ class Admission:
 
 @dataclass
 class Ticket:
-    """What one request holds. The gateway issues it, and takes everything back at the end."""
+    """The bytes and slots that one request holds. The gateway releases them when it ends."""
 
     admission: Admission
     receive: Receive
     lane: LaneName | None
-    """Where its work runs, unless it asks for another. None is for a control request."""
+    """The default lane for its work. A control request has None."""
     _bytes: dict[Allowance, int] = field(default_factory=dict)
     _joined: Lane | None = None
     _slots: list[asyncio.Semaphore] = field(default_factory=list)
@@ -116,12 +116,12 @@ class Ticket:
         allowance.used += size
 
     def keep_until_sent(self, size: int) -> None:
-        """A reply takes its request's place in memory. While it is unread, others must wait."""
+        """Count the reply's bytes instead of the request's, until the client has read it."""
         self.release()
         self.hold(self.admission.in_memory, size)
 
     async def run(self, work: Callable[[], R], lane: LaneName | None = None) -> R:
-        """In a thread, once there is room. The slot is kept, since the result may be large."""
+        """Run work in a thread once a slot is free. Keep the slot, as the result may be large."""
         if (lane := lane or self.lane) is None:
             return await asyncio.to_thread(work)
         await self._enter(self.admission.lanes[lane], self.admission.max_wait)
@@ -131,7 +131,7 @@ class Ticket:
         return await loop.run_in_executor(self.admission.threads, context.run, work)
 
     async def stream(self, chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
-        """Each is made in the lane, and sent outside it: a slow reader holds no slot."""
+        """Produce each chunk in the lane and send it outside, so a slow reader holds no slot."""
         while True:
             if self._joined:
                 await self._enter(self._joined, None)
@@ -142,7 +142,7 @@ class Ticket:
             yield chunk
 
     async def patiently(self, awaitable: Awaitable[object], seconds: float | None) -> bool:
-        """Whether it came in time. If the client hangs up meanwhile, the request is abandoned."""
+        """Wait, and tell whether it finished in time. Raise Abandoned if the client hangs up."""
         gone = self._watch()
         try:
             async with asyncio.timeout(0 if gone.is_set() else seconds) as self._waiting:
@@ -160,7 +160,7 @@ class Ticket:
             self._slots.pop().release()
 
     def release(self) -> None:
-        """Give back all that it holds, as a request that only waits from now on does."""
+        """Release the request's bytes and slots, for example before it starts to wait for a job."""
         self._leave()
         for allowance, size in self._bytes.items():
             allowance.used -= size
@@ -195,7 +195,7 @@ class Ticket:
                 asyncio.get_running_loop().run_in_executor(None, _return_memory)
 
     def _watch(self) -> threading.Event:
-        """Only once the body is read, since the watcher takes whatever else arrives."""
+        """Watch for a disconnect. Read the body first, since the watcher consumes all messages."""
         if self._gone is None:
             gone = self._gone = threading.Event()
 
@@ -219,6 +219,6 @@ async def in_lane(work: Callable[P, R], *arguments: P.args, **options: P.kwargs)
 
 
 def _return_memory() -> None:
-    """glibc keeps what was freed for later use, unless it is asked to give it back."""
+    """Ask glibc to return freed memory to the system, which it would otherwise keep."""
     with suppress(AttributeError, OSError, TypeError):
         ctypes.CDLL(None).malloc_trim(0)

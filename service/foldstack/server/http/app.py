@@ -95,7 +95,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
 
 
 def _also_stop(services: Services, number: int) -> None:
-    """uvicorn waits for open requests, so those that wait for a job must hear of the signal."""
+    """Make a signal also end the waits for jobs, since uvicorn waits for all open requests."""
     previous = signal.getsignal(number)
 
     def handler(*arguments: Any) -> None:

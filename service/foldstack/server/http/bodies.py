@@ -46,7 +46,7 @@ def parse_body(body: bytes, shape: type[T], settings: Settings) -> T:
 
 
 async def read_body(receive: Receive) -> bytes:
-    """Not `Request.body`, which keeps it for as long as the request waits for a job."""
+    """Read the body. `Request.body` would keep it in memory while the request waits for a job."""
     parts = []
     while True:
         message = await receive()
@@ -63,7 +63,7 @@ async def json_body(request: Request, shape: type[T], settings: Settings) -> T:
 
 @asynccontextmanager
 async def file_form(request: Request, shape: type[T]) -> AsyncIterator[tuple[T, Upload]]:
-    """The form's fields, and its file with any reading options among them."""
+    """Yield the form's validated fields, and its file with the reading options."""
     if not is_form(request):
         raise InvalidInput("Send a multipart form with a `file`, as `curl -F file=@PATH` does.")
     try:
@@ -95,7 +95,7 @@ async def file_form(request: Request, shape: type[T]) -> AsyncIterator[tuple[T, 
 
 
 def _listed(values: list[Any]) -> Any:
-    """A list comes as a repeated field or, from some generated clients, as one JSON array."""
+    """Return a list sent as a repeated field or, by some generated clients, as one JSON array."""
     if len(values) == 1 and isinstance(values[0], str) and values[0].startswith('["'):
         try:
             return json.loads(values[0])

@@ -1,4 +1,4 @@
-"""What every request passes through: an ID, access, admission, metrics and the log.
+"""The outermost layer, which gives every request an ID, access control, admission and logging.
 
 It is plain ASGI, because a prediction takes less time than FastAPI's own routing does.
 """

@@ -28,7 +28,7 @@ class JobWatch:
         self.stopping = False
 
     async def current(self, job_id: str, will_wait: bool) -> Job:
-        """One who is about to wait needs no fresher state than the others have."""
+        """Return the job's state. Callers that will wait for it anyway share one query."""
         if not will_wait:
             return await asyncio.to_thread(self._jobs.get, job_id)
         if watch := self._watches.get(job_id):
@@ -39,7 +39,7 @@ class JobWatch:
         return await asyncio.shield(reading)
 
     async def awaited(self, job: Job, seconds: float) -> Job:
-        """The job once it has ended, or as it stands when the wait or the server does."""
+        """Return the job once it has ended, the time is up or the server is stopping."""
         if job.ended or not seconds:
             return job
         ticket = admission.current.get()

@@ -37,7 +37,7 @@ class Metrics:
         self._series: dict[tuple[str, str, str, int], tuple[Any, Any]] = {}
 
     def observe(self, key: tuple[str, str, str, int], seconds: float) -> None:
-        """The key is the method, the route, the model's ID and the status."""
+        """Count a request under its key: the method, the route, the model's ID and the status."""
         if key not in self._series:
             self._series[key] = self._requests.labels(*key), self._latency.labels(*key[:3])
         requests, latency = self._series[key]
@@ -61,7 +61,7 @@ class Metrics:
             yield from self._health.collect()
 
     def render(self) -> bytes:
-        """Without the series of deleted versions, which may be in other processes' files too."""
+        """Render the metrics without deleted versions even if other processes recorded them."""
         families = list(self._registry.collect())
         gone = self._deleted({s.labels.get("model", "") for each in families for s in each.samples})
         for family in families:

@@ -31,7 +31,7 @@ _GAUGES = {
 
 
 class ModelHealth:
-    """Of the versions that were last used within a week. Scrapes share a recent result."""
+    """Gauges for the versions that were used in the last week. Scrapes share a recent result."""
 
     def __init__(self, store: Store, models: ModelCache, recorder: Recorder) -> None:
         self._store, self._models, self._recorder = store, models, recorder

@@ -36,7 +36,7 @@ _ERROR_STATUSES = {
 
 
 def documented(shape: type[BaseModel], example: Any = None) -> Document:
-    """A route's `openapi_extra`. The document's builder fills in the schema that this names."""
+    """Return a route's `openapi_extra`, and register the body's schema for the document."""
     _SHAPES.append(shape)
     content: Document = {"schema": {"$ref": _REFERENCE + shape.__name__}}
     if example:
@@ -97,7 +97,7 @@ def _complete(method: str, operation: Document, policy: Policy) -> None:
 
 
 def _not_nullable(schema: Document) -> Document:
-    """A form field or a parameter is left out, never null."""
+    """Remove null from a schema, since a form field or parameter is omitted rather than null."""
     kinds = [kind for kind in schema.get("anyOf", []) if kind != {"type": "null"}]
     return {k: v for k, v in schema.items() if k != "anyOf"} | kinds[0] if kinds else schema
 

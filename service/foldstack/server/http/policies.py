@@ -1,4 +1,4 @@
-"""What the gateway must know of a route before the request reaches it. Each route declares it."""
+"""Route policies, which tell the gateway how to treat a request before it is routed."""
 
 import re
 from collections.abc import Callable, Collection, Iterable
@@ -15,15 +15,15 @@ Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 
 @dataclass(frozen=True)
 class Policy:
-    """Decorates a route's function. A route without one gets the defaults."""
+    """A decorator for a route's function. A route without one gets the defaults."""
 
     key: Literal["none", "predict", "full"] = "full"
-    """The least key that it takes, where the service has keys."""
+    """The weakest key that is accepted, if the service has keys."""
     takes_uploads: bool = False
     lane: LaneName | None = None
-    """Where its work runs. None is for control requests, which are quick."""
+    """The lane for its work. Control requests are quick and have None."""
     quiet: bool = False
-    """Its successes are too frequent to log by default, and the metrics count them."""
+    """Whether successes are too frequent to log by default. The metrics still count them."""
 
     def __call__(self, endpoint: Endpoint) -> Endpoint:
         endpoint.__dict__["policy"] = self
@@ -32,7 +32,7 @@ class Policy:
 
 class Policies:
     def __init__(self, routers: Iterable[APIRouter], open_paths: str) -> None:
-        """`open_paths` matches what has no function of ours: the docs and static files."""
+        """Collect the policies. `open_paths` matches the public docs and static files."""
         self._default = Policy()
         self._rules: list[tuple[re.Pattern[str], Collection[str], Policy]] = [
             (

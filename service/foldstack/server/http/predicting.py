@@ -36,7 +36,7 @@ Waiting = list[tuple[Encoded, PredictRequest, asyncio.Future[list[Document]]]]
 
 
 class Batcher:
-    """Scores together the requests that reach one model in the same turn of the event loop.
+    """A batcher for the requests that reach one model in the same turn of the event loop.
 
     There is no timer, so a request that comes alone waits for nothing. Rows are encoded before they
     get here, so a bad request has already failed alone.
@@ -125,7 +125,7 @@ class PredictEndpoint:
 
 
 def check_size(loaded: LoadedModel, rows: int, include_members: bool, settings: Settings) -> float:
-    """Refuse more than the limits allow. Gives the seconds that scoring would take, row by row."""
+    """Refuse a request over the limits, or return the seconds it would take to score row by row."""
     predictor = loaded.predictor
     cells = rows * len(predictor.encoder.names)
     numbers = rows * predictor.outputs * (1 + include_members * len(predictor.stack.members))
@@ -159,10 +159,10 @@ def _answer(
     threads: Executor,
     recorder: Recorder,
 ) -> list[bytes]:
-    """The reply in parts, none of which holds the interpreter for long."""
+    """Build the reply in parts, so that no step holds the GIL for long."""
     faults, parts = Faults(request.strict), list[bytes]()
     predictor, ids, sent, first = loaded.predictor, request.ids or [], request.rows, 0
-    for scores in predictor.score_rows(sent if ids else _used_up(sent), faults, threads):
+    for scores in predictor.score_rows(sent if ids else _draining(sent), faults, threads):
         own = slice(first, first := first + len(scores.rows))
         recorder.note(loaded, scores, zip(itertools.count(), ids[own], sent[own]))
         if ids:
@@ -180,8 +180,8 @@ def _general_warnings(request: PredictRequest, target: Target) -> list[Notice]:
     return target.warnings() + (repeat_warnings(ids) if len(ids) > 1 else [])
 
 
-def _used_up(rows: list[Row]) -> Iterator[Row]:
-    """Each row is let go once it is encoded."""
+def _draining(rows: list[Row]) -> Iterator[Row]:
+    """Yield the rows while removing them from the list, so each is freed once it is encoded."""
     rows.reverse()
     while rows:
         yield rows.pop()

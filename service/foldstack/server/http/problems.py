@@ -1,4 +1,4 @@
-"""Every error as an RFC 9457 reply."""
+"""Error replies, in the format of RFC 9457."""
 
 import logging
 from http import HTTPStatus

@@ -1,4 +1,4 @@
-"""HTTP/1.1 as uvicorn speaks it, with the time-outs that it lacks and less one trap."""
+"""uvicorn's HTTP/1.1 protocol, with client timeouts and a workaround for HTTP/2 upgrade offers."""
 
 import asyncio
 import logging
@@ -17,9 +17,9 @@ _LEAST_PROGRESS = 16 << 10
 
 
 class GuardedProtocol(HttpToolsProtocol):
-    """Ends a connection whose client has moved too few bytes for a whole period.
+    """A protocol that ends a connection whose client has moved too few bytes for a whole period.
 
-    One timer a connection looks in on it, so that a request costs none.
+    Each connection has one timer that checks it, so a request needs no timer of its own.
     """
 
     def __init__(self, *arguments: Any, period: float, **options: Any) -> None:
@@ -29,7 +29,7 @@ class GuardedProtocol(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._timer = self.loop.call_later(self._period, self._look_in)
+        self._timer = self.loop.call_later(self._period, self._check_progress)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._timer.cancel()
@@ -66,7 +66,7 @@ class GuardedProtocol(HttpToolsProtocol):
         self._was_waiting = False
         super().resume_writing()
 
-    def _look_in(self) -> None:
+    def _check_progress(self) -> None:
         unsent, cycle = self.transport.get_write_buffer_size(), self.cycle
         if self._in_body:
             awaits_client = not (self.flow.read_paused or cycle.waiting_for_100_continue)
@@ -79,7 +79,7 @@ class GuardedProtocol(HttpToolsProtocol):
             self._refuse(408, "Request Timeout", detail)
         else:
             self._progress, self._unsent, self._was_waiting = 0, unsent, waiting
-            self._timer = self.loop.call_later(self._period, self._look_in)
+            self._timer = self.loop.call_later(self._period, self._check_progress)
 
     def _refuse(self, status: int, phrase: str, detail: str) -> None:
         unanswered = not self.cycle.response_started if self._in_body else self._head_size > 0

@@ -1,4 +1,4 @@
-"""A request's body as it arrives: unpacked, counted against its limit, and admitted."""
+"""Receiving a request's body: decompression, size limits and admission."""
 
 import asyncio
 import zlib
@@ -11,14 +11,14 @@ from foldstack.server.http.admission import MODEST_BODY, Ticket
 from foldstack.settings import Settings
 
 SMALL_BODY = 32 << 10
-"""Up to here a body is parsed on the event loop, and not counted against any allowance."""
+"""A body up to this size is parsed on the event loop, and not counted against any allowance."""
 _FORM_OVERHEAD = 16 << 10
 _PIECE = 256 << 10
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 
 
 class RequestBody:
-    """Its `receive` stands in for the server's."""
+    """A wrapper of the server's `receive` that tracks how much of the body has been read."""
 
     def __init__(self, receive: Receive, headers: dict[bytes, bytes]) -> None:
         self._receive, self._headers = receive, headers
@@ -65,12 +65,12 @@ class RequestBody:
 
     @property
     def may_never_come(self) -> bool:
-        """After an early reply, a client may give up a large body, or one that it had not begun."""
+        """Tell whether an early reply may keep a client from sending a large or unstarted body."""
         waits = b"expect" in self._headers and not self.asked_for
         return waits or not 0 < self._declared <= SMALL_BODY
 
     async def discard(self, seconds: float) -> None:
-        """Closing on unread bytes resets the connection, and the client never sees its reply."""
+        """Read and drop the rest. Closing now would reset the connection and lose the reply."""
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 while self.unread:
@@ -84,7 +84,7 @@ class RequestBody:
 
 
 class _Unpacking:
-    """A piece at a time, so that a small body cannot swell before it is counted."""
+    """A `receive` that decompresses in pieces, so a body cannot swell before it is counted."""
 
     def __init__(self, receive: Receive) -> None:
         self._receive, self._zlib = receive, zlib.decompressobj(_GZIP_OR_ZLIB)

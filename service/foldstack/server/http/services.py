@@ -1,4 +1,4 @@
-"""What one API process holds for as long as it runs."""
+"""The long-lived objects of one API process, and the dependencies that the routes share."""
 
 import asyncio
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ MODEL_HEADER = "Foldstack-Model-Id"
 def file_reply(
     media_type: str, description: str, *other_types: str, of_a_model: bool = True
 ) -> dict[str, Any]:
-    """The arguments of a route that answers with a file."""
+    """Return the decorator arguments for a route that answers with a file."""
     text, binary = {"type": "string"}, {"type": "string", "format": "binary"}
     reply = {
         "description": description,

@@ -1,4 +1,4 @@
-"""What a recipe may hold."""
+"""The algorithms and presets that a recipe may use."""
 
 from foldstack.schemas.recipes import Algorithm, AlgorithmPage, PresetPage
 from foldstack.tasks import task_names, task_type

@@ -1,4 +1,4 @@
-"""Getting at the table that a request means, and keeping one as a data set."""
+"""Opening the table that a request refers to, and storing a table as a data set."""
 
 import json
 from collections.abc import Iterator

@@ -16,7 +16,7 @@ _COLUMNS = ("sepal_length", "sepal_width", "petal_length", "petal_width")
 
 
 def train_demo(store: Store) -> None:
-    """Queue its training unless it exists, and wait until a worker has done it."""
+    """Train the demo model unless it exists, and wait until a worker has finished it."""
     if store.registry.page(_NAME, 1, None).items:
         return
     logger.info("Training the demo model. The first start also compiles the kernels.")

@@ -1,4 +1,4 @@
-"""Labels for the remembered rows, and those rows as a data set."""
+"""Labelling the rows in the prediction log, and collecting them as a data set."""
 
 import math
 from collections.abc import Iterator
@@ -36,7 +36,7 @@ _LONGEST_LABEL = 1000
 
 
 def ids_in(table: Table, column: str) -> Iterator[str]:
-    """As they were written, since an ID that looks like a number is none."""
+    """Yield a column's IDs as they were written, even those that look like numbers."""
     cells = (
         cell for batch in table.raw_batches() for cell in as_text(batch.column(column)).to_pylist()
     )
@@ -111,7 +111,7 @@ def labelled_dataset(store: Store, name: str, window: Window) -> Dataset:
     model = store.registry.specification(name)
     since = window.since.timestamp() if window.since else 0
     until = window.until.timestamp() if window.until else math.inf
-    if not (cases := store.prediction_log.cases(name, since, until)):
+    if not (logged := store.prediction_log.labelled_rows(name, since, until)):
         when = " from that time" if window.since or window.until else ""
         raise Conflict(
             f"No remembered row of {name}{when} has a label. "
@@ -121,16 +121,16 @@ def labelled_dataset(store: Store, name: str, window: Window) -> Dataset:
 
     @cache
     def names_for(keys: tuple[str, ...]) -> list[str | None]:
-        """Callers may have spelt a column in several ways, and may have sent a target."""
+        """Map the keys to the model's columns, however spelt, and any target to None."""
         own = {key: column for column, key in encoder.spelling(keys).items()}
         target = match_names([model.target.name], keys).get(model.target.name)
         return [None if key == target else own.get(key, key) for key in keys]
 
     rows = []
-    for case in cases:
-        sent = from_json(case.cells)
+    for each in logged:
+        sent = from_json(each.cells)
         named = zip(names_for(tuple(sent)), sent.values(), strict=True)
-        rows.append({k: v for k, v in named if k is not None} | {model.target.name: case.label})
+        rows.append({k: v for k, v in named if k is not None} | {model.target.name: each.label})
     with open_data(store, None, rows, None) as table:
         return keep_as_dataset(store, table)
 

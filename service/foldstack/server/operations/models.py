@@ -24,7 +24,7 @@ from foldstack.settings import MEBIBYTE
 
 
 def export_model(store: Store, loaded: LoadedModel) -> tuple[Iterator[bytes], int]:
-    """The file's content and its size. It is written whole first, so that no error comes late."""
+    """Return the file's chunks and size. It is written whole first, so no error comes mid-reply."""
     predictor = loaded.predictor
     report = store.reports.get(predictor.spec.report_id)
     with ExitStack() as on_error, reporting_disk_faults():
@@ -37,7 +37,7 @@ def export_model(store: Store, loaded: LoadedModel) -> tuple[Iterator[bytes], in
 
 
 def import_model(store: Store, file: IO[bytes], name: str | None, cause: Cause) -> Model:
-    """The next version under the name, which by default is the one in the file."""
+    """Store the file as the next version under `name`, which defaults to the name in the file."""
     trained = read_model_file(file, store.settings)
     spec = trained.predictor.spec
     name = name or spec.name
@@ -48,7 +48,7 @@ def import_model(store: Store, file: IO[bytes], name: str | None, cause: Cause) 
 
 
 def _successor_warnings(store: Store, name: str, model: Specification) -> list[Notice]:
-    """The name in a file is easily one that another model has here."""
+    """Warn if the newest version has another target, since unrelated models may share a name."""
     return [
         Notice(
             code="other_target",

@@ -1,4 +1,4 @@
-"""A version's monitoring, from what the store has counted and remembered."""
+"""A version's monitoring report, from its traffic counts and the prediction log."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -18,7 +18,7 @@ _EARLIEST = datetime.fromtimestamp(0, UTC)
 
 
 def monitoring(store: Store, recorder: Recorder, loaded: LoadedModel, window: Window) -> Monitoring:
-    """Counts are of the whole periods that the window touches."""
+    """Assess a version over a window. The counts cover every period that the window touches."""
     recorder.save()
     predictor, seconds = loaded.predictor, store.settings.monitoring_period_seconds
     until = window.until or datetime.now(UTC)
@@ -31,9 +31,10 @@ def monitoring(store: Store, recorder: Recorder, loaded: LoadedModel, window: Wi
 
 
 def _labelled(store: Store, predictor: Predictor, since: float, until: float) -> Labelled:
-    """Without the labels that an evaluation leaves out too, such as a class that is new."""
+    """Return the labelled rows, except those that an evaluation skips too, such as a new class."""
     model, most = predictor.spec, store.settings.max_evaluate_rows
-    if not (rows := store.prediction_log.answers(model.name, model.version, since, until, most)):
+    rows = store.prediction_log.labelled_outputs(model.name, model.version, since, until, most)
+    if not rows:
         return Labelled(np.empty(0), predictor.no_outputs, np.empty(0))
     times, outputs, labels = zip(*rows, strict=True)
     targets, usable, _ = model.task().encode(model.target.name, Cells.of(list(labels)))

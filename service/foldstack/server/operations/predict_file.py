@@ -34,7 +34,7 @@ def predict_file(
     threads: Executor,
     recorder: Recorder,
 ) -> tuple[Iterator[bytes], list[Notice]]:
-    """Return the reply, and the warnings about the whole file. All refusals come before either."""
+    """Return the reply's chunks and the file's warnings. Any refusal is raised before streaming."""
     with ExitStack() as on_error:
         table, predictor = on_error.enter_context(open_upload(store, upload)), loaded.predictor
         if form.reasons:

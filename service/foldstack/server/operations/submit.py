@@ -103,7 +103,7 @@ def submit_again(store: Store, job_id: str, idempotency_key: str | None, by: str
 def _idempotency(
     key: str | None, kind: JobKind, request: LearningRequest, upload: Upload | None
 ) -> Idempotency | None:
-    """Of what was asked, so that spacing, the order of fields and a form's boundary don't count."""
+    """Digest the parsed request, so that spacing, field order and a form's boundary don't count."""
     if not key:
         return None
     shapes = [request, upload.options] if upload else [request]

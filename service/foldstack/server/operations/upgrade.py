@@ -1,4 +1,4 @@
-"""Completing the stored models that have no training sample, once, from their tables."""
+"""Adding a training sample to the stored models that lack one, from their data sets."""
 
 import logging
 from functools import partial
@@ -20,7 +20,7 @@ from foldstack.server.store.registry import SAMPLE_FILE
 logger = logging.getLogger(__name__)
 
 _MOST_CELLS = 20_000_000
-"""The table is read whole, in a process that is there to predict."""
+"""Larger tables are skipped, since the table is read whole in a process meant for predicting."""
 
 
 def fill_in_samples(store: Store, model_ids: list[str]) -> None:

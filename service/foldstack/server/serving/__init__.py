@@ -1,1 +1,1 @@
-"""What a process keeps in memory while it predicts: its models, and the traffic to record."""
+"""The in-memory state of a predicting process: its models, and the traffic to record."""

@@ -1,4 +1,4 @@
-"""The models in memory, and what each reference that was asked for means at present."""
+"""The cache of loaded models, kept in step with the registry."""
 
 import logging
 import math
@@ -32,7 +32,7 @@ class LoadedModel:
 
 
 class ModelCache:
-    """Bounded in bytes. A request finds its model by one dictionary look-up, with no query."""
+    """A cache bounded in bytes. A request finds its model in a dictionary, with no query."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -54,7 +54,7 @@ class ModelCache:
         return self.peek(reference) or self._resolve(reference)
 
     def check_loads(self, model_id: str) -> None:
-        """Load it from its files even if it is in memory: other processes must read them."""
+        """Check that a model loads from its files, even if cached, as other processes need them."""
         try:
             load_predictor(self._store.registry.locate(model_id)[1])
         except (DamagedArtifact, NewerFormat) as error:

@@ -1,6 +1,6 @@
-"""Noting predictions in memory, and adding them to the store once a second.
+"""Buffering predictions in memory, and adding them to the store once a second.
 
-A prediction only appends to a list. Whatever then goes wrong costs counts, and never an answer.
+A prediction only appends to a list. A later failure can lose counts, but never a reply.
 """
 
 import logging
@@ -34,7 +34,7 @@ _BYTES_TO_SAVE_EARLY, _MOST_BYTES = 8 * MEBIBYTE, 128 * MEBIBYTE
 _BYTES_BESIDE_A_NOTE = 500
 
 NamedRow = tuple[int, str, Row]
-"""Its position among the scored rows, its ID, and its cells as they were sent."""
+"""A row's position among the scored rows, its ID, and its cells as they were sent."""
 
 
 class _Note(NamedTuple):
@@ -42,7 +42,7 @@ class _Note(NamedTuple):
     loaded: LoadedModel
     rows: Matrix
     outputs: Matrix
-    cases: list[tuple[int, str, bytes]]
+    logged: list[tuple[int, str, bytes]]
 
 
 class Recorder:
@@ -50,31 +50,31 @@ class Recorder:
         self._store = store
         self._notes, self._noted_bytes, self._dropped_rows = list[_Note](), 0, 0
         self._counts: dict[tuple[str, int], Integers] = {}
-        self._cases, self._case_bytes = deque[LoggedRow](), 0
+        self._log_queue, self._log_bytes = deque[LoggedRow](), 0
         self._noting, self._saving = threading.Lock(), threading.Lock()
         self._due, self._closed, self._is_failing = threading.Event(), False, False
 
     def note(self, loaded: LoadedModel, scores: Scores, named: Iterable[NamedRow] = ()) -> None:
-        """All the rows are counted, and the named ones are remembered too."""
+        """Buffer scored rows. All are counted, and those with IDs also go to the prediction log."""
         rows, outputs = scores.rows, scores.outputs
-        cases = [(at, id_, to_json(row, inf_nan_mode="null")) for at, id_, row in named]
-        size = _BYTES_BESIDE_A_NOTE + rows.nbytes + outputs.nbytes + sum(len(c[2]) for c in cases)
+        logged = [(at, id_, to_json(row, inf_nan_mode="null")) for at, id_, row in named]
+        size = _BYTES_BESIDE_A_NOTE + rows.nbytes + outputs.nbytes + sum(len(r[2]) for r in logged)
         with self._noting:
             if self._noted_bytes > _MOST_BYTES:
                 self._dropped_rows += len(rows)
                 return
-            self._notes.append(_Note(time.time(), loaded, rows, outputs, cases))
+            self._notes.append(_Note(time.time(), loaded, rows, outputs, logged))
             self._noted_bytes += size
         if self._noted_bytes > _BYTES_TO_SAVE_EARLY:
             self._due.set()
 
     def keep_up(self) -> None:
-        """For a thread with many rows to remember, which come faster than they can be stored."""
+        """Save now if the buffer is large, to slow a thread that logs faster than the store."""
         if self._noted_bytes > _BYTES_TO_SAVE_EARLY and not self._is_failing:
             self.save()
 
     def wait_for_the_others(self) -> None:
-        """Until other processes have stored what they were sent before now."""
+        """Wait until the other processes have stored the predictions that they have made so far."""
         time.sleep(1.5 * SECONDS_BETWEEN_SAVES)
 
     def run(self) -> None:
@@ -93,7 +93,7 @@ class Recorder:
         self.save()
 
     def save(self) -> None:
-        """What the store does not take is kept for the next time, as far as there is room."""
+        """Write the buffer to the store. What fails is kept for the next try, if there is room."""
         with self._saving:
             try:
                 self._digest()
@@ -112,10 +112,10 @@ class Recorder:
         seconds, alike = self._store.settings.monitoring_period_seconds, defaultdict(list)
         for note in notes:
             alike[note.loaded, int(note.at // seconds * seconds)].append(note)
-            if note.cases and self._case_bytes > _MOST_BYTES:
-                dropped += len(note.cases)
-            elif note.cases:
-                self._queue_cases(note)
+            if note.logged and self._log_bytes > _MOST_BYTES:
+                dropped += len(note.logged)
+            elif note.logged:
+                self._queue_for_log(note)
         if dropped:
             logger.warning(
                 "%d rows came faster than they could be stored, and are left out", dropped
@@ -124,13 +124,13 @@ class Recorder:
             with suppress(Conflict):  # It has no training sample, as its monitoring will say.
                 self._count(loaded, start, own)
 
-    def _queue_cases(self, note: _Note) -> None:
+    def _queue_for_log(self, note: _Note) -> None:
         model, outputs = note.loaded.predictor.spec, note.outputs.astype(OUTPUT_TYPE)
         name, version = model.name, model.version
-        for at, id_, cells in note.cases:
-            case = LoggedRow(name, id_, version, note.at, outputs[at].tobytes(), cells)
-            self._cases.append(case)
-            self._case_bytes += case.size
+        for at, id_, cells in note.logged:
+            row = LoggedRow(name, id_, version, note.at, outputs[at].tobytes(), cells)
+            self._log_queue.append(row)
+            self._log_bytes += row.size
 
     def _count(self, loaded: LoadedModel, start: int, notes: list[_Note]) -> None:
         cuts, monitored = loaded.predictor.required_sample().cuts, loaded.predictor.monitored
@@ -146,6 +146,6 @@ class Recorder:
         if self._counts:
             self._store.traffic.add(self._counts)
             self._counts = {}
-        while cases := list(islice(self._cases, ROWS_PER_TRANSACTION)):
-            self._store.prediction_log.add(cases)
-            self._case_bytes -= sum(self._cases.popleft().size for _ in cases)
+        while logged := list(islice(self._log_queue, ROWS_PER_TRANSACTION)):
+            self._store.prediction_log.add(logged)
+            self._log_bytes -= sum(self._log_queue.popleft().size for _ in logged)

@@ -1,4 +1,4 @@
-"""What the service keeps: rows in a database, and immutable files that those rows point to."""
+"""The store: rows in a database, and immutable files that those rows point to."""
 
 import json
 import logging

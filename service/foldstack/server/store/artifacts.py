@@ -1,4 +1,4 @@
-"""Where files are kept. A file is written once under its key, and checked whenever it is read."""
+"""File storage. A file is written once under its key, and checked whenever it is read."""
 
 import errno
 import hashlib
@@ -24,10 +24,10 @@ class Artifacts(Protocol):
         """Store a file durably, and return its SHA-256."""
 
     def fetch(self, key: str, checksum: str) -> Path:
-        """The path of a local copy whose checksum has just been verified."""
+        """Return the path of a local copy whose checksum has just been verified."""
 
     def remove(self, folder: str) -> None:
-        """Raises unless the folder is gone."""
+        """Remove a folder, and raise an error if it is still there."""
 
 
 class LocalArtifacts:

@@ -27,13 +27,13 @@ _COPIED = (*_COUNTED, schema.model_names, schema.history, schema.traffic, schema
 class Copied:
     counts: dict[str, int]
     damage: list[str]
-    """A line for each file that was left out."""
+    """Has a line for each file that was left out."""
 
 
 def open_source(settings: Settings, scratch: Path) -> Store:
-    """SQLite writes even to open a database, and an earlier release refuses one that is migrated.
+    """Open the store to copy from, through a snapshot if it is read-only or has an older schema.
 
-    So in either case, what is opened is a snapshot in the scratch folder.
+    SQLite writes even to open a database, and an earlier release refuses one that was migrated.
     """
     original = settings.store.resolve() / SQLITE_FILE
     if settings.database_url or _opens_unchanged(original):
@@ -67,9 +67,9 @@ def _snapshot(original: Path, copy: Path) -> None:
 
 
 def copy_store(source: Store, target: Store) -> Copied:
-    """Files go first and all rows in one transaction, so a failed copy can be run again.
+    """Copy the files and then all rows in one transaction, so a failed copy can be run again.
 
-    What has a damaged file keeps its row, so that restoring that file mends the copy too.
+    A row whose file is damaged is still copied, so that restoring the file repairs the copy too.
     """
     with target.database.reading() as connection:
         _require_empty(connection)

@@ -68,9 +68,9 @@ class Database:
 
     @contextmanager
     def writing(self, even_if_full: bool = False) -> Iterator[sa.Connection]:
-        """A transaction that runs alone, so what it has checked still holds when it commits.
+        """Open a transaction that runs alone, so what it has checked still holds when it commits.
 
-        `even_if_full` draws on the reserve. It is for deleting, aliases, and getting a job to end.
+        `even_if_full` draws on the disk reserve, to delete, to move an alias or to end a job.
         """
         with self.reading() as connection:
             for statement in _TAKE_THE_WRITE_LOCK[self.engine.name]:
@@ -97,7 +97,7 @@ class Database:
                 connection.execute(table.delete().where(condition))
 
     def set_space_aside(self) -> None:
-        """For a store that is being served. A backup has no use for it."""
+        """Create the disk reserve. A store in service needs one, and a backup does not."""
         if self._reserve:
             self._reserve.create()
 
@@ -134,7 +134,7 @@ class Database:
 
 
 def _location(engine: sa.Engine) -> str:
-    """With no user, password or options, so that it may be logged."""
+    """Return the database's address without user, password or options, so that it may be logged."""
     url = engine.url
     server = f"{url.host or 'localhost'}:{url.port or 5432}/"
     return f"{'' if engine.name == 'sqlite' else server}{url.database}"
@@ -203,7 +203,7 @@ def row_by_id(connection: sa.Connection, table: sa.Table, id_: str, noun: str) -
 def page_of(
     connection: sa.Connection, table: sa.Table, limit: int, cursor: str | None, *filters: Any
 ) -> tuple[list[Any], str | None]:
-    """Rows from the newest down, and the cursor of the next page."""
+    """Return a page of rows, newest first, and the cursor of the next page."""
     query = table.select().where(*filters).order_by(table.c.position.desc()).limit(limit + 1)
     if cursor:
         if not re.fullmatch("[0-9]{1,9}", cursor):

@@ -1,4 +1,4 @@
-"""Telling what is wrong with a disk from the error that a write to it gave."""
+"""Turning a failed write into an error that says what is wrong with the disk."""
 
 import errno
 import tempfile
@@ -15,7 +15,7 @@ _NO_FOLDER = (errno.ENOENT, errno.ENOTDIR)
 
 @contextmanager
 def reporting_disk_faults() -> Iterator[None]:
-    """Name a full disk, and a temporary folder that has gone or cannot be written."""
+    """Raise a clear error for a full disk, or a temporary folder that is missing or read-only."""
     try:
         yield
     except OSError as error:

@@ -58,7 +58,7 @@ class Folder:
 
     @contextmanager
     def reading(self, name: str) -> Iterator[Path]:
-        """As `fetch`, and it also answers for a delete that comes before the block opens it."""
+        """Yield the fetched path, and explain a file that is deleted before the block opens it."""
         path = self.fetch(name)
         try:
             yield path
@@ -81,7 +81,7 @@ class Files:
 
     @contextmanager
     def draft(self, key: str, lease: str | None = None) -> Iterator[Folder]:
-        """A new folder, which is removed again unless a transaction in the block keeps it."""
+        """Yield a new folder, which is removed again unless a transaction in the block keeps it."""
         expires = 0 if lease else time.time() + _SECONDS_TO_WRITE
         with self._database.writing() as connection:
             connection.execute(
@@ -134,7 +134,7 @@ class Files:
                 connection.execute(loose_folders.delete().where(loose_folders.c.folder == key))
 
     def _put_off(self, key: str) -> None:
-        """Send a folder to the back of the line, so that it cannot hold up the others."""
+        """Postpone a folder's removal, so that it cannot hold up the others."""
         note = loose_folders.update().where(loose_folders.c.folder == key)
         with self._database.writing(even_if_full=True) as connection:
             connection.execute(note.values(expires=time.time() + _SECONDS_BETWEEN_TRIES))

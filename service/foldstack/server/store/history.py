@@ -1,4 +1,4 @@
-"""What was done to each model. An entry is written in the transaction that does it."""
+"""The history of each model. An entry is written in the same transaction as its change."""
 
 import time
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ def record(connection: sa.Connection, name: str, action: str, cause: Cause, **wh
 
 
 def earlier_version(connection: sa.Connection, name: str, alias: str) -> int:
-    """Where the alias was before its last move that has not been rolled back."""
+    """Return the alias's version before its last move that has not been rolled back."""
     own = history.c.name == name, history.c.alias == alias
     versions: list[int] = []
     for entry in connection.execute(history.select().where(*own).order_by(history.c.position)):
@@ -48,7 +48,7 @@ class History:
     def page(
         self, name: str, alias: str | None, until: float | None, limit: int, cursor: str | None
     ) -> ChangePage:
-        """It outlives the model's versions."""
+        """Return a page of a model's history, which is kept after its versions are deleted."""
         filters = [history.c.name == name]
         filters += [history.c.alias == alias] if alias else []
         filters += [] if until is None else [history.c.at <= until]

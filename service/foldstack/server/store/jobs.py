@@ -29,9 +29,9 @@ class Submission:
     request: str
     dataset_id: str
     uses: list[str]
-    """The data sets and the model that must stay until the job ends."""
+    """The IDs of the data sets and the model that cannot be deleted until the job ends."""
     hard_limit: float | None
-    """Seconds after which the job is stopped. None for one that keeps its own deadline."""
+    """Seconds after which the job is stopped. It is None if the job keeps its own deadline."""
     idempotency: Idempotency | None
     submitted_by: str | None = None
     name: str | None = None
@@ -112,7 +112,7 @@ class Jobs:
         return dict(self._database.rows(query))
 
     def cancel(self, id_: str) -> Job:
-        """Takes effect at once: the worker has lost its lease, and can no longer publish."""
+        """Cancel a job at once: its worker loses the lease, and can no longer publish."""
         with self._database.writing(even_if_full=True) as connection:
             job = as_job(row_by_id(connection, jobs, id_, "job"))
             if job.status in ("succeeded", "failed"):

@@ -89,7 +89,7 @@ class Leases:
             _retry(connection, holding(connection, lease), reason)
 
     def hand_back(self, lease: Lease) -> None:
-        """An orderly stop is not the job's fault, so it costs no attempt."""
+        """Requeue the job without counting the attempt, since an orderly stop is not its fault."""
         with self._database.writing(even_if_full=True) as connection:
             job = holding(connection, lease)
             _update(connection, job, REQUEUED, {"attempts": job.attempts - 1})

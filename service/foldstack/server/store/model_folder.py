@@ -1,4 +1,4 @@
-"""A model in the store: plain arrays in joblib, and a JSON manifest that vouches for them."""
+"""A stored model's files: plain arrays in joblib, and a JSON manifest that describes them."""
 
 import json
 import mmap
@@ -55,7 +55,7 @@ def publishing(
 
 
 def load_predictor(folder: Folder, share_memory: bool = False) -> tuple[Predictor, int]:
-    """Return the predictor, proven on its canary, and its size in bytes."""
+    """Return the predictor, checked against its canary rows, and its size in bytes."""
     with folder.open(_MANIFEST_FILE) as file:
         manifest = json.load(file)
     is_current = documents.is_current(manifest)
@@ -75,14 +75,14 @@ def load_predictor(folder: Folder, share_memory: bool = False) -> tuple[Predicto
 
 
 def read_out_of_fold(folder: Folder) -> OutOfFold | None:
-    """An imported model has none."""
+    """Return the out-of-fold outputs, or None for an imported model."""
     if (members := _read_if_kept(folder, _OUT_OF_FOLD_FILE)) is None:
         return None
     return OutOfFold(members, **(_read_if_kept(folder, _STACK_OUT_OF_FOLD_FILE) or {}))
 
 
 def read_fingerprints(folder: Folder) -> Fingerprints | None:
-    """An imported model has none."""
+    """Return the fingerprints of the training rows, or None for an imported model."""
     return cast(Fingerprints | None, _read_if_kept(folder, _FINGERPRINTS_FILE))
 
 
@@ -125,7 +125,7 @@ def _write(folder: Folder, trained: Trained) -> None:
 
 
 def _load_mapped(path: Path) -> Any:
-    """Arrays that are views of one mapping of the file, whose pages all processes share."""
+    """Load the arrays as views of one memory map of the file, whose pages all processes share."""
     with path.open("rb") as file:
         pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 

@@ -26,7 +26,7 @@ _PASSING_CODES = ("RequestTimeout", "SlowDown", "IncompleteBody")
 
 
 class ObjectStorage:
-    """The endpoint and the keys come from the usual AWS_* variables."""
+    """S3-compatible storage, whose endpoint and keys come from the usual AWS_* variables."""
 
     def __init__(self, url: str, cache: Path, cache_bytes: float) -> None:
         require_extra("s3", "s3fs", "FOLDSTACK_ARTIFACT_URL")

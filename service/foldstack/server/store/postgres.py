@@ -31,12 +31,12 @@ def postgres_engine(url: str) -> sa.Engine:
 
 
 def is_refusal(error: BaseException) -> bool:
-    """Whether the server declined a sound statement, as it does after turning into a standby."""
+    """Tell whether the server declined a valid statement, as it does once it is a standby."""
     return getattr(error, "sqlstate", None) in (_READ_ONLY, _NO_PRIVILEGE)
 
 
 def _is_unambiguous(url: str) -> bool:
-    """Whether no piece of the password can have been taken for a host, a database or an option.
+    """Tell whether the URL parses with no part of the password taken for something else.
 
     The password ends at its first bare @, and the driver's errors quote whatever follows it.
     """

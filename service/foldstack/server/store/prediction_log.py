@@ -1,4 +1,4 @@
-"""The rows that were sent with IDs, with their answers and, once those have come, their labels."""
+"""The prediction log: rows that were sent with IDs, with their outputs and any labels."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, groupby
@@ -13,7 +13,7 @@ from foldstack.server.store.schema import IS_LABELLED, prediction_log
 T = TypeVar("T")
 
 ROWS_PER_TRANSACTION = 5000
-"""Every other writer waits for one."""
+"""Transactions are kept short, since every other writer waits for them."""
 _BYTES_BESIDE_A_ROW = 150  # Its other fields, and its entries in the indexes.
 _ROWS_PER_STATEMENT = 500
 _UPSERT = """
@@ -32,7 +32,7 @@ class LoggedRow(NamedTuple):
     at: float
     outputs: bytes
     cells: bytes
-    """A JSON object."""
+    """The row as it was sent, as a JSON object."""
 
     @property
     def size(self) -> int:
@@ -43,24 +43,24 @@ class PredictionLog:
     def __init__(self, database: Database, most_bytes: float) -> None:
         self._database, self._most_bytes = database, int(most_bytes)
 
-    def add(self, cases: Sequence[LoggedRow]) -> None:
-        """A row replaces an earlier one with its ID and version, unless that has its label."""
-        latest = sorted({case[:3]: case for case in cases}.values(), key=lambda case: case.name)
+    def add(self, logged: Sequence[LoggedRow]) -> None:
+        """Log rows. Each replaces any unlabelled row with the same ID and version."""
+        latest = sorted({row[:3]: row for row in logged}.values(), key=lambda row: row.name)
         with self._database.writing() as connection:
-            for name, own in groupby(latest, lambda case: case.name):
+            for name, own in groupby(latest, lambda row: row.name):
                 if not has_versions(connection, name):
                     continue
                 newest = sa.select(sa.func.max(_row.bytes_so_far)).where(_row.name == name)
                 total, rows = connection.scalar(newest) or 0, []
-                for case in own:
-                    total += case.size
-                    rows.append((*case, total))
+                for row in own:
+                    total += row.size
+                    rows.append((*row, total))
                 _upsert(connection, rows)
                 oldest = _row.bytes_so_far <= total - self._most_bytes
                 connection.execute(prediction_log.delete().where(_row.name == name, oldest))
 
     def label(self, name: str, labels: Mapping[str, str]) -> dict[str, bool]:
-        """For each ID that is remembered, whether it had a label already."""
+        """Store labels, and return for each ID in the log whether it already had one."""
         found: dict[str, bool] = {}
         update = prediction_log.update().where(_row.name == name, _row.id == sa.bindparam("own_id"))
         for ids in _in_parts(list(labels)):
@@ -74,14 +74,16 @@ class PredictionLog:
             found |= {id_: labelled > 0 for id_, labelled in known}
         return found
 
-    def answers(self, name: str, version: int, since: float, until: float, most: int) -> list[Any]:
-        """The `at`, `outputs` and `label` of a version's newest labelled rows."""
+    def labelled_outputs(
+        self, name: str, version: int, since: float, until: float, most: int
+    ) -> list[Any]:
+        """Return the `at`, `outputs` and `label` of a version's newest labelled rows."""
         query = sa.select(_row.at, _row.outputs, _row.label).order_by(_row.at.desc()).limit(most)
         own = query.where(*_labelled(name, since, until), _row.version == version)
         return self._database.rows(own)
 
-    def cases(self, name: str, since: float, until: float) -> list[Any]:
-        """The `cells` and `label` of each labelled ID, oldest first, whichever version it met."""
+    def labelled_rows(self, name: str, since: float, until: float) -> list[Any]:
+        """Return the `cells` and `label` of each labelled ID, oldest first, across all versions."""
         query = sa.select(_row.id, _row.cells, _row.label).order_by(_row.at, _row.bytes_so_far)
         with self._database.reading() as connection:
             rows = connection.execute(query.where(*_labelled(name, since, until)))
@@ -99,7 +101,7 @@ class PredictionLog:
 
 
 def _upsert(connection: sa.Connection, rows: list[tuple[Any, ...]]) -> None:
-    """Many in a statement. One for each would fight the predictions for the interpreter's lock."""
+    """Upsert many rows per statement. One statement per row would starve predictions of the GIL."""
     mark = "?" if connection.dialect.paramstyle == "qmark" else "%s"
     line = f"({', '.join([mark] * len(rows[0]))})"
     for part in _in_parts(rows, _ROWS_PER_STATEMENT):

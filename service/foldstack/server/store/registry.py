@@ -37,7 +37,7 @@ class Registry:
         return self._database.values(registry_changes.select())[0]
 
     def locate(self, reference: str) -> tuple[str, Folder]:
-        """The ID that a reference means now, and that version's files."""
+        """Return the ID that a reference resolves to now, and that version's folder."""
         with self._database.reading() as connection:
             row = _find(connection, Reference.parse(reference))
         return row.id, self._files.of(row)
@@ -55,7 +55,7 @@ class Registry:
         return self._database.values(query)
 
     def add_file(self, model_id: str, name: str, write: Writer) -> None:
-        """Complete a version's folder. The lock keeps two processes from both writing the file."""
+        """Add a file to a version's folder. The lock keeps two processes from both writing it."""
         with self._database.writing() as connection:
             folder = self._files.of(_find(connection, Reference.parse(model_id)))
             if name not in folder.checksums:
@@ -74,7 +74,7 @@ class Registry:
         return sorted(self._database.values(query))
 
     def reserve_version(self, name: str, lease: Lease | None = None) -> int:
-        """The number to publish under. A later attempt at the same job gets the same one."""
+        """Reserve the next version number. A later attempt at the same job gets the same one."""
         with self._database.writing() as connection:
             if lease and (version := holding(connection, lease).reserved_version):
                 return version
@@ -116,7 +116,7 @@ class Registry:
             return _point(connection, Reference(name, version, alias), history.MOVE_ALIAS, cause)
 
     def earlier_version(self, name: str, alias: str) -> int:
-        """The one that rolling back would go to."""
+        """Return the version that rolling the alias back would go to."""
         with self._database.reading() as connection:
             _find(connection, Reference(name, alias=alias))
             version = history.earlier_version(connection, name, alias)
@@ -145,7 +145,7 @@ def has_versions(connection: sa.Connection, name: str) -> bool:
 
 
 def _point(connection: sa.Connection, move: Reference, action: str, cause: Cause) -> Model:
-    """The alias at the version."""
+    """Point the alias at the version, and record the move."""
     name, version, alias = move
     row, own = _find(connection, Reference(name, version)), _is_alias(name, alias or "")
     previous = connection.scalar(sa.select(aliases.c.version).where(own))

@@ -45,7 +45,7 @@ class Reserve:
                 os.truncate(self._path, size)
 
     def obstacle(self) -> OSError | None:
-        """What stops a small write here. Trying it also finds a quota, which free space hides."""
+        """Return the error of a small trial write, if any. Unlike free space, it shows a quota."""
         try:
             with tempfile.TemporaryFile(dir=self._path.parent) as file:
                 file.write(os.urandom(_STEP_BYTES))

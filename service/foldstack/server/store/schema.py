@@ -1,4 +1,4 @@
-"""The tables as they are now. Any change here needs a migration."""
+"""The current tables. New databases are created from them, and others need a migration."""
 
 from sqlalchemy import (
     BigInteger,
@@ -19,7 +19,7 @@ metadata = MetaData()
 
 
 def _stored(name: str, *extra: Column[int] | Column[str] | UniqueConstraint) -> Table:
-    """A kind of thing with a public JSON document and a folder of files."""
+    """Define a table whose rows each have a JSON document and a folder of files."""
     return Table(
         name,
         metadata,
@@ -87,7 +87,7 @@ jobs = Table(
     Column("created_at", Double, nullable=False),
     Column("started_at", Double),
     Column("finished_at", Double),
-    # Of the request as it was sent with its idempotency key. Without one, any request matches.
+    # The digest of the request that came with the idempotency key. If null, any request matches.
     Column("request_digest", Text),
     Column("submitted_by", Text),
     Column("name", Text),
@@ -122,7 +122,7 @@ prediction_log = Table(
     Column("id", Text, primary_key=True),
     Column("version", Integer, primary_key=True),
     Column("at", Double, nullable=False, index=True),
-    # Of all the rows that were remembered under the name up to this one, by which the oldest go.
+    # The running total of bytes logged under the name, by which the oldest rows are evicted.
     Column("bytes_so_far", BigInteger, nullable=False),
     Column("label", Text),
     Column("outputs", LargeBinary, nullable=False),

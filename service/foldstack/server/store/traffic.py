@@ -1,4 +1,4 @@
-"""The counts of what each version was asked and answered, by period. They hold no row."""
+"""Histogram counts of each version's inputs and outputs, by period. No row is stored here."""
 
 import zlib
 from collections.abc import Iterator, Mapping
@@ -18,7 +18,7 @@ class Traffic:
         self._database = database
 
     def add(self, counts: Mapping[tuple[str, int], Integers]) -> None:
-        """By model ID and the period's start. Those of a deleted version are dropped."""
+        """Add counts, keyed by model ID and period start. Those of deleted versions are dropped."""
         with self._database.writing() as connection:
             for (model_id, start), added in counts.items():
                 own = traffic.c.model_id == model_id, traffic.c.start == start
@@ -30,7 +30,7 @@ class Traffic:
                     connection.execute(traffic.insert().values(first))
 
     def periods(self, model_id: str, since: float, until: float) -> Iterator[tuple[int, Integers]]:
-        """The start and the flat counts of each that starts in this time, oldest first."""
+        """Return the start and flat counts of each period that starts in a range, oldest first."""
         own = traffic.c.model_id == model_id, traffic.c.start >= int(since), traffic.c.start < until
         rows = self._database.rows(traffic.select().where(*own).order_by(traffic.c.start))
         return ((row.start, _unpacked(row.counts)) for row in rows)

@@ -1,4 +1,4 @@
-"""What the worker has its training process do."""
+"""The functions that the worker runs in its training process."""
 
 import os
 import signal

@@ -1,4 +1,4 @@
-"""What a Dask worker runs.
+"""The code that runs on a Dask worker.
 
 The scheduler unpickles every task too. So a task names only this module, which imports nothing
 heavy until it is used: otherwise the first job would wait for the scheduler to load the learners.
@@ -22,7 +22,7 @@ _loading = threading.Lock()
 
 @dataclass(frozen=True)
 class Address:
-    """Where a Dask worker finds the rows. Arrays sent to it instead would die with it."""
+    """The stored location of the rows. Arrays sent to a Dask worker would be lost with it."""
 
     artifact_url: str
     key: str

@@ -64,7 +64,7 @@ class ClusterPool(Pool):
         self._cleanup.close()
 
     def _watch_workers(self) -> None:
-        """Dask keeps a task waiting for ever when there is no worker to run it."""
+        """Fail the pending fits once no worker is left, since Dask would let them wait for ever."""
         last_seen = time.monotonic()
         while time.monotonic() < last_seen + _SECONDS_FOR_A_WORKER:
             if self._closed.wait(_SECONDS_BETWEEN_COUNTS):
@@ -113,7 +113,7 @@ class ClusterPool(Pool):
                 )
 
     def _storage_failure(self, address: Address, error: Unavailable) -> Exception:
-        """A job waits out an outage, but would wait for ever on a worker with the wrong keys."""
+        """Tell an outage, which a job waits out, from a worker with wrong keys, which fails it."""
         try:
             self._folder.artifacts.holds(address.key)
         except Unavailable:

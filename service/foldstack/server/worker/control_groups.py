@@ -1,4 +1,4 @@
-"""How much memory the control groups of this process, such as a container's, still allow."""
+"""The memory limits of this process's control groups, such as a container's."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class MemoryGroup:
     held: tuple[str, ...]
 
     def is_nearly_full(self) -> bool:
-        """Whether all its processes together have reached the reserve."""
+        """Tell whether the group's processes together use so much that only the reserve is left."""
         try:
             lines = (self.folder / "memory.stat").read_text().splitlines()
         except OSError:
@@ -41,7 +41,7 @@ class MemoryGroup:
 
 
 def memory_groups() -> list[MemoryGroup]:
-    """Those with a limit, from this process's own group up to the highest that it can see."""
+    """Return the groups that have a limit, from this process's own up to the highest visible."""
     groups, machine = [], psutil.virtual_memory().total
     for folder, version in _own_folders():
         with suppress(OSError, ValueError):  # No limit is "max" in v2, and a huge number in v1.

@@ -108,7 +108,7 @@ async def infer(request: Request, app: App) -> Response:
 
 
 async def _model(request: Request, app: Services) -> LoadedModel:
-    """The version is a number or an alias."""
+    """Return the model that the path names. Its version may be a number or an alias."""
     name, version = request.path_params["name"], request.path_params.get("version")
     if version:
         name += f":{version}" if version.isdigit() else f"@{version}"
@@ -154,5 +154,5 @@ def _infer(app: Services, loaded: LoadedModel, request: InferRequest, binary: by
 
 
 def _parameters(**lists: list[Any]) -> dict[str, str]:
-    """Parameters may only be scalars, so lists go as JSON text. Empty ones are left out."""
+    """Encode the non-empty lists as JSON text, since parameters may only be scalars."""
     return {name: to_json(items).decode() for name, items in lists.items() if items}

@@ -1,4 +1,4 @@
-"""Between the protocol's tensors, in JSON or binary, and rows."""
+"""Conversion between rows and the protocol's tensors, in JSON or binary."""
 
 import json
 import math
@@ -55,7 +55,7 @@ class InferRequest(BaseModel):
 
 
 def to_rows(inputs: list[Input], binary: bytes, encoder: Encoder) -> Iterator[Row]:
-    """From a tensor per column, or from one matrix whose columns are in the model's order."""
+    """Return rows from a tensor per column, or from one matrix in the model's column order."""
     cells, start = {}, 0
     for tensor in inputs:
         size = tensor.parameters.binary_data_size if tensor.parameters else None
@@ -138,7 +138,7 @@ def datatype_of(values: np.ndarray) -> str:
 
 
 def to_output(name: str, values: np.ndarray, binary: bool) -> tuple[Document, bytes]:
-    """A tensor's description, and its bytes if they are to follow the JSON."""
+    """Return a tensor's JSON description, and the bytes that follow the JSON if it is binary."""
     is_text = values.dtype == object
     tensor: Document = {"name": name, "shape": values.shape, "datatype": datatype_of(values)}
     tensor["parameters"] = {"content_type": "str" if is_text else "np"}

@@ -32,7 +32,7 @@ def get_dataset(id: str, app: App) -> Dataset:
 @router.get("/datasets/{id}/file", **file_reply("text/csv", "The table.", of_a_model=False))
 @Policy(lane="heavy")
 async def get_dataset_file(id: str, app: App) -> Response:
-    """As CSV, with numbers and dates in standard form."""
+    """Download the table as CSV, with numbers and dates in standard form."""
     return streamed(
         await in_lane(lambda: operations.datasets.dataset_csv(app.store, id)), "text/csv", {}
     )
@@ -40,5 +40,8 @@ async def get_dataset_file(id: str, app: App) -> Response:
 
 @router.delete("/datasets/{id}", status_code=204)
 def delete_dataset(id: str, app: App) -> None:
-    """Its models keep predicting, but can no longer be restacked. 409 while a job uses it."""
+    """Delete a data set. Its models keep predicting, but can no longer be restacked.
+
+    The status is 409 while a job uses it.
+    """
     app.store.datasets.delete(id)

@@ -25,7 +25,7 @@ async def check_live() -> Health:
 @router.get("/health/ready")
 @Policy(key="none", quiet=True)
 def check_ready(app: App) -> Health:
-    """Ready while the registry answers, or while any loaded model can still predict."""
+    """Report ready while the registry answers, or while any loaded model can still predict."""
     if app.jobs.stopping:
         raise Unavailable("The server is shutting down.")
     if not app.models.loaded():
@@ -36,5 +36,5 @@ def check_ready(app: App) -> Health:
 @router.get("/metrics", response_class=PlainTextResponse)
 @Policy(quiet=True)
 def get_metrics(app: App) -> Response:
-    """Metrics in Prometheus's text format."""
+    """Return the metrics in Prometheus's text format."""
     return Response(app.metrics.render(), media_type=CONTENT_TYPE_LATEST)

@@ -11,7 +11,7 @@ router = APIRouter(tags=["jobs"])
 def list_jobs(
     page: PageQuery, app: App, status: JobStatus | None = None, model: NameInQuery = None
 ) -> JobPage:
-    """`model` is a name."""
+    """List the jobs, newest first. `model` is a model's name, without a version."""
     return app.store.jobs.page(page.limit, page.cursor, status, model)
 
 
@@ -23,11 +23,14 @@ async def get_job(id: str, app: App, wait: Wait = 0) -> Job:
 
 @router.post("/jobs/{id}/cancel")
 def cancel_job(id: str, app: App) -> Job:
-    """Stop a queued or running job. 409 if it has already succeeded or failed."""
+    """Stop a queued or running job. The status is 409 if it has already succeeded or failed."""
     return app.store.jobs.cancel(id)
 
 
 @router.delete("/jobs/{id}", status_code=204)
 def delete_job(id: str, app: App) -> None:
-    """What it made stays, and its idempotency key is free again. 409 until it has ended."""
+    """Delete a job and free its idempotency key. Its model and report are kept.
+
+    The status is 409 until the job has ended.
+    """
     app.store.jobs.delete(id)

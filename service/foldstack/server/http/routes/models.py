@@ -62,7 +62,7 @@ async def import_model(request: Request, response: Response, app: App, by: KeyNa
 )
 @Policy(lane="heavy")
 async def get_out_of_fold(ref: str, request: Request, app: App) -> Response:
-    """The answers for the training rows, each from fits that had not seen it."""
+    """Download the out-of-fold predictions for the training rows."""
     loaded = await app.model(ref, request)
     chunks = await in_lane(lambda: operations.models.out_of_fold_csv(loaded))
     return streamed(chunks, "text/csv", {MODEL_HEADER: loaded.predictor.spec.id})
@@ -71,7 +71,7 @@ async def get_out_of_fold(ref: str, request: Request, app: App) -> Response:
 @router.get("/models/{ref}/export", **file_reply(_BYTES, "The .foldstack file."))
 @Policy(lane="heavy")
 async def export_model(ref: str, request: Request, app: App) -> Response:
-    """The model as one file, for `POST /models` elsewhere or for `foldstack.load` in Python."""
+    """Download the model as one file, for `POST /models` elsewhere or Python's `foldstack.load`."""
     loaded = await app.model(ref, request)
     chunks, size = await in_lane(lambda: operations.models.export_model(app.store, loaded))
     model = loaded.predictor.spec
@@ -85,19 +85,19 @@ async def export_model(ref: str, request: Request, app: App) -> Response:
 
 @router.get("/models/{ref}")
 def get_model(ref: str, app: App) -> Model:
-    """`ref` is `churn:3`, `churn@production`, or `churn` for the newest version."""
+    """Return a version. `ref` is `churn:3`, `churn@production`, or `churn` for the newest."""
     return app.store.registry.get(ref)
 
 
 @router.get("/models/{ref}/openapi.json")
 def get_model_openapi(ref: str, request: Request, app: App) -> Document:
-    """An OpenAPI document for `/predict` alone, whose row has this model's columns."""
+    """Return an OpenAPI document for `/predict` alone, whose row has this model's columns."""
     return for_model(request.app.openapi(), app.store.registry.get(ref), ref)
 
 
 @router.delete("/models/{ref}", status_code=204)
 def delete_model(ref: str, app: App, by: KeyName, reason: Why = None) -> None:
-    """`ref` must be a full ID such as `churn:3`. 409 while an alias points to it."""
+    """Delete a version by its full ID, such as `churn:3`. The status is 409 if it has an alias."""
     app.store.registry.delete(ref, Cause(by, reason))
     app.models.refresh()
 
@@ -106,7 +106,10 @@ def delete_model(ref: str, app: App, by: KeyName, reason: Why = None) -> None:
 async def set_alias(
     name: NameInPath, alias: NameInPath, request: Request, app: App, by: KeyName
 ) -> Model:
-    """Point an alias at a version. Requests switch over with none failing. 409 if it is damaged."""
+    """Point an alias at a version. Requests switch over with none failing.
+
+    The status is 409 if the version's files are damaged.
+    """
     asked = await json_body(request, AliasRequest, app.settings)
     await in_lane(app.models.check_loads, f"{name}:{asked.version}")
     cause = Cause(by, asked.reason)
@@ -143,6 +146,9 @@ def get_history(
     alias: NameInQuery = None,
     until: Moment | None = None,
 ) -> ChangePage:
-    """Newest first. With `alias` and `until`, the first entry says what was live at that time."""
+    """List a model's changes, newest first.
+
+    With `alias` and `until`, the first entry says what was live at that time.
+    """
     moment = until.timestamp() if until else None
     return app.store.history.page(name, alias, moment, page.limit, page.cursor)

@@ -27,7 +27,7 @@ router = APIRouter(tags=["monitoring"])
 async def get_monitoring(
     ref: str, request: Request, app: App, since: Moment | None = None, until: Moment | None = None
 ) -> Monitoring:
-    """Whether the version's traffic has moved, and how well it does. By default over 30 days."""
+    """Report a version's drift and performance, by default over the last 30 days."""
     window = validated(Window, {"since": since, "until": until})
     loaded = await app.model(ref, request)
     return await in_lane(
@@ -61,7 +61,7 @@ async def collect_labelled_rows(
     since: Moment | None = None,
     until: Moment | None = None,
 ) -> Dataset:
-    """Store the remembered rows that have a label as a data set, to evaluate or retrain on.
+    """Store the logged rows that have a label as a data set, to evaluate or retrain on.
 
     The times may also be sent as JSON.
     """
@@ -74,6 +74,6 @@ async def collect_labelled_rows(
 @router.post("/models/{name}/erase", openapi_extra=documented(EraseRequest))
 @Policy(lane="heavy")
 async def erase_rows(name: NameInPath, request: Request, app: App) -> Erased:
-    """Forget remembered rows and their labels, in all versions. Data sets made of them stay."""
+    """Delete logged rows and their labels, in all versions. Data sets made from them are kept."""
     asked = await json_body(request, EraseRequest, app.settings)
     return await in_lane(lambda: operations.labels.erase(app.store, app.recorder, name, asked.ids))

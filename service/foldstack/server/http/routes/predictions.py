@@ -70,7 +70,7 @@ async def predict_file(request: Request, app: App) -> Response:
 @router.post("/explain", openapi_extra=documented(ExplainRequest, examples.PREDICT))
 @Policy(key="predict", lane="heavy")
 async def explain(request: Request, app: App) -> Explanations:
-    """How far each column moves each row's answer from the usual one, as Shapley values."""
+    """Return Shapley values: how far each column moves each row's prediction from the base."""
     asked = await json_body(request, ExplainRequest, app.settings)
     loaded = await app.model(asked.model, request)
     check_cost(loaded.predictor, len(asked.rows), app.settings)
@@ -95,7 +95,7 @@ def _explain(predictor: Predictor, request: ExplainRequest, threads: Executor) -
 
 
 def _in_a_header(warnings: list[Notice]) -> str:
-    """Write them as JSON in ASCII, and count those for which there is no room."""
+    """Encode the warnings as ASCII JSON, replacing those that do not fit with a count."""
     items = [json.dumps(warning.model_dump()) for warning in warnings]
     kept = sum(size <= _LONGEST_HEADER for size in accumulate(map(len, items)))
     if count := len(items) - kept:

@@ -35,7 +35,7 @@ async def evaluate(request: Request, app: App) -> Report:
 
 @router.get("/reports")
 def list_reports(page: PageQuery, app: App, model: NameInQuery = None) -> ReportPage:
-    """`model` is a name."""
+    """List the reports, newest first. `model` is a model's name, without a version."""
     return app.store.reports.page(page.limit, page.cursor, model)
 
 
@@ -46,7 +46,7 @@ def get_report(id: str, app: App) -> Report:
 
 @router.get("/reports/{id}/html", response_class=HTMLResponse)
 async def get_report_page(id: str, app: App) -> HTMLResponse:
-    """The report as one self-contained page."""
+    """Return the report as one self-contained HTML page."""
     page = await in_lane(lambda: operations.evaluate.report_page(app.store, id))
     policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
     return HTMLResponse(page, headers={"content-security-policy": policy})
@@ -54,5 +54,5 @@ async def get_report_page(id: str, app: App) -> HTMLResponse:
 
 @router.delete("/reports/{id}", status_code=204)
 def delete_report(id: str, app: App) -> None:
-    """409 for the training report of a version that exists."""
+    """Delete a report. The status is 409 for the training report of a version that exists."""
     app.store.reports.delete(id)

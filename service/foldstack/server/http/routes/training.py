@@ -110,7 +110,7 @@ async def list_presets() -> PresetPage:
 
 @router.get("/tasks")
 def list_tasks() -> TaskPage:
-    """What can be predicted, and the metrics of each task."""
+    """List the tasks, such as classification and regression, and the metrics of each."""
     items = [
         TaskInfo(
             name=name,

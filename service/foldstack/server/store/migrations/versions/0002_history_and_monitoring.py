@@ -1,4 +1,4 @@
-"""A model's history, its traffic and its remembered rows, and more about each job."""
+"""Add the history, the traffic counts, the prediction log and three columns of jobs."""
 
 import json
 import time
@@ -61,7 +61,7 @@ def _name_the_jobs() -> None:
 
 
 def _begin(history: sa.Table) -> None:
-    """With what is there already, so that an alias can be rolled back to where it is now."""
+    """Fill the history with the existing versions and aliases, so that aliases can roll back."""
     connection = op.get_bind()
     models = "SELECT name, version, document FROM models ORDER BY position"
     for name, version, document in connection.exec_driver_sql(models).all():

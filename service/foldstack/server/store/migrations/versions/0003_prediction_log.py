@@ -1,4 +1,4 @@
-"""The prediction log gets its name. Earlier releases, which cannot read format 3, then stop."""
+"""Rename the prediction log's table. This also stops releases that cannot read format 3."""
 
 import sqlalchemy as sa
 from alembic import op
