@@ -10,26 +10,32 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from foldstack.arrays import Mask, Vector
-from foldstack.data.arrow_types import TEXT, is_typed
+from foldstack.data.arrow_types import TEXT, as_floats, as_text, is_date, is_number, is_typed
 from foldstack.data.metadata import ColumnMetadata
+from foldstack.data.parsing.dates import SECONDS_PER_DAY
 from foldstack.data.parsing.unique_values import UniqueValues
-from foldstack.data.parsing.values import canonical
+from foldstack.data.parsing.values import LARGEST_NUMBER, canonical
 from foldstack.data.storage import in_one_chunk
-from foldstack.data.typed_values import TypedValues
 from foldstack.threads import unlocked_cached_property
 
 _CELLS_IN_A_BLOCK = 200_000
+_TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+# From 1900 to 9998. Beyond these days lie the dates that stand for no date.
+_ORDINARY_DAYS = -25_560, 2_932_000
 
 
 class Cells:
     """`values` holds each distinct cell once, and `index` points every row at its cell."""
 
+    is_typed = False
+    seconds: Vector | None = None
+    """The distinct values in seconds, if their type is a duration."""
+
     def __init__(
-        self, index: NDArray[np.int32], values: UniqueValues | TypedValues, own: slice = slice(None)
+        self, index: NDArray[np.int32], parsed: UniqueValues, own: slice = slice(None)
     ) -> None:
-        self.index, self._values, self._own = index, values, own
-        self.values, self.filled = values.values[own], values.filled[own]
-        self.is_typed = isinstance(values, TypedValues)
+        self.index, self._parsed, self._own = index, parsed, own
+        self.values, self.filled = parsed.values[own], parsed.filled[own]
         self.metadata = ColumnMetadata()
 
     @classmethod
@@ -42,13 +48,10 @@ class Cells:
             shared, stop = UniqueValues(in_one_chunk(pa.chunked_array(texts, TEXT))), 0
             for each in encoded:
                 if is_typed(each.dictionary.type):
-                    yield cls(each.indices.to_numpy(), TypedValues(each.dictionary))
+                    yield TypedCells(each.indices.to_numpy(), each.dictionary)
                 else:
-                    yield cls(
-                        each.indices.to_numpy(),
-                        shared,
-                        slice(stop, stop := stop + len(each.dictionary)),
-                    )
+                    start, stop = stop, stop + len(each.dictionary)
+                    yield cls(each.indices.to_numpy(), shared, slice(start, stop))
 
     @classmethod
     def of(cls, texts: list[str]) -> "Cells":
@@ -61,20 +64,10 @@ class Cells:
             return next(cls.of_each([column], len(column)))
         return cls(np.arange(len(column), dtype=np.int32), UniqueValues(column))
 
-    @property
+    @unlocked_cached_property
     def distinct(self) -> pa.Array:
         """The distinct cells as trimmed text."""
-        return self._values.texts[self._own]
-
-    @property
-    def seconds(self) -> Vector | None:
-        """The distinct cells, if their type is a duration."""
-        own = self._values
-        return (
-            own.seconds
-            if isinstance(own, TypedValues) and pa.types.is_duration(own.values.type)
-            else None
-        )
+        return self._parsed.texts[self._own]
 
     @unlocked_cached_property
     def counts(self) -> NDArray[np.int64]:
@@ -89,18 +82,18 @@ class Cells:
     def keys(self) -> list[str]:
         return [canonical(text) for text in self.distinct.to_pylist()]
 
-    @property
+    @unlocked_cached_property
     def numbers(self) -> Vector:
         """Each spelling as a number, or NaN."""
-        return self._values.numbers[self._own]
+        return self._parsed.numbers[self._own]
 
-    @property
+    @unlocked_cached_property
     def days(self) -> Vector:
         """Each spelling as a date, or NaN."""
-        return self._values.days[self._own]
+        return self._parsed.days[self._own]
 
     def matching(self, pattern: str) -> Mask:
-        return self._values.matching(pattern)[self._own]
+        return self._parsed.matching(pattern)[self._own]
 
     def equal_to(self, text: str) -> Mask:
         return pc.equal(self.distinct, text).to_numpy(zero_copy_only=False)
@@ -127,9 +120,42 @@ class Cells:
         del tally[""]
         return tally
 
-    def codes(self, known: dict[str, int], unknown: float) -> Vector:
-        """Each spelling's position among the known values. NaN if it is empty."""
-        return np.array([known.get(key, unknown) if key else np.nan for key in self.keys], float)
+
+class TypedCells(Cells):
+    """A column of numbers, booleans, dates or durations. It is turned into text only on demand."""
+
+    is_typed = True
+
+    def __init__(self, index: NDArray[np.int32], values: pa.Array) -> None:
+        self.index, self.values, self.metadata = index, values, ColumnMetadata()
+        self.filled = ~pc.is_null(values, nan_is_null=True).to_numpy(zero_copy_only=False)
+        if pa.types.is_duration(values.type):
+            self.seconds = as_floats(values.cast(pa.int64())) / _TICKS_PER_SECOND[values.type.unit]
+
+    @unlocked_cached_property
+    def distinct(self) -> pa.Array:
+        return as_text(self.values)
+
+    def matching(self, pattern: str) -> Mask:
+        """Patterns are for parsing, so only text matches them."""
+        return np.zeros(len(self.values), bool)
+
+    @unlocked_cached_property
+    def numbers(self) -> Vector:
+        if not is_number(self.values.type):
+            return np.full(len(self.values), np.nan)
+        numbers = as_floats(self.values)
+        return np.where(np.abs(numbers) <= LARGEST_NUMBER, numbers, np.nan)
+
+    @unlocked_cached_property
+    def days(self) -> Vector:
+        if not is_date(self.values.type):
+            return np.full(len(self.values), np.nan)
+        moments = self.values.to_numpy(zero_copy_only=False).astype("datetime64[us]")
+        days = np.where(self.filled, moments.astype(np.int64) / 1e6 / SECONDS_PER_DAY, np.nan)
+        if (odd := (days < _ORDINARY_DAYS[0]) | (days > _ORDINARY_DAYS[1])).any():
+            days[odd] = UniqueValues(as_text(self.values.filter(odd))).days
+        return days
 
 
 def columns_in_a_block(row_count: int) -> int:

@@ -11,14 +11,17 @@ from foldstack.errors import InvalidInput, listed, quoted, suggest
 _BETWEEN_WORDS = re.compile(r"(?<![0-9])[-_.\s]|[-_.\s](?![0-9])")
 
 
-def match_names(wanted: Collection[str], offered: Iterable[str]) -> dict[str, str]:
-    """Map each wanted name that is on offer to its spelling there.
+def match_names(
+    wanted: Collection[str], offered: Iterable[str], loose: Collection[str] = ()
+) -> dict[str, str]:
+    """Map each wanted name to the offered name that matches it, if there is one.
 
-    An exact name wins. Failing that, surrounding space is ignored, and then letter case.
+    An exact name wins. Failing that, surrounding space is ignored, and then letter case. The
+    `loose` names also match `Monthly Fee` to `monthly_fee`, where only one fits each way.
     """
     spare = dict.fromkeys(offered)
     matches = {name: name for name in wanted if name in spare}
-    for simplify in (tidy, caseless):
+    for simplify in (tidy, lambda name: tidy(name).casefold()):
         if len(matches) == len(wanted):
             break
         taken = set(matches.values())
@@ -34,20 +37,13 @@ def match_names(wanted: Collection[str], offered: Iterable[str]) -> dict[str, st
                         "Spell one of them exactly."
                     )
                 matches[name] = spellings[0]
+    if len(matches) < len(spare) and (left := [name for name in loose if name not in matches]):
+        taken = set(matches.values())
+        keyed = [(as_words(name), name) for name in spare if name not in taken]
+        theirs, ours = Counter(key for key, _ in keyed), Counter(map(as_words, left))
+        only = {key: name for key, name in keyed if theirs[key] == ours[key] == 1}
+        matches |= {name: only[key] for name in left if (key := as_words(name)) in only}
     return matches
-
-
-def match_retyped(
-    wanted: Collection[str], offered: Collection[str], matches: dict[str, str]
-) -> dict[str, str]:
-    """Further matches, such as `Monthly Fee` for `monthly_fee`, where only one fits each way."""
-    if len(matches) >= len(offered) or not (left := [n for n in wanted if n not in matches]):
-        return {}
-    taken = set(matches.values())
-    spare = [(as_words(name), name) for name in offered if name not in taken]
-    theirs, ours = Counter(key for key, _ in spare), Counter(map(as_words, left))
-    only = {key: name for key, name in spare if theirs[key] == ours[key] == 1}
-    return {name: only[key] for name in left if (key := as_words(name)) in only}
 
 
 def as_words(name: str) -> str:
@@ -63,7 +59,3 @@ def find_column(name: str, offered: Collection[str], field: str) -> str:
             + suggest(name, offered),
         )
     return match[name]
-
-
-def caseless(name: str) -> str:
-    return tidy(name).casefold()

@@ -4,7 +4,6 @@ import io
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
 from typing import IO
 
 import pyarrow as pa
@@ -128,12 +127,10 @@ def write_parquet(file: IO[bytes], names: list[str], batches: Iterable[Sequence[
         ) as writer,
         ThreadPoolExecutor(1, thread_name_prefix="spool") as writing,
     ):
-        written = None
-        for group in chain([first], groups):  # Each is gathered while the last is written.
-            if written:
-                written.result()
+        written = writing.submit(writer.write_table, first)
+        for group in groups:  # Each is gathered while the last is written.
+            written.result()
             written = writing.submit(writer.write_table, group)
-        assert written is not None
         written.result()
     file.flush()
 

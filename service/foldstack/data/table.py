@@ -4,13 +4,15 @@ import copy
 import io
 import shutil
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from itertools import chain, groupby
-from typing import IO, TypeVar
+from typing import IO, Any, TypeVar
 
 import pyarrow as pa
 
+from foldstack.arrays import Mask
 from foldstack.cancellation import checkpoint
 from foldstack.data.arrow_types import TEXT, as_text, no_cells
 from foldstack.data.cells import Cells, columns_in_a_block
@@ -22,6 +24,7 @@ from foldstack.schemas.base import Notice
 from foldstack.schemas.datasets import ReadAs
 from foldstack.threads import overlapped
 
+K = TypeVar("K")
 R = TypeVar("R")
 
 _CELLS_TO_KEEP, _CELLS_PER_BATCH = 500_000, 200_000
@@ -29,14 +32,23 @@ _ROWS_IN_A_PIECE = 200_000
 
 
 @dataclass
+class Found:
+    count: int = 0
+    example: str = ""
+    """The first of them."""
+    row: int = 0
+    """Its row, from 1."""
+
+    def __bool__(self) -> bool:
+        return self.count > 0
+
+
 class Table:
     """Text stays as the file spelt it, and a column is normalised when it is read."""
 
-    storage: MemoryColumns | ParquetColumns
-    read_as: ReadAs
-    warnings: list[Notice] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
+    def __init__(self, storage: MemoryColumns | ParquetColumns, read_as: ReadAs) -> None:
+        self.storage, self.read_as = storage, read_as
+        self.warnings: list[Notice] = []
         self.names: list[str] = self.storage.schema.names
         self.types = dict(zip(self.names, self.storage.schema.types, strict=True))
         self.metadata = {name: ColumnMetadata() for name in self.names}
@@ -72,6 +84,25 @@ class Table:
         for column in self.storage.pieces(self._positions[name], _ROWS_IN_A_PIECE):
             yield Cells.as_they_come(self.normalised(name, column))
 
+    def search(self, name: str, ask: Callable[[Cells], Mapping[K, Mask]]) -> dict[K, Found]:
+        """`ask` marks spellings under each key. It is called for each piece of the column."""
+        found: dict[K, Found] = defaultdict(Found)
+        first_row = 1
+        for cells in self.pieces(name):
+            for key, chosen in ask(cells).items():
+                if not chosen.any():
+                    continue
+                if not (own := found[key]):
+                    first = int(chosen.argmax())
+                    own.example = cells.distinct[first].as_py()
+                    own.row = first_row + int((cells.index == first).argmax())
+                own.count += int(cells.counts @ chosen)
+            first_row += len(cells.index)
+        return found
+
+    def has_match(self, name: str, pattern: str) -> bool:
+        return any(cells.matching(pattern).any() for cells in self.pieces(name))
+
     def for_each(self, work: Callable[["Table", str], R], names: Sequence[str]) -> list[R]:
         """The results for these columns. A large table shares them out among the cores."""
         if self.row_count * len(self.types) <= _CELLS_TO_KEEP:
@@ -86,25 +117,23 @@ class Table:
         results = overlapped(for_block, (list(block) for _, block in blocks), ahead=len(names))
         return list(chain.from_iterable(results))
 
-    def set_format(self, name: str, column_format: ColumnFormat) -> None:
+    def set_format(self, name: str, **changes: Any) -> None:
+        """Change some fields of a column's `ColumnFormat`."""
+        column_format = replace(self.metadata[name].column_format, **changes)
         self.pending_formats[name] = self.metadata[name].column_format = column_format
         self._read.pop(name, None)
 
-    def with_formats(self, column_format: Mapping[str, ColumnFormat]) -> "Table":
+    def with_formats(self, formats: Mapping[str, ColumnFormat]) -> "Table":
         """The same file, with some columns read another way."""
         view = copy.copy(self)
-        view.pending_formats = self.pending_formats | dict(column_format)
-        view._read = {
-            name: cells for name, cells in self._read.items() if name not in column_format
-        }
+        view.pending_formats = self.pending_formats | dict(formats)
+        view._read = {name: cells for name, cells in self._read.items() if name not in formats}
         return view
 
     def replacing(self, synonyms: dict[str, Mapping[str, str]]) -> "Table":
         """The same file, with some of the cells that `cells` gives put another way."""
-        view = self.with_formats(
-            {name: self.pending_formats.get(name, ColumnFormat()) for name in synonyms}
-        )
-        view._synonyms = synonyms
+        view = self.with_formats({})
+        view._synonyms, view._read = synonyms, {}
         return view
 
     def _read_around(self, position: int) -> None:
@@ -113,15 +142,10 @@ class Table:
             self._read.clear()
         names, width = list(self.types), columns_in_a_block(self.row_count)
         first = position // width * width
-        wanted = [
-            at
-            for at in range(first, first + width)
-            if at < len(names) and names[at] not in self._read
-        ]
-        read = zip(wanted, self.storage.columns(wanted), strict=True)
-        columns = (self.normalised(names[at], column) for at, column in read)
-        cells = Cells.of_each(columns, self.row_count)
-        self._read.update(zip((names[at] for at in wanted), cells, strict=True))
+        wanted = [name for name in names[first : first + width] if name not in self._read]
+        columns = self.storage.columns([self._positions[name] for name in wanted])
+        cells = Cells.of_each(map(self.normalised, wanted, columns), self.row_count)
+        self._read.update(zip(wanted, cells, strict=True))
 
     def raw_batches(self, most_rows: int = _CELLS_PER_BATCH) -> Iterator[pa.RecordBatch]:
         rows = max(256, min(most_rows, _CELLS_PER_BATCH // len(self.names)))
@@ -177,8 +201,8 @@ def reopen(
     metadata: dict[str, ColumnMetadata],
 ) -> Table:
     """What `Table.write` wrote. Its cells are normalised already."""
-    table = Table(ParquetColumns(file), read_as, list(warnings))
-    table.names = names
+    table = Table(ParquetColumns(file), read_as)
+    table.names, table.warnings = names, list(warnings)
     table.metadata |= metadata
     return table
 
@@ -191,12 +215,9 @@ def spool(names: list[str], batches: Iterable[Sequence[pa.Array]], read_as: Read
     if read_as.format == "frame":
         parts = [pa.record_batch(list(columns), names=names) for columns in batches]
         parts = parts or [pa.record_batch([no_cells(0)] * len(names), names=names)]
-        whole = (
-            parts[0]
-            if len(parts) == 1
-            else pa.Table.from_batches(parts).combine_chunks().to_batches()[0]
-        )
-        return Table(MemoryColumns(whole), read_as)
+        if len(parts) > 1:
+            parts = pa.Table.from_batches(parts).combine_chunks().to_batches()
+        return Table(MemoryColumns(parts[0]), read_as)
     file = tempfile.TemporaryFile()  # noqa: SIM115 - the table owns it
     try:
         write_parquet(file, names, batches)

@@ -1,7 +1,7 @@
 """Writing answers a batch at a time: as Parquet, Arrow, or CSV that is safe in a spreadsheet."""
 
 import io
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
 
@@ -28,14 +28,8 @@ def file_chunks(batches: Iterator[pa.RecordBatch], format_: OutputFormat) -> Ite
     if format_ == "csv":
         yield _csv_lines(pa.record_batch([[name] for name in schema.names], names=schema.names))
         yield from overlapped(_csv_lines, batches)
-    else:
-        yield from _typed_chunks(schema, batches, format_)
-
-
-def _typed_chunks(
-    schema: pa.Schema, batches: Iterable[pa.RecordBatch], format_: OutputFormat
-) -> Iterator[bytes]:
-    """Arrow keeps its own count of the bytes written, so the sink may be emptied as it goes."""
+        return
+    # Arrow keeps its own count of the bytes written, so the sink may be emptied as it goes.
     sink = io.BytesIO()
     with _TYPED_WRITERS[format_](sink, schema) as writer:
         for batch in batches:

@@ -3,11 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
+import pyarrow as pa
+
+from foldstack.data.arrow_types import TEXT, as_text, no_cells
 from foldstack.data.columns.base import Quantity
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.columns.table_encoding import as_in_training, encode_cells
-from foldstack.data.joining import as_one
-from foldstack.data.table import Table
+from foldstack.data.names import match_names
+from foldstack.data.readers.source import check_width
+from foldstack.data.table import Table, spool
+from foldstack.errors import InvalidInput, quoted
+from foldstack.schemas.base import Notice, without_repeats
 from foldstack.schemas.models import ModelColumn
 from foldstack.settings import Limits
 
@@ -19,8 +25,15 @@ def joined_for(
     """Join tables, with all but the first spelt as a model's `columns` were in training."""
     if columns:
         tables = [tables[0], *(_in_the_spelling_of(columns, table) for table in tables[1:])]
-    with as_one(tables, limits, target) as table:
-        yield table
+    labelled = [bool(target and match_names([target], table.names)) for table in tables]
+    if target and any(labelled) and not all(labelled):
+        number = labelled.index(False) + 1
+        raise InvalidInput(f"Of the tables, number {number} lacks the target {quoted(target)}.")
+    if len(tables) == 1:
+        yield tables[0]
+    else:
+        with _joined(tables, limits) as whole:
+            yield whole
 
 
 def _in_the_spelling_of(columns: list[ModelColumn], table: Table) -> Table:
@@ -36,6 +49,47 @@ def _in_the_spelling_of(columns: list[ModelColumn], table: Table) -> Table:
             if (usual := kind.usual_spelling(kind.read(text)[0])) not in (None, text)
         }
         if isinstance(kind, Quantity):  # New categories and words are what a refit is for.
-            faults = encode_cells(kind, cells)[1]
+            faults = encode_cells(kind, cells, {})[1]
             table.warnings += [faulty.warning() for faulty in faults]
     return table.replacing(synonyms)
+
+
+def _joined(tables: Sequence[Table], limits: Limits) -> Table:
+    """Match columns by name. One is empty where a table lacks it, and text if its types differ."""
+    names, spellings = list(tables[0].names), []
+    for table in tables:
+        matched = set(match_names(names, table.names).values())
+        names += [name for name in table.names if name not in matched]
+        spellings.append(match_names(names, table.names))
+    check_width(len(names), limits)
+
+    types: dict[str, pa.DataType] = {}
+    for table, spelling in zip(tables, spellings, strict=True):
+        for name, key in spelling.items():
+            type_ = table.normalised(key, no_cells(0, table.types[key])).type
+            types[name] = type_ if types.get(name, type_) == type_ else TEXT
+
+    def batches() -> Iterator[list[pa.Array]]:
+        for table, spelling in zip(tables, spellings, strict=True):
+            for batch in table.raw_batches():
+                columns = []
+                for name in names:
+                    if key := spelling.get(name):
+                        column = table.normalised(key, batch.column(key))
+                        columns.append(as_text(column) if types[name] == TEXT else column)
+                    else:
+                        columns.append(no_cells(len(batch), types[name]))
+                yield columns
+
+    whole = spool(names, batches(), tables[0].read_as)
+    for table, spelling in reversed(list(zip(tables, spellings, strict=True))):
+        whole.metadata |= {name: table.metadata[key] for name, key in spelling.items()}
+    whole.warnings = without_repeats([warning for table in tables for warning in table.warnings])
+    for name in names:
+        if lacking := [str(at) for at, own in enumerate(spellings, 1) if name not in own]:
+            message = (
+                f"Of the {len(tables)} tables, the column {quoted(name)} is absent from number "
+                f"{', '.join(lacking)}, where it counts as missing."
+            )
+            whole.warnings.append(Notice(code="absent_column", message=message, column=name))
+    return whole

@@ -18,7 +18,6 @@ from foldstack.data.columns.base import (
     Profile,
 )
 from foldstack.data.columns.units import mixed_unit_warnings
-from foldstack.data.parsing.cell_warnings import lookalike_warnings
 from foldstack.data.parsing.values import TRUTH_VALUES, canonical
 from foldstack.errors import listed, quoted
 from foldstack.schemas.base import Notice
@@ -60,7 +59,9 @@ class Category(ColumnKind):
 
     @classmethod
     def why_useless(cls, name: str, cells: "Cells") -> str | None:
-        if looks_like_an_identifier(cells):
+        filled, distinct = cells.counts[cells.filled].sum(), cells.filled.sum()
+        too_many = distinct > min(_MOST_DISTINCT_SHARE * filled, MOST_CATEGORIES)
+        if too_many and filled >= ROWS_TO_TELL_AN_IDENTIFIER:
             return "it has so many distinct values that it looks like an identifier"
         return None
 
@@ -108,10 +109,19 @@ class Category(ColumnKind):
         return self._categories[np.bincount(values.astype(int)).argmax()]
 
 
-def looks_like_an_identifier(cells: "Cells") -> bool:
-    filled, distinct = cells.counts[cells.filled].sum(), cells.filled.sum()
-    too_many = distinct > min(_MOST_DISTINCT_SHARE * filled, MOST_CATEGORIES)
-    return bool(too_many and filled >= ROWS_TO_TELL_AN_IDENTIFIER)
+def lookalike_warnings(name: str, keys: list[str]) -> list[Notice]:
+    def plain(key: str) -> str:
+        return unicodedata.normalize("NFKC", key).casefold().removesuffix(".")
+
+    counts = Counter(map(plain, keys))
+    twins = sorted((key for key in keys if counts[plain(key)] > 1), key=plain)
+    if not twins:
+        return []
+    message = (
+        f"The column {quoted(name)} has values that differ only in letter case, width or a final "
+        f"full stop, and are kept apart: {listed(twins, 6)}."
+    )
+    return [Notice(code="lookalike_values", message=message, column=name, count=len(twins))]
 
 
 def folded(text: str) -> str:

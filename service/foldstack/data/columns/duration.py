@@ -48,8 +48,8 @@ class Duration(Quantity):
 
     @classmethod
     def parsed(cls, cells: "Cells") -> Vector:
-        if (seconds := cells.seconds) is not None:
-            return seconds
+        if cells.seconds is not None:
+            return cells.seconds
         return cells.parsed(cells.matching(_DURATION) & cells.filled, _seconds)
 
     @classmethod
@@ -70,9 +70,9 @@ class Duration(Quantity):
         return Noted((seconds,), _READS_TWO_WAYS) if is_doubtful else (seconds,)
 
     def shortcut(self, cells: "Cells") -> tuple[Matrix, Mask]:
-        if (seconds := cells.seconds) is None:
+        if cells.seconds is None:
             return super().shortcut(cells)
-        return seconds[:, None], np.zeros(len(seconds), bool)
+        return cells.seconds[:, None], np.zeros(len(cells.seconds), bool)
 
     def typical_cell(self, values: Vector) -> str:
         return f"{values[len(values) // 2]:f}".rstrip("0").removesuffix(".") + " s"

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from math import nan
 from typing import Any
 
@@ -16,9 +16,8 @@ import numpy as np
 from foldstack.arrays import Encoded, Mask
 from foldstack.data.columns import IGNORED, kind_of
 from foldstack.data.columns.base import COUNTS_AS_UNKNOWN, CellIssue, ColumnKind, InputKind, Line
-from foldstack.data.names import as_words, match_names, match_retyped
-from foldstack.data.parsing.objects import fields_of
-from foldstack.data.parsing.values import LARGEST_NUMBER, NUMBER_PATTERN, cell_text
+from foldstack.data.names import as_words, match_names
+from foldstack.data.parsing.values import LARGEST_NUMBER, NUMBER_PATTERN, cell_text, fields_of
 from foldstack.errors import InvalidInput, listed, quoted
 from foldstack.schemas.base import Notice, Row, pointer
 from foldstack.schemas.models import ModelColumn
@@ -87,6 +86,7 @@ class Encoder:
         self.text_inputs = [at for at, each in enumerate(self.inputs) if each == "text"]
         self.widths = [len(kind.inputs) for kind in self.kinds]
         self.first_inputs = [0, *accumulate(self.widths)][:-1]
+        self.spans = [slice(*ends) for ends in pairwise([0, *accumulate(self.widths)])]
         self._by_name = {name: at for at, name in enumerate(self.names)}
         self.optional = {kind.column.name for kind in self.kinds if kind.reading.optional}
         self._retypable = {kind.column.name for kind in self.kinds if not kind.reading.exact}
@@ -140,16 +140,15 @@ class Encoder:
 
     def example_row(self, rows: Encoded) -> Row:
         """A typical row for an encoded table: each column's median or commonest value."""
-        blocks = np.split(rows.matrix[:_ROWS_FOR_AN_EXAMPLE], self.first_inputs[1:], axis=1)
+        matrix = rows.matrix[:_ROWS_FOR_AN_EXAMPLE]
         return {
-            k.column.name: k.example(own, rows.texts)
-            for k, own in zip(self.kinds, blocks, strict=True)
+            kind.column.name: kind.example(matrix[:, span], rows.texts)
+            for kind, span in zip(self.kinds, self.spans, strict=True)
         }
 
     def spelling(self, offered: Collection[str]) -> dict[str, str]:
         """Each column's name among those on offer, if it is there."""
-        matches = match_names(self.names, offered)
-        return matches | match_retyped(self._retypable, offered, matches)
+        return match_names(self.names, offered, self._retypable)
 
     def _under_model_names(self, position: int, row: Row) -> Row:
         """The row's cells under the model's names."""
@@ -177,8 +176,7 @@ class Encoder:
             return dict(zip(row, row, strict=True))
         alike = {name for key in row for name in self._by_words.get(as_words(key), ())}
         wanted = sorted(alike, key=self._by_name.__getitem__)
-        matches = match_names(wanted, row)
-        return matches | match_retyped(alike & self._retypable, row, matches)
+        return match_names(wanted, row, alike & self._retypable)
 
     def _count_absent(
         self, rows: Sequence[Row], first_row: int, absent: Mask, faults: Faults

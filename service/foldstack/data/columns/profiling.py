@@ -46,16 +46,13 @@ def profile(name: str, cells: Cells, asked: str | None = None) -> Profile:
 
 
 def _remember_the_table(column: ModelColumn, cells: Cells) -> None:
-    reading, column_format = column.reading, cells.metadata.column_format
+    reading, notation = column.reading, cells.metadata.column_format.notation
     assert reading is not None
-    reading.missing_values = list(column_format.missing_values)
-    if isinstance(column_format.notation, NumberNotation):
-        reading.decimal, reading.thousands = (
-            column_format.notation.decimal,
-            column_format.notation.thousands,
-        )
-    elif column_format.notation:
-        reading.date_order = column_format.notation.order
+    reading.missing_values = list(cells.metadata.column_format.missing_values)
+    if isinstance(notation, NumberNotation):
+        reading.decimal, reading.thousands = notation.decimal, notation.thousands
+    elif notation:
+        reading.date_order = notation.order
 
 
 def ignored(name: str, cells: Cells, reason: str) -> Profile:

@@ -19,7 +19,6 @@ from foldstack.data.columns.encoder import (
 )
 from foldstack.data.parsing.notation import ColumnFormat, Notation, NumberNotation
 from foldstack.data.parsing.values import LARGEST_NUMBER
-from foldstack.data.searching import has_match
 from foldstack.data.table import Table
 from foldstack.errors import InvalidInput, UnreadableFile, listed, quoted
 from foldstack.schemas.base import Notice
@@ -94,7 +93,7 @@ def _notation(table: Table, name: str, kind: ColumnKind) -> Notation | None:
         return notation if notation.standard(cell) == applied.standard(cell) else None
     if isinstance(notation, NumberNotation) and table.read_as.format != "csv":
         # No real number is spelt with a zero at the end of its fraction, so those came as text.
-        are_text = has_match(table, name, r"\.[0-9]*0$")
+        are_text = table.has_match(name, r"\.[0-9]*0$")
         return replace(notation, spare_plain_numbers=not are_text)
     return notation
 
@@ -112,19 +111,12 @@ def _column_warnings(
                 f"The column {quoted(name)} is wholly empty. In training it was always filled."
             )
             yield Notice(code="empty_column", message=message, column=name)
-        if isinstance(notation, NumberNotation) and reads_two_ways(
-            cell := metadata.two_way_cell or ""
-        ):
+        cell = metadata.two_way_cell or ""
+        if isinstance(notation, NumberNotation) and reads_two_ways(cell):
             issue = AS_IN_TRAINING
             if notation.spare_plain_numbers:
                 issue = issue._replace(outcome="it is taken as a fraction, unlike in training")
             yield Fault.of(name, cell, issue).warning(1)
-
-
-def encode_cells(kind: ColumnKind, cells: Cells) -> tuple[Matrix, list[FaultyCells]]:
-    """Encode one column that is no text."""
-    matrix = np.empty((len(cells.index), len(kind.inputs)))
-    return matrix, _encode(kind, cells, matrix, {})
 
 
 def encode_batch(
@@ -148,12 +140,12 @@ def encode_batch(
         elif len(plain) == len(columns):
             return Encoded(numbers), []
         else:
-            matrix[:, [encoder.first_inputs[at] for at in plain]] = numbers
+            matrix[:, [encoder.spans[at].start for at in plain]] = numbers
     others = sorted(set(range(len(columns))) - set(plain))
-    for at, cells in zip(
-        others, Cells.of_each((columns[at] for at in others), len(matrix)), strict=True
-    ):
-        faults += _encode(encoder.kinds[at], cells, matrix[:, encoder.first_inputs[at] :], texts)
+    parsed = Cells.of_each((columns[at] for at in others), len(matrix))
+    for at, cells in zip(others, parsed, strict=True):
+        matrix[:, encoder.spans[at]], own = encode_cells(encoder.kinds[at], cells, texts)
+        faults += own
     return Encoded(matrix, list(texts)), faults
 
 
@@ -162,18 +154,18 @@ def encode_named(
 ) -> tuple[Encoded, list[Notice]]:
     """`names` has the table's name for each of the encoder's columns that it has."""
     matrix, texts = np.full((table.row_count, len(encoder.inputs)), np.nan), list[bytes]()
-    places = zip(names, encoder.kinds, encoder.first_inputs, strict=True)
-    present = {name: (kind, start) for name, kind, start in places if name is not None}
+    places = zip(names, encoder.kinds, encoder.spans, strict=True)
+    present = {name: (kind, span) for name, kind, span in places if name is not None}
 
     def encode(table: Table, name: str) -> tuple[TextPositions, list[Notice]]:
-        (kind, start), own = present[name], TextPositions()
-        faults = _encode(kind, table.cells(name), matrix[:, start:], own)
+        (kind, span), own = present[name], TextPositions()
+        matrix[:, span], faults = encode_cells(kind, table.cells(name), own)
         return own, [each.warning() for each in faults]
 
     results = table.for_each(encode, list(present))
-    for (kind, start), (own, _) in zip(present.values(), results, strict=True):
+    for (_, span), (own, _) in zip(present.values(), results, strict=True):
         if own:
-            matrix[:, start + len(kind.inputs) - 1] += len(texts)
+            matrix[:, span.stop - 1] += len(texts)
             texts += own
     return Encoded(matrix, texts), [warning for _, warnings in results for warning in warnings]
 
@@ -184,10 +176,10 @@ def encode_table(encoder: Encoder, table: Table) -> tuple[Table, Encoded, list[N
     return table, *encode_named(encoder, table, names)
 
 
-def _encode(
-    kind: ColumnKind, cells: Cells, destination: Matrix, texts: TextPositions
-) -> list[FaultyCells]:
-    """Write the column's inputs into the first columns of the destination."""
+def encode_cells(
+    kind: ColumnKind, cells: Cells, texts: TextPositions
+) -> tuple[Matrix, list[FaultyCells]]:
+    """Encode one column, and add its new texts to `texts`."""
     lines, unread = kind.shortcut(cells)
     issues: dict[CellIssue, list[int]] = {}
     for at, text in zip(np.flatnonzero(unread).tolist(), cells.texts(unread), strict=True):
@@ -195,9 +187,8 @@ def _encode(
         lines[at] = as_numbers(line, texts)
         if issue:
             issues.setdefault(issue, []).append(at)
-    destination[:, : len(kind.inputs)] = lines.take(cells.index, axis=0)
-    rows_of = (np.flatnonzero(np.isin(cells.index, own)) for own in issues.values())
-    return [
-        FaultyCells(kind.column.name, issue, rows, cells)
-        for issue, rows in zip(issues, rows_of, strict=True)
+    faults = [
+        FaultyCells(kind.column.name, issue, np.flatnonzero(np.isin(cells.index, own)), cells)
+        for issue, own in issues.items()
     ]
+    return lines.take(cells.index, axis=0), faults

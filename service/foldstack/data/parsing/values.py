@@ -4,9 +4,12 @@ import json
 import math
 import re
 import unicodedata
+from collections.abc import Iterator
 from datetime import date, time
 from decimal import Decimal
 from typing import Any
+
+from pydantic_core import from_json
 
 # Squares and products of larger numbers would overflow the learners' arithmetic.
 LARGEST_NUMBER = 1e30
@@ -53,6 +56,20 @@ def cell_text(value: Any) -> str:
     if isinstance(value, bool | list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
     return str(value)
+
+
+def fields_of(name: str, cell: Any) -> Iterator[tuple[str, Any]]:
+    """The cell may be an object or its JSON text. Anything else has no fields."""
+    if isinstance(cell, str) and cell.lstrip().startswith("{"):
+        try:
+            cell = from_json(cell)
+        except ValueError:
+            return
+    for key, value in cell.items() if isinstance(cell, dict) else ():
+        if isinstance(value, dict):
+            yield from fields_of(f"{name}.{key}", value)
+        else:
+            yield f"{name}.{key}", value
 
 
 def tidy(text: str) -> str:

@@ -12,9 +12,8 @@ import chardet
 import pyarrow as pa
 
 from foldstack.data.arrow_types import TEXT
-from foldstack.data.parsing.notation import ColumnFormat
 from foldstack.data.parsing.values import tidy
-from foldstack.data.readers import delimited, frames, records, typed, workbook
+from foldstack.data.readers import delimited, records, typed, workbook
 from foldstack.data.readers.notation_guessing import settle_notations
 from foldstack.data.readers.packed import ZIP_MAGIC, magic_of, unpack
 from foldstack.data.readers.source import Source, column_names, unpacks_too_large
@@ -57,7 +56,8 @@ def read_rows(rows: Sequence[Row], limits: Limits) -> Table:
 
 
 def read_frame(frame: pa.Table, options: ReadOptions, limits: Limits) -> Table:
-    return _to_table(frames.read(frame), options, limits)
+    source = typed.from_arrow(frame.schema, frame.to_batches(), ReadAs(format="frame"))
+    return _to_table(source, options, limits)
 
 
 def _open(file: IO[bytes], options: ReadOptions, limits: Limits, cleanup: ExitStack) -> Source:
@@ -118,9 +118,14 @@ def _to_table(source: Source, options: ReadOptions, limits: Limits) -> Table:
     with_braces: set[str] = set()
 
     def batches() -> Iterator[list[pa.Array]]:
-        # A frame is in memory already, so the limit that guards against a packed file has no use.
-        is_frame = source.read_as.format == "frame"
-        for columns in source.batches if is_frame else _within_limit(source, limits):
+        size = 0
+        for columns in source.batches:
+            # A frame is in memory already, so it needs no guard against a compression bomb.
+            if source.read_as.format != "frame":
+                # The size of text counts eight bytes of offset for each cell, where a file has one.
+                size += sum(each.nbytes - 7 * len(each) * (each.type == TEXT) for each in columns)
+                if size > limits.max_upload_bytes:
+                    raise unpacks_too_large(limits)
             with_braces.update(compress(names, map(may_hold_objects, columns)))
             yield columns
 
@@ -140,17 +145,7 @@ def _to_table(source: Source, options: ReadOptions, limits: Limits) -> Table:
     table = unnested(table, with_braces, limits)
     if markers := tuple(source.read_as.missing_values):
         for name in table.names:
-            table.set_format(name, ColumnFormat(markers))
+            table.set_format(name, missing_values=markers)
     table.warnings = source.warnings
     settle_notations(table, options)
     return table
-
-
-def _within_limit(source: Source, limits: Limits) -> Iterator[list[pa.Array]]:
-    size = 0
-    for columns in source.batches:
-        # The size of text counts eight bytes of offset for each cell, where a file has one.
-        size += sum(each.nbytes - 7 * len(each) * (each.type == TEXT) for each in columns)
-        if size > limits.max_upload_bytes:
-            raise unpacks_too_large(limits)
-        yield columns

@@ -8,9 +8,6 @@ import pyarrow as pa
 
 from foldstack.data.arrow_types import TEXT
 from foldstack.data.parsing.values import cell_text
-from foldstack.data.readers.source import Source
-from foldstack.data.readers.typed import from_arrow
-from foldstack.schemas.datasets import ReadAs
 
 _PLAIN_TYPES = {np.dtype(np.float64), np.dtype(np.int64)}
 _FEW_ROWS = 50
@@ -35,10 +32,6 @@ def as_arrow(frame: Any) -> pa.Table:
             for at, (type_, cells) in enumerate(zip(types, frame.to_numpy(object).T, strict=True))
         ]
     return pa.table(columns, names=[str(name) for name in frame.columns.tolist()])
-
-
-def read(table: pa.Table) -> Source:
-    return from_arrow(table.schema, table.to_batches(), ReadAs(format="frame"))
 
 
 def _from_pandas(column: pd.Series) -> pa.Array:

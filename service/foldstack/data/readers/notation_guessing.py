@@ -9,13 +9,11 @@ import numpy as np
 from foldstack.arrays import Mask
 from foldstack.data.arrow_types import TEXT
 from foldstack.data.cells import Cells
-from foldstack.data.parsing.cell_warnings import sign_warnings
 from foldstack.data.parsing.dates import CLOCK_PATTERN, ZONE_PATTERN, parse_moment
-from foldstack.data.parsing.notation import DateNotation, Notation, NumberNotation, number_cell
+from foldstack.data.parsing.notation import DateNotation, NumberNotation, number_cell
 from foldstack.data.parsing.values import CURRENCY_SIGNS
-from foldstack.data.searching import Found, has_match, search
-from foldstack.data.table import Table
-from foldstack.errors import quoted
+from foldstack.data.table import Found, Table
+from foldstack.errors import listed, quoted
 from foldstack.schemas.base import Notice
 from foldstack.schemas.datasets import DateOrder, ReadOptions
 
@@ -65,7 +63,7 @@ def settle_notations(table: Table, options: ReadOptions) -> None:
 
 def _survey(options: ReadOptions, table: Table, name: str) -> tuple[_Readings | None, bool]:
     """The column's readings, and whether it has signs. Most columns need this one pass alone."""
-    found, metadata = search(table, name, _clues), table.metadata[name]
+    found, metadata = table.search(name, _clues), table.metadata[name]
     metadata.is_empty, metadata.has_short_years = not found["filled"], bool(found["short year"])
     if not found["marked"]:
         readings = None
@@ -114,7 +112,7 @@ def _number_readings(table: Table, name: str, options: ReadOptions) -> _Readings
             **{("marked", each): fits & cells.matching(_MARKED) for each, fits in fitting.items()},
         }
 
-    found = search(table, name, ask)
+    found = table.search(name, ask)
     # With no gain among them and no currency, (10,20) and (20,30) are ranges and not losses.
     if not found["not in brackets"] and found["not a thousand"]:
         return None
@@ -127,9 +125,8 @@ def _number_readings(table: Table, name: str, options: ReadOptions) -> _Readings
         if found["fits", notation].count == most:
             best.setdefault(notation.decimal, notation)
     numbers = list(best.values())
-    return (
-        _Readings(name, telling, numbers, []) if (telling := found["marked", numbers[0]]) else None
-    )
+    telling = found["marked", numbers[0]]
+    return _Readings(name, telling, numbers, []) if telling else None
 
 
 def _date_readings(table: Table, name: str, options: ReadOptions) -> _Readings:
@@ -140,16 +137,32 @@ def _date_readings(table: Table, name: str, options: ReadOptions) -> _Readings:
         if len(texts) >= _DATES_TO_TRY:
             break
     orders, telling = _date_orders(list(texts)[:_DATES_TO_TRY], options)
-    found = search(table, name, lambda cells: {telling: cells.equal_to(telling)})
+    found = table.search(name, lambda cells: {telling: cells.equal_to(telling)})
     return _Readings(name, found[telling], [], orders)
 
 
 def _sign_warnings(table: Table, name: str) -> list[Notice]:
+    """Warn where a currency or percent sign changes a number, or is all that tells two apart."""
+
     def ask(cells: Cells) -> dict[str, Mask]:
         return {sign: ~np.isnan(cells.numbers) & cells.matching(f"[{sign}]") for sign in _SIGNS}
 
-    found = search(table, name, ask)
-    return sign_warnings(name, {sign: found[sign].example for sign in _SIGNS if found[sign]})
+    found = table.search(name, ask)
+    examples = {sign: found[sign].example for sign in _SIGNS if found[sign]}
+    warnings = []
+    if percentage := examples.pop("%", None):
+        message = (
+            f"The column {quoted(name)} has percentages such as {quoted(percentage)}. They are "
+            "read as a spreadsheet holds them, so that 12% is 0.12."
+        )
+        warnings.append(Notice(code="percentages", message=message, column=name))
+    if len(examples) > 1:
+        message = (
+            f"The column {quoted(name)} mixes currencies: {listed(examples.values())}. The amounts "
+            "are read as they stand, and not converted."
+        )
+        warnings.append(Notice(code="mixed_currencies", message=message, column=name))
+    return warnings
 
 
 def _date_orders(texts: list[str], options: ReadOptions) -> tuple[list[DateOrder], str]:
@@ -192,7 +205,7 @@ def _settle_numbers(table: Table, columns: list[_Readings], options: ReadOptions
             continue
         unmarked = {option.thousands for option in each.numbers} in ({" "}, {"'"})
         if len(by_mark) > 1 and len(proven) != 1 and not unmarked:
-            if has_match(table, each.name, number_cell("[1-9][0-9]{2}")):
+            if table.has_match(each.name, number_cell("[1-9][0-9]{2}")):
                 # Beside 403, the likelier neighbour is a thousand and more, and not a fraction.
                 notation = next((option for option in each.numbers if option.thousands), notation)
             elif not pointed and read_as.delimiter == ";":
@@ -202,7 +215,7 @@ def _settle_numbers(table: Table, columns: list[_Readings], options: ReadOptions
             _warn(table, each, "number", role, "decimal")
         if notation != _PLAIN:
             spare = not (is_text or _all_typed_as_text(table, each, options))
-            _adopt(table, each, replace(notation, spare_plain_numbers=spare))
+            table.set_format(each.name, notation=replace(notation, spare_plain_numbers=spare))
             read_as.thousands = read_as.thousands or notation.thousands
 
 
@@ -217,7 +230,7 @@ def _all_typed_as_text(table: Table, column: _Readings, options: ReadOptions) ->
             "fraction": cells.matching(r"^-?[0-9]*\.[0-9]+$") & ~doubtful,
         }
 
-    found = search(table, column.name, ask)
+    found = table.search(column.name, ask)
     if not (found["doubtful"] and found["grouped"]):
         return False
     if found["fraction"]:
@@ -237,14 +250,8 @@ def _settle_dates(table: Table, columns: list[_Readings]) -> None:
             if "mdy" in likely and table.read_as.delimiter != ";":
                 order = "mdy"
             _warn(table, each, "date", f"the {_ORDERS[order]}", "date_order")
-        _adopt(table, each, DateNotation(order))
+        table.set_format(each.name, notation=DateNotation(order))
         table.read_as.date_order = table.read_as.date_order or order
-
-
-def _adopt(table: Table, column: _Readings, notation: Notation) -> None:
-    table.set_format(
-        column.name, replace(table.metadata[column.name].column_format, notation=notation)
-    )
 
 
 def _warn(table: Table, column: _Readings, what: str, reading: str, option: str) -> None:

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from foldstack.data.arrow_types import TEXT
-from foldstack.data.parsing.objects import OBJECT_PATTERN, fields_of
-from foldstack.data.parsing.values import cell_text, tidy
+from foldstack.data.parsing.values import cell_text, fields_of, tidy
 from foldstack.data.table import Table, spool
 from foldstack.settings import Limits
 
+_OBJECT = r'(?s)^\{\s*(?:".*)?\}$'
 # With more, or with few filled, the keys are data themselves, as in a count for each word.
 _MOST_FIELDS, _MOST_FIELDS_PER_FILLED_FIELD = 500, 20
 
@@ -55,7 +55,7 @@ def _field_names(table: Table, name: str) -> list[str]:
     names: dict[str, None] = {}
     values = objects = filled_fields = 0
     for cells in table.pieces(name):
-        texts = cells.texts(cells.matching(OBJECT_PATTERN))
+        texts = cells.texts(cells.matching(_OBJECT))
         values, objects = values + cells.filled.sum(), objects + len(texts)
         for text in texts:
             own = dict.fromkeys(tidy(field) for field, _ in fields_of(name, text))

@@ -7,7 +7,7 @@ from foldstack.arrays import Encoded, Integers, Mask, Vector
 from foldstack.data.cells import Cells
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.columns.table_encoding import as_in_training, encode_table
-from foldstack.data.names import match_names, match_retyped
+from foldstack.data.names import match_names
 from foldstack.data.table import Table
 from foldstack.errors import InvalidInput, quoted
 from foldstack.evaluation.dataset.data import TrainingData
@@ -57,8 +57,7 @@ def labelled_rows(
     table: Table, roles: ColumnRoles, encoded: Encoded
 ) -> tuple[TrainingData, list[Notice]]:
     def cells_of(name: str, role: str) -> Cells:
-        match = match_names([name], table.names) or match_retyped([name], table.names, {})
-        if not match:
+        if not (match := match_names([name], table.names, loose=[name])):
             raise InvalidInput(f"The table lacks the model's {role} column, {quoted(name)}.")
         return table.cells(match[name])
 

@@ -9,8 +9,8 @@ from pydantic_core import from_json
 
 from foldstack.arrays import Integers
 from foldstack.data.cells import Cells
+from foldstack.data.columns.category import lookalike_warnings
 from foldstack.data.columns.duration import Duration
-from foldstack.data.parsing.cell_warnings import lookalike_warnings
 from foldstack.data.parsing.values import canonical, is_missing_marker, parse_number, tidy
 from foldstack.errors import InvalidInput, listed, quoted, suggest
 from foldstack.schemas.base import Notice
@@ -55,14 +55,10 @@ def _originals(cells: Cells, places: list[int]) -> list[Any] | None:
     return originals if are_numbers or are_texts or types == {bool} else None
 
 
-def encode_labels(cells: Cells, classes: list[str]) -> Integers:
-    """Each row's position in `classes`, or UNLABELLED, or UNSEEN."""
-    codes = cells.codes({canonical(label): code for code, label in enumerate(classes)}, UNSEEN)
-    return np.nan_to_num(codes, nan=UNLABELLED).astype(np.int64)[cells.index]
-
-
-def unlabelled_warnings(name: str, cells: Cells, labels: Integers) -> list[Notice]:
-    """Account for the rows that cannot be learned from or scored."""
+def encode_labels(name: str, cells: Cells, classes: list[str]) -> tuple[Integers, list[Notice]]:
+    """Return each row's position in `classes`, or UNLABELLED or UNSEEN with a warning."""
+    codes = {canonical(label): code for code, label in enumerate(classes)} | {"": UNLABELLED}
+    labels = np.array([codes.get(key, UNSEEN) for key in cells.keys], np.int64)[cells.index]
     warnings = []
     if count := int((labels == UNLABELLED).sum()):
         message = f"{count} of the rows have no label in {quoted(name)} and are left out."
@@ -74,7 +70,7 @@ def unlabelled_warnings(name: str, cells: Cells, labels: Integers) -> list[Notic
             "and are left out."
         )
         warnings.append(Notice(code="unseen_label", message=message, column=name, count=count))
-    return warnings
+    return labels, warnings
 
 
 def looks_continuous(cells: Cells, max_classes: int) -> bool:

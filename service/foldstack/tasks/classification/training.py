@@ -63,8 +63,8 @@ class Classification(Task):
         return self
 
     def encode(self, name: str, cells: Cells) -> tuple[Targets, Mask, list[Notice]]:
-        labels = target.encode_labels(cells, self.classes)
-        return labels, labels >= 0, target.unlabelled_warnings(name, cells, labels)
+        labels, warnings = target.encode_labels(name, cells, self.classes)
+        return labels, labels >= 0, warnings
 
     @property
     def telling_outputs(self) -> Sequence[int]:

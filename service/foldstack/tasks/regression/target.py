@@ -26,7 +26,7 @@ def kind_of_amounts(cells: Cells) -> str | None:
     return next((kind.name for kind in (Number, Duration) if kind.recognises(cells)), None)
 
 
-def describe_target(name: str, cells: Cells) -> TargetSummary:
+def describe_target(name: str, cells: Cells) -> tuple[TargetSummary, list[Notice]]:
     kind = kind_of_amounts(cells)
     if kind is None and np.isnan(cells.numbers).all():
         found = listed(cells.texts(cells.filled, 3)) or "nothing"
@@ -48,12 +48,11 @@ def describe_target(name: str, cells: Cells) -> TargetSummary:
         raise _refusal(name, problem)
     if not np.ptp(known):
         raise _refusal(name, f"is {known[0]:.15g} in every row, so there is nothing to learn")
-    return summary_of(column, known)
+    return summary_of(column, known), _extreme_warnings(name, known)
 
 
-def extreme_warnings(name: str, amounts: Vector) -> list[Notice]:
+def _extreme_warnings(name: str, amounts: Vector) -> list[Notice]:
     """One value that makes nearly all the variance is often a placeholder, such as 999999."""
-    amounts = amounts[~np.isnan(amounts)]
     squares = (amounts - np.median(amounts)) ** 2
     extreme = amounts == amounts[squares.argmax()]
     is_rare = extreme.mean() <= _MOST_SHARE_OF_AN_EXTREME
@@ -91,7 +90,7 @@ def read_amounts(column: ModelColumn, cells: Cells) -> tuple[Vector, list[Notice
             f"is infinite or beyond ±1e30 in {len(rows)} of the rows, such as {quoted(cell)} in "
             f"row {rows[0] + 1}. Mend them, or name them in `missing_values`",
         )
-    matrix, faults = encode_cells(kind_of(column), cells)
+    matrix, faults = encode_cells(kind_of(column), cells, {})
     amounts = matrix[:, 0] + 0.0  # Minus zero would get another fingerprint than zero.
     warnings = [each.warning() for each in faults if not np.isnan(amounts[each.rows[0]])]
     if column.kind == Duration.name:  # The model itself answers in plain seconds.

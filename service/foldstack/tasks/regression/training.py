@@ -66,9 +66,8 @@ class Regression(Task):
     def recognise(
         cls, name: str, cells: Cells, request: LearningRequest, limits: Limits
     ) -> tuple[Self, list[Notice]]:
-        summary = target.describe_target(name, cells)
-        amounts, _ = target.read_amounts(summary.column, cells)
-        return cls(RegressionTarget(name, summary)), target.extreme_warnings(name, amounts)
+        summary, warnings = target.describe_target(name, cells)
+        return cls(RegressionTarget(name, summary)), warnings
 
     @classmethod
     def of(cls, target: Any, metric: str) -> Self:
