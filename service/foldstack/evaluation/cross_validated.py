@@ -38,9 +38,8 @@ def evaluate_folds(
             entry.fold_scores[name] = [defined(value) for value in values]
             known = values[np.isfinite(values)]
             entry.metrics[name] = float(known.mean()) if len(known) else None
-            if len(known) and (
-                interval := paired.corrected_t(known, held_per_fitted).get("interval")
-            ):
+            outcome = paired.corrected_t(known, held_per_fitted) if len(known) else {}
+            if interval := outcome.get("interval"):
                 entry.intervals[name] = _within_range(pooled_truth.metrics[name], interval)
         entries.append(entry)
 

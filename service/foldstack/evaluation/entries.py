@@ -75,18 +75,7 @@ def scores(answered: Answered) -> Document:
 
 
 def score_warnings(truth: Truth, entries: list[Entry]) -> list[Notice]:
-    warnings = _undefined_warnings(truth, entries)
-    if small := [truth.classes[at] for at in np.flatnonzero(truth.too_small)]:
-        message = (
-            f"These classes have fewer than {FEWEST_ROWS_OF_A_CLASS} scored rows, so means over "
-            f"the classes, such as ROC AUC and balanced accuracy, leave them out: {listed(small)}."
-        )
-        warnings.append(Notice(code="class_too_small", message=message, count=len(small)))
-    return warnings
-
-
-def _undefined_warnings(truth: Truth, entries: list[Entry]) -> list[Notice]:
-    """Say why each null metric is null."""
+    """Say why each null metric is null, and which classes are too small to score."""
     nulls: dict[str, dict[str, None]] = {}
     is_alone = sum(entry.kind == "stack" for entry in entries) == 1
     for entry in entries:
@@ -95,7 +84,14 @@ def _undefined_warnings(truth: Truth, entries: list[Entry]) -> list[Notice]:
         for name in (name for name, value in entry.metrics.items() if value is None):
             if reason := truth.why_undefined(truth.metrics[name], who):
                 nulls.setdefault(reason, {})[name] = None
-    return [
+    warnings = [
         Notice(code="undefined_metric", message=f"Undefined because {reason}: {listed(names)}.")
         for reason, names in nulls.items()
     ]
+    if small := [truth.classes[at] for at in np.flatnonzero(truth.too_small)]:
+        message = (
+            f"These classes have fewer than {FEWEST_ROWS_OF_A_CLASS} scored rows, so means over "
+            f"the classes, such as ROC AUC and balanced accuracy, leave them out: {listed(small)}."
+        )
+        warnings.append(Notice(code="class_too_small", message=message, count=len(small)))
+    return warnings

@@ -72,7 +72,7 @@ class Line:
     label: str
     colour: str
     bold: bool
-    points: list[tuple[float, float]]
+    curve: Curve
 
 
 @dataclass
@@ -80,9 +80,28 @@ class CurvePlot:
     layout: Layout
     x_axis: Axis
     y_axis: Axis
-    guide: str | None
-    """The path of a dashed line."""
     lines: list[Line]
+
+    @classmethod
+    def of(cls, layout: Layout, lines: list[Line]) -> "CurvePlot":
+        xs, ys = ([v for line in lines for v in getattr(line.curve, axis)] for axis in "xy")
+        if layout.guide == "diagonal":
+            xs = ys = xs + ys
+        y_axis = Axis.around(layout.y_span or ys + [0.0] * (layout.guide != "diagonal"))
+        return cls(layout, Axis.around(layout.x_span or xs), y_axis, lines)
+
+    def points(self, line: Line) -> list[tuple[float, float]]:
+        pairs = zip(line.curve.x, line.curve.y, strict=True)
+        return [(self.x_axis(x), round(SIDE - self.y_axis(y), 1)) for x, y in pairs]
+
+    @property
+    def guide(self) -> str | None:
+        """The SVG path of the dashed reference line."""
+        return {
+            "diagonal": f"M0 {SIDE}L{SIDE} 0",
+            "zero": f"M{self.x_axis(0)} 0V{SIDE}",
+            "coverage": f"M0 {SIDE - self.y_axis(DEFAULT_COVERAGE)}H{SIDE}",
+        }.get(self.layout.guide)
 
 
 @dataclass
@@ -131,36 +150,12 @@ def curve_plots(report: Report) -> list[CurvePlot]:
         series = [(each.id, each.kind == "stack", each.curves) for each in entries_to_draw(report)]
     plots = []
     for kind, layout in _LAYOUTS.items():
-        drawn = [
-            (label, colour, bold, curve)
+        lines = [
+            Line(label, colour, bold, curve)
             for (label, bold, curves), colour in zip(series, COLOURS, strict=False)
             for curve in curves
             if curve.kind == kind and curve.x
         ]
-        if drawn:
-            plots.append(_plot(layout, drawn))
+        if lines:
+            plots.append(CurvePlot.of(layout, lines))
     return plots
-
-
-def _plot(layout: Layout, drawn: list[tuple[str, str, bool, Curve]]) -> CurvePlot:
-    xs, ys = ([v for *_, curve in drawn for v in getattr(curve, axis)] for axis in "xy")
-    if layout.guide == "diagonal":
-        xs = ys = xs + ys
-    x_axis = Axis.around(layout.x_span or xs)
-    y_axis = Axis.around(layout.y_span or ys + [0.0] * (layout.guide != "diagonal"))
-    lines = [
-        Line(
-            label,
-            colour,
-            bold,
-            [(x_axis(x), round(SIDE - y_axis(y), 1)) for x, y in zip(c.x, c.y, strict=True)],
-        )
-        for label, colour, bold, c in drawn
-    ]
-    level = SIDE - y_axis(DEFAULT_COVERAGE)
-    guides = {
-        "diagonal": f"M0 {SIDE}L{SIDE} 0",
-        "zero": f"M{x_axis(0)} 0V{SIDE}",
-        "coverage": f"M0 {level}H{SIDE}",
-    }
-    return CurvePlot(layout, x_axis, y_axis, guides.get(layout.guide), lines)

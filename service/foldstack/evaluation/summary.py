@@ -153,9 +153,9 @@ def _agreement(entries: list[Entry], metric: Metric, metrics: MetricTable) -> st
     stacks_first = sorted(ranked(entries, metric), key=lambda entry: entry.kind != "stack")
     leaders = {}
     for name in dict.fromkeys([metric.name, *metrics.headlines]):
-        if (best := ranked(entries, metrics[name])[0].metrics[name]) is not None:
-            tied = [e for e in stacks_first if e.metrics[name] is not None and _ties(e, name, best)]
-            leaders[metrics[name].spoken] = [entry.id for entry in tied]
+        merits = {entry.id: metrics[name].merit(entry.metrics[name]) for entry in stacks_first}
+        if (best := max(merits.values())) > -math.inf:
+            leaders[metrics[name].spoken] = [id_ for id_ in merits if best - merits[id_] <= TIE]
     for entry in stacks_first:
         if all(entry.id in ids for ids in leaders.values()):
             subject = "No other stack" if all(e.kind == "stack" for e in entries) else "Nothing"
@@ -166,10 +166,6 @@ def _agreement(entries: list[Entry], metric: Metric, metrics: MetricTable) -> st
         wins.setdefault(claim, []).append(name)
     claims = [f"{claim} on {_joined(names, 'and')}" for claim, names in wins.items()]
     return f"The metrics disagree on the winner: {'; '.join(claims)}."
-
-
-def _ties(entry: Entry, name: str, value: float) -> bool:
-    return abs((entry.metrics[name] or 0) - value) <= TIE
 
 
 def _joined(words: list[str], conjunction: str) -> str:

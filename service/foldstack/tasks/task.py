@@ -87,20 +87,14 @@ class Task(ABC):
     def metric_of(self, request: LearningRequest) -> str:
         """Return the metric to optimise, or refuse one that does not suit this task."""
         metrics, task = self.target.metrics, self.target.task
-        if (metric := request.metric or metrics.headlines[0]) not in metrics.objectives:
-            others = [
-                name for name in task_names() if metric in target_type(name).metrics.objectives
-            ]
-            problem = (
-                f"`{metric}` is for {others[0]}"
-                if others
-                else f"{quoted(metric)} cannot be optimised"
-            )
-            message = (
-                f"{problem}, and the task is {task}. {suggest(metric, metrics.objectives, 0.8)}"
-            )
-            raise InvalidInput.at("/metric", message)
-        return metric
+        if (metric := request.metric or metrics.headlines[0]) in metrics.objectives:
+            return metric
+        others = [name for name in task_names() if metric in target_type(name).metrics.objectives]
+        problem = f"{quoted(metric)} cannot be optimised"
+        if others:
+            problem = f"`{metric}` is for {others[0]}"
+        message = f"{problem}, and the task is {task}. {suggest(metric, metrics.objectives, 0.8)}"
+        raise InvalidInput.at("/metric", message)
 
     def for_request(self, request: LearningRequest) -> Self:
         """Apply the request's options, and refuse those that do not suit this target."""

@@ -35,17 +35,14 @@ def _as_numbers(positions: Vector, texts: Texts, count: int) -> Matrix:
 
 
 def row_hashes(matrix: Matrix, seeds: Targets | None = None) -> Fingerprints:
-    if len(matrix) > _ROWS_IN_THE_CACHE:
-        starts = range(0, len(matrix), _ROWS_IN_THE_CACHE)
-        blocks = (slice(start, start + _ROWS_IN_THE_CACHE) for start in starts)
-        return np.concatenate(
-            [row_hashes(matrix[own], None if seeds is None else seeds[own]) for own in blocks]
-        )
-    hashes = np.zeros(len(matrix), np.uint64) if seeds is None else seeds.view(np.uint64)
-    for column in matrix.T:
-        bits = (np.nan_to_num(column, nan=np.inf, posinf=np.inf) + 0.0).view(np.uint64)
-        hashes = (hashes ^ bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-        hashes ^= hashes >> np.uint64(29)
+    hashes = np.zeros(len(matrix), np.uint64) if seeds is None else seeds.view(np.uint64).copy()
+    for start in range(0, len(matrix), _ROWS_IN_THE_CACHE):
+        own = hashes[start : start + _ROWS_IN_THE_CACHE]
+        for column in matrix[start : start + _ROWS_IN_THE_CACHE].T:
+            bits = (np.nan_to_num(column, nan=np.inf, posinf=np.inf) + 0.0).view(np.uint64)
+            own ^= bits ^ (bits >> np.uint64(32))
+            own *= np.uint64(0x9E3779B97F4A7C15)
+            own ^= own >> np.uint64(29)
     return hashes
 
 

@@ -9,14 +9,7 @@ from foldstack.arrays import Integers
 from foldstack.data.parsing.dates import SECONDS_PER_DAY
 from foldstack.errors import listed, quoted
 from foldstack.evaluation.monitoring.drift import FEWEST_ROWS, drifts, measure
-from foldstack.evaluation.monitoring.scores import (
-    ASSUMPTION,
-    DRAWS,
-    Contradiction,
-    Labelled,
-    Scorer,
-)
-from foldstack.evaluation.summary import figure
+from foldstack.evaluation.monitoring.scores import ASSUMPTION, DRAWS, Labelled, Scorer
 from foldstack.model.histograms import BINS
 from foldstack.model.predictor import Predictor
 from foldstack.model.training_sample import CONFIDENCE
@@ -53,9 +46,7 @@ def assess(
     if predictor.sample is None:
         return result
     seconds, merged = _merged(counted, period_seconds)
-    result.periods = [
-        _period(predictor, scorer, labelled, at, seconds, c) for at, c in merged.items()
-    ]
+    result.periods = [_period(scorer, labelled, at, seconds, c) for at, c in merged.items()]
     if merged:
         counts = np.sum(list(merged.values()), axis=0)
         result.row_count = int(counts[0].sum())
@@ -88,19 +79,12 @@ def _merged(
     return seconds, merged
 
 
-def _period(
-    predictor: Predictor,
-    scorer: Scorer,
-    labelled: Labelled,
-    start: int,
-    seconds: int,
-    counts: Integers,
-) -> Period:
-    own = labelled.take((labelled.times >= start) & (labelled.times < start + seconds))
+def _period(scorer: Scorer, rows: Labelled, start: int, seconds: int, counts: Integers) -> Period:
+    own = rows.take((rows.times >= start) & (rows.times < start + seconds))
     distances, drifted = measure(
-        predictor.required_sample().counts[:CONFIDENCE], counts[:CONFIDENCE]
+        scorer.predictor.required_sample().counts[:CONFIDENCE], counts[:CONFIDENCE]
     )
-    names = [*predictor.encoder.names, predictor.target.name]
+    names = [*scorer.predictor.encoder.names, scorer.predictor.target.name]
     return Period(
         start=datetime.fromtimestamp(start, UTC),
         end=datetime.fromtimestamp(start + seconds, UTC),
@@ -113,16 +97,14 @@ def _period(
     )
 
 
-def _verdict(found: Monitoring, contradiction: Contradiction | None) -> tuple[Status, str]:
+def _verdict(found: Monitoring, contradiction: str | None) -> tuple[Status, str]:
     moved = _moves([each for each in found.columns if each.drifted], found.output)
     if not moved and found.periods and (lately := found.periods[-1].drifted):
         moved = f"In the latest period, {listed(lately, _COLUMNS_TO_DESCRIBE)} moved from training."
     if contradiction:
         return "contradicted", (
-            f"The labels contradict the estimate: on {found.labelled_count:,} rows the "
-            f"{contradiction.metric} is {figure(contradiction.realised)}, where "
-            f"{figure(contradiction.estimated)} was expected. The columns no longer lead to the "
-            f"same outcomes as in training, so go by the realised scores. {moved}"
+            f"The labels contradict the estimate: {contradiction}. The columns no longer lead to "
+            f"the same outcomes as in training, so go by the realised scores. {moved}"
         ).strip()
     if found.row_count < FEWEST_ROWS:
         counted = f"Only {found.row_count} of the {FEWEST_ROWS} rows that it takes to tell have"

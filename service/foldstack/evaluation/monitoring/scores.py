@@ -10,10 +10,12 @@ from foldstack.arrays import Integers, Mask, Matrix, Targets, Vector
 from foldstack.evaluation.entries import Answers
 from foldstack.evaluation.intervals import interval_of
 from foldstack.evaluation.monitoring.drift import FEWEST_ROWS
+from foldstack.evaluation.summary import figure
 from foldstack.model import histograms
 from foldstack.model.predictor import Predictor
 from foldstack.model.training_sample import CONFIDENCE
 from foldstack.schemas.monitoring import Score
+from foldstack.tasks.metrics import Truth
 from foldstack.tasks.resampling import effective_count
 
 ASSUMPTION = (
@@ -38,36 +40,30 @@ class Labelled:
         return Labelled(self.times[chosen], self.outputs[chosen], self.targets[chosen])
 
 
-@dataclass
-class Contradiction:
-    metric: str
-    realised: float
-    estimated: float
-
-
 class Scorer:
     """Scores come with intervals only where a number of draws is given."""
 
     def __init__(self, predictor: Predictor) -> None:
-        self._predictor, self._task = predictor, predictor.spec.task()
+        self.predictor, self._task = predictor, predictor.spec.task()
         self._metrics = predictor.target.metrics
 
     def realised(self, rows: Labelled, draws: int = 0) -> dict[str, Score] | None:
         names = self._metrics if draws else self._metrics.estimated
-        return self._scores(names, rows.outputs, rows.targets, None, draws) if rows else None
+        truth = self._task.truth(rows.targets, None, None)
+        return self._scores(names, rows.outputs, truth, draws) if rows else None
 
     def estimated(self, confidences: Integers, draws: int = 0) -> dict[str, Score]:
         """Training's scores out of fold, with its rows weighted to be as sure as those counted.
 
         So it needs no calibrated probabilities, and serves amounts too.
         """
-        sample = self._predictor.required_sample()
+        sample = self.predictor.required_sample()
         bins = self._confidence_bins(sample.outputs)
         weights = confidences[bins] / np.bincount(bins)[bins]
         if not (alike := weights > 0).any():
             return {}
-        rows = sample.outputs[alike], sample.targets[alike], weights[alike]
-        scores = self._scores(self._metrics.estimated, *rows, draws)
+        truth = self._task.truth(sample.targets[alike], None, weights[alike])
+        scores = self._scores(self._metrics.estimated, sample.outputs[alike], truth, draws)
         # The interval has training's luck in it, and the counted rows have their own.
         wider = math.sqrt(1 + effective_count(weights) / confidences.sum())
         for metric, score in ((self._metrics[name], score) for name, score in scores.items()):
@@ -76,42 +72,38 @@ class Scorer:
                 score.high = min(metric.highest, score.value + wider * (score.high - score.value))
         return scores
 
-    def contradiction(self, rows: Labelled, realised: dict[str, Score]) -> Contradiction | None:
+    def contradiction(self, rows: Labelled, realised: dict[str, Score]) -> str | None:
         """Against the estimate for these very rows, since those with a label may be special."""
         if len(rows) < FEWEST_ROWS:
             return None
         confidences = np.bincount(self._confidence_bins(rows.outputs), minlength=histograms.BINS)
         estimated = self.estimated(confidences, DRAWS)
-        for name in (
-            name for name in self._metrics.checked if name in estimated and name in realised
-        ):
+        for name in self._metrics.checked:
+            if name not in estimated or name not in realised:
+                continue
             real, expected = realised[name], estimated[name]
             lower, higher = sorted((real, expected), key=lambda score: score.value)
             chance = max((lower.high or math.inf) - lower.value, higher.value - (higher.low or 0))
             loss = expected.value if self._metrics[name].lower_is_better else 1 - expected.value
             least = max(_MARGINS_OF_CHANCE * chance, _LARGE_SHARE_OF_THE_LOSS * loss)
             if higher.value - lower.value > least:
-                return Contradiction(self._metrics[name].spoken, real.value, expected.value)
+                return (
+                    f"on {len(rows):,} rows the {self._metrics[name].spoken} is "
+                    f"{figure(real.value)}, where {figure(expected.value)} was expected"
+                )
         return None
 
     def _confidence_bins(self, outputs: Matrix) -> Integers:
-        _, confidences = self._predictor.target.monitored(outputs)
-        return self._predictor.required_sample().cuts[CONFIDENCE].searchsorted(confidences)
+        _, confidences = self.predictor.target.monitored(outputs)
+        return self.predictor.required_sample().cuts[CONFIDENCE].searchsorted(confidences)
 
     def _scores(
-        self,
-        names: Iterable[str],
-        outputs: Matrix,
-        targets: Targets,
-        weights: Vector | None,
-        draws: int,
+        self, names: Iterable[str], outputs: Matrix, truth: Truth, draws: int
     ) -> dict[str, Score]:
-        truth = self._task.truth(targets, None, weights)
-        answers = Answers.of(self._predictor.target, outputs)
+        answers = Answers.of(self.predictor.target, outputs)
         answered, scores = answers.against(truth, truth.resampled(draws)), {}
         for name in names:
             if np.isfinite(value := self._metrics[name].of(answered)[0]):
-                scores[name] = Score(
-                    value=value, **dict(interval_of(self._metrics[name], answered) or {})
-                )
+                interval = interval_of(self._metrics[name], answered)
+                scores[name] = Score(value=value, **dict(interval or {}))
         return scores

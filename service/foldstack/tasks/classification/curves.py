@@ -42,10 +42,8 @@ def threshold_table(
     in_use = 0.5 if in_use is None else in_use
     places = np.searchsorted(curve.share, np.array(_TABLED_SHARES) + 1e-12, "right") - 1
     curve = curve.at(np.unique([in_use, *curve.thresholds[places[places > 0]]])[::-1])
-    misses, base_rate = (
-        curve.positives - curve.true_positives,
-        curve.positives / (curve.positives + curve.negatives),
-    )
+    misses = curve.positives - curve.true_positives
+    base_rate = curve.positives / (curve.positives + curve.negatives)
     costs = np.full(len(misses), np.nan)
     if rule and rule.false_positive_cost and rule.false_negative_cost:
         costs = rule.false_positive_cost * curve.false_positives + rule.false_negative_cost * misses
@@ -70,11 +68,8 @@ def _points(
     scores: Vector, truth: Mask, weights: Vector | None
 ) -> list[tuple[str, Vector, Vector, Vector]]:
     curve = ThresholdCurve.of(scores, truth, weights)
-    recall, fallout, thresholds = (
-        curve.recall,
-        curve.false_positives / curve.negatives,
-        curve.thresholds,
-    )
+    recall, thresholds = curve.recall, curve.thresholds
+    fallout = curve.false_positives / curve.negatives
     kept = np.arange(len(recall))
     if len(kept) > _MOST_POINTS:  # Evenly spaced along the ROC curve.
         kept = np.unique(np.searchsorted(recall + fallout, np.linspace(0, 2, _MOST_POINTS)))

@@ -41,9 +41,8 @@ def _r2(answered: Answered) -> Vector:
     squares = mean(centred**2)
     variance = squares - mean(centred) ** 2
     # Rounding leaves a trace of variance in a resample that holds one value.
-    return 1 - answered.shared(_squared_error) / np.where(
-        variance > 1e-12 * squares, variance, np.nan
-    )
+    variance = np.where(variance > 1e-12 * squares, variance, np.nan)
+    return 1 - answered.shared(_squared_error) / variance
 
 
 def _mape(answered: Answered) -> Vector:
@@ -58,6 +57,10 @@ def _wape(answered: Answered) -> Vector:
 def _rmsle(answered: Answered) -> Vector:
     amounts = np.where(answered.truth.labels >= 0, answered.truth.labels, np.nan)
     return np.sqrt(answered.resamples.mean(log_errors(answered.choices[:, 0], amounts) ** 2))
+
+
+def _bias(answered: Answered) -> Vector:
+    return -answered.resamples.mean(residuals(answered))
 
 
 def _coverage(answered: Answered) -> Vector:
@@ -86,14 +89,7 @@ _ALL = [
     _loss("mape", "MAPE", _mape),
     _loss("wape", "WAPE", _wape),
     _loss("rmsle", "RMSLE", _rmsle),
-    Metric(
-        "bias",
-        "bias",
-        lambda answered: -answered.resamples.mean(residuals(answered)),
-        ranks=False,
-        lowest=-math.inf,
-        highest=math.inf,
-    ),
+    Metric("bias", "bias", _bias, ranks=False, lowest=-math.inf, highest=math.inf),
     Metric("coverage", "coverage", _coverage, ranks=False),
     _loss("interval_width", "interval width", _width),
     _loss("interval_score", "interval score", _interval_score),

@@ -57,9 +57,8 @@ def _mcc(counts: Counts) -> Vector:
     spread = (rows**2 - (predicted**2).sum(axis=0)) * (rows**2 - (actual**2).sum(axis=0))
     # With weights, rounding leaves a trace where one class has all the rows.
     spread[((predicted > 0).sum(axis=0) < 2) | ((actual > 0).sum(axis=0) < 2)] = np.nan
-    return (counts.true_positives.sum(axis=0) * rows - (predicted * actual).sum(axis=0)) / np.sqrt(
-        spread
-    )
+    covariance = counts.true_positives.sum(axis=0) * rows - (predicted * actual).sum(axis=0)
+    return covariance / np.sqrt(spread)
 
 
 def _precision(counts: Counts) -> Matrix:

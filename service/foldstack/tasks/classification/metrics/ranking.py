@@ -32,11 +32,10 @@ def _mean_over_classes(position: int, answered: Answered) -> Vector:
     return np.nansum(values, axis=0) / (~np.isnan(values)).sum(axis=0)
 
 
+_of_ranks = partial(Metric, needs_rows_of_its_class=True)
 METRICS = [
-    Metric(name, spoken, partial(_mean_over_classes, position), needs_rows_of_its_class=True)
-    for position, (name, spoken) in enumerate(
-        [("roc_auc", "ROC AUC"), ("average_precision", "average precision")]
-    )
+    _of_ranks("roc_auc", "ROC AUC", partial(_mean_over_classes, 0)),
+    _of_ranks("average_precision", "average precision", partial(_mean_over_classes, 1)),
 ]
 
 

@@ -29,24 +29,11 @@ class ThresholdCurve:
     def of(cls, scores: Vector, truth: Mask, weights: Vector | None = None) -> "ThresholdCurve":
         order = np.argsort(-scores)
         ends = np.append(np.flatnonzero(np.diff(scores[order])), len(scores) - 1)
-        distinct, weights = (
-            scores[order][ends],
-            np.ones(len(scores)) if weights is None else weights,
-        )
-        true_positives, false_positives = (
-            np.append(0, np.cumsum((weights * side)[order])[ends]) for side in (truth, ~truth)
-        )
+        distinct = scores[order][ends]
+        weights = np.ones(len(scores)) if weights is None else weights
+        tp, fp = (np.append(0, np.cumsum((weights * s)[order])[ends]) for s in (truth, ~truth))
         thresholds = np.append(1, (distinct + np.append(distinct[1:], 0)) / 2).clip(0, 1)
-        rows = np.append(0, ends + 1)
-        return cls(
-            thresholds,
-            true_positives,
-            false_positives,
-            rows,
-            distinct,
-            true_positives[-1],
-            false_positives[-1],
-        )
+        return cls(thresholds, tp, fp, np.append(0, ends + 1), distinct, tp[-1], fp[-1])
 
     def at(self, thresholds: Vector) -> "ThresholdCurve":
         places = np.searchsorted(-self.scores, -thresholds, "left")
@@ -70,6 +57,5 @@ class ThresholdCurve:
     def counts(self) -> Counts:
         actual = np.outer([self.negatives, self.positives], np.ones(len(self.thresholds)))
         true_positives = np.array([self.negatives - self.false_positives, self.true_positives])
-        return Counts(
-            true_positives, true_positives + (actual - true_positives)[::-1], actual, positive=1
-        )
+        predicted = true_positives + (actual - true_positives)[::-1]
+        return Counts(true_positives, predicted, actual, positive=1)
