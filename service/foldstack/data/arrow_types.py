@@ -7,7 +7,7 @@ from foldstack.arrays import Vector
 from foldstack.data.parsing.values import UNIT_SPACE, cell_text
 
 TEXT = pa.large_string()
-"""An empty cell is empty text. In a column of another type it is null, or NaN."""
+"""In a text column a missing value is the empty string. In any other it is null or NaN."""
 
 
 def is_number(type_: pa.DataType) -> bool:
@@ -28,7 +28,7 @@ def is_typed(type_: pa.DataType) -> bool:
 
 
 def as_column(array: pa.Array) -> pa.Array:
-    """Keep numbers, truth values, dates and durations as they are, and make the rest text."""
+    """Keep numbers, booleans, dates and durations as they are, and convert the rest to text."""
     if is_typed(array.type) and not pa.types.is_float16(array.type):
         return array
     if pa.types.is_dictionary(array.type):
@@ -42,7 +42,7 @@ def as_column(array: pa.Array) -> pa.Array:
 
 
 def as_text(column: pa.Array) -> pa.Array:
-    """Spell a column as a CSV file would."""
+    """Convert a column to the text that a CSV file would hold."""
     if pa.types.is_duration(column.type):
         unit, space = (pa.scalar(text, TEXT) for text in (column.type.unit, UNIT_SPACE))
         return pc.binary_join_element_wise(column.cast(TEXT), unit, space).fill_null("")
@@ -52,7 +52,7 @@ def as_text(column: pa.Array) -> pa.Array:
 
 
 def as_floats(numbers: pa.Array) -> Vector:
-    """A short float or a decimal gives the number that it is written as, so that 0.1 stays 0.1."""
+    """Convert to float64. A float32 or a decimal goes through its text, so that 0.1 stays 0.1."""
     if numbers.type != pa.float64() and not pa.types.is_integer(numbers.type):
         numbers = numbers.cast(TEXT)
     return numbers.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)

@@ -1,4 +1,4 @@
-"""A whole column. If it is text, each distinct cell is parsed once."""
+"""The cells of a whole column. If they are text, each distinct value is parsed once."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -25,7 +25,7 @@ _ORDINARY_DAYS = -25_560, 2_932_000
 
 
 class Cells:
-    """`values` holds each distinct cell once, and `index` points every row at its cell."""
+    """A dictionary-encoded column: `values` are distinct, and `index` has each row's position."""
 
     is_typed = False
     seconds: Vector | None = None
@@ -40,7 +40,7 @@ class Cells:
 
     @classmethod
     def of_each(cls, columns: Iterable[pa.Array], row_count: int) -> Iterator["Cells"]:
-        """Short columns of text are parsed together."""
+        """Yield the cells of each column. Short text columns are parsed together."""
         remaining = iter(columns)
         while block := list(islice(remaining, columns_in_a_block(row_count))):
             encoded = [pc.dictionary_encode(column, "encode") for column in block]
@@ -59,14 +59,14 @@ class Cells:
 
     @classmethod
     def as_they_come(cls, column: pa.Array) -> "Cells":
-        """Unless the column is a dictionary already, each row has a spelling of its own."""
+        """Wrap a column. Plain text is not deduplicated, so each row gets a value of its own."""
         if column.type != TEXT:
             return next(cls.of_each([column], len(column)))
         return cls(np.arange(len(column), dtype=np.int32), UniqueValues(column))
 
     @unlocked_cached_property
     def distinct(self) -> pa.Array:
-        """The distinct cells as trimmed text."""
+        """The distinct values as trimmed text."""
         return self._parsed.texts[self._own]
 
     @unlocked_cached_property
@@ -75,7 +75,7 @@ class Cells:
 
     @unlocked_cached_property
     def sizes(self) -> NDArray[np.int64]:
-        """The length of each distinct cell in bytes."""
+        """The length of each distinct value in bytes."""
         return pc.binary_length(self.distinct).to_numpy()
 
     @unlocked_cached_property
@@ -84,12 +84,12 @@ class Cells:
 
     @unlocked_cached_property
     def numbers(self) -> Vector:
-        """Each spelling as a number, or NaN."""
+        """Each distinct value as a number, or NaN."""
         return self._parsed.numbers[self._own]
 
     @unlocked_cached_property
     def days(self) -> Vector:
-        """Each spelling as a date, or NaN."""
+        """Each distinct value as days since 1970, or NaN."""
         return self._parsed.days[self._own]
 
     def matching(self, pattern: str) -> Mask:
@@ -102,18 +102,18 @@ class Cells:
         return self.distinct.filter(chosen)[:most].to_pylist() if chosen.any() else []
 
     def sample(self, most: int) -> list[str]:
-        """Distinct filled cells from all through the column."""
+        """Return up to `most` distinct non-missing values, spread over the whole column."""
         filled = np.flatnonzero(self.filled)
         return self.distinct.take(filled[:: 1 + len(filled) // most]).to_pylist()
 
     def parsed(self, chosen: Mask, parse: Callable[[str], float | None]) -> Vector:
-        """Each chosen spelling's amount. NaN for the rest."""
-        amounts = np.full(len(chosen), np.nan)
-        amounts[chosen] = np.array(list(map(parse, self.texts(chosen))), float)
-        return amounts
+        """Parse the chosen distinct values as numbers, and return NaN for the rest."""
+        numbers = np.full(len(chosen), np.nan)
+        numbers[chosen] = np.array(list(map(parse, self.texts(chosen))), float)
+        return numbers
 
     def tally(self) -> Counter[str]:
-        """How many rows hold each value, under its canonical spelling."""
+        """Count the rows of each non-missing value, under its canonical form."""
         tally: Counter[str] = Counter()
         for key, count in zip(self.keys, self.counts.tolist(), strict=True):
             tally[key] += count
@@ -137,7 +137,7 @@ class TypedCells(Cells):
         return as_text(self.values)
 
     def matching(self, pattern: str) -> Mask:
-        """Patterns are for parsing, so only text matches them."""
+        """Match nothing, since patterns are only for parsing text."""
         return np.zeros(len(self.values), bool)
 
     @unlocked_cached_property

@@ -11,11 +11,11 @@ from foldstack.data.parsing.notation import ColumnFormat
 class ColumnMetadata:
     column_format: ColumnFormat = field(default_factory=ColumnFormat)
     two_way_cell: str | None = None
-    """Set where the column alone does not settle its notation."""
+    """An ambiguous cell, if the column alone does not settle its notation."""
     has_short_years: bool = False
     is_empty: bool = False
     is_untyped: bool = False
-    """The file's format gives columns no type, as CSV does."""
+    """Whether the file's format has no column types, as CSV has none."""
     declared_kind: str | None = None
     why_no_feature: str | None = None
 

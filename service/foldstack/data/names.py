@@ -51,7 +51,7 @@ def as_words(name: str) -> str:
 
 
 def find_column(name: str, offered: Collection[str], field: str) -> str:
-    """The column that a request's `field` names."""
+    """Return the column that a request's `field` names, or refuse the request."""
     if not (match := match_names([name], offered)):
         raise InvalidInput.at(
             f"/{field}",

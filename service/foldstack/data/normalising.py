@@ -27,10 +27,10 @@ def normalise(column: pa.Array, column_format: ColumnFormat) -> pa.Array:
         standard = map(column_format.notation.standard, encoded.dictionary.to_pylist())
         column = pa.array(standard, column.type).take(encoded.indices)
     if column_format.missing_numbers:
-        gaps = pc.match_substring_regex(
+        is_missing = pc.match_substring_regex(
             pc.utf8_trim_whitespace(column), column_format.missing_numbers
         )
-        column = pc.if_else(gaps, empty, column)
+        column = pc.if_else(is_missing, empty, column)
     return column
 
 

@@ -1,4 +1,4 @@
-"""Where a table's columns lie: in memory, or in a Parquet file that threads may share."""
+"""Storing a table's columns in memory, or in a Parquet file that threads may share."""
 
 import io
 import threading
@@ -75,7 +75,7 @@ class ParquetColumns:
         return self._opened(metadata=self._metadata).iter_batches(rows, use_threads=False)
 
     def columns(self, positions: list[int]) -> list[pa.Array]:
-        """Text whose cells repeat may come as a dictionary, in the order of first appearance."""
+        """Read whole columns. Repetitive text may come as a dictionary, in order of appearance."""
         return self._read(range(self._metadata.num_row_groups), positions)
 
     def pieces(self, position: int, fewest_rows: int) -> Iterator[pa.Array]:
@@ -112,7 +112,7 @@ class ParquetColumns:
 
 
 def in_one_chunk(column: pa.ChunkedArray) -> pa.Array:
-    """`combine_chunks` copies even a lone one."""
+    """Combine the chunks, without the copy that `combine_chunks` makes even of a lone one."""
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 

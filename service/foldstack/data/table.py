@@ -1,4 +1,4 @@
-"""A table of typed columns. That of a file stays on disk, so it never has to fit in memory."""
+"""A table of typed columns. A file's table stays on disk, so it never has to fit in memory."""
 
 import copy
 import io
@@ -35,16 +35,16 @@ _ROWS_IN_A_PIECE = 200_000
 class Found:
     count: int = 0
     example: str = ""
-    """The first of them."""
+    """The first matching cell."""
     row: int = 0
-    """Its row, from 1."""
+    """The row of that cell, counted from 1."""
 
     def __bool__(self) -> bool:
         return self.count > 0
 
 
 class Table:
-    """Text stays as the file spelt it, and a column is normalised when it is read."""
+    """A table keeps text as the file wrote it, and normalises a column when it is read."""
 
     def __init__(self, storage: MemoryColumns | ParquetColumns, read_as: ReadAs) -> None:
         self.storage, self.read_as = storage, read_as
@@ -53,7 +53,7 @@ class Table:
         self.types = dict(zip(self.names, self.storage.schema.types, strict=True))
         self.metadata = {name: ColumnMetadata() for name in self.names}
         self.pending_formats: dict[str, ColumnFormat] = {}
-        """A table that was written and reopened has none left."""
+        """The formats that reading must still apply. A reopened table has none."""
         self._synonyms: dict[str, Mapping[str, str]] = {}
         self._read: dict[str, Cells] = {}
         self.row_count = self.storage.row_count
@@ -74,9 +74,9 @@ class Table:
         return self._read[name]
 
     def pieces(self, name: str) -> Iterator[Cells]:
-        """`cells` for some rows at a time, so that memory does not grow with the table.
+        """Yield `cells` for some rows at a time, so that memory does not grow with the table.
 
-        Finding the distinct cells would take longer than a search, so a spelling may come twice.
+        Deduplicating would take longer than a search, so a value may occur twice in a piece.
         """
         if self.row_count <= _ROWS_IN_A_PIECE:
             yield self.cells(name)
@@ -85,7 +85,7 @@ class Table:
             yield Cells.as_they_come(self.normalised(name, column))
 
     def search(self, name: str, ask: Callable[[Cells], Mapping[K, Mask]]) -> dict[K, Found]:
-        """`ask` marks spellings under each key. It is called for each piece of the column."""
+        """Count the cells that `ask` marks under each key. It is called for each piece."""
         found: dict[K, Found] = defaultdict(Found)
         first_row = 1
         for cells in self.pieces(name):
@@ -104,7 +104,7 @@ class Table:
         return any(cells.matching(pattern).any() for cells in self.pieces(name))
 
     def for_each(self, work: Callable[["Table", str], R], names: Sequence[str]) -> list[R]:
-        """The results for these columns. A large table shares them out among the cores."""
+        """Call `work` for each named column, in parallel if the table is large."""
         if self.row_count * len(self.types) <= _CELLS_TO_KEEP:
             return [work(self, name) for name in names]
 
@@ -124,20 +124,20 @@ class Table:
         self._read.pop(name, None)
 
     def with_formats(self, formats: Mapping[str, ColumnFormat]) -> "Table":
-        """The same file, with some columns read another way."""
+        """Return a view of the table in which some columns have another format."""
         view = copy.copy(self)
         view.pending_formats = self.pending_formats | dict(formats)
         view._read = {name: cells for name, cells in self._read.items() if name not in formats}
         return view
 
     def replacing(self, synonyms: dict[str, Mapping[str, str]]) -> "Table":
-        """The same file, with some of the cells that `cells` gives put another way."""
+        """Return a view of the table in which some values are replaced by their synonyms."""
         view = self.with_formats({})
         view._synonyms, view._read = synonyms, {}
         return view
 
     def _read_around(self, position: int) -> None:
-        """Short columns are read with their neighbours, and a small table is read only once."""
+        """Read a column with its neighbours if they are short. A small table is read only once."""
         if len(self._read) * self.row_count > _CELLS_TO_KEEP:
             self._read.clear()
         names, width = list(self.types), columns_in_a_block(self.row_count)
@@ -154,8 +154,8 @@ class Table:
     def normalised(self, name: str, column: pa.Array) -> pa.Array:
         column_format, synonyms = self.pending_formats.get(name), self._synonyms.get(name)
         if (column_format or synonyms) and pa.types.is_dictionary(column.type):
-            spellings = self.normalised(name, column.dictionary.cast(TEXT))
-            return spellings.dictionary_encode().take(column.indices)
+            distinct = self.normalised(name, column.dictionary.cast(TEXT))
+            return distinct.dictionary_encode().take(column.indices)
         if column_format:
             column = normalise(column, column_format)
         return replace_cells(as_text(column), synonyms) if synonyms else column
@@ -200,7 +200,7 @@ def reopen(
     warnings: list[Notice],
     metadata: dict[str, ColumnMetadata],
 ) -> Table:
-    """What `Table.write` wrote. Its cells are normalised already."""
+    """Open a file that `Table.write` wrote, whose cells are normalised already."""
     table = Table(ParquetColumns(file), read_as)
     table.names, table.warnings = names, list(warnings)
     table.metadata |= metadata

@@ -22,7 +22,7 @@ _NOTHING, _COMMA, _QUOTE, _LINE_END = (pa.scalar(text, TEXT) for text in ("", ",
 
 
 def file_chunks(batches: Iterator[pa.RecordBatch], format_: OutputFormat) -> Iterator[bytes]:
-    """There must be a batch, since it gives the names."""
+    """Yield the bytes of a file. There must be at least one batch, since it gives the names."""
     first = next(batches)
     schema, batches = first.schema, chain([first], batches)
     if format_ == "csv":
@@ -41,7 +41,7 @@ def file_chunks(batches: Iterator[pa.RecordBatch], format_: OutputFormat) -> Ite
 
 
 def _csv_lines(batch: pa.RecordBatch) -> bytes:
-    """Arrow's own writer puts all text in quotes, or none."""
+    """Format a batch as CSV. Arrow's own writer would quote either all text or none."""
     *cells, last = map(_as_cells, batch.columns)
     ended = pc.binary_join_element_wise(last, _LINE_END, _NOTHING)
     lines = pc.binary_join_element_wise(*cells, ended, _COMMA)

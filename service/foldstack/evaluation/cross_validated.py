@@ -20,7 +20,7 @@ FoldResult = tuple[Truth, list[Candidate]]
 def evaluate_folds(
     repeats: list[list[FoldResult]], held_per_fitted: float, metric: str
 ) -> EvaluationResult:
-    """Metrics are means over all folds. Tables and curves pool the folds of the first repeat."""
+    """Average the metrics over all folds. Tables and curves pool the first repeat's folds."""
     folds = [fold for repeat in repeats for fold in repeat]
     truths = [truth for truth, _ in repeats[0]]
     pooled_truth = replace(truths[0], groups=None, **_joined(truths, "labels", "weights"))

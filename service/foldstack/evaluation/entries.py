@@ -43,7 +43,7 @@ class Candidate:
     model_id: str | None = None
     weight: float | None = None
     rivals: list[str] = field(default_factory=list)
-    """The IDs that it is tested against."""
+    """The IDs of the candidates that this one is tested against."""
 
 
 def make_entry(candidate: Candidate, answered: Answered) -> Entry:
@@ -63,7 +63,7 @@ def make_entry(candidate: Candidate, answered: Answered) -> Entry:
 
 
 def scores(answered: Answered) -> Document:
-    """The fields `metrics` and `intervals`."""
+    """Return the fields `metrics` and `intervals` of an entry or a segment."""
     checkpoint()
     metrics = answered.truth.metrics
     measures = metrics.measure(answered)

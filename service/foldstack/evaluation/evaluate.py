@@ -32,7 +32,7 @@ def evaluate(
     threads: Executor | None,
     by: Sequence[str] = (),
 ) -> Report:
-    """Each predictor comes with the fingerprints of its training rows, if those are known."""
+    """Score predictors, each given with the fingerprints of its training rows if they are known."""
     if table.row_count > limits.max_evaluate_rows:
         raise InvalidInput(
             f"The table has {table.row_count} rows, and one evaluation takes at most "

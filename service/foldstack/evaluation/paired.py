@@ -17,7 +17,7 @@ Outcome = dict[str, Any]
 
 
 def mcnemar(a_right: Mask, b_right: Mask) -> Outcome:
-    """Exact: if the two are equally good, the rows on which they differ are fair coin tosses."""
+    """Run McNemar's exact test, which takes the rows where the two differ as fair coin tosses."""
     only_a, only_b = int((a_right & ~b_right).sum()), int((b_right & ~a_right).sum())
     fewer, both = min(only_a, only_b), only_a + only_b
     p_value = min(1.0, 2 * float(bdtr(fewer, both, 0.5))) if both else 1.0
@@ -25,7 +25,7 @@ def mcnemar(a_right: Mask, b_right: Mask) -> Outcome:
 
 
 def paired_bootstrap(differences: Vector, blocks: float) -> Outcome:
-    """The difference over its bootstrap standard error. The sample's own comes first.
+    """Test a difference by its bootstrap standard error. The observed difference comes first.
 
     Counting resamples that cross zero could give no p-value below one in their number, which
     Holm's adjustment would then lift past any threshold.
@@ -39,7 +39,7 @@ def paired_bootstrap(differences: Vector, blocks: float) -> Outcome:
 
 
 def corrected_t(differences: Vector, held_per_fitted: float) -> Outcome:
-    """Nadeau and Bengio's test: folds share training rows, so their mean is less sure."""
+    """Run Nadeau and Bengio's t-test, which allows for the training rows that folds share."""
     folds = len(differences)
     variance = differences.var(ddof=1) if folds > 1 else 0.0
     plain = _t_test(differences.mean(), np.sqrt(variance / folds), folds - 1, "fold")
@@ -68,7 +68,7 @@ def _t_test(difference: float, error: float, freedom: float, unit: str) -> Outco
 
 
 def adjust(comparisons: list[Comparison]) -> None:
-    """Holm's method: the chance of any false finding in the whole report stays at ALPHA."""
+    """Apply Holm's method, so that the chance of any false positive in a report stays at ALPHA."""
     tested = sorted((c for c in comparisons if c.p_value is not None), key=lambda c: c.p_value or 0)
     highest = 0.0
     for rank, comparison in enumerate(tested):

@@ -23,7 +23,7 @@ class Layout:
     y_label: str
     guide: str = "diagonal"
     x_span: Sequence[float] = _SHARES
-    """Empty, to follow the points."""
+    """The range of the axis. If it is empty, the points decide."""
     y_span: Sequence[float] = _SHARES
     has_dots: bool = False
 
@@ -41,7 +41,7 @@ _LAYOUTS = {
 
 @dataclass
 class Axis:
-    """Round values, from the first of which to the last the plot reaches."""
+    """An axis that runs from the first to the last of some round tick values."""
 
     ticks: list[float]
 
@@ -61,7 +61,7 @@ class Axis:
 
     @property
     def marks(self) -> list[tuple[float, str]]:
-        """Each tick's place, and its value in few letters."""
+        """The position and the short label of each tick."""
         size = max(map(abs, self.ticks))
         unit, letter = next(each for each in _PREFIXES if size >= 10 * each[0] or each[0] == 1)
         return [(self(tick), f"{tick / unit:g}{letter * bool(tick)}") for tick in self.ticks]
@@ -133,14 +133,14 @@ def scale_of(entries: Sequence[Entry | Segment], metric: Metric, whole: bool = F
 
 
 def entries_to_draw(report: Report) -> list[Entry]:
-    """In the order in which they get a colour, for as long as colours last."""
+    """Return the entries in the order in which they get a colour, while colours last."""
     stacks = [entry for entry in report.entries if entry.kind == "stack"]
     kinds = ("member", "baseline") if len(stacks) == 1 else ("baseline",)
     return stacks + [entry for entry in report.entries if entry.kind in kinds and entry.curves]
 
 
 def curve_plots(report: Report) -> list[CurvePlot]:
-    """With more than two classes, a line per class of the first stack. Else a line per entry."""
+    """Plot a line per entry or, with more than two classes, per class of the first stack."""
     series: list[tuple[str, bool, list[Curve]]]
     if len(report.classes or ()) > 2:
         curves = entries_to_draw(report)[0].curves

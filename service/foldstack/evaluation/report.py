@@ -32,7 +32,7 @@ class StackAnswers:
     vote: Answers
     weights: Mapping[str, float | None]
     best_member: str
-    """Chosen out of fold. Picking it on the rows that then test it would favour it."""
+    """This is chosen out of fold, since choosing it on the test rows would favour it."""
     saw_the_rows: bool = False
     members_won_on_the_rows: bool = False
 

@@ -43,14 +43,14 @@ def segments(
                 )
 
 
-def _segmented(cells: Cells, spelling_of: Integers) -> tuple[list[str], Integers]:
-    """The segments' names in order, and each row's segment."""
+def _segmented(cells: Cells, value_of: Integers) -> tuple[list[str], Integers]:
+    """Return the segments' names in order, and each row's segment."""
     keys, key_of = np.unique(np.array(cells.keys, object), return_inverse=True)
-    counts = np.bincount(key_of[spelling_of], minlength=len(keys))
+    counts = np.bincount(key_of[value_of], minlength=len(keys))
     for values in (cells.numbers, cells.days):
-        if (~np.isnan(values[spelling_of])).sum() > 0.9 * cells.filled[spelling_of].sum():
+        if (~np.isnan(values[value_of])).sum() > 0.9 * cells.filled[value_of].sum():
             if np.count_nonzero(counts) > _MOST_SEGMENTS:
-                return _ranges(cells, values, spelling_of)
+                return _ranges(cells, values, value_of)
             rank = np.full(len(keys), np.nan)
             rank[key_of] = values
             order = np.argsort(rank, kind="stable")
@@ -63,13 +63,13 @@ def _segmented(cells: Cells, spelling_of: Integers) -> tuple[list[str], Integers
         names[_MOST_SEGMENTS - 1 :] = [f"({len(names) - _MOST_SEGMENTS + 1} rarer values)"]
     segment_of = np.zeros(len(keys), np.int64)
     segment_of[order] = np.minimum(np.arange(len(order)), _MOST_SEGMENTS - 1)
-    return names, segment_of[key_of[spelling_of]]
+    return names, segment_of[key_of[value_of]]
 
 
-def _ranges(cells: Cells, values: Vector, spelling_of: Integers) -> tuple[list[str], Integers]:
-    """About equally many rows in each. Those with no value come last."""
-    by_row = values[spelling_of]
-    ordered = spelling_of[np.argsort(by_row)[: (~np.isnan(by_row)).sum()]]
+def _ranges(cells: Cells, values: Vector, value_of: Integers) -> tuple[list[str], Integers]:
+    """Split the rows into ranges of about equal size. Those with a missing value come last."""
+    by_row = values[value_of]
+    ordered = value_of[np.argsort(by_row)[: (~np.isnan(by_row)).sum()]]
     levels, counts = np.unique(values[ordered], return_counts=True)
     # A value that fills most rows, as 0 often does, counts for no more than the others' share.
     counts = np.minimum(counts, max(1, (len(ordered) - counts.max()) // (_RANGES - 1)))

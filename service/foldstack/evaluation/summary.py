@@ -15,15 +15,15 @@ def p_text(p_value: float) -> str:
     return "< 0.001" if p_value < 0.001 else f"{p_value:.3f}" if p_value < 0.1 else f"{p_value:.2f}"
 
 
-def digits_for(gap: float) -> int:
-    """Enough decimals to show two figures of a gap."""
-    if abs(gap) <= TIE:
+def digits_for(difference: float) -> int:
+    """Return enough decimals to show two significant digits of a difference."""
+    if abs(difference) <= TIE:
         return 4
-    return max(4 if abs(gap) < 1 else 0, 1 - math.floor(math.log10(abs(gap))))
+    return max(4 if abs(difference) < 1 else 0, 1 - math.floor(math.log10(abs(difference))))
 
 
 def figure(value: float) -> str:
-    """Four decimals for a share, and about as many figures for an amount of any size."""
+    """Format a share with four decimals, and a number of any size with about as many digits."""
     if 0 < abs(value) < _LEAST_WITHOUT_EXPONENT:
         return f"{value:.2e}"
     return f"{value:,.{4 if abs(value) < 10 else 2 if abs(value) < 1000 else 0}f}"
@@ -37,7 +37,7 @@ def summarise(
     rows: int,
     favoured: Sequence[str] = (),
 ) -> str:
-    """`favoured` are the models that were trained on some of the rows."""
+    """Summarise a report. `favoured` are the models that were trained on some of the rows."""
     if favoured:
         were = "was" if len(favoured) == 1 else "were"
         return (

@@ -9,7 +9,7 @@ from foldstack.schemas.base import new_id
 
 
 def as_version(trained: Trained, name: str, version: int, **fields: object) -> Trained:
-    """Any `fields` are further changes to the model's specification."""
+    """Rename a model and its report. Any `fields` are further changes to its specification."""
     old, report = trained.predictor.spec, trained.report.model_copy(deep=True)
     spec = old.model_copy(update={"name": name, "version": version, "report_id": new_id()} | fields)
     ids = {entry.id: spec.id + entry.id.removeprefix(old.id) for entry in report.entries}

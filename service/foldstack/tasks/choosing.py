@@ -11,36 +11,36 @@ from foldstack.tasks import task_type
 from foldstack.tasks.classification.target import looks_continuous
 from foldstack.tasks.classification.training import Classification
 from foldstack.tasks.regression.predicting import RegressionTarget
-from foldstack.tasks.regression.target import kind_of_amounts
+from foldstack.tasks.regression.target import numeric_kind
 from foldstack.tasks.regression.training import Regression
 from foldstack.tasks.task import Task
 
 DEFAULT_TASK = Classification
 """The task that presets are written for."""
 
-# Fewer whole numbers than this are more often codes than amounts.
-_FEWEST_LEVELS_OF_AN_AMOUNT = 5
+# Fewer whole numbers than this are more often class codes than quantities.
+_FEWEST_REGRESSION_VALUES = 5
 
 
 def recognise(
     name: str, cells: Cells, request: LearningRequest, limits: Limits
 ) -> tuple[Task, list[Notice]]:
-    """Unless the request says otherwise, a target that can be classes is classes."""
+    """Choose the task. Unless the request says otherwise, classification wins if it can apply."""
     arguments = name, cells, request, limits
     if request.task:
         return task_type(request.task).recognise(*arguments)
-    asks_for_amounts = request.metric in RegressionTarget.metrics
-    is_amounts = kind_of_amounts(cells) is not None
-    if (asks_for_amounts and is_amounts) or looks_continuous(cells, limits.max_classes):
+    asks_for_regression = request.metric in RegressionTarget.metrics
+    is_numeric = numeric_kind(cells) is not None
+    if (asks_for_regression and is_numeric) or looks_continuous(cells, limits.max_classes):
         return Regression.recognise(*arguments)
     try:
         task, warnings = Classification.recognise(*arguments)
     except InvalidInput as error:
-        if is_amounts and "/target" in error.fields:
+        if is_numeric and "/target" in error.fields:
             return Regression.recognise(*arguments)
         raise
     are_whole = np.all(cells.numbers[cells.filled] % 1 == 0)
-    if is_amounts and len(task.classes) >= (_FEWEST_LEVELS_OF_AN_AMOUNT if are_whole else 3):
+    if is_numeric and len(task.classes) >= (_FEWEST_REGRESSION_VALUES if are_whole else 3):
         message = (
             f"The target {quoted(name)} has {len(task.classes)} values, and each is taken as a "
             "class. If it is an amount, set `task` to `regression`."

@@ -30,7 +30,7 @@ def as_tensors(fields: Fields) -> Fields:
 
 
 def member_fields(target: Target, outputs: Matrix) -> Fields:
-    """A member has no decision, so its fields are its bare outputs."""
+    """Return a member's bare outputs as its fields, since it has no decision."""
     return {_BY_CLASS: outputs} if target.class_names else {"value": outputs[:, 0]}
 
 

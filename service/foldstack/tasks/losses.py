@@ -1,4 +1,4 @@
-"""What a learner that follows gradients needs to know of a loss."""
+"""The interface of a loss, for learners that follow gradients."""
 
 from abc import ABC, abstractmethod
 from enum import IntEnum
@@ -25,7 +25,7 @@ class Loss(ABC):
     """
 
     scores: int
-    """How many raw scores a row has."""
+    """The number of raw scores for each row."""
     link: str
     """The runtime's name for the link."""
     family: Family
@@ -33,7 +33,7 @@ class Loss(ABC):
     """The power of a Tweedie loss."""
 
     def labels(self, targets: Targets) -> Vector:
-        """The targets as a library takes them for this family."""
+        """Return the targets as a library takes them for this family."""
         return targets.astype(np.float64)
 
     @abstractmethod
@@ -41,26 +41,26 @@ class Loss(ABC):
 
     @abstractmethod
     def starting_scores(self, targets: Targets, weights: Vector | None = None) -> Vector:
-        """The best constant for each score."""
+        """Return the best constant for each score."""
 
     @abstractmethod
     def with_gradient(
         self, scores: Matrix, truth: Matrix, weights: Vector | None = None
     ) -> tuple[float, Matrix]:
-        """The mean loss, and the derivative of each row's weighted loss by each of its scores."""
+        """Return the mean loss, and the gradient of each row's weighted loss by its scores."""
 
     @abstractmethod
     def curvature(self, scores: Matrix, gradient: Matrix, truth: Matrix) -> Matrix:
-        """The second derivatives to expect at the scores, whose gradient is without weights."""
+        """Return the expected second derivatives at the scores, given the unweighted gradient."""
 
     def dispersion(self, gradient: Matrix, curvature: Matrix) -> float:
-        """The variance that noise gives the gradient, for each unit of curvature."""
+        """Return the variance that noise gives the gradient, for each unit of curvature."""
         return 1.0
 
     @abstractmethod
     def outputs(self, scores: Matrix) -> Matrix:
-        """The link, from (row, score) to (row, output)."""
+        """Apply the link, from (row, score) to (row, output)."""
 
     def finished(self, linked: Node) -> Node:
-        """Whatever `outputs` does after the runtime's link."""
+        """Add to a graph whatever `outputs` does after the runtime's link."""
         return linked

@@ -37,12 +37,12 @@ class Truth:
 
     @property
     def too_small(self) -> Mask:
-        """Classes whose scores are mostly luck, and which means over classes leave out."""
+        """The classes whose scores are mostly luck, and which macro averages leave out."""
         return np.zeros(len(self.classes), bool)
 
     @property
     def rows_of_the_rarest(self) -> int:
-        """How many rows a perfect score rests on."""
+        """The number of rows that a perfect score rests on."""
         return len(self)
 
     @property
@@ -63,11 +63,11 @@ class Truth:
         return {}
 
     def stack_details(self, answered: "Answered", **decided: Any) -> Document:
-        """Return those that only a stack has. `decided` is what `Target.in_reports` gives."""
+        """Return the details that only a stack has. `decided` comes from `Target.in_reports`."""
         return {}
 
     def why_undefined(self, metric: "Metric", entry: str) -> str:
-        """Say why a metric has no value for an entry. Empty if that is no cause for a warning."""
+        """Say why a metric has no value for an entry, or return "" if that needs no warning."""
         return ""
 
 
@@ -82,7 +82,7 @@ class Answered:
     _shared: dict[Any, Any] = field(default_factory=dict)
 
     def shared(self, compute: "Callable[[Answered], T]") -> T:
-        """Sums that several metrics need are computed once."""
+        """Compute a result once, for all the metrics that need it."""
         if compute not in self._shared:
             with np.errstate(divide="ignore", invalid="ignore"):
                 self._shared[compute] = compute(self)
@@ -95,10 +95,10 @@ class Metric:
     spoken: str
     """The name as it stands in a sentence."""
     compute: Callable[[Answered], Vector]
-    """Its value in each resample. NaN stands for undefined."""
+    """Returns the metric's value in each resample, or NaN where it is undefined."""
     lower_is_better: bool = False
     ranks: bool = True
-    """It is false where neither a higher nor a lower value is better."""
+    """This is false if neither a higher nor a lower value is better."""
     lowest: float = 0
     highest: float = 1
     needs_a_positive_class: bool = False
@@ -108,7 +108,7 @@ class Metric:
         return answered.shared(self.compute)
 
     def merit(self, value: float | None) -> float:
-        """Higher is better, whatever the metric."""
+        """Return the value with a sign that makes higher better, whatever the metric."""
         if value is None or math.isnan(value):
             return -math.inf
         return -value if self.lower_is_better else value

@@ -8,7 +8,7 @@ _MOST_BLOCKS = 2000
 
 
 class Resamples:
-    """How often each block of rows is drawn. Column 0 draws each once: it is the sample itself.
+    """Counts how often each block of rows is drawn. Column 0 is the original sample.
 
     A block is a row, or a whole group. Past 2,000 of them they are dealt at random into 2,000
     blocks, which are as independent as their rows and keep the draws small.
@@ -37,14 +37,14 @@ class Resamples:
         self.sizes = self.total(np.ones(row_count))
 
     def total(self, values: Vector) -> Vector:
-        """The weighted sum of the values in each resample."""
+        """Return the weighted sum of the values in each resample."""
         return np.bincount(self.block_of_row, values * self.row_weights, self.blocks) @ self.counts
 
     def mean(self, values: Vector) -> Vector:
         return self.total(values) / self.sizes
 
     def totals_by(self, keys: Integers, key_count: int, values: np.ndarray | None = None) -> Matrix:
-        """For each key, the weighted sum of its rows' values (or of 1) in each resample."""
+        """Return, for each key, the weighted sum of its rows' values (or 1s) in each resample."""
         values = self.row_weights if values is None else self.row_weights * values
         by_block = np.bincount(
             keys * self.blocks + self.block_of_row, values, key_count * self.blocks
@@ -53,5 +53,5 @@ class Resamples:
 
 
 def effective_count(weights: Vector) -> float:
-    """How many rows of equal weight tell as much, after Kish."""
+    """Return Kish's effective sample size: how many rows of equal weight tell as much."""
     return float(weights.sum() ** 2 / (weights**2).sum())

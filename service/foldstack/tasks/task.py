@@ -102,7 +102,7 @@ class Task(ABC):
         return self
 
     def suited_preset(self, recipe: Recipe) -> Recipe:
-        """Adapt a preset, which is written for classes, to this task."""
+        """Adapt a preset, which is written for classification, to this task."""
         members = recipe.members and [self.suited_member(each) for each in recipe.members]
         return recipe.model_copy(update={"members": members, "combiner": self.adaptive_combiner})
 

@@ -1,4 +1,4 @@
-"""Tables that join a model's own, so that what it reads alike is learnt alike."""
+"""Adding new tables to a model's training table, in the notation that the model knows."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -22,7 +22,7 @@ from foldstack.settings import Limits
 def joined_for(
     columns: list[ModelColumn], tables: Sequence[Table], limits: Limits, target: str | None
 ) -> Iterator[Table]:
-    """Join tables, with all but the first spelt as a model's `columns` were in training."""
+    """Concatenate tables, after rewriting all but the first as a model's `columns` read them."""
     if columns:
         tables = [tables[0], *(_in_the_spelling_of(columns, table) for table in tables[1:])]
     labelled = [bool(target and match_names([target], table.names)) for table in tables]
@@ -55,7 +55,7 @@ def _in_the_spelling_of(columns: list[ModelColumn], table: Table) -> Table:
 
 
 def _joined(tables: Sequence[Table], limits: Limits) -> Table:
-    """Match columns by name. One is empty where a table lacks it, and text if its types differ."""
+    """Concatenate by column name. An absent column is missing, and mixed types become text."""
     names, spellings = list(tables[0].names), []
     for table in tables:
         matched = set(match_names(names, table.names).values())

@@ -1,4 +1,4 @@
-"""What a kind of column is: how it is recognised, what a model remembers, and how it is encoded."""
+"""The base classes of the column kinds, which recognise, describe and encode a column."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -37,7 +37,7 @@ class Profile:
 
 
 class CellIssue(NamedTuple):
-    """The code of a warning about a cell, what it says of that cell, and what comes of it."""
+    """A warning about a cell: its code, what is wrong, and how the cell is treated."""
 
     code: str
     predicate: str
@@ -45,7 +45,7 @@ class CellIssue(NamedTuple):
 
 
 class Noted(NamedTuple):
-    """A cell that is read, though not without a warning."""
+    """A cell that could be encoded, but with a warning."""
 
     line: Line
     issue: CellIssue
@@ -57,19 +57,19 @@ class ColumnKind(ABC):
     name: ClassVar[str]
     """The column's `kind` in replies and in `column_kinds`."""
     inputs: tuple[InputKind, ...]
-    """One for each number that a cell becomes."""
+    """The meaning of each number that a cell becomes."""
     json_type: ClassVar[Literal["number", "string"]] = "string"
 
     hint = ""
-    """What to send, for a model's own OpenAPI document."""
+    """The description of the column in a model's own OpenAPI document."""
     fault: tuple[str, str]
     """The code of the warning for a cell that cannot be read, and what it says of that cell."""
     unknown: float = np.nan
-    """What such a cell is encoded as."""
+    """The number that an unreadable cell is encoded as."""
     known_texts: Mapping[str, float] = {}
-    """A short cut for JSON rows: texts with the one number that each becomes."""
+    """A fast path for JSON rows, which maps texts to the one number that each becomes."""
     takes_numbers_as_they_are = False
-    """A cell that arrives as a number needs no reading."""
+    """Whether a cell that arrives as a number can skip parsing."""
 
     def __init__(self, column: ModelColumn) -> None:
         self.column = column
@@ -88,22 +88,22 @@ class ColumnKind(ABC):
 
     @classmethod
     def why_useless(cls, name: str, cells: "Cells") -> str | None:
-        """A reason, particular to this kind, to ignore a column that the request did not name."""
+        """Return this kind's reason, if any, to ignore a column that the request did not name."""
         return None
 
     @classmethod
     def kind_warnings(cls, name: str, cells: "Cells") -> list[Notice]:
-        """Signs that the column was meant as another kind."""
+        """Warn if the column looks as if it was meant as another kind."""
         return []
 
     @classmethod
     @abstractmethod
     def profile(cls, name: str, cells: "Cells") -> Profile:
-        """What a model remembers of the column."""
+        """Return what a model stores about the column."""
 
     @abstractmethod
     def encode_cell(self, text: str) -> Line | Noted | None:
-        """The numbers for a trimmed cell that is not empty. None if it cannot be read."""
+        """Encode a trimmed cell that is not empty, or return None if it cannot be read."""
 
     def read(self, text: str) -> tuple[Line, CellIssue | None]:
         if not text:
@@ -113,11 +113,11 @@ class ColumnKind(ABC):
         return line if isinstance(line, Noted) else (line, None)
 
     def usual_spelling(self, line: Line) -> str | None:
-        """A cell that gives the line, for kinds that read more spellings than they recognise."""
+        """Return a standard cell for an encoded line, if the kind also reads looser forms."""
         return None
 
     def shortcut(self, cells: "Cells") -> tuple[Matrix, Mask]:
-        """Encode the distinct cells all at once, and say which must be read one by one."""
+        """Encode all distinct values at once, and mark those that must be read one by one."""
         return np.full((len(cells.filled), len(self.inputs)), np.nan), cells.filled
 
     def typical_cell(self, values: Vector) -> Any:
@@ -125,7 +125,7 @@ class ColumnKind(ABC):
         raise NotImplementedError
 
     def example(self, lines: Matrix, texts: Texts) -> Any:
-        """A cell for the model's example row. Override this or `typical_cell`."""
+        """Return a cell for the model's example row. Override this or `typical_cell`."""
         known = np.sort(lines[~np.isnan(lines[:, 0]), 0])
         return self.typical_cell(known) if len(known) else None
 
@@ -144,16 +144,16 @@ class ColumnKind(ABC):
 
 
 class Quantity(ColumnKind):
-    """A kind whose cells each parse to one amount, apart from a few dirty ones."""
+    """A kind whose cells each parse to one number, apart from a few dirty ones."""
 
     @classmethod
     @abstractmethod
     def parsed(cls, cells: "Cells") -> Vector:
-        """The amount of each distinct cell, or NaN."""
+        """Return each distinct value as a number, or NaN."""
 
     @classmethod
     def placeholders(cls, cells: "Cells") -> Mask:
-        """Further cells that stand for no value."""
+        """Mark the distinct values that stand for a missing value."""
         return ~cells.filled
 
     @classmethod
@@ -161,8 +161,8 @@ class Quantity(ColumnKind):
         return cls.fits(cells, cls.parsed(cells))
 
     @classmethod
-    def fits(cls, cells: "Cells", amounts: Vector) -> bool:
-        parsed = ~np.isnan(amounts)
+    def fits(cls, cells: "Cells", numbers: Vector) -> bool:
+        parsed = ~np.isnan(numbers)
         if not (clean := cells.counts[parsed].sum()):
             return False
         other = cells.filled & ~parsed & ~cls.placeholders(cells)
@@ -179,14 +179,17 @@ class Quantity(ColumnKind):
         return cls.profile_of(name, cells, cls.parsed(cells))
 
     @classmethod
-    def profile_of(cls, name: str, cells: "Cells", amounts: Vector, **reading: Any) -> Profile:
-        gaps, noun = np.isnan(amounts), cls.name.replace("_", " ")
-        if gaps.all():
+    def profile_of(cls, name: str, cells: "Cells", numbers: Vector, **reading: Any) -> Profile:
+        is_missing, noun = np.isnan(numbers), cls.name.replace("_", " ")
+        if is_missing.all():
             message = f"No cell of the column {quoted(name)} is a {noun}."
             raise InvalidInput.at("/column_kinds", message)
-        missing, distinct = int(cells.counts[gaps].sum()), len(np.unique(amounts[~gaps]))
+        missing, distinct = (
+            int(cells.counts[is_missing].sum()),
+            len(np.unique(numbers[~is_missing])),
+        )
         result = Profile(cls.described(name, missing, distinct, **reading))
-        if (dirty := gaps & cells.filled).any():
+        if (dirty := is_missing & cells.filled).any():
             count = int(cells.counts[dirty].sum())
             message = (
                 f"In the column {quoted(name)}, {count} of the cells are not a {noun} and count as "

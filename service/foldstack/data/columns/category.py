@@ -98,7 +98,7 @@ class Category(ColumnKind):
 
     @cached_property
     def _by_truth(self) -> dict[float | None, int]:
-        """Map truth values to codes, if the column has one word for yes and one for no."""
+        """The code of each truth value, if the column has one word for yes and one for no."""
         truths = [TRUTH_VALUES.get(each.lower()) for each in self._categories]
         return {} if None in truths or len(truths) != 2 else _codes_of_the_unique(truths)
 

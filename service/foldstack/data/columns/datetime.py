@@ -78,7 +78,7 @@ class Datetime(Quantity):
         return days[:, None].copy(), cells.filled & np.isnan(days)
 
     def _from_a_count(self, text: str) -> tuple[float] | None:
-        """An Excel serial, a Unix time or YYYYMMDD, if just one falls near the training years."""
+        """Read an Excel serial, Unix time or YYYYMMDD, if only one is near the training years."""
         first, last = self.reading.first_year, self.reading.last_year
         if (count := parse_number(text)) is None or first is None or last is None:
             return None
@@ -106,7 +106,11 @@ def _years(days: Vector) -> Vector:
 
 
 def _latest_year(years: Vector) -> int | None:
-    """Years from now to 2068 are the future up to their widest gap, and the past after it."""
+    """Return the last year that two digits stand for, or None for the default of 2068.
+
+    Years from now to 2068 are taken as future up to the widest jump among them, and as past after
+    it.
+    """
     now = min(datetime.now(UTC).year, PIVOT_YEAR - 1)
     ahead = np.unique([now, *years[(years > now) & (years < PIVOT_YEAR)], PIVOT_YEAR])
     widest = int(np.diff(ahead).argmax())

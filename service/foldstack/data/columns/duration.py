@@ -54,7 +54,7 @@ class Duration(Quantity):
 
     @classmethod
     def recognises(cls, cells: "Cells") -> bool:
-        """Codes such as 3D, 5M and 2W name units of time only by chance."""
+        """Reject codes such as 3D, 5M and 2W, which name units of time only by chance."""
         codes = cells.matching("^[0-9]+[A-Z]$")
         return not codes.any() and super().recognises(cells)
 
@@ -79,7 +79,7 @@ class Duration(Quantity):
 
 
 def _seconds(text: str) -> float | None:
-    """Use exact arithmetic, so that every unit gives the same float."""
+    """Parse a duration with exact arithmetic, so that every unit gives the same float."""
     if not re.fullmatch(_DURATION, text := text.lower()) or not re.search("[0-9]", text):
         return None
     if "p" in text:  # In ISO 8601, an M before the T is a month.

@@ -1,4 +1,4 @@
-"""Replaying a model's column kinds on JSON rows, with nothing heavier than NumPy.
+"""Encoding JSON rows by a model's column kinds, with nothing heavier than NumPy.
 
 The encoded table has a column for each input of each used column. A missing value is NaN.
 """
@@ -52,7 +52,7 @@ class Fault:
 
 
 class Faults:
-    """The first fault of each kind in each column, and how many there are."""
+    """Collects the first fault of each kind in each column, and counts the rest."""
 
     def __init__(self, strict: bool) -> None:
         self._strict = strict
@@ -106,7 +106,7 @@ class Encoder:
         return self.encode_block(rows, 0, faults), faults.warnings()
 
     def encode_block(self, rows: Sequence[Row], first_row: int, faults: Faults) -> Encoded:
-        """The work follows the cells that the rows have, not those that they lack."""
+        """Encode rows in a time that depends on the cells they have, not on those they lack."""
         values: list[float] = []
         texts: TextPositions = {}
         append, wanted = values.append, self._by_name.keys()
@@ -139,7 +139,7 @@ class Encoder:
         return Encoded(matrix, list(texts))
 
     def example_row(self, rows: Encoded) -> Row:
-        """A typical row for an encoded table: each column's median or commonest value."""
+        """Return a typical row, with each column's median or most frequent value."""
         matrix = rows.matrix[:_ROWS_FOR_AN_EXAMPLE]
         return {
             kind.column.name: kind.example(matrix[:, span], rows.texts)
@@ -147,11 +147,11 @@ class Encoder:
         }
 
     def spelling(self, offered: Collection[str]) -> dict[str, str]:
-        """Each column's name among those on offer, if it is there."""
+        """Map each of the model's columns to the offered name that matches it, if any."""
         return match_names(self.names, offered, self._retypable)
 
     def _under_model_names(self, position: int, row: Row) -> Row:
-        """The row's cells under the model's names."""
+        """Rename the row's keys to the model's column names."""
         row = self._with_fields(row) if self._objects else row
         if not (spelling := self._spelling(row)):
             raise InvalidInput.at(
@@ -161,7 +161,7 @@ class Encoder:
         return {name: row[key] for name, key in spelling.items()}
 
     def _with_fields(self, row: Row) -> Row:
-        """As in a file, a field that its object lacks is simply empty."""
+        """Flatten nested objects. As in a file, a field that an object lacks is missing."""
         fields: Row = {}
         for name in (row.keys() & self._objects.keys()) - self._by_name.keys():
             own = dict(fields_of(name, row[name]))
@@ -171,7 +171,7 @@ class Encoder:
         return fields | row
 
     def _spelling(self, row: Row) -> dict[str, str]:
-        """`spelling`, in a time that follows the row's width and not the model's."""
+        """Do what `spelling` does, in a time that depends on the row's width, not the model's."""
         if row.keys() <= self._by_name.keys():
             return dict(zip(row, row, strict=True))
         alike = {name for key in row for name in self._by_words.get(as_words(key), ())}
@@ -183,7 +183,7 @@ class Encoder:
     ) -> None:
         @cache
         def hint(position: int) -> str:
-            """One of the row's unused keys may be a misspelling."""
+            """List the row's unused keys, since one of them may be a misspelling."""
             unused = rows[position].keys() - self._spelling(rows[position]).values()
             return f" (the row's unused keys are {listed(sorted(unused), 4)})" if unused else ""
 

@@ -38,7 +38,7 @@ class ItemList(ColumnKind):
 
     @classmethod
     def recognises(cls, cells: "Cells") -> bool:
-        """A few items must come again and again, in changing company and places."""
+        """Look for a few items that recur in different combinations and positions."""
         if not (separator := _separator_of(cells)):
             return False
         lists = [_items(text.casefold(), separator) for text in cells.sample(_SAMPLE)]
@@ -85,7 +85,7 @@ class ItemList(ColumnKind):
 
 
 def _separator_of(cells: "Cells") -> str | None:
-    """The first that a fair share of the values hold, since an item may hold a later one."""
+    """Return the first separator that enough values hold, since items may hold later ones."""
     enough = _LEAST_SHARE_OF_SEVERAL * cells.filled.sum()
     if cells.matching(_BRACKETED).sum() > enough:
         return ","

@@ -1,4 +1,4 @@
-"""Numbers, also as spreadsheets show amounts and percentages, or with a unit."""
+"""Numbers, including currency amounts, percentages and numbers with a unit."""
 
 import re
 from functools import partial
@@ -132,7 +132,7 @@ class Number(Quantity):
 
 
 def _with_unit(cells: "Cells") -> tuple[ColumnReading, Vector] | None:
-    """If most values have one unit: how to read them, and each one's amount."""
+    """Return how to read the values, and their numbers, if most of them share a unit."""
     bare = ~np.isnan(cells.numbers)
     if 2 * bare.sum() > cells.filled.sum() or not (reading := units.usual_reading(cells)):
         return None

@@ -10,7 +10,7 @@ from foldstack.schemas.models import ModelColumn
 
 _FEWEST_FILLED_CELLS = 5
 
-_MOST_SPELLINGS_OF_A_CONSTANT = 9
+_MOST_VARIANTS_OF_A_CONSTANT = 9
 
 
 def profile(name: str, cells: Cells, asked: str | None = None) -> Profile:
@@ -68,7 +68,7 @@ def _why_uninformative(cells: Cells) -> str | None:
         return "it is empty"
     if filled < min(_FEWEST_FILLED_CELLS, rows / 100):
         return "it is nearly empty"
-    few_spellings = cells.filled.sum() <= _MOST_SPELLINGS_OF_A_CONSTANT
-    if filled == rows and few_spellings and len(set(cells.keys)) == 1:
+    few_variants = cells.filled.sum() <= _MOST_VARIANTS_OF_A_CONSTANT
+    if filled == rows and few_variants and len(set(cells.keys)) == 1:
         return "it is constant"
     return None

@@ -1,4 +1,4 @@
-"""Replaying a model's column kinds on whole columns. The result is that of `encoder`."""
+"""Encoding whole columns by a model's column kinds, with the same result as `encoder`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -41,7 +41,7 @@ class FaultyCells:
         return Fault.of(self.column, text, self.issue)
 
     def messages(self) -> Iterator[tuple[int, str]]:
-        """Each row with its own warning, which is worded once for each spelling."""
+        """Yield each row with its warning, which is worded once for each distinct value."""
         _, firsts, own = np.unique(self.cells.index[self.rows], True, True)
         worded = [self.fault_in(row).warning(1).message for row in self.rows[firsts].tolist()]
         return zip(self.rows.tolist(), map(worded.__getitem__, own.tolist()), strict=True)
@@ -51,7 +51,7 @@ class FaultyCells:
 
 
 def as_in_training(encoder: Encoder, table: Table) -> tuple[Table, list[str | None]]:
-    """The table as the model reads it, and its name for each of the model's columns."""
+    """Return the table as the model reads it, and its name for each of the model's columns."""
     spelling = encoder.spelling(table.names)
     absent = [name for name in encoder.names if name not in spelling]
     if needed := [name for name in absent if not (spelling and name in encoder.optional)]:
@@ -82,7 +82,7 @@ def as_in_training(encoder: Encoder, table: Table) -> tuple[Table, list[str | No
 
 
 def _notation(table: Table, name: str, kind: ColumnKind) -> Notation | None:
-    """Training's, if the column leaves its own open and can still be read that way."""
+    """Return training's notation, if the column is ambiguous and can still be read that way."""
     metadata, notation = table.metadata[name], kind.column_format.notation
     if not (notation and metadata.two_way_cell):
         return None
@@ -152,7 +152,7 @@ def encode_batch(
 def encode_named(
     encoder: Encoder, table: Table, names: Sequence[str | None]
 ) -> tuple[Encoded, list[Notice]]:
-    """`names` has the table's name for each of the encoder's columns that it has."""
+    """Encode a whole table. `names` has its name for each of the encoder's columns, or None."""
     matrix, texts = np.full((table.row_count, len(encoder.inputs)), np.nan), list[bytes]()
     places = zip(names, encoder.kinds, encoder.spans, strict=True)
     present = {name: (kind, span) for name, kind, span in places if name is not None}
@@ -171,7 +171,7 @@ def encode_named(
 
 
 def encode_table(encoder: Encoder, table: Table) -> tuple[Table, Encoded, list[Notice]]:
-    """Also return the table as the model reads it."""
+    """Return the table as the model reads it, its encoded rows, and the warnings."""
     table, names = as_in_training(encoder, table)
     return table, *encode_named(encoder, table, names)
 

@@ -54,7 +54,7 @@ class Text(ColumnKind):
 
     @classmethod
     def recognises(cls, cells: "Cells") -> bool:
-        """A text is made of words, and is too varied for a list of categories."""
+        """Look for values that are made of words, and too varied to be categories."""
         counts = cells.counts[cells.filled]
         if len(counts) < _FEWEST_VALUES:
             return False
@@ -102,7 +102,7 @@ class Text(ColumnKind):
         return Noted(line, self._too_long) if len(content) > self.max_bytes else line
 
     def example(self, lines: Matrix, texts: Texts) -> str:
-        """Use the commonest words, since a model's description must give no training cell away."""
+        """Join the commonest words, since a model's description must reveal no training cell."""
         places = lines[:_EXAMPLE_ROWS, -1]
         cells = (texts[int(at)].decode(errors="ignore") for at in places[~np.isnan(places)])
         counts = Counter(word for text in cells for word in dict.fromkeys(_WORD.findall(text)))
@@ -115,7 +115,7 @@ def _plain(text: str) -> str:
 
 
 def _is_a_word(token: str) -> bool:
-    """Codes, addresses and hashes have digits or an @ among their letters."""
+    """Tell words from codes, addresses and hashes, which have digits or an @ among letters."""
     letters = sum(unicodedata.category(character)[0] in "LM" for character in token)
     return (
         letters > len(token) / 2 and "@" not in token[1:] and not re.search("[0-9].*[0-9]", token)

@@ -28,13 +28,13 @@ _SAMPLE = 1000
 
 
 def split(text: str) -> tuple[str, str] | None:
-    """The amount as it is written, and the unit."""
+    """Split a cell into its number, as written, and its unit."""
     match = _UNIT_AFTER.fullmatch(text) or _UNIT_BEFORE.fullmatch(text)
     return (match["amount"], match["unit"]) if match else None
 
 
 def same(one: str, other: str) -> bool:
-    """`12 Kg` and `2 kgs` are in kg. Case tells mW from MW, and an s tells ms from m."""
+    """Tell whether two units are the same, as Kg and kgs are, but not mW and MW, or ms and m."""
 
     def plain(unit: str) -> str:
         unit = unit.removesuffix(".")
@@ -45,7 +45,7 @@ def same(one: str, other: str) -> bool:
 
 
 def usual_reading(cells: "Cells") -> ColumnReading | None:
-    """The unit that most of the column's values have, and how the amounts are written."""
+    """Return the unit that most of the column's values have, and their number notation."""
     texts = [text for text in cells.sample(_SAMPLE) if not is_missing_marker(text)]
     parts = list(filter(None, map(split, texts)))
     for unit, count in Counter(unit for _, unit in parts).most_common(1):
@@ -61,7 +61,7 @@ def usual_reading(cells: "Cells") -> ColumnReading | None:
 
 
 def amount_in(reading: ColumnReading, text: str) -> float | None:
-    """None if the cell has no unit, or another."""
+    """Return the cell's number, or None if it has no unit or a different one."""
     if not (reading.unit and (parts := split(text)) and same(parts[1], reading.unit)):
         return None
     return parse_number(

@@ -1,4 +1,4 @@
-"""What a date means, as days since 1970. One without a time zone is taken as UTC."""
+"""Parsing dates into days since 1970. A date without a time zone is taken as UTC."""
 
 import re
 from datetime import UTC, datetime
@@ -39,7 +39,7 @@ EXPORTED_DATE = (
     rf"|[0-9]{{1,2}}[-/](?:[0-9]{{1,2}}[-/])?{_YEAR}|(?:{_DAY}[-/. ]*)?{_MONTH}[-/., ]*[0-9]{{1,4}}"
     r"|/Date\().{0,64}$"
 )
-"""How the further spellings begin, so that the slow parser sees nothing else."""
+"""The beginnings of the less common date formats, so that the slow parser sees nothing else."""
 # What the parser cannot take, each rewritten as something that it can.
 _REWRITES = [
     (re.compile(pattern, re.IGNORECASE), replacement)
@@ -68,13 +68,13 @@ _NO_DATE = (
     r"(?:[ T]0?0:00[0:.]*(?: ?(?:Z|UTC|\+00:?0*))?)?$"
 )
 NO_DATE = rf"{_NO_DATE}|^(?:9999-(?:12-31|99-99)|12/31/9999|31[-/.]12[-/.]9999)"
-"""What databases and spreadsheets write where there is no date."""
+"""The placeholders that databases and spreadsheets write for a missing date."""
 # Two readings that agree took nothing from these, and did not have to guess an order.
 _TRIALS = (datetime(2001, 1, 1), False), (datetime(2002, 3, 3), True)
 
 
 def parse_moment(text: str, order: str | None = None) -> datetime | None:
-    """A date with an optional time. Without `order`, None for one that reads two ways."""
+    """Parse a date with an optional time. Without `order`, an ambiguous one gives None."""
     text = text.strip()
     if _ISO_DATE.match(text):
         try:
@@ -115,7 +115,7 @@ def _moment(parts: dict[str, str], clock: str) -> datetime | None:
 
 
 def parse_days(text: str) -> float | None:
-    """Read a date in one of the plainest spellings."""
+    """Read a date in one of the plainest formats."""
     return _days(parse_moment(text))
 
 
@@ -138,8 +138,8 @@ def _parsed_freely(text: str) -> datetime | None:
         if "W" in text[4:6] and year_leads:
             return datetime.fromisoformat(text)
         first, second = (
-            parser.parse(text, default=gaps, dayfirst=day_first and not year_leads, tzinfos=_offset)
-            for gaps, day_first in _TRIALS
+            parser.parse(text, default=base, dayfirst=day_first and not year_leads, tzinfos=_offset)
+            for base, day_first in _TRIALS
         )
         if first != second:
             return None

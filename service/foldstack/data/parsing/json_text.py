@@ -46,7 +46,7 @@ def parse_json(text: bytes, max_depth: int, what: str = "The body") -> Any:
 
 
 def _in_pieces(text: bytes) -> Any:
-    """The parser holds the interpreter, so a long list of records is given to it bit by bit.
+    """Parse a long list of records in pieces, since the parser holds the GIL.
 
     A piece that begins at a record and parses as a list ends at a record too.
     """
@@ -72,7 +72,7 @@ def _in_pieces(text: bytes) -> Any:
 
 
 def _opens_the_records(head: bytes, text: bytes) -> bool:
-    """Whether a list begins here, at or just under the top, and goes on for a piece at least."""
+    """Tell whether a list of at least one piece begins here, at or just under the top level."""
     try:
         from_json(head + (b"]" if head.lstrip() == b"[" else b"]}"))
     except ValueError:

@@ -1,4 +1,4 @@
-"""A table's own ways of writing numbers, dates and gaps, and the standard way for each."""
+"""Local notations of numbers, dates and missing values, and converting them to standard ones."""
 
 import re
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _LONGEST_DATE = 80
 
 
 def number_cell(digits: str) -> str:
-    """The pattern of a whole cell that holds such digits, with whatever signs a number may have."""
+    """Return the pattern of a whole cell with such digits and any signs that a number may have."""
     return rf"^\(?(?:{SIGN_BEFORE})?[-+(]?{digits}(?:{SIGN_AFTER})?\)?$"
 
 
@@ -29,7 +29,7 @@ class NumberNotation:
     decimal: str
     thousands: str | None = None
     spare_plain_numbers: bool = False
-    """In a workbook or JSON, 1.234 came as a real number, whatever the text cells around it."""
+    """Whether to leave 1.234 alone, since a workbook or JSON gave it as a real number."""
 
     @cached_property
     def pattern(self) -> str:
@@ -67,7 +67,7 @@ Notation = NumberNotation | DateNotation
 
 @dataclass(frozen=True)
 class ColumnFormat:
-    """What must be undone before a column's cells are read."""
+    """A column's missing-value markers and notation, which are undone before it is parsed."""
 
     missing_values: tuple[str, ...] = ()
     notation: Notation | None = None
@@ -86,7 +86,7 @@ class ColumnFormat:
         return f"^(?:{'|'.join(patterns)})$" if patterns else None
 
     def standard(self, text: str, is_typed: bool = False) -> str:
-        """Of a trimmed cell. One that came as a real number is in no local notation."""
+        """Rewrite a trimmed cell in standard notation. A typed one is in no local notation."""
         if text in self.missing_values:
             return ""
         if self.notation and not is_typed:

@@ -1,4 +1,4 @@
-"""Many texts at once, read by the rules of `values` and `dates` in Arrow where it can."""
+"""Parsing many texts at once by the rules of `values` and `dates`, in Arrow where possible."""
 
 import re
 from collections.abc import Callable
@@ -26,7 +26,7 @@ _MICROSECONDS = 1e6
 
 
 class UniqueValues:
-    """The distinct cells of one column or of several, with what has been worked out about them.
+    """The distinct values of one or more text columns, with the cached results of parsing them.
 
     A call into Arrow costs as much as a thousand cells do, so short columns share their calls.
     """
@@ -46,7 +46,7 @@ class UniqueValues:
 
     @unlocked_cached_property
     def _shapes(self) -> pa.DictionaryArray:
-        """Each digit but 0 becomes a 1. A million numbers, dates or codes have few of these."""
+        """The texts with each digit but 0 turned into 1. A million numbers or dates have few."""
         texts = self.texts
         validity, offsets, content = texts.buffers()
         characters = np.frombuffer(content, np.uint8)

@@ -1,4 +1,4 @@
-"""What one cell means. Stored models depend on these rules."""
+"""Parsing a single cell. Stored models depend on these rules."""
 
 import json
 import math
@@ -17,7 +17,7 @@ LARGEST_NUMBER = 1e30
 NUMBER_PATTERN = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
 _NUMBER = re.compile(NUMBER_PATTERN)
 UNIT_SPACE = "\u202f"
-"""Between a typed duration's count and its unit."""
+"""The space between a typed duration's count and its unit."""
 CURRENCY_SIGNS = "$€£¥₹₩₽₺₪"
 # What a spreadsheet's currency and percent formats put around a number when it is saved as text.
 SIGN_BEFORE = f"[-+]?[{CURRENCY_SIGNS}][ \u00a0\u202f]?"
@@ -44,7 +44,7 @@ _MISSING_MARKERS = frozenset(
 
 
 def cell_text(value: Any) -> str:
-    """A typed cell, from JSON or a workbook, as the text that a CSV file would hold."""
+    """Convert a typed cell, from JSON or a workbook, to the text that a CSV file would hold."""
     if isinstance(value, str):
         return value
     if value is None:
@@ -59,7 +59,7 @@ def cell_text(value: Any) -> str:
 
 
 def fields_of(name: str, cell: Any) -> Iterator[tuple[str, Any]]:
-    """The cell may be an object or its JSON text. Anything else has no fields."""
+    """Yield the fields of an object or of its JSON text, under names such as `customer.age`."""
     if isinstance(cell, str) and cell.lstrip().startswith("{"):
         try:
             cell = from_json(cell)
@@ -77,7 +77,7 @@ def tidy(text: str) -> str:
 
 
 def canonical(text: str) -> str:
-    """The one spelling shared by all spellings of a category or label. Empty if missing."""
+    """Return the form that all variants of a category or label share, or "" if it is missing."""
     text = tidy(text)
     if text.lower() in ("true", "false"):
         return text.lower()
@@ -88,7 +88,7 @@ def canonical(text: str) -> str:
 
 
 def is_missing_marker(text: str) -> bool:
-    """Whether people write this for "no value". It only counts where a number or date is due."""
+    """Tell whether a text means "no value". That only counts where a number or date is due."""
     return text.strip().lower() in _MISSING_MARKERS
 
 
@@ -101,7 +101,7 @@ def parse_number(text: str) -> float | None:
 
 
 def _parse_formatted(text: str) -> float | None:
-    """A number as a spreadsheet's currency, accounting or percent format shows it."""
+    """Parse a number in a spreadsheet's currency, accounting or percent format."""
     if _NIL.fullmatch(text):
         return 0.0
     if grouped := _BOTH_MARKS.fullmatch(text):

@@ -107,7 +107,7 @@ def _decode(file: IO[bytes], encoding: str | None) -> io.TextIOWrapper:
 
 
 def _telling_sample(file: IO[bytes]) -> bytes:
-    """The file's start and, however late they come, its first blocks that are not ASCII."""
+    """Return the file's start and its first blocks that are not ASCII, however late they come."""
     blocks = iter(lambda: file.read(_BLOCK) + file.readline(_BLOCK), b"")
     return b"".join([next(blocks), *islice(filterfalse(bytes.isascii, blocks), _TELLING_BLOCKS)])
 

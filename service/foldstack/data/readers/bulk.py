@@ -1,4 +1,4 @@
-"""CSV by Arrow's parser, for text that it is sure to read as Python's `csv` module would."""
+"""Parsing CSV with Arrow, where it is sure to read the text as Python's `csv` module would."""
 
 import re
 
@@ -11,7 +11,7 @@ from foldstack.data.storage import in_one_chunk
 
 
 def parse_regular(piece: str, delimiter: str, width: int) -> pa.RecordBatch | None:
-    """None if a line has another width, or if the two parsers might differ."""
+    """Parse whole lines, or return None if one has another width or the parsers might differ."""
     # Python runs spaces together, and Arrow drops a byte order mark.
     if delimiter == " " or not delimiter.isascii() or piece.startswith("\ufeff"):
         return None
@@ -35,9 +35,10 @@ def parse_regular(piece: str, delimiter: str, width: int) -> pa.RecordBatch | No
 
 
 def _has_regular_quotes(content: bytes, delimiter: str) -> bool:
-    """Each quoted cell ends at its quote, and no other begins with a space, which might hide one.
+    """Check that quoted cells end at their quote, and no other cell starts with a space.
 
-    In TSV, quotes around a line end may be there by chance, so those are left to a closer look.
+    Such a space might hide a quote. In TSV, quotes around a line end may be there by chance, so
+    those are left to the slow parser.
     """
     ends = rf"{re.escape(delimiter)}\r\n"
     inside = r'[^"\r\n]' if delimiter == "\t" else '[^"]'

@@ -43,7 +43,7 @@ def read(text: IO[str], options: ReadOptions, limits: Limits) -> Source:
 
 
 def _bounded_lines(text: IO[str], begun: int = 0) -> Iterator[str]:
-    """Of the first, `begun` characters have been read."""
+    """Yield lines, and refuse one that is too long. `begun` characters of the first were read."""
     while line := text.readline(_LONGEST_LINE - begun):
         if begun + len(line) == _LONGEST_LINE:
             raise UnreadableFile("A line is longer than 8 MiB, so the file is not a table.")
@@ -52,7 +52,7 @@ def _bounded_lines(text: IO[str], begun: int = 0) -> Iterator[str]:
 
 
 def _stretches(piece: str, text: IO[str], delimiter: str) -> Iterator[Stretch]:
-    """The piece, and then the rest of the text."""
+    """Yield `piece` as a stretch, and then the rest of the text."""
     lines_read = 0
 
     def further_lines() -> Iterator[str]:
@@ -62,7 +62,7 @@ def _stretches(piece: str, text: IO[str], delimiter: str) -> Iterator[Stretch]:
             yield line
 
     def lines(piece: str, before: int, last: int) -> Iterator[Line]:
-        """A row that is still in quotes at the piece's end goes on into the text."""
+        """Split the piece into rows. A row that is still in quotes at its end reads on."""
         source = chain(io.StringIO(piece, newline=""), further_lines())
         yield from _split(source, delimiter, before=before, last=last)
 
@@ -73,7 +73,7 @@ def _stretches(piece: str, text: IO[str], delimiter: str) -> Iterator[Stretch]:
 
 
 def _next_piece(text: IO[str]) -> str:
-    """Whole lines, which end outside quotes if that comes soon."""
+    """Read whole lines, and go on a little further to end outside quotes."""
     parts = [start := text.read(_STRETCH_CHARACTERS)]
     quotes, added = start.count('"') if '"' in start else 0, 0
     for line in _bounded_lines(text, begun=len(start) - 1 - start.rfind("\n")):
@@ -85,7 +85,7 @@ def _next_piece(text: IO[str]) -> str:
 
 
 def _line_count(piece: str) -> int:
-    """`str.count` takes a fifth as long as parsing does."""
+    """Count lines with NumPy, since `str.count` takes a fifth as long as parsing does."""
     content = np.frombuffer(piece.encode(errors="replace"), np.uint8)
     ends = content == ord("\n")
     if "\r" in piece:
@@ -96,7 +96,7 @@ def _line_count(piece: str) -> int:
 def _split(
     lines: Iterable[str], delimiter: str, strict: bool = True, before: int = 0, last: int = 0
 ) -> Iterator[Line]:
-    """Numbered after the line `before`, up to the row that holds the line `last`, if any."""
+    """Yield rows numbered from `before` + 1, and stop after the one that holds line `last`."""
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
     number = before + 1
     try:
@@ -116,14 +116,14 @@ def _split(
 
 
 def _between_stray_quotes(cells: list[str]) -> list[list[str]] | None:
-    """Many programs quote nothing in TSV, so two quotes may enclose whole rows by chance."""
+    """Recover rows that two quotes enclose by chance, since many programs quote nothing in TSV."""
     as_written = "\t".join(f'"{cell}"' if "\n" in cell else cell for cell in cells)
     rows = [line.split("\t") for line in re.split("\r?\n", as_written)]
     return rows if all(len(row) == len(cells) > 1 for row in rows) else None
 
 
 def _likeliest_delimiter(sample: list[str]) -> str:
-    """The one that cuts the most lines into the same number of fields."""
+    """Return the delimiter that splits the most lines into the same number of fields."""
 
     def widths(delimiter: str) -> Counter[int]:
         counts: Counter[int] = Counter()

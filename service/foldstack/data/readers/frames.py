@@ -18,7 +18,7 @@ def is_frame(value: object) -> bool:
 
 
 def as_arrow(frame: Any) -> pa.Table:
-    """A pandas index is no column."""
+    """Convert a frame to an Arrow table, without its pandas index."""
     if not isinstance(frame, pd.DataFrame):
         return pa.table(frame)
     if len(frame) > _FEW_ROWS:

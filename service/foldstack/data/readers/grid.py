@@ -19,7 +19,7 @@ from foldstack.settings import Limits
 
 Line = tuple[int, list[str]]
 _Data: TypeAlias = Line | pa.RecordBatch
-"""A batch is known to hold nothing but data, so the rules for lines let it pass."""
+"""A batch is known to hold only data, so it skips the checks on single lines."""
 
 _HEAD_ROWS = 100
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
@@ -27,11 +27,11 @@ _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
 
 @dataclass
 class Stretch:
-    """Some lines, which must be used up or passed over before the next stretch is asked for."""
+    """A run of lines, which must be consumed or skipped before the next one is asked for."""
 
     lines: Iterator[Line]
     in_bulk: Callable[[int], pa.RecordBatch | None] = lambda width: None
-    """The same cells by a far quicker way, if all the lines are regular and of this width."""
+    """Returns the same cells much faster, if all the lines are regular and of the given width."""
 
 
 def read_grid(
@@ -99,7 +99,7 @@ def _filled(stretch: Stretch) -> Iterator[Line]:
 
 
 def _is_all_data(batch: pa.RecordBatch, header: list[str]) -> bool:
-    """Whether no line is empty or the header, and the last is no total or title of a header."""
+    """Tell whether no line is empty or the header, and the last is neither a total nor a title."""
     last = [column[-1].as_py() for column in batch.columns]
     return not (
         _has_row(batch, [""] * len(header))
@@ -119,7 +119,7 @@ def _has_row(batch: pa.RecordBatch, cells: list[str]) -> bool:
 
 
 def _has_row_names(rows: list[list[str]]) -> bool:
-    """R writes a name before each row, and nothing for it in the header."""
+    """Tell whether each row starts with a name that has no header cell, as R writes them."""
     header, *body = rows
     return (
         len(header) > 1
@@ -133,7 +133,7 @@ def _has_row_names(rows: list[list[str]]) -> bool:
 def _without_repeated_headers(
     lines: Iterable[_Data], header: list[str], skipped: dict[str, list[int]]
 ) -> Iterator[_Data]:
-    """Files that were pasted together repeat the header, often with a title above it."""
+    """Drop the headers, and titles above them, that repeat where files were pasted together."""
     names = [name.strip() for name in header]
     if len(names) < 2 or all(not name or is_figure(name) for name in names):
         yield from lines
@@ -180,7 +180,7 @@ def _is_total(cells: list[str]) -> bool:
 
 
 def _fitted(number: int, cells: list[str], header: list[str]) -> list[str]:
-    """A line may differ from the header only by separators at the end of either."""
+    """Fit a line to the header's width. They may differ only by trailing separators."""
     if len(cells) == len(header):
         return cells
     shared = min(len(cells), len(header))

@@ -31,7 +31,7 @@ class Head:
         }
 
     def find_header(self) -> int:
-        """The position of the header among the rows."""
+        """Return the position of the header among the rows."""
         wide = [
             at
             for at, row in enumerate(self.rows[:_MOST_TITLE_ROWS])
@@ -52,7 +52,7 @@ class Head:
         return header
 
     def span(self, header: int) -> tuple[int, int]:
-        """The first and the last row of the header around the row that has the most names."""
+        """Return the first and the last row of the header around the row with the most names."""
         first = last = header
         if header and self._groups(header - 1):
             first -= 1
@@ -61,7 +61,7 @@ class Head:
         return first, last
 
     def names(self, first: int, last: int, width: int) -> list[str] | None:
-        """Where the first row names groups of columns, and the second tells their members apart."""
+        """Combine two header rows, if the first names groups of columns and the second members."""
         if first == last or not self._groups(first, any_second_row=True):
             return None
         upper, lower = self.rows[first], self.rows[first + 1]
@@ -75,7 +75,7 @@ class Head:
         ]
 
     def _groups(self, at: int, any_second_row: bool = False) -> bool:
-        """Whether a row is the upper of two, neither of which names every column by itself."""
+        """Tell whether a row is the upper of two, neither of which names every column alone."""
         upper, lower = self.rows[at], self.rows[at + 1]
         is_title = len(set(upper.values())) == 1 and min(upper) <= min(lower)
         if is_title or self._is_data(at) or self._names_all(upper):
@@ -85,11 +85,11 @@ class Head:
         return covered and (any_second_row or merged_down or not self._names_all(lower))
 
     def _names_all(self, row: dict[int, str]) -> bool:
-        """Data frames and sheets often leave the first column nameless."""
+        """Tell whether a row names every column. Frames and sheets often leave out the first."""
         return len(set(row.values())) == len(row) and row.keys() >= self.columns - {0}
 
     def _is_more_header(self, at: int) -> bool:
-        """Whether a row holds text wherever the rest hold numbers or a few recurring values."""
+        """Tell whether a row has text wherever the rest have numbers or a few recurring values."""
         if at + 2 >= len(self.rows) or self._recurring(at):
             return False
         row = self.rows[at]
@@ -116,7 +116,7 @@ class Head:
         return not counts_up or any(not words.isdisjoint(r.values()) for r in self.rows[at + 1 :])
 
     def _recurring(self, at: int) -> int:
-        """How many of a row's cells come again further down their own column."""
+        """Count the cells of a row that occur again further down their own column."""
         row = self.rows[at]
         below = [other for other in self.rows[at + 1 :] if other != row]
         return sum(any(other.get(column) == row[column] for other in below) for column in row)
@@ -131,5 +131,5 @@ class Head:
 
 
 def is_figure(cell: str) -> bool:
-    """Whether a cell looks like a number or a numeric date, in any notation."""
+    """Tell whether a cell looks like a number or a numeric date, in any notation."""
     return cell[0] not in "eET" and cell.translate(_NUMBER_CHARACTERS).isdecimal()

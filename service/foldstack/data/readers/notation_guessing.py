@@ -62,7 +62,7 @@ def settle_notations(table: Table, options: ReadOptions) -> None:
 
 
 def _survey(options: ReadOptions, table: Table, name: str) -> tuple[_Readings | None, bool]:
-    """The column's readings, and whether it has signs. Most columns need this one pass alone."""
+    """Return the column's possible notations, and whether it has signs, mostly in one pass."""
     found, metadata = table.search(name, _clues), table.metadata[name]
     metadata.is_empty, metadata.has_short_years = not found["filled"], bool(found["short year"])
     if not found["marked"]:
@@ -107,7 +107,7 @@ def _number_readings(table: Table, name: str, options: ReadOptions) -> _Readings
         return {
             "not in brackets": cells.filled & ~cells.matching(r"^\([0-9]+,[0-9]+\)$"),
             "not a thousand": cells.filled & ~cells.matching(r",[0-9]{3}\)"),
-            "no gap marker": cells.matching("[0-9]|[^#].{7}"),
+            "no missing marker": cells.matching("[0-9]|[^#].{7}"),
             **{("fits", each): fits for each, fits in fitting.items()},
             **{("marked", each): fits & cells.matching(_MARKED) for each, fits in fitting.items()},
         }
@@ -117,8 +117,8 @@ def _number_readings(table: Table, name: str, options: ReadOptions) -> _Readings
     if not found["not in brackets"] and found["not a thousand"]:
         return None
     most = max(found["fits", notation].count for notation in allowed)
-    # A column of text, or of lists such as 1,2,3, is left alone. Gap markers may be many.
-    if most < 0.6 * found["no gap marker"].count:
+    # A column of text, or of lists such as 1,2,3, is left alone. Missing markers may be many.
+    if most < 0.6 * found["no missing marker"].count:
         return None
     best: dict[str, NumberNotation] = {}
     for notation in allowed:
@@ -166,7 +166,7 @@ def _sign_warnings(table: Table, name: str) -> list[Notice]:
 
 
 def _date_orders(texts: list[str], options: ReadOptions) -> tuple[list[DateOrder], str]:
-    """The orders that read the most of these dates, and a date on which they differ."""
+    """Return the orders that parse the most of these dates, and a date on which they differ."""
     if options.date_order:
         return [options.date_order], texts[0]
     days = [re.split("[ T,]", text)[0] for text in texts]
@@ -220,7 +220,7 @@ def _settle_numbers(table: Table, columns: list[_Readings], options: ReadOptions
 
 
 def _all_typed_as_text(table: Table, column: _Readings, options: ReadOptions) -> bool:
-    """Beside 1.234,5 a workbook's 1.406 is text too, unless real fractions are there as well."""
+    """Tell whether a workbook's 1.406 is text: it is beside 1.234,5, unless real fractions are."""
 
     def ask(cells: Cells) -> dict[str, Mask]:
         doubtful = cells.matching(_THREE_DECIMALS)

@@ -24,7 +24,7 @@ def magic_of(file: IO[bytes]) -> bytes:
 
 
 def unpack(file: IO[bytes], unpacked: IO[bytes], limits: Limits) -> str | None:
-    """The name of the compression. None if there is none, and then nothing is written."""
+    """Decompress a file and return the compression's name. If it has none, write nothing."""
     magic = magic_of(file)
     try:
         if magic.startswith(GZIP_MAGIC):

@@ -40,7 +40,7 @@ def read(text: IO[str], limits: Limits) -> Source:
 
 
 def _unwrapped(document: Any) -> list[Any]:
-    """The records of `[…]`, of `{"rows": […]}` under any key, or of one lone object."""
+    """Return the records of `[…]`, of `{"rows": […]}` under any key, or of one lone object."""
     if isinstance(document, list):
         return document
     tables = [v for v in document.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
@@ -54,7 +54,7 @@ def _unwrapped(document: Any) -> list[Any]:
 
 
 def from_records(records: Callable[[], Iterable[Any]], read_as: ReadAs, limits: Limits) -> Source:
-    """`records` is called twice: once to learn the keys, and once for the values."""
+    """Read records. `records` is called twice: once for the keys, and once for the values."""
     seen: Counter[str] = Counter()
     count = 0
     for count, record in enumerate(records(), 1):

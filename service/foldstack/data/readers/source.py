@@ -24,9 +24,9 @@ class Source:
     batches: Iterator[list[pa.Array]]
     read_as: ReadAs
     warnings: list[Notice] = field(default_factory=list)
-    """Complete only once the batches are used up."""
+    """These are complete only once the batches have been consumed."""
     metadata: dict[int, ColumnMetadata] = field(default_factory=dict)
-    """What the format itself says of the columns at some positions. Complete as late."""
+    """What the format declares about columns, by position. It too is complete only then."""
 
 
 def rows_per_batch(width: int) -> int:
@@ -52,7 +52,7 @@ def check_width(width: int, limits: Limits) -> None:
 
 
 def column_names(source: Source, limits: Limits) -> list[str]:
-    """A unique name for each column."""
+    """Return a unique name for each column."""
     check_width(len(source.header), limits)
     written = [tidy(name) for name in source.header]
     taken = set(written)

@@ -85,7 +85,7 @@ def _declared(schema: pa.Schema) -> dict[int, ColumnMetadata]:
 
 
 def _said_by_pandas(schema: pa.Schema) -> tuple[list[str], list[str]]:
-    """The index, and the categories: Parquet itself keeps those of numbers as plain numbers."""
+    """Return the index and the categorical columns. Parquet alone loses numeric categories."""
     try:
         said = schema.pandas_metadata
         categorical = (each for each in said["columns"] if each["pandas_type"] == "categorical")

@@ -16,13 +16,13 @@ _MOST_FIELDS, _MOST_FIELDS_PER_FILLED_FIELD = 500, 20
 
 
 def may_hold_objects(column: pa.Array) -> bool:
-    """Quick enough to ask of every batch, which spares most columns a pass."""
+    """Look for a brace. This is cheap enough for every batch, and spares most columns a pass."""
     content = column.buffers()[2] if column.type == TEXT else None
     return bool(content and (np.frombuffer(content, np.uint8) == ord("{")).any())
 
 
 def unnested(table: Table, candidates: Collection[str], limits: Limits) -> Table:
-    """The objects stay too, since a model may have learnt them as categories."""
+    """Add a column for each field. The objects stay, since a model may use them as categories."""
     fields: dict[str, list[str]] = {}
     taken = set(table.metadata)
     for name in filter(candidates.__contains__, table.names):

@@ -28,7 +28,7 @@ from foldstack.settings import Limits
 
 class _Survey(NamedTuple):
     size: int
-    """Filled cells, where a row with a single one, as in a page of notes, hardly counts."""
+    """The number of filled cells. A row with only one, as in a page of notes, hardly counts."""
     unreadable_rows: list[int]
 
 
@@ -79,7 +79,7 @@ def _choices(book: CalamineWorkbook, options: ReadOptions) -> list[str]:
 
 
 def _rows(sheet: CalamineSheet) -> Iterator[tuple[int, list[Any] | None]]:
-    """None for a row with a date that Python cannot hold."""
+    """Yield numbered rows, with None for one that has a date that Python cannot hold."""
     if sheet.start is None:
         return
     rows = sheet.iter_rows()
@@ -107,7 +107,7 @@ def _survey(sheet: CalamineSheet) -> _Survey:
 
 
 def _lines(sheet: CalamineSheet) -> Iterator[Line]:
-    """A merged cell fills its range, unless it is a title: alone in its row, and across columns."""
+    """Yield rows as text. A merged cell fills its range, unless it is a title alone in its row."""
     margin = sheet.start[1] if sheet.start else 0
     merges = defaultdict(list)
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():

@@ -1,4 +1,4 @@
-"""What must be seen to in an .xlsx file's own XML, before calamine reads it."""
+"""Checking and repairing the XML of an .xlsx file before calamine reads it."""
 
 import io
 import re
@@ -52,7 +52,7 @@ def _column_number(letters: bytes) -> int:
 
 
 def without_absurd_dates(file: IO[bytes], rows: Collection[int]) -> IO[bytes]:
-    """A copy in which those rows lack the formatted numbers that no date can be."""
+    """Return a copy in which these rows lack the formatted numbers too large to be dates."""
 
     def mended(cell: re.Match[bytes]) -> bytes:
         return b"" if int(cell[1]) in rows and abs(float(cell[2])) > _MOST_DAYS else cell[0]

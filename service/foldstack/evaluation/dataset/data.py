@@ -24,12 +24,12 @@ class TrainingData:
     groups: Integers | None = None
     times: Vector | None = None
     weights: Vector | None = None
-    """All above 0."""
+    """The sample weights, which are all above 0."""
     positions: Integers | None = None
-    """Where each row stands in its table."""
+    """The position of each row in its table."""
     texts: Texts = ()
     has_copies: bool = False
-    """Enough rows are copies of others for that to matter. They share their `groups`."""
+    """Whether enough rows are duplicates to matter. Duplicates share their `groups`."""
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -46,7 +46,7 @@ class TrainingData:
         return replace(self, **{name: own[chosen] for name, own in self._arrays().items()})
 
     def drawn(self, chosen: Integers) -> "TrainingData":
-        """Take rows that may be chosen twice. Their copies must not meet across folds."""
+        """Take rows with replacement, and group the duplicates so that no fold splits them."""
         return replace(
             self.take(chosen), groups=chosen if self.groups is None else self.groups[chosen]
         )
@@ -72,11 +72,11 @@ class TrainingData:
         return dict(zip(self.columns_of("text_length"), self.columns_of("text"), strict=True))
 
     def encoded(self, matrix: Matrix) -> Encoded:
-        """Return some rows of the matrix with their own texts alone."""
+        """Return some rows of the matrix with only the texts that they use."""
         return concatenated([Encoded(matrix, self.texts)], self.columns_of("text"))
 
     def narrowed(self) -> tuple["TrainingData", Integers]:
-        """The rows under the task that they can teach, and its outputs' places in the whole."""
+        """Return the rows with the task they can teach, and its outputs' places in the full one."""
         task, targets, places = self.task.narrowed(self.targets)
         return replace(self, targets=targets, task=task), places
 
@@ -88,7 +88,7 @@ class TrainingData:
 
 
 def sample(strata: Integers, most: int | None, seed: int) -> Integers:
-    """The positions of about `most` rows, with the strata in proportion and none lost."""
+    """Return the positions of a stratified sample of about `most` rows that loses no stratum."""
     if most is None or most >= len(strata):
         return np.arange(len(strata))
     random, counts = np.random.default_rng(seed), np.bincount(strata)

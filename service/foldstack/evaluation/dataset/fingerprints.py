@@ -47,7 +47,7 @@ def row_hashes(matrix: Matrix, seeds: Targets | None = None) -> Fingerprints:
 
 
 def overlaps(known: Fingerprints, rows: Fingerprints) -> int:
-    """How many of the rows are known ones. 0 if repeats among the known explain that many."""
+    """Count the rows that are known, or return 0 if duplicates among the known explain as many."""
     seen = np.isin(rows, known)
     _, counts = np.unique(known, return_counts=True)
     natural = counts[counts > 1].sum() / len(known)

@@ -22,7 +22,7 @@ _LEAST_RELATIVE_WEIGHT = 1e-30
 
 
 def check_weights(rows: TrainingData, roles: ColumnRoles) -> list[Notice]:
-    """Whether the weights leave enough to learn from."""
+    """Refuse or warn about weights that leave too little to learn from."""
     if rows.weights is None:
         return []
     if not np.ptp(rows.targets):
@@ -39,7 +39,7 @@ def check_weights(rows: TrainingData, roles: ColumnRoles) -> list[Notice]:
 
 
 def new_rows(table: Table, roles: ColumnRoles) -> tuple[TrainingData, list[Notice]]:
-    """The rows of another table, read the way that the model reads them."""
+    """Read the labelled rows of another table in the way that the model reads them."""
     table = with_the_target_as_in_training(table, roles.task)
     table, encoded, faults = encode_table(Encoder(roles.columns), table)
     rows, warnings = labelled_rows(table, roles, encoded)
@@ -103,7 +103,7 @@ def _weights(name: str, cells: Cells, labelled: Mask) -> Vector:
 
 
 def _groups(cells: Cells) -> Integers:
-    """Hashes, so that a group is the same in another table. A row with none is its own group."""
+    """Hash the groups, so that they match across tables. A row without one is its own group."""
     hashes = pd.util.hash_array(np.array(cells.keys, object)).view(np.int64)
     # Offset by a hash of the whole column, so that those of two tables do not meet.
     alone = np.arange(len(cells.index)) + np.bitwise_xor.reduce(hashes) // 2
@@ -112,10 +112,10 @@ def _groups(cells: Cells) -> Integers:
 
 def _times(name: str, cells: Cells, kept: Integers) -> Vector:
     times = min(cells.numbers, cells.days, key=lambda values: np.isnan(values).sum())[cells.index]
-    if len(gaps := kept[np.isnan(times[kept])]):
+    if len(missing := kept[np.isnan(times[kept])]):
         raise InvalidInput.at(
             "/time_column",
             f"The time column {quoted(name)} needs a date or a number in every row, and row "
-            f"{gaps[0] + 1} has {quoted(cells.distinct[cells.index[gaps[0]]].as_py())}.",
+            f"{missing[0] + 1} has {quoted(cells.distinct[cells.index[missing[0]]].as_py())}.",
         )
     return times

@@ -37,7 +37,7 @@ _LARGEST_MERGED_SHARE = 0.5
 def with_copies_grouped(
     rows: TrainingData, idle_texts: Collection[int] = ()
 ) -> tuple[TrainingData, list[Notice]]:
-    """Copies become a group, or join the groups that they are in. They may differ in idle texts."""
+    """Put duplicate rows in one group, or merge their groups. They may differ in `idle_texts`."""
     cases = _with_texts_as_values(rows, idle_texts) if rows.columns_of("text") else rows
     if not cases.kinds:
         return rows, []
@@ -80,7 +80,7 @@ def _with_texts_as_values(rows: TrainingData, left_out: Collection[int]) -> Trai
 def _are_copies(
     distinct: TrainingData, sizes: Integers, pattern_of: Integers, strata: Integers
 ) -> bool:
-    """Whether rows repeat far more than chance explains, in a way that their labels bear out."""
+    """Tell whether rows repeat far more than chance explains, and their labels bear that out."""
     affordable = distinct.matrix.size <= _MOST_CELLS_TO_STUDY
     twins = _twins_by_chance(distinct, sizes) if affordable else np.zeros(len(sizes))
 
@@ -106,7 +106,7 @@ def _are_copies(
 
 
 def _twins_by_chance(distinct: TrainingData, sizes: Integers) -> Vector:
-    """For each distinct row, how many others should equal it.
+    """Estimate, for each distinct row, how many others would equal it by chance.
 
     One estimate takes the columns as independent. The other goes by the rows that differ from it in
     a single column, which follows some of their dependence.
@@ -132,7 +132,7 @@ def _twins_by_chance(distinct: TrainingData, sizes: Integers) -> Vector:
 
 
 def _whole_multiples(pattern_of: Integers, strata: Integers) -> Integers:
-    """Among rows that are alike by chance, the copies of a class that was repeated as a whole.
+    """Find the copies of a class that was repeated as a whole, among rows alike by chance.
 
     All its counts then share a factor. Other rows each stand alone.
     """
@@ -154,7 +154,7 @@ def _are_common(sizes: Integers, strata: Integers) -> Mask:
 
 
 def _merged(groups: Integers, copies: Integers) -> Integers:
-    """Groups that share a copy become one.
+    """Merge the groups that share a duplicate row.
 
     Where that would leave too little to split, each copy moves to the group of its original.
     """

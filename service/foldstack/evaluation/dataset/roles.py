@@ -19,7 +19,7 @@ from foldstack.tasks.task import Task
 
 @dataclass
 class ColumnRoles:
-    """The roles are decided in training, and replayed from the stored model."""
+    """The role of each column, which training decides and a stored model reproduces."""
 
     task: Task
     columns: list[ModelColumn]

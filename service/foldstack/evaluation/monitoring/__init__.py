@@ -1,1 +1,1 @@
-"""Whether a model's traffic has moved from its training, and how well it still does."""
+"""Monitoring a model's traffic for drift from training, and for a drop in its scores."""

@@ -27,7 +27,7 @@ def assess(
     period_seconds: int,
     labelled: Labelled,
 ) -> Monitoring:
-    """`counted` has the start and the counts of each period, oldest first."""
+    """Assess a model's traffic. `counted` has each period's start and counts, oldest first."""
     scorer = Scorer(predictor)
     result = Monitoring(
         model_id=predictor.spec.id,
@@ -62,7 +62,7 @@ def assess(
 def _merged(
     counted: Iterable[tuple[int, Integers]], shortest: int
 ) -> tuple[int, dict[int, Integers]]:
-    """Into periods that are long enough for their number to stay small, and that length."""
+    """Merge the periods until there are few enough, and return their length with them."""
     lengths = (length for length in _PERIOD_LENGTHS if length > shortest)
     seconds, merged = shortest, dict[int, Integers]()
 

@@ -1,4 +1,4 @@
-"""Which columns differ from training by much, and by more than chance."""
+"""Finding the columns that differ from training by much, and by more than chance."""
 
 import numpy as np
 from scipy.special import chdtrc, xlogy
@@ -11,20 +11,20 @@ from foldstack.model.training_sample import CONFIDENCE
 from foldstack.schemas.monitoring import Drift
 
 FEWEST_ROWS = 50
-# A normal column that has moved by 0.3 deviations, or one with 2% of gaps where it had none.
+# A normal column that has moved by 0.3 standard deviations, or 2% of missing values in a full one.
 _LARGE_DISTANCE = 0.1
-_FALSE_ALARMS = 0.01
-"""The chance allowed for one, over all the columns together."""
+_FALSE_POSITIVE_RATE = 0.01
+"""The allowed chance of a false positive, over all the columns together."""
 _CLEAR_SHIFT = 0.7
 _SHARE_OF_A_CAUSE = 0.5
 """A renamed value empties one bin and fills that of unseen values, which is the one to name."""
 
 
 def measure(trained: Integers, seen: Integers) -> tuple[Vector, Mask]:
-    """Each line's Hellinger distance, and whether it has drifted."""
+    """Return each histogram's Hellinger distance, and whether it has drifted."""
     overlaps = np.sqrt(_shares(trained) * _shares(seen)).sum(axis=1)
     distances = np.sqrt(np.maximum(1 - overlaps, 0))
-    is_real = _p_values(trained, seen) < _FALSE_ALARMS / len(trained)
+    is_real = _p_values(trained, seen) < _FALSE_POSITIVE_RATE / len(trained)
     return distances, is_real & (distances >= _LARGE_DISTANCE) & (seen[0].sum() >= FEWEST_ROWS)
 
 
@@ -50,7 +50,7 @@ def _shares(counts: Integers) -> Matrix:
 
 
 def _p_values(trained: Integers, seen: Integers) -> Vector:
-    """The G-test of two samples, since training is only a sample too.
+    """Run the two-sample G-test, since the training data is only a sample too.
 
     Unlike Pearson's test, it is not thrown by a few rows in a bin that should have next to none.
     """

@@ -1,4 +1,4 @@
-"""Scores with labels, and those to expect without."""
+"""Scores on labelled traffic, and estimates of them where there are no labels."""
 
 import math
 from collections.abc import Iterable
@@ -41,7 +41,7 @@ class Labelled:
 
 
 class Scorer:
-    """Scores come with intervals only where a number of draws is given."""
+    """Scores a model's traffic. Scores have intervals only if a number of draws is given."""
 
     def __init__(self, predictor: Predictor) -> None:
         self.predictor, self._task = predictor, predictor.spec.task()
@@ -53,9 +53,9 @@ class Scorer:
         return self._scores(names, rows.outputs, truth, draws) if rows else None
 
     def estimated(self, confidences: Integers, draws: int = 0) -> dict[str, Score]:
-        """Training's scores out of fold, with its rows weighted to be as sure as those counted.
+        """Estimate scores from out-of-fold rows, reweighted to the traffic's confidences.
 
-        So it needs no calibrated probabilities, and serves amounts too.
+        This needs no calibrated probabilities, and works for regression too.
         """
         sample = self.predictor.required_sample()
         bins = self._confidence_bins(sample.outputs)
@@ -73,7 +73,10 @@ class Scorer:
         return scores
 
     def contradiction(self, rows: Labelled, realised: dict[str, Score]) -> str | None:
-        """Against the estimate for these very rows, since those with a label may be special."""
+        """Say which realised score contradicts its estimate, if any does.
+
+        The estimate is made for these very rows, since those with a label may be atypical.
+        """
         if len(rows) < FEWEST_ROWS:
             return None
         confidences = np.bincount(self._confidence_bins(rows.outputs), minlength=histograms.BINS)

@@ -1,4 +1,4 @@
-"""What each threshold catches: as curves, thinned to what a plot can show, and as a table."""
+"""The scores at each threshold: as curves, thinned to what a plot can show, and as a table."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ _TABLED_SHARES = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5,
 
 
 def curves(truth: Truth, probabilities: Matrix) -> list[Curve]:
-    """For the positive class, or else for the commonest classes, each against the rest."""
+    """Return one-vs-rest curves for the positive class, or else for the most frequent classes."""
     sizes = np.bincount(truth.labels, minlength=len(truth.classes))
     commonest = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES])
     return [
@@ -35,7 +35,7 @@ def curves(truth: Truth, probabilities: Matrix) -> list[Curve]:
 def threshold_table(
     truth: Truth, probabilities: Matrix, in_use: float | None, rule: DecisionRule | None
 ) -> list[ThresholdScores]:
-    """At round shares of the rows, and at the threshold that is in use."""
+    """Score the threshold that is in use, and those that flag round shares of the rows."""
     if truth.positive is None or not (is_positive := truth.labels == truth.positive).any():
         return []
     curve = ThresholdCurve.of(probabilities[:, truth.positive], is_positive, truth.weights)

@@ -36,7 +36,7 @@ class MultinomialLoss(Loss):
         return softmax(scores, axis=1)
 
     def _chances(self, scores: Matrix) -> tuple[Matrix, Vector]:
-        """With the logarithm of each row's total odds."""
+        """Return the probabilities, and the logarithm of each row's total odds."""
         top = scores.max(axis=0)
         odds = np.exp(scores - top)
         totals = odds.sum(axis=0)

@@ -20,7 +20,7 @@ _ROUNDING = 1e-6
 
 @dataclass(frozen=True)
 class ClassTarget(Target):
-    """The likeliest class wins or, with a threshold, the positive class if it is above that."""
+    """Predicts the likeliest class or, with a threshold, the positive class if it is above that."""
 
     task = "classification"
     metrics = METRICS

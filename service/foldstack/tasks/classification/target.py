@@ -1,4 +1,4 @@
-"""The target column: its classes, their spelling and order, and which one is positive."""
+"""The target column: its classes, their names and order, and which one is positive."""
 
 from collections import Counter
 from contextlib import suppress
@@ -44,7 +44,7 @@ def describe_target(
 
 
 def _originals(cells: Cells, places: list[int]) -> list[Any] | None:
-    """Return the classes in the column's own type. A text file's is what pandas would read."""
+    """Return the classes in the column's own type. For a text file, that is what pandas reads."""
     originals = cells.values.take(places).to_pylist()
     if cells.metadata.is_untyped:
         with suppress(ValueError):
@@ -85,9 +85,9 @@ def looks_continuous(cells: Cells, max_classes: int) -> bool:
 
 def _refuse_unless_classes(name: str, cells: Cells, max_classes: int) -> None:
     rows = int(cells.counts[cells.filled].sum())
-    # A class has few spellings, so far more spellings than the limit need no closer look.
-    spellings = int(cells.filled.sum())
-    count = spellings if spellings > 20 * max_classes else len(cells.tally())
+    # A class has few variants, so far more distinct values than the limit need no closer look.
+    distinct = int(cells.filled.sum())
+    count = distinct if distinct > 20 * max_classes else len(cells.tally())
     if count > max_classes:
         problem = f"has {count} classes, and the limit is {max_classes} (FOLDSTACK_MAX_CLASSES)"
         problem += ". If it is an amount, set `task` to `regression`"

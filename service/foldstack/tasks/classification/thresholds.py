@@ -1,4 +1,4 @@
-"""Fitting the threshold on the positive class's probability, for a wish or for a metric."""
+"""Fitting the threshold on the positive class's probability, for a constraint or a metric."""
 
 import numpy as np
 from scipy.optimize import minimize
@@ -37,7 +37,7 @@ def for_metric(metric: str, scores: Vector, truth: Mask, weights: Vector) -> flo
 def for_rule(
     rule: DecisionRule, scores: Vector, truth: Mask, weights: Vector
 ) -> tuple[float, str | None]:
-    """The threshold and, if the wish cannot be met, what can be."""
+    """Return the threshold and, if the constraint cannot be met, a note on what can be."""
     if rule.threshold is not None:
         return rule.threshold, None
     if rule.false_positive_cost and rule.false_negative_cost:
@@ -72,7 +72,7 @@ def _for_precision(wanted: float, curve: ThresholdCurve) -> tuple[float, str | N
     telling = curve.rows >= min(_FEWEST_FLAGGED_ROWS, curve.rows[-1] / 4)
     precision = np.where(telling, curve.precision, 0)
     enough = np.flatnonzero(precision >= min(wanted, precision.max()))
-    # Of the thresholds that catch the most, the highest raises the fewest false alarms.
+    # Of the thresholds that catch the most, the highest gives the fewest false positives.
     at = enough[curve.true_positives[enough].argmax()]
     shortfall = (
         f"the highest precision is {precision[at]:.3f}, so the model gives that, at a recall of "
@@ -94,9 +94,9 @@ def _for_share(wanted: float, curve: ThresholdCurve) -> tuple[float, str | None]
 
 
 def _for_odds(odds: float, scores: Vector, truth: Mask, weights: Vector) -> float:
-    """Where a row's true odds equal the ratio of the costs.
+    """Return the threshold at which a row's true odds equal the ratio of the costs.
 
-    The probabilities are taken at their word, unless the rows show that they are miscalibrated.
+    The probabilities are trusted, unless the rows show that they are miscalibrated.
     """
     loss, labels = BinomialLoss(), truth[None].astype(np.float64)
     claimed = logit(scores.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))

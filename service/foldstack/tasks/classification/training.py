@@ -99,12 +99,12 @@ class Classification(Task):
         return type(self)(ClassTarget(self.target.name, classes)), renumbered, present
 
     def coarsened(self, targets: Targets, most_outputs: int) -> tuple[Self, Targets]:
-        """The rarer classes become one."""
+        """Merge the rarer classes into one."""
         ranks = np.argsort(_commonest_first(targets))
         return self.narrowed(np.minimum(ranks[targets], most_outputs - 1))[:2]
 
     def signals(self, targets: Targets, most: int) -> list[Vector]:
-        """Whether the row is of each of the commonest classes."""
+        """Return an indicator for each of the most frequent classes."""
         telling = [c for c in _commonest_first(targets) if c in self.telling_outputs]
         return [(targets == label).astype(float) for label in sorted(telling[:most])]
 
@@ -116,7 +116,7 @@ class Classification(Task):
     def fit_decision(
         self, request: LearningRequest, outputs: Matrix, targets: Targets, weights: Vector | None
     ) -> tuple[ClassTarget, list[Notice]]:
-        """The likeliest class, unless a rule or a metric of the labels calls for a threshold."""
+        """Fit a threshold if a rule or a label metric needs one. Else the likeliest class wins."""
         decision = replace(self.target, threshold=None, rule=None)
         if self.target.positive is None:
             return decision, []
@@ -137,7 +137,7 @@ class Classification(Task):
         return ClassTruth(targets, self.classes, self.target.positive, groups, weights)
 
     def shared_with(self, others: Sequence[Self]) -> Self:
-        """It has the classes of all, each spelt as by the first model that knows it."""
+        """Return a task with the classes of all, each named as in the first model that has it."""
         spelling: dict[str, str] = {}
         for label in (label for task in (self, *others) for label in task.classes):
             spelling.setdefault(canonical(label), label)

@@ -1,4 +1,4 @@
-"""What a report on classes shows."""
+"""The tables and curves of a classification report."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -40,7 +40,7 @@ class ClassTruth(Truth):
         return np.bincount(self.labels, minlength=len(self.classes))
 
     def as_part_of(self, whole: Truth) -> Self:
-        """Whether a class is too small to score is a matter of the table, not of one fold."""
+        """Keep the whole table's class sizes, since they decide which are too small to score."""
         sizes = np.bincount(whole.labels, minlength=len(self.classes))
         return replace(self, sizes_in_the_table=sizes)
 

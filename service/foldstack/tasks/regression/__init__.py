@@ -1,1 +1,1 @@
-"""Predicting an amount, with an interval."""
+"""Predicting a number, with a prediction interval."""

@@ -1,4 +1,4 @@
-"""Measuring, on errors out of fold, how many spreads an interval must reach."""
+"""Calibrating prediction intervals on out-of-fold errors, each divided by its predicted size."""
 
 import numpy as np
 
@@ -12,10 +12,10 @@ _COVERAGES = np.array([0, 0.25, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.99,
 _MOST_BANDS, _FEWEST_ROWS_PER_BAND = 7, 400
 
 
-def error_quantiles(outputs: Matrix, amounts: Vector, weights: Vector | None) -> ErrorQuantiles:
+def error_quantiles(outputs: Matrix, targets: Vector, weights: Vector | None) -> ErrorQuantiles:
     values, spreads = outputs.T
     weights = np.ones(len(values)) if weights is None else weights
-    errors, rows = (amounts - values) / spreads, effective_count(weights)
+    errors, rows = (targets - values) / spreads, effective_count(weights)
     count = int(np.clip(rows // _FEWEST_ROWS_PER_BAND, 1, _MOST_BANDS))
     edges = np.unique(np.quantile(values, np.arange(1, count) / count))
     band_of = np.searchsorted(edges, values)
@@ -30,7 +30,7 @@ def error_quantiles(outputs: Matrix, amounts: Vector, weights: Vector | None) ->
 
 
 def _reaches(errors: Vector, weights: Vector) -> list[float]:
-    """A new row is one more among these, so the k-th of n errors is above it k times in n + 1."""
+    """Return conformal quantiles: a new error is below the k-th of n with chance k / (n + 1)."""
     order = np.argsort(errors)
     own, newcomer = weights[order], weights.sum() / effective_count(weights)
     shares = (np.cumsum(own) + (newcomer - own) / 2) / (own.sum() + newcomer)

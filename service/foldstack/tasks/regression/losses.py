@@ -1,4 +1,4 @@
-"""The losses of an amount. Their scores are free of its unit, so no learner depends on that."""
+"""The regression losses. Their scores lack the target's unit, so no learner depends on it."""
 
 import math
 from abc import abstractmethod
@@ -11,19 +11,19 @@ from foldstack.runtime.graph import Node
 from foldstack.tasks.losses import Family, Loss
 
 ROUNDED_CORNER = 0.01
-"""Within this many deviations of zero, the absolute loss is smooth."""
+"""The absolute loss is smooth within this many standard deviations of zero."""
 _LEAST_MEAN = 1e-9
 
 
 @dataclass(frozen=True)
 class Linear:
-    """Scores are deviations from a centre."""
+    """A scale whose scores are standardised target values."""
 
     centre: float
     unit: float
 
-    def scores(self, amounts: Vector) -> Vector:
-        return (amounts - self.centre) / self.unit
+    def scores(self, targets: Vector) -> Vector:
+        return (targets - self.centre) / self.unit
 
     def amounts(self, scores: Matrix) -> Matrix:
         return scores * self.unit + self.centre
@@ -34,15 +34,15 @@ class Linear:
 
 @dataclass(frozen=True)
 class Logarithmic:
-    """Scores are the logarithms of `shift` plus the amount, in some unit."""
+    """A scale whose scores are the logarithms of `shift` plus the target value, in some unit."""
 
     unit: float
     shift: float
     ceiling: float
-    """A score that is a little too high would otherwise give an absurd amount."""
+    """The highest prediction. A score that is a little too high would else give an absurd one."""
 
-    def scores(self, amounts: Vector) -> Vector:
-        return np.log((amounts + self.shift) / self.unit)
+    def scores(self, targets: Vector) -> Vector:
+        return np.log((targets + self.shift) / self.unit)
 
     def amounts(self, scores: Matrix) -> Matrix:
         return np.exp(np.minimum(scores, self._top)) * self.unit - self.shift
@@ -88,7 +88,7 @@ class RegressionLoss(Loss):
 
     @abstractmethod
     def _by_row(self, scores: Matrix, truth: Matrix) -> tuple[Matrix, Matrix]:
-        """The losses and their derivatives."""
+        """Return each row's loss and its derivative."""
 
 
 class SquaredLoss(RegressionLoss):
@@ -112,7 +112,7 @@ class AbsoluteLoss(RegressionLoss):
         return np.quantile(self.labels(targets), [0.5], method="inverted_cdf", weights=weights)
 
     def curvature(self, scores: Matrix, gradient: Matrix, truth: Matrix) -> Matrix:
-        """As if the errors were Laplace's, since a single row has none."""
+        """Assume Laplace errors, since the loss of a single row has no curvature."""
         return np.full_like(scores, 1 / (np.abs(scores - truth).mean() + ROUNDED_CORNER))
 
     def _by_row(self, scores: Matrix, truth: Matrix) -> tuple[Matrix, Matrix]:
@@ -121,10 +121,10 @@ class AbsoluteLoss(RegressionLoss):
 
 
 class TweedieLoss(RegressionLoss):
-    """For errors that grow with the amount. The power 1 is Poisson's loss, and 2 the gamma's.
+    """A loss for errors that grow with the target. The power 1 is Poisson, and 2 is gamma.
 
     A score is the logarithm of the mean. Fitting the mean of the logarithms instead would give
-    amounts that are too low.
+    predictions that are too low.
     """
 
     family = Family.tweedie

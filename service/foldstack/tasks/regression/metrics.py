@@ -1,4 +1,4 @@
-"""The metrics of regression. A row's choice is its value, its low and its high."""
+"""The regression metrics. A row's choice is its prediction and the two ends of its interval."""
 
 import math
 from collections.abc import Callable
@@ -13,18 +13,18 @@ INTERVAL_METRICS = ("coverage", "interval_width", "interval_score")
 
 
 def residuals(answered: Answered) -> Vector:
-    """The truth less the prediction."""
+    """Return the target values minus the predictions."""
     return answered.truth.labels - answered.choices[:, 0]
 
 
-def are_covered(amounts: Vector, choices: Matrix) -> Vector:
-    """1 or 0, and NaN where there is no interval."""
-    return np.heaviside(amounts - choices[:, 1], 1) * np.heaviside(choices[:, 2] - amounts, 1)
+def are_covered(targets: Vector, choices: Matrix) -> Vector:
+    """Return 1 where the interval holds the target value, 0 where not, and NaN if there is none."""
+    return np.heaviside(targets - choices[:, 1], 1) * np.heaviside(choices[:, 2] - targets, 1)
 
 
-def log_errors(values: Vector, amounts: Vector) -> Vector:
-    """A negative prediction counts as 0."""
-    return np.log1p(np.maximum(values, 0)) - np.log1p(amounts)
+def log_errors(values: Vector, targets: Vector) -> Vector:
+    """Return the errors on a log scale. A negative prediction counts as 0."""
+    return np.log1p(np.maximum(values, 0)) - np.log1p(targets)
 
 
 def _squared_error(answered: Answered) -> Vector:
@@ -36,8 +36,8 @@ def _mae(answered: Answered) -> Vector:
 
 
 def _r2(answered: Answered) -> Vector:
-    mean, amounts = answered.resamples.mean, answered.truth.labels
-    centred = amounts - amounts[0]
+    mean, targets = answered.resamples.mean, answered.truth.labels
+    centred = targets - targets[0]
     squares = mean(centred**2)
     variance = squares - mean(centred) ** 2
     # Rounding leaves a trace of variance in a resample that holds one value.
@@ -46,8 +46,8 @@ def _r2(answered: Answered) -> Vector:
 
 
 def _mape(answered: Answered) -> Vector:
-    amounts = answered.truth.labels
-    return answered.resamples.mean(np.abs(residuals(answered) / np.where(amounts, amounts, np.nan)))
+    targets = answered.truth.labels
+    return answered.resamples.mean(np.abs(residuals(answered) / np.where(targets, targets, np.nan)))
 
 
 def _wape(answered: Answered) -> Vector:
@@ -55,8 +55,8 @@ def _wape(answered: Answered) -> Vector:
 
 
 def _rmsle(answered: Answered) -> Vector:
-    amounts = np.where(answered.truth.labels >= 0, answered.truth.labels, np.nan)
-    return np.sqrt(answered.resamples.mean(log_errors(answered.choices[:, 0], amounts) ** 2))
+    targets = np.where(answered.truth.labels >= 0, answered.truth.labels, np.nan)
+    return np.sqrt(answered.resamples.mean(log_errors(answered.choices[:, 0], targets) ** 2))
 
 
 def _bias(answered: Answered) -> Vector:
@@ -72,9 +72,9 @@ def _width(answered: Answered) -> Vector:
 
 
 def _interval_score(answered: Answered) -> Vector:
-    """Winkler's: the width, and a penalty for how far outside the truth lies."""
-    amounts, (_, lows, highs) = answered.truth.labels, answered.choices.T
-    outside = answered.resamples.mean(np.abs(amounts - np.clip(amounts, lows, highs)))
+    """Return the Winkler score: the width, plus a penalty for how far outside the target lies."""
+    targets, (_, lows, highs) = answered.truth.labels, answered.choices.T
+    outside = answered.resamples.mean(np.abs(targets - np.clip(targets, lows, highs)))
     return answered.shared(_width) + 2 / (1 - DEFAULT_COVERAGE) * outside
 
 

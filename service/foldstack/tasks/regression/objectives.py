@@ -12,32 +12,34 @@ from foldstack.tasks.regression.metrics import log_errors
 @dataclass(frozen=True)
 class Objective:
     errors: Callable[[Vector, Vector], Vector]
-    """Of the values against the amounts."""
+    """Returns the errors, given the predictions and the target values."""
     steepness: Callable[[Vector, Vector], Vector] | None = None
-    """How fast each error grows with its value. None if it is in the target's own unit."""
+    """Returns each error's slope by its prediction. It is None for errors in the target's unit."""
     is_squared: bool = True
     log_shift: float | None = None
-    """If set, members learn the logarithm of the amount plus this."""
+    """If this is set, members learn the logarithm of the target value plus this."""
 
     @property
     def aims_at_the_mean(self) -> bool:
         return self.is_squared and self.steepness is None
 
-    def of(self, values: Vector, amounts: Vector, weights: Vector | None) -> float:
-        errors = self.errors(values, amounts)
+    def of(self, values: Vector, targets: Vector, weights: Vector | None) -> float:
+        errors = self.errors(values, targets)
         if self.is_squared:
             return float(np.sqrt(np.average(errors**2, weights=weights)))
         return float(np.average(np.abs(errors), weights=weights))
 
-    def least_squares_weights(self, values: Vector, amounts: Vector) -> Vector:
-        """Those under which the squared error has this objective's gradient at these values."""
+    def least_squares_weights(self, values: Vector, targets: Vector) -> Vector:
+        """Return weights that give squared error this objective's gradient at these predictions."""
         if self.aims_at_the_mean:
             return np.ones(len(values))
-        errors, gaps = np.abs(self.errors(values, amounts)), np.abs(values - amounts)
-        steepness = self.steepness(values, amounts) if self.steepness else np.ones(len(values))
+        errors, distances = np.abs(self.errors(values, targets)), np.abs(values - targets)
+        steepness = self.steepness(values, targets) if self.steepness else np.ones(len(values))
         # A row that is hit exactly must not take all the weight.
-        gaps = np.maximum(gaps, 0.01 * np.mean(gaps * steepness) / steepness + 1e-300)
-        weights = steepness * (errors if self.is_squared else 1) / gaps
+        distances = np.maximum(
+            distances, 0.01 * np.mean(distances * steepness) / steepness + 1e-300
+        )
+        weights = steepness * (errors if self.is_squared else 1) / distances
         return weights / (weights.max() or 1)
 
 
@@ -46,12 +48,12 @@ OBJECTIVES = {
     "r2": Objective(np.subtract),
     "mae": Objective(np.subtract, is_squared=False),
     "mape": Objective(
-        lambda values, amounts: values / amounts - 1,
-        lambda values, amounts: 1 / amounts,
+        lambda values, targets: values / targets - 1,
+        lambda values, targets: 1 / targets,
         is_squared=False,
         log_shift=0,
     ),
     "rmsle": Objective(
-        log_errors, lambda values, amounts: 1 / (1 + np.maximum(values, 0)), log_shift=1
+        log_errors, lambda values, targets: 1 / (1 + np.maximum(values, 0)), log_shift=1
     ),
 }

@@ -26,7 +26,7 @@ class RegressionTarget(Target):
     summary: TargetSummary
     quantiles: ErrorQuantiles | None = None
     coverage: Annotated[float, Field(exclude=True)] = DEFAULT_COVERAGE
-    """A request may choose it, so it is not stored."""
+    """A request may choose the coverage, so it is not stored."""
 
     @property
     def columns(self) -> list[ModelColumn]:

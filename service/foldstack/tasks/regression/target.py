@@ -1,4 +1,4 @@
-"""The target column as amounts, read as any column of numbers or durations is."""
+"""The target column of a regression, read as any column of numbers or durations is."""
 
 import numpy as np
 
@@ -20,14 +20,14 @@ _MOST_SHARE_OF_WORDS = 0.05
 _MOST_SHARE_OF_AN_EXTREME, _VARIANCE_LEFT_BY_AN_EXTREME = 0.05, 0.1
 
 
-def kind_of_amounts(cells: Cells) -> str | None:
+def numeric_kind(cells: Cells) -> str | None:
     if cells.metadata.declared_kind == Duration.name:
         return Duration.name
     return next((kind.name for kind in (Number, Duration) if kind.recognises(cells)), None)
 
 
 def describe_target(name: str, cells: Cells) -> tuple[TargetSummary, list[Notice]]:
-    kind = kind_of_amounts(cells)
+    kind = numeric_kind(cells)
     if kind is None and np.isnan(cells.numbers).all():
         found = listed(cells.texts(cells.filled, 3)) or "nothing"
         has_units = units.mixed_unit_warnings(name, cells)
@@ -35,8 +35,8 @@ def describe_target(name: str, cells: Cells) -> tuple[TargetSummary, list[Notice
             name, f"holds {found}, and regression needs numbers{' in one unit' * len(has_units)}"
         )
     column = profiling.profile(name, cells, kind or Number.name).column
-    amounts, _ = read_amounts(column, cells)
-    known, words = amounts[~np.isnan(amounts)], _words(cells, amounts)
+    targets, _ = read_targets(column, cells)
+    known, words = targets[~np.isnan(targets)], _words(cells, targets)
     if cells.counts[words].sum() > max(2, _MOST_SHARE_OF_WORDS * len(known)):
         raise _refusal(
             name,
@@ -51,33 +51,33 @@ def describe_target(name: str, cells: Cells) -> tuple[TargetSummary, list[Notice
     return summary_of(column, known), _extreme_warnings(name, known)
 
 
-def _extreme_warnings(name: str, amounts: Vector) -> list[Notice]:
-    """One value that makes nearly all the variance is often a placeholder, such as 999999."""
-    squares = (amounts - np.median(amounts)) ** 2
-    extreme = amounts == amounts[squares.argmax()]
+def _extreme_warnings(name: str, targets: Vector) -> list[Notice]:
+    """Warn if one value makes nearly all the variance, as a placeholder such as 999999 does."""
+    squares = (targets - np.median(targets)) ** 2
+    extreme = targets == targets[squares.argmax()]
     is_rare = extreme.mean() <= _MOST_SHARE_OF_AN_EXTREME
     if not (is_rare and 0 < squares[~extreme].sum() < _VARIANCE_LEFT_BY_AN_EXTREME * squares.sum()):
         return []
     message = (
-        f"The target {quoted(name)} is {amounts[extreme][0]:.15g} in {extreme.sum()} of the rows, "
+        f"The target {quoted(name)} is {targets[extreme][0]:.15g} in {extreme.sum()} of the rows, "
         "which is so far from the rest that it rules the model. If it stands for a gap, name it in "
         "`missing_values`. If it is real, the `metric` mae heeds it less."
     )
     return [Notice(code="extreme_target", message=message, column=name, count=extreme.sum())]
 
 
-def summary_of(column: ModelColumn, amounts: Vector) -> TargetSummary:
+def summary_of(column: ModelColumn, targets: Vector) -> TargetSummary:
     return TargetSummary(
         column=column,
-        mean=amounts.mean(),
-        deviation=amounts.std() or 1,
-        lowest=amounts.min(),
-        highest=amounts.max(),
+        mean=targets.mean(),
+        deviation=targets.std() or 1,
+        lowest=targets.min(),
+        highest=targets.max(),
     )
 
 
-def read_amounts(column: ModelColumn, cells: Cells) -> tuple[Vector, list[Notice]]:
-    """NaN for the rows that are left out."""
+def read_targets(column: ModelColumn, cells: Cells) -> tuple[Vector, list[Notice]]:
+    """Return each row's target value, with NaN and a warning for the rows that are left out."""
     name = column.name
     numeric = (
         cells.filled if is_number(cells.values.type) else cells.matching(f"^{NUMBER_PATTERN}$")
@@ -91,26 +91,26 @@ def read_amounts(column: ModelColumn, cells: Cells) -> tuple[Vector, list[Notice
             f"row {rows[0] + 1}. Mend them, or name them in `missing_values`",
         )
     matrix, faults = encode_cells(kind_of(column), cells, {})
-    amounts = matrix[:, 0] + 0.0  # Minus zero would get another fingerprint than zero.
-    warnings = [each.warning() for each in faults if not np.isnan(amounts[each.rows[0]])]
+    targets = matrix[:, 0] + 0.0  # Minus zero would get another fingerprint than zero.
+    warnings = [each.warning() for each in faults if not np.isnan(targets[each.rows[0]])]
     if column.kind == Duration.name:  # The model itself answers in plain seconds.
-        amounts = np.where(np.isnan(amounts), cells.numbers[cells.index], amounts)
-    words = _words(cells, amounts)
+        targets = np.where(np.isnan(targets), cells.numbers[cells.index], targets)
+    words = _words(cells, targets)
     if count := int(cells.counts[words].sum()):
         message = (
             f"In {count} of the rows the target {quoted(name)} {kind_of(column).fault[1]}, but "
             f"{listed(cells.texts(words, 3))} or the like. They are left out."
         )
         warnings.append(Notice(code="unreadable_target", message=message, column=name, count=count))
-    if count := int(np.isnan(amounts).sum()) - count:
+    if count := int(np.isnan(targets).sum()) - count:
         message = f"{count} of the rows have no value in {quoted(name)} and are left out."
         warnings.append(Notice(code="unlabelled_rows", message=message, column=name, count=count))
-    return amounts, warnings
+    return targets, warnings
 
 
-def _words(cells: Cells, amounts: Vector) -> Mask:
-    """The spellings that are neither an amount nor a way to say that there is none."""
-    words = cells.filled & (np.bincount(cells.index, np.isnan(amounts), len(cells.filled)) > 0)
+def _words(cells: Cells, targets: Vector) -> Mask:
+    """Mark the distinct values that are neither a number nor a missing-value marker."""
+    words = cells.filled & (np.bincount(cells.index, np.isnan(targets), len(cells.filled)) > 0)
     words[words] = [not is_missing_marker(text) for text in cells.texts(words)]
     return words
 

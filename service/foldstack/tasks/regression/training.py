@@ -1,4 +1,4 @@
-"""The task of regression. A target is the amount itself, and so is a member's one output."""
+"""The task of regression. Targets need no encoding, and a member has one output."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -33,8 +33,8 @@ from foldstack.tasks.task import Task
 _POWERS = {"poisson": 1.0, "tweedie": 1.5, "gamma": 2.0}
 
 _CEILING_OVER_THE_HIGHEST = 2
-# The deviation over the mean, from which an amount that is never negative has a long tail.
-_VARIATION_OF_A_SKEWED_AMOUNT = 0.35
+# The deviation over the mean, from which a target that is never negative has a long tail.
+_VARIATION_OF_A_SKEWED_TARGET = 0.35
 # Errors of exactly zero would make a spread of zero, which no new row could keep to.
 _LEAST_ERROR_OF_THE_USUAL, _LEAST_ERROR_OF_THE_SCALE = 0.01, 1e-12
 _SPREAD = Member(
@@ -99,8 +99,8 @@ class Regression(Task):
             raise InvalidInput.at(at, message)
 
     def encode(self, name: str, cells: Cells) -> tuple[Targets, Mask, list[Notice]]:
-        amounts, warnings = target.read_amounts(self.summary.column, cells)
-        return amounts, ~np.isnan(amounts), warnings
+        targets, warnings = target.read_targets(self.summary.column, cells)
+        return targets, ~np.isnan(targets), warnings
 
     @property
     def objective(self) -> Objective:
@@ -109,7 +109,7 @@ class Regression(Task):
     @property
     def is_skewed(self) -> bool:
         own = self.summary
-        return own.lowest >= 0 and own.deviation > _VARIATION_OF_A_SKEWED_AMOUNT * own.mean
+        return own.lowest >= 0 and own.deviation > _VARIATION_OF_A_SKEWED_TARGET * own.mean
 
     @property
     def standard_scale(self) -> Linear:
@@ -149,7 +149,7 @@ class Regression(Task):
         return replace(self, target=self._target_of(targets)), targets, np.arange(1)
 
     def coarsened(self, targets: Targets, most_outputs: int) -> tuple[Self, Targets]:
-        """The long tail is tamed, since its few rows would decide everything."""
+        """Compress a long tail, since its few rows would decide everything."""
         return replace(self, metric="rmse", member_loss=None).narrowed(self._tamed(targets))[:2]
 
     def signals(self, targets: Targets, most: int) -> list[Vector]:
@@ -181,7 +181,7 @@ class Regression(Task):
 
 
 class _Spread(Regression):
-    """The size of a stack's errors."""
+    """The task of predicting the size of a stack's errors."""
 
     def with_loss(self, name: str | None) -> Self:
         return super().with_loss("gamma")

@@ -1,4 +1,4 @@
-"""What a report on amounts shows."""
+"""The curves of a regression report."""
 
 from dataclasses import dataclass
 from typing import Any

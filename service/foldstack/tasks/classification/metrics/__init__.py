@@ -1,4 +1,4 @@
-"""The metrics of classes, as scikit-learn defines them, on all resamples at once."""
+"""The classification metrics, as scikit-learn defines them, on all resamples at once."""
 
 from foldstack.tasks.classification.metrics import labels, probabilities, ranking
 from foldstack.tasks.metrics import MetricTable

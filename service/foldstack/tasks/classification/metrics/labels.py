@@ -13,14 +13,14 @@ from foldstack.tasks.metrics import Answered, Metric
 
 @dataclass
 class Counts:
-    """A line for each class, and a column for each resample or for each threshold on trial."""
+    """Confusion counts, with a row per class and a column per resample or candidate threshold."""
 
     true_positives: Matrix
     predicted: Matrix
     actual: Matrix
     positive: int | None
     averaged: Mask | slice = field(default_factory=lambda: slice(None))
-    """The classes that count in a plain mean."""
+    """The classes that count in a macro average."""
 
     @classmethod
     def of(cls, answered: Answered) -> "Counts":
@@ -86,7 +86,7 @@ BY_CLASS: dict[str, Formula] = {
     "jaccard": _jaccard,
 }
 FORMULAS: dict[str, Formula] = {}
-"""Each metric of this file as a function of the counts, by which thresholds are tuned too."""
+"""Each metric of this file as a function of the counts. Threshold tuning uses these too."""
 
 
 def _metric(name: str, spoken: str, formula: Formula, **facts: Any) -> Metric:

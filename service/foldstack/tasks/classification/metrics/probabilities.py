@@ -12,7 +12,7 @@ _LEAST_PROBABILITY = np.finfo(np.float64).eps
 
 
 def log_losses(probabilities: Matrix, labels: Integers) -> Vector:
-    """One for each row."""
+    """Return the log loss of each row."""
     own = probabilities[np.arange(len(labels)), labels]
     return -np.log(np.clip(own, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
 

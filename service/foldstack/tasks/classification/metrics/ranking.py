@@ -10,9 +10,10 @@ from foldstack.tasks.metrics import Answered, Metric
 
 
 def by_class(answered: Answered) -> Matrix:
-    """AUC and average precision as (class, metric, resample), for the positive class or for all.
+    """Return AUC and average precision as (class, metric, resample).
 
-    They are NaN where a resample lacks either side.
+    They cover the positive class or else all classes, and are NaN where a resample lacks either
+    side.
     """
     truth, resamples, lines = answered.truth, answered.resamples, []
     for label in range(len(truth.classes)) if truth.positive is None else [truth.positive]:

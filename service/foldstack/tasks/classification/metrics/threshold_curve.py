@@ -1,4 +1,4 @@
-"""What each threshold on one class's probability catches."""
+"""The true and false positives at each threshold on one class's probability."""
 
 from dataclasses import dataclass
 
@@ -10,18 +10,19 @@ from foldstack.tasks.classification.metrics.labels import Counts
 
 @dataclass(frozen=True)
 class ThresholdCurve:
-    """From the highest threshold, which flags no row, to the lowest, which flags all.
+    """The counts from the highest threshold, which flags no row, to the lowest, which flags all.
 
-    A row is flagged if its score is above the threshold. Amounts are sums of weights.
+    A row is flagged if its score is above the threshold. Positives and negatives are sums of
+    weights.
     """
 
     thresholds: Vector
     true_positives: Vector
     false_positives: Vector
     rows: Integers
-    """How many are flagged."""
+    """The number of flagged rows."""
     scores: Vector
-    """The distinct ones, highest first."""
+    """The distinct scores, highest first."""
     positives: float
     negatives: float
 
@@ -46,7 +47,7 @@ class ThresholdCurve:
 
     @property
     def precision(self) -> Vector:
-        """NaN where no row is flagged."""
+        """The precision at each threshold, which is NaN where no row is flagged."""
         with np.errstate(invalid="ignore"):
             return self.true_positives / (self.true_positives + self.false_positives)
 
