@@ -127,7 +127,7 @@ def require_extra(extra: str, module: str, setting: str) -> None:
 
 
 def quoted(text: str, width: int = 80) -> str:
-    """Users' text for a message: short, on one line and plainly delimited."""
+    """Quote a user's text for a message: short, on one line and plainly delimited."""
     return repr(text if len(text) <= width else text[: width - 1] + "…")
 
 
@@ -138,7 +138,7 @@ def listed(texts: Iterable[str], most: int = 12) -> str:
 
 
 def suggest(word: str, choices: Iterable[str], cutoff: float = 0.5) -> str:
-    """A sentence that points from a wrong name to the nearest valid one."""
+    """Return a sentence that points from a wrong name to the nearest valid one."""
     valid = list(choices)
     if nearest := get_close_matches(word[:200], valid, n=1, cutoff=cutoff):
         return f"Did you mean {quoted(nearest[0])}?"

@@ -38,7 +38,7 @@ class Limits(BaseSettings):
 
     @classmethod
     def read(cls, **given: Any) -> Self:
-        """From the environment, but for what is given."""
+        """Read the settings that are not given from the environment."""
         try:
             return cls(**given)
         except ValidationError as error:

@@ -17,7 +17,7 @@ _MOST_THREADS = 8
 
 
 def overlapped(work: Callable[[T], R], items: Iterable[T], ahead: int = 0) -> Iterator[R]:
-    """`map`, with the next items under way while the caller deals with a result.
+    """Work like `map`, with the next items under way while the caller deals with a result.
 
     That is one for each core, and `ahead` more. Their work passes the caller's checkpoints.
     """

@@ -117,12 +117,47 @@ def test_typed_columns_get_their_kinds(model):
     assert 1 <= model.info.example_row["price"] < 10
 
 
-def test_a_period_is_its_first_day():
-    months = pd.period_range("2001-01", periods=120, freq="M")
-    frame = mixed(120).assign(month=months)
+@pytest.mark.parametrize("frequency", ["W", "M", "Q"])
+def test_a_period_is_its_first_day(frequency, tmp_path):
+    periods = pd.period_range("2001-01", periods=120, freq=frequency)
+    frame = mixed(120).assign(period=periods)
     model = train(frame, recipe=RECIPE)
-    assert kinds(model)["month"] == "datetime"
-    assert model.predict(frame).equals(model.predict(frame.assign(month=months.start_time)))
+    assert kinds(model)["period"] == "datetime"
+    frame.to_csv(tmp_path / "table.csv", index=False)
+    for form in (frame.assign(period=periods.start_time), tmp_path / "table.csv"):
+        pd.testing.assert_frame_equal(model.predict(form), model.predict(frame))
+
+
+def test_an_impossible_time_zone_is_no_date(model):
+    rows = table(3, 2, 0).to_pandas().assign(moment=["2021-01-01 10:00 +2500", None])
+    assert "is not a date" in model.predict(rows).warnings[0]
+
+
+def test_a_date_is_the_same_category_in_any_unit_or_spelling():
+    frame = mixed(120)
+    days = pd.to_datetime(frame.y.map({"c0": "2024-01-05", "c1": "2024-02-05"}))
+    model = train(frame.assign(day=days.dt.as_unit("ns")), column_kinds={"day": "category"})
+    expected = model.predict(frame.assign(day=days.dt.as_unit("ns")))
+    for form in (days.dt.as_unit("ms"), days.dt.date, days.dt.strftime("%Y-%m-%dT00:00:00")):
+        assert model.predict(frame.assign(day=form), strict=True).equals(expected)
+
+
+def test_a_kept_column_keeps_its_type_and_every_digit(model):
+    typed = table(2, 70, 0.2)
+    kept = model.predict(pl.from_arrow(typed), keep=["code", "price"])
+    assert kept.code.dropna().tolist() == typed["code"].drop_null().to_pylist()
+    assert kept.price.tolist() == typed["price"].to_pylist()
+
+
+def test_labels_stay_numbers_when_tables_differ_in_type():
+    frame = mixed(120).assign(y=lambda rows: (rows.y == "c1").astype(int))
+    model = train([frame[:60], frame[60:].astype({"y": float})])
+    assert sorted(set(model.predict(frame).label)) == [0, 1]
+
+
+def test_labels_stay_numbers_when_the_target_is_a_field():
+    frame = mixed(120).assign(y=lambda rows: [{"sold": int(each == "c1")} for each in rows.y])
+    assert sorted(set(train(frame, "y.sold").predict(frame).label)) == [0, 1]
 
 
 @pytest.mark.parametrize(

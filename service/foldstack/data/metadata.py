@@ -15,7 +15,7 @@ class ColumnMetadata:
     has_short_years: bool = False
     is_empty: bool = False
     is_untyped: bool = False
-    """Whether the file's format has no column types, as CSV has none."""
+    """Whether the cells lost their type, as those of a CSV file do."""
     declared_kind: str | None = None
     why_no_feature: str | None = None
 

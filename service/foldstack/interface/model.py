@@ -18,7 +18,7 @@ import pyarrow as pa
 from foldstack.arrays import Encoded
 from foldstack.data.columns.table_encoding import encode_table
 from foldstack.data.parsing.values import cell_text
-from foldstack.data.readers.frames import is_frame
+from foldstack.data.readers.frames import as_arrow, is_frame
 from foldstack.data.table import PackedTable, Table
 from foldstack.interface.report import Report
 from foldstack.interface.tables import Data, current_limits, open_table
@@ -30,7 +30,7 @@ from foldstack.model.table_scoring import WARNINGS, TableScorer
 from foldstack.model.trained import Trained
 from foldstack.runtime.stack import ROWS_FOR_THREADS
 from foldstack.schemas import models
-from foldstack.schemas.base import Notice, Request, new_id, validated
+from foldstack.schemas.base import Document, Notice, Request, new_id, validated
 from foldstack.schemas.predictions import Coverage
 from foldstack.settings import Limits
 from foldstack.tasks.formatting import as_columns
@@ -124,7 +124,7 @@ class Model:
                 WARNINGS: ()
             }
         else:
-            with open_table(data, arguments, current_limits()) as table, _threads(table) as threads:
+            with self._open(data, arguments) as table, _threads(table) as threads:
                 scorer = TableScorer(self._predictor, target, table, keep, strict)
                 parts = [
                     [*map(raw.column, scorer.kept), *own] for _, raw, own in scorer.scored(threads)
@@ -175,7 +175,7 @@ class Model:
         arguments, predictor, limits = dict(locals()), self._predictor, current_limits()
         rows = Encoded(np.empty((0, len(predictor.encoder.inputs))))
         if not is_frame(data) or len(data):
-            with open_table(data, arguments, limits) as table:
+            with self._open(data, arguments) as table:
                 check_cost(predictor, table.row_count, limits)
                 _, rows, _ = encode_table(predictor.encoder, table)
         with _threads() as threads:
@@ -189,6 +189,11 @@ class Model:
             None, {original.get(k or "", k): v for k, v in bases.items()}
         )
         return frame
+
+    def _open(self, data: Data, arguments: Document) -> Table:
+        if self._predictor.spec.reads_periods_as_text and is_frame(data):
+            data = as_arrow(data, periods_as_text=True)
+        return open_table(data, arguments, current_limits())
 
     def _classes(self) -> list[Any]:
         return self._target.decode(np.arange(len(self._target.class_names))).tolist()
@@ -227,7 +232,7 @@ class Model:
 
         known = {self._predictor: self._trained.fingerprints}
         by = [by] if isinstance(by, str) else [str(name) for name in by]
-        with open_table(data, arguments, limits) as table, _threads() as threads:
+        with self._open(data, arguments) as table, _threads() as threads:
             return Report.of(evaluate(known, table, limits, threads, by))
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -294,4 +299,5 @@ def _joined(parts: Sequence[Any]) -> Any:
     if isinstance(parts[0], np.ndarray):
         return np.concatenate(parts)
     column = pa.chunked_array(parts)
-    return column.to_pandas().array
+    is_inexact = pa.types.is_integer(column.type) and column.null_count  # NumPy would need floats.
+    return column.to_pandas(types_mapper=pd.ArrowDtype if is_inexact else None).array

@@ -14,7 +14,7 @@ class Report(reports.Report):
         return cls.model_construct(**dict(report))
 
     def to_html(self) -> str:
-        """One page that needs nothing else."""
+        """Return the report as one HTML page that needs nothing else."""
         from foldstack.evaluation.page import render
 
         return render(self)

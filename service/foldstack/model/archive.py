@@ -78,7 +78,7 @@ class Archive:
         return document
 
     def with_arrays(self, value: Any) -> Any:
-        """A part of the document, with each array that it refers to read in."""
+        """Return a part of the document, with each array that it refers to read in."""
         if isinstance(value, list):
             return [self.with_arrays(item) for item in value]
         if not isinstance(value, dict):
@@ -88,7 +88,7 @@ class Archive:
         return {key: self.with_arrays(item) for key, item in value.items()}
 
     def _array(self, name: str) -> Any:
-        """Not `np.load`, which allocates whatever size a header claims."""
+        """Read one array. `np.load` would allocate whatever size a header claims."""
         with _parsing(f"{quoted(name)} cannot be read"), self._opened(name) as (member, size):
             if np.lib.format.read_magic(member) != (1, 0):
                 raise ValueError("it is not version 1.0 of .npy")
@@ -99,7 +99,7 @@ class Archive:
 
     @contextmanager
     def _opened(self, name: str) -> Iterator[tuple[IO[bytes], int]]:
-        """With its stated size, since only a read that names a size bounds what is unpacked.
+        """Open a member and give its size, since only a read of a stated size is bounded.
 
         Each member is given out once, so that a small file cannot stand for a huge model.
         """

@@ -40,14 +40,14 @@ def discrepancy(outputs: Matrix, expected: Matrix) -> float:
 
 
 def with_awkward_rows(rows: Matrix, categories: list[int]) -> Matrix:
-    """The last gets every value missing, and the one before it unseen categories."""
+    """Make every value of the last row missing, and the categories of the one before it unseen."""
     rows[-1] = np.nan
     rows[-2, categories] = UNSEEN_CATEGORY
     return rows
 
 
 def invented_rows(encoder: Encoder, example: Row) -> Encoded:
-    """Rows around the example row, for a canary that must give no training row away."""
+    """Make rows around the example row, for a canary that must give no training row away."""
     (typical, texts), _ = encoder.encode([example], strict=False)
     random = np.random.default_rng(0)
     rows = (typical + 1) * random.uniform(0.5, 1.5, (CANARY_ROWS, typical.shape[1])) - 1

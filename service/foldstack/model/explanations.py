@@ -26,7 +26,7 @@ _MOST_PARTNERS, _FEWEST_ROWS = 8, 2
 @dataclass
 class Explained:
     labels: list[str | None]
-    """The class whose probability is explained. None for an amount."""
+    """The class whose probability is explained. None for regression."""
     bases: Vector
     values: Vector
     contributions: Matrix
@@ -66,7 +66,7 @@ class Explainer:
         return Explained(labels, self._starts.mean(axis=0)[places], values, contributions)
 
     def importance(self) -> dict[str, float]:
-        """Each column's share of the size of the contributions to the background's own rows."""
+        """Return each column's share of the absolute contributions to the background rows."""
         (count, width), names = self._background.shape, self._predictor.encoder.names
         steps = 2 * len(names)
         each = int(np.clip(_STEPS_FOR_IMPORTANCE // (steps * count), 1, _MOST_PARTNERS))
@@ -112,7 +112,7 @@ class Explainer:
     def _credits(
         self, rows: Matrix, places: Integers, ends: Integers, partners: Integers, orders: Integers
     ) -> Matrix:
-        """A line for each pair of one of the rows (`ends`) and a background row (`partners`).
+        """Return a line for each pair of a row (`ends`) and a background row (`partners`).
 
         `places` has the output that is explained for each of the rows.
         """

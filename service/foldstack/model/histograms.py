@@ -16,13 +16,13 @@ _FEWEST_ROWS_OF_A_BIN = 20
 
 
 def cuts_for(values: Vector, kind: InputKind, quantiles: Vector = QUANTILES) -> Vector:
-    """The upper ends of a number's bins, or the codes that get a bin. Padded with infinity."""
+    """Return the upper ends of a number's bins, or the codes that get a bin, then infinity."""
     known = values[np.isfinite(values)]
     if kind == "category":
         codes, counts = np.unique(known[known >= 0], return_counts=True)
         commonest = np.argsort(-counts, kind="stable")[:MOST_CUTS]
         cuts = np.sort(codes[commonest[counts[commonest] >= _FEWEST_ROWS_OF_A_BIN]])
-    elif kind == "datetime" or not len(known):  # Dates always move on, so only their gaps count.
+    elif kind == "datetime" or not len(known):  # Dates always move on, so they get no bins.
         cuts = known[:0]
     else:
         cuts = np.unique(np.quantile(known, quantiles, method="lower"))
@@ -30,7 +30,7 @@ def cuts_for(values: Vector, kind: InputKind, quantiles: Vector = QUANTILES) -> 
 
 
 def bins_of(monitored: Matrix, cuts: Matrix, kinds: list[InputKind]) -> Integers:
-    """From (row, signal) to (signal, row)."""
+    """Return the bin of each value, with a line for each monitored feature."""
     bins = np.empty(monitored.shape[::-1], np.int64)
     for own, values, ends, kind in zip(bins, monitored.T, cuts, kinds, strict=True):
         own[:] = ends.searchsorted(values)
@@ -42,7 +42,7 @@ def bins_of(monitored: Matrix, cuts: Matrix, kinds: list[InputKind]) -> Integers
 
 
 def counted(bins: Integers) -> Integers:
-    """A line of `BINS` counts for each signal."""
+    """Return a line of `BINS` counts for each monitored feature."""
     places = bins + BINS * np.arange(len(bins))[:, None]
     return np.bincount(places.ravel(), minlength=BINS * len(bins)).reshape(-1, BINS)
 

@@ -10,7 +10,7 @@ U = TypeVar("U")
 
 @dataclass(frozen=True)
 class Lineage(Generic[T]):
-    """Of tables, or of whatever stands for them."""
+    """The items are tables, or whatever stands for them, such as IDs."""
 
     own: list[T] = field(default_factory=list)
     """The members are fitted on these."""
@@ -18,7 +18,7 @@ class Lineage(Generic[T]):
     """These come from restacking, and are for the upper layers alone."""
 
     def with_new(self, new: list[T], refit: bool | None) -> "Lineage[T]":
-        """One that it has already is not taken twice."""
+        """Add tables, apart from those that are there already."""
         added = list(self.added)
         for table in new:
             if table not in self.own + added:

@@ -17,8 +17,7 @@ _CELLS_PER_BATCH = 200_000
 def out_of_fold_batches(
     model_id: str, target: Target, kept: OutOfFold | None
 ) -> Iterator[pa.RecordBatch]:
-    """A line for each training row that the stack could score out of fold."""
-
+    """Give a line for each training row that the stack could score out of fold."""
     if kept is None:
         raise Conflict(f"{model_id} came from a model file, which holds no out-of-fold answers.")
     stack, targets, positions = kept.stack, kept.targets, kept.positions

@@ -83,6 +83,8 @@ class Specification(Shape):
     warnings: list[Notice]
     rounds_inputs: bool = True
     """The members were fitted on rounded inputs, so new rows are rounded too."""
+    reads_periods_as_text: bool = False
+    """A pandas period is read as its text, such as "2024", and not as its first moment."""
     groups_copies: bool = True
     """Any copies of a row were in the same fold as that row."""
 

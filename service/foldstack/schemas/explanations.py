@@ -14,7 +14,7 @@ class Explanation(Shape):
     base: float
     """The mean answer for the training rows that the model keeps."""
     value: float
-    """The row's probability of `label`, or its amount."""
+    """The row's probability of `label`, or its predicted value."""
     contributions: dict[str, float]
     """Largest first. They add up to `value` less `base`."""
 

@@ -60,11 +60,13 @@ class ColumnReading(Shape):
     unit: str | None = None
     """What stood beside each number."""
     currency: str | None = Field(None, min_length=1, max_length=1)
-    """The one currency sign that the amounts had."""
+    """The one currency sign that the numbers had."""
     has_short_clocks: bool = False
     """Durations were written as minutes and seconds, such as 1:30."""
     is_flag: bool = False
     """It held 0 and 1, so false and true count as those."""
+    has_dates: bool = False
+    """The categories are dates, so any way of writing one of them is that category."""
     first_year: int | None = Field(None, ge=-100_000, le=100_000)
     last_year: int | None = Field(None, ge=-100_000, le=100_000)
     latest_year: int | None = Field(None, ge=2000, le=2100)
@@ -85,7 +87,7 @@ class ModelColumn(Column):
 
 
 class TargetSummary(Shape):
-    """The amounts that a regression model was trained on."""
+    """The target values that a regression model was trained on."""
 
     column: ModelColumn
     """How they were read."""

@@ -21,7 +21,7 @@ ID_RULE = f"a whole number, or a text of 1 to {LONGEST_ID} characters"
 
 
 def as_id(value: object) -> str | None:
-    """None if it cannot be one. PostgreSQL's text holds no NUL."""
+    """Return the value as an ID, or None if it cannot be one. PostgreSQL's text holds no NUL."""
     text = str(value).strip() if type(value) in (str, int) else ""
     return text if 0 < len(text) <= LONGEST_ID and "\0" not in text else None
 
@@ -77,9 +77,9 @@ class LabelsForm(ReadOptions):
 
 class LabelCounts(Shape):
     matched: int
-    """IDs that are remembered, and now have their label."""
+    """IDs that are in the prediction log, and now have their label."""
     unknown: int
-    """IDs that are not remembered. Their labels are not kept."""
+    """IDs that are not in the prediction log. Their labels are not kept."""
     replaced: int
     """Those of `matched` that had a label already."""
     warnings: list[Notice]
@@ -146,5 +146,5 @@ class Monitoring(Shape):
     """The scores to expect without labels, if `assumption` holds."""
     assumption: str
     realised: dict[str, Score] | None = None
-    """The scores on the remembered rows that have a label."""
+    """The scores on the logged rows that have a label."""
     periods: list[Period]

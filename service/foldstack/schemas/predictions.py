@@ -22,7 +22,7 @@ class PredictRequest(Request):
     coverage: Coverage | None = None
     """For regression: how often the truth is to lie from `low` to `high`. 0.9 by default."""
     ids: Ids | None = None
-    """One for each row. The rows are then remembered, so that their labels can follow."""
+    """One for each row. The rows are then logged, so that their labels can follow."""
 
     @model_validator(mode="after")
     def _has_an_id_for_each_row(self) -> Self:
@@ -38,7 +38,7 @@ class PredictFileForm(ReadOptions):
     keep: list[str] = []
     """Columns to copy through to the output."""
     id_column: str | None = None
-    """Remember the rows under these IDs, so that their labels can follow."""
+    """Log the rows under these IDs, so that their labels can follow."""
     reasons: int = Field(0, ge=0, le=100)
     """How many of each row's largest contributions to add as columns."""
     output_format: OutputFormat = "csv"

@@ -156,7 +156,7 @@ def test_drift_is_named_and_drawn(server, page):
     expect(page.get_by_label("Periods")).to_contain_text(str(len(rows)))
 
 
-def test_retraining_with_a_file_and_with_remembered_rows(server, page, saved):
+def test_retraining_with_a_file_and_with_logged_rows(server, page, saved):
     server.train(customers(300), "churned", name="grown", recipe=QUICK)
     page.goto("/#/models/grown:1/retrain")
     press(page, "Retrain")
@@ -172,7 +172,7 @@ def test_retraining_with_a_file_and_with_remembered_rows(server, page, saved):
     server.predict("grown", july.drop(columns="churned").to_dict("records"), ids=ids)
     server.post("/models/grown/labels", json={"ids": ids, "labels": list(july.churned)})
     follow(page, "Retrain")
-    field(page, "New rows").select_option("remembered")
+    field(page, "New rows").select_option("logged")
     train = Held(page, "/train$")
     press(page, "Retrain")
     train.lose_the_reply()

@@ -34,7 +34,7 @@ def test_from_a_dropped_file_to_a_monitored_model(server, page, saved):
 
     follow(page, "Score a file")
     choose(page, saved(later.drop(columns="churned")))
-    field(page, "Remember the rows by").select_option("customer_id")
+    field(page, "Log the rows by").select_option("customer_id")
     with page.expect_download() as download:
         press(page, "Score and download")
     scored = list(csv.DictReader(download.value.path().read_text().splitlines()))

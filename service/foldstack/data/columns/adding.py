@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pyarrow as pa
 
@@ -83,7 +84,9 @@ def _joined(tables: Sequence[Table], limits: Limits) -> Table:
 
     whole = spool(names, batches(), tables[0].read_as)
     for table, spelling in reversed(list(zip(tables, spellings, strict=True))):
-        whole.metadata |= {name: table.metadata[key] for name, key in spelling.items()}
+        for name, key in spelling.items():
+            is_untyped = table.metadata[key].is_untyped or types[name] != table.types[key]
+            whole.metadata[name] = replace(table.metadata[key], is_untyped=is_untyped)
     whole.warnings = without_repeats([warning for table in tables for warning in table.warnings])
     for name in names:
         if lacking := [str(at) for at, own in enumerate(spellings, 1) if name not in own]:

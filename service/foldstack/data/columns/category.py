@@ -18,6 +18,7 @@ from foldstack.data.columns.base import (
     Profile,
 )
 from foldstack.data.columns.units import mixed_unit_warnings
+from foldstack.data.parsing.dates import parse_exported_days
 from foldstack.data.parsing.values import TRUTH_VALUES, canonical
 from foldstack.errors import listed, quoted
 from foldstack.schemas.base import Notice
@@ -73,7 +74,10 @@ class Category(ColumnKind):
     def profile(cls, name: str, cells: "Cells") -> Profile:
         tally = cells.tally()
         missing = len(cells.index) - tally.total()
-        column = cls.described(name, missing, len(tally), categories=sorted(tally))
+        has_dates = not np.isnan(cells.days[cells.filled]).any()
+        column = cls.described(
+            name, missing, len(tally), categories=sorted(tally), has_dates=has_dates
+        )
         return Profile(column, lookalike_warnings(name, list(tally)))
 
     def encode_cell(self, text: str) -> Line | Noted | None:
@@ -81,6 +85,11 @@ class Category(ColumnKind):
             return (code,)
         if self.reading.exact:
             return None
+        if (
+            self.reading.has_dates
+            and (code := self._by_date.get(parse_exported_days(text))) is not None
+        ):
+            return (code,)
         key = folded(text)
         if (code := self._alike.get(key, self._by_truth.get(TRUTH_VALUES.get(key)))) is not None:
             return (code,)
@@ -91,6 +100,11 @@ class Category(ColumnKind):
     @cached_property
     def _alike(self) -> dict[str, int]:
         return _codes_of_the_unique(list(map(folded, self._categories)))
+
+    @cached_property
+    def _by_date(self) -> dict[float | None, int]:
+        codes = _codes_of_the_unique(list(map(parse_exported_days, self._categories)))
+        return {days: code for days, code in codes.items() if days is not None}
 
     @cached_property
     def _unpadded(self) -> dict[str, int]:

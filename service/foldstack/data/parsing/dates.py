@@ -59,6 +59,7 @@ _REWRITES = [
         (r"^([a-z]{3})-([0-9]{2})$", r"1 \1 \2"),  # Excel's way to show a month
         (r"^([0-9]{4})[-/ ]([a-z]{3,9})$", r"1 \2 \1"),
         (r"^Q([1-4])[-/ ]([0-9]{4})$", r"\2Q\1"),
+        (rf"^({_ISO_DATE.pattern})/{_ISO_DATE.pattern}$", r"\1"),  # How pandas writes a week
     )
 ]
 _QUARTER = re.compile(r"([0-9]{4})[-/ ]?[Qq]([1-4])")
@@ -152,6 +153,8 @@ def _parsed_freely(text: str) -> datetime | None:
 
 
 def _offset(zone: str | None, seconds: int | None) -> int | None:
+    if abs(seconds or 0) >= SECONDS_PER_DAY:
+        raise ValueError(seconds)
     if seconds is not None or zone is None:
         return seconds
     if zone not in _ZONES:

@@ -17,31 +17,31 @@ def is_frame(value: object) -> bool:
     return hasattr(value, "__arrow_c_stream__") and hasattr(value, "columns")
 
 
-def as_arrow(frame: Any) -> pa.Table:
+def as_arrow(frame: Any, periods_as_text: bool = False) -> pa.Table:
     """Convert a frame to an Arrow table, without its pandas index."""
     if not isinstance(frame, pd.DataFrame):
         return pa.table(frame)
     if len(frame) > _FEW_ROWS:
-        columns = [_from_pandas(column) for _, column in frame.items()]
+        columns = [_from_pandas(column, periods_as_text) for _, column in frame.items()]
     else:  # Taking out a Series for each column would cost more than all the rest of a prediction.
         types = frame.dtypes.tolist()
         columns = [
             pa.array(cells.astype(type_))
             if type_ in _PLAIN_TYPES
-            else _from_pandas(frame.iloc[:, at])
+            else _from_pandas(frame.iloc[:, at], periods_as_text)
             for at, (type_, cells) in enumerate(zip(types, frame.to_numpy(object).T, strict=True))
         ]
     return pa.table(columns, names=[str(name) for name in frame.columns.tolist()])
 
 
-def _from_pandas(column: pd.Series) -> pa.Array:
+def _from_pandas(column: pd.Series, periods_as_text: bool) -> pa.Array:
     if column.dtype in _PLAIN_TYPES:  # NaN may stay, so nothing need be searched for it.
         return pa.array(column.to_numpy())
-    if isinstance(column.dtype, pd.PeriodDtype):
+    if isinstance(column.dtype, pd.PeriodDtype) and not periods_as_text:
         column = column.dt.start_time
     try:
         array = pa.array(column, from_pandas=True)
-        # Arrow keeps intervals as numbers, where their text is what the user sees.
+        # Arrow keeps periods and intervals as numbers, where their text is what the user sees.
         if not isinstance(getattr(array.type, "value_type", array.type), pa.BaseExtensionType):
             return array
     except (pa.ArrowException, TypeError, OverflowError):

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from foldstack.data.arrow_types import TEXT
+from foldstack.data.metadata import ColumnMetadata
 from foldstack.data.parsing.values import cell_text, fields_of, tidy
 from foldstack.data.table import Table, spool
 from foldstack.settings import Limits
@@ -45,7 +46,7 @@ def unnested(table: Table, candidates: Collection[str], limits: Limits) -> Table
     with table:
         names = [each for name in table.names for each in (name, *fields.get(name, ()))]
         wider = spool(names, batches(), table.read_as)
-    wider.metadata |= table.metadata
+    wider.metadata = {name: ColumnMetadata(is_untyped=True) for name in names} | table.metadata
     for name in fields:
         wider.metadata[name].why_no_feature = "its fields are columns of their own"
     return wider

@@ -32,6 +32,7 @@ def specification(model: Document) -> Document:
         "dataset_ids": model.get("dataset_ids") or list(filter(None, [model["dataset_id"]])),
         "leaderboard": [_standing(entry, model) for entry in model["leaderboard"]],
         "rounds_inputs": False,
+        "reads_periods_as_text": True,
         # Format 1 parted copies, and format 2 said so whenever it had any to keep together.
         "groups_copies": any(each["code"] == "repeated_rows" for each in model["warnings"]),
     }

@@ -74,7 +74,7 @@ def add_labels(
         )
     if unknown := [id_ for id_ in labels if id_ not in found]:
         message = (
-            f"No row is remembered for {listed(unknown, 3)}. A row is remembered only if it was "
+            f"No row is logged for {listed(unknown, 3)}. A row is logged only if it was "
             "predicted with an ID, and only for a time."
         )
         warnings.append(Notice(code="unknown_ids", message=message, count=len(unknown)))
@@ -114,7 +114,7 @@ def labelled_dataset(store: Store, name: str, window: Window) -> Dataset:
     if not (logged := store.prediction_log.labelled_rows(name, since, until)):
         when = " from that time" if window.since or window.until else ""
         raise Conflict(
-            f"No remembered row of {name}{when} has a label. "
+            f"No logged row of {name}{when} has a label. "
             "Predict with `ids`, and then send the labels."
         )
     encoder = Encoder(model.columns)

@@ -60,8 +60,8 @@ def _extreme_warnings(name: str, targets: Vector) -> list[Notice]:
         return []
     message = (
         f"The target {quoted(name)} is {targets[extreme][0]:.15g} in {extreme.sum()} of the rows, "
-        "which is so far from the rest that it rules the model. If it stands for a gap, name it in "
-        "`missing_values`. If it is real, the `metric` mae heeds it less."
+        "which is so far from the rest that it rules the model. If it stands for no value, name "
+        "it in `missing_values`. If it is real, the `metric` mae heeds it less."
     )
     return [Notice(code="extreme_target", message=message, column=name, count=extreme.sum())]
 

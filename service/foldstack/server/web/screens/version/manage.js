@@ -37,9 +37,9 @@ export function Manage({ model }) {
       <${Note}>One file, to import into another service or to load in Python. It holds some training rows, so guard it as you guard the table.<//>
       <${Form} quiet task=${task(`export ${model.id}`)} action=${download} button="Download the model" />
     <//>
-    <${Card} title="Erase remembered rows">
+    <${Card} title="Erase logged rows">
       <${Note}>This forgets the rows that were scored with IDs, and their outcomes, for every version of ${model.name}.<//>
-      <${Form} quiet changes task=${erasing} action=${erase} button="Erase them" question="Erase all remembered rows of ${model.name}? This cannot be undone." />
+      <${Form} quiet changes task=${erasing} action=${erase} button="Erase them" question="Erase all logged rows of ${model.name}? This cannot be undone." />
       ${erasing.result && html`<${Done}>Erased ${count(erasing.result.erased, "row")}.<//>`}
     <//>
     <${Card} title="Delete">

@@ -1,4 +1,4 @@
-// Telling the service what really happened to the rows that it remembers.
+// Telling the service what really happened to the rows that it logged.
 import { call } from "../../api.js";
 import { html } from "../../html.js";
 import { asOptions, Form, Select } from "../../parts/controls.js";
@@ -21,7 +21,7 @@ export function Outcomes({ model }) {
   const select = ([field, value]) => html`<${Select} label=${LABELS[field]} options=${asOptions(names)} ...${bind(field)} value=${value} />`;
   const add = () => call("POST", `models/${model.name}/labels`, source.request(fields));
   return html`<${Card} title="Add real outcomes">
-    <${Note}>Outcomes are matched by ID to rows that were <a href="#/models/${model.id}/score">scored</a> with “Remember the rows by”.<//>
+    <${Note}>Outcomes are matched by ID to rows that were <a href="#/models/${model.id}/score">scored</a> with “Log the rows by”.<//>
     <${Form} changes task=${adding} action=${add} waitsFor=${source.reading} button="Add outcomes">
       <${DescribedFileChooser} label="A table of IDs and outcomes" source=${source} work=${adding} />
       ${names.length > 0 && html`<div class="fields roomy">${Object.entries(fields).map(select)}</div>`}
@@ -32,7 +32,7 @@ export function Outcomes({ model }) {
 
 function Counts({ matched, replaced, unknown, warnings, model }) {
   const again = replaced ? `, of which ${whole(replaced)} had one before` : "";
-  const unmatched = unknown > 0 && [{ message: `Left out ${count(unknown, "ID")} that no remembered row has.` }];
+  const unmatched = unknown > 0 && [{ message: `Left out ${count(unknown, "ID")} that no logged row has.` }];
   return html`${matched > 0 && html`<${Done}>Added the outcome of ${count(matched, "row")}${again}. You can now <a href="#/models/${model.id}/retrain">retrain with them</a>.<//>`}
     <${Warnings} list=${[...(unmatched || []), ...warnings]} />`;
 }

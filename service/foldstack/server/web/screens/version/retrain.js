@@ -8,7 +8,7 @@ import { task } from "../../store.js";
 import { LABELS } from "../../words.js";
 import { toJob } from "../jobs.js";
 
-const ORIGINS = { file: "A file", remembered: "Remembered rows with outcomes", none: "None, only its own table" };
+const ORIGINS = { file: "A file", logged: "Logged rows with outcomes", none: "None, only its own table" };
 const DEPTHS = { refit: LABELS.refit, combiner: "Only reweigh its members (quick)" };
 
 export function Retrain({ model }) {

@@ -51,7 +51,7 @@ export function ScoreFile({ model }) {
       <${DescribedFileChooser} label="A table with the model's columns" source=${source} work=${scoring} />
       ${names.length > 0 && html`<${Checklist} label=${LABELS.keep} options=${asOptions(names)} ...${bind("keep")} value=${keep} />`}
       <div class="fields roomy">
-        <${Select} label="Remember the rows by" options=${asOptions(names, "Do not remember them")} ...${bind("id_column")} value=${idColumn}
+        <${Select} label="Log the rows by" options=${asOptions(names, "Do not log them")} ...${bind("id_column")} value=${idColumn}
           hint="Choose their IDs, and you can add their real outcomes later, under Monitoring." />
         <${Select} label=${LABELS.reasons} options=${asOptions(REASON_COUNTS, "None")} ...${bind("reasons")} />
         ${control}
