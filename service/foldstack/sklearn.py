@@ -1,6 +1,7 @@
 """Foldstack as scikit-learn estimators."""
 
 import warnings
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -22,8 +23,19 @@ from foldstack.model.table_scoring import WARNINGS
 __all__ = ["FoldstackClassifier", "FoldstackRegressor"]
 
 
+@dataclass(eq=False, repr=False)
 class _Stack(BaseEstimator):  # type: ignore[misc]
-    random_state: Any
+    preset: str | None = None
+    _: KW_ONLY
+    time_limit: float | None = None
+    metric: str | None = None
+    recipe: dict[str, Any] | None = None
+    ignore: list[str] | None = None
+    column_kinds: dict[str, str] | None = None
+    group_column: str | None = None
+    time_column: str | None = None
+    random_state: Any = 0
+    verbose: bool = False
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -31,7 +43,7 @@ class _Stack(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _checked(self, X: Any, y: Any, dtype: Any) -> tuple[pa.Table, str, NDArray[Any]]:
-        """The table, and the target's name and values."""
+        """Return the table, and the target's name and values."""
         if y is None:
             raise ValueError("Fitting requires y to be passed, but the target y is None.")
         table, target = self._table(X, reset=True), str(getattr(y, "name", None) or "y")
@@ -71,16 +83,20 @@ class _Stack(BaseEstimator):  # type: ignore[misc]
         return answers
 
     def _table(self, X: Any, reset: bool) -> pa.Table:
-        """With the names that the columns had in `fit`, since here they count by position."""
+        """Give the columns the names that they had in `fit`, since here they count by position."""
         if not is_frame(X):
             # A list is not left to NumPy, which would turn numbers into text if any cell is text.
             cells = np.array(X, object) if isinstance(X, list) else X
             X = pd.DataFrame(check_array(cells, dtype=None, ensure_all_finite=False))
         validate_data(self, X, reset=reset, skip_check_array=True)
         unnamed = [f"x{position}" for position in range(self.n_features_in_)]
-        return as_arrow(X).rename_columns(list(getattr(self, "feature_names_in_", unnamed)))
+        as_text = not reset and self.model_._predictor.spec.reads_periods_as_text
+        return as_arrow(X, as_text).rename_columns(
+            list(getattr(self, "feature_names_in_", unnamed))
+        )
 
 
+@dataclass(eq=False, repr=False)
 class FoldstackClassifier(ClassifierMixin, _Stack):  # type: ignore[misc]
     """A stack of classifiers. X may hold text, dates and missing values.
 
@@ -101,34 +117,8 @@ class FoldstackClassifier(ClassifierMixin, _Stack):  # type: ignore[misc]
         (3, 2)
     """
 
-    def __init__(
-        self,
-        preset: str | None = None,
-        *,
-        time_limit: float | None = None,
-        metric: str | None = None,
-        decision: dict[str, float] | None = None,
-        recipe: dict[str, Any] | None = None,
-        positive_class: Any = None,
-        ignore: list[str] | None = None,
-        column_kinds: dict[str, str] | None = None,
-        group_column: str | None = None,
-        time_column: str | None = None,
-        random_state: Any = 0,
-        verbose: bool = False,
-    ) -> None:
-        self.preset = preset
-        self.time_limit = time_limit
-        self.metric = metric
-        self.decision = decision
-        self.recipe = recipe
-        self.positive_class = positive_class
-        self.ignore = ignore
-        self.column_kinds = column_kinds
-        self.group_column = group_column
-        self.time_column = time_column
-        self.random_state = random_state
-        self.verbose = verbose
+    decision: dict[str, float] | None = field(default=None, kw_only=True)
+    positive_class: Any = field(default=None, kw_only=True)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         table, target, y = self._checked(X, y, None)
@@ -168,31 +158,6 @@ class FoldstackRegressor(RegressorMixin, _Stack):  # type: ignore[misc]
         (3, 2)
     """
 
-    def __init__(
-        self,
-        preset: str | None = None,
-        *,
-        time_limit: float | None = None,
-        metric: str | None = None,
-        recipe: dict[str, Any] | None = None,
-        ignore: list[str] | None = None,
-        column_kinds: dict[str, str] | None = None,
-        group_column: str | None = None,
-        time_column: str | None = None,
-        random_state: Any = 0,
-        verbose: bool = False,
-    ) -> None:
-        self.preset = preset
-        self.time_limit = time_limit
-        self.metric = metric
-        self.recipe = recipe
-        self.ignore = ignore
-        self.column_kinds = column_kinds
-        self.group_column = group_column
-        self.time_column = time_column
-        self.random_state = random_state
-        self.verbose = verbose
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         table, target, y = self._checked(X, y, np.float64)
         self._train(table, target, pa.array(y), sample_weight, task="regression")
@@ -202,7 +167,7 @@ class FoldstackRegressor(RegressorMixin, _Stack):  # type: ignore[misc]
         return self._answers(X)["value"].to_numpy(copy=True)
 
     def predict_interval(self, X: Any, coverage: float | None = None) -> Matrix:
-        """Each row's low and high, which hold the truth in 90% of the rows by default."""
+        """Return each row's low and high, which hold the truth in 90% of the rows by default."""
         return self._answers(X, coverage)[["low", "high"]].to_numpy(copy=True)
 
 
@@ -213,7 +178,7 @@ def _with_column(table: pa.Table, name: str, values: pa.Array) -> tuple[pa.Table
 
 
 def _as_labels(classes: NDArray[Any]) -> list[str]:
-    """Each class as its own text, unless Foldstack would take two for one, or one for missing."""
+    """Spell each class as text, unless Foldstack would take two for one, or one for missing."""
     labels = [cell_text(each) for each in classes.tolist()]
     are_distinct = len({canonical(label) for label in labels} - {""}) == len(labels)
     return labels if are_distinct else [f"class_{position}" for position in range(len(labels))]
