@@ -23,6 +23,7 @@ from foldstack.server.http.services import (
     file_reply,
     streamed,
 )
+from foldstack.server.operations import aliases
 from foldstack.server.store.history import Cause
 
 router = APIRouter(tags=["models"])
@@ -111,11 +112,8 @@ async def set_alias(
     The status is 409 if the version's files are damaged.
     """
     asked = await json_body(request, AliasRequest, app.settings)
-    await in_lane(app.models.check_loads, f"{name}:{asked.version}")
     cause = Cause(by, asked.reason)
-    model = await in_lane(app.store.registry.set_alias, name, alias, asked.version, cause)
-    await in_lane(app.models.refresh)
-    return model
+    return await in_lane(aliases.move, app.store, app.models, name, alias, asked.version, cause)
 
 
 @router.delete("/models/{name}/aliases/{alias}", status_code=204)
@@ -131,11 +129,7 @@ def roll_back(
     name: NameInPath, alias: NameInPath, app: App, by: KeyName, reason: Why = None
 ) -> Model:
     """Move an alias back to where it was before. Each further call goes back one more move."""
-    version = app.store.registry.earlier_version(name, alias)
-    app.models.check_loads(f"{name}:{version}")
-    model = app.store.registry.roll_back(name, alias, version, Cause(by, reason))
-    app.models.refresh()
-    return model
+    return aliases.roll_back(app.store, app.models, name, alias, Cause(by, reason))
 
 
 @router.get("/models/{name}/history")
