@@ -42,8 +42,16 @@ SomeRows = Annotated[list[Row], Field(min_length=1), WrapValidator(_uncopied)]
 T = TypeVar("T", bound=BaseModel)
 
 
+def not_nullable(schema: Document) -> Document:
+    """Remove null from the schema of a field that is left out rather than null."""
+    kinds = [kind for kind in schema.get("anyOf", []) if kind != {"type": "null"}]
+    return {k: v for k, v in schema.items() if k != "anyOf"} | kinds[0] if kinds else schema
+
+
 def _all_required(schema: Document, shape: type["Shape"]) -> None:
-    if required := [name for name in schema["properties"] if name not in shape.omitted]:
+    fields = schema["properties"]
+    fields |= {name: not_nullable(fields[name]) for name in shape.omitted}
+    if required := [name for name in fields if name not in shape.omitted]:
         schema["required"] = required
 
 

@@ -21,7 +21,7 @@ async function main() {
   const error = await predictions
     .predict({ predictRequest: { model: "absent", rows } })
     .catch(async (refusal: api.ResponseError) => api.ProblemFromJSON(await refusal.response.json()).detail);
-  console.log(JSON.stringify({ probability: answer.predictions[0].probabilities.c1, rows: report.rowCount, error }));
+  console.log(JSON.stringify({ probability: answer.predictions[0].probabilities?.c1, rows: report.rowCount, error }));
 }
 
 main();

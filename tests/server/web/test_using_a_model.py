@@ -107,7 +107,8 @@ def test_notes_on_the_file_are_not_counted_as_rows(server, page, saved):
     sees(page, "Scored 40 rows.")
     odd = frame[:3].assign(plan=["basic", 'a "new",\r\nplan', "basic"], note="café")
     choose(page, saved(odd, "odd.csv", encoding="cp1252"))
-    assert scored(page).warnings.notna().tolist() == [True, True, False]
+    assert scored(page).warnings.notna().tolist() == [False, True, False]
+    sees(page, "The file is not Unicode")
     sees(page, "Scored 3 rows, 1 with a warning")
     expect(page.get_by_text('a "new"')).to_contain_text("never seen in training")
 

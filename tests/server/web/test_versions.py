@@ -98,7 +98,7 @@ def test_export_import_and_delete(server, page, churn):
     assert server.probabilities("a-copy", rows) == server.probabilities("churn:1", rows)
     for tab in ("Decision", "Retrain"):
         follow(page, tab)
-        sees(page, "table, which is gone")
+        sees(page, "came without its table")
     follow(page, "Manage")
     press(page, "Delete this version")
     sees(page, "No version has this name")

@@ -13,7 +13,7 @@ from pydantic.json_schema import models_json_schema
 from foldstack.data.columns import IGNORED, KINDS
 from foldstack.data.columns.base import ColumnKind
 from foldstack.data.columns.encoder import Encoder
-from foldstack.schemas.base import Document, Form, Problem
+from foldstack.schemas.base import Document, Form, Problem, not_nullable
 from foldstack.schemas.models import Model
 from foldstack.server.http import problems
 from foldstack.server.http.policies import Policies, Policy
@@ -60,7 +60,7 @@ def build_document(app: FastAPI, policies: Policies) -> Document:
     schemas |= bodies["$defs"]
     del schemas["HTTPValidationError"], schemas["ValidationError"]
     for form in (schemas[shape.__name__] for shape in _SHAPES if issubclass(shape, Form)):
-        fields = {name: _not_nullable(field) for name, field in form["properties"].items()}
+        fields = {name: not_nullable(field) for name, field in form["properties"].items()}
         form["properties"] = {"file": {"type": "string", "format": "binary"}, **fields}
         form["required"] = ["file", *form.get("required", [])]
     for request in ("CompareRequest", "TrainRequest"):
@@ -81,7 +81,7 @@ def build_document(app: FastAPI, policies: Policies) -> Document:
 
 def _complete(method: str, operation: Document, policy: Policy) -> None:
     for parameter in operation.get("parameters", []):
-        parameter["schema"] = _not_nullable(parameter["schema"])
+        parameter["schema"] = not_nullable(parameter["schema"])
     statuses = {"403", "503"}
     if policy.key != "none":
         operation["security"] = [{"apiKey": []}]
@@ -94,12 +94,6 @@ def _complete(method: str, operation: Document, policy: Policy) -> None:
             "description": _ERROR_STATUSES[status],
             "content": content,
         }
-
-
-def _not_nullable(schema: Document) -> Document:
-    """Remove null from a schema, since a form field or parameter is omitted rather than null."""
-    kinds = [kind for kind in schema.get("anyOf", []) if kind != {"type": "null"}]
-    return {k: v for k, v in schema.items() if k != "anyOf"} | kinds[0] if kinds else schema
 
 
 def _for_generators(node: dict[str, Any]) -> dict[str, Any]:
