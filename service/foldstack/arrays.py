@@ -30,6 +30,8 @@ def concatenated(
     parts: Sequence[Encoded], text_columns: Sequence[int], kept: Texts = ()
 ) -> Encoded:
     """Join rows, and keep each text that they use once. The `kept` texts keep their positions."""
+    if len(parts) == 1 and not (text_columns or kept):
+        return parts[0]
     matrix, start = np.concatenate([part.matrix for part in parts]), 0
     ordered, positions = list(kept), {text: at for at, text in enumerate(kept)}
     for part in parts if text_columns else ():

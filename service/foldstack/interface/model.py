@@ -74,9 +74,7 @@ class Model:
     @property
     def out_of_fold(self) -> pd.DataFrame:
         """The answers for the training rows, on their index, from fits that had not seen them."""
-        batches = out_of_fold_batches(
-            self._predictor.spec.id, self._target, self._trained.out_of_fold
-        )
+        batches = out_of_fold_batches(self._predictor.id, self._target, self._trained.out_of_fold)
         frame = pa.Table.from_batches(batches).to_pandas()
         return frame.set_axis(self._index[frame["row"].to_numpy() - 1])
 
@@ -119,10 +117,9 @@ class Model:
         target = self._target.covering(validated(_Options, {"coverage": coverage}).coverage)
         columns, notices = dict[str, Any](), list[Notice]()
         if is_frame(data) and not len(data):
-            columns = dict.fromkeys(keep, ())
-            columns |= as_columns(target, target.fields(self._predictor.no_outputs)) | {
-                WARNINGS: ()
-            }
+            empty = as_columns(target, target.fields(self._predictor.no_outputs))
+            columns = dict.fromkeys(keep, ()) | {k: _joined([v]) for k, v in empty.items()}
+            columns[WARNINGS] = ()
         else:
             with self._open(data, arguments) as table, _threads(table) as threads:
                 scorer = TableScorer(self._predictor, target, table, keep, strict)

@@ -35,7 +35,7 @@ class Predictor:
     ) -> None:
         self.spec, self.target, self.canary, self.sample = spec, spec.target, canary, sample
         self.encoder, self.stack = Encoder(spec.columns), Stack(graphs)
-        self.outputs = self.target.widths[1]
+        self.id, self.outputs = spec.id, self.target.widths[1]
         self.monitored = MonitoredFeatures(self.encoder, self.target)
         self._settle = (
             Rounding(self.encoder.inputs)
@@ -54,7 +54,7 @@ class Predictor:
     @property
     def why_no_sample(self) -> str:
         return (
-            f"{self.spec.id} cannot be explained or monitored. It was trained by an earlier "
+            f"{self.id} cannot be explained or monitored. It was trained by an earlier "
             "release, so that takes its table, which is gone or too large. Train it again."
         )
 
@@ -78,7 +78,7 @@ class Predictor:
             outputs, expected = [*outputs, self.example_outputs()], [*expected, example]
         if not (error := discrepancy(np.array(outputs), np.array(expected))) <= TOLERANCE:
             raise DamagedArtifact(
-                f"{self.spec.id} does not give the answers that it gave when it was trained "
+                f"{self.id} does not give the answers that it gave when it was trained "
                 f"(off by {error:.2g}), so it is not used."
             )
 

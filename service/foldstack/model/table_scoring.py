@@ -1,5 +1,6 @@
 """Scoring a whole table, a few batches at a time."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from functools import partial
@@ -27,6 +28,8 @@ WARNINGS, REASON = "warnings", "reason_"
 Observer = Callable[[Scores, pa.RecordBatch], None]
 """Is shown each batch as it was written, once it is scored."""
 _MOST_ENCODED_CELLS = 2_000_000
+# Batches run side by side already. To spread so quick a one over threads costs more than it saves.
+_QUICK_SECONDS_PER_ROW = 1e-6
 
 
 class TableScorer:
@@ -41,7 +44,7 @@ class TableScorer:
         strict: bool = False,
         reasons: int = 0,
     ) -> None:
-        self._predictor, self._target = predictor, target
+        self._predictor, self._target, self._is_quick = predictor, target, False
         self.table, self._used = as_in_training(predictor.encoder, table)
         self.kept = list(dict.fromkeys(find_column(name, table.names, "keep") for name in keep))
         self._reasons = min(reasons, len(predictor.encoder.names))
@@ -77,7 +80,9 @@ class TableScorer:
         self, threads: Executor | None, batch: pa.RecordBatch
     ) -> tuple[Scores, pa.RecordBatch, list[Any]]:
         rows, faults = self._encoded(batch)
-        scores = self._predictor.score(rows, threads)
+        started = time.perf_counter()
+        scores = self._predictor.score(rows, None if self._is_quick else threads)
+        self._is_quick = time.perf_counter() - started < _QUICK_SECONDS_PER_ROW * len(batch)
         notes: dict[int, list[str]] = {}
         for faulty in faults:
             for row, message in faulty.messages():

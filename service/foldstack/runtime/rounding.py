@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from foldstack.arrays import Integers, Matrix, Vector
-from foldstack.runtime.compiled import MATRIX, VECTOR, given, kernel
+from foldstack.arrays import Matrix, Vector
+from foldstack.runtime.compiled import MATRIX, VECTOR, kernel
 
 MARGIN = 2e-11
 """A value on the border of two rounded ones moves by less than this share of itself.
@@ -37,15 +37,15 @@ class Rounding:
         self._fixed = np.array([_MILLISECONDS_PER_DAY * (kind == "datetime") for kind in inputs])
 
     def __call__(self, rows: Matrix) -> Matrix:
-        return _rounded(rows, rows.view(np.int64), self._fixed, _SCALES)
+        return _rounded(rows, self._fixed)
 
 
-@kernel(MATRIX, given("int64", 2), VECTOR, VECTOR)
-def _rounded(rows: Matrix, bits: Integers, fixed: Vector, scales: Vector) -> Matrix:
-    result = np.empty(rows.shape)
+@kernel(MATRIX, VECTOR)
+def _rounded(rows: Matrix, fixed: Vector) -> Matrix:
+    result, bits = np.empty(rows.shape), rows.view(np.int64)
     for row in range(rows.shape[0]):
         for at in range(rows.shape[1]):
-            x, scale = rows[row, at], fixed[at] or scales[np.uint64(bits[row, at] >> 52 & 2047)]
+            x, scale = rows[row, at], fixed[at] or _SCALES[np.uint64(bits[row, at] >> 52 & 2047)]
             is_whole = abs(x) >= 2.0**50
             result[row, at] = x if is_whole else np.floor(x * scale + (1 - _ROUNDS_UP_FROM)) / scale
     return result

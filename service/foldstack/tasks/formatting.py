@@ -1,5 +1,9 @@
 """The three shapes of predictions: JSON records, a table's columns, and tensors."""
 
+from collections.abc import Iterable
+from itertools import repeat
+from typing import Any
+
 from foldstack.arrays import Matrix
 from foldstack.schemas.base import Document
 from foldstack.tasks.target import Fields, Target
@@ -9,11 +13,15 @@ _BY_CLASS = "probabilities"
 
 def as_records(target: Target, fields: Fields) -> list[Document]:
     """Return plain dictionaries, which cost far less than instances of `Prediction`."""
-    listed = {name: values.tolist() for name, values in fields.items()}
-    if _BY_CLASS in listed:
-        classes = target.class_names
-        listed[_BY_CLASS] = [dict(zip(classes, row, strict=True)) for row in listed[_BY_CLASS]]
-    return [dict(zip(listed, row, strict=True)) for row in zip(*listed.values(), strict=True)]
+    columns = []
+    for name, values in fields.items():
+        cells = values.tolist()
+        columns.append(_named(target.class_names, cells) if name == _BY_CLASS else cells)
+    return _named(fields, zip(*columns, strict=True))
+
+
+def _named(names: Iterable[str], rows: Iterable[Iterable[Any]]) -> list[Document]:
+    return list(map(dict, map(zip, repeat(names), rows)))
 
 
 def as_columns(target: Target, fields: Fields) -> Fields:

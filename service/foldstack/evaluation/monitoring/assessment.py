@@ -30,7 +30,7 @@ def assess(
     """Assess a model's traffic. `counted` has each period's start and counts, oldest first."""
     scorer = Scorer(predictor)
     result = Monitoring(
-        model_id=predictor.spec.id,
+        model_id=predictor.id,
         since=window[0],
         until=window[1],
         row_count=0,

@@ -76,7 +76,8 @@ class Batcher:
                     if not future.done():
                         future.set_exception(error)
                 continue
-            start, named = 0, list[NamedRow]()
+            start = 0
+            named: list[NamedRow] = []
             for (rows, _), request, future in waiting:
                 if not future.done():
                     future.set_result(records[start : start + len(rows)])
@@ -103,7 +104,7 @@ class PredictEndpoint:
         del body
         loaded = models.peek(request.model) or await asyncio.to_thread(models.get, request.model)
         predictor, count = loaded.predictor, len(request.rows)
-        scope["model_id"] = predictor.spec.id
+        scope["model_id"] = predictor.id
         target = predictor.target.covering(request.coverage)
         seconds = check_size(loaded, count, request.include_members, self._settings)
         if size <= SMALL_BODY and count < ROWS_FOR_THREADS and self._batcher.has_room(seconds):
@@ -146,10 +147,11 @@ def lane_for(body_size: int, seconds: float = 0) -> LaneName:
 
 
 def _reply(predictor: Predictor, records: list[Document], warnings: list[Notice]) -> bytes:
-    reply: Document = {"model_id": predictor.spec.id}
+    reply: Document = {"model_id": predictor.id}
     if classes := predictor.target.class_names:
         reply["classes"] = classes
-    return to_json(reply | {"predictions": records, "warnings": warnings})
+    reply["predictions"], reply["warnings"] = records, warnings
+    return to_json(reply)
 
 
 def _answer(

@@ -56,7 +56,7 @@ class Services:
 
     async def model(self, reference: str, request: Request) -> LoadedModel:
         loaded = self.models.peek(reference) or await asyncio.to_thread(self.models.get, reference)
-        request.scope["model_id"] = loaded.predictor.spec.id
+        request.scope["model_id"] = loaded.predictor.id
         return loaded
 
     async def awaited(self, job: Job, seconds: float) -> Job:

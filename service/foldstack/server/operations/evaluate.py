@@ -13,7 +13,7 @@ from foldstack.server.store.model_folder import read_fingerprints
 def evaluate_models(
     store: Store, cache: ModelCache, request: EvaluateRequest, upload: Upload | None
 ) -> Report:
-    models = {each.predictor.spec.id: each for each in map(cache.get, request.models)}
+    models = {each.predictor.id: each for each in map(cache.get, request.models)}
     predictors = {each.predictor: read_fingerprints(each.folder) for each in models.values()}
     with open_data(store, request.dataset_id, request.rows, upload) as table:
         report = evaluate(predictors, table, store.settings, cache.threads, request.by)

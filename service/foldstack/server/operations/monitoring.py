@@ -25,7 +25,7 @@ def monitoring(store: Store, recorder: Recorder, loaded: LoadedModel, window: Wi
     since = window.since or max(until, _EARLIEST) - _USUAL_WINDOW
 
     start, stop = since.timestamp(), until.timestamp()
-    counted = store.traffic.periods(predictor.spec.id, start // seconds * seconds, stop)
+    counted = store.traffic.periods(predictor.id, start // seconds * seconds, stop)
     labelled = _labelled(store, predictor, start, stop)
     return assess(predictor, (since, until), counted, seconds, labelled)
 

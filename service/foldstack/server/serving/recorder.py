@@ -139,7 +139,7 @@ class Recorder:
             np.concatenate([note.outputs for note in notes]),
         )
         counts = histograms.counted(histograms.bins_of(values, cuts, monitored.kinds))
-        key = loaded.predictor.spec.id, start
+        key = loaded.predictor.id, start
         self._counts[key] = counts + self._counts.get(key, 0)
 
     def _write(self) -> None:

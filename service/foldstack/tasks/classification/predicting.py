@@ -54,16 +54,20 @@ class ClassTarget(Target):
         return np.where(is_positive, self.positive, 1 - self.positive)
 
     def decode(self, targets: Integers) -> NDArray[Any]:
-        return self._labels[targets]
+        return self._labels.take(targets)
 
     @cached_property
     def _labels(self) -> NDArray[Any]:
         return np.array(self.classes, object)
 
     def with_original_labels(self) -> Self:
-        typed = replace(self)
-        if labels := self.originals:
-            vars(typed)["_labels"] = np.array(labels, object if type(labels[0]) is str else None)
+        import pyarrow as pa  # A server that predicts JSON rows never loads it.
+
+        typed, labels = replace(self), self.originals or self.classes
+        # pandas takes text from Arrow as it is, and would copy NumPy's string by string.
+        vars(typed)["_labels"] = (
+            pa.array(labels, pa.large_string()) if type(labels[0]) is str else np.array(labels)
+        )
         return typed
 
     def why_invalid(self) -> str | None:

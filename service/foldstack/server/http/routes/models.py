@@ -66,7 +66,7 @@ async def get_out_of_fold(ref: str, request: Request, app: App) -> Response:
     """Download the out-of-fold predictions for the training rows."""
     loaded = await app.model(ref, request)
     chunks = await in_lane(lambda: operations.models.out_of_fold_csv(loaded))
-    return streamed(chunks, "text/csv", {MODEL_HEADER: loaded.predictor.spec.id})
+    return streamed(chunks, "text/csv", {MODEL_HEADER: loaded.predictor.id})
 
 
 @router.get("/models/{ref}/export", **file_reply(_BYTES, "The .foldstack file."))

@@ -61,7 +61,7 @@ async def predict_file(request: Request, app: App) -> Response:
             )
         )
     headers = {
-        MODEL_HEADER: loaded.predictor.spec.id,
+        MODEL_HEADER: loaded.predictor.id,
         "Foldstack-File-Warnings": _in_a_header(warnings),
     }
     return streamed(chunks, _MEDIA_TYPES[form.output_format], headers)
@@ -91,7 +91,7 @@ def _explain(predictor: Predictor, request: ExplainRequest, threads: Executor) -
                 contributions=dict(sorted(named, key=lambda each: -abs(each[1]))),
             )
         )
-    return Explanations(model_id=predictor.spec.id, explanations=explanations, warnings=warnings)
+    return Explanations(model_id=predictor.id, explanations=explanations, warnings=warnings)
 
 
 def _in_a_header(warnings: list[Notice]) -> str:
