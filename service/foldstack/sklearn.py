@@ -129,13 +129,13 @@ class FoldstackClassifier(ClassifierMixin, _Stack):  # type: ignore[misc]
             options["positive_class"] = labels[classes.tolist().index(self.positive_class)]
         self._train(table, target, pa.array(labels).take(codes), sample_weight, **options)
         spelling = {canonical(label): label for label in self.model_.info.classes or []}
-        self._labels = pd.Index([spelling[canonical(label)] for label in labels])
+        self._labels = [spelling[canonical(label)] for label in labels]
         self.classes_ = classes
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
         labels = self._answers(X)["label"]
-        return self.classes_[self._labels.get_indexer(labels)]
+        return self.classes_[pd.Index(self._labels).get_indexer(labels)]
 
     def predict_proba(self, X: Any) -> Matrix:
         answers = self._answers(X)

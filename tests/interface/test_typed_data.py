@@ -149,6 +149,11 @@ def test_a_kept_column_keeps_its_type_and_every_digit(model):
     assert kept.price.tolist() == typed["price"].to_pylist()
 
 
+def test_no_rows_give_the_same_types_as_some(model):
+    frame = table(2, 3, 0).to_pandas()
+    assert model.predict(frame[:0]).dtypes.equals(model.predict(frame).dtypes)
+
+
 def test_labels_stay_numbers_when_tables_differ_in_type():
     frame = mixed(120).assign(y=lambda rows: (rows.y == "c1").astype(int))
     model = train([frame[:60], frame[60:].astype({"y": float})])

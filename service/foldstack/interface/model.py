@@ -16,6 +16,7 @@ import pandas as pd
 import pyarrow as pa
 
 from foldstack.arrays import Encoded
+from foldstack.data.arrow_types import no_cells
 from foldstack.data.columns.table_encoding import encode_table
 from foldstack.data.parsing.values import cell_text
 from foldstack.data.readers.frames import as_arrow, is_frame
@@ -119,7 +120,7 @@ class Model:
         if is_frame(data) and not len(data):
             empty = as_columns(target, target.fields(self._predictor.no_outputs))
             columns = dict.fromkeys(keep, ()) | {k: _joined([v]) for k, v in empty.items()}
-            columns[WARNINGS] = ()
+            columns[WARNINGS] = _joined([no_cells(0)])
         else:
             with self._open(data, arguments) as table, _threads(table) as threads:
                 scorer = TableScorer(self._predictor, target, table, keep, strict)

@@ -2,7 +2,9 @@
 
 import logging
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -16,14 +18,18 @@ from foldstack.training.preprocessing.text_scores import telling_texts
 
 logger = logging.getLogger(__name__)
 
+_HARMLESS = (
+    # A rare class is reported once, with the target, and not again for each split.
+    "The least populated class in y",
+    "The number of unique classes is greater than 50%",
+    # scikit-learn says this when it finds the filters empty.
+    "`sklearn.utils.parallel.delayed` should be used",
+)
+
 
 def prepare() -> None:
     """Load and compile in advance what would otherwise count against a training's time limit."""
-    # A recipe's iteration limit is part of the recipe, and the leaderboard shows what it gives.
-    warnings.simplefilter("ignore", ConvergenceWarning)
-    # A rare class is reported once, with the target, and not again for each split.
-    warnings.filterwarnings("ignore", "The least populated class in y")
-    warnings.filterwarnings("ignore", "The number of unique classes is greater than 50%")
+    warnings.showwarning = partial(_show_unless_harmless, warnings.showwarning)
     rows = TrainingData(
         np.eye(2), ["number", "number"], np.arange(2), Classification(ClassTarget("y", ["a", "b"]))
     )
@@ -31,6 +37,13 @@ def prepare() -> None:
         if learner.why_unavailable() is None and learner.compiles_its_trainer:
             learner.fit(FitInput(rows, np.zeros(2, bool), seed=0, rounds=1))
     telling_texts(replace(rows, kinds=["text_length", "text"], texts=[b"a", b"b"]), seed=0)
+
+
+def _show_unless_harmless(show: Callable[..., None], warning: object, *details: object) -> None:
+    """A filter would not do, since scikit-learn resets the filters while other threads fit."""
+    # A recipe's iteration limit is part of the recipe, and the leaderboard shows what it gives.
+    if not (isinstance(warning, ConvergenceWarning) or str(warning).startswith(_HARMLESS)):
+        show(warning, *details)
 
 
 def presentable(error: Exception) -> FoldstackError:

@@ -78,6 +78,13 @@ def test_random_words_change_no_answer():
     assert fit(labelled(frame[["noise", "y"]])[1], **QUICK).outputs.std() < 0.1
 
 
+@pytest.mark.parametrize("preset", ["auto", "fast"])
+def test_a_table_with_nothing_but_random_words_gives_the_mean(preset):
+    frame = reviews(240)[["noise"]].assign(y=np.random.default_rng(0).normal(5, 1, 240))
+    model = train(frame, recipe={"preset": preset}, time_limit=2)
+    np.testing.assert_allclose(model.predict(frame).value, frame.y.mean(), atol=0.1)
+
+
 def test_copies_do_not_make_random_words_tell():
     frame = reviews(200).drop(columns="review")
     assert telling_texts(labelled(frame.loc[frame.index.repeat(4)])[1], 0) == []

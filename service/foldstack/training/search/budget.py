@@ -42,7 +42,7 @@ def cut_to_fit(
     fewest_rows = min(size.rows, max(_FEWEST_ROWS, _FEWEST_ROWS_PER_OUTPUT * size.outputs, useful))
     cells_per_row = spec.learner.cells_per_row(size.features(spec.preprocessing))
     cells_per_row += spec.learner.takes_sparse * size.terms // _TERMS_PER_CELL
-    rows = min(size.rows, max(fewest_rows, _MOST_FEATURE_CELLS // cells_per_row))
+    rows = min(size.rows, max(fewest_rows, _MOST_FEATURE_CELLS // max(cells_per_row, 1)))
     while estimate(replace(spec, max_rows=rows), size).least > seconds:
         if rows == fewest_rows:
             if must:
