@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 
+import numpy as np
+
 from foldstack.arrays import Encoded, Matrix
 from foldstack.data.names import find_column, match_names
 from foldstack.data.parsing.values import canonical
@@ -21,7 +23,7 @@ from foldstack.model.predictor import Predictor
 from foldstack.model.specification import Specification
 from foldstack.model.trained import Fingerprints
 from foldstack.schemas.base import Notice
-from foldstack.schemas.reports import Report
+from foldstack.schemas.reports import NO_SKILL, Report, Validation
 from foldstack.settings import Limits
 
 
@@ -67,6 +69,13 @@ def evaluate(
     rows, of_copies = with_copies_grouped(rows)
     result = evaluate_stacks(rows.truth, answers, models[0].metric)
     report = result.as_report("evaluation", shared, len(rows), warnings + of_copies)
+    if unchecked := [each.id for each, known in predictors.items() if known is None]:
+        message = (
+            f"Whether these rows were used to train {listed(unchecked)} cannot be checked, since a "
+            "model file does not say. If they were, the scores are too good and name no winner."
+        )
+        report.warnings.insert(0, Notice(code="unchecked_rows", message=message))
+        report.summary = f"{message} {report.summary}" if len(models) > 1 else report.summary
     for entry in report.entries:  # Its threshold would be about the other class.
         if entry.threshold_table and positives[entry.id] != canonical(report.positive_class or ""):
             entry.threshold_table = []
@@ -83,7 +92,7 @@ def _shared_roles(models: list[Specification], table: Table) -> tuple[ColumnRole
     if len(tasks := {model.target.task: model.id for model in models}) > 1:
         each = " and ".join(f"{id_} is for {task}" for task, id_ in tasks.items())
         raise InvalidInput.at("/models", f"The models cannot be compared: {each}.")
-    groups = [model.group_column for model in models if model.group_column]
+    groups = [name for model in models if (name := model.validation.group_column)]
     weights = [model.weight_column for model in models if model.weight_column]
     group, weight = (
         next((name for name in names if match_names([name], table.names)), None)
@@ -96,7 +105,7 @@ def _shared_roles(models: list[Specification], table: Table) -> tuple[ColumnRole
         )
         warnings.append(Notice(code="no_weights", message=message, column=weights[0]))
     task = roles.task.shared_with([model.task() for model in models[1:]])
-    return ColumnRoles(task, roles.columns, group, None, weight), warnings
+    return ColumnRoles(task, roles.columns, Validation(group_column=group), weight), warnings
 
 
 def _answers(predictor: Predictor, rows: TrainingData, threads: Executor | None) -> StackAnswers:
@@ -113,6 +122,13 @@ def _answers(predictor: Predictor, rows: TrainingData, threads: Executor | None)
         outputs, choices = task.widened(outputs, own.choices, rows.task)
         return replace(own, outputs=outputs, choices=choices)
 
+    no_skill = {
+        name: answers(np.tile(outputs, (len(rows), 1)), name)
+        for name, outputs in model.no_skill.items()
+    }
+    if not no_skill and NO_SKILL not in entries:  # An earlier release stored none.
+        outputs = rows.task.without_skill(rows.targets, rows.weights)
+        no_skill[NO_SKILL] = Answers.of(rows.task.target, np.tile(outputs, (len(rows), 1)))
     return StackAnswers(
         model.id,
         answers(scores.outputs),
@@ -121,6 +137,7 @@ def _answers(predictor: Predictor, rows: TrainingData, threads: Executor | None)
             for name, p in zip(stack.member_names, scores.members, strict=True)
         },
         answers(task.vote(scores.members), "vote"),
+        no_skill,
         {entry.name: entry.weight for entry in members},
         best_member=members[0].name,
     )

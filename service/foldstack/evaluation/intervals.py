@@ -14,6 +14,8 @@ from foldstack.schemas.reports import Interval
 from foldstack.tasks.metrics import TIE, Answered, Metric
 
 _TAIL = 0.025
+# New rows, a third as many as were scored, add three times the variance of the score itself.
+_WITH_A_NEW_BATCH = 2
 
 
 def interval_of(metric: Metric, answered: Answered) -> Interval | None:
@@ -21,7 +23,9 @@ def interval_of(metric: Metric, answered: Answered) -> Interval | None:
     value, drawn = values[0], values[1:][np.isfinite(values[1:])]
     if len(drawn) < 2 or not np.isfinite(value):
         return None
-    error = drawn.std(ddof=1) * stdtrit(max(blocks - 1, 1), _TAIL) / ndtri(_TAIL)
+    error = _as_normal(drawn.std(ddof=1), blocks)
+    if answered.truth.foretells:
+        error = max(_WITH_A_NEW_BATCH * error, math.hypot(error, _of_a_period(metric, answered)))
     if (metric.lowest, metric.highest) == (-math.inf, math.inf):
         return Interval(low=value + ndtri(_TAIL) * error, high=value - ndtri(_TAIL) * error)
     if metric.lowest == -math.inf:
@@ -42,6 +46,19 @@ def interval_of(metric: Metric, answered: Answered) -> Interval | None:
     low = betaincinv(hits, misses + 1, _TAIL) if share > TIE else 0
     high = betaincinv(hits + 1, misses, 1 - _TAIL) if share < 1 - TIE else 1
     return Interval(low=metric.lowest + span * low, high=metric.lowest + span * high)
+
+
+def _as_normal(error: float, count: float) -> float:
+    """Widen a standard error that rests on few values, as Student's t does."""
+    return float(error * stdtrit(max(count - 1, 1), _TAIL) / ndtri(_TAIL))
+
+
+def _of_a_period(metric: Metric, answered: Answered) -> float:
+    """Return how far the score of a new period is likely to lie from that of the known ones."""
+    values = metric.by_period(answered)
+    if (count := len(values := values[np.isfinite(values)])) < 2:
+        return 0
+    return _as_normal(values.std(ddof=1) * math.sqrt(1 + 1 / count), count)
 
 
 def _of_a_loss(value: float, error: float) -> tuple[float, float]:

@@ -11,6 +11,7 @@ from foldstack.tasks.metrics import TIE
 
 ALPHA = 0.05
 _FEWEST_BLOCKS = 10
+_BEYOND_CHANCE = 1.25
 
 Outcome = dict[str, Any]
 """The fields of a comparison that a test fills in."""
@@ -24,17 +25,26 @@ def mcnemar(a_right: Mask, b_right: Mask) -> Outcome:
     return {"test": "mcnemar", "statistic": fewer, "p_value": p_value}
 
 
-def paired_bootstrap(differences: Vector, blocks: float) -> Outcome:
+def paired_bootstrap(
+    differences: Vector, blocks: float, by_period: Vector | None = None
+) -> Outcome:
     """Test a difference by its bootstrap standard error. The observed difference comes first.
 
     Counting resamples that cross zero could give no p-value below one in their number, which
-    Holm's adjustment would then lift past any threshold.
+    Holm's adjustment would then lift past any threshold. If the difference varies more between
+    periods than the bootstrap allows, the periods decide.
     """
     if round(blocks) < _FEWEST_BLOCKS:
         note = f"A bootstrap needs at least {_FEWEST_BLOCKS} rows or groups of like weight."
         return {"test": "paired_bootstrap", "difference": float(differences[0]), "note": note}
     drawn = differences[1:][np.isfinite(differences[1:])]
     error = drawn.std(ddof=1) * np.sqrt(blocks / (blocks - 1)) if len(drawn) > 1 else 0.0
+    periods = np.empty(0) if by_period is None else by_period[np.isfinite(by_period)]
+    if (
+        len(periods) > 2
+        and (between := periods.std(ddof=1) / np.sqrt(len(periods))) > _BEYOND_CHANCE * error
+    ):
+        error, blocks = between, len(periods)
     return {"test": "paired_bootstrap", **_t_test(differences[0], error, blocks - 1, "resample")}
 
 

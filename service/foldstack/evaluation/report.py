@@ -12,6 +12,7 @@ from foldstack.evaluation.entries import Answers, Candidate, make_entry, score_w
 from foldstack.evaluation.summary import summarise, weighting_note
 from foldstack.schemas.base import Notice, new_id, without_repeats
 from foldstack.schemas.reports import Comparison, Entry, Report, ReportKind
+from foldstack.schemas.warnings import most_serious_first
 from foldstack.tasks.metrics import Answered, Truth, defined
 from foldstack.tasks.resampling import Resamples
 
@@ -30,6 +31,7 @@ class StackAnswers:
     stack: Answers
     members: dict[str, Answers]
     vote: Answers
+    no_skill: dict[str, Answers]
     weights: Mapping[str, float | None]
     best_member: str
     """This is chosen out of fold, since choosing it on the test rows would favour it."""
@@ -60,7 +62,8 @@ class EvaluationResult:
             model_ids=[each.id for each in self.entries if each.kind == "stack" and each.model_id],
             entries=self.entries,
             comparisons=self.comparisons,
-            warnings=without_repeats(warnings + self.warnings),
+            warnings=most_serious_first(without_repeats(warnings + self.warnings)),
+            validation=None if kind == "evaluation" else roles.validation,
             classes=target.class_names or None,
             positive_class=target.described().get("positive_class"),
         )
@@ -74,7 +77,7 @@ def best_member(truth: Truth, members: dict[str, Answers], metric: str) -> str:
 
 
 def resamples_for(truth: Truth, stacks: list[StackAnswers]) -> Resamples:
-    candidates = sum(len(stack.members) + 2 for stack in stacks)
+    candidates = sum(len(stack.members) + len(stack.no_skill) + 2 for stack in stacks)
     cells = len(truth) * candidates * max(1, len(truth.classes) - 1)
     return truth.resampled(int(np.clip(_RESAMPLED_CELLS / cells, _FEWEST_DRAWS, _MOST_DRAWS)))
 
@@ -108,7 +111,7 @@ def _candidates(stacks: list[StackAnswers], at: int) -> list[Candidate]:
     stack = stacks[at]
     id_ = stack.model_id
     rivals = [later.model_id for later in stacks[at + 1 :]]
-    rivals += [f"{id_}/{stack.best_member}", f"{id_}/vote"]
+    rivals += [f"{id_}/{name}" for name in (stack.best_member, "vote", *stack.no_skill)]
     return [
         Candidate(id_, id_, "stack", stack.stack, id_, rivals=rivals),
         *(
@@ -116,6 +119,10 @@ def _candidates(stacks: list[StackAnswers], at: int) -> list[Candidate]:
             for name, answers in stack.members.items()
         ),
         Candidate(f"{id_}/vote", "vote", "vote", stack.vote, id_),
+        *(
+            Candidate(f"{id_}/{name}", name, "no_skill", answers, id_)
+            for name, answers in stack.no_skill.items()
+        ),
     ]
 
 
@@ -124,9 +131,12 @@ def _test(a: Answered, b: Answered, metric: str) -> paired.Outcome | None:
     differences = truth.metrics[metric].of(a) - truth.metrics[metric].of(b)
     if not np.isfinite(differences[0]):
         return None
-    outcome = paired.paired_bootstrap(differences, a.resamples.effective_blocks)
+    by_period = truth.metrics[metric].by_period(a) - truth.metrics[metric].by_period(b)
+    outcome = paired.paired_bootstrap(differences, a.resamples.effective_blocks, by_period)
     # McNemar's test takes rows to be independent and to count alike.
-    if metric == "accuracy" and truth.groups is None and truth.weights is None:
+    if metric == "accuracy" and all(
+        e is None for e in (truth.groups, truth.weights, truth.periods)
+    ):
         outcome |= paired.mcnemar(a.choices == truth.labels, b.choices == truth.labels)
         outcome.pop("note", None)
     return outcome

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from foldstack.errors import quoted
 from foldstack.schemas.predictions import DEFAULT_COVERAGE
-from foldstack.schemas.reports import Comparison, Entry
+from foldstack.schemas.reports import RECENT_AVERAGE, Comparison, Entry
 from foldstack.tasks.metrics import TIE, Metric, MetricTable
 
 _LEAST_WITHOUT_EXPONENT = 1e-4
@@ -36,12 +36,17 @@ def summarise(
     name: str,
     rows: int,
     favoured: Sequence[str] = (),
+    outlook: Sequence[str] = (),
+    where: str = "",
 ) -> str:
-    """Summarise a report. `favoured` are the models that were trained on some of the rows."""
+    """Summarise a report. `favoured` are the models that were trained on some of the rows.
+
+    First comes whether the leader beats no skill, `where` it was scored, and then the `outlook`.
+    """
     if favoured:
         were = "was" if len(favoured) == 1 else "were"
         return (
-            f"The comparison is unfair: {_joined(list(favoured), 'and')} {were} trained on some of "
+            f"The comparison is unfair: {joined(list(favoured), 'and')} {were} trained on some of "
             "these rows. No winner can be named, so evaluate on rows that no model has seen."
         )
     by_id = {entry.id: entry for entry in entries}
@@ -55,14 +60,18 @@ def summarise(
         if c.metric == metric.name and leader.id in (c.a, c.b)
     }
     others = ranked([by_id[id_] for id_ in tests if by_id[id_].kind != "stack"], metric)
-    rivals = [*stacks[1:2], *others[:1]]
-    sentences = [
+    unskilled = [entry for entry in others if entry.kind == "no_skill"]
+    rivals = [*stacks[1:2], *[entry for entry in others if entry.kind != "no_skill"][:1]]
+    sentences = [_skill(leader, each, metric, tests[each.id], where) for each in unskilled[:1]]
+    sentences += outlook
+    sentences += [
         _duel(leader, rival, metric, tests[rival.id], rows) for rival in rivals if rival.id in tests
     ]
     if not sentences:
         sentences = [
             f"{leader.id} has a {metric.spoken} of {figure(leader.metrics[metric.name] or 0)}."
         ]
+    entries = [entry for entry in entries if entry.kind != "no_skill"]
     sentences += _thresholds(stacks) + _intervals(leader)
     return " ".join(
         [*sentences, _agreement(stacks if len(stacks) > 1 else entries, metric, metrics)]
@@ -76,6 +85,22 @@ def weighting_note(column: str | None) -> str:
 def ranked(entries: list[Entry], metric: Metric) -> list[Entry]:
     """Sort the entries, best first."""
     return sorted(entries, key=lambda entry: -metric.merit(entry.metrics[metric.name]))
+
+
+def _skill(leader: Entry, rival: Entry, metric: Metric, test: Comparison, where: str) -> str:
+    own, other = leader.metrics[metric.name] or 0, rival.metrics[metric.name] or 0
+    guess = "the class shares" if leader.confusion_matrix else "the average"
+    guess = f"{guess} of the latest rows" if rival.name == RECENT_AVERAGE else guess
+    gain = abs(own - other) / other if metric.lower_is_better and other else 0
+    scores = f"its {metric.spoken} is {figure(own)}, against {figure(other)} for always answering with {guess}"
+    if metric.merit(own) <= metric.merit(other) + TIE:
+        return f"{leader.id} does not beat no skill{where}: {scores}."
+    if not test.significant:
+        return (
+            f"{leader.id} does not clearly beat no skill{where}: {scores}, which could be chance."
+        )
+    by = f" by {gain:.{0 if 0.1 <= gain < 0.99 else 1}%}" if gain else ""
+    return f"{leader.id} beats no skill{where}{by}: {scores}."
 
 
 def _duel(leader: Entry, rival: Entry, metric: Metric, test: Comparison, rows: int) -> str:
@@ -130,7 +155,7 @@ def _at_its_threshold(stack: Entry) -> str:
     facts = [f"a threshold of {0.5 if stack.threshold is None else stack.threshold:.3g}"]
     scores = {name: stack.metrics.get(name) for name in ("recall", "precision")}
     facts += [f"a {name} of {score:.3f}" for name, score in scores.items() if score is not None]
-    return f"{stack.id} has {_joined(facts, 'and')}."
+    return f"{stack.id} has {joined(facts, 'and')}."
 
 
 def _intervals(leader: Entry) -> list[str]:
@@ -159,14 +184,14 @@ def _agreement(entries: list[Entry], metric: Metric, metrics: MetricTable) -> st
     for entry in stacks_first:
         if all(entry.id in ids for ids in leaders.values()):
             subject = "No other stack" if all(e.kind == "stack" for e in entries) else "Nothing"
-            return f"{subject} does better than {entry.id} on {_joined(list(leaders), 'or')}."
+            return f"{subject} does better than {entry.id} on {joined(list(leaders), 'or')}."
     wins: dict[str, list[str]] = {}
     for name, ids in leaders.items():
-        claim = f"{ids[0]} is best" if len(ids) == 1 else f"{_joined(ids, 'and')} tie"
+        claim = f"{ids[0]} is best" if len(ids) == 1 else f"{joined(ids, 'and')} tie"
         wins.setdefault(claim, []).append(name)
-    claims = [f"{claim} on {_joined(names, 'and')}" for claim, names in wins.items()]
+    claims = [f"{claim} on {joined(names, 'and')}" for claim, names in wins.items()]
     return f"The metrics disagree on the winner: {'; '.join(claims)}."
 
 
-def _joined(words: list[str], conjunction: str) -> str:
+def joined(words: list[str], conjunction: str) -> str:
     return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} {conjunction} {words[-1]}"

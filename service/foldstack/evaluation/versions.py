@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from foldstack.evaluation.summary import summarise, weighting_note
+from foldstack.evaluation.outlook import summary_of_training
 from foldstack.model.predictor import Predictor
 from foldstack.model.trained import Trained
 from foldstack.schemas.base import new_id
@@ -19,9 +19,7 @@ def as_version(trained: Trained, name: str, version: int, **fields: object) -> T
     for comparison in report.comparisons:
         comparison.a, comparison.b = ids[comparison.a], ids[comparison.b]
     report.id, report.model_ids = spec.report_id, [spec.id]
-    report.summary = summarise(
-        report.entries, report.comparisons, spec.target.metrics, spec.metric, report.row_count
-    ) + weighting_note(report.weight_column)
+    report.summary = summary_of_training(report, spec.target.metrics, spec.metric)
     own = trained.predictor
     predictor = Predictor(spec, own.stack.graphs, own.canary, own.sample)
     return replace(trained, predictor=predictor, report=report)

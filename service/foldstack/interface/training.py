@@ -42,6 +42,7 @@ def train(
     positive_class: object = None,
     group_column: str | None = None,
     time_column: str | None = None,
+    validation: str | None = None,
     weight_column: str | None = None,
     decision: Any = None,
     recipe: Any = None,
@@ -74,14 +75,16 @@ def train(
         positive_class: Of two classes, the one to catch. By default the true-like or rarer one.
         group_column: Rows that share a value here are never split between fitting and scoring.
         time_column: Rows are scored only by models that were fitted on earlier rows.
+        validation: "auto" (the default) finds those two columns if they are not named, and
+            "random" does not.
         weight_column: How much each row counts.
         decision: When to predict the positive class, such as {"min_recall": 0.8}.
         recipe: The members, combiner and folds, in place of the preset's.
         seed: The random seed. 0 by default.
         name: The name under which a service imports the model.
         description: Free text that is kept with the model.
-        from_model: A model to restack. Any `data` is added to its own.
-        refit: With `from_model`, fit its members again too.
+        from_model: A model to start from. Any `data` is added to its own.
+        refit: With `from_model`, fit its members again. By default that is done if there is `data`.
         progress: Show progress and warnings on standard error.
         sheet: The workbook's sheet that holds the table.
         encoding: A text file's encoding, such as "cp1252".
@@ -122,6 +125,8 @@ def train(
                     new.append(packed)
                     is_pandas = isinstance(source, pd.DataFrame)
                     indexes.append(source.index if is_pandas else pd.RangeIndex(table.row_count))
+        if parent and request.refit is None:
+            request.refit = bool(new)
         tables = tables.with_new(new, request.refit)
         trained = _in_a_process(partial(_job, request, tables, limits, parent), line.show)
         line.finish(trained)

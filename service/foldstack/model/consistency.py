@@ -56,6 +56,11 @@ def checked_graphs(plain: Any, model: Specification, canary: Canary) -> StackGra
     inputs, (of_a_member, outputs) = len(Encoder(model.columns).inputs), model.target.widths
     widths = [check_graph(graph, [inputs]) for graph in graphs.members.values()]
     fits = check_graph(graphs.upper, [inputs, *widths]) == outputs and set(widths) == {of_a_member}
+    if graphs.known is not None:
+        fits &= [check_graph(each, [inputs]) for each in (graphs.known, graphs.gate)] == [
+            outputs,
+            1,
+        ]
     _require(fits, "its outputs are not as many as its target needs")
     shapes = [[len(line) for line in lines] for lines in (canary.rows, canary.outputs)]
     _require(shapes == [[inputs] * CANARY_ROWS, [outputs] * CANARY_ROWS], "its canary is misshapen")
@@ -103,6 +108,9 @@ def checked_sample(plain: Any, predictor: Predictor) -> TrainingSample:
 def _check_columns(model: Specification) -> None:
     names = [column.name for column in model.columns]
     _require(len(set(names)) == len(names), "two columns have one name")
+    _require(
+        not (np.abs(Encoder(model.columns).bounds) > LARGEST_NUMBER).any(), "a range is absurd"
+    )
     used = Encoder(model.columns).names
     _require(bool(used) and list(model.example_row) == used, "its columns are not its example's")
 
@@ -112,6 +120,15 @@ def _check_scores(model: Specification, report: Report) -> None:
     members = _member_names(model)
     expected = [(model.id, model.id, "stack"), (f"{model.id}/vote", "vote", "vote")]
     expected += [(f"{model.id}/{name}", name, "member") for name in members]
+    expected += [(f"{model.id}/{name}", name, "no_skill") for name in model.no_skill]
+    highest = 1 if model.target.class_names else LARGEST_NUMBER
+    _require(
+        all(
+            len(outputs) == model.target.widths[0] and max(map(abs, outputs)) <= highest
+            for outputs in model.no_skill.values()
+        ),
+        "its answers with no skill are misshapen",
+    )
     _require(
         bool(members) and len({*members, "vote"}) > len(members), "its members are not distinct"
     )

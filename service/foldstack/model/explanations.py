@@ -43,10 +43,11 @@ def check_cost(predictor: Predictor, rows: int, limits: Limits) -> None:
 
 
 class Explainer:
+    """Where a model has a second stack for known rows, each row is explained by its own stack."""
+
     def __init__(self, predictor: Predictor, threads: Executor | None = None) -> None:
         self._predictor, self._threads = predictor, threads
         self._background, self._texts = predictor.required_sample().background
-        self._starts = self._outputs(self._background)
         widths = predictor.encoder.widths
         self._column_of_input = np.repeat(np.arange(len(widths)), widths)
         self._first_inputs = np.array(predictor.encoder.first_inputs)
@@ -57,17 +58,22 @@ class Explainer:
         rows, self._texts = concatenated(
             [encoded], self._predictor.encoder.text_inputs, background.texts
         )
-        outputs = self._outputs(rows)
+        outputs = self._predictor.score(Encoded(rows, self._texts), self._threads).outputs
         places, labels = self._predictor.target.explained(outputs, label)
-        contributions = np.empty((len(rows), len(self._first_inputs)))
-        for at, place in enumerate(places):
-            contributions[at] = self._shapley_values(rows[at], place)
-        values = outputs[np.arange(len(rows)), places]
-        return Explained(labels, self._starts.mean(axis=0)[places], values, contributions)
+        bases, contributions = np.empty(len(rows)), np.empty((len(rows), len(self._first_inputs)))
+        known = self._predictor.stack.knows(self._predictor.settled(Encoded(rows, self._texts)))
+        for is_known in np.unique(known):
+            self._use_stack(is_known)
+            for at in np.flatnonzero(known == is_known):
+                bases[at] = self._starts[:, places[at]].mean()
+                contributions[at] = self._shapley_values(rows[at], places[at])
+        return Explained(labels, bases, outputs[np.arange(len(rows)), places], contributions)
 
     def importance(self) -> dict[str, float]:
         """Return each column's share of the absolute contributions to the background rows."""
         (count, width), names = self._background.shape, self._predictor.encoder.names
+        # Known groups come again after launch, and the training period does not.
+        self._use_stack(any(each.rows == "known_groups" for each in self._predictor.spec.expected))
         steps = 2 * len(names)
         each = int(np.clip(_STEPS_FOR_IMPORTANCE // (steps * count), 1, _MOST_PARTNERS))
         rows = self._background[: max(_FEWEST_ROWS, _CELLS_FOR_IMPORTANCE // (steps * width))]
@@ -140,8 +146,15 @@ class Explainer:
         credits[walks, orders[walks, steps]] = after - before
         return credits.reshape(2, -1, orders.shape[1]).mean(axis=0)
 
+    def _use_stack(self, of_known_rows: bool) -> None:
+        self._is_known = of_known_rows
+        self._starts = self._outputs(self._background)
+
     def _outputs(self, rows: Matrix) -> Matrix:
-        return self._predictor.score(Encoded(rows, self._texts), self._threads).outputs
+        stack, settled = self._predictor.stack, self._predictor.settled(Encoded(rows, self._texts))
+        if self._is_known:
+            return stack.outputs_as_known(settled, self._threads)
+        return stack.score_as_new(settled, self._threads).outputs
 
 
 def _orders(count: int, columns: int, seed: int) -> Integers:

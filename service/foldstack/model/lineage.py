@@ -15,7 +15,7 @@ class Lineage(Generic[T]):
     own: list[T] = field(default_factory=list)
     """The members are fitted on these."""
     added: list[T] = field(default_factory=list)
-    """These come from restacking, and are for the upper layers alone."""
+    """These come from restacking without a refit, and are for the upper layers alone."""
 
     def with_new(self, new: list[T], refit: bool | None) -> "Lineage[T]":
         """Add tables, apart from those that are there already."""

@@ -64,7 +64,11 @@ class Predictor:
         return self.sample
 
     def score(self, rows: Encoded, threads: Executor | None = None) -> Scores:
-        return self.stack.score(Encoded(self._settle(rows.matrix), rows.texts), threads)
+        return self.stack.score(self.settled(rows), threads)
+
+    def settled(self, rows: Encoded) -> Encoded:
+        """Return the rows as the stack takes them, so that their last bits do not count."""
+        return Encoded(self._settle(rows.matrix), rows.texts)
 
     def example_outputs(self) -> list[float]:
         return (

@@ -9,9 +9,10 @@ from pydantic import PlainSerializer, PlainValidator, TypeAdapter
 from foldstack.errors import NewerFormat, quoted
 from foldstack.schemas.base import Document, Notice, Row, Shape
 from foldstack.schemas.decisions import DecisionRule
+from foldstack.schemas.jobs import ValidationMode
 from foldstack.schemas.models import Model, ModelColumn
 from foldstack.schemas.recipes import Recipe
-from foldstack.schemas.reports import Entry, EntryKind, Interval
+from foldstack.schemas.reports import Entry, EntryKind, Expectation, Interval, Validation
 from foldstack.tasks import target_type, task_names, task_type
 from foldstack.tasks.target import Target
 
@@ -73,6 +74,12 @@ class Specification(Shape):
     group_column: str | None = None
     time_column: str | None = None
     weight_column: str | None = None
+    validation_mode: ValidationMode = "auto"
+    """This and the three columns are as the request had them."""
+    validation: Validation
+    expected: list[Expectation]
+    no_skill: dict[str, list[float]] = {}
+    """The outputs that each entry with no skill gives for any row."""
     dataset_ids: list[str] = []
     added_dataset_ids: list[str] = []
     from_model: str | None = None

@@ -132,8 +132,8 @@ class TableScorer:
     def _refuse_faults(self) -> None:
         first = 1
         for (matrix, _), faults in overlapped(self._encoded, self._raw_batches()):
-            if faults:
-                faulty = min(faults, key=lambda each: each.rows[0])
+            if refused := [each for each in faults if not each.issue.is_allowed]:
+                faulty = min(refused, key=lambda each: each.rows[0])
                 fault = faulty.fault_in(faulty.rows[0])
                 raise InvalidInput(
                     f"Row {first + faulty.rows[0]}: {fault.description}, and `strict` is set."

@@ -22,6 +22,8 @@ class OutOfFold:
     targets: Targets | None = None
     positions: Integers | None = None
     """Where each row stands in the model's tables, counted through all of them."""
+    known: Matrix | None = None
+    """The outputs of the stack for known rows, if the model has one."""
 
 
 @dataclass(frozen=True)

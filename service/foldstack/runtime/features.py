@@ -44,6 +44,10 @@ class Step(IntEnum):
     """The position of x in the ascending table, or -1."""
     NEAR = 13
     """FIND, which also accepts the nearest value within a relative tolerance of a."""
+    CLIP = 14
+    """x, clipped to the range from a to b."""
+    HYPOT = 15
+    """sqrt(x^2 + (b y)^2), where a missing y counts as 0."""
 
 
 class Features:
@@ -145,6 +149,8 @@ def _transform(
                 value = x / np.sqrt(1 + (x / a) ** 2)
             elif kind == Step.LOG:
                 value = np.log(max(x, a))
+            elif kind == Step.CLIP:
+                value = min(max(x, a), b)
             elif kind == Step.DATE_PART:
                 value = _date_part(x, a)
             else:
@@ -153,6 +159,8 @@ def _transform(
                     value = a * x + b * y
                 elif kind == Step.PRODUCT:
                     value = x * y
+                elif kind == Step.HYPOT:
+                    value = np.sqrt(x**2 + (b * y) ** 2) if abs(y) > 0 else abs(x)
                 else:
                     value = x / y if y != 0 else np.nan
             slots[width + at] = (

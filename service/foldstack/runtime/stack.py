@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldstack.arrays import Encoded, Matrix
+from foldstack.arrays import Encoded, Mask, Matrix
 from foldstack.cancellation import checkpoint
-from foldstack.runtime.graph import Graph, Program
+from foldstack.runtime.graph import Graph, Node, Program, flatten, splice
 
 ROWS_FOR_THREADS = 64
 _BLOCK_ROWS = 1024
@@ -27,15 +28,27 @@ class StackGraphs:
     """Each member's graph takes the encoded table as its input."""
     upper: Graph
     """Its inputs are the encoded table and then each member's outputs."""
+    known: Graph | None = None
+    """A whole second stack, for rows of a known group or of the training period."""
+    gate: Graph | None = None
+    """It is above 0 for the rows that `known` answers. Both take the encoded table."""
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "StackGraphs":
-        return cls({member["name"]: member["graph"] for member in plain["members"]}, plain["head"])
+        members = {member["name"]: member["graph"] for member in plain["members"]}
+        return cls(members, plain["head"], plain.get("known"), plain.get("gate"))
 
     def plain(self) -> dict[str, Any]:
         """Return the graphs as files hold them."""
         members = [{"name": name, "graph": graph} for name, graph in self.members.items()]
-        return {"members": members, "head": self.upper}
+        second = {"known": self.known, "gate": self.gate} if self.known else {}
+        return {"members": members, "head": self.upper, **second}
+
+    def as_one(self) -> Graph:
+        """Return the members and the upper layers as one graph on the encoded table."""
+        table = Node()
+        members = [splice(graph, [table]) for graph in self.members.values()]
+        return flatten(splice(self.upper, [table, *members]), [table])
 
 
 class Stack:
@@ -44,14 +57,34 @@ class Stack:
         self.member_names = list(graphs.members)
         self.members = [Program(graph) for graph in graphs.members.values()]
         self.upper = Program(graphs.upper)
+        self._known, self._gate = Program(graphs.known or []), Program(graphs.gate or [])
+
+    def knows(self, rows: Encoded) -> Mask:
+        """Mark the rows of a known group or of the training period, if they have a stack."""
+        if not self.graphs.known:
+            return np.zeros(len(rows.matrix), bool)
+        return self._gate(rows.matrix, texts=rows.texts)[:, 0] > 0
 
     def score(self, encoded: Encoded, pool: Executor | None = None) -> Scores:
         """Score the rows. Given a pool and enough rows, members and blocks run in parallel."""
+        scores = self.score_as_new(encoded, pool)
+        if self.graphs.known and (known := self.knows(encoded)).any():
+            own = Encoded(encoded.matrix[known], encoded.texts)
+            scores.outputs[known] = self.outputs_as_known(own, pool)
+        return scores
+
+    def outputs_as_known(self, encoded: Encoded, pool: Executor | None = None) -> Matrix:
+        rows, run = encoded.matrix, partial(self._known, texts=encoded.texts)
+        if len(rows) <= _BLOCK_ROWS:
+            return run(rows)
+        return np.concatenate(list((pool.map if pool else map)(run, _blocks(rows))))
+
+    def score_as_new(self, encoded: Encoded, pool: Executor | None = None) -> Scores:
         rows, texts = encoded
         if len(rows) < ROWS_FOR_THREADS:
             outputs = [member(rows, texts=texts) for member in self.members]
             return Scores(self.upper(rows, *outputs, texts=texts), outputs, rows)
-        blocks = [rows[start : start + _BLOCK_ROWS] for start in range(0, len(rows), _BLOCK_ROWS)]
+        blocks = _blocks(rows)
         tasks = [(member, block) for block in blocks for member in self.members]
         results = iter(
             (pool.map if pool else map)(lambda task: task[0](task[1], texts=texts), tasks)
@@ -63,6 +96,10 @@ class Stack:
             by_block.append([self.upper(block, *outputs, texts=texts), *outputs])
         combined, *members = map(np.concatenate, zip(*by_block, strict=True))
         return Scores(combined, members, rows)
+
+
+def _blocks(rows: Matrix) -> list[Matrix]:
+    return [rows[start : start + _BLOCK_ROWS] for start in range(0, len(rows), _BLOCK_ROWS)]
 
 
 def map_arrays(value: Any, change: Callable[[Any], Any]) -> Any:

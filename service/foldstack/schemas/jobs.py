@@ -11,6 +11,7 @@ from foldstack.schemas.recipes import Recipe
 JobKind = Literal["train", "compare"]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
+ValidationMode = Literal["auto", "random"]
 Baseline = Literal["best_member", "vote", "bagging", "random_forest", "adaboost"]
 
 
@@ -20,7 +21,7 @@ class LearningRequest(Request):
     target: str | None = None
     """The column to predict. Required, unless `from_model` implies it."""
     task: str | None = None
-    """By default `regression` if the target is an amount with too many values to be classes."""
+    """By default `regression` if the target is a count or an amount."""
     dataset_id: str | None = None
     rows: Rows | None = None
     """The table itself, in place of `dataset_id`."""
@@ -32,6 +33,8 @@ class LearningRequest(Request):
     """Rows that share a value here are never split between fitting and scoring."""
     time_column: str | None = None
     """Rows are scored only by models fitted on earlier rows."""
+    validation: ValidationMode | None = None
+    """`auto` (default) finds a time or group column that is not named, and `random` does not."""
     weight_column: str | None = None
     """How much each row counts, in fitting and in scoring. It is not a feature."""
     decision: DecisionRule | None = None
@@ -43,18 +46,26 @@ class LearningRequest(Request):
     seed: int | None = Field(None, ge=0, lt=2**31)
     """0 by default."""
 
+    @property
+    def recipes(self) -> list[Recipe]:
+        raise NotImplementedError
+
 
 class TrainRequest(LearningRequest):
     name: Name | None = None
     """`model` by default, or the name of `from_model`."""
     from_model: str | None = None
-    """Restack this version. Data sent beside it is added to the combiner's rows."""
+    """Start from this version. Data sent beside it is added to its own."""
     refit: bool | None = None
-    """With `from_model`: fit its members again, on its tables and any new ones together."""
+    """With `from_model`: fit its members again. By default that is done if there are new rows."""
     dataset_ids: list[str] = Field([], max_length=100)
     """Several tables to train on together."""
     description: str | None = Field(None, max_length=2000)
     recipe: Recipe = Recipe()
+
+    @property
+    def recipes(self) -> list[Recipe]:
+        return [self.recipe]
 
 
 class ComparedRecipe(Request):
@@ -67,6 +78,10 @@ class CompareRequest(LearningRequest):
     baselines: list[Baseline] = ["best_member", "vote", "bagging", "random_forest", "adaboost"]
     folds: int = Field(5, ge=2, le=20)
     repeats: int = Field(1, ge=1, le=20)
+
+    @property
+    def recipes(self) -> list[Recipe]:
+        return [candidate.recipe for candidate in self.candidates]
 
 
 class Job(Shape):

@@ -20,7 +20,7 @@ from foldstack.schemas.datasets import Column, DateOrder
 from foldstack.schemas.decisions import DecisionRule
 from foldstack.schemas.history import Reason
 from foldstack.schemas.recipes import Recipe
-from foldstack.schemas.reports import Entry
+from foldstack.schemas.reports import Entry, Expectation, Validation
 
 _REFERENCE = re.compile(f"({NAME_PATTERN})(?::([1-9][0-9]{{0,8}})|@({NAME_PATTERN}))?")
 
@@ -54,7 +54,12 @@ class ColumnReading(Shape):
     thousands: str | None = Field(None, pattern=r"^[.,' ]$")
     date_order: DateOrder | None = None
     optional: bool = False
-    """A table may lack the column. This is true only in some models of earlier releases."""
+    """A table may lack the column. This holds for a key, and in some earlier models."""
+    is_key: bool = False
+    """The categories are groups, such as customers, so a new one is no fault."""
+    lowest: float | None = None
+    highest: float | None = None
+    """A number beyond these lies far outside the training range, and draws a warning."""
     exact: bool = False
     """Only the plainest spellings are read. This is true only in the first release's models."""
     unit: str | None = None
@@ -95,6 +100,8 @@ class TargetSummary(Shape):
     deviation: float
     lowest: float
     highest: float
+    placeholder: float | None = None
+    """This number stands for no value, so its rows were left out."""
 
 
 class ErrorQuantiles(Shape):
@@ -139,7 +146,11 @@ class Model(Sparse):
     seed: int
     group_column: str | None = None
     time_column: str | None = None
+    """These two are as the request named them. `validation` has those that were used."""
     weight_column: str | None = None
+    validation: Validation
+    expected: list[Expectation]
+    """The first is the cautious one, and is the leaderboard's."""
 
     dataset_ids: list[str] = []
     """The data sets that the members were fitted on. Empty for an imported model."""

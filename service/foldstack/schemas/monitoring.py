@@ -14,6 +14,7 @@ from pydantic import (
 from foldstack.errors import listed
 from foldstack.schemas.base import Notice, Request, Shape
 from foldstack.schemas.datasets import ReadOptions
+from foldstack.schemas.reports import Score
 
 Status = Literal["unmonitored", "waiting", "ok", "drifted", "contradicted"]
 LONGEST_ID = 200
@@ -99,14 +100,6 @@ class EraseRequest(Request):
 
 class Erased(Shape):
     erased: int
-
-
-class Score(Shape):
-    """With its 95% interval, where that is known."""
-
-    value: float
-    low: float | None = None
-    high: float | None = None
 
 
 class Drift(Shape):

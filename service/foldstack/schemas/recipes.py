@@ -40,6 +40,8 @@ class Recipe(Request):
     preset: str | None = None
     """One of those that `GET /presets` lists. `auto` unless `members` are given."""
     members: list[Member] | None = Field(None, min_length=1)
+    known_members: list[Member] | None = Field(None, min_length=1)
+    """The members for rows of a known group or of the training period. By default `members`."""
     layers: list[Layer] | None = Field(None, max_length=4)
     """Further levels between the members and the combiner."""
     combiner: Estimator | None = None

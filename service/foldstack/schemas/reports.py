@@ -8,8 +8,10 @@ from foldstack.schemas.datasets import ReadOptions
 from foldstack.schemas.decisions import DecisionRule
 
 ReportKind = Literal["training", "evaluation", "comparison"]
-EntryKind = Literal["stack", "member", "vote", "baseline"]
+EntryKind = Literal["stack", "member", "vote", "baseline", "no_skill"]
+ExpectedRows = Literal["later", "new_groups", "known_groups", "similar"]
 MOST_SEGMENT_COLUMNS = 10
+NO_SKILL, RECENT_AVERAGE = "no_skill", "recent_average"
 
 
 class EvaluateRequest(Request):
@@ -27,10 +29,37 @@ class EvaluateForm(ReadOptions):
 
 
 class Interval(Shape):
-    """A 95% confidence interval."""
+    """A 95% interval."""
 
     low: float
     high: float
+
+
+class Score(Shape):
+    """A score with its 95% interval, where that is known."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+
+class Validation(Shape):
+    """How the rows were split between fitting and scoring."""
+
+    time_column: str | None = None
+    """Rows were scored only by fits on earlier rows."""
+    group_column: str | None = None
+    """Rows that share a value here were kept together."""
+    inferred: bool = False
+    """Training found at least one of the two by itself."""
+    reason: str = ""
+
+
+class Expectation(Shape):
+    """The scores to expect on one kind of new rows."""
+
+    rows: ExpectedRows
+    metrics: dict[str, Score]
 
 
 class ClassScores(Shape):
@@ -87,7 +116,7 @@ class Segment(Shape):
 
 
 class Entry(Shape):
-    """The scores of one stack, member, vote or baseline."""
+    """The scores of one stack, member, vote or baseline, or of an answer that takes no skill."""
 
     id: str
     model_id: str | None = None
@@ -157,6 +186,10 @@ class Report(ReportSummary, Sparse):
     segments: list[Segment] = []
     weight_column: str | None = None
     importance: dict[str, float] = {}
+    """In a training report: that of its model."""
+    validation: Validation | None = None
+    """How the rows were split, in a training report or a comparison."""
+    expected: list[Expectation] = []
     """In a training report: that of its model."""
     warnings: list[Notice]
 

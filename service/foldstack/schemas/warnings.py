@@ -17,33 +17,40 @@ QUIET = 8
 """Only the full report shows it."""
 GUESS = 16
 """The reader guessed a notation, which may differ from the one in training."""
+SERIOUS = 32
+"""The scores may be false, or the model is not what was asked for."""
+DOUBTFUL = 64
+"""Rows or columns were lost, or may have been misread."""
 
 CODES = {
     "absent_column": PLAIN,
     "absent_key": PLAIN,
-    "ambiguous_date": GUESS,
-    "ambiguous_number": GUESS,
-    "amount_as_classes": EXPORTED,
+    "ambiguous_date": GUESS | DOUBTFUL,
+    "ambiguous_number": GUESS | DOUBTFUL,
+    "amount_as_classes": EXPORTED | DOUBTFUL,
     "class_too_small": EXPORTED | RESTATED,
     "coverage_too_high": EXPORTED | RESTATED,
     "cut_short": EXPORTED,
-    "decision_not_met": EXPORTED | RESTATED,
+    "decision_not_met": EXPORTED | RESTATED | SERIOUS,
+    "decision_varies": EXPORTED | RESTATED,
     "empty_column": PLAIN,
     "error_cells": PLAIN,
-    "extreme_target": PLAIN,
+    "extreme_target": SERIOUS,
     "guessed_encoding": PLAIN,
     "ignored_column": EXPORTED | OF_KIND,
     "integer_codes": PLAIN,
     "leading_zeros": PLAIN,
     "long_text": OF_KIND,
     "lookalike_values": OF_KIND,
-    "marker_as_class": EXPORTED,
+    "marker_as_class": EXPORTED | DOUBTFUL,
     "member_dropped": EXPORTED,
     "members_chosen_on_these_rows": PLAIN,
-    "mixed_currencies": PLAIN,
+    "mixed_currencies": DOUBTFUL,
     "more_warnings": PLAIN,
-    "new_classes": PLAIN,
+    "new_classes": DOUBTFUL,
     "new_columns": PLAIN,
+    "new_group": PLAIN,
+    "new_rows": EXPORTED | RESTATED,
     "no_lightgbm": EXPORTED,  # Only stored models have it.
     "no_weights": PLAIN,
     "not_a_datetime": OF_KIND,
@@ -51,33 +58,37 @@ CODES = {
     "not_a_number": OF_KIND,
     "not_a_percentage": PLAIN,
     "not_a_time_of_day": OF_KIND,
-    "numbers_as_categories": OF_KIND,
+    "numbers_as_categories": OF_KIND | DOUBTFUL,
     "numbers_with_unit": OF_KIND,
     "other_sheets": PLAIN,
     "other_sign": PLAIN,
     "other_target": PLAIN,
+    "outside_range": PLAIN,
     "percentages": PLAIN,
-    "possible_leak": EXPORTED,
+    "placeholder_target": DOUBTFUL,
+    "possible_leak": EXPORTED | SERIOUS,
     "rare_class": EXPORTED,
     "read_as_in_training": PLAIN,
     "repeated_ids": PLAIN,
     "repeated_name": PLAIN,
     "repeated_rows": EXPORTED | RESTATED,
     "repeats_ignored": PLAIN,
-    "rows_left_out": RESTATED,
+    "rows_left_out": RESTATED | DOUBTFUL,
     "short_clock": PLAIN,
-    "skipped_lines": PLAIN,
-    "training_rows": PLAIN,
+    "skipped_lines": DOUBTFUL,
+    "training_rows": SERIOUS,
     "two_digit_years": OF_KIND,
+    "unchecked_rows": SERIOUS,
     "undefined_metric": EXPORTED | QUIET,
-    "uneven_weights": PLAIN,
+    "uneven_weights": SERIOUS,
     "unknown_ids": PLAIN,
-    "unlabelled_rows": EXPORTED,
-    "unreadable_target": PLAIN,
+    "unlabelled_rows": EXPORTED | DOUBTFUL,
+    "unreadable_target": DOUBTFUL,
     "unseen_category": PLAIN,
     "unseen_item": PLAIN,
-    "unseen_label": PLAIN,
+    "unseen_label": DOUBTFUL,
     "weights_by_resampling": EXPORTED | RESTATED,
+    "whole_numbers": EXPORTED,
     "zero_weight": EXPORTED,
 }
 
@@ -92,3 +103,7 @@ def having(flag: int, warnings: Iterable["Notice"]) -> list["Notice"]:
 
 def lacking(flag: int, warnings: Iterable["Notice"]) -> list["Notice"]:
     return [warning for warning in warnings if not has(warning.code, flag)]
+
+
+def most_serious_first(warnings: Iterable["Notice"]) -> list["Notice"]:
+    return sorted(warnings, key=lambda w: (not has(w.code, SERIOUS), not has(w.code, DOUBTFUL)))

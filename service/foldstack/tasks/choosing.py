@@ -1,5 +1,7 @@
 """Choosing the task of a target column."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from foldstack.data.cells import Cells
@@ -14,6 +16,7 @@ from foldstack.tasks.regression.predicting import RegressionTarget
 from foldstack.tasks.regression.target import numeric_kind
 from foldstack.tasks.regression.training import Regression
 from foldstack.tasks.task import Task
+from foldstack.tasks.whole_numbers import MOST_NUMBERED_CLASSES, are_ordered
 
 DEFAULT_TASK = Classification
 """The task that presets are written for."""
@@ -23,9 +26,13 @@ _FEWEST_REGRESSION_VALUES = 5
 
 
 def recognise(
-    name: str, cells: Cells, request: LearningRequest, limits: Limits
+    name: str,
+    cells: Cells,
+    request: LearningRequest,
+    limits: Limits,
+    features: Iterable[Cells] = (),
 ) -> tuple[Task, list[Notice]]:
-    """Choose the task. Unless the request says otherwise, classification wins if it can apply."""
+    """Choose the task, unless the request does. The features are read only for whole numbers."""
     arguments = name, cells, request, limits
     if request.task:
         return task_type(request.task).recognise(*arguments)
@@ -39,11 +46,20 @@ def recognise(
         if is_numeric and "/target" in error.fields:
             return Regression.recognise(*arguments)
         raise
-    are_whole = np.all(cells.numbers[cells.filled] % 1 == 0)
-    if is_numeric and len(task.classes) >= (_FEWEST_REGRESSION_VALUES if are_whole else 3):
-        message = (
-            f"The target {quoted(name)} has {len(task.classes)} values, and each is taken as a "
-            "class. If it is an amount, set `task` to `regression`."
-        )
-        warnings.append(Notice(code="amount_as_classes", message=message, column=name))
-    return task, warnings
+    count, are_whole = len(task.classes), np.all(cells.numbers[cells.filled] % 1 == 0)
+    if not is_numeric or count < (_FEWEST_REGRESSION_VALUES if are_whole else 3):
+        return task, warnings
+    if count >= _FEWEST_REGRESSION_VALUES and not request.metric and are_ordered(cells, features):
+        regression, warnings = Regression.recognise(*arguments)
+        if count <= MOST_NUMBERED_CLASSES:
+            message = (
+                f"The target {quoted(name)} has {count} values with an order, so it is predicted "
+                "as a number. If they are classes, set `task` to `classification`."
+            )
+            warnings.append(Notice(code="whole_numbers", message=message, column=name))
+        return regression, warnings
+    message = (
+        f"The target {quoted(name)} has {count} values, and each is taken as a class. If it is an "
+        "amount, set `task` to `regression`."
+    )
+    return task, [*warnings, Notice(code="amount_as_classes", message=message, column=name)]

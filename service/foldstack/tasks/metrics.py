@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -13,6 +13,7 @@ from foldstack.tasks.resampling import Resamples
 
 T = TypeVar("T")
 FEWEST_ROWS_OF_A_CLASS = 5
+_BY_ROW = ("labels", "groups", "weights", "periods", "cohorts")
 TIE = 1e-9
 """Scores that are nearer than this differ only by rounding."""
 
@@ -28,9 +29,42 @@ class Truth:
     positive: int | None = None
     groups: Integers | None = None
     weights: Vector | None = None
+    foretells: bool = False
+    """Whether intervals are for the score on rows to come, and not for that on these."""
+    periods: Integers | None = None
+    """Each row's period, if the rows were scored in time order."""
+    cohorts: Integers | None = None
+    """Each row's set of whole groups, if the groups were new to the fits that scored them."""
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    @property
+    def parts(self) -> list[Mask]:
+        """The periods or cohorts, which differ from each other as the rows to come will."""
+        numbers = self.cohorts if self.periods is None else self.periods
+        return [] if numbers is None else [numbers == each for each in np.unique(numbers)]
+
+    @property
+    def row_weights(self) -> Vector:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    def take(self, chosen: Integers) -> Self:
+        by_row = {name: getattr(self, name) for name in _BY_ROW}
+        return replace(
+            self, **{name: own[chosen] for name, own in by_row.items() if own is not None}
+        )
+
+    def followed_by(self, other: Self) -> Self:
+        """Join two sets of rows. Their parts stay apart."""
+        joined: dict[str, Any] = {
+            name: np.concatenate([getattr(self, name), getattr(other, name)])
+            for name in _BY_ROW
+            if getattr(self, name) is not None
+        }
+        for name in joined.keys() & {"periods", "cohorts"}:
+            joined[name][len(self) :] += getattr(self, name).max() + 1
+        return replace(self, **joined)
 
     def resampled(self, draws: int = 0) -> Resamples:
         return Resamples(len(self), draws, self.groups, self.weights)
@@ -88,6 +122,12 @@ class Answered:
                 self._shared[compute] = compute(self)
         return self._shared[compute]
 
+    def by_period(self) -> "Answered":
+        """Return the same answers, with a period in the place of each resample."""
+        assert self.truth.periods is not None
+        periods = Resamples.of_parts(self.truth.periods, self.truth.weights)
+        return Answered(self.truth, self.outputs, self.choices, periods)
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -106,6 +146,12 @@ class Metric:
 
     def of(self, answered: Answered) -> Vector:
         return answered.shared(self.compute)
+
+    def by_period(self, answered: Answered) -> Vector:
+        """Return the value in each period, if the rows were scored in time order."""
+        if answered.truth.periods is None:
+            return np.empty(0)
+        return self.of(answered.shared(Answered.by_period))[1:]
 
     def merit(self, value: float | None) -> float:
         """Return the value with a sign that makes higher better, whatever the metric."""

@@ -36,6 +36,14 @@ class Resamples:
         self.effective_blocks = effective_count(block_weights)
         self.sizes = self.total(np.ones(row_count))
 
+    @classmethod
+    def of_parts(cls, parts: Integers, weights: Vector | None) -> "Resamples":
+        """Return one "resample" for each part, which has that part's rows and no others."""
+        made = cls(len(parts), 0, parts, weights)
+        made.counts = np.hstack([made.counts, np.eye(made.blocks)])
+        made.sizes = made.total(np.ones(len(parts)))
+        return made
+
     def total(self, values: Vector) -> Vector:
         """Return the weighted sum of the values in each resample."""
         return np.bincount(self.block_of_row, values * self.row_weights, self.blocks) @ self.counts

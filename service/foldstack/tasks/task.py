@@ -49,6 +49,8 @@ class Task(ABC):
     """The combiner of the presets that adapt to the time limit."""
     baselines: ClassVar[dict[str, Member]] = _BASELINES
     """The models that `/compare` tests recipes against."""
+    follows_trends: ClassVar[bool] = False
+    """Whether a straight line can be added to its outputs beyond the training range."""
     spread_member: ClassVar[Member | None] = None
     """The learner that predicts the size of each row's error, if the answers need that."""
 
@@ -138,6 +140,10 @@ class Task(ABC):
     def ideal_outputs(self, targets: Targets) -> Matrix:
         return targets[:, None]
 
+    def without_skill(self, targets: Targets, weights: Vector | None) -> Vector:
+        """Return the best outputs for a model that must give all rows the same ones."""
+        return self.loss.outputs(self.loss.starting_scores(targets, weights)[None])[0]
+
     def vote(self, members: Sequence[Matrix]) -> Matrix:
         """Combine the members' outputs with nothing fitted."""
         return np.mean(members, axis=0)
@@ -148,6 +154,10 @@ class Task(ABC):
 
     def of_errors(self, outputs: Matrix, targets: Targets) -> tuple["Task", Targets]:
         """Return the task and the targets that the `spread_member` learns."""
+        raise NotImplementedError
+
+    def reach(self, outputs: Matrix, truth: Truth) -> float:
+        """Return how many of its predicted spreads a row's interval takes on each side."""
         raise NotImplementedError
 
     def strata(self, targets: Targets) -> Integers:
@@ -173,7 +183,7 @@ class Task(ABC):
         return False
 
     def fit_decision(
-        self, request: LearningRequest, outputs: Matrix, targets: Targets, weights: Vector | None
+        self, request: LearningRequest, outputs: Matrix, truth: Truth
     ) -> tuple[Target, list[Notice]]:
         """Fit what turns outputs into answers, such as a threshold, on out-of-fold outputs."""
         return self.target, []

@@ -22,7 +22,8 @@ from foldstack.schemas.recipes import Recipe
 from foldstack.schemas.reports import Report
 from foldstack.training.context import Context
 from foldstack.training.deciding import Decider
-from foldstack.training.rows import rows_with_codes_as_categories
+from foldstack.training.rows import studied_rows
+from foldstack.training.scoring import without_skill
 from foldstack.training.stack import FittedStack, canary_rows, fit_stack, member_folds
 from foldstack.training.stacking.cross_fit import CrossFitter, FittedMember
 from foldstack.training.stacking.pool import Pool
@@ -42,7 +43,8 @@ def compare(request: CompareRequest, table: Table, context: Context) -> Report:
     progress = context.progress
     progress(0.01, "reading the data")
     roles, warnings = assign_roles(table, request, context.limits)
-    roles, rows, of_rows = rows_with_codes_as_categories(table, roles, request)
+    roles, rows, of_rows = studied_rows(table, roles, request)
+    rows = rows.without_key()
     warnings += of_rows
     seed, metric = request.seed or 0, roles.task.metric_of(request)
     if rows.times is not None and request.repeats > 1:
@@ -124,6 +126,10 @@ def _baselines(
             decision, _ = decider.fit(tuned.out_of_fold[tuned_on])
             answers = Answers.of(decision, each.out_of_fold[fold.held])
             own.append(Candidate(each.spec.name, each.spec.name, "baseline", answers))
+        for name, outputs in without_skill(rows.without_columns().take(fold.fit)).items():
+            decision, _ = decider.fit(np.tile(outputs, (len(tuned_on), 1)))
+            answers = Answers.of(decision, np.tile(outputs, (len(fold.held), 1)))
+            own.append(Candidate(name, name, "no_skill", answers))
         candidates.append(own)
     return candidates
 
@@ -151,6 +157,7 @@ def _candidate(
         parts.append(Candidate(f"{name}/vote", "vote", "vote", own))
     rivals = [later.name for later in request.candidates[at + 1 :]] + [part.id for part in parts]
     rivals += [baseline for baseline in held.task.baselines if baseline in request.baselines]
+    rivals += without_skill(rows)
     decision, warnings = decider.fit(fitted.outputs[scored])
     own = Answers.of(decision, scores.outputs)
     return [Candidate(name, name, "stack", own, rivals=rivals), *parts], warnings

@@ -8,7 +8,7 @@ from foldstack.evaluation.entries import Answers
 from foldstack.schemas.base import Notice
 from foldstack.schemas.jobs import LearningRequest
 from foldstack.tasks.target import Target
-from foldstack.training.validation.folds import Fold, k_folds
+from foldstack.training.validation.folds import Fold, covering_folds
 
 _FOLDS = 5
 
@@ -17,14 +17,13 @@ class Decider:
     """Fits a threshold or intervals to the out-of-fold outputs of some rows."""
 
     def __init__(self, request: LearningRequest, rows: TrainingData) -> None:
-        self._request, self._rows = request, rows
+        self._request, self._rows, self.truth = request, rows, rows.held_out_truth
 
-    def fit(
-        self, outputs: Matrix, chosen: Integers | slice = slice(None)
-    ) -> tuple[Target, list[Notice]]:
-        rows = self._rows
-        weights = None if rows.weights is None else rows.weights[chosen]
-        return rows.task.fit_decision(self._request, outputs[chosen], rows.targets[chosen], weights)
+    def fit(self, outputs: Matrix, chosen: Integers | None = None) -> tuple[Target, list[Notice]]:
+        task = self._rows.task
+        if chosen is None:
+            return task.fit_decision(self._request, outputs, self.truth)
+        return task.fit_decision(self._request, outputs[chosen], self.truth.take(chosen))
 
     def answers(self, outputs: Matrix, decision: Target | None = None) -> Answers:
         """Predict each row with a decision that was fitted without that row."""
@@ -36,4 +35,4 @@ class Decider:
 
     @cached_property
     def _folds(self) -> list[Fold]:
-        return k_folds(self._rows, _FOLDS, self._request.seed or 0)
+        return covering_folds(self._rows, _FOLDS, self._request.seed or 0)

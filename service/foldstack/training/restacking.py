@@ -19,7 +19,7 @@ from foldstack.model.specification import Specification
 from foldstack.model.trained import Trained
 from foldstack.schemas.base import Document, Notice
 from foldstack.schemas.jobs import TrainRequest
-from foldstack.training.stack import FittedStack
+from foldstack.training.stack import FittedStack, member_folds
 from foldstack.training.stacking.cross_fit import FittedMember
 from foldstack.training.stacking.presets import was_searched
 from foldstack.training.stacking.recipes import (
@@ -28,6 +28,7 @@ from foldstack.training.stacking.recipes import (
     make_stack_spec,
     overlay,
 )
+from foldstack.training.validation.folds import with_periods
 
 _DECIDES_THE_FITS = {"scheme", "folds", "holdout_share", "final_fit"}
 _INHERITED = ("target", "task", "positive_class", "group_column", "time_column", "weight_column")
@@ -40,6 +41,8 @@ def inherit(request: TrainRequest, parent: Specification | None) -> TrainRequest
             raise InvalidInput.at("/refit", "`refit` needs `from_model`: the model to fit again.")
         return request
     shown = parent.describe()
+    if request.validation not in (None, parent.validation_mode) and not request.refit:
+        raise InvalidInput.at("/validation", "To change `validation`, set `refit` too.")
     changed = [f for f in _INHERITED if getattr(request, f) not in (None, getattr(shown, f))]
     for field in changed + [f for f in ("ignore", "column_kinds") if getattr(request, f)]:
         raise InvalidInput.at(
@@ -48,11 +51,18 @@ def inherit(request: TrainRequest, parent: Specification | None) -> TrainRequest
         )
     earlier = parent.recipe.model_copy(deep=True)
     if request.refit:  # On more rows, early stopping must find its rounds again.
-        for members in (earlier.members, *(layer.members for layer in earlier.layers or [])):
+        layers = (layer.members for layer in earlier.layers or [])
+        for members in (earlier.members, earlier.known_members, *layers):
             for member in members or []:
                 member.rounds = None
+    if request.recipe.members:
+        earlier.known_members = None
+    # The time and group columns say later whether they were named or found.
+    named = {name: getattr(parent, name) for name in ("time_column", "group_column")}
     return request.model_copy(
         update={
+            **named,
+            "validation": request.validation or parent.validation_mode,
             "from_model": parent.id,
             "name": request.name or parent.name,
             "metric": request.metric or parent.metric,
@@ -74,6 +84,18 @@ def with_the_parents_columns(
         fields |= {"positive_class": None}
     fields["column_kinds"] = kinds | {name: IGNORED for name in table.names if name not in known}
     return request.model_copy(update=fields)
+
+
+def new_rows_notes(parent: Specification, row_count: int, is_a_refit: bool) -> list[Notice]:
+    """Say what has learnt from the rows that the parent did not have."""
+    if (count := row_count - parent.row_count) <= 0:
+        return []
+    message = (
+        f"The whole model was fitted again, on the rows of {parent.id} and {count:,} new ones."
+        if is_a_refit
+        else f"Only the combiner has learnt from the {count:,} new rows, since `refit` is false."
+    )
+    return [Notice(code="new_rows", message=message, count=count)]
 
 
 def refit_warnings(
@@ -98,7 +120,7 @@ def with_unseen_rows(rows: TrainingData, added: TrainingData) -> tuple[TrainingD
     """Append those added rows that are really new to the members, and warn of the rest."""
     if added.groups is None:  # The members' own groups are then copies, which are found anew.
         rows = replace(rows, groups=None)
-    together, _ = with_copies_grouped(rows.followed_by(added))
+    together, _ = with_copies_grouped(replace(rows, copies=None).followed_by(added))
     seen = np.zeros(len(together), bool)
     hashes = row_hashes(together.matrix, together.targets)
     if overlaps(hashes[: len(rows)], hashes[len(rows) :]):
@@ -111,7 +133,7 @@ def with_unseen_rows(rows: TrainingData, added: TrainingData) -> tuple[TrainingD
     message = (
         f"{seen.sum()} of the {len(added)} added rows are left out. They repeat the training "
         "data, share a group with it or are no later than it, so the members would do too well on "
-        "them. Set `refit` to learn from all rows."
+        "them. Leave `refit` out to learn from all rows."
     )
     warnings = [Notice(code="rows_left_out", message=message, count=int(seen.sum()))]
     return together.take(np.flatnonzero(~seen)), warnings if seen.any() else []
@@ -153,11 +175,12 @@ def unchanged_stack(
         predictor.stack.graphs,
         model.recipe,
         predictor.canary,
-        all_rows,
+        with_periods(all_rows, member_folds(model.recipe, all_rows, seed)),
         kept.stack,
         kept.members,
         {entry.name: entry.weight for entry in model.leaderboard},
         [],
+        kept.known,
     )
 
 

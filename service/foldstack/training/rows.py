@@ -2,11 +2,15 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from foldstack.data.columns import profiling
 from foldstack.data.columns.category import Category
 from foldstack.data.columns.encoder import Encoder
+from foldstack.data.columns.number import ROW_NUMBER, Number
 from foldstack.data.columns.table_encoding import encode_named
 from foldstack.data.names import find_column
+from foldstack.data.parsing.values import LARGEST_NUMBER
 from foldstack.data.table import Table
 from foldstack.errors import quoted
 from foldstack.evaluation.dataset.data import TrainingData
@@ -15,9 +19,16 @@ from foldstack.evaluation.dataset.repeats import with_copies_grouped
 from foldstack.evaluation.dataset.roles import ColumnRoles
 from foldstack.schemas.base import Notice
 from foldstack.schemas.jobs import LearningRequest
+from foldstack.schemas.models import ModelColumn
+from foldstack.schemas.reports import Validation
 from foldstack.training.preprocessing.text_scores import telling_texts
+from foldstack.training.stacking.presets import DEFAULT_TIME_LIMIT, has_a_protocol
 from foldstack.training.validation.codes import integer_codes
 from foldstack.training.validation.leaks import leak_warnings
+from foldstack.training.validation.structure import find_structure, with_reason
+
+_MOST_KNOWN_GROUPS = 100_000
+_MARGIN_OF_A_RANGE = 0.25
 
 
 def training_rows(table: Table, roles: ColumnRoles) -> tuple[TrainingData, list[Notice]]:
@@ -34,29 +45,74 @@ def training_rows(table: Table, roles: ColumnRoles) -> tuple[TrainingData, list[
         rows, of_more_copies = with_copies_grouped(rows, idle)
         of_copies = of_more_copies or of_copies
         rows = replace(rows, has_copies=bool(of_copies))
-    return rows, warnings + of_copies + leak_warnings(encoder.input_names, rows)
+    return rows, warnings + of_copies
 
 
-def rows_with_codes_as_categories(
-    table: Table, roles: ColumnRoles, request: LearningRequest
+def studied_rows(
+    table: Table, roles: ColumnRoles, request: LearningRequest, is_a_refit: bool = False
 ) -> tuple[ColumnRoles, TrainingData, list[Notice]]:
-    """Return the training rows, reading a number as a category where that predicts better."""
+    """Return the training rows, and the roles as the labels correct them.
+
+    That finds the clock and the key. Unless it is a refit, it also finds numbers that are codes.
+    """
     rows, warnings = training_rows(table, roles)
+    validation = _validation(table, roles, rows, request)
     asked = {find_column(name, table.names, "column_kinds") for name in request.column_kinds}
-    codes = {
-        name: profiling.profile(name, table.cells(name), Category.name).column
-        for name in integer_codes(roles.columns, rows)
-        if name not in asked
-    }
-    if not codes:
-        return roles, rows, warnings
-    del rows
-    roles = replace(roles, columns=[codes.get(column.name, column) for column in roles.columns])
-    rows, warnings = training_rows(table, roles)
+    asked |= {find_column(name, table.names, "ignore") for name in request.ignore}
+    asked |= {roles.validation.group_column or ""}
+    codes = [] if is_a_refit else integer_codes(roles.columns, rows)
+    special = validation.time_column, validation.group_column
+    codes = [name for name in codes if name not in asked and name not in special]
+    columns = [
+        _corrected(table, column, validation, column.name in codes, column.name in asked)
+        for column in roles.columns
+    ]
+    kinds_changed = [each.kind for each in columns] != [each.kind for each in roles.columns]
+    roles = replace(roles, columns=columns, validation=validation)
+    if kinds_changed or validation.inferred:
+        del rows
+        rows, warnings = training_rows(table, roles)
+    _remember_ranges(Encoder(columns), rows)
     for name in codes:
         message = (
             f"The whole numbers in {quoted(name)} predict better as categories than by their "
             "order, so they are taken for codes. `column_kinds` can make the column a number."
         )
         warnings.append(Notice(code="integer_codes", message=message, column=name))
-    return roles, rows, warnings
+    return roles, rows, warnings + leak_warnings(Encoder(columns).input_names, rows)
+
+
+def _validation(
+    table: Table, roles: ColumnRoles, rows: TrainingData, request: LearningRequest
+) -> Validation:
+    if request.validation == "random":
+        return with_reason(roles.validation, why="as the request says")
+    if all(map(has_a_protocol, request.recipes)):
+        return with_reason(roles.validation, why="as in the paper that the preset follows")
+    return find_structure(table, roles, rows, request.time_limit or DEFAULT_TIME_LIMIT)
+
+
+def _corrected(
+    table: Table, column: ModelColumn, validation: Validation, is_code: bool, is_asked: bool
+) -> ModelColumn:
+    """Give a column the kind that its role calls for, unless the request has settled that."""
+    is_key = column.name == validation.group_column
+    kind = Category.name if is_code or (is_key and column.distinct <= _MOST_KNOWN_GROUPS) else None
+    if column.name == validation.time_column and column.reason == ROW_NUMBER:
+        kind = Number.name
+    if kind and kind != column.kind and not is_asked:
+        column = profiling.profile(column.name, table.cells(column.name), kind).column
+    if is_key and column.kind == Category.name and column.reading:
+        column.reading.is_key = column.reading.optional = True
+    return column
+
+
+def _remember_ranges(encoder: Encoder, rows: TrainingData) -> None:
+    """Note how far each number may go without a warning. The ends are round, and no row's own."""
+    lows, highs = np.fmin.reduce(rows.matrix), np.fmax.reduce(rows.matrix)
+    for kind, at in zip(encoder.kinds, encoder.first_inputs, strict=True):
+        if isinstance(kind, Number) and at != rows.clock and (span := highs[at] - lows[at]) > 0:
+            step = 10 ** np.floor(np.log10(span) - 1)
+            low, high = lows[at] - _MARGIN_OF_A_RANGE * span, highs[at] + _MARGIN_OF_A_RANGE * span
+            kind.reading.lowest = max(float(np.floor(low / step) * step), -LARGEST_NUMBER)
+            kind.reading.highest = min(float(np.ceil(high / step) * step), LARGEST_NUMBER)

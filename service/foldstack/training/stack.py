@@ -17,14 +17,22 @@ from foldstack.runtime.stack import StackGraphs
 from foldstack.schemas.base import Notice
 from foldstack.schemas.recipes import Recipe
 from foldstack.training.context import Context
+from foldstack.training.preprocessing.extrapolation import Extrapolation
 from foldstack.training.search.budget import with_scheme
 from foldstack.training.search.planner import Planner
 from foldstack.training.search.pruning import fit_pruned
 from foldstack.training.stacking.cross_fit import CrossFitter, FittedMember
 from foldstack.training.stacking.presets import was_searched
 from foldstack.training.stacking.recipes import StackSpec
-from foldstack.training.stacking.upper_layers import UpperLayers, fit_upper_layers, with_spread
-from foldstack.training.validation.folds import Fold, holdout, k_folds
+from foldstack.training.stacking.spread import with_spread
+from foldstack.training.stacking.upper_layers import UpperLayers, fit_upper_layers
+from foldstack.training.validation.folds import (
+    Fold,
+    holdout,
+    k_folds,
+    of_known_groups,
+    with_periods,
+)
 
 _ROWS_FOR_INFLUENCE = 2000
 _SHARE_OF_THE_MEMBERS = 0.95
@@ -44,10 +52,16 @@ class FittedStack:
     member_outputs: dict[str, Matrix]
     weights: dict[str, float | None]
     warnings: list[Notice]
+    known_outputs: Matrix | None = None
+    """The same as `outputs`, of the stack for known rows if there is one."""
 
     @property
     def scored(self) -> Integers:
         return np.flatnonzero(~np.isnan(self.outputs[:, 0]))
+
+    @property
+    def scored_rows(self) -> TrainingData:
+        return self.rows.without_columns().take(self.scored)
 
 
 def fit_stack(
@@ -66,7 +80,11 @@ def fit_stack(
     """
     spec = with_scheme(spec, rows, deadline - time.monotonic(), context.pool.width, seed)
     folds, refit = member_folds(spec.recipe, rows, seed), spec.recipe.final_fit == "refit"
+    rows = with_periods(rows, folds)
     fitter = CrossFitter(rows, folds, canary_rows(rows), seed, refit, context.pool)
+    if was_searched(spec.recipe):
+        fitted_on = [*(fold.fit for fold in folds), np.arange(len(rows))]
+        fitter.extrapolations = [Extrapolation.of(rows, each) for each in fitted_on]
     members, warnings = _members(
         spec, fitter, context.part(0, _SHARE_OF_THE_MEMBERS), deadline, ready
     )
@@ -74,13 +92,13 @@ def fit_stack(
     context.progress(_SHARE_OF_THE_MEMBERS, "fitting the combiner")
     if all_rows is not None and len(all_rows) > len(rows):
         members = [_extended(member, all_rows, len(rows)) for member in members]
-        fitter = replace(fitter, rows=all_rows)
+        fitter = replace(fitter, rows=with_periods(all_rows, folds))
     if spec.members is None:
         members, upper = fit_pruned(spec, fitter, members)
     else:
         upper = fit_upper_layers(spec, fitter, members)
     weights = _member_weights(fitter, members, upper)
-    upper = with_spread(upper, fitter, len(members))
+    upper = with_spread(upper, fitter, members)
     outputs = np.full((len(fitter.rows), upper.outputs.shape[1]), np.nan)
     outputs[upper.scored] = upper.outputs
     specs = [member.spec for member in members]
@@ -127,6 +145,8 @@ def member_folds(recipe: Recipe, rows: TrainingData, seed: int) -> list[Fold]:
             "The rows cannot be split into a part to fit on and a part to score. That takes "
             "several groups in `group_column`, and several distinct times in `time_column`."
         )
+    if rows.key is not None and rows.entities is None:
+        folds = of_known_groups(rows, folds)
     if not was_searched(recipe):
         return folds
     most = _MOST_SCORED_ROWS // len(folds)

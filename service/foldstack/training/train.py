@@ -6,15 +6,15 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from foldstack.arrays import Encoded
+from foldstack.arrays import Encoded, Matrix
 from foldstack.data.columns.adding import joined_for
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.table import Table
-from foldstack.evaluation.dataset.data import TrainingData, sample
+from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.evaluation.dataset.fingerprints import fingerprints
 from foldstack.evaluation.dataset.reading import new_rows
 from foldstack.evaluation.dataset.roles import ColumnRoles, assign_roles
-from foldstack.evaluation.report import EvaluationResult, StackAnswers, best_member, evaluate_stacks
+from foldstack.evaluation.outlook import summary_of_training
 from foldstack.evaluation.summary import ranked
 from foldstack.model.explanations import Explainer
 from foldstack.model.lineage import Lineage
@@ -24,21 +24,17 @@ from foldstack.model.trained import OutOfFold, Trained
 from foldstack.model.training_sample import TrainingSample
 from foldstack.schemas.base import Notice, without_repeats
 from foldstack.schemas.jobs import TrainRequest
-from foldstack.schemas.warnings import QUIET, RESTATED, lacking
+from foldstack.schemas.warnings import QUIET, RESTATED, lacking, most_serious_first
 from foldstack.settings import Limits
-from foldstack.tasks.target import Target
-from foldstack.training import restacking
+from foldstack.training import restacking, scoring
 from foldstack.training.context import Context
-from foldstack.training.deciding import Decider
-from foldstack.training.rows import rows_with_codes_as_categories, training_rows
-from foldstack.training.stack import FittedStack, fit_stack
-from foldstack.training.stacking.presets import DEFAULT_TIME_LIMIT, was_searched
+from foldstack.training.known_rows import fit_stacks, share_of_known_groups
+from foldstack.training.rows import studied_rows, training_rows
+from foldstack.training.stack import FittedStack
+from foldstack.training.stacking.presets import DEFAULT_TIME_LIMIT
 from foldstack.training.stacking.recipes import make_stack_spec, resampling_warnings
 
 DEFAULT_NAME = "model"
-# More rows than this would only narrow intervals that are already narrow.
-_MOST_REPORTED_CELLS = 200_000
-_FEWEST_REPORTED_ROWS = 5000
 
 
 def train(
@@ -52,29 +48,39 @@ def train(
     earlier = parent.predictor.spec if parent else None
     with joined_tables(request, tables.own, context.limits, earlier) as table:
         roles, warnings = roles_for(request, table, context.limits, earlier)
-        if earlier:
+        if earlier and not request.refit:
             rows, of_rows = training_rows(table, roles)
         else:
-            roles, rows, of_rows = rows_with_codes_as_categories(table, roles, request)
+            roles, rows, of_rows = studied_rows(table, roles, request, is_a_refit=bool(earlier))
+    used = Encoder(roles.columns).names
+    warnings = [w for w in warnings if w.code != "ignored_column" or w.column not in used]
     all_rows, of_added = _with_added(rows, tables, roles)
     warnings += of_rows + of_added
+    if earlier:
+        warnings += restacking.new_rows_notes(earlier, len(all_rows), bool(request.refit))
     if earlier and (request.refit or _needs_new_members(earlier, rows)):
         parent = None
+        if rows.times is not None and not earlier.validation.time_column:
+            request.recipe.final_fit = "refit"  # No fold in time order has seen the latest rows.
     fitted = _fitted(request, rows, all_rows, context.part(0.03, 0.97), parent)
 
     context.progress(0.98, "writing the report")
     name, metric = request.name or DEFAULT_NAME, roles.task.metric_of(request)
-    scored = fitted.scored
-    decider = Decider(request, fitted.rows.without_columns().take(scored))
-    target, of_decision = decider.fit(fitted.outputs[scored])
+    target, of_decision = scoring.fit_decision(request, fitted)
     if rows.weights is not None:
         warnings += resampling_warnings(fitted.recipe, rows.task)
     warnings = without_repeats(warnings + fitted.warnings + of_decision)
-    result, row_count = _evaluated(request, f"{name}:1", fitted, target, metric)
+    result, row_count = scoring.evaluated(request, f"{name}:1", fitted, target, metric)
     report = result.as_report("training", roles, row_count, warnings)
-    encoded = Encoded(fitted.rows.matrix, fitted.rows.texts)
+    report.expected = scoring.expectations(request, fitted, target, result)
+    encoded, found = Encoded(fitted.rows.matrix, fitted.rows.texts), roles.validation
     spec = Specification(
         **{role: value for role, value in vars(roles).items() if role != "task"},
+        time_column=request.time_column and found.time_column,
+        group_column=request.group_column and found.group_column,
+        validation_mode=request.validation or "auto",
+        expected=report.expected,
+        no_skill=scoring.without_skill(all_rows.without_columns()),
         target=target,
         name=name,
         version=1,
@@ -88,16 +94,23 @@ def train(
         row_count=len(all_rows),
         leaderboard=[Standing.of(each) for each in ranked(report.entries, target.metrics[metric])],
         report_id=report.id,
-        warnings=warnings + lacking(QUIET, result.warnings),
+        warnings=most_serious_first(warnings + lacking(QUIET, result.warnings)),
     )
     predictor = Predictor(spec, fitted.graphs, fitted.canary.model_copy())
     predictor.canary.example_outputs = predictor.example_outputs()
     predictor.check()
     predictor.sample = TrainingSample.of(
-        predictor.monitored, encoded, fitted.outputs, fitted.rows.targets
+        predictor.monitored, encoded, _as_in_traffic(fitted), fitted.rows.targets
     )
     spec.importance = report.importance = Explainer(predictor).importance()
-    kept = OutOfFold(fitted.member_outputs, fitted.outputs, all_rows.targets, all_rows.positions)
+    report.summary = summary_of_training(report, target.metrics, metric)
+    kept = OutOfFold(
+        fitted.member_outputs,
+        fitted.outputs,
+        all_rows.targets,
+        all_rows.positions,
+        fitted.known_outputs,
+    )
     return Trained(predictor, report, kept, np.sort(fingerprints(all_rows, roles.columns)))
 
 
@@ -159,28 +172,19 @@ def _fitted(
         return unchanged
     ready = restacking.reusable_members(parent, spec, seed, len(rows)) if parent else []
     deadline = context.started + (request.time_limit or DEFAULT_TIME_LIMIT)
-    fitted = fit_stack(rows, spec, seed, context, deadline, ready, all_rows)
+    # Whoever names the time column has said that the rows to come are later ones.
+    fitted = fit_stacks(
+        rows, spec, seed, context, deadline, ready, all_rows, not request.time_column
+    )
     if parent:
         fitted.warnings += restacking.selection_warnings(parent.predictor.spec, ready)
     return fitted
 
 
-def _evaluated(
-    request: TrainRequest, model_id: str, fitted: FittedStack, target: Target, metric: str
-) -> tuple[EvaluationResult, int]:
-    rows, shown = fitted.rows.without_columns(), fitted.scored
-    most = max(_FEWEST_REPORTED_ROWS, _MOST_REPORTED_CELLS // max(2, rows.task.outputs))
-    shown = shown[sample(rows.strata[shown], most, 0)]
-    rows = rows.take(shown)
-    decider, truth = Decider(request, rows), rows.truth
-    members = {name: decider.answers(each[shown]) for name, each in fitted.member_outputs.items()}
-    answers = StackAnswers(
-        model_id,
-        decider.answers(fitted.outputs[shown], target),
-        members,
-        decider.answers(rows.task.vote([each.outputs for each in members.values()])),
-        fitted.weights,
-        best_member(truth, members, metric),
-        members_won_on_the_rows=was_searched(fitted.recipe),
-    )
-    return evaluate_stacks(truth, [answers], metric), len(shown)
+def _as_in_traffic(fitted: FittedStack) -> Matrix:
+    """Return out-of-fold outputs with as many known groups as the table leads one to expect."""
+    if fitted.known_outputs is None or fitted.rows.key is None:
+        return fitted.outputs
+    share = 0.5 if fitted.rows.times is None else share_of_known_groups(fitted.rows)
+    is_known = np.random.default_rng(0).random((len(fitted.outputs), 1)) < share
+    return np.where(is_known, fitted.known_outputs, fitted.outputs)

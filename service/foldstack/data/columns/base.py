@@ -9,7 +9,7 @@ import numpy as np
 
 from foldstack.arrays import Mask, Matrix, Texts, Vector
 from foldstack.data.parsing.notation import ColumnFormat, DateNotation, Notation, NumberNotation
-from foldstack.data.parsing.values import is_missing_marker
+from foldstack.data.parsing.values import LARGEST_NUMBER, is_missing_marker
 from foldstack.errors import InvalidInput, listed, quoted
 from foldstack.schemas.base import Notice
 from foldstack.schemas.models import ColumnReading, ModelColumn
@@ -17,10 +17,13 @@ from foldstack.schemas.models import ColumnReading, ModelColumn
 if TYPE_CHECKING:  # It needs Arrow, which JSON rows are encoded without.
     from foldstack.data.cells import Cells
 
-InputKind = Literal["number", "category", "datetime", "text_length", "text", "member_output"]
+InputKind = Literal[
+    "number", "category", "datetime", "text_length", "text", "member_output", "unused"
+]
 """The meaning of one column of an encoded table.
 
 A text column gives a `text_length`, then perhaps a `category`, and last the `text` itself.
+The last two arise only in training.
 """
 Line = Sequence[Any]
 """The numbers that a cell becomes, one for each input. A `text` input has bytes instead."""
@@ -42,6 +45,8 @@ class CellIssue(NamedTuple):
     code: str
     predicate: str
     outcome: str = COUNTS_AS_UNKNOWN
+    is_allowed: bool = False
+    """Whether a `strict` request takes the cell too."""
 
 
 class Noted(NamedTuple):
@@ -69,7 +74,8 @@ class ColumnKind(ABC):
     known_texts: Mapping[str, float] = {}
     """A fast path for JSON rows, which maps texts to the one number that each becomes."""
     takes_numbers_as_they_are = False
-    """Whether a cell that arrives as a number can skip parsing."""
+    """Whether a cell that arrives as a number can skip parsing, if it is within `bounds`."""
+    bounds = -LARGEST_NUMBER, LARGEST_NUMBER
 
     def __init__(self, column: ModelColumn) -> None:
         self.column = column

@@ -39,6 +39,9 @@ _PADDED_OTHERWISE = CellIssue(
     "differs from a known category only by leading zeros",
     "it is taken for that one",
 )
+_NEW_GROUP = CellIssue(
+    "new_group", "is new to the model", "the other columns alone give the answer", is_allowed=True
+)
 
 
 class Category(ColumnKind):
@@ -95,7 +98,7 @@ class Category(ColumnKind):
             return (code,)
         if key.isdigit() and (code := self._unpadded.get(_ZERO_PADDED.sub("", key))) is not None:
             return Noted((code,), _PADDED_OTHERWISE)
-        return None
+        return Noted((UNSEEN_CATEGORY,), _NEW_GROUP) if self.reading.is_key else None
 
     @cached_property
     def _alike(self) -> dict[str, int]:

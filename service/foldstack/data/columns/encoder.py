@@ -17,7 +17,7 @@ from foldstack.arrays import Encoded, Mask
 from foldstack.data.columns import IGNORED, kind_of
 from foldstack.data.columns.base import COUNTS_AS_UNKNOWN, CellIssue, ColumnKind, InputKind, Line
 from foldstack.data.names import as_words, match_names
-from foldstack.data.parsing.values import LARGEST_NUMBER, NUMBER_PATTERN, cell_text, fields_of
+from foldstack.data.parsing.values import NUMBER_PATTERN, cell_text, fields_of
 from foldstack.errors import InvalidInput, listed, quoted
 from foldstack.schemas.base import Notice, Row, pointer
 from foldstack.schemas.models import ModelColumn
@@ -96,8 +96,9 @@ class Encoder:
             self._by_words.setdefault(as_words(name), []).append(name)
             for dot in re.finditer(r"\.", name) if name in self._retypable else ():
                 self._objects.setdefault(name[: dot.start()], set()).add(name)
+        self.bounds = np.array([kind.bounds for kind in self.kinds]).T
         self._short_cuts = [
-            (kind.column.name, kind.takes_numbers_as_they_are, kind.known_texts, kind)
+            (kind.column.name, kind.takes_numbers_as_they_are, *kind.bounds, kind.known_texts, kind)
             for kind in self.kinds
         ]
 
@@ -117,12 +118,12 @@ class Encoder:
                 row = self._under_model_names(first_row + position, row)
                 partial_rows[position] = sorted(map(self._by_name.__getitem__, row))
                 columns = [columns[at] for at in partial_rows[position]]
-            for name, is_plain, known, kind in columns:
+            for name, is_plain, low, high, known, kind in columns:
                 cell = row[name]
                 type_ = type(cell)
                 if type_ is str and cell in known:
                     append(known[cell])
-                elif is_plain and (type_ is float or type_ is int) and abs(cell) <= LARGEST_NUMBER:
+                elif is_plain and (type_ is float or type_ is int) and low <= cell <= high:
                     append(cell)
                 else:
                     values += as_numbers(_read(kind, cell, first_row + position, faults), texts)
@@ -137,6 +138,11 @@ class Encoder:
         matrix = np.full((len(rows), len(self.inputs)), nan)
         matrix[np.repeat(present, self.widths, axis=1)] = values
         return Encoded(matrix, list(texts))
+
+    def place_of(self, name: str | None, *kinds: InputKind) -> int | None:
+        """Return where a column stands in the encoded table, if it is an input of such a kind."""
+        inputs = enumerate(zip(self.input_names, self.inputs, strict=True))
+        return next((at for at, (own, kind) in inputs if own == name and kind in kinds), None)
 
     def example_row(self, rows: Encoded) -> Row:
         """Return a typical row, with each column's median or most frequent value."""
@@ -211,7 +217,9 @@ def _read(kind: ColumnKind, cell: Any, row: int, faults: Faults) -> Line:
         issue = AS_IN_TRAINING
     if issue:
         name = kind.column.name
-        faults.add(issue.code, name, row, partial(Fault.of, name, written, issue))
+        faults.add(
+            issue.code, name, row, partial(Fault.of, name, written, issue), 1, issue.is_allowed
+        )
     return line
 
 

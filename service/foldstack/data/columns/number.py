@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from foldstack.data.cells import Cells
 
 ROW_NUMBER = "it numbers the rows"
-_IDENTIFIER_NAME = re.compile(
+IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|index|no\.?|nr\.?)$|^unnamed: |^column_1$)|[a-z](Id|ID)$"
 )
 _LARGEST_EXACT_INTEGER = 1e15
@@ -38,6 +38,9 @@ _MOST_LEVELS_WITH_A_UNIT = 5
 _TYPED_DURATION = re.compile(f"(-?[0-9]{{1,19}}){UNIT_SPACE}[mun]?s")
 _OTHER_SIGN = CellIssue(
     "other_sign", "has another sign than the amounts in training", "it is read as it stands"
+)
+_OUTSIDE_RANGE = CellIssue(
+    "outside_range", "lies outside the training range", "the answer is less sure", is_allowed=True
 )
 
 
@@ -52,6 +55,8 @@ class Number(Quantity):
         self.takes_numbers_as_they_are = not (
             column.percentages or self.column_format.missing_numbers
         )
+        if self.reading.lowest is not None and self.reading.highest is not None:
+            self.bounds = self.reading.lowest, self.reading.highest
         if column.percentages:
             self.fault = "not_a_percentage", "is not a percentage such as 12% or 0.12"
         elif self.reading.unit:
@@ -79,7 +84,7 @@ class Number(Quantity):
         numbers = cells.numbers[cells.index]
         if numbers[0] in (0, 1) and (np.diff(numbers) == 1).all():
             return ROW_NUMBER
-        if _IDENTIFIER_NAME.search(name) and (numbers % 1 == 0).all():
+        if IDENTIFIER_NAME.search(name) and (numbers % 1 == 0).all():
             return "its name and its distinct whole numbers look like an identifier"
         return None
 
@@ -106,6 +111,8 @@ class Number(Quantity):
             self._other_sign, text.replace(self.reading.unit or "", "")
         ):
             return Noted((number,), _OTHER_SIGN)
+        if self.reading.lowest is not None and not self.bounds[0] <= number <= self.bounds[1]:
+            return Noted((number,), _OUTSIDE_RANGE)
         return (number,)
 
     def _other_spelling(self, text: str) -> float | None:
@@ -117,7 +124,8 @@ class Number(Quantity):
 
     def shortcut(self, cells: "Cells") -> tuple[Matrix, Mask]:
         numbers = cells.numbers
-        unread = np.abs(numbers) > 1 if self.column.percentages else False
+        unread = (numbers < self.bounds[0]) | (numbers > self.bounds[1])
+        unread |= np.abs(numbers) > 1 if self.column.percentages else False
         unread |= cells.matching(self._other_sign) if self._other_sign else False
         return numbers[:, None].copy(), cells.filled & (np.isnan(numbers) | unread)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +19,6 @@ from foldstack.data.columns.encoder import (
     reads_two_ways,
 )
 from foldstack.data.parsing.notation import ColumnFormat, Notation, NumberNotation
-from foldstack.data.parsing.values import LARGEST_NUMBER
 from foldstack.data.table import Table
 from foldstack.errors import InvalidInput, UnreadableFile, listed, quoted
 from foldstack.schemas.base import Notice
@@ -132,15 +132,13 @@ def encode_batch(
     if plain:
         batch = pa.record_batch([columns[at] for at in plain], names=list(map(str, plain)))
         numbers = np.asarray(batch.to_tensor(null_to_nan=True), np.float64)
-        if (
-            np.fmax.reduce(numbers, None) > LARGEST_NUMBER
-            or np.fmin.reduce(numbers, None) < -LARGEST_NUMBER
-        ):
-            plain = []  # Reading them cell by cell gives the warning.
-        elif len(plain) == len(columns):
+        lows, highs = encoder.bounds[:, plain]
+        if (odd := (numbers < lows) | (numbers > highs)).any():
+            usual = ~odd.any(axis=0)  # Reading the others cell by cell gives their warnings.
+            plain, numbers = list(compress(plain, usual)), numbers[:, usual]
+        if len(plain) == len(columns):
             return Encoded(numbers), []
-        else:
-            matrix[:, [encoder.spans[at].start for at in plain]] = numbers
+        matrix[:, [encoder.spans[at].start for at in plain]] = numbers
     others = sorted(set(range(len(columns))) - set(plain))
     parsed = Cells.of_each((columns[at] for at in others), len(matrix))
     for at, cells in zip(others, parsed, strict=True):

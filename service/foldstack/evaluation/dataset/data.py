@@ -1,5 +1,6 @@
 """The labelled rows that one level of a stack learns from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,8 +12,19 @@ from foldstack.tasks.metrics import Truth
 from foldstack.tasks.task import Task
 from foldstack.threads import unlocked_cached_property
 
-_BY_ROW = ("matrix", "targets", "groups", "times", "weights", "positions")
+_BY_ROW = (
+    "matrix",
+    "targets",
+    "groups",
+    "entities",
+    "copies",
+    "times",
+    "periods",
+    "weights",
+    "positions",
+)
 _TOO_MANY_TO_SHUFFLE = 1_000_000
+_PARTS, _DAMPING = 6, 0.7
 
 
 @dataclass(frozen=True)
@@ -22,6 +34,7 @@ class TrainingData:
     targets: Targets
     task: Task
     groups: Integers | None = None
+    """Rows with the same number stay on one side of every split."""
     times: Vector | None = None
     weights: Vector | None = None
     """The sample weights, which are all above 0."""
@@ -30,6 +43,14 @@ class TrainingData:
     texts: Texts = ()
     has_copies: bool = False
     """Whether enough rows are duplicates to matter. Duplicates share their `groups`."""
+    entities: Integers | None = None
+    """Each row's value in the group column. `groups` merges these with `copies`."""
+    copies: Integers | None = None
+    periods: Integers | None = None
+    """In time order, rows share a number if one fold scored them about as far ahead."""
+    key: int | None = None
+    clock: int | None = None
+    """Where the matrix has the group column and the time column, if they are features."""
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -41,6 +62,41 @@ class TrainingData:
     @property
     def truth(self) -> Truth:
         return self.task.truth(self.targets, self.groups, self.weights)
+
+    @property
+    def held_out_truth(self) -> Truth:
+        """The truth of rows that were scored out of fold, and so stand for the rows to come."""
+        truth = replace(self.truth, foretells=True)
+        if self.times is not None:
+            periods = periods_of(self.times, _PARTS) if self.periods is None else self.periods
+            return replace(truth, periods=periods)
+        if self.entities is not None:
+            return replace(truth, cohorts=np.unique(self.entities, return_inverse=True)[1] % _PARTS)
+        return truth
+
+    def design_effect(self, gradients: Matrix) -> float:
+        """Return how much more to shrink an estimate, since a period's or group's rows err alike.
+
+        It is less than Kish's design effect, as the usual shrinkage is strong already.
+        """
+        units = self.entities if self.times is None else self.held_out_truth.periods
+        if units is None:
+            return 1
+        centred, unit_of = (
+            gradients - gradients.mean(axis=0),
+            np.unique(units, return_inverse=True)[1],
+        )
+        sums = np.array([np.bincount(unit_of, each) for each in centred.T])
+        return max(1.0, float((sums**2).sum() / ((centred**2).sum() + 1e-300)) ** _DAMPING)
+
+    def with_kinds(self, changed: Mapping[int, InputKind]) -> "TrainingData":
+        return replace(self, kinds=[changed.get(at, kind) for at, kind in enumerate(self.kinds)])
+
+    def without_key(self) -> "TrainingData":
+        """Hide the group column, which tells nothing about a new group."""
+        return (
+            self if self.key is None else replace(self.with_kinds({self.key: "unused"}), key=None)
+        )
 
     def take(self, chosen: Integers) -> "TrainingData":
         return replace(self, **{name: own[chosen] for name, own in self._arrays().items()})
@@ -62,7 +118,7 @@ class TrainingData:
         return replace(self, matrix=matrix, texts=texts, **joined)
 
     def without_columns(self) -> "TrainingData":
-        return replace(self, matrix=self.matrix[:, :0], kinds=[])
+        return replace(self, matrix=self.matrix[:, :0], kinds=[], key=None, clock=None)
 
     def columns_of(self, *kinds: InputKind) -> list[int]:
         return [at for at, kind in enumerate(self.kinds) if kind in kinds]
@@ -85,6 +141,12 @@ class TrainingData:
 
     def _arrays(self) -> dict[str, Any]:
         return {name: own for name in _BY_ROW if (own := getattr(self, name)) is not None}
+
+
+def periods_of(times: Vector, count: int) -> Integers:
+    """Number up to `count` periods with about as many rows each. Equal times share a period."""
+    starts = np.unique(np.quantile(times, np.arange(1, count) / count, method="higher"))
+    return np.searchsorted(starts[starts > times.min()], times, side="right")
 
 
 def sample(strata: Integers, most: int | None, seed: int) -> Integers:

@@ -64,7 +64,7 @@ def labelled_rows(
     targets, usable, warnings = roles.task.encode(roles.target, cells_of(roles.target, "target"))
     if not usable.any():
         raise InvalidInput(" ".join(["No row can be used.", *(w.message for w in warnings)]))
-    group, time, weight = roles.group_column, roles.time_column, roles.weight_column
+    validation, weight = roles.validation, roles.weight_column
     weights = None if weight is None else _weights(weight, cells_of(weight, "weight"), usable)
     if weights is not None and (weightless := int((weights[usable] == 0).sum())):
         message = f"{weightless} of the rows have the weight 0 and are left out."
@@ -72,17 +72,25 @@ def labelled_rows(
             Notice(code="zero_weight", message=message, column=weight, count=weightless)
         )
         usable = usable & (weights > 0)
-    kept, inputs = np.flatnonzero(usable), Encoder(roles.columns).inputs
+    kept, encoder = np.flatnonzero(usable), Encoder(roles.columns)
+    group, time, groups, times = validation.group_column, validation.time_column, None, None
+    if group is not None:
+        groups = _groups(cells_of(group, "group"))
+    if time is not None:
+        times = _times(time, cells_of(time, "time"), kept, validation.inferred)
     rows = TrainingData(
-        Rounding(inputs)(encoded.matrix) if roles.rounds_inputs else encoded.matrix,
-        inputs,
+        Rounding(encoder.inputs)(encoded.matrix) if roles.rounds_inputs else encoded.matrix,
+        encoder.inputs,
         targets,
         roles.task,
-        None if group is None else _groups(cells_of(group, "group")),
-        None if time is None else _times(time, cells_of(time, "time"), kept),
+        groups,
+        times,
         weights,
         np.arange(len(targets)),
         encoded.texts,
+        entities=groups,
+        key=encoder.place_of(group, "category"),
+        clock=encoder.place_of(time, "number", "datetime"),
     )
     return rows if len(kept) == len(rows) else rows.take(kept), warnings
 
@@ -104,14 +112,23 @@ def _weights(name: str, cells: Cells, labelled: Mask) -> Vector:
 
 def _groups(cells: Cells) -> Integers:
     """Hash the groups, so that they match across tables. A row without one is its own group."""
-    hashes = pd.util.hash_array(np.array(cells.keys, object)).view(np.int64)
+    are_dates = not np.isnan(cells.days[cells.filled]).any()  # However they are written.
+    values = cells.days if are_dates else np.array(cells.keys, object)
+    hashes = pd.util.hash_array(values).view(np.int64)
     # Offset by a hash of the whole column, so that those of two tables do not meet.
     alone = np.arange(len(cells.index)) + np.bitwise_xor.reduce(hashes) // 2
     return np.where(cells.filled[cells.index], hashes[cells.index], alone)
 
 
-def _times(name: str, cells: Cells, kept: Integers) -> Vector:
-    times = min(cells.numbers, cells.days, key=lambda values: np.isnan(values).sum())[cells.index]
+def times_of(cells: Cells) -> Vector:
+    """Return each row's date or number, whichever the column has more of, or NaN."""
+    return min(cells.numbers, cells.days, key=lambda values: np.isnan(values).sum())[cells.index]
+
+
+def _times(name: str, cells: Cells, kept: Integers, may_lack_some: bool) -> Vector:
+    times = times_of(cells)
+    if may_lack_some:  # As the earliest, such rows are learnt from and never scored.
+        return np.nan_to_num(times, nan=np.fmin.reduce(times))
     if len(missing := kept[np.isnan(times[kept])]):
         raise InvalidInput.at(
             "/time_column",

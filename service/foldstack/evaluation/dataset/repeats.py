@@ -64,7 +64,8 @@ def with_copies_grouped(
     warnings = (
         [Notice(code="repeated_rows", message=message, count=count)] if matters and count else []
     )
-    return replace(rows, groups=groups, has_copies=bool(warnings)) if count else rows, warnings
+    grouped = replace(rows, groups=groups, copies=copies, has_copies=bool(warnings))
+    return grouped if count else rows, warnings
 
 
 def _with_texts_as_values(rows: TrainingData, left_out: Collection[int]) -> TrainingData:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from foldstack.data.columns import IGNORED, profiling
 from foldstack.data.columns.base import Profile
+from foldstack.data.columns.category import Category
 from foldstack.data.columns.number import ROW_NUMBER, Number
 from foldstack.data.names import find_column
 from foldstack.data.table import Table
@@ -12,6 +13,7 @@ from foldstack.model.specification import Specification
 from foldstack.schemas.base import Notice
 from foldstack.schemas.jobs import LearningRequest
 from foldstack.schemas.models import ModelColumn
+from foldstack.schemas.reports import Validation
 from foldstack.settings import Limits
 from foldstack.tasks.choosing import recognise
 from foldstack.tasks.task import Task
@@ -23,8 +25,7 @@ class ColumnRoles:
 
     task: Task
     columns: list[ModelColumn]
-    group_column: str | None
-    time_column: str | None
+    validation: Validation
     weight_column: str | None
     rounds_inputs: bool = True
 
@@ -35,8 +36,7 @@ class ColumnRoles:
     @classmethod
     def of(cls, spec: Specification, request: LearningRequest | None = None) -> "ColumnRoles":
         task = spec.task().for_request(request) if request else spec.task()
-        special = spec.group_column, spec.time_column, spec.weight_column
-        return cls(task, spec.columns, *special, spec.rounds_inputs)
+        return cls(task, spec.columns, spec.validation, spec.weight_column, spec.rounds_inputs)
 
 
 def assign_roles(
@@ -45,7 +45,6 @@ def assign_roles(
     if request.target is None:
         raise InvalidInput.at("/target", "`target` is required: name the column to predict.")
     name = find_column(request.target, table.names, "target")
-    task, of_target = recognise(name, table.cells(name), request, limits)
     group, time, weight = (
         None if column is None else find_column(column, table.names, field)
         for field, column in request
@@ -63,7 +62,15 @@ def assign_roles(
         message = f"The weight column {quoted(weight)} cannot have another role too."
         raise InvalidInput.at("/weight_column", message)
 
-    no_features = {group: "it is the group column", weight: "it is the weight column"}
+    no_features = {weight: "it is the weight column"}
+    if asked.get(group or "") != Category.name:
+        no_features[group] = "it is the group column"
+    features = (
+        table.cells(column)
+        for column in table.names
+        if column != name and column not in no_features and asked.get(column) != IGNORED
+    )
+    task, of_target = recognise(name, table.cells(name), request, limits, features)
 
     def profile(table: Table, column: str) -> Profile:
         if column in no_features:
@@ -84,4 +91,5 @@ def assign_roles(
         reasons = "".join(f" {quoted(c.name)} is ignored: {c.reason}." for c in columns[:10])
         raise InvalidInput(f"The table has no column to learn from beside the target.{reasons}")
     warnings = [*table.warnings, *of_target, *(w for p in profiles for w in p.warnings)]
-    return ColumnRoles(task.for_request(request), columns, group, time, weight), warnings
+    named = Validation(time_column=time, group_column=group)
+    return ColumnRoles(task.for_request(request), columns, named, weight), warnings

@@ -8,7 +8,7 @@ import numpy as np
 from foldstack.arrays import Integers
 from foldstack.data.parsing.dates import SECONDS_PER_DAY
 from foldstack.errors import listed, quoted
-from foldstack.evaluation.monitoring.drift import FEWEST_ROWS, drifts, measure
+from foldstack.evaluation.monitoring.drift import FEWEST_ROWS, drifts, measure_columns
 from foldstack.evaluation.monitoring.scores import ASSUMPTION, DRAWS, Labelled, Scorer
 from foldstack.model.histograms import BINS
 from foldstack.model.predictor import Predictor
@@ -81,9 +81,7 @@ def _merged(
 
 def _period(scorer: Scorer, rows: Labelled, start: int, seconds: int, counts: Integers) -> Period:
     own = rows.take((rows.times >= start) & (rows.times < start + seconds))
-    distances, drifted = measure(
-        scorer.predictor.required_sample().counts[:CONFIDENCE], counts[:CONFIDENCE]
-    )
+    distances, drifted = measure_columns(scorer.predictor, counts)
     names = [*scorer.predictor.encoder.names, scorer.predictor.target.name]
     return Period(
         start=datetime.fromtimestamp(start, UTC),

@@ -28,6 +28,15 @@ def measure(trained: Integers, seen: Integers) -> tuple[Vector, Mask]:
     return distances, is_real & (distances >= _LARGE_DISTANCE) & (seen[0].sum() >= FEWEST_ROWS)
 
 
+def measure_columns(predictor: Predictor, seen: Integers) -> tuple[Vector, Mask]:
+    """Measure each column and the output. Later times and other groups are expected, so are no drift."""
+    distances, drifted = measure(predictor.required_sample().counts[:CONFIDENCE], seen[:CONFIDENCE])
+    validation = predictor.spec.validation
+    special = validation.time_column, validation.group_column
+    counts = np.array([*(name not in special for name in predictor.encoder.names), True])
+    return distances * counts, drifted & counts
+
+
 def drifts(predictor: Predictor, seen: Integers) -> list[Drift]:
     """Measure each column, and last the output, which goes by the target's name."""
     sample, kinds = predictor.required_sample(), predictor.monitored.kinds
@@ -36,7 +45,7 @@ def drifts(predictor: Predictor, seen: Integers) -> list[Drift]:
     values = [kind.column.categories or [] for kind in predictor.encoder.kinds]
     values.append(predictor.target.class_names)
     found = []
-    for at, (distance, drifted) in enumerate(zip(*measure(trained, seen), strict=True)):
+    for at, (distance, drifted) in enumerate(zip(*measure_columns(predictor, seen), strict=True)):
         found.append(Drift(name=names[at], distance=round(distance, 4), drifted=drifted))
         if drifted:
             categories = values[at] if kinds[at] == "category" else None

@@ -14,7 +14,7 @@ from foldstack.evaluation.summary import figure
 from foldstack.model import histograms
 from foldstack.model.predictor import Predictor
 from foldstack.model.training_sample import CONFIDENCE
-from foldstack.schemas.monitoring import Score
+from foldstack.schemas.reports import Score
 from foldstack.tasks.metrics import Truth
 from foldstack.tasks.resampling import effective_count
 

@@ -31,10 +31,31 @@ def specification(model: Document) -> Document:
         "columns": [_model_column(column) for column in model["columns"]],
         "dataset_ids": model.get("dataset_ids") or list(filter(None, [model["dataset_id"]])),
         "leaderboard": [_standing(entry, model) for entry in model["leaderboard"]],
+        "validation": _validation(model),
+        "expected": [_expectation(model)],
         "rounds_inputs": False,
         "reads_periods_as_text": True,
         # Format 1 parted copies, and format 2 said so whenever it had any to keep together.
         "groups_copies": any(each["code"] == "repeated_rows" for each in model["warnings"]),
+    }
+
+
+def _validation(model: Document) -> Document:
+    columns = {name: model.get(name) for name in ("time_column", "group_column")}
+    how = "by the columns that were named" if any(columns.values()) else "at random"
+    return columns | {"reason": f"An earlier release split the rows {how}."}
+
+
+def _expectation(model: Document) -> Document:
+    (stack,) = (entry for entry in model["leaderboard"] if entry["kind"] == "stack")
+    rows = "later" if model.get("time_column") else "similar"
+    return {
+        "rows": "new_groups" if model.get("group_column") else rows,
+        "metrics": {
+            name: {"value": value, **stack["intervals"].get(name, {})}
+            for name, value in stack["metrics"].items()
+            if value is not None
+        },
     }
 
 

@@ -42,6 +42,10 @@ def submit_training(
     parent = (
         None if request.from_model is None else store.registry.specification(request.from_model)
     )
+    if parent and request.refit is None:
+        asked = {*request.dataset_ids, *filter(None, [request.dataset_id])}
+        is_new = upload or request.rows or asked - {*parent.dataset_ids, *parent.added_dataset_ids}
+        request = request.model_copy(update={"refit": bool(is_new)})
     request = inherit(request, parent)
     spec = make_stack_spec(request.recipe, store.settings.max_members)
     earlier = _datasets_of(store, parent) if parent else []

@@ -1,5 +1,6 @@
 """The target column: its classes, their names and order, and which one is positive."""
 
+import re
 from collections import Counter
 from contextlib import suppress
 from typing import Any
@@ -20,7 +21,10 @@ from foldstack.tasks.metrics import FEWEST_ROWS_OF_A_CLASS
 UNLABELLED = -1
 UNSEEN = -2
 _FEWEST_ROWS = 4
-_TRUE_LIKE = ("1", "true", "yes", "y", "t")
+_TRUE_LIKE = ("1", "true", "yes", "y", "t", "positive", "pos", "+")
+_DENIAL = re.compile(
+    r"^(0|-)$|(^|[\W_])(false|no|not|non|none|negative|neg)($|[\W_])", re.IGNORECASE
+)
 
 
 def describe_target(
@@ -106,6 +110,7 @@ def _refuse_unless_classes(name: str, cells: Cells, max_classes: int) -> None:
 def _positive_key(keys: list[str], tally: Counter[str], asked: str | None) -> str | None:
     if asked is None:
         true_like = [key for key in keys if key.lower() in _TRUE_LIKE]
+        true_like = true_like or [key for key in keys if not _DENIAL.search(key)]
         return min(reversed(true_like or keys), key=tally.__getitem__) if len(keys) == 2 else None
     if len(keys) > 2:
         message = f"`positive_class` is for two classes, and the target has {len(keys)}."

@@ -1,5 +1,8 @@
 """Fitting the threshold on the positive class's probability, for a constraint or a metric."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
@@ -19,6 +22,9 @@ _NEAR_ENOUGH_SHARE = 0.8
 # Twice the gain in log-likelihood that two more parameters pass by chance once in a hundred times.
 _EVIDENCE_OF_MISCALIBRATION = 9.21
 _LEAST_PROBABILITY = 1e-6
+_CONSTRAINED = {"min_recall": "recall", "min_precision": "precision", "top_share": "share"}
+# With a spread that is known from six parts, a new one is within this many about nine times in ten.
+_DEVIATIONS = 1.5
 
 
 def for_metric(metric: str, scores: Vector, truth: Mask, weights: Vector) -> float:
@@ -35,9 +41,16 @@ def for_metric(metric: str, scores: Vector, truth: Mask, weights: Vector) -> flo
 
 
 def for_rule(
-    rule: DecisionRule, scores: Vector, truth: Mask, weights: Vector
+    rule: DecisionRule,
+    scores: Vector,
+    truth: Mask,
+    weights: Vector,
+    parts: Sequence[ThresholdCurve] = (),
 ) -> tuple[float, str | None]:
-    """Return the threshold and, if the constraint cannot be met, a note on what can be."""
+    """Return the threshold and, if the constraint cannot be met, a note on what can be.
+
+    `parts` are periods or sets of groups. The constraint is to hold in most of those to come.
+    """
     if rule.threshold is not None:
         return rule.threshold, None
     if rule.false_positive_cost and rule.false_negative_cost:
@@ -45,18 +58,43 @@ def for_rule(
         return _for_odds(odds, scores, truth, weights), None
     curve = ThresholdCurve.of(scores, truth, weights)
     if rule.top_share:
-        return _for_share(rule.top_share, curve)
+        return _for_share(rule.top_share, curve, _margins("share", curve, parts))
     if not truth.any():
         return 0.5, "no positive row could be scored out of fold, so the threshold is 0.5"
     if rule.min_recall:
-        return _for_recall(rule.min_recall, curve, effective_count(weights[truth]))
-    return _for_precision(rule.min_precision or 0, curve)
+        margins = _margins("recall", curve, parts)
+        return _for_recall(rule.min_recall, curve, effective_count(weights[truth]), margins)
+    return _for_precision(rule.min_precision or 0, curve, _margins("precision", curve, parts))
 
 
-def _for_recall(wanted: float, curve: ThresholdCurve, positives: float) -> tuple[float, str | None]:
+def span_of(rule: DecisionRule, threshold: float, parts: Sequence[ThresholdCurve]) -> str | None:
+    """Say between which values the constrained score lay in the parts."""
+    name = _CONSTRAINED.get(next(iter(rule.constraints)))
+    values = _by_part(name, np.array([threshold]), parts).compressed() if name else []
+    if len(values) < 2:
+        return None
+    spoken = "share of flagged rows" if name == "share" else name
+    return f"the {spoken} ran from {min(values):.3f} to {max(values):.3f}"
+
+
+def _by_part(name: str, thresholds: Vector, parts: Sequence[ThresholdCurve]) -> Any:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.ma.masked_invalid([getattr(part.at(thresholds), name) for part in parts])
+
+
+def _margins(name: str, curve: ThresholdCurve, parts: Sequence[ThresholdCurve]) -> Vector:
+    """Return how far a score may be off in a part to come, at each of the curve's thresholds."""
+    if len(parts) < 2:
+        return np.zeros(len(curve.thresholds))
+    return _DEVIATIONS * _by_part(name, curve.thresholds, parts).std(axis=0, ddof=1).filled(0)
+
+
+def _for_recall(
+    wanted: float, curve: ThresholdCurve, positives: float, margins: Vector
+) -> tuple[float, str | None]:
     # A new positive row falls below all n of those seen with the chance 1 / (n + 1).
     needed = wanted * (positives + 1) / positives
-    threshold = float(curve.thresholds[np.argmax(curve.recall >= min(needed, 1) - 1e-12)])
+    threshold = float(curve.thresholds[np.argmax(curve.recall - margins >= min(needed, 1) - 1e-12)])
     reached = curve.at(np.array([threshold])).recall[0]
     if reached < wanted - 1e-9:
         return threshold, f"some positive rows get the probability 0, so recall is {reached:.3f}"
@@ -68,9 +106,11 @@ def _for_recall(wanted: float, curve: ThresholdCurve, positives: float) -> tuple
     return threshold, None
 
 
-def _for_precision(wanted: float, curve: ThresholdCurve) -> tuple[float, str | None]:
+def _for_precision(
+    wanted: float, curve: ThresholdCurve, margins: Vector
+) -> tuple[float, str | None]:
     telling = curve.rows >= min(_FEWEST_FLAGGED_ROWS, curve.rows[-1] / 4)
-    precision = np.where(telling, curve.precision, 0)
+    precision = np.where(telling, curve.precision - margins, 0)
     enough = np.flatnonzero(precision >= min(wanted, precision.max()))
     # Of the thresholds that catch the most, the highest gives the fewest false positives.
     at = enough[curve.true_positives[enough].argmax()]
@@ -81,10 +121,11 @@ def _for_precision(wanted: float, curve: ThresholdCurve) -> tuple[float, str | N
     return float(curve.thresholds[at]), None if precision[at] >= wanted else shortfall
 
 
-def _for_share(wanted: float, curve: ThresholdCurve) -> tuple[float, str | None]:
-    at = int(np.searchsorted(curve.share, wanted + 1e-12, "right")) - 1
+def _for_share(wanted: float, curve: ThresholdCurve, margins: Vector) -> tuple[float, str | None]:
+    highest = np.maximum.accumulate(curve.share + margins).clip(max=1)
+    at = int(np.searchsorted(highest, wanted + 1e-12, "right")) - 1
     threshold = float(curve.thresholds[at]) if wanted < 1 else 0.0
-    if curve.share[at] >= _NEAR_ENOUGH_SHARE * wanted:
+    if highest[at] >= _NEAR_ENOUGH_SHARE * wanted:
         return threshold, None
     lower, higher = curve.share[at : at + 2]
     return (

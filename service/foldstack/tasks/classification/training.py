@@ -19,9 +19,11 @@ from foldstack.tasks.classification.losses import BinomialLoss, MultinomialLoss
 from foldstack.tasks.classification.metrics import METRICS
 from foldstack.tasks.classification.metrics.labels import FORMULAS
 from foldstack.tasks.classification.metrics.probabilities import log_losses
+from foldstack.tasks.classification.metrics.threshold_curve import ThresholdCurve
 from foldstack.tasks.classification.predicting import ClassTarget
 from foldstack.tasks.classification.truth import ClassTruth
 from foldstack.tasks.losses import Loss
+from foldstack.tasks.metrics import Truth
 from foldstack.tasks.task import Task
 
 
@@ -84,6 +86,13 @@ class Classification(Task):
     def ideal_outputs(self, targets: Targets) -> Matrix:
         return np.eye(self.outputs)[targets]
 
+    def without_skill(self, targets: Targets, weights: Vector | None) -> Vector:
+        """Return the class shares. A class that these rows lack counts as half a row."""
+        own = None if weights is None else weights / weights.mean()
+        totals = np.bincount(targets, own, self.outputs).astype(np.float64)
+        totals[totals == 0] = 0.5
+        return totals / totals.sum()
+
     def vote(self, members: Sequence[Matrix]) -> Matrix:
         shares = np.zeros_like(members[0])
         for member in members:
@@ -114,18 +123,23 @@ class Classification(Task):
         return request.metric in FORMULAS and self.target.positive is not None
 
     def fit_decision(
-        self, request: LearningRequest, outputs: Matrix, targets: Targets, weights: Vector | None
+        self, request: LearningRequest, outputs: Matrix, truth: Truth
     ) -> tuple[ClassTarget, list[Notice]]:
         """Fit a threshold if a rule or a label metric needs one. Else the likeliest class wins."""
         decision = replace(self.target, threshold=None, rule=None)
         if self.target.positive is None:
             return decision, []
-        weights = np.ones(len(targets)) if weights is None else weights
-        rows = outputs[:, self.target.positive], targets == self.target.positive, weights
+        positive = self.target.positive
+        rows = outputs[:, positive], truth.labels == positive, truth.row_weights
         if (rule := request.decision) and rule.constraints:
-            threshold, shortfall = thresholds.for_rule(rule, *rows)
+            parts = [ThresholdCurve.of(rows[0][at], rows[1][at], rows[2][at]) for at in truth.parts]
+            threshold, shortfall = thresholds.for_rule(rule, *rows, parts)
             message = f"The decision's {rule.spoken} cannot be met: {shortfall}."
             warnings = [Notice(code="decision_not_met", message=message)] if shortfall else []
+            if span := thresholds.span_of(rule, threshold, parts):
+                between = "sets of groups" if truth.periods is None else "periods"
+                message = f"Between {between}, {span}. The threshold allows for that spread."
+                warnings.append(Notice(code="decision_varies", message=message))
             return replace(decision, threshold=threshold, rule=rule), warnings
         if request.metric in FORMULAS:
             return replace(decision, threshold=thresholds.for_metric(request.metric, *rows)), []

@@ -1,5 +1,7 @@
 """The target column of a regression, read as any column of numbers or durations is."""
 
+import re
+
 import numpy as np
 
 from foldstack.arrays import Mask, Vector
@@ -18,6 +20,9 @@ _FEWEST_ROWS = 4
 _INFINITY = "(?i)^[-+]?(?:inf|infinity|∞)$"
 _MOST_SHARE_OF_WORDS = 0.05
 _MOST_SHARE_OF_AN_EXTREME, _VARIANCE_LEFT_BY_AN_EXTREME = 0.05, 0.1
+_FEWEST_VALUES_BESIDE_A_PLACEHOLDER, _HIGHEST_PLACEHOLDER = 10, -9
+# In ranges of the other values.
+_GAP_TO_A_PLACEHOLDER, _GAP_TO_A_NEGATIVE = 2, 0.05
 
 
 def numeric_kind(cells: Cells) -> str | None:
@@ -43,12 +48,32 @@ def describe_target(name: str, cells: Cells) -> tuple[TargetSummary, list[Notice
             f"has {cells.counts[words].sum()} cells that are not numbers, such as "
             f"{listed(cells.texts(words, 3))}. Mend them, or name them in `missing_values`",
         )
+    # Whoever names the markers for missing values has settled which there are.
+    is_settled = cells.metadata.column_format.missing_values
+    placeholder = None if is_settled else _placeholder(known)
+    known = known[known != placeholder]
     if len(known) < _FEWEST_ROWS:
         problem = f"is known for only {len(known)} sample rows. Training needs {_FEWEST_ROWS}"
         raise _refusal(name, problem)
     if not np.ptp(known):
         raise _refusal(name, f"is {known[0]:.15g} in every row, so there is nothing to learn")
-    return summary_of(column, known), _extreme_warnings(name, known)
+    return summary_of(column, known, placeholder), _extreme_warnings(name, known)
+
+
+def _placeholder(targets: Vector) -> float | None:
+    """Find a number such as -200 or 9999 that recurs far from the rest, and so means no value."""
+    values, counts = np.unique(targets, return_counts=True)
+    if len(values) <= _FEWEST_VALUES_BESIDE_A_PLACEHOLDER:
+        return None
+    for at, rest in ((0, values[1:]), (-1, values[:-1])):
+        value, gap = float(values[at]), np.abs(rest - values[at]).min() / np.ptp(rest)
+        is_nines = re.fullmatch(r"-?9{2,}(\.9*0?)", str(value))
+        is_the_only_negative = value <= _HIGHEST_PLACEHOLDER and rest[0] >= 0 and value % 1 == 0
+        is_far = gap > (_GAP_TO_A_NEGATIVE if is_the_only_negative else _GAP_TO_A_PLACEHOLDER)
+        is_round = value < 0 and value % 100 == 0
+        if counts[at] > 1 and is_far and (is_nines or is_the_only_negative or is_round):
+            return value
+    return None
 
 
 def _extreme_warnings(name: str, targets: Vector) -> list[Notice]:
@@ -66,17 +91,22 @@ def _extreme_warnings(name: str, targets: Vector) -> list[Notice]:
     return [Notice(code="extreme_target", message=message, column=name, count=extreme.sum())]
 
 
-def summary_of(column: ModelColumn, targets: Vector) -> TargetSummary:
+def summary_of(
+    column: ModelColumn, targets: Vector, placeholder: float | None = None
+) -> TargetSummary:
     return TargetSummary(
         column=column,
         mean=targets.mean(),
         deviation=targets.std() or 1,
         lowest=targets.min(),
         highest=targets.max(),
+        placeholder=placeholder,
     )
 
 
-def read_targets(column: ModelColumn, cells: Cells) -> tuple[Vector, list[Notice]]:
+def read_targets(
+    column: ModelColumn, cells: Cells, placeholder: float | None = None
+) -> tuple[Vector, list[Notice]]:
     """Return each row's target value, with NaN and a warning for the rows that are left out."""
     name = column.name
     numeric = (
@@ -105,7 +135,16 @@ def read_targets(column: ModelColumn, cells: Cells) -> tuple[Vector, list[Notice
     if count := int(np.isnan(targets).sum()) - count:
         message = f"{count} of the rows have no value in {quoted(name)} and are left out."
         warnings.append(Notice(code="unlabelled_rows", message=message, column=name, count=count))
-    return targets, warnings
+    if count := int((targets == placeholder).sum()):
+        message = (
+            f"In {count} of the rows the target {quoted(name)} is {placeholder:.15g}, far from all "
+            "its other values. That is taken to mean no value, and they are left out. Naming any "
+            "`missing_values` turns this guess off."
+        )
+        warnings.append(
+            Notice(code="placeholder_target", message=message, column=name, count=count)
+        )
+    return np.where(targets == placeholder, np.nan, targets), warnings
 
 
 def _words(cells: Cells, targets: Vector) -> Mask:

@@ -16,8 +16,9 @@ from foldstack.schemas.models import TargetSummary
 from foldstack.schemas.recipes import Estimator, Member
 from foldstack.settings import Limits
 from foldstack.tasks.losses import Loss
+from foldstack.tasks.metrics import Truth
 from foldstack.tasks.regression import target
-from foldstack.tasks.regression.intervals import error_quantiles
+from foldstack.tasks.regression.intervals import error_quantiles, usual_reach
 from foldstack.tasks.regression.losses import (
     AbsoluteLoss,
     Linear,
@@ -56,6 +57,7 @@ class Regression(Task):
     adaptive_combiner = Estimator(
         algorithm="nnls", params={"shrinkage": 40, "keep_mean": True, "keep_sign": True}
     )
+    follows_trends = True
     spread_member = _SPREAD
 
     target: RegressionTarget
@@ -99,7 +101,9 @@ class Regression(Task):
             raise InvalidInput.at(at, message)
 
     def encode(self, name: str, cells: Cells) -> tuple[Targets, Mask, list[Notice]]:
-        targets, warnings = target.read_targets(self.summary.column, cells)
+        targets, warnings = target.read_targets(
+            self.summary.column, cells, self.summary.placeholder
+        )
         return targets, ~np.isnan(targets), warnings
 
     @property
@@ -142,6 +146,9 @@ class Regression(Task):
         sizes += _LEAST_ERROR_OF_THE_SCALE * (abs(self.summary.mean) + self.summary.deviation)
         return _Spread(self._target_of(sizes)), sizes
 
+    def reach(self, outputs: Matrix, truth: Truth) -> float:
+        return usual_reach(outputs, truth)
+
     def _target_of(self, values: Targets) -> RegressionTarget:
         return RegressionTarget(self.target.name, target.summary_of(self.summary.column, values))
 
@@ -167,11 +174,11 @@ class Regression(Task):
         return width > self.outputs
 
     def fit_decision(
-        self, request: LearningRequest, outputs: Matrix, targets: Targets, weights: Vector | None
+        self, request: LearningRequest, outputs: Matrix, truth: Truth
     ) -> tuple[RegressionTarget, list[Notice]]:
         if not self.learns_its_decision(request, outputs.shape[1]):
             return self.target, []
-        decision = replace(self.target, quantiles=error_quantiles(outputs, targets, weights))
+        decision = replace(self.target, quantiles=error_quantiles(outputs, truth))
         return decision, decision.warnings()
 
     def truth(

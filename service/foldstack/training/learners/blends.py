@@ -98,7 +98,9 @@ class LogWeights(Blend):
         loss = given.rows.task.symmetric_loss
         truth = loss.truth(rows.targets)
         logs = logs.reshape(members, -1)
-        pull = self.shrinkage / count
+        _, gradient = loss.with_gradient(logs.mean(axis=0).reshape(classes, count), truth)
+        by_row = (logs.reshape(members, classes, count) * gradient).sum(axis=1).T
+        pull = self.shrinkage / count * rows.design_effect(by_row)
 
         def loss_and_slope(weights: Vector) -> tuple[float, Vector]:
             value, gradient = loss.with_gradient(

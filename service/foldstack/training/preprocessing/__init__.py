@@ -10,7 +10,7 @@ from foldstack.runtime.tree_sweep import OTHER_CATEGORY
 from foldstack.training.preprocessing import categories, interactions, numbers, texts
 from foldstack.training.preprocessing.steps import Steps, Transform
 from foldstack.training.preprocessing.text_scores import telling_texts
-from foldstack.training.validation.folds import k_folds
+from foldstack.training.validation.folds import covering_folds
 
 Scaler = Callable[[Steps, int], int]
 
@@ -30,7 +30,7 @@ def _plain(steps: Steps, rows: TrainingData, seed: int, scale: Scaler) -> None:
 def _compact_categories(
     steps: Steps, rows: TrainingData, seed: int, most: int = _COMPACT_LEVELS
 ) -> None:
-    inner_folds = cache(lambda: k_folds(rows, 5, seed))
+    inner_folds = cache(lambda: covering_folds(rows, 5, seed))
     for slot in rows.columns_of("category"):
         counts = categories.level_counts(steps, slot)
         levels = categories.commonest(counts, most, fewest_rows=3)
@@ -60,7 +60,7 @@ def _ordinal(steps: Steps, rows: TrainingData, seed: int) -> None:
 
 
 def _native(steps: Steps, rows: TrainingData, seed: int) -> None:
-    inner_folds = cache(lambda: k_folds(rows, 5, seed))
+    inner_folds = cache(lambda: covering_folds(rows, 5, seed))
     slots = set(numbers.quantities(steps, rows))
     for slot in sorted(slots.union(rows.columns_of("category"))):
         if slot in slots:

@@ -12,7 +12,7 @@ from foldstack.runtime.rounding import MARGIN
 from foldstack.training.preprocessing import categories, numbers
 from foldstack.training.preprocessing.residuals import Residuals, bins_of
 from foldstack.training.preprocessing.steps import Steps
-from foldstack.training.validation.folds import k_folds
+from foldstack.training.validation.folds import covering_folds
 
 # Pairs.
 _MOST_ROWS_FOR_PAIRS = 12_000
@@ -53,7 +53,7 @@ def add_pairs(steps: Steps, rows: TrainingData, seed: int) -> None:
             steps.emit(steps.add(kind, x, y, a=a, b=b))
 
     crosses = [(residuals.gain(bins[i] * (bins[j].max() + 1) + bins[j]), i, j) for i, j in pairs]
-    inner_folds = k_folds(rows, 5, seed)
+    inner_folds = covering_folds(rows, 5, seed)
     for gain, i, j in sorted(crosses, reverse=True)[:_CROSSES]:
         if gain > 20:
             x, y = (_bin_slot(steps, slots[at], values[at], bins[at]) for at in (i, j))
@@ -84,7 +84,10 @@ def _bin_slot(steps: Steps, slot: int, values: Vector, bins: Integers) -> int:
 def add_groups(steps: Steps, rows: TrainingData, seed: int) -> None:
     """Add statistics of the rows that share a value, or two values, with each row."""
     quantities = numbers.quantities(steps, rows)
-    chosen, inner_folds = sample(rows.strata, _MOST_ROWS_FOR_GROUPS, seed), k_folds(rows, 5, seed)
+    chosen, inner_folds = (
+        sample(rows.strata, _MOST_ROWS_FOR_GROUPS, seed),
+        covering_folds(rows, 5, seed),
+    )
     slots = quantities + rows.columns_of("category")
     if not slots:
         return

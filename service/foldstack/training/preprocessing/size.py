@@ -27,6 +27,10 @@ class FoldSize:
     """The number of levels of each category."""
     terms: int = 0
     """The mean number of terms in a row, over the texts that predict the target."""
+    is_shifted: bool = False
+    """Whether the held-out rows are of other periods or groups."""
+    has_lines: bool = False
+    """Whether some column has a straight effect."""
 
     @classmethod
     def of(cls, rows: TrainingData, fitted: int, held: int, seed: int) -> "FoldSize":
@@ -38,7 +42,8 @@ class FoldSize:
             quantities += 1 + text.weights.shape[1]
             terms += text.vocabulary.tf_idf(glimpse[:, text.column], rows.texts).nnz
         task, terms = rows.task, math.ceil(terms / len(glimpse))
-        return cls(fitted, held, task.outputs, task.loss.scores, quantities, levels, terms)
+        shifted = rows.times is not None or rows.entities is not None
+        return cls(fitted, held, task.outputs, task.loss.scores, quantities, levels, terms, shifted)
 
     @property
     def columns(self) -> int:

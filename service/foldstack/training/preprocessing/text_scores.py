@@ -13,7 +13,7 @@ from foldstack.evaluation.dataset.data import TrainingData, sample
 from foldstack.runtime.compiled import training_kernel
 from foldstack.runtime.graph import Node, Program, flatten
 from foldstack.runtime.terms import directory_of, joined_texts, rows_with_each_term, tf_idf
-from foldstack.training.validation.folds import k_folds
+from foldstack.training.validation.folds import covering_folds
 
 MOST_SIGNALS = 20
 MOST_BYTES = 20_000_000
@@ -121,7 +121,7 @@ def _cross_fitted(
     signals = signals - np.average(signals, 0, importance)
     signals /= np.maximum(signals.std(axis=0), 1e-300)
     # All the fits share each pass over the terms. The last is the one on all rows.
-    folds, count = k_folds(rows, _INNER_FOLDS, seed), signals.shape[1]
+    folds, count = covering_folds(rows, _INNER_FOLDS, seed), signals.shape[1]
     costs = np.zeros((len(rows), len(folds) + 1), np.float32)
     for number, fit in enumerate([*(fold.fit for fold in folds), np.arange(len(rows))]):
         costs[fit, number] = importance[fit] / _PENALTY

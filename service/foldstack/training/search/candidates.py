@@ -6,6 +6,8 @@ from typing import Any
 from foldstack.schemas.recipes import Member
 
 LARGE_ROWS = 12_000
+STRAIGHT_LINE = Member(name="straight_line", algorithm="ridge", preprocessing="standard")
+"""It joins the portfolio where some column's effect is straight."""
 
 
 def candidates(large: bool) -> list[Member]:

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from foldstack.training.search.pruning import blend, own_loss, seconds_to_prune
 from foldstack.training.stacking.cross_fit import CrossFitter, FittedMember
 from foldstack.training.stacking.fold_fit import MemberSpec
 from foldstack.training.stacking.recipes import StackSpec, make_member_spec
-from foldstack.training.stacking.upper_layers import SPREAD_FOLDS
+from foldstack.training.stacking.spread import SPREAD_FOLDS
 
 # When to stop.
 IDLE_MEMBERS_TO_STOP = 8
@@ -35,6 +36,7 @@ _GRACE = 0.02  # Of the whole time, before a late fit is given up.
 _MARGIN = 0.07  # The grace, and more: a fit that was given up holds its core a while.
 _SHARE_FOR_A_CUSTOM_TOP = 0.3
 _WEIGHT_THAT_MAY_BE_KEPT = 0.03
+_SECONDS_TO_WIDEN = 0.15
 
 # How this machine compares with the estimates.
 _ROUNDS_RUN_PER_ROUND_KEPT = 1.25
@@ -56,6 +58,8 @@ class Planner:
         rows, folds, threads = fitter.rows, fitter.folds, fitter.pool.width
         fitted = max(len(fold.fit) for fold in folds)
         self._size = FoldSize.of(rows, fitted, max(len(fold.held) for fold in folds), fitter.seed)
+        if any(each and each.lines for each in fitter.extrapolations):
+            self._size = replace(self._size, has_lines=True)
         self.warnings: list[Notice] = []
         members = self._available(portfolio(spec.recipe.preset or "", rows.task, self._size))
         self._agenda = Agenda(members, varies=spec.recipe.preset == "auto")
@@ -213,7 +217,8 @@ def _seconds_to_finish(
     custom = 0 if spec.has_the_adaptive_top(rows.task) else _SHARE_FOR_A_CUSTOM_TOP * seconds
     spread = 0.0
     if member := rows.task.spread_member:
-        spread = SPREAD_FOLDS / threads * estimate(make_member_spec(member, rows.task), size).usual
+        spread = _SECONDS_TO_WIDEN
+        spread += SPREAD_FOLDS / threads * estimate(make_member_spec(member, rows.task), size).usual
     served_fits = 1 if spec.recipe.final_fit == "refit" else len(fitter.folds)
     width = rows.matrix.shape[1]
     importance = 0.06 * served_fits + min(width, 1000) * 1e-3 + width**2 * 2e-7

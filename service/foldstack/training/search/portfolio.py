@@ -7,7 +7,7 @@ from pathlib import Path
 from foldstack.schemas.recipes import Member
 from foldstack.tasks.task import Task
 from foldstack.training.preprocessing.size import FoldSize
-from foldstack.training.search.candidates import LARGE_ROWS, candidates
+from foldstack.training.search.candidates import LARGE_ROWS, STRAIGHT_LINE, candidates
 from foldstack.training.stacking.fold_fit import MemberSpec
 from foldstack.training.stacking.recipes import make_member_spec
 
@@ -24,6 +24,10 @@ def portfolio(preset: str, task: Task, size: FoldSize) -> list[MemberSpec]:
     if size.scores >= _MANY_SCORES:  # LightGBM grows a tree per class in every round.
         first = next(each for each in specs if each.learner.algorithm == "averaged_network")
         specs.sort(key=lambda each: (each.learner.algorithm == "lightgbm", each is not first))
+    if size.is_shifted:  # Simple members carry over best to other periods and groups.
+        specs.insert(1, specs.pop([each.name for each in specs].index("linear")))
+    if size.has_lines:
+        specs.insert(1, sized(STRAIGHT_LINE, task, size))
     if size.terms:
         specs.sort(key=lambda each: not each.learner.takes_sparse)
     return specs

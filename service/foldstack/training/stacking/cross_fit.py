@@ -14,6 +14,7 @@ from foldstack.errors import FoldstackError, TrainingFailed, Unavailable
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.runtime.graph import Graph, Node, flatten, merge, splice
 from foldstack.training.learners.fitting import STOPPING_SHARE
+from foldstack.training.preprocessing.extrapolation import Extrapolation
 from foldstack.training.stacking.fold_fit import (
     FoldFit,
     FoldJob,
@@ -46,6 +47,8 @@ class CrossFitter:
     pool: Pool
     stays_here: bool = False
     """Whether its fits are too small to be worth sending to a cluster."""
+    extrapolations: Sequence[Extrapolation | None] = ()
+    """One for each fold and a last for all the rows, or none at all."""
 
     def fit(
         self,
@@ -110,8 +113,8 @@ class CrossFitter:
             rounds = np.resize(spec.rounds, len(self.folds)).tolist()
         folds = self._stopping_folds if _open_ended(spec) else self.folds
         jobs = [
-            FoldJob(spec, fold, self.canary, self.seed, count, seconds)
-            for fold, count in zip(folds, rounds, strict=True)
+            FoldJob(spec, fold, self.canary, self.seed, count, seconds, self._beyond(at))
+            for at, (fold, count) in enumerate(zip(folds, rounds, strict=True))
         ]
         return [self._refit_job(spec), *jobs] if self.refit and not _open_ended(spec) else jobs
 
@@ -126,9 +129,11 @@ class CrossFitter:
 
     def _refit_job(self, spec: MemberSpec) -> FoldJob:
         everything = Fold(np.arange(len(self.rows)), np.arange(0))
-        return FoldJob(
-            spec, everything, self.canary, self.seed, (spec.rounds and max(spec.rounds)) or None
-        )
+        rounds = max(spec.rounds) if spec.rounds else None
+        return FoldJob(spec, everything, self.canary, self.seed, rounds, beyond=self._beyond(-1))
+
+    def _beyond(self, fold: int) -> Extrapolation | None:
+        return self.extrapolations[fold] if self.extrapolations else None
 
     def _settle(
         self, spec: MemberSpec, outcomes: list[FoldFit | PendingFit]

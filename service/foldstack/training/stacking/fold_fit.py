@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from foldstack.arrays import Integers, Matrix, Vector
+from foldstack.arrays import Integers, Matrix, Texts, Vector
 from foldstack.errors import TrainingFailed
 from foldstack.evaluation.dataset.data import TrainingData, sample
 from foldstack.model.canary import TOLERANCE, discrepancy
@@ -17,6 +17,7 @@ from foldstack.training.learners import FitInput, Learner
 from foldstack.training.learners.base import StagedModel
 from foldstack.training.learners.fitting import Pipeline, suited
 from foldstack.training.preprocessing import fit_preprocessing
+from foldstack.training.preprocessing.extrapolation import Extrapolation
 from foldstack.training.preprocessing.steps import Transform
 from foldstack.training.validation.folds import Fold
 
@@ -53,8 +54,21 @@ class FoldFit:
         return self
 
 
+@dataclass
 class PendingFit(Pipeline):
     """A fitted model that is not yet exported, because its rounds may still be cut back."""
+
+    beyond: Extrapolation | None = None
+
+    def predict(self, matrix: Matrix, texts: Texts | None = None) -> Matrix:
+        if not self.beyond:
+            return super().predict(matrix, texts)
+        return super().predict(self.beyond.clip(matrix), texts) + self.beyond.added(matrix)
+
+    def after(self, source: Node) -> Node:
+        if not self.beyond:
+            return super().after(source)
+        return self.beyond.with_lines(super().after(self.beyond.clip.after(source)), source)
 
     def export(self, rows: TrainingData, held: Integers, canary: Matrix) -> FoldFit:
         source = Node()
@@ -98,6 +112,7 @@ class FoldJob:
     rounds: int | None = None
     seconds: float = math.inf
     """After this many seconds, a learner with early stopping keeps the rounds that it has."""
+    beyond: Extrapolation | None = None
 
     def __call__(self, rows: TrainingData) -> FoldFit | PendingFit:
         deadline = time.monotonic() + self.seconds
@@ -105,6 +120,7 @@ class FoldJob:
         seen = rows.take(
             fit[sample(rows.strata[fit], spec.max_rows, self.seed + int(held[:1].sum()))]
         )
+        seen = self.beyond.clipped(seen) if self.beyond else seen
         learner, seen, places = suited(spec.learner, seen, self.seed)
         transform, features = fit_preprocessing(
             spec.preprocessing, seen, self.seed, learner.takes_sparse
@@ -122,7 +138,7 @@ class FoldJob:
         if learner.stops_early and self.rounds is None:
             validation = self._validation(rows, given.rows.task, transform)
             given = replace(given, validation=validation, rounds=None if validation else 1)
-        pending = PendingFit(transform, learner.fit(given), places, rows.task.outputs)
+        pending = PendingFit(transform, learner.fit(given), places, rows.task.outputs, self.beyond)
         return pending if given.validation else pending.export(rows, held, self.canary)
 
     def _validation(
@@ -131,6 +147,9 @@ class FoldJob:
         """Return the held-out rows, without those of classes that the fit has not seen."""
         targets, learnable = narrowed.translate(rows.targets, rows.task)
         held = self.fold.held[learnable[self.fold.held]]
+        if not len(held):
+            return None
         held = held[sample(rows.strata[held], _MOST_VALIDATION_ROWS, self.seed)]
         chosen = replace(rows, targets=targets, task=narrowed).take(held)
-        return replace(chosen, matrix=transform(chosen.matrix, rows.texts)) if len(held) else None
+        chosen = self.beyond.clipped(chosen) if self.beyond else chosen
+        return replace(chosen, matrix=transform(chosen.matrix, rows.texts))

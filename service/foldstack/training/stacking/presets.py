@@ -70,3 +70,8 @@ def was_searched(recipe: Recipe) -> bool:
     """Return whether a search chose the members of a resolved recipe by their scores."""
     preset = PRESETS.get(recipe.preset or "")
     return bool(preset and preset.adapts_to_time_limit)
+
+
+def has_a_protocol(recipe: Recipe) -> bool:
+    """Return whether the recipe is a paper's, whose folds are part of what was published."""
+    return recipe.preset in PRESETS and not was_searched(recipe)

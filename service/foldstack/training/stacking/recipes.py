@@ -9,12 +9,13 @@ from foldstack.errors import InvalidInput, listed, quoted, suggest
 from foldstack.schemas.base import Notice, validated
 from foldstack.schemas.jobs import LearningRequest, TrainRequest
 from foldstack.schemas.recipes import Estimator, Layer, Member, Recipe
+from foldstack.schemas.reports import NO_SKILL, RECENT_AVERAGE
 from foldstack.tasks.task import Task
 from foldstack.training.learners import LEARNERS, Learner, learner_for
 from foldstack.training.stacking.fold_fit import MemberSpec
 from foldstack.training.stacking.presets import DEFAULT_TIME_LIMIT, DEFAULTS, PRESETS
 
-VOTE = "vote"
+_RESERVED = ("vote", NO_SKILL, RECENT_AVERAGE)
 _GRACE_SECONDS = 20
 _CELLS_PER_SECOND_OF_GRACE = 50_000
 
@@ -27,6 +28,7 @@ class StackSpec:
     members: list[MemberSpec] | None
     layers: list[list[MemberSpec]]
     combiner: MemberSpec
+    known_members: list[MemberSpec] | None = None
 
     def has_the_adaptive_top(self, task: Task) -> bool:
         """Return whether the members feed straight into the combiner that the search uses."""
@@ -63,14 +65,17 @@ def make_stack_spec(
         raise InvalidInput.at(f"{at}/member_output", "Only members of a classifier give `labels`.")
     assert recipe.combiner is not None
 
-    taken = {VOTE}
+    taken = set(_RESERVED)
+    of_known = f"{at}/known_members"
+    known = _member_specs(recipe.known_members or [], of_known, set(taken), max_members, task)
     members = _member_specs(recipe.members or [], f"{at}/members", taken, max_members, task)
     layers = [
         _member_specs(layer.members, f"{at}/layers/{number}/members", taken, max_members, task)
         for number, layer in enumerate(recipe.layers or [])
     ]
     combiner = make_member_spec(Member(**dict(recipe.combiner)), task, f"{at}/combiner", "combiner")
-    return StackSpec(recipe, members or None, layers, replace(combiner, name="combiner"))
+    combiner = replace(combiner, name="combiner")
+    return StackSpec(recipe, members or None, layers, combiner, known or None)
 
 
 def _member_specs(
@@ -90,7 +95,7 @@ def _member_specs(
                 raise InvalidInput.at(f"{at}/{number}/name", message)
             taken.add(each.name)
             specs.append(each)
-        if len(taken) - 1 > most:
+        if len(taken) - len(_RESERVED) > most:
             raise InvalidInput.at(
                 at, f"A stack has at most {most} members (FOLDSTACK_MAX_MEMBERS)."
             )
@@ -182,10 +187,10 @@ def hard_limit(request: LearningRequest, specs: Sequence[StackSpec], cells: int)
 def resampling_warnings(recipe: Recipe, task: Task) -> list[Notice]:
     """Name the learners of a fitted recipe that take no weights."""
     spec = make_stack_spec(recipe, sys.maxsize, task)
-    fitted = [*(spec.members or []), *chain(*spec.layers), spec.combiner]
+    fitted = [*(spec.members or []), *chain(spec.known_members or [], *spec.layers), spec.combiner]
     names = [each.name for each in fitted if not (each.base or each.learner).takes_weights]
     message = (
         "These take no weights, so they are fitted on rows drawn in proportion to their weights: "
-        f"{listed(names)}."
+        f"{listed(dict.fromkeys(names))}."
     )
     return [Notice(code="weights_by_resampling", message=message)] if names else []

@@ -1,4 +1,4 @@
-"""Everything above level 0: further layers, the combiner and the spread, as one graph."""
+"""Everything above level 0: further layers and the combiner, as one graph."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,11 +13,10 @@ from foldstack.runtime.graph import Graph, Node, Program, flatten, merge, splice
 from foldstack.training.preprocessing.steps import selection
 from foldstack.training.stacking.cross_fit import CrossFitter, FittedMember
 from foldstack.training.stacking.fold_fit import MemberSpec
-from foldstack.training.stacking.recipes import StackSpec, make_member_spec
-from foldstack.training.validation.folds import Fold, k_folds
+from foldstack.training.stacking.recipes import StackSpec
+from foldstack.training.validation.folds import Fold, covering_folds, k_folds
 
 _COMBINER_FOLDS = 5
-SPREAD_FOLDS = 4
 
 
 @dataclass
@@ -76,7 +75,11 @@ def fit_upper_layers(
 
 
 def upper_folds(spec: StackSpec, rows: TrainingData, seed: int) -> list[Fold]:
-    return k_folds(rows, min(_COMBINER_FOLDS, spec.recipe.folds or 0), seed)
+    # A few weights learn nothing from later rows, and forward folds would leave fewer to score.
+    only_weighs = spec.combiner.learner.weighs_members and not spec.layers
+    return (covering_folds if only_weighs else k_folds)(
+        rows, min(_COMBINER_FOLDS, spec.recipe.folds or 0), seed
+    )
 
 
 def _outputs_of(fitted: Sequence[FittedMember], nodes: list[Node], canary: Encoded) -> _Outputs:
@@ -116,44 +119,4 @@ def _features(
         features,
         replace(rows, matrix=matrix, kinds=kinds),
         program(fitter.canary, *outputs.canary),
-    )
-
-
-def with_spread(upper: UpperLayers, fitter: CrossFitter, member_count: int) -> UpperLayers:
-    """Add an output that predicts the size of each row's error, if the task needs one.
-
-    It is learnt from the stack's out-of-fold errors.
-    """
-    rows, member = fitter.rows, fitter.rows.task.spread_member
-    if member is None:
-        return upper
-    assert upper.combiner.canary_outputs is not None
-    # Learning a text's words again would cost as much as a member does.
-    columns = rows.columns_of("number", "category", "datetime")
-    task, errors = rows.task.of_errors(upper.outputs, rows.targets[upper.scored])
-    errors_rows = replace(
-        rows.without_columns().take(upper.scored),
-        matrix=np.hstack([upper.outputs, rows.matrix.take(columns, 1)[upper.scored]]),
-        kinds=["member_output", *(rows.kinds[at] for at in columns)],
-        targets=errors,
-        task=task,
-        times=None,  # Folds in time order would leave the earliest errors with no spread.
-    )
-    canary = np.hstack([upper.combiner.canary_outputs, fitter.canary.take(columns, 1)])
-    folds = k_folds(errors_rows, SPREAD_FOLDS, fitter.seed) or k_folds(
-        replace(errors_rows, groups=None), SPREAD_FOLDS, fitter.seed
-    )
-    above = CrossFitter(errors_rows, folds, canary, fitter.seed, False, fitter.pool, True)
-    (spread,) = above.fit_all([make_member_spec(member, task)])
-
-    inputs = [Node() for _ in range(1 + member_count)]
-    value = splice(upper.graph, inputs)
-    features = [value, selection(len(rows.kinds), columns).after(inputs[0])] if columns else [value]
-    both = merge("join", [value, splice(spread.graph, [merge("join", features)])])
-    on_canary = np.hstack([upper.combiner.canary_outputs, Program(spread.graph)(canary)])
-    return replace(
-        upper,
-        graph=flatten(both, inputs),
-        combiner=replace(upper.combiner, canary_outputs=on_canary),
-        outputs=np.hstack([upper.outputs, spread.out_of_fold]),
     )

@@ -1,12 +1,17 @@
 """All splits of rows into a training part and a held-out part, including inner ones."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.model_selection import KFold, StratifiedKFold
 
 from foldstack.arrays import Integers, Mask, Vector
-from foldstack.evaluation.dataset.data import TrainingData, sample
+from foldstack.evaluation.dataset.data import TrainingData, periods_of, sample
+
+# In shares of the rows. A model is used for months, so each fold is scored far past its last row.
+_NEVER_SCORED, _HORIZON = 0.3, 0.4
+_SETS_OF_GROUPS, _FEWEST_PERIODS = 3, 6
 
 
 class Fold(NamedTuple):
@@ -17,7 +22,7 @@ class Fold(NamedTuple):
 def k_folds(rows: TrainingData, count: int, seed: int, shuffle: bool = True) -> list[Fold]:
     """Return `count` folds, or fewer or none if there are too few rows, groups or times."""
     if rows.times is not None:
-        return _forward(rows, np.arange(1, count + 1) / (count + 1))
+        return _forward(rows, np.linspace(_NEVER_SCORED, 1, count + 1)[:-1], seed)
     unit_of_row, unit_strata = _units(rows)
     if len(unit_strata) < 2:
         return []
@@ -26,14 +31,34 @@ def k_folds(rows: TrainingData, count: int, seed: int, shuffle: bool = True) -> 
     return [_holding(fold_of_unit[unit_of_row] == number) for number in range(count)]
 
 
+def covering_folds(rows: TrainingData, count: int, seed: int) -> list[Fold]:
+    """Return folds that hold out every row once. In time order they hold out whole periods.
+
+    They may fit on later rows, so they are for the steps inside a fit, and for a few weights.
+    """
+    if rows.times is None or rows.entities is not None:
+        return k_folds(replace(rows, times=None), count, seed)
+    units, times = _units(rows)[0], np.full(len(rows), np.inf)
+    np.minimum.at(times, units, rows.times)
+    periods = periods_of(times[units], count)
+    return [_holding(periods == each) for each in np.unique(periods)] if periods.any() else []
+
+
 def holdout(rows: TrainingData, share: float, seed: int) -> list[Fold]:
     """Return one fold, or none if the rows cannot be split."""
     if rows.times is not None:
-        return _forward(rows, np.array([1 - share]))
+        return _forward(rows, np.array([1 - share]), seed, horizon=1)
     unit_of_row, unit_strata = _units(rows)
     held = np.ones(len(unit_strata), bool)
     held[sample(unit_strata, min(round(len(held) * (1 - share)), len(held) - 1), seed)] = False
     return [_holding(held[unit_of_row])] if held.any() else []
+
+
+def of_known_groups(rows: TrainingData, folds: list[Fold]) -> list[Fold]:
+    """Hold out only the rows whose group the fold is fitted on."""
+    keys = rows.matrix[:, rows.key]
+    narrowed = (Fold(fit, held[np.isin(keys[held], keys[fit])]) for fit, held in folds)
+    return [fold for fold in narrowed if len(fold.held)]
 
 
 def _units(rows: TrainingData) -> tuple[Integers, Integers]:
@@ -58,23 +83,47 @@ def _holding(held: Mask) -> Fold:
     return Fold(np.flatnonzero(~held), np.flatnonzero(held))
 
 
-def _forward(rows: TrainingData, cuts: Vector) -> list[Fold]:
-    """Hold out each period, and train on strictly earlier rows that share no group with it."""
-    assert rows.times is not None
-    starts = np.quantile(rows.times, cuts, method="higher")
-    later = rows.times[rows.times > rows.times.min()]
-    if not len(later):
+def _forward(rows: TrainingData, cuts: Vector, seed: int, horizon: float = _HORIZON) -> list[Fold]:
+    """Fit on the rows before each cut, and hold out later rows that share no group with them.
+
+    The stretches that the folds score overlap, and each row goes to one of the folds that reach it.
+    """
+    times = rows.times
+    assert times is not None
+    if not len(later := times[times > times.min()]):
         return []
-    starts = np.unique(np.maximum(starts, later.min()))
-    period = np.searchsorted(starts, rows.times, side="right")
+    starts = np.maximum(np.quantile(times, cuts, method="higher"), later.min())
+    starts, first = np.unique(starts, return_index=True)
+    ends = np.quantile(times, np.minimum(cuts[first] + horizon, 1))
+    ends = np.maximum(ends, [*np.nextafter(starts[1:], -np.inf), np.inf])
+    reaches = (starts[:, None] <= times) & (times <= ends[:, None])
+    units, random = _units(rows)[0], np.random.default_rng(seed)
+    # Where groups last through the periods, scoring them all would leave none to fit on.
+    if rows.groups is not None and _last(units, times < starts[-1]):
+        sets = (random.permutation(units.max() + 1) % _SETS_OF_GROUPS)[units]
+        reaches &= sets == np.arange(len(starts))[:, None] % _SETS_OF_GROUPS
+    lots = 1 + random.random((len(starts), units.max() + 1), np.float32)
+    fold_of_row = np.where(reaches.any(axis=0), (lots[:, units] * reaches).argmax(axis=0), -1)
     folds = []
-    for number in range(1, len(starts) + 1):
-        fit, held = period < number, period == number
+    for number, start in enumerate(starts):
+        fit, held = times < start, fold_of_row == number
         if rows.groups is not None:
-            # Where groups last through the periods, scoring them all would leave none to fit on.
-            if np.isin(rows.groups[fit], rows.groups[held]).mean() > 0.5:
-                held &= np.isin(rows.groups, np.unique(rows.groups[held])[number % 3 :: 3])
-            fit &= ~np.isin(rows.groups, rows.groups[held])
+            fit &= ~np.isin(units, units[held])
         if fit.any() and held.any():
             folds.append(Fold(np.flatnonzero(fit), np.flatnonzero(held)))
     return folds
+
+
+def _last(groups: Integers, is_early: Mask) -> bool:
+    """Tell whether many of the early rows are of groups that have late rows too."""
+    return bool(np.isin(groups[is_early], groups[~is_early]).mean() > 1 / _SETS_OF_GROUPS)
+
+
+def with_periods(rows: TrainingData, folds: list[Fold]) -> TrainingData:
+    """Mark the nearer and the further rows of each forward fold, as periods of their own."""
+    if rows.times is None:
+        return rows
+    periods, parts = np.full(len(rows), -1), max(2, _FEWEST_PERIODS // len(folds))
+    for number, (_, held) in enumerate(folds):
+        periods[held] = parts * number + periods_of(rows.times[held], parts)
+    return replace(rows, periods=periods)

@@ -1,0 +1,60 @@
+"""The summary that ends a training: what to expect, what the model leans on, and what to check."""
+
+from foldstack.errors import quoted
+from foldstack.evaluation.summary import figure, joined, summarise, weighting_note
+from foldstack.schemas.reports import Expectation, Report
+from foldstack.schemas.warnings import SERIOUS, having
+from foldstack.tasks.metrics import Metric, MetricTable
+
+_SPOKEN = {
+    "later": "later rows",
+    "new_groups": "new groups",
+    "known_groups": "known groups",
+    "similar": "rows like these",
+}
+_MOST_COLUMNS, _LEAST_IMPORTANCE = 3, 0.05
+
+
+def summary_of_training(report: Report, metrics: MetricTable, metric: str) -> str:
+    """Write the summary from the rest of the report, so that a renamed model gets it anew."""
+    first = report.expected[0].rows if report.expected else "similar"
+    outlook = [*_expected(report, metrics[metric]), *_leaning(report)]
+    where = "" if first == "similar" else f" on {_SPOKEN[first]}"
+    summary = summarise(
+        report.entries, report.comparisons, metrics, metric, report.row_count, (), outlook, where
+    )
+    return summary + weighting_note(report.weight_column)
+
+
+def _expected(report: Report, metric: Metric) -> list[str]:
+    def clause(expected: Expectation) -> str:
+        score, rows = expected.metrics[metric.name], _SPOKEN[expected.rows]
+        if expected.rows == "similar" and len(report.expected) > 1:
+            rows = "other rows of the training period"
+        if score.low is None or score.high is None:
+            return f"{figure(score.value)} on {rows}"
+        return f"{figure(score.value)} ({figure(score.low)} to {figure(score.high)}) on {rows}"
+
+    clauses = [clause(each) for each in report.expected if metric.name in each.metrics]
+    sentences = [f"Expect its {metric.spoken} to be {joined(clauses, 'and')}."] if clauses else []
+    return [*sentences, report.validation.reason] if report.validation else sentences
+
+
+def _leaning(report: Report) -> list[str]:
+    """No warning is quoted, since a model file keeps the summary and drops some warnings."""
+    leading = [name for name, share in report.importance.items() if share >= _LEAST_IMPORTANCE]
+    leading = (leading or [name for name, share in report.importance.items() if share])[
+        :_MOST_COLUMNS
+    ]
+    sentences = []
+    if leading:
+        shares = [f"{quoted(name)} ({report.importance[name]:.0%})" for name in leading]
+        sentences += [
+            f"It leans most on {joined(shares, 'and')}.",
+            f"Check that {'this is' if len(leading) == 1 else 'these are'} known at the time when "
+            "you need the prediction, and leave out any column that is not.",
+        ]
+    if serious := having(SERIOUS, report.warnings):
+        which = "warning" if len(serious) == 1 else f"{len(serious)} warnings"
+        sentences.append(f"Read the first {which} before you rely on these scores.")
+    return sentences

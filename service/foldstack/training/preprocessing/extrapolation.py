@@ -1,0 +1,92 @@
+"""How a member answers beyond the rows that it was fitted on.
+
+It sees the clock, and each column with a straight effect, clipped to the training range. The line
+is then added for the rest of the way. So trees follow a trend, and networks make none up.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from foldstack.arrays import Integers, Matrix
+from foldstack.data.columns.base import InputKind
+from foldstack.evaluation.dataset.data import TrainingData
+from foldstack.runtime.features import Step
+from foldstack.runtime.graph import Node, merge
+from foldstack.training.preprocessing.steps import Steps, Transform
+from foldstack.training.preprocessing.trends import trends_of
+
+# The days that the rows must span for the month, the day of the month, the weekday and the hour.
+# Until a part has come round again, it only tells the periods apart.
+_DAYS_FOR_A_PART = {1: 400, 2: 90, 3: 10, 4: 1.5}
+_MONTH_DAY = 2
+_MOST_CELLS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Extrapolation:
+    clip: Transform
+    """It gives the table's columns, and then the parts of the clock's date."""
+    kinds: list[InputKind]
+    lines: Transform | None
+    """It gives what each line adds to a row's value."""
+
+    @classmethod
+    def of(cls, rows: TrainingData, chosen: Integers) -> "Extrapolation | None":
+        """Fit on the chosen rows. Return None if they have no clock and no straight effect."""
+        if rows.clock is None and not rows.task.follows_trends:
+            return None
+        some = rows.take(chosen[:: 1 + len(chosen) * len(rows.kinds) // _MOST_CELLS])
+        clipping, adding = Steps(some.matrix), Steps.over(len(rows.kinds))
+        parts = _date_parts(clipping, some)
+        seasons = [clipping.values(slot) for part, slot in parts.items() if part != _MONTH_DAY]
+        slopes, latest_share, clocks = trends_of(
+            some, np.nan_to_num(np.reshape(seasons, (-1, len(some))).T)
+        )
+        if rows.clock is None and not slopes:
+            return None
+        for at in range(len(rows.kinds)):
+            if at not in clocks and at not in slopes:
+                clipping.emit(at)
+                continue
+            values = rows.matrix[chosen, at]
+            values = values[~np.isnan(values)] if not np.isnan(values).all() else np.zeros(1)
+            # Later rows get the level of the latest rows together. The very last is mostly luck.
+            low, high = np.quantile(values, [0, 1 - latest_share * (at in clocks)])
+            clipping.emit(clipping.add(Step.CLIP, at, a=low, b=high))
+            if slope := slopes.get(at):
+                beyond = adding.add(
+                    Step.SUM, at, adding.add(Step.CLIP, at, a=low, b=high), a=1, b=-1
+                )
+                adding.emit(adding.add(Step.SCALE, beyond, b=1 / slope, c=0))
+        for slot in parts.values():
+            clipping.emit(slot)
+        kinds = rows.kinds if rows.clock is None else rows.with_kinds({rows.clock: "number"}).kinds
+        lines = adding.transform() if any(slopes.values()) else None
+        return cls(clipping.transform(), kinds + ["number" for _ in parts], lines)
+
+    def clipped(self, rows: TrainingData) -> TrainingData:
+        """Return the rows as the learner sees them, with the lines taken off their targets."""
+        targets = rows.targets
+        if self.lines:  # Some losses take no target below those that the table has.
+            floor = targets.min() if targets.min() >= 0 else -np.inf
+            targets = np.maximum(targets - self.added(rows.matrix)[:, 0], floor)
+        return replace(rows, matrix=self.clip(rows.matrix), kinds=self.kinds, targets=targets)
+
+    def added(self, matrix: Matrix) -> Matrix:
+        return self.lines(matrix).sum(axis=1, keepdims=True) if self.lines else np.zeros((1, 1))
+
+    def with_lines(self, outputs: Node, table: Node) -> Node:
+        if not self.lines:
+            return outputs
+        terms = merge("join", [outputs, self.lines.after(table)])
+        return terms.dense(np.ones((1 + len(self.lines.categorical), 1)))
+
+
+def _date_parts(steps: Steps, rows: TrainingData) -> dict[int, int]:
+    if rows.clock is None or rows.kinds[rows.clock] != "datetime":
+        return {}
+    days = np.fmax.reduce(times := rows.matrix[:, rows.clock]) - np.fmin.reduce(times)
+    parts = (part for part, needed in _DAYS_FOR_A_PART.items() if days >= needed)
+    slots = {part: steps.add(Step.DATE_PART, rows.clock, a=part) for part in parts}
+    return {part: slot for part, slot in slots.items() if np.nanstd(steps.values(slot))}

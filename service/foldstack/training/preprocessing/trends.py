@@ -1,0 +1,142 @@
+"""Finding what carries on beyond the rows seen so far: straight effects, and the latest level."""
+
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import rankdata
+
+from foldstack.arrays import Matrix, Vector
+from foldstack.evaluation.dataset.data import TrainingData
+
+_MOST_ROWS, _FEWEST_ROWS, _MOST_COLUMNS = 4000, 40, 20
+_FEWEST_VALUES = 8
+_ROWS_PER_KNOT, _MOST_KNOTS = 150, 4
+_PENALTY = 1e-6
+_SAME_AS_THE_CLOCK = 0.9
+# A line must explain this much that no other column can, as a share of what nothing explains.
+_LEAST_OWN_EFFECT = 0.15
+_CUTS, _PIECES_BEYOND, _LAST_SHARE = (0.5, 0.7), 3, 0.2
+# The most that following the line may leave of the error of staying level.
+_MOST_ERROR_OF_A_LAW, _MOST_ERROR_OF_A_TREND = 0.1, 0.4
+_LEAST_ERROR_OVER_CHANCE = 6
+_LATEST_SHARES, _NEARLY_AS_GOOD = (0.1, 0.25, 0.5, 1.0), 1.15
+
+
+class Trends(NamedTuple):
+    slopes: dict[int, float]
+    """The slope of each column whose line, fitted on one end of it, predicts the other."""
+    latest_share: float = _LATEST_SHARES[0]
+    """The share of the latest rows whose level best predicts that of the rows after them."""
+    clocks: tuple[int, ...] = ()
+    """The clock, and the numbers that run with it, such as a year."""
+
+
+def trends_of(rows: TrainingData, calendar: Matrix) -> Trends:
+    """Study each number with the others held equal. `calendar` has the parts of the clock's date."""
+    chosen = np.sort(np.random.default_rng(0).permutation(len(rows))[:_MOST_ROWS])
+    rows, calendar = rows.take(chosen), calendar[chosen]
+    signals = rows.task.signals(rows.targets, 1)
+    if len(rows) < _FEWEST_ROWS or not signals:
+        return Trends({}, clocks=() if rows.clock is None else (rows.clock,))
+    targets = signals[0] - signals[0].mean()
+    columns, clocks = _leading_numbers(rows, targets)
+    if not columns:
+        return Trends({})
+    blocks = [_spline(each) for each in columns.values()]
+    blocks += [_standard(part[:, None] == np.unique(part)) for part in calendar.T]
+    categories = rows.columns_of("category")[:_MOST_COLUMNS]
+    design = np.hstack([*blocks, *(_means(rows.matrix[:, at], targets) for at in categories)])
+    inverse = np.linalg.inv(design.T @ design + _PENALTY * len(rows) * np.eye(design.shape[1]))
+    weights = inverse @ (design.T @ targets)
+    residuals = targets - design @ weights
+    found, stop, noise = Trends({}, clocks=clocks), 0, float(residuals.var())
+    for (at, values), block in zip(columns.items(), blocks, strict=False):
+        own, stop = slice(stop, stop + block.shape[1]), stop + block.shape[1]
+        effects = residuals + block @ weights[own]
+        may_be_straight = rows.task.follows_trends and len(np.unique(values)) >= _FEWEST_VALUES
+        if at == rows.clock:
+            if may_be_straight and _continues(values, effects, noise, _MOST_ERROR_OF_A_TREND):
+                # The later rows say more about the slope from here on.
+                found.slopes[at] = _slope(values, effects, rankdata(values))
+            else:
+                found = found._replace(latest_share=_latest_share(values, effects))
+        elif may_be_straight:
+            own_effect = weights[own] @ np.linalg.solve(inverse[own, own], weights[own])
+            if own_effect > _LEAST_OWN_EFFECT * noise * len(rows) and all(
+                _continues(side * values, effects, noise, _MOST_ERROR_OF_A_LAW) for side in (1, -1)
+            ):
+                found.slopes[at] = _slope(values, effects)
+    return found
+
+
+def _latest_share(times: Vector, effects: Vector) -> float:
+    """Look further back than the latest rows only if their level has clearly not lasted."""
+    effects = effects[np.argsort(times, kind="stable")]
+    cuts = (np.linspace(0.3, 0.9, 13) * len(effects)).astype(int)
+    ahead = np.array([effects[cut : cut + len(effects) // 3].mean() for cut in cuts])
+    errors = [
+        np.mean((ahead - [effects[int((1 - share) * cut) : cut].mean() for cut in cuts]) ** 2)
+        for share in _LATEST_SHARES
+    ]
+    return _LATEST_SHARES[np.argmax(np.array(errors) <= _NEARLY_AS_GOOD * min(errors))]
+
+
+def _leading_numbers(
+    rows: TrainingData, targets: Vector
+) -> tuple[dict[int, Vector], tuple[int, ...]]:
+    """Return the clock and the numbers that go most with the target, and then the clock's like."""
+    places = [at for at in rows.columns_of("number") if at != rows.clock]
+    places = [rows.clock, *places] if rows.clock is not None else places
+    values = rows.matrix[:, places]
+    means = np.nansum(values, axis=0) / np.maximum((~np.isnan(values)).sum(axis=0), 1)
+    values = np.where(np.isnan(values), means, values)
+    standard = _standard(values)
+    strengths, clocks = np.abs(targets @ standard), tuple[int, ...]()
+    if rows.clock is not None:  # A year or a day's number would take the trend from the clock.
+        runs_along = standard[:, 0] @ standard > _SAME_AS_THE_CLOCK * len(rows)
+        strengths[runs_along], strengths[0] = 0, np.inf
+        clocks = rows.clock, *compress(places[1:], runs_along[1:])
+    leading = np.argsort(-strengths, kind="stable")[: min(_MOST_COLUMNS, len(rows) // 10)]
+    return {places[at]: values[:, at] for at in leading if strengths[at]}, clocks
+
+
+def _continues(values: Vector, effects: Vector, noise: float, most_error: float) -> bool:
+    """Tell whether the line of the lower values predicts the higher ones better than a level."""
+    order = np.argsort(values, kind="stable")
+    values, effects = values[order], effects[order]
+    along = level = 0.0
+    for cut in (int(share * len(values)) for share in _CUTS):
+        slope = _slope(values[:cut], effects[:cut])
+        last = slice(int((1 - _LAST_SHARE) * cut), cut)
+        for piece in np.array_split(np.arange(cut, len(values)), _PIECES_BEYOND):
+            rise = effects[piece].mean() - effects[last].mean()
+            run = values[piece].mean() - values[last].mean()
+            chance = noise * (1 / len(piece) + 1 / len(values[last])) + 1e-300
+            along, level = along + (rise - slope * run) ** 2 / chance, level + rise**2 / chance
+    tests = len(_CUTS) * _PIECES_BEYOND
+    return level > _LEAST_ERROR_OVER_CHANCE * tests and along - tests < most_error * level
+
+
+def _slope(values: Vector, effects: Vector, weights: Vector | None = None) -> float:
+    centred = values - np.average(values, weights=weights)
+    variance = np.average(centred**2, weights=weights)
+    return float(np.average(centred * effects, weights=weights) / variance) if variance else 0.0
+
+
+def _spline(values: Vector) -> Matrix:
+    count = min(len(values) // _ROWS_PER_KNOT, _MOST_KNOTS)
+    knots = np.unique(np.quantile(values, np.arange(count + 1) / (count + 1)))
+    return _standard(np.maximum(values[:, None], knots))
+
+
+def _means(codes: Vector, targets: Vector) -> Matrix:
+    """Return each row's category as the mean target of that category's other rows."""
+    level_of = np.unique(codes, return_inverse=True)[1]
+    others = np.bincount(level_of, targets)[level_of] - targets
+    return _standard((others / np.bincount(level_of)[level_of])[:, None])
+
+
+def _standard(columns: Matrix) -> Matrix:
+    centred = columns - columns.mean(axis=0)
+    return centred / np.where(np.ptp(centred, axis=0), centred.std(axis=0) + 1e-300, np.inf)

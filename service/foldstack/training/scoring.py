@@ -1,0 +1,156 @@
+"""Scoring a fitted stack out of fold: its decision, its report, and what to expect of it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from foldstack.arrays import Encoded, Integers, Matrix, Vector
+from foldstack.evaluation.dataset.data import TrainingData, sample
+from foldstack.evaluation.dataset.fingerprints import row_hashes
+from foldstack.evaluation.entries import Answers, scores
+from foldstack.evaluation.report import EvaluationResult, StackAnswers, best_member, evaluate_stacks
+from foldstack.runtime.stack import Stack
+from foldstack.schemas.base import Document, Notice
+from foldstack.schemas.jobs import TrainRequest
+from foldstack.schemas.reports import NO_SKILL, RECENT_AVERAGE, Expectation, ExpectedRows, Score
+from foldstack.tasks.metrics import Truth
+from foldstack.tasks.target import Target
+from foldstack.training.deciding import Decider
+from foldstack.training.known_rows import known_part, share_of_known_groups
+from foldstack.training.stack import FittedStack, member_folds
+from foldstack.training.stacking.presets import was_searched
+
+# More rows than this would only narrow intervals that are already narrow.
+_MOST_REPORTED_CELLS = 200_000
+_FEWEST_REPORTED_ROWS = 5000
+_RECENT_SHARE = 0.1
+_ROWS_PER_PATTERN = 3
+_DRAWS = 300
+
+
+def fit_decision(request: TrainRequest, fitted: FittedStack) -> tuple[Target, list[Notice]]:
+    """Fit the threshold or the intervals. One serves both new groups and known ones."""
+    task, truth = fitted.rows.task, fitted.scored_rows.held_out_truth
+    outputs = fitted.outputs[fitted.scored]
+    if fitted.known_outputs is not None and fitted.rows.key is not None:
+        known = known_part(fitted, request.seed or 0)
+        outputs = np.vstack([outputs, known.outputs[known.scored]])
+        truth = truth.followed_by(known.scored_rows.held_out_truth)
+    elif task.target.class_names and task.learns_its_decision(request, task.outputs):
+        outputs = _as_served(fitted, outputs)
+    return task.fit_decision(request, outputs, truth)
+
+
+def _as_served(fitted: FittedStack, outputs: Matrix) -> Matrix:
+    """Where rows are of few kinds, give each the served output of its rank out of fold.
+
+    The folds give like rows several values, and the served model cannot cut between those.
+    """
+    matrix = fitted.rows.matrix[fitted.scored]
+    _, first, pattern_of = np.unique(row_hashes(matrix), return_index=True, return_inverse=True)
+    if len(first) * _ROWS_PER_PATTERN > len(matrix) or fitted.rows.has_copies:
+        return outputs
+    served = (
+        Stack(fitted.graphs).score(Encoded(matrix[first], fitted.rows.texts)).outputs[pattern_of]
+    )
+    return served[np.argsort(served[:, -1])][np.argsort(np.argsort(outputs[:, -1], kind="stable"))]
+
+
+def without_skill(rows: TrainingData) -> dict[str, Vector]:
+    """Return what the rows say with no look at their columns: in all, and lately."""
+    found = {NO_SKILL: rows.task.without_skill(rows.targets, rows.weights)}
+    if rows.times is not None:
+        recent = rows.take(np.flatnonzero(rows.times >= np.quantile(rows.times, 1 - _RECENT_SHARE)))
+        found[RECENT_AVERAGE] = rows.task.without_skill(recent.targets, recent.weights)
+    return found
+
+
+def evaluated(
+    request: TrainRequest, model_id: str, fitted: FittedStack, target: Target, metric: str
+) -> tuple[EvaluationResult, int]:
+    shown = _reported(fitted)
+    rows = fitted.rows.without_columns().take(shown)
+    decider = Decider(request, rows)
+    members = {name: decider.answers(each[shown]) for name, each in fitted.member_outputs.items()}
+    answers = StackAnswers(
+        model_id,
+        _answers(decider, fitted, shown, target),
+        members,
+        decider.answers(rows.task.vote([each.outputs for each in members.values()])),
+        {name: decider.answers(each[shown]) for name, each in _no_skill(request, fitted).items()},
+        fitted.weights,
+        best_member(decider.truth, members, metric),
+        members_won_on_the_rows=was_searched(fitted.recipe),
+    )
+    return evaluate_stacks(decider.truth, [answers], metric), len(shown)
+
+
+def expectations(
+    request: TrainRequest, fitted: FittedStack, target: Target, result: EvaluationResult
+) -> list[Expectation]:
+    """Return the leaderboard's scores, and then those on any other kinds of rows."""
+    rows = fitted.rows
+    kind: ExpectedRows = "similar" if rows.times is None else "later"
+    found = [_expected(kind if rows.entities is None else "new_groups", dict(result.entries[0]))]
+    if fitted.known_outputs is None:
+        return found
+    known = known_part(fitted, request.seed or 0)
+    (of_new, as_new), (of_known, as_known) = _scored(fitted), _scored(known)
+    found.append(
+        _measured("similar" if rows.key is None else "known_groups", target, of_known, as_known)
+    )
+    if rows.key is not None and rows.times is not None:
+        share = np.clip(share_of_known_groups(rows), 1e-6, 1 - 1e-6)
+        weights = [
+            part * t.row_weights / t.row_weights.sum()
+            for part, t in ((1 - share, of_new), (share, of_known))
+        ]
+        both = replace(of_new.followed_by(of_known), weights=np.concatenate(weights))
+        both.periods = np.concatenate([each.periods for each in (of_new, of_known)])
+        found.insert(1, _measured("later", target, both, np.vstack([as_new, as_known])))
+    return found
+
+
+def _reported(fitted: FittedStack) -> Integers:
+    rows, scored = fitted.rows, fitted.scored
+    most = max(_FEWEST_REPORTED_ROWS, _MOST_REPORTED_CELLS // max(2, rows.task.outputs))
+    return scored[sample(rows.strata[scored], most, 0)]
+
+
+def _answers(decider: Decider, fitted: FittedStack, shown: Integers, target: Target) -> Answers:
+    if fitted.known_outputs is not None and fitted.rows.key is not None:
+        return Answers.of(target, fitted.outputs[shown])  # These rows alone would give another.
+    return decider.answers(fitted.outputs[shown], target)
+
+
+def _no_skill(request: TrainRequest, fitted: FittedStack) -> dict[str, Matrix]:
+    """In time order, a row gets only what its fold's earlier rows say."""
+    rows = fitted.rows.without_columns()
+    outputs = {name: np.tile(own, (len(rows), 1)) for name, own in without_skill(rows).items()}
+    for fit, held in (
+        () if rows.times is None else member_folds(fitted.recipe, rows, request.seed or 0)
+    ):
+        for name, own in without_skill(rows.take(fit)).items():
+            outputs[name][held] = own
+    return outputs
+
+
+def _scored(fitted: FittedStack) -> tuple[Truth, Matrix]:
+    shown = _reported(fitted)
+    return fitted.rows.without_columns().take(shown).held_out_truth, fitted.outputs[shown]
+
+
+def _measured(rows: ExpectedRows, target: Target, truth: Truth, outputs: Matrix) -> Expectation:
+    answered = Answers.of(target, outputs).against(truth, truth.resampled(_DRAWS))
+    return _expected(rows, scores(answered))
+
+
+def _expected(rows: ExpectedRows, scored: Document) -> Expectation:
+    return Expectation(
+        rows=rows,
+        metrics={
+            name: Score(value=value, **dict(scored["intervals"].get(name, {})))
+            for name, value in scored["metrics"].items()
+            if value is not None
+        },
+    )

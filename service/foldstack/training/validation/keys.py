@@ -1,0 +1,131 @@
+"""The columns that look like a key: one value for each customer, patient or shop."""
+
+import re
+
+import numpy as np
+
+from foldstack.arrays import Integers, Matrix, Vector
+from foldstack.data.columns import IGNORED
+from foldstack.data.columns.category import Category
+from foldstack.data.columns.encoder import Encoder
+from foldstack.data.columns.number import Number
+from foldstack.data.table import Table
+from foldstack.evaluation.dataset.data import TrainingData
+from foldstack.schemas.models import ModelColumn
+from foldstack.training.validation.screening import (
+    Screened,
+    shared_effects,
+    signals_of,
+    values_of,
+    words_of,
+)
+
+_OF_AN_ENTITY = re.compile(
+    r"\b(id|key|uuid|guid|no|nr|customer|client|user|account|household|patient|subject|"
+    r"participant|person|employee|device|machine|store|shop)$"
+)
+_SERIAL = re.compile("[0-9]{3}|[0-9a-f]{8}")
+_MOST_COLUMNS, _MOST_ROWS, _MOST_CELLS = 40, 20_000, 40_000_000
+_LEAST_RECURRING_SHARE = 0.1
+# Counts of equally large groups. With no other sign, a few dozen values are an ordinary category.
+_FEWEST_NAMED, _FEWEST_GROUPS, _MANY_GROUPS = 6, 12, 60
+_FIXED = 0.95
+"""The intraclass correlation from which a column has one value for each group."""
+_TYPICAL = 0.5
+_MOST_SHARE_OF_NEIGHBOURS = 0.5
+
+
+def possible_keys(
+    table: Table,
+    columns: list[ModelColumn],
+    encoder: Encoder,
+    rows: TrainingData,
+    clock: Screened | None,
+) -> list[Screened]:
+    """Return the columns that may be keys, first those whose groups differ most in the target."""
+    usable = [
+        column
+        for column in columns
+        if column.kind in (Category.name, Number.name, IGNORED)
+        and column.distinct >= _FEWEST_NAMED
+        and column.distinct <= (1 - _LEAST_RECURRING_SHARE / 2) * (table.row_count - column.missing)
+        and column.missing < table.row_count / 2
+        and not (clock and column.name == clock.name)
+    ]
+    usable.sort(key=lambda c: (not _is_named(c), c.kind == Number.name, -c.distinct))
+    signals, found = signals_of(rows), []
+    for column in usable[: min(_MOST_COLUMNS, 2 + _MOST_CELLS // len(rows) // 10)]:
+        values = values_of(table, column, encoder, rows)
+        if np.nansum(values % 1):
+            continue
+        chosen, groups = whole_groups(values, _MOST_ROWS)
+        own = signals[chosen] - signals[chosen].mean(axis=0)
+        times = clock.values[chosen] if clock else None
+        if _is_a_key(
+            column, groups, rows.matrix[chosen, :_MOST_COLUMNS], own, values[chosen], times
+        ):
+            left = ((own - shared_effects(groups, own)) ** 2).mean()
+            found.append((not _is_named(column), left, Screened(column.name, values)))
+    return [each[-1] for each in sorted(found, key=lambda each: each[:2])]
+
+
+def whole_groups(values: Vector, most: int) -> tuple[Integers, Integers]:
+    """Sample rows so that small groups stay whole. Return the rows, in order, and their groups."""
+    chosen, random = np.flatnonzero(~np.isnan(values)), np.random.default_rng(0)
+    if len(chosen) > most:
+        levels, groups = np.unique(values[chosen], return_inverse=True)
+        share = max(most / len(chosen), 2 * _MANY_GROUPS / len(levels))
+        chosen = chosen[random.random(len(levels))[groups] < share]
+        chosen = np.sort(random.permutation(chosen)[:most])
+    return chosen, np.unique(values[chosen], return_inverse=True)[1]
+
+
+def _is_named(column: ModelColumn) -> bool:
+    return bool(_OF_AN_ENTITY.search(words_of(column.name)) or column.name.endswith("#"))
+
+
+def _is_a_key(
+    column: ModelColumn,
+    groups: Integers,
+    features: Matrix,
+    signals: Matrix,
+    values: Vector,
+    times: Vector | None,
+) -> bool:
+    sizes = np.bincount(groups, minlength=1)
+    count = len(groups) ** 2 / max((sizes**2).sum(), 1)
+    if sizes[sizes > 1].sum() <= _LEAST_RECURRING_SHARE * len(groups):
+        return False
+    if _is_named(column):
+        return count >= _FEWEST_NAMED
+    if count < _FEWEST_GROUPS or (column.kind == Number.name and _is_a_measure(groups, signals)):
+        return False
+    if count >= _MANY_GROUPS or _likeness(groups, signals).max() > _FIXED:
+        return True
+    if times is not None and len(np.unique(groups + 1j * times)) == len(groups):
+        return len(np.unique(times)) < len(times) / 2  # Each has one row in each period.
+    names = column.categories or []
+    if not all(re.search("[0-9]", name) for name in names):
+        return False
+    is_serial = bool(names) and all(_SERIAL.search(name) for name in names)
+    is_in_blocks = np.count_nonzero(np.diff(groups)) < len(sizes)
+    others = [each for each in features.T if not np.array_equal(each, values)]
+    traits = _likeness(groups, np.nan_to_num(np.reshape(others, (-1, len(groups))).T))
+    return bool(is_serial or is_in_blocks or (traits > _TYPICAL).any())
+
+
+def _likeness(groups: Integers, columns: Matrix) -> Vector:
+    """Return each column's correlation between the rows of a group."""
+    order = np.argsort(groups, kind="stable")
+    steps = np.diff(columns[order], axis=0)[np.diff(groups[order]) == 0]
+    variances = columns.var(axis=0)
+    return np.where(variances, 1 - (steps**2).mean(axis=0) / 2 / (variances + 1e-300), 0)
+
+
+def _is_a_measure(groups: Integers, signals: Matrix) -> bool:
+    """Tell whether neighbouring numbers explain a number's effect, as they do for an age."""
+    sizes = np.bincount(groups)
+    sums = np.column_stack([np.bincount(groups, each) for each in signals.T])
+    within = ((sums**2).sum() - (signals**2).sum()) / (sizes * (sizes - 1)).sum()
+    between = (sums[1:] * sums[:-1]).sum() / (sizes[1:] @ sizes[:-1])
+    return bool(between >= _MOST_SHARE_OF_NEIGHBOURS * within)

@@ -1,0 +1,174 @@
+"""Finding a table's clock and its key, and testing with a quick model whether they matter."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesRegressor
+
+from foldstack.arrays import Integers, Mask, Matrix
+from foldstack.data.columns.encoder import Encoder
+from foldstack.data.table import Table
+from foldstack.errors import quoted
+from foldstack.evaluation.dataset.data import TrainingData, periods_of
+from foldstack.evaluation.dataset.roles import ColumnRoles
+from foldstack.schemas.reports import Validation
+from foldstack.training.validation.clocks import possible_clocks
+from foldstack.training.validation.keys import possible_keys, whole_groups
+from foldstack.training.validation.screening import Screened, shared_effects, signals_of
+
+_FEWEST_ROWS, _MOST_ROWS, _ROWS_PER_SECOND = 60, 4000, 400
+_MOST_FEATURES, _TREES = 24, 10
+_MOST_TESTED, _PERIODS = 2, 24
+_LEAST_DEVIATIONS = 3
+# By how much the squared error must rise.
+_LEAST_RISE_OVER_TIME, _LEAST_RISE_FOR_GROUPS = 0.01, 0.04
+
+
+class Finding(NamedTuple):
+    column: Screened
+    rise: float
+    """By what share the quick model's squared error rises when the column's units are new."""
+
+
+def find_structure(
+    table: Table, roles: ColumnRoles, rows: TrainingData, seconds: float
+) -> Validation:
+    """Fill in the time column and the group column that the request did not name."""
+    named, encoder = roles.validation, Encoder(roles.columns)
+    most_rows = int(np.clip(_ROWS_PER_SECOND * seconds, 10 * _FEWEST_ROWS, _MOST_ROWS))
+    test = _QuickTest(rows, encoder.input_names, most_rows)
+    if len(rows) < _FEWEST_ROWS:
+        return with_reason(named)
+    taken = (named.group_column, named.time_column, roles.weight_column)
+    columns = [column for column in roles.columns if column.name not in taken]
+    clocks = [] if named.time_column else possible_clocks(table, columns, encoder, rows)
+    likeliest = clocks[0] if clocks else None if rows.times is None else Screened("", rows.times)
+    key = clock = None
+    if not named.group_column:
+        keys = possible_keys(table, columns, encoder, rows, likeliest)
+        key = next(filter(None, map(test.of_key, keys[:_MOST_TESTED])), None)
+    groups = key.column.values if key else rows.entities
+    for each in clocks[:_MOST_TESTED]:
+        if clock := test.of_clock(each, groups):
+            break
+    found = Validation(
+        time_column=clock.column.name if clock else named.time_column,
+        group_column=key.column.name if key else named.group_column,
+        inferred=bool(clock or key),
+    )
+    return with_reason(found, clock, key)
+
+
+def with_reason(
+    validation: Validation, clock: Finding | None = None, key: Finding | None = None, why: str = ""
+) -> Validation:
+    """Say in one sentence how the rows are split, why, and how to overrule that."""
+    ways, causes = [], []
+    if validation.time_column:
+        ways.append(f"forward in time by {quoted(validation.time_column)}")
+    if validation.group_column:
+        ways.append(f"with those of each {quoted(validation.group_column)} together")
+    for finding, where in ((clock, "in other periods"), (key, "on new groups")):
+        if finding:
+            ratio = np.sqrt(1 + finding.rise)
+            size = f"{ratio - 1:.1%} more" if ratio < 2 else f"{min(ratio, 99):.0f} times as much"
+            causes.append(f"{size} {where}")
+    if causes:
+        why = (
+            f"since a quick model errs {' and '.join(causes)} than on a random split (to overrule "
+            "this, set `validation` to `random`, or name a `time_column` or `group_column`)"
+        )
+    elif ways:
+        why = "as the request says"
+    elif not why:
+        why = "since no clock or key was found that matters (name a `time_column` or `group_column` if there is one)"
+    reason = f"Rows were split {' and '.join(ways) or 'at random'}, {why}."
+    return validation.model_copy(update={"reason": reason})
+
+
+@dataclass
+class _QuickTest:
+    """Compares a small forest's errors under folds that keep units apart and folds that do not."""
+
+    rows: TrainingData
+    names: list[str]
+    most_rows: int
+
+    def of_key(self, key: Screened) -> Finding | None:
+        chosen, groups = whole_groups(np.where(self._originals, key.values, np.nan), self.most_rows)
+        if len(chosen) < _FEWEST_ROWS:
+            return None
+        signals = signals_of(self.rows.take(chosen))
+        apart = np.random.default_rng(0).permutation(groups.max() + 1)[groups] % 2 == 0
+        rise = self._rise(key.name, chosen, signals, groups, apart, groups)
+        return Finding(key, rise) if rise > _LEAST_RISE_FOR_GROUPS else None
+
+    def of_clock(self, clock: Screened, groups: Matrix | Integers | None) -> Finding | None:
+        chosen = np.random.default_rng(0).permutation(np.flatnonzero(self._originals))
+        chosen = chosen[: self.most_rows]
+        signals, times = signals_of(self.rows.take(chosen)), clock.values[chosen]
+        if groups is not None:  # Their differences would drown those between the periods.
+            signals -= shared_effects(np.unique(groups[chosen], return_inverse=True)[1], signals)
+        early, each_alone = periods_of(times, 2) == 0, np.arange(len(chosen))
+        rise = self._rise(
+            clock.name, chosen, signals, periods_of(times, _PERIODS), early, each_alone
+        )
+        return Finding(clock, rise) if rise > _LEAST_RISE_OVER_TIME else None
+
+    @property
+    def _originals(self) -> Mask:
+        """Mark one row of each set of copies, which would give each other away."""
+        if self.rows.copies is None:
+            return np.ones(len(self.rows), bool)
+        firsts = np.unique(self.rows.copies, return_index=True)[1]
+        return np.bincount(firsts, minlength=len(self.rows)) > 0
+
+    def _rise(
+        self,
+        name: str,
+        chosen: Integers,
+        signals: Matrix,
+        units: Integers,
+        apart: Mask,
+        cases: Integers,
+    ) -> float:
+        """Return the rise of the squared error on new units, or 0 if it may be chance."""
+        if apart.all() or not apart.any():
+            return 0
+        features = self._features(name, chosen, signals)
+        as_new = _residuals(features, signals, apart)
+        mixed = _residuals(features, signals, np.random.default_rng(1).permutation(apart))
+        rises = [0.0]
+        # A unit's other rows may tell through the columns that it fixes, or through its own effect.
+        for known in (as_new, mixed):
+            errors = ((known - shared_effects(units, known)) ** 2).sum(axis=1)
+            gains = np.bincount(cases, (as_new**2).sum(axis=1) - errors)
+            chance = np.sqrt(((gains - np.bincount(cases) * gains.sum() / len(cases)) ** 2).sum())
+            if gains.sum() > min(_LEAST_DEVIATIONS * chance, errors.sum()):
+                rises.append(gains.sum() / (errors.sum() + 1e-9))
+        return max(rises)
+
+    def _features(self, name: str, chosen: Integers, signals: Matrix) -> Matrix:
+        """Return the ranks of the other columns that go most with the target."""
+        usable = self.rows.columns_of("number", "category", "datetime")
+        values = self.rows.matrix[chosen][:, [at for at in usable if self.names[at] != name]]
+        if values.shape[1] > _MOST_FEATURES:
+            cells = np.nan_to_num(values)
+            strengths = np.abs(signals.T @ cells).max(axis=0) / (cells.std(axis=0) + 1e-300)
+            values = values[:, np.argsort(-strengths, kind="stable")[:_MOST_FEATURES]]
+        ranks = [np.searchsorted(np.sort(each), each) for each in values.T]
+        return np.column_stack([*ranks, np.zeros(len(chosen))]).astype(np.float32)
+
+
+def _residuals(features: Matrix, signals: Matrix, half: Mask) -> Matrix:
+    """Predict each half of the rows from the other."""
+    residuals = np.empty_like(signals)
+    for held in (half, ~half):
+        forest = ExtraTreesRegressor(_TREES, min_samples_leaf=5, max_features=0.7, random_state=0)
+        forest.fit(
+            features[~held],
+            signals[~held].squeeze(axis=1) if signals.shape[1] == 1 else signals[~held],
+        )
+        residuals[held] = signals[held] - forest.predict(features[held]).reshape(held.sum(), -1)
+    return residuals
