@@ -34,6 +34,7 @@ class _Stack(BaseEstimator):  # type: ignore[misc]
     column_kinds: dict[str, str] | None = None
     group_column: str | None = None
     time_column: str | None = None
+    validation: str | None = None
     random_state: Any = 0
     verbose: bool = False
 
@@ -104,8 +105,8 @@ class FoldstackClassifier(ClassifierMixin, _Stack):  # type: ignore[misc]
     column names, they are x0, x1 and so on.
 
     Args:
-        preset, time_limit, metric, recipe, ignore, column_kinds, group_column, time_column:
-            The options of `foldstack.train`.
+        preset, time_limit, metric, recipe, ignore, column_kinds: The options of `foldstack.train`.
+        group_column, time_column, validation: Its options for how rows are split.
         decision, positive_class: Its options for two classes.
         random_state: The seed.
         verbose: Show progress on standard error.
@@ -146,8 +147,8 @@ class FoldstackRegressor(RegressorMixin, _Stack):  # type: ignore[misc]
     """A stack of regressors. It takes X as `FoldstackClassifier` does, and has a `model_` too.
 
     Args:
-        preset, time_limit, metric, recipe, ignore, column_kinds, group_column, time_column:
-            The options of `foldstack.train`.
+        preset, time_limit, metric, recipe, ignore, column_kinds: The options of `foldstack.train`.
+        group_column, time_column, validation: Its options for how rows are split.
         random_state: The seed.
         verbose: Show progress on standard error.
 

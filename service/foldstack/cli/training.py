@@ -13,6 +13,14 @@ from foldstack.errors import FoldstackError, InvalidInput, TrainingFailed
 
 JobId = Annotated[str, Argument(help="As `foldstack jobs` lists it.")]
 Target = Annotated[str | None, Option(help="The column to predict.")]
+Task = Annotated[str | None, Option(help="classification or regression.")]
+Ignore = Annotated[list[str] | None, Option(help="A column to leave out. Repeat it for each.")]
+TimeColumn = Annotated[str | None, Option(help="Score rows only by fits on earlier rows.")]
+GroupColumn = Annotated[str | None, Option(help="Keep the rows that share a value together.")]
+WeightColumn = Annotated[str | None, Option(help="How much each row counts.")]
+Validation = Annotated[
+    str | None, Option(help="auto finds time and groups, and random does not.  [default: auto]")
+]
 _SECONDS_PER_POLL = 0.4
 
 
@@ -25,20 +33,25 @@ def train(
     name: Annotated[str | None, Option(help="[default: model, or that of --from-model]")] = None,
     preset: Annotated[str | None, Option(help="auto, fast, chen2017 or nair2022.")] = None,
     time_limit: Annotated[float | None, Option(help="Seconds.")] = None,
-    task: Annotated[str | None, Option(help="classification or regression.")] = None,
+    task: Task = None,
     metric: Annotated[str | None, Option(help="What to optimise, such as f1 or mae.")] = None,
-    ignore: Annotated[list[str] | None, Option(help="A column to leave out.")] = None,
+    ignore: Ignore = None,
     kind: Annotated[
         list[str] | None, Option(metavar="COLUMN=KIND", help="Such as comment=text.")
     ] = None,
     decision: Annotated[
         list[str] | None, Option(metavar="CONSTRAINT=NUMBER", help="Such as min_recall=0.8.")
     ] = None,
-    weight_column: Annotated[str | None, Option(help="How much each row counts.")] = None,
+    time_column: TimeColumn = None,
+    group_column: GroupColumn = None,
+    validation: Validation = None,
+    weight_column: WeightColumn = None,
     description: Annotated[str | None, Option(help="Free text, kept with the model.")] = None,
     dataset: Annotated[list[str] | None, Option(help="The ID of a stored table.")] = None,
-    from_model: Annotated[str | None, Option(help="Restack this model, adding any tables.")] = None,
-    refit: Annotated[bool, Option("--refit", help="Fit its members again too.")] = False,
+    from_model: Annotated[str | None, Option(help="Start from it, adding any tables.")] = None,
+    refit: Annotated[
+        bool | None, Option(help="Fit its members again.  [default: if there are new rows]")
+    ] = None,
     config: Config = None,
     reading: Reading = None,
 ) -> Any:
@@ -58,11 +71,14 @@ def train(
         ignore=ignore,
         column_kinds=kind and dict(pairs("--kind", kind, "comment=text")),
         decision=decision and dict(pairs("--decision", decision, "min_recall=0.8")),
+        time_column=time_column,
+        group_column=group_column,
+        validation=validation,
         weight_column=weight_column,
         description=description,
         dataset_ids=dataset,
         from_model=from_model,
-        refit=refit or None,
+        refit=refit,
         recipe=preset and {**fields.get("recipe", {}), "preset": preset},
     )
     if not files:
@@ -83,6 +99,12 @@ def compare(
     file: File,
     target: Target = None,
     preset: Annotated[list[str] | None, Option(help="Repeat it for each.  [default: fast]")] = None,
+    task: Task = None,
+    ignore: Ignore = None,
+    time_column: TimeColumn = None,
+    group_column: GroupColumn = None,
+    validation: Validation = None,
+    weight_column: WeightColumn = None,
     config: Config = None,
     reading: Reading = None,
 ) -> Any:
@@ -90,7 +112,15 @@ def compare(
 
     Example: foldstack compare examples/churn.csv --target churned --preset fast --preset chen2017
     """
-    fields = json_object("--config", config) | given(target=target)
+    fields = json_object("--config", config) | given(
+        target=target,
+        task=task,
+        ignore=ignore,
+        time_column=time_column,
+        group_column=group_column,
+        validation=validation,
+        weight_column=weight_column,
+    )
     if preset or "candidates" not in fields:
         fields["candidates"] = [
             {"name": each, "recipe": {"preset": each}} for each in preset or ["fast"]

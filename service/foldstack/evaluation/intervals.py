@@ -16,6 +16,8 @@ from foldstack.tasks.metrics import TIE, Answered, Metric
 _TAIL = 0.025
 # New rows, a third as many as were scored, add three times the variance of the score itself.
 _WITH_A_NEW_BATCH = 2
+# A few calm periods do not rule out a shift. This is a share of the distance to a perfect score.
+_UNSEEN_CHANGE = 0.17
 
 
 def interval_of(metric: Metric, answered: Answered) -> Interval | None:
@@ -58,7 +60,12 @@ def _of_a_period(metric: Metric, answered: Answered) -> float:
     values = metric.by_period(answered)
     if (count := len(values := values[np.isfinite(values)])) < 2:
         return 0
-    return _as_normal(values.std(ddof=1) * math.sqrt(1 + 1 / count), count)
+    seen = _as_normal(values.std(ddof=1) * math.sqrt(1 + 1 / count), count)
+    value, perfect = (
+        metric.of(answered)[0],
+        metric.lowest if metric.lower_is_better else metric.highest,
+    )
+    return math.hypot(seen, _UNSEEN_CHANGE * (value - perfect)) if metric.ranks else seen
 
 
 def _of_a_loss(value: float, error: float) -> tuple[float, float]:

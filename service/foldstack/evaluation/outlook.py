@@ -6,11 +6,11 @@ from foldstack.schemas.reports import Expectation, Report
 from foldstack.schemas.warnings import SERIOUS, having
 from foldstack.tasks.metrics import Metric, MetricTable
 
-_SPOKEN = {
+ROWS_SPOKEN = {
     "later": "later rows",
     "new_groups": "new groups",
     "known_groups": "known groups",
-    "similar": "rows like these",
+    "similar": "rows like those of training",
 }
 _MOST_COLUMNS, _LEAST_IMPORTANCE = 3, 0.05
 
@@ -19,7 +19,7 @@ def summary_of_training(report: Report, metrics: MetricTable, metric: str) -> st
     """Write the summary from the rest of the report, so that a renamed model gets it anew."""
     first = report.expected[0].rows if report.expected else "similar"
     outlook = [*_expected(report, metrics[metric]), *_leaning(report)]
-    where = "" if first == "similar" else f" on {_SPOKEN[first]}"
+    where = "" if first == "similar" else f" on {ROWS_SPOKEN[first]}"
     summary = summarise(
         report.entries, report.comparisons, metrics, metric, report.row_count, (), outlook, where
     )
@@ -28,9 +28,9 @@ def summary_of_training(report: Report, metrics: MetricTable, metric: str) -> st
 
 def _expected(report: Report, metric: Metric) -> list[str]:
     def clause(expected: Expectation) -> str:
-        score, rows = expected.metrics[metric.name], _SPOKEN[expected.rows]
+        score, rows = expected.metrics[metric.name], ROWS_SPOKEN[expected.rows]
         if expected.rows == "similar" and len(report.expected) > 1:
-            rows = "other rows of the training period"
+            rows = "rows dated within the training period"
         if score.low is None or score.high is None:
             return f"{figure(score.value)} on {rows}"
         return f"{figure(score.value)} ({figure(score.low)} to {figure(score.high)}) on {rows}"

@@ -7,6 +7,7 @@ from operator import attrgetter
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from foldstack.evaluation import plots
+from foldstack.evaluation.outlook import ROWS_SPOKEN
 from foldstack.evaluation.summary import digits_for, figure, p_text, ranked
 from foldstack.schemas.reports import Entry, Report
 from foldstack.tasks import target_type
@@ -73,6 +74,7 @@ def render(report: Report) -> str:
         report=report,
         stacks=[entry for entry in report.entries if entry.kind == "stack"],
         scales={metric.name: plots.scale_of(report.entries, metric) for metric in headlines},
+        rows_spoken=ROWS_SPOKEN,
         best=best,
         is_best=is_best,
         segments_by_column={

@@ -50,6 +50,7 @@ class EvaluationResult:
         self, kind: ReportKind, roles: ColumnRoles, row_count: int, warnings: list[Notice]
     ) -> Report:
         target = roles.task.target
+        how_split = f" {roles.validation.reason}" if kind == "comparison" else ""
         return Report(
             id=new_id(),
             kind=kind,
@@ -58,7 +59,7 @@ class EvaluationResult:
             target=roles.target,
             weight_column=roles.weight_column,
             row_count=row_count,
-            summary=self.summary + weighting_note(roles.weight_column),
+            summary=self.summary + how_split + weighting_note(roles.weight_column),
             model_ids=[each.id for each in self.entries if each.kind == "stack" and each.model_id],
             entries=self.entries,
             comparisons=self.comparisons,

@@ -92,7 +92,8 @@ def _skill(leader: Entry, rival: Entry, metric: Metric, test: Comparison, where:
     guess = "the class shares" if leader.confusion_matrix else "the average"
     guess = f"{guess} of the latest rows" if rival.name == RECENT_AVERAGE else guess
     gain = abs(own - other) / other if metric.lower_is_better and other else 0
-    scores = f"its {metric.spoken} is {figure(own)}, against {figure(other)} for always answering with {guess}"
+    scores = f"its {metric.spoken} is {figure(own)}, against {figure(other)} for always answering "
+    scores += f"with {guess}"
     if metric.merit(own) <= metric.merit(other) + TIE:
         return f"{leader.id} does not beat no skill{where}: {scores}."
     if not test.significant:
@@ -100,7 +101,7 @@ def _skill(leader: Entry, rival: Entry, metric: Metric, test: Comparison, where:
             f"{leader.id} does not clearly beat no skill{where}: {scores}, which could be chance."
         )
     by = f" by {gain:.{0 if 0.1 <= gain < 0.99 else 1}%}" if gain else ""
-    return f"{leader.id} beats no skill{where}{by}: {scores}."
+    return f"{leader.id} beats no skill{by}{where}: {scores}."
 
 
 def _duel(leader: Entry, rival: Entry, metric: Metric, test: Comparison, rows: int) -> str:

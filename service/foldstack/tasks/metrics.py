@@ -46,6 +46,14 @@ class Truth:
         return [] if numbers is None else [numbers == each for each in np.unique(numbers)]
 
     @property
+    def doubt(self) -> float:
+        """How far the rows to come may be off, in deviations between the parts.
+
+        They are likely to be one new period, but more groups than a cohort has.
+        """
+        return 0.5 if self.periods is None else 1.0
+
+    @property
     def row_weights(self) -> Vector:
         return np.ones(len(self)) if self.weights is None else self.weights
 

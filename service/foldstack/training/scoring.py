@@ -36,20 +36,23 @@ def fit_decision(request: TrainRequest, fitted: FittedStack) -> tuple[Target, li
         known = known_part(fitted, request.seed or 0)
         outputs = np.vstack([outputs, known.outputs[known.scored]])
         truth = truth.followed_by(known.scored_rows.held_out_truth)
-    elif task.target.class_names and task.learns_its_decision(request, task.outputs):
-        outputs = _as_served(fitted, outputs)
+    elif (served := _as_served(fitted, fitted.scored)) is not None:
+        outputs = served
     return task.fit_decision(request, outputs, truth)
 
 
-def _as_served(fitted: FittedStack, outputs: Matrix) -> Matrix:
+def _as_served(fitted: FittedStack, chosen: Integers) -> Matrix | None:
     """Where rows are of few kinds, give each the served output of its rank out of fold.
 
     The folds give like rows several values, and the served model cannot cut between those.
+    Return None if the rows are varied, or the target has no threshold.
     """
-    matrix = fitted.rows.matrix[fitted.scored]
+    if len(fitted.rows.task.target.class_names) != 2 or fitted.rows.is_shifted:
+        return None
+    matrix, outputs = fitted.rows.matrix[chosen], fitted.outputs[chosen]
     _, first, pattern_of = np.unique(row_hashes(matrix), return_index=True, return_inverse=True)
     if len(first) * _ROWS_PER_PATTERN > len(matrix) or fitted.rows.has_copies:
-        return outputs
+        return None
     served = (
         Stack(fitted.graphs).score(Encoded(matrix[first], fitted.rows.texts)).outputs[pattern_of]
     )
@@ -82,7 +85,14 @@ def evaluated(
         best_member(decider.truth, members, metric),
         members_won_on_the_rows=was_searched(fitted.recipe),
     )
-    return evaluate_stacks(decider.truth, [answers], metric), len(shown)
+    result = evaluate_stacks(decider.truth, [answers], metric)
+    if (served := _as_served(fitted, shown)) is not None:  # People choose thresholds from these.
+        cuts = Answers.of(target, served).against(decider.truth)
+        result.entries[0].curves = decider.truth.details(cuts)["curves"]
+        result.entries[0].threshold_table = decider.truth.stack_details(
+            cuts, **target.in_reports()
+        )["threshold_table"]
+    return result, len(shown)
 
 
 def expectations(

@@ -83,8 +83,7 @@ def fit_stack(
     rows = with_periods(rows, folds)
     fitter = CrossFitter(rows, folds, canary_rows(rows), seed, refit, context.pool)
     if was_searched(spec.recipe):
-        fitted_on = [*(fold.fit for fold in folds), np.arange(len(rows))]
-        fitter.extrapolations = [Extrapolation.of(rows, each) for each in fitted_on]
+        fitter.extrapolations = Extrapolation.for_each(rows, folds)
     members, warnings = _members(
         spec, fitter, context.part(0, _SHARE_OF_THE_MEMBERS), deadline, ready
     )

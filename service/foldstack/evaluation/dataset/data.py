@@ -64,6 +64,11 @@ class TrainingData:
         return self.task.truth(self.targets, self.groups, self.weights)
 
     @property
+    def is_shifted(self) -> bool:
+        """Whether the rows that a fold holds out are of other periods or groups than its own."""
+        return self.times is not None or self.entities is not None
+
+    @property
     def held_out_truth(self) -> Truth:
         """The truth of rows that were scored out of fold, and so stand for the rows to come."""
         truth = replace(self.truth, foretells=True)

@@ -29,7 +29,7 @@ def measure(trained: Integers, seen: Integers) -> tuple[Vector, Mask]:
 
 
 def measure_columns(predictor: Predictor, seen: Integers) -> tuple[Vector, Mask]:
-    """Measure each column and the output. Later times and other groups are expected, so are no drift."""
+    """Measure each column and the output. Later times and other groups are no drift."""
     distances, drifted = measure(predictor.required_sample().counts[:CONFIDENCE], seen[:CONFIDENCE])
     validation = predictor.spec.validation
     special = validation.time_column, validation.group_column

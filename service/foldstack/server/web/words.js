@@ -15,6 +15,7 @@ export const LABELS = {
   weight_column: "Weight of each row",
   group_column: "Keep rows together by",
   time_column: "Order rows in time by",
+  validation: "Time and groups",
   column_kinds: "Use as",
   header_row: "Line with the names",
   delimiter: "Between cells",
@@ -34,7 +35,8 @@ export const LABELS = {
   decision: "Decision",
 };
 export const PRESETS = { auto: "Most accurate", fast: "Quick", nair2022: "As in Nair 2022", chen2017: "As in Chen 2017" };
-const OTHER_WORDS = { ...PRESETS, ignore: "Use as: Leave out", regression: "An amount", ids: "IDs", realised: "Real", estimated: "Expected" };
+export const VALIDATIONS = { auto: "Find them", random: "Do not look for them" };
+const OTHER_WORDS = { ...PRESETS, ignore: "Use as: Leave out", regression: "An amount", random: VALIDATIONS.random, ids: "IDs", realised: "Real", estimated: "Expected" };
 
 export const KINDS = {
   number: "Number",
@@ -62,6 +64,15 @@ export const amount = (value) => (Math.abs(value) >= 1e4 ? whole(value) : value.
 export const count = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 export const score = (metric, value) => (value == null ? "–" : SHARES.includes(metric) ? percent(value) : amount(value));
+
+const EXPECTED_ROWS = { later: "later rows", new_groups: "new groups", known_groups: "known groups", similar: "rows like those of training" };
+
+// What to expect of the model's own metric, on each kind of rows.
+export function outlookOf({ expected, metric }) {
+  const range = ({ low, high }) => (low == null ? "" : ` (${score(metric, low)} to ${score(metric, high)})`);
+  const known = expected.filter(({ metrics }) => metrics[metric]);
+  return known.map(({ rows, metrics }) => `${score(metric, metrics[metric].value)}${range(metrics[metric])} on ${EXPECTED_ROWS[rows]}`).join(", and ");
+}
 
 // The model's own metric, and one that is easier to grasp.
 export function scoreOf(model) {

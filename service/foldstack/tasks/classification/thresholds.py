@@ -46,6 +46,7 @@ def for_rule(
     truth: Mask,
     weights: Vector,
     parts: Sequence[ThresholdCurve] = (),
+    doubt: float = 1,
 ) -> tuple[float, str | None]:
     """Return the threshold and, if the constraint cannot be met, a note on what can be.
 
@@ -58,13 +59,15 @@ def for_rule(
         return _for_odds(odds, scores, truth, weights), None
     curve = ThresholdCurve.of(scores, truth, weights)
     if rule.top_share:
-        return _for_share(rule.top_share, curve, _margins("share", curve, parts))
+        return _for_share(rule.top_share, curve, doubt * _margins("share", curve, parts))
     if not truth.any():
         return 0.5, "no positive row could be scored out of fold, so the threshold is 0.5"
     if rule.min_recall:
-        margins = _margins("recall", curve, parts)
+        margins = doubt * _margins("recall", curve, parts)
         return _for_recall(rule.min_recall, curve, effective_count(weights[truth]), margins)
-    return _for_precision(rule.min_precision or 0, curve, _margins("precision", curve, parts))
+    return _for_precision(
+        rule.min_precision or 0, curve, doubt * _margins("precision", curve, parts)
+    )
 
 
 def span_of(rule: DecisionRule, threshold: float, parts: Sequence[ThresholdCurve]) -> str | None:

@@ -133,7 +133,7 @@ class Classification(Task):
         rows = outputs[:, positive], truth.labels == positive, truth.row_weights
         if (rule := request.decision) and rule.constraints:
             parts = [ThresholdCurve.of(rows[0][at], rows[1][at], rows[2][at]) for at in truth.parts]
-            threshold, shortfall = thresholds.for_rule(rule, *rows, parts)
+            threshold, shortfall = thresholds.for_rule(rule, *rows, parts, truth.doubt)
             message = f"The decision's {rule.spoken} cannot be met: {shortfall}."
             warnings = [Notice(code="decision_not_met", message=message)] if shortfall else []
             if span := thresholds.span_of(rule, threshold, parts):

@@ -34,7 +34,7 @@ class NonNegativeLeastSquares(Blend):
         for _ in range(1 if task.objective.aims_at_the_mean else _REWEIGHTINGS):
             emphasis = task.objective.least_squares_weights(values @ weights, rows.targets)
             design, wanted = self._shrunk(values, rows, np.sqrt(own * emphasis))
-            if rows.times is not None or rows.entities is not None:
+            if rows.is_shifted:
                 # Scaling the values would make up for the lag of the early folds, or for the luck
                 # of a few groups, which the members that are served do not share.
                 heavy = _WEIGHT_OF_THE_MEAN * np.linalg.norm(wanted)

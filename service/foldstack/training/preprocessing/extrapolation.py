@@ -15,11 +15,11 @@ from foldstack.runtime.features import Step
 from foldstack.runtime.graph import Node, merge
 from foldstack.training.preprocessing.steps import Steps, Transform
 from foldstack.training.preprocessing.trends import trends_of
+from foldstack.training.validation.folds import Fold
 
-# The days that the rows must span for the month, the day of the month, the weekday and the hour.
-# Until a part has come round again, it only tells the periods apart.
-_DAYS_FOR_A_PART = {1: 400, 2: 90, 3: 10, 4: 1.5}
-_MONTH_DAY = 2
+_MONTH, _MONTH_DAY, _WEEKDAY, _HOUR = 1, 2, 3, 4
+# Until a part of the date has come round again, it only tells the periods apart.
+_DAYS_FOR_A_PART = {_MONTH: 400, _MONTH_DAY: 90, _WEEKDAY: 10, _HOUR: 1.5}
 _MOST_CELLS = 2_000_000
 
 
@@ -30,9 +30,18 @@ class Extrapolation:
     kinds: list[InputKind]
     lines: Transform | None
     """It gives what each line adds to a row's value."""
+    has_a_trend: bool
+    """Whether one of the lines is that of the clock."""
 
     @classmethod
-    def of(cls, rows: TrainingData, chosen: Integers) -> "Extrapolation | None":
+    def for_each(cls, rows: TrainingData, folds: list[Fold]) -> list["Extrapolation | None"]:
+        """Fit one for each fold, and one for all the rows that has no trend which no fold tried."""
+        fitted = [cls.of(rows, fold.fit, True) for fold in folds]
+        was_tried = any(each and each.has_a_trend for each in fitted)
+        return [*fitted, cls.of(rows, np.arange(len(rows)), was_tried)]
+
+    @classmethod
+    def of(cls, rows: TrainingData, chosen: Integers, may_trend: bool) -> "Extrapolation | None":
         """Fit on the chosen rows. Return None if they have no clock and no straight effect."""
         if rows.clock is None and not rows.task.follows_trends:
             return None
@@ -43,6 +52,7 @@ class Extrapolation:
         slopes, latest_share, clocks = trends_of(
             some, np.nan_to_num(np.reshape(seasons, (-1, len(some))).T)
         )
+        slopes = {at: slope for at, slope in slopes.items() if may_trend or at != rows.clock}
         if rows.clock is None and not slopes:
             return None
         for at in range(len(rows.kinds)):
@@ -59,11 +69,18 @@ class Extrapolation:
                     Step.SUM, at, adding.add(Step.CLIP, at, a=low, b=high), a=1, b=-1
                 )
                 adding.emit(adding.add(Step.SCALE, beyond, b=1 / slope, c=0))
-        for slot in parts.values():
+        added: list[tuple[int, InputKind]] = [(slot, "number") for slot in parts.values()]
+        if _WEEKDAY in parts:
+            added.append((parts[_WEEKDAY], "category"))
+        if _MONTH in parts and _MONTH_DAY in parts:  # Holidays come on the same day of the year.
+            added.append((clipping.add(Step.SUM, parts[_MONTH], parts[_MONTH_DAY], a=31), "number"))
+        for slot, _ in added:
             clipping.emit(slot)
         kinds = rows.kinds if rows.clock is None else rows.with_kinds({rows.clock: "number"}).kinds
         lines = adding.transform() if any(slopes.values()) else None
-        return cls(clipping.transform(), kinds + ["number" for _ in parts], lines)
+        return cls(
+            clipping.transform(), kinds + [kind for _, kind in added], lines, rows.clock in slopes
+        )
 
     def clipped(self, rows: TrainingData) -> TrainingData:
         """Return the rows as the learner sees them, with the lines taken off their targets."""

@@ -42,8 +42,9 @@ class FoldSize:
             quantities += 1 + text.weights.shape[1]
             terms += text.vocabulary.tf_idf(glimpse[:, text.column], rows.texts).nnz
         task, terms = rows.task, math.ceil(terms / len(glimpse))
-        shifted = rows.times is not None or rows.entities is not None
-        return cls(fitted, held, task.outputs, task.loss.scores, quantities, levels, terms, shifted)
+        return cls(
+            fitted, held, task.outputs, task.loss.scores, quantities, levels, terms, rows.is_shifted
+        )
 
     @property
     def columns(self) -> int:

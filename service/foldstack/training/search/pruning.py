@@ -21,6 +21,7 @@ from foldstack.training.validation.folds import Fold
 _LEAST_SHARE = 0.07
 _SHARE_PER_MILLISECOND = 0.6
 _MANY_MEMBERS = 12
+_MOST_LOSS_OVER_THE_BEST = 1.15
 _SECONDS_PER_CELL = 5e-7
 _MOST_CELLS = 60_000
 _FEWEST_ROWS = 2000
@@ -88,6 +89,10 @@ def _pruned(
 ) -> list[FittedMember]:
     """Drop the lightest members and refit, until each has a share of the weight above its price."""
     kept, chosen = np.arange(len(members)), _sampled(rows, chosen)
+    if rows.is_shifted:  # The weights are then nearly equal, so a poor member would get its share.
+        alone = (_side_by_side(rows, [member], chosen) for member in members)
+        losses = np.array([each.loss_of(each.matrix) for each in alone])
+        kept = kept[losses <= _MOST_LOSS_OVER_THE_BEST * losses.min()]
     while len(kept) > 1:
         combined = _side_by_side(rows, [members[at] for at in kept], chosen)
         weights = weighed(combined).member_weights

@@ -25,14 +25,15 @@ _OF_AN_ENTITY = re.compile(
     r"participant|person|employee|device|machine|store|shop)$"
 )
 _SERIAL = re.compile("[0-9]{3}|[0-9a-f]{8}")
-_MOST_COLUMNS, _MOST_ROWS, _MOST_CELLS = 40, 20_000, 40_000_000
+_MOST_COLUMNS, _MOST_CELLS = 40, 4_000_000
 _LEAST_RECURRING_SHARE = 0.1
 # Counts of equally large groups. With no other sign, a few dozen values are an ordinary category.
-_FEWEST_NAMED, _FEWEST_GROUPS, _MANY_GROUPS = 6, 12, 60
+_FEWEST_NAMED, _FEWEST_GROUPS, _MANY_GROUPS = 6, 15, 60
 _FIXED = 0.95
 """The intraclass correlation from which a column has one value for each group."""
 _TYPICAL = 0.5
-_MOST_SHARE_OF_NEIGHBOURS = 0.5
+_MOST_SHARE_OF_NEIGHBOURS = 0.35
+_LEAST_DEVIATIONS = 4
 
 
 def possible_keys(
@@ -41,6 +42,7 @@ def possible_keys(
     encoder: Encoder,
     rows: TrainingData,
     clock: Screened | None,
+    most_rows: int,
 ) -> list[Screened]:
     """Return the columns that may be keys, first those whose groups differ most in the target."""
     usable = [
@@ -54,11 +56,11 @@ def possible_keys(
     ]
     usable.sort(key=lambda c: (not _is_named(c), c.kind == Number.name, -c.distinct))
     signals, found = signals_of(rows), []
-    for column in usable[: min(_MOST_COLUMNS, 2 + _MOST_CELLS // len(rows) // 10)]:
+    for column in usable[: min(_MOST_COLUMNS, 2 + _MOST_CELLS // len(rows))]:
         values = values_of(table, column, encoder, rows)
         if np.nansum(values % 1):
             continue
-        chosen, groups = whole_groups(values, _MOST_ROWS)
+        chosen, groups = whole_groups(values, most_rows)
         own = signals[chosen] - signals[chosen].mean(axis=0)
         times = clock.values[chosen] if clock else None
         if _is_a_key(
@@ -123,9 +125,15 @@ def _likeness(groups: Integers, columns: Matrix) -> Vector:
 
 
 def _is_a_measure(groups: Integers, signals: Matrix) -> bool:
-    """Tell whether neighbouring numbers explain a number's effect, as they do for an age."""
+    """Tell whether a number has no effect beyond that of its neighbours, as an age has none."""
     sizes = np.bincount(groups)
     sums = np.column_stack([np.bincount(groups, each) for each in signals.T])
-    within = ((sums**2).sum() - (signals**2).sum()) / (sizes * (sizes - 1)).sum()
-    between = (sums[1:] * sums[:-1]).sum() / (sizes[1:] @ sizes[:-1])
-    return bool(between >= _MOST_SHARE_OF_NEIGHBOURS * within)
+    squares = np.bincount(groups, (signals**2).sum(axis=1))
+    products, pairs = (sums**2).sum(axis=1) - squares, sizes * (sizes - 1)
+    if products.sum() < _LEAST_DEVIATIONS * np.sqrt(2 * pairs.sum() * signals.shape[1]):
+        return True
+    # The mean product of two rows with one value, and of two with values a step or three apart.
+    same = products[pairs > 0] / pairs[pairs > 0]
+    means = sums / sizes[:, None]
+    near = [(means[step:] * means[:-step]).sum(axis=1).mean() for step in (1, 2, 3)]
+    return bool(np.mean(near) >= _MOST_SHARE_OF_NEIGHBOURS * same.mean())

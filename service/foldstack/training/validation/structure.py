@@ -17,12 +17,13 @@ from foldstack.training.validation.clocks import possible_clocks
 from foldstack.training.validation.keys import possible_keys, whole_groups
 from foldstack.training.validation.screening import Screened, shared_effects, signals_of
 
-_FEWEST_ROWS, _MOST_ROWS, _ROWS_PER_SECOND = 60, 4000, 400
-_MOST_FEATURES, _TREES = 24, 10
+_FEWEST_ROWS, _MOST_ROWS, _ROWS_PER_SECOND = 60, 5000, 1200
+_MOST_FEATURES, _TREES = 24, 8
 _MOST_TESTED, _PERIODS = 2, 24
-_LEAST_DEVIATIONS = 3
+# A gain from a unit's own effect has half the z-score that the effect itself has.
+_LEAST_DEVIATIONS = 1.6, 3
 # By how much the squared error must rise.
-_LEAST_RISE_OVER_TIME, _LEAST_RISE_FOR_GROUPS = 0.01, 0.04
+_LEAST_RISE_OVER_TIME, _LEAST_RISE_FOR_GROUPS = 0.005, 0.02
 
 
 class Finding(NamedTuple):
@@ -46,7 +47,7 @@ def find_structure(
     likeliest = clocks[0] if clocks else None if rows.times is None else Screened("", rows.times)
     key = clock = None
     if not named.group_column:
-        keys = possible_keys(table, columns, encoder, rows, likeliest)
+        keys = possible_keys(table, columns, encoder, rows, likeliest, 3 * most_rows)
         key = next(filter(None, map(test.of_key, keys[:_MOST_TESTED])), None)
     groups = key.column.values if key else rows.entities
     for each in clocks[:_MOST_TESTED]:
@@ -68,11 +69,11 @@ def with_reason(
     if validation.time_column:
         ways.append(f"forward in time by {quoted(validation.time_column)}")
     if validation.group_column:
-        ways.append(f"with those of each {quoted(validation.group_column)} together")
+        ways.append(f"by {quoted(validation.group_column)}, keeping each group whole")
     for finding, where in ((clock, "in other periods"), (key, "on new groups")):
         if finding:
             ratio = np.sqrt(1 + finding.rise)
-            size = f"{ratio - 1:.1%} more" if ratio < 2 else f"{min(ratio, 99):.0f} times as much"
+            size = f"{ratio - 1:.1%} more" if ratio < 2 else f"{min(ratio, 99):.0f} times more"
             causes.append(f"{size} {where}")
     if causes:
         why = (
@@ -82,7 +83,10 @@ def with_reason(
     elif ways:
         why = "as the request says"
     elif not why:
-        why = "since no clock or key was found that matters (name a `time_column` or `group_column` if there is one)"
+        why = (
+            "since no column of times or groups was found to matter (name a `time_column` or "
+            "`group_column` if there is one)"
+        )
     reason = f"Rows were split {' and '.join(ways) or 'at random'}, {why}."
     return validation.model_copy(update={"reason": reason})
 
@@ -101,7 +105,8 @@ class _QuickTest:
             return None
         signals = signals_of(self.rows.take(chosen))
         apart = np.random.default_rng(0).permutation(groups.max() + 1)[groups] % 2 == 0
-        rise = self._rise(key.name, chosen, signals, groups, apart, groups)
+        # It stays a feature, since a number's smooth effect carries over to its new values.
+        rise = self._rise(None, chosen, signals, groups, apart, groups)
         return Finding(key, rise) if rise > _LEAST_RISE_FOR_GROUPS else None
 
     def of_clock(self, clock: Screened, groups: Matrix | Integers | None) -> Finding | None:
@@ -126,7 +131,7 @@ class _QuickTest:
 
     def _rise(
         self,
-        name: str,
+        hidden: str | None,
         chosen: Integers,
         signals: Matrix,
         units: Integers,
@@ -136,23 +141,23 @@ class _QuickTest:
         """Return the rise of the squared error on new units, or 0 if it may be chance."""
         if apart.all() or not apart.any():
             return 0
-        features = self._features(name, chosen, signals)
+        features = self._features(hidden, chosen, signals)
         as_new = _residuals(features, signals, apart)
         mixed = _residuals(features, signals, np.random.default_rng(1).permutation(apart))
         rises = [0.0]
         # A unit's other rows may tell through the columns that it fixes, or through its own effect.
-        for known in (as_new, mixed):
+        for known, deviations in zip((as_new, mixed), _LEAST_DEVIATIONS, strict=True):
             errors = ((known - shared_effects(units, known)) ** 2).sum(axis=1)
             gains = np.bincount(cases, (as_new**2).sum(axis=1) - errors)
             chance = np.sqrt(((gains - np.bincount(cases) * gains.sum() / len(cases)) ** 2).sum())
-            if gains.sum() > min(_LEAST_DEVIATIONS * chance, errors.sum()):
+            if gains.sum() > min(deviations * chance, errors.sum()):
                 rises.append(gains.sum() / (errors.sum() + 1e-9))
         return max(rises)
 
-    def _features(self, name: str, chosen: Integers, signals: Matrix) -> Matrix:
-        """Return the ranks of the other columns that go most with the target."""
+    def _features(self, hidden: str | None, chosen: Integers, signals: Matrix) -> Matrix:
+        """Return the ranks of the columns that go most with the target."""
         usable = self.rows.columns_of("number", "category", "datetime")
-        values = self.rows.matrix[chosen][:, [at for at in usable if self.names[at] != name]]
+        values = self.rows.matrix[chosen][:, [at for at in usable if self.names[at] != hidden]]
         if values.shape[1] > _MOST_FEATURES:
             cells = np.nan_to_num(values)
             strengths = np.abs(signals.T @ cells).max(axis=0) / (cells.std(axis=0) + 1e-300)

@@ -5,7 +5,7 @@ import { asOptions, Form, Input, NameInput, Select } from "../parts/controls.js"
 import { describedFile, FileChooser, guessesOf, ReadingOptions, stem } from "../parts/files.js";
 import { Busy, Card, Chips, Failure, Note, Table, Warnings } from "../parts/layout.js";
 import { draft, resource, task } from "../store.js";
-import { asName, breakable, count, KINDS, LABELS, metricName, objectives, plain, PRESETS, whole } from "../words.js";
+import { asName, breakable, count, KINDS, LABELS, metricName, objectives, plain, PRESETS, VALIDATIONS, whole } from "../words.js";
 import { toJob } from "./jobs.js";
 
 const TASKS = { "": "Guess", classification: "A class", regression: "An amount" };
@@ -30,7 +30,7 @@ function requestFor(dataset, file) {
     target,
     name: asName(choices.get("name", stem(file))) || "model",
     ...roles,
-    ...Object.fromEntries(["task", "metric", "positive_class", "description"].map((field) => [field, choices.get(field) || null])),
+    ...Object.fromEntries(["task", "validation", "metric", "positive_class", "description"].map((field) => [field, choices.get(field) || null])),
     time_limit: Number(choices.get("time_limit")) || null,
     column_kinds: Object.fromEntries(changed.map((each) => [each.name, kinds.get(each.name)])),
     recipe: { preset: choices.get("preset", "auto") },
@@ -109,7 +109,8 @@ function Choices({ names, request, file }) {
     <details open=${Object.keys(ROLES).some((role) => request[role]) || undefined}>
       <summary>Weights, groups, time and more</summary>
       <div class="fields">
-        ${Object.entries(ROLES).map(([role, hint]) => column(role, asOptions(others, "None"), hint))}
+        ${Object.entries(ROLES).map(([role, hint]) => column(role, asOptions(others, "None named"), hint))}
+        <${Select} label=${LABELS.validation} options=${Object.entries(VALIDATIONS)} hint="Where no column is named for them." ...${bind("validation", "auto")} />
         <${Select} label=${LABELS.metric} options=${[["", "The usual"], ...metrics]} ...${bind("metric")} />
         <${Input} label=${LABELS.positive_class} placeholder="Guess" hint="Of two classes, the one to catch." ...${bind("positive_class")} />
         <${Input} long label="Description" maxlength="2000" ...${bind("description")} />

@@ -2,7 +2,7 @@
 import { html } from "../html.js";
 import { Card, Chips, Loaded, Note, Tabs, Warnings } from "../parts/layout.js";
 import { resource } from "../store.js";
-import { count, scoreOf, when } from "../words.js";
+import { count, metricName, outlookOf, prose, scoreOf, when } from "../words.js";
 import { ReportFrame } from "./reports.js";
 import { Decision } from "./version/decision.js";
 import { Manage } from "./version/manage.js";
@@ -34,6 +34,9 @@ export function Version({ item, tab }) {
       Predicts <b>${model.target}</b>. Trained on ${count(model.row_count, "row")}${model.weight_column && ` weighted by ${model.weight_column}`}, ${when(model.created_at)}.
       ${` On held-out rows: ${scoreOf(model)}.`}
     <//>
+    ${(model.validation.time_column || model.validation.group_column) && html`<${Note}>
+      ${prose(model.validation.reason)}${` Expect its ${metricName(model.metric)} to be ${outlookOf(model)}.`}
+    <//>`}
     ${model.description && html`<${Note}>${model.description}<//>`}
     ${model.warnings.length > 0 && html`<details><summary>${count(model.warnings.length, "note")} from training</summary><${Warnings} list=${model.warnings} /></details>`}
     <${Tabs} base="#/models/${item}" tabs=${tabsOf(model)} tab=${tab} model=${model} />`;

@@ -7,6 +7,7 @@ import { Busy, Card, Note, reveal, Table, Warnings } from "../../parts/layout.js
 import { draft, task } from "../../store.js";
 import { amount, count, LABELS, percent, plain, prose } from "../../words.js";
 
+const MOST_SUGGESTIONS = 1000;
 const MOST_CLASSES = 6;
 const MOST_REASONS = 8;
 const MOST_IMPORTANT = 10;
@@ -38,7 +39,7 @@ export function TryRow({ model }) {
   }
 
   const input = (column) => html`<${Input} label=${column.name} placeholder="Empty" long=${column.kind === "text"}
-    suggestions=${column.kind === "category" && column.categories} hint=${column.percentages && "Such as 12% or 0.12"}
+    suggestions=${column.kind === "category" && column.categories.slice(0, MOST_SUGGESTIONS)} hint=${column.percentages && "Such as 12% or 0.12"}
     ...${cells.bind(column.name)} value=${row[column.name]} />`;
   const reply = predicting.result;
   const Answer = model.task === "regression" ? Amount : Class;
