@@ -240,3 +240,15 @@ def test_the_outputs_ending_sets_its_format_and_warnings_come_as_a_list(
     ]
     assert [len(each["warnings"]) for each in reply["predictions"]] == [2, 0, 0]
     assert [(each["code"], each["column"]) for each in reply["warnings"]] == [("percentages", "a")]
+
+
+def test_the_roles_of_columns_are_flags(foldstack, tmp_path):
+    FRAME.assign(day=FRAME.index, shop=FRAME.index // 3, w=2).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    flags = "--time-column day --group-column shop --weight-column w --ignore a --validation random"
+    arguments = ["t.csv", "--target", "y", "--task", "classification", *flags.split()]
+    model = json.loads(foldstack("train", *arguments, "--preset", "fast", "--json").stdout)
+    used = model["validation"]["time_column"], model["validation"]["group_column"]
+    assert (*used, model["weight_column"]) == ("day", "shop", "w")
+    assert "a" not in model["example_row"]

@@ -39,7 +39,7 @@ def test_a_tuned_threshold_is_no_advantage_over_members_and_votes():
     plain = balanced_accuracy_score(new.y, np.where(answers.probability_yes > 0.5, "yes", "no"))
     assert balanced_accuracy_score(new.y, answers.label) > plain + 0.15
     for report in (model.report, model.evaluate(new)):
-        stack, own, vote = report.entries
+        stack, own, vote, _ = report.entries
         assert stack.metrics["balanced_accuracy"] == pytest.approx(
             own.metrics["balanced_accuracy"], abs=0.03
         )
@@ -50,7 +50,9 @@ def test_a_tuned_threshold_is_no_advantage_over_members_and_votes():
 def test_the_winner_of_a_search_is_tested_on_new_rows_only():
     model = train(mixed(300), recipe={"preset": "fast"})
     for report, is_tested in ((model.report, False), (model.evaluate(mixed(300, seed=1)), True)):
-        against_member = [each for each in report.comparisons if not each.b.endswith("/vote")]
+        against_member = [
+            each for each in report.comparisons if not each.b.endswith(("/vote", "/no_skill"))
+        ]
         assert {each.p_value is not None for each in against_member} == {is_tested}
         assert ("flatters" in report.summary) != is_tested
 
@@ -64,8 +66,10 @@ def test_compare_tunes_baselines_and_best_members_too(server):
         metric="balanced_accuracy",
         baselines=["best_member", "adaboost"],
     )
-    assert [entry["threshold"] < 0.45 for entry in report["entries"]] == [True] * 3
-    assert min(entry["metrics"]["balanced_accuracy"] for entry in report["entries"]) > 0.7
+    *entries, no_skill = report["entries"]
+    assert [entry["threshold"] < 0.45 for entry in entries] == [True] * 3
+    assert min(entry["metrics"]["balanced_accuracy"] for entry in entries) > 0.7
+    assert (no_skill["kind"], no_skill["metrics"]["balanced_accuracy"]) == ("no_skill", 0.5)
 
 
 def test_rows_that_one_model_was_trained_on_name_no_winner(server):
@@ -86,7 +90,7 @@ def test_versions_with_the_same_probabilities_tie(server):
     report = server.evaluate(rare(1500, 0.1, seed=1), "tied:1", "tied:2")
     summary, stacks = report["summary"], [e for e in report["entries"] if e["kind"] == "stack"]
     assert all(f"a recall of {stack['metrics']['recall']:.3f}" in summary for stack in stacks)
-    assert summary.startswith("tied:1 ties with tied:2 on log loss")
+    assert "tied:1 ties with tied:2 on log loss" in summary
     assert "is best on log loss" not in summary
     assert "chosen by different rules" in summary
 
@@ -97,7 +101,7 @@ def test_a_gap_is_a_tie_or_has_enough_digits(gap, words):
 
     def stack(name, confidence):
         own = Answers(np.abs(np.eye(2)[labels] - 1 + confidence), labels)
-        return StackAnswers(name, own, {"m": own}, own, {"m": 1}, "m")
+        return StackAnswers(name, own, {"m": own}, own, {}, {"m": 1}, "m")
 
     findings = evaluate_stacks(
         ClassTruth(labels, ["x", "y"], 1), [stack("a", 0.8 + gap), stack("b", 0.8)], "log_loss"
@@ -134,12 +138,14 @@ def test_a_restack_that_changes_nothing_does_not_seem_better():
 @pytest.mark.parametrize("role", ["group_column", "time_column"])
 def test_added_rows_of_known_groups_or_earlier_times_do_not_count_as_unseen(role):
     model = train(mixed(300).assign(key=np.arange(300) // 3), ignore=["key"], **{role: "key"})
-    added = restack(model, mixed(200, seed=1).assign(key=np.arange(200)))
+    added = restack(model, mixed(200, seed=1).assign(key=np.arange(200)), refit=False)
     assert (added.info.row_count, warned(added)["rows_left_out"].count) == (400, 100)
 
 
 def test_added_copies_of_training_rows_do_not_count_as_unseen():
-    added = restack(train(mixed(300)), pd.concat([mixed(300)[:120], mixed(80, seed=1)]))
+    added = restack(
+        train(mixed(300)), pd.concat([mixed(300)[:120], mixed(80, seed=1)]), refit=False
+    )
     assert added.info.row_count == 380
 
 

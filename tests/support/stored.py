@@ -26,7 +26,7 @@ def publish(store, lease):
     model = Specification(
         **{"name": "m", "version": version, "created_at": datetime.now(UTC), "row_count": 1},
         **{"metric": "", "report_id": "", "seed": 0, "example_row": {}, "recipe": {}},
-        **{"columns": [], "leaderboard": [], "warnings": []},
+        **{"columns": [], "leaderboard": [], "warnings": [], "validation": {}, "expected": []},
         target=ClassTarget("naïve\x00", []),
     )
     with store.files.draft(f"models/m/{version}-{lease.token}", lease.token) as folder:

@@ -164,7 +164,7 @@ def test_holms_adjustment_steps_down():
 
 def answers(name, probabilities):
     own = Answers(probabilities, probabilities.argmax(axis=1))
-    return StackAnswers(name, own, {"m": own}, own, {"m": 1}, "m")
+    return StackAnswers(name, own, {"m": own}, own, {}, {"m": 1}, "m")
 
 
 @pytest.mark.parametrize("copies", [1, 5])

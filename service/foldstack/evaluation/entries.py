@@ -78,7 +78,7 @@ def score_warnings(truth: Truth, entries: list[Entry]) -> list[Notice]:
     """Say why each null metric is null, and which classes are too small to score."""
     nulls: dict[str, dict[str, None]] = {}
     is_alone = sum(entry.kind == "stack" for entry in entries) == 1
-    for entry in entries:
+    for entry in (each for each in entries if each.kind != "no_skill"):
         # A lone model is not named, so that the warning still holds under another version.
         who = entry.id if not is_alone else "the stack" if entry.kind == "stack" else entry.name
         for name in (name for name, value in entry.metrics.items() if value is None):

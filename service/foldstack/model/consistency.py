@@ -61,6 +61,8 @@ def checked_graphs(plain: Any, model: Specification, canary: Canary) -> StackGra
             outputs,
             1,
         ]
+    is_known = any(each.rows == "known_groups" for each in model.expected)
+    _require(graphs.known is not None or not is_known, "it lacks its stack for known groups")
     _require(fits, "its outputs are not as many as its target needs")
     shapes = [[len(line) for line in lines] for lines in (canary.rows, canary.outputs)]
     _require(shapes == [[inputs] * CANARY_ROWS, [outputs] * CANARY_ROWS], "its canary is misshapen")

@@ -43,11 +43,19 @@ def check_cost(predictor: Predictor, rows: int, limits: Limits) -> None:
 
 
 class Explainer:
-    """Where a model has a second stack for known rows, each row is explained by its own stack."""
+    """Where a model has a second stack for known rows, each row is explained by its own stack.
+
+    All rows have one base, and the column that chose the stack is credited with any difference.
+    """
 
     def __init__(self, predictor: Predictor, threads: Executor | None = None) -> None:
         self._predictor, self._threads = predictor, threads
         self._background, self._texts = predictor.required_sample().background
+        # Known groups come again after launch, and the training period does not.
+        self._expects_known_rows = any(e.rows == "known_groups" for e in predictor.spec.expected)
+        validation, names = predictor.spec.validation, predictor.encoder.names
+        gate = validation.group_column or validation.time_column
+        self._gate = names.index(gate) if gate in names else 0
         widths = predictor.encoder.widths
         self._column_of_input = np.repeat(np.arange(len(widths)), widths)
         self._first_inputs = np.array(predictor.encoder.first_inputs)
@@ -60,20 +68,23 @@ class Explainer:
         )
         outputs = self._predictor.score(Encoded(rows, self._texts), self._threads).outputs
         places, labels = self._predictor.target.explained(outputs, label)
-        bases, contributions = np.empty(len(rows)), np.empty((len(rows), len(self._first_inputs)))
+        contributions = np.empty((len(rows), len(self._first_inputs)))
+        self._use_stack(self._expects_known_rows)
+        bases = self._starts.mean(axis=0)[places]
         known = self._predictor.stack.knows(self._predictor.settled(Encoded(rows, self._texts)))
         for is_known in np.unique(known):
-            self._use_stack(is_known)
+            if is_known != self._is_known:
+                self._use_stack(is_known)
             for at in np.flatnonzero(known == is_known):
-                bases[at] = self._starts[:, places[at]].mean()
                 contributions[at] = self._shapley_values(rows[at], places[at])
+                if is_known != self._expects_known_rows:
+                    contributions[at, self._gate] += self._starts[:, places[at]].mean() - bases[at]
         return Explained(labels, bases, outputs[np.arange(len(rows)), places], contributions)
 
     def importance(self) -> dict[str, float]:
         """Return each column's share of the absolute contributions to the background rows."""
         (count, width), names = self._background.shape, self._predictor.encoder.names
-        # Known groups come again after launch, and the training period does not.
-        self._use_stack(any(each.rows == "known_groups" for each in self._predictor.spec.expected))
+        self._use_stack(self._expects_known_rows)
         steps = 2 * len(names)
         each = int(np.clip(_STEPS_FOR_IMPORTANCE // (steps * count), 1, _MOST_PARTNERS))
         rows = self._background[: max(_FEWEST_ROWS, _CELLS_FOR_IMPORTANCE // (steps * width))]

@@ -24,6 +24,8 @@ def are_ordered(cells: Cells, features: Iterable[Cells]) -> bool:
     """
     numbers = cells.numbers[cells.index]
     rows = np.flatnonzero(~np.isnan(numbers))
+    if not len(rows):  # They have a unit, or are durations.
+        return True
     rows = rows[:: 1 + len(rows) // _MOST_ROWS]
     values, value_of, counts = np.unique(numbers[rows], return_inverse=True, return_counts=True)
     looks_counted = len(values) > MOST_NUMBERED_CLASSES or _tapers(values, counts)

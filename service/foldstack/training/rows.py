@@ -23,12 +23,12 @@ from foldstack.schemas.models import ModelColumn
 from foldstack.schemas.reports import Validation
 from foldstack.training.preprocessing.text_scores import telling_texts
 from foldstack.training.stacking.presets import DEFAULT_TIME_LIMIT, has_a_protocol
+from foldstack.training.stacking.spread import MARGIN_OF_A_RANGE
 from foldstack.training.validation.codes import integer_codes
 from foldstack.training.validation.leaks import leak_warnings
 from foldstack.training.validation.structure import find_structure, with_reason
 
 _MOST_KNOWN_GROUPS = 100_000
-_MARGIN_OF_A_RANGE = 0.25
 
 
 def training_rows(table: Table, roles: ColumnRoles) -> tuple[TrainingData, list[Notice]]:
@@ -89,7 +89,12 @@ def _validation(
         return with_reason(roles.validation, why="as the request says")
     if all(map(has_a_protocol, request.recipes)):
         return with_reason(roles.validation, why="as in the paper that the preset follows")
-    return find_structure(table, roles, rows, request.time_limit or DEFAULT_TIME_LIMIT)
+    kinds = {
+        find_column(name, table.names, "column_kinds"): kind
+        for name, kind in request.column_kinds.items()
+    }
+    quantities = [name for name, kind in kinds.items() if kind == Number.name]
+    return find_structure(table, roles, rows, request.time_limit or DEFAULT_TIME_LIMIT, quantities)
 
 
 def _corrected(
@@ -100,7 +105,11 @@ def _corrected(
     kind = Category.name if is_code or (is_key and column.distinct <= _MOST_KNOWN_GROUPS) else None
     if column.name == validation.time_column and column.reason == ROW_NUMBER:
         kind = Number.name
-    if kind and kind != column.kind and not is_asked:
+    if (
+        kind
+        and kind != column.kind
+        and not (is_asked or table.metadata[column.name].why_no_feature)
+    ):
         column = profiling.profile(column.name, table.cells(column.name), kind).column
     if is_key and column.kind == Category.name and column.reading:
         column.reading.is_key = column.reading.optional = True
@@ -113,6 +122,6 @@ def _remember_ranges(encoder: Encoder, rows: TrainingData) -> None:
     for kind, at in zip(encoder.kinds, encoder.first_inputs, strict=True):
         if isinstance(kind, Number) and at != rows.clock and (span := highs[at] - lows[at]) > 0:
             step = 10 ** np.floor(np.log10(span) - 1)
-            low, high = lows[at] - _MARGIN_OF_A_RANGE * span, highs[at] + _MARGIN_OF_A_RANGE * span
+            low, high = lows[at] - MARGIN_OF_A_RANGE * span, highs[at] + MARGIN_OF_A_RANGE * span
             kind.reading.lowest = max(float(np.floor(low / step) * step), -LARGEST_NUMBER)
             kind.reading.highest = min(float(np.ceil(high / step) * step), LARGEST_NUMBER)

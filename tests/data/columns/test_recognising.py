@@ -145,7 +145,9 @@ def test_whole_numbers_are_codes_only_where_that_scores_better():
     frame["visits"] = random.poisson(6, count) * (random.random(count) < 0.5)
     score = random.normal(0, 1.5, 100)[frame.store] + np.sin(frame.age / 9) + (frame.visits == 0)
     frame["y"] = score + random.logistic(size=count) > 0.5
-    model, as_numbers = train(frame), train(frame, column_kinds={"store": "number"})
+    assert kinds(train(frame))["store"] == "category"  # It is found as a key too.
+    model = train(frame, validation="random")
+    as_numbers = train(frame, column_kinds={"store": "number"})
     assert kinds(model) == dict.fromkeys(["age", "idle", "visits"], "number") | {
         "store": "category"
     }

@@ -179,7 +179,8 @@ def test_an_object_is_columns_in_files_and_in_rows(server):
     )
     assert retyped == as_text == server.predict("nested", [flat[0] | {"customer.home.town": "a"}])
     assert codes(server.predict("nested", [{"customer": "{broken", "customer.age": 1}])) == {
-        "absent_key"
+        "absent_key",
+        "outside_range",
     }
 
 

@@ -35,7 +35,11 @@ def test_near_copies_of_a_customer_do_not_lift_the_score(server):
     frame = (frame + RANDOM.normal(0, 0.01, frame.shape)).assign(customer=np.repeat(range(20), 10))
     frame["y"] = frame.customer % 2
     grouped = server.train(frame, name="copies", group_column="customer", recipe=FAST)
-    leaky = server.train(frame, name="copies", ignore=["customer"], recipe=FAST)
+    found = server.train(frame, name="copies", ignore=["customer"], recipe=FAST)
+    leaky = server.train(
+        frame, name="copies", ignore=["customer"], validation="random", recipe=FAST
+    )
+    assert stack_of(found)["metrics"]["accuracy"] < 0.7
     assert stack_of(grouped)["metrics"]["accuracy"] < 0.7 < stack_of(leaky)["metrics"]["accuracy"]
     assert "customer" not in grouped["example_row"]
 

@@ -17,7 +17,13 @@ def test_an_evaluation_scores_what_predict_answers(server, model):
     report = server.evaluate(TEST, "mixed")
     labels = [each["label"] for each in server.predict("mixed", as_rows(TEST))["predictions"]]
     stack = report["entries"][0]
-    assert [e["kind"] for e in report["entries"]] == ["stack", "member", "member", "vote"]
+    assert [e["kind"] for e in report["entries"]] == [
+        "stack",
+        "member",
+        "member",
+        "vote",
+        "no_skill",
+    ]
     assert stack["confusion_matrix"] == confusion_matrix(TEST.y, labels).tolist()
     expected = log_loss(TEST.y, server.probabilities("mixed", as_rows(TEST)))
     assert stack["metrics"]["log_loss"] == pytest.approx(expected)
@@ -32,7 +38,7 @@ def test_the_best_member_is_the_one_that_won_out_of_fold(server, model):
     best = next(entry["id"] for entry in model["leaderboard"] if entry["kind"] == "member")
     for table in (TEST, TEST.assign(y=TEST.y[::-1].to_numpy())):
         rivals = {each["b"] for each in server.evaluate(table, "mixed")["comparisons"]}
-        assert rivals == {best, "mixed:1/vote"}
+        assert rivals == {best, "mixed:1/vote", "mixed:1/no_skill"}
 
 
 def test_a_clearly_better_version_is_called_significant(server):
@@ -41,7 +47,8 @@ def test_a_clearly_better_version_is_called_significant(server):
     report = server.evaluate(TEST, "duel:1", "duel:2")
     tests = [each for each in report["comparisons"] if each["b"] == "duel:2"]
     assert [each["significant"] for each in tests] == [True] * 3
-    assert report["summary"].startswith("duel:2 beats duel:1 on log loss")
+    assert report["summary"].startswith("duel:2 beats no skill")
+    assert "duel:2 beats duel:1 on log loss" in report["summary"]
 
 
 @pytest.mark.parametrize(
@@ -139,9 +146,10 @@ class TestRestacking:
         np.testing.assert_allclose(ours, theirs, atol=1e-9)
         assert (restacked["name"], restacked["from_model"]) == ("parent", parent["id"])
 
-    def test_new_rows_refit_the_combiner_and_keep_the_members(self, server, parent):
-        grown = server.restack(parent["id"], rows=as_rows(mixed(200, seed=4)))
-        assert server.restack(grown["id"], rows=as_rows(mixed(50, seed=5)))["row_count"] == 650
+    def test_without_a_refit_new_rows_keep_the_members(self, server, parent):
+        grown = server.restack(parent["id"], rows=as_rows(mixed(200, seed=4)), refit=False)
+        more = server.restack(grown["id"], rows=as_rows(mixed(50, seed=5)), refit=False)
+        assert more["row_count"] == 650
         old, new = (
             server.predict(m["id"], as_rows(TEST[:1]), include_members=True)["predictions"][0]
             for m in (parent, grown)

@@ -9,6 +9,7 @@ import pytest
 from foldstack.errors import InvalidInput
 from foldstack.tasks.regression.intervals import error_quantiles
 from foldstack.tasks.regression.predicting import RegressionTarget
+from foldstack.tasks.regression.truth import RegressionTruth
 from tests.support.samples import QUICK_AMOUNTS, amounts, member, train, warned
 
 NEW = amounts(20_000, seed=1)
@@ -48,7 +49,7 @@ def test_few_exchangeable_errors_give_the_coverage_on_average(rows):
         decision = RegressionTarget(
             "y",
             SimpleNamespace(lowest=-1),
-            error_quantiles(outputs, random.uniform(-1, 1, rows), None),
+            error_quantiles(outputs, RegressionTruth(random.uniform(-1, 1, rows))),
         )
         ((_, low, high),) = decision.choose(outputs[:1])
         reached.append((high - low) / 2)
@@ -59,7 +60,9 @@ def test_weights_count_in_the_coverage():
     outputs, errors = np.tile([0.0, 1.0], (2001, 1)), np.linspace(-1, 1, 2001)
     weights = np.where(np.abs(errors) < 0.5, 1, 1e-6)
     ((_, low, high),) = RegressionTarget(
-        "y", SimpleNamespace(lowest=-1), error_quantiles(outputs, errors, weights)
+        "y",
+        SimpleNamespace(lowest=-1),
+        error_quantiles(outputs, RegressionTruth(errors, weights=weights)),
     ).choose(outputs[:1])
     assert (low, high) == pytest.approx((-0.45, 0.45), abs=0.005)
 

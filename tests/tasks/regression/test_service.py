@@ -132,8 +132,8 @@ def test_restacking_keeps_the_members_unless_the_metric_changes(server, priced):
         return server.restack(priced["id"], name="restacked", **request)
 
     greedy = restacked(recipe={"combiner": {"algorithm": "greedy_selection"}})
-    added, unchanged = restacked(rows=as_rows(NEW)), restacked()
-    by_mae, refitted = restacked(metric="mae"), restacked(rows=as_rows(NEW), refit=True)
+    added, unchanged = restacked(rows=as_rows(NEW), refit=False), restacked()
+    by_mae, refitted = restacked(metric="mae"), restacked(rows=as_rows(NEW))
     kept = [members_of(m).equals(members_of(priced)) for m in (greedy, added, by_mae, refitted)]
     assert kept == [True, True, False, False]
     assert added["row_count"] == refitted["row_count"] == 900

@@ -34,7 +34,7 @@ def with_cells(*cells):
         (np.arange(300) % 13 / 2, {}, "regression", False),
         (np.arange(300) % 7, {}, "classification", True),
         (np.arange(300) % 3 / 2, {}, "classification", True),
-        ([f"{n % 30} kg" for n in range(300)], {}, "classification", True),
+        ([f"{n % 30} kg" for n in range(300)], {}, "regression", False),
         (np.arange(300) % 3, {}, "classification", False),
         (np.arange(300) % 7, {"task": "classification"}, "classification", False),
         (np.arange(300) % 7, {"task": "regression"}, "regression", False),
@@ -117,5 +117,6 @@ def test_a_typed_duration_is_its_seconds_and_so_is_a_later_plain_number(unit):
 
 
 def test_a_placeholder_that_would_rule_the_model_is_named():
-    assert "999999 in 2 of" in recognised(with_cells(999_999, 999_999))[2]["extreme_target"]
+    assert "is 999999, far" in recognised(with_cells(999_999, 999_999))[2]["placeholder_target"]
+    assert "800000 in 2 of" in recognised(with_cells(800_000, 800_000))[2]["extreme_target"]
     assert "extreme_target" not in recognised(with_cells(20_000))[2]

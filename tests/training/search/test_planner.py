@@ -24,7 +24,7 @@ FOLDS, THREADS = 4, 2
 class Machine:
     """A member takes `seconds`, or its allowance if that is less, and knows `skill(n)` as nth."""
 
-    refit, seed, pool = False, 0, SimpleNamespace(width=THREADS)
+    refit, seed, pool, extrapolations = False, 0, SimpleNamespace(width=THREADS), ()
 
     def __init__(self, row_count=2000, seconds=0.1, skill=lambda nth: 1, failing=()):
         self.random = np.random.default_rng(0)

@@ -54,8 +54,8 @@ def test_the_combiner_sees_only_rows_that_got_a_prediction():
     times = np.arange(300.0)
     trained = fit(rows_with(times=times), members=[member("logistic_regression")])
     predicted = ~np.isnan(trained.member_outputs["logistic_regression"][:, 0])
-    assert times[predicted].min() == 50
-    assert times[trained.scored].min() > 50
+    assert times[predicted].min() == 90
+    assert times[trained.scored].min() > 90
 
 
 def test_target_means_do_not_leak_a_rows_own_label():

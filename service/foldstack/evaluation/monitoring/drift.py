@@ -40,7 +40,7 @@ def measure_columns(predictor: Predictor, seen: Integers) -> tuple[Vector, Mask]
 def drifts(predictor: Predictor, seen: Integers) -> list[Drift]:
     """Measure each column, and last the output, which goes by the target's name."""
     sample, kinds = predictor.required_sample(), predictor.monitored.kinds
-    trained, seen = sample.counts[:CONFIDENCE], seen[:CONFIDENCE]
+    trained = sample.counts
     names = [*predictor.encoder.names, predictor.target.name]
     values = [kind.column.categories or [] for kind in predictor.encoder.kinds]
     values.append(predictor.target.class_names)

@@ -23,8 +23,8 @@ _NEAR_ENOUGH_SHARE = 0.8
 _EVIDENCE_OF_MISCALIBRATION = 9.21
 _LEAST_PROBABILITY = 1e-6
 _CONSTRAINED = {"min_recall": "recall", "min_precision": "precision", "top_share": "share"}
-# With a spread that is known from six parts, a new one is within this many about nine times in ten.
-_DEVIATIONS = 1.5
+# With a spread that is known from eight parts, a new one stays above this bound 19 times in 20.
+_DEVIATIONS = 2
 
 
 def for_metric(metric: str, scores: Vector, truth: Mask, weights: Vector) -> float:

@@ -2,6 +2,7 @@
 
 It sees the clock, and each column with a straight effect, clipped to the training range. The line
 is then added for the rest of the way. So trees follow a trend, and networks make none up.
+Where the level has shifted, the member learns the targets as they would be at the latest level.
 """
 
 from dataclasses import dataclass, replace
@@ -21,6 +22,7 @@ _MONTH, _MONTH_DAY, _WEEKDAY, _HOUR = 1, 2, 3, 4
 # Until a part of the date has come round again, it only tells the periods apart.
 _DAYS_FOR_A_PART = {_MONTH: 400, _MONTH_DAY: 90, _WEEKDAY: 10, _HOUR: 1.5}
 _MOST_CELLS = 2_000_000
+_MOST_FLOORED, _LEAST_SHARE = 0.02, 0.01
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Extrapolation:
         clipping, adding = Steps(some.matrix), Steps.over(len(rows.kinds))
         parts = _date_parts(clipping, some)
         seasons = [clipping.values(slot) for part, slot in parts.items() if part != _MONTH_DAY]
-        slopes, latest_share, clocks = trends_of(
+        slopes, latest_share, clocks, levels = trends_of(
             some, np.nan_to_num(np.reshape(seasons, (-1, len(some))).T)
         )
         slopes = {at: slope for at, slope in slopes.items() if may_trend or at != rows.clock}
@@ -69,6 +71,11 @@ class Extrapolation:
                     Step.SUM, at, adding.add(Step.CLIP, at, a=low, b=high), a=1, b=-1
                 )
                 adding.emit(adding.add(Step.SCALE, beyond, b=1 / slope, c=0))
+        has_lines = any(slopes.values())
+        if levels is not None and rows.clock is not None and _can_be_taken_off(levels, some):
+            has_lines = True
+            level = adding.add(Step.CURVE, rows.clock, table=levels.ravel())
+            adding.emit(adding.add(Step.SCALE, level, c=0))
         added: list[tuple[int, InputKind]] = [(slot, "number") for slot in parts.values()]
         if _WEEKDAY in parts:
             added.append((parts[_WEEKDAY], "category"))
@@ -77,7 +84,7 @@ class Extrapolation:
         for slot, _ in added:
             clipping.emit(slot)
         kinds = rows.kinds if rows.clock is None else rows.with_kinds({rows.clock: "number"}).kinds
-        lines = adding.transform() if any(slopes.values()) else None
+        lines = adding.transform() if has_lines else None
         return cls(
             clipping.transform(), kinds + [kind for _, kind in added], lines, rows.clock in slopes
         )
@@ -85,8 +92,8 @@ class Extrapolation:
     def clipped(self, rows: TrainingData) -> TrainingData:
         """Return the rows as the learner sees them, with the lines taken off their targets."""
         targets = rows.targets
-        if self.lines:  # Some losses take no target below those that the table has.
-            floor = targets.min() if targets.min() >= 0 else -np.inf
+        if self.lines:  # Some losses take no negative target, and some no zero.
+            floor = _LEAST_SHARE * targets.min() if targets.min() >= 0 else -np.inf
             targets = np.maximum(targets - self.added(rows.matrix)[:, 0], floor)
         return replace(rows, matrix=self.clip(rows.matrix), kinds=self.kinds, targets=targets)
 
@@ -98,6 +105,12 @@ class Extrapolation:
             return outputs
         terms = merge("join", [outputs, self.lines.after(table)])
         return terms.dense(np.ones((1 + len(self.lines.categorical), 1)))
+
+
+def _can_be_taken_off(levels: Matrix, rows: TrainingData) -> bool:
+    """Tell whether the levels leave a target that is never negative so, in nearly all rows."""
+    left = rows.targets - np.interp(rows.matrix[:, rows.clock], *levels)
+    return bool(rows.targets.min() < 0 or (left < 0).mean() < _MOST_FLOORED)
 
 
 def _date_parts(steps: Steps, rows: TrainingData) -> dict[int, int]:

@@ -19,21 +19,24 @@ _LEAST_OWN_EFFECT = 0.15
 _CUTS, _PIECES_BEYOND, _LAST_SHARE = (0.5, 0.7), 3, 0.2
 # The most that following the line may leave of the error of staying level.
 _MOST_ERROR_OF_A_LAW, _MOST_ERROR_OF_A_TREND = 0.1, 0.4
-_LEAST_ERROR_OVER_CHANCE = 6
-_LATEST_SHARES, _NEARLY_AS_GOOD = (0.1, 0.25, 0.5, 1.0), 1.15
+_LEAST_ERROR_OVER_CHANCE, _LEAST_SHIFT = 6, 0.3
+# By the correlation between the levels of neighbouring periods.
+_PERIODS, _LASTING, _LATEST_SHARES = 30, (0.1, 0.4, 0.7), (0.5, 0.25, 0.1)
 
 
 class Trends(NamedTuple):
     slopes: dict[int, float]
     """The slope of each column whose line, fitted on one end of it, predicts the other."""
-    latest_share: float = _LATEST_SHARES[0]
+    latest_share: float = _LATEST_SHARES[-1]
     """The share of the latest rows whose level best predicts that of the rows after them."""
     clocks: tuple[int, ...] = ()
     """The clock, and the numbers that run with it, such as a year."""
+    levels: Matrix | None = None
+    """A line of times and one of how far the level then lay from the latest, if it has shifted."""
 
 
 def trends_of(rows: TrainingData, calendar: Matrix) -> Trends:
-    """Study each number with the others held equal. `calendar` has the parts of the clock's date."""
+    """Study each number with the others held equal. `calendar` has parts of the clock's date."""
     chosen = np.sort(np.random.default_rng(0).permutation(len(rows))[:_MOST_ROWS])
     rows, calendar = rows.take(chosen), calendar[chosen]
     signals = rows.task.signals(rows.targets, 1)
@@ -60,7 +63,10 @@ def trends_of(rows: TrainingData, calendar: Matrix) -> Trends:
                 # The later rows say more about the slope from here on.
                 found.slopes[at] = _slope(values, effects, rankdata(values))
             else:
-                found = found._replace(latest_share=_latest_share(values, effects))
+                share, levels = _levels(values, effects, noise)
+                found = found._replace(
+                    latest_share=share, levels=levels if may_be_straight else None
+                )
         elif may_be_straight:
             own_effect = weights[own] @ np.linalg.solve(inverse[own, own], weights[own])
             if own_effect > _LEAST_OWN_EFFECT * noise * len(rows) and all(
@@ -70,16 +76,19 @@ def trends_of(rows: TrainingData, calendar: Matrix) -> Trends:
     return found
 
 
-def _latest_share(times: Vector, effects: Vector) -> float:
-    """Look further back than the latest rows only if their level has clearly not lasted."""
-    effects = effects[np.argsort(times, kind="stable")]
-    cuts = (np.linspace(0.3, 0.9, 13) * len(effects)).astype(int)
-    ahead = np.array([effects[cut : cut + len(effects) // 3].mean() for cut in cuts])
-    errors = [
-        np.mean((ahead - [effects[int((1 - share) * cut) : cut].mean() for cut in cuts]) ** 2)
-        for share in _LATEST_SHARES
-    ]
-    return _LATEST_SHARES[np.argmax(np.array(errors) <= _NEARLY_AS_GOOD * min(errors))]
+def _levels(times: Vector, effects: Vector, noise: float) -> tuple[float, Matrix | None]:
+    """Return the share of the latest rows to go by, and the levels if they shift far and last."""
+    periods = np.array_split(np.argsort(times, kind="stable"), _PERIODS)
+    middles, levels = (np.array([each[own].mean() for own in periods]) for each in (times, effects))
+    lasting = 1 - (np.diff(levels) ** 2).mean() / (2 * levels.var() + 1e-300)
+    share = float(np.interp(lasting, _LASTING, _LATEST_SHARES))
+    if lasting < _LASTING[-1] or levels.var() < _LEAST_SHIFT * noise:
+        return share, None
+    latest = round(share * _PERIODS)
+    levels[:-latest] -= levels[-latest:].mean()
+    levels[-latest:] = 0
+    distinct = np.unique(middles, return_index=True)[1]
+    return share, np.array([middles, levels])[:, distinct]
 
 
 def _leading_numbers(

@@ -18,6 +18,8 @@ from foldstack.training.stacking.upper_layers import UpperLayers
 from foldstack.training.validation.folds import covering_folds, k_folds
 
 SPREAD_FOLDS = 4
+MARGIN_OF_A_RANGE = 0.25
+"""A number counts as outside the training range from this share of that range beyond it."""
 _PROBES, _MOST_PROBED_COLUMNS, _MOST_PROBED_ROWS = 3000, 100, 300
 _GAPS_TO_LEARN_FROM = 20
 # The reach differs between the sides and the values, and a sample measures the effects.
@@ -94,7 +96,8 @@ def _widening(rows: TrainingData, values: Program, reach: float, usual: float) -
             spread = steps.add(Step.HYPOT, spread, unseen, b=size)
         elif rows.kinds[at] == "number" and at != rows.clock and high > low:
             rate = _DOUBT_PER_RANGE * size / (high - low)
-            spread = steps.add(Step.HYPOT, spread, beyond(at, low, high), b=rate)
+            margin = MARGIN_OF_A_RANGE * (high - low)
+            spread = steps.add(Step.HYPOT, spread, beyond(at, low - margin, high + margin), b=rate)
     if rows.clock is not None and rows.times is not None and (span := np.ptp(rows.times)):
         ahead = beyond(rows.clock, rows.times.min(), rows.times.max() + _USUAL_DISTANCE * span)
         spread = steps.add(Step.HYPOT, spread, ahead, b=usual / span)

@@ -52,6 +52,7 @@ def possible_keys(
         and column.distinct >= _FEWEST_NAMED
         and column.distinct <= (1 - _LEAST_RECURRING_SHARE / 2) * (table.row_count - column.missing)
         and column.missing < table.row_count / 2
+        and (_is_named(column) or not table.metadata[column.name].why_no_feature)
         and not (clock and column.name == clock.name)
     ]
     usable.sort(key=lambda c: (not _is_named(c), c.kind == Number.name, -c.distinct))

@@ -1,5 +1,6 @@
 """Finding a table's clock and its key, and testing with a quick model whether they matter."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -33,9 +34,16 @@ class Finding(NamedTuple):
 
 
 def find_structure(
-    table: Table, roles: ColumnRoles, rows: TrainingData, seconds: float
+    table: Table,
+    roles: ColumnRoles,
+    rows: TrainingData,
+    seconds: float,
+    quantities: Collection[str] = (),
 ) -> Validation:
-    """Fill in the time column and the group column that the request did not name."""
+    """Fill in the time column and the group column that the request did not name.
+
+    `quantities` are the columns that it declares to be numbers, and which are thus no keys.
+    """
     named, encoder = roles.validation, Encoder(roles.columns)
     most_rows = int(np.clip(_ROWS_PER_SECOND * seconds, 10 * _FEWEST_ROWS, _MOST_ROWS))
     test = _QuickTest(rows, encoder.input_names, most_rows)
@@ -47,7 +55,8 @@ def find_structure(
     likeliest = clocks[0] if clocks else None if rows.times is None else Screened("", rows.times)
     key = clock = None
     if not named.group_column:
-        keys = possible_keys(table, columns, encoder, rows, likeliest, 3 * most_rows)
+        others = [column for column in columns if column.name not in quantities]
+        keys = possible_keys(table, others, encoder, rows, likeliest, 3 * most_rows)
         key = next(filter(None, map(test.of_key, keys[:_MOST_TESTED])), None)
     groups = key.column.values if key else rows.entities
     for each in clocks[:_MOST_TESTED]:

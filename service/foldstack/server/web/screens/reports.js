@@ -3,14 +3,14 @@ import { receive, save } from "../api.js";
 import { html } from "../html.js";
 import { Card, Loaded, More, Note, Table } from "../parts/layout.js";
 import { list, resource } from "../store.js";
-import { plain, when, whole, wordFor } from "../words.js";
+import { plain, prose, when, whole, wordFor } from "../words.js";
 
 export function Reports() {
   const row = (report) => [
     html`<a href="#/reports/${report.id}">${plain(report.kind)} of ${report.model_ids.join(", ") || report.target}</a>`,
     `${report.file_name ? `${report.file_name}, ` : ""}${whole(report.row_count)} rows`,
     when(report.created_at),
-    html`<${Note}>${report.summary}<//>`,
+    html`<${Note}>${prose(report.summary)}<//>`,
   ];
   const listed = ({ items, more }) => html`<${Card}>
     ${items.length
