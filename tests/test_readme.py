@@ -41,7 +41,7 @@ def test_the_readmes_curl_lines_work_as_typed(server, tmp_path):
 
 
 def test_the_tutorial_goes_as_it_says(server, tmp_path):
-    _, _, _, answer, why, _, before, _, after, _, _, _, _, history, _, rents = typed(
+    _, _, _, answer, why, _, before, _, after, _, _, _, _, history, sales, _, rents = typed(
         server, "docs/tutorial.md", tmp_path
     )
     assert json.loads(answer)["model_id"] == "shop:1"
@@ -54,5 +54,6 @@ def test_the_tutorial_goes_as_it_says(server, tmp_path):
     assert before != after
     assert "Too many false alarms" in history
     assert server.get("/models/shop@production").json()["version"] == 1
+    assert "forward in time by 'week' and into whole groups by 'shop'" in sales
     new, old = (each["high"] - each["low"] for each in json.loads(rents)["predictions"])
     assert 0 < new < old

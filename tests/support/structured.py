@@ -83,3 +83,23 @@ def _level(sort, random, days):
         return size * np.sin(2 * np.pi * (time / 365.25 + random.random())) + weekly
     jumps = random.random(2 * days) < random.uniform(3, 12) / days
     return np.cumsum(jumps * random.normal(0, 0.5 * abs(size), 2 * days))
+
+
+def sales():
+    """Two years of weekly sales in 24 shops, of which six open late."""
+    random, weeks, rows = (
+        np.random.default_rng(7),
+        pd.date_range("2024", periods=104, freq="7D"),
+        [],
+    )
+    for shop in range(24):
+        area, own = int(random.integers(8, 40) * 10), random.normal(0, 45)
+        for week in range(0 if shop < 18 else int(random.integers(20, 90)), 104):
+            promoted, season = random.random() < 0.2, 30 * np.sin(2 * np.pi * (week - 12) / 52)
+            mean = 160 + 0.6 * area + own + 0.9 * week + season + 55 * promoted
+            units = int(mean + random.normal(0, 16))
+            rows.append(
+                (weeks[week].date(), f"S{101 + shop}", area, "yes" if promoted else "no", units)
+            )
+    columns = ["week", "shop", "area", "promotion", "units"]
+    return pd.DataFrame(rows, columns=columns).sort_values(["week", "shop"])

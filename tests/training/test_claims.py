@@ -137,10 +137,12 @@ def seasonal(first, count, seed):
 def test_a_threshold_allows_for_the_spread_between_periods():
     model = train(seasonal(0, 6000, 0), decision={"min_recall": 0.8}, **FAST)
     assert "Between periods, the recall ran from" in warned(model)["decision_varies"].message
+    assert "set by <code>min_recall</code> of 0.8" in model.report.to_html()
     later = [seasonal(first, 1200, first) for first in range(300, 900, 60)]
     assert np.mean([recall_score(e.y, model.predict(e).label) >= 0.78 for e in later]) >= 0.8
     capped = restack(model, decision={"top_share": 0.2})
-    assert np.mean([capped.predict(each).label.mean() <= 0.22 for each in later]) >= 0.8
+    shares = [capped.predict(each).label.mean() for each in later]
+    assert 0.1 < np.mean(shares) < 0.18
 
 
 @pytest.mark.parametrize("levels", [(3, 4), (2, 3)])

@@ -47,11 +47,11 @@ class Truth:
 
     @property
     def doubt(self) -> float:
-        """How far the rows to come may be off, in deviations between the parts.
+        """How much of the spread between the parts the rows to come will show.
 
         They are likely to be one new period, but more groups than a cohort has.
         """
-        return 0.5 if self.periods is None else 1.0
+        return 0.4 if self.periods is None else 1.0
 
     @property
     def row_weights(self) -> Vector:

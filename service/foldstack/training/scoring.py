@@ -17,6 +17,7 @@ from foldstack.tasks.metrics import Truth
 from foldstack.tasks.target import Target
 from foldstack.training.deciding import Decider
 from foldstack.training.known_rows import known_part, share_of_known_groups
+from foldstack.training.preprocessing.trends import clocks_of
 from foldstack.training.stack import FittedStack, member_folds
 from foldstack.training.stacking.presets import was_searched
 
@@ -26,6 +27,7 @@ _FEWEST_REPORTED_ROWS = 5000
 _RECENT_SHARE = 0.1
 _ROWS_PER_PATTERN = 3
 _DRAWS = 300
+_WHOLE_WEEKS = 364  # A year that keeps the weekday.
 
 
 def fit_decision(request: TrainRequest, fitted: FittedStack) -> tuple[Target, list[Notice]]:
@@ -38,7 +40,27 @@ def fit_decision(request: TrainRequest, fitted: FittedStack) -> tuple[Target, li
         truth = truth.followed_by(known.scored_rows.held_out_truth)
     elif (served := _as_served(fitted, fitted.scored)) is not None:
         outputs = served
+    if request.decision and request.decision.constraints and fitted.rows.clock is not None:
+        shown = _reported(fitted)
+        outputs = np.vstack([outputs, _as_if_later(fitted, shown)])
+        truth = truth.followed_by(fitted.rows.without_columns().take(shown).held_out_truth)
     return task.fit_decision(request, outputs, truth)
+
+
+def _as_if_later(fitted: FittedStack, chosen: Integers) -> Matrix:
+    """Return the served outputs for these rows, had they come after all of the training rows.
+
+    The served model goes by the latest level, which none of the folds' fits has seen.
+    """
+    rows = fitted.rows
+    matrix = rows.matrix[chosen]
+    for at in clocks_of(rows):
+        first, last = np.fmin.reduce(rows.matrix[:, at]), np.fmax.reduce(rows.matrix[:, at])
+        if rows.kinds[at] == "datetime":
+            matrix[:, at] += _WHOLE_WEEKS * (1 + (last - first) // _WHOLE_WEEKS)
+        else:
+            matrix[:, at] = last
+    return Stack(fitted.graphs).score(Encoded(matrix, rows.texts)).outputs
 
 
 def _as_served(fitted: FittedStack, chosen: Integers) -> Matrix | None:

@@ -33,7 +33,9 @@ def measure_columns(predictor: Predictor, seen: Integers) -> tuple[Vector, Mask]
     distances, drifted = measure(predictor.required_sample().counts[:CONFIDENCE], seen[:CONFIDENCE])
     validation = predictor.spec.validation
     special = validation.time_column, validation.group_column
-    counts = np.array([*(name not in special for name in predictor.encoder.names), True])
+    # Of a date only the gaps are counted, and those do matter.
+    kinds = zip(predictor.encoder.names, predictor.monitored.kinds, strict=False)
+    counts = np.array([*(name not in special or kind == "datetime" for name, kind in kinds), True])
     return distances * counts, drifted & counts
 
 

@@ -11,6 +11,7 @@ from foldstack.tasks.resampling import effective_count
 _COVERAGES = np.array([0, 0.25, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.99, HIGHEST_COVERAGE])
 # Errors are often skewed one way for low values and the other way for high ones.
 _MOST_BANDS, _FEWEST_ROWS_PER_BAND = 7, 400
+_DEVIATIONS = 1.25
 
 
 def error_quantiles(outputs: Matrix, truth: Truth) -> ErrorQuantiles:
@@ -50,7 +51,7 @@ def _either_way(errors: Vector, truth: Truth) -> Vector:
     sizes, weights = np.abs(errors), truth.row_weights
     overall = _quantiles(sizes, weights, _COVERAGES)
     by_part = [_quantiles(sizes[part], weights[part], _COVERAGES) for part in truth.parts]
-    margins = truth.doubt * np.std(by_part, axis=0, ddof=1) if len(by_part) > 1 else 0
+    margins = _DEVIATIONS * truth.doubt * np.std(by_part, axis=0, ddof=1) if len(by_part) > 1 else 0
     return np.maximum.accumulate(overall + margins)
 
 

@@ -15,7 +15,7 @@ from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.runtime.features import Step
 from foldstack.runtime.graph import Node, merge
 from foldstack.training.preprocessing.steps import Steps, Transform
-from foldstack.training.preprocessing.trends import trends_of
+from foldstack.training.preprocessing.trends import clocks_of, has_seasons, trends_of
 from foldstack.training.validation.folds import Fold
 
 _MONTH, _MONTH_DAY, _WEEKDAY, _HOUR = 1, 2, 3, 4
@@ -50,8 +50,11 @@ class Extrapolation:
         some = rows.take(chosen[:: 1 + len(chosen) * len(rows.kinds) // _MOST_CELLS])
         clipping, adding = Steps(some.matrix), Steps.over(len(rows.kinds))
         parts = _date_parts(clipping, some)
-        seasons = [clipping.values(slot) for part, slot in parts.items() if part != _MONTH_DAY]
-        slopes, latest_share, clocks, levels = trends_of(
+        # Months that do not repeat would take a shift of the level for a season.
+        cycles = [_WEEKDAY, _HOUR, *[_MONTH] * (_MONTH in parts and has_seasons(some))]
+        seasons = [clipping.values(slot) for part, slot in parts.items() if part in cycles]
+        clocks = clocks_of(some)
+        slopes, latest_share, levels = trends_of(
             some, np.nan_to_num(np.reshape(seasons, (-1, len(some))).T)
         )
         slopes = {at: slope for at, slope in slopes.items() if may_trend or at != rows.clock}

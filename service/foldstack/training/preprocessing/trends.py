@@ -13,6 +13,8 @@ _MOST_ROWS, _FEWEST_ROWS, _MOST_COLUMNS = 4000, 40, 20
 _FEWEST_VALUES = 8
 _ROWS_PER_KNOT, _MOST_KNOTS = 150, 4
 _PENALTY = 1e-6
+_LATEST_SHARE_OF_GROUPS = 0.05
+_DAYS_PER_MONTH, _LEAST_RECURRENCE = 30.44, 0.2
 _SAME_AS_THE_CLOCK = 0.9
 # A line must explain this much that no other column can, as a share of what nothing explains.
 _LEAST_OWN_EFFECT = 0.15
@@ -29,8 +31,6 @@ class Trends(NamedTuple):
     """The slope of each column whose line, fitted on one end of it, predicts the other."""
     latest_share: float = _LATEST_SHARES[-1]
     """The share of the latest rows whose level best predicts that of the rows after them."""
-    clocks: tuple[int, ...] = ()
-    """The clock, and the numbers that run with it, such as a year."""
     levels: Matrix | None = None
     """A line of times and one of how far the level then lay from the latest, if it has shifted."""
 
@@ -41,9 +41,9 @@ def trends_of(rows: TrainingData, calendar: Matrix) -> Trends:
     rows, calendar = rows.take(chosen), calendar[chosen]
     signals = rows.task.signals(rows.targets, 1)
     if len(rows) < _FEWEST_ROWS or not signals:
-        return Trends({}, clocks=() if rows.clock is None else (rows.clock,))
+        return Trends({})
     targets = signals[0] - signals[0].mean()
-    columns, clocks = _leading_numbers(rows, targets)
+    columns = _leading_numbers(rows, targets)
     if not columns:
         return Trends({})
     blocks = [_spline(each) for each in columns.values()]
@@ -53,7 +53,7 @@ def trends_of(rows: TrainingData, calendar: Matrix) -> Trends:
     inverse = np.linalg.inv(design.T @ design + _PENALTY * len(rows) * np.eye(design.shape[1]))
     weights = inverse @ (design.T @ targets)
     residuals = targets - design @ weights
-    found, stop, noise = Trends({}, clocks=clocks), 0, float(residuals.var())
+    found, stop, noise = Trends({}), 0, float(residuals.var())
     for (at, values), block in zip(columns.items(), blocks, strict=False):
         own, stop = slice(stop, stop + block.shape[1]), stop + block.shape[1]
         effects = residuals + block @ weights[own]
@@ -64,6 +64,8 @@ def trends_of(rows: TrainingData, calendar: Matrix) -> Trends:
                 found.slopes[at] = _slope(values, effects, rankdata(values))
             else:
                 share, levels = _levels(values, effects, noise)
+                if rows.key is not None:  # Each group may wander on its own, unseen in their mean.
+                    share = _LATEST_SHARE_OF_GROUPS
                 found = found._replace(
                     latest_share=share, levels=levels if may_be_straight else None
                 )
@@ -74,6 +76,31 @@ def trends_of(rows: TrainingData, calendar: Matrix) -> Trends:
             ):
                 found.slopes[at] = _slope(values, effects)
     return found
+
+
+def clocks_of(rows: TrainingData) -> list[int]:
+    """Return the clock, and the numbers that run with it, such as a year."""
+    if rows.clock is None:
+        return []
+    places = [rows.clock, *(at for at in rows.columns_of("number") if at != rows.clock)]
+    values = rows.matrix[:: 1 + len(rows) // _MOST_ROWS, places]
+    standard = _standard(np.nan_to_num(values[~np.isnan(values[:, 0])]))
+    agreements = standard[:, 0] @ standard[:, 1:]
+    return [rows.clock, *compress(places[1:], agreements > _SAME_AS_THE_CLOCK * len(standard))]
+
+
+def has_seasons(rows: TrainingData) -> bool:
+    """Tell whether the target rises and falls from month to month as it did a year before."""
+    days, signals = rows.matrix[:, rows.clock], rows.task.signals(rows.targets, 1)
+    if not signals:
+        return False
+    known = ~np.isnan(days)
+    months = ((days[known] - days[known].min()) / _DAYS_PER_MONTH).astype(int)
+    with np.errstate(invalid="ignore"):
+        steps = np.diff(np.bincount(months, signals[0][known]) / np.bincount(months))
+    steps = np.nan_to_num(steps - np.nanmean(steps)) if np.isfinite(steps).any() else steps[:0]
+    earlier, later = steps[:-12], steps[12:]
+    return bool(earlier @ later > _LEAST_RECURRENCE * (earlier @ earlier + later @ later) / 2)
 
 
 def _levels(times: Vector, effects: Vector, noise: float) -> tuple[float, Matrix | None]:
@@ -91,23 +118,19 @@ def _levels(times: Vector, effects: Vector, noise: float) -> tuple[float, Matrix
     return share, np.array([middles, levels])[:, distinct]
 
 
-def _leading_numbers(
-    rows: TrainingData, targets: Vector
-) -> tuple[dict[int, Vector], tuple[int, ...]]:
-    """Return the clock and the numbers that go most with the target, and then the clock's like."""
+def _leading_numbers(rows: TrainingData, targets: Vector) -> dict[int, Vector]:
+    """Return the clock and the numbers that go most with the target, with means for gaps."""
     places = [at for at in rows.columns_of("number") if at != rows.clock]
     places = [rows.clock, *places] if rows.clock is not None else places
     values = rows.matrix[:, places]
     means = np.nansum(values, axis=0) / np.maximum((~np.isnan(values)).sum(axis=0), 1)
     values = np.where(np.isnan(values), means, values)
     standard = _standard(values)
-    strengths, clocks = np.abs(targets @ standard), tuple[int, ...]()
+    strengths = np.abs(targets @ standard)
     if rows.clock is not None:  # A year or a day's number would take the trend from the clock.
-        runs_along = standard[:, 0] @ standard > _SAME_AS_THE_CLOCK * len(rows)
-        strengths[runs_along], strengths[0] = 0, np.inf
-        clocks = rows.clock, *compress(places[1:], runs_along[1:])
+        strengths[np.isin(places, clocks_of(rows))], strengths[0] = 0, np.inf
     leading = np.argsort(-strengths, kind="stable")[: min(_MOST_COLUMNS, len(rows) // 10)]
-    return {places[at]: values[:, at] for at in leading if strengths[at]}, clocks
+    return {places[at]: values[:, at] for at in leading if strengths[at]}
 
 
 def _continues(values: Vector, effects: Vector, noise: float, most_error: float) -> bool:

@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.stats import rankdata
 
 from foldstack.arrays import Matrix
 from foldstack.data.columns.category import UNSEEN_CATEGORY
-from foldstack.evaluation.dataset.data import TrainingData, sample
+from foldstack.evaluation.dataset.data import TrainingData, periods_of, sample
 from foldstack.runtime.features import Step
 from foldstack.runtime.graph import Node, Program, flatten, merge, splice
 from foldstack.runtime.stack import StackGraphs
@@ -22,6 +23,7 @@ MARGIN_OF_A_RANGE = 0.25
 """A number counts as outside the training range from this share of that range beyond it."""
 _PROBES, _MOST_PROBED_COLUMNS, _MOST_PROBED_ROWS = 3000, 100, 300
 _GAPS_TO_LEARN_FROM = 20
+_ROWS_TO_COMPARE, _PERIODS, _MOST_BETWEEN_PERIODS = 5000, 12, 0.1
 # The reach differs between the sides and the values, and a sample measures the effects.
 _ALLOWANCE = 1.25
 # A whole range beyond the training rows, this share of a column's effect is in doubt.
@@ -39,7 +41,9 @@ def with_spread(
         return upper
     assert upper.combiner.canary_outputs is not None
     # Learning a text's words again would cost as much as a member does.
-    columns = [at for at in rows.columns_of("number", "category", "datetime") if at != rows.clock]
+    columns = [
+        at for at in rows.columns_of("number", "category", "datetime") if _is_steady(rows, at)
+    ]
     scored = rows.without_columns().take(upper.scored)
     task, errors = rows.task.of_errors(upper.outputs, scored.targets)
     errors_rows = replace(
@@ -73,6 +77,17 @@ def with_spread(
         ),
         outputs=outputs,
     )
+
+
+def _is_steady(rows: TrainingData, at: int) -> bool:
+    """Tell whether a column is alike in all periods. Any other would only tell which one erred."""
+    if rows.times is None:
+        return True
+    some = slice(None, None, 1 + len(rows) // _ROWS_TO_COMPARE)
+    ranks = rankdata(np.nan_to_num(rows.matrix[some, at], nan=-np.inf))
+    periods = periods_of(rows.times[some], _PERIODS)
+    means = np.bincount(periods, ranks) / np.bincount(periods)
+    return bool(means[periods].var() <= _MOST_BETWEEN_PERIODS * ranks.var())
 
 
 def _widening(rows: TrainingData, values: Program, reach: float, usual: float) -> Transform:

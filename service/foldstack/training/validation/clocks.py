@@ -16,6 +16,7 @@ from foldstack.training.validation.screening import Screened, values_of, words_o
 
 _OF_A_PERSON = re.compile("birth|born|\\bdob\\b")
 _OF_TIME = re.compile(r"\b(date|time(stamp)?|ts|t|year|quarter|month|week|day|period|step)(\b|$)")
+_OF_A_DATE = re.compile(r"\b(date|timestamp)$")
 _OF_A_DURATION = re.compile(r"\b(since|of|to|in|per|age|lead|wait|spent|built)\b")
 _FEWEST_TIMES, _MOST_MISSING, _MOST_NUMBERS = 5, 0.05, 100
 _FEWEST_UNNAMED_STEPS = 12
@@ -71,22 +72,23 @@ def _is_a_record(times: Vector, per_year: float) -> bool:
 
 def _counts_time(column: Screened, rows: TrainingData) -> bool:
     words, values = words_of(column.name), column.values
-    if np.isnan(values).any() or (values % 1).any() or IDENTIFIER_NAME.search(column.name):
+    if np.isnan(values).any() or IDENTIFIER_NAME.search(column.name):
         return False
     levels, is_sorted = np.unique(values), _is_sorted(values)
-    low, high = levels[[0, -1]]
+    (low, high), are_whole = levels[[0, -1]], not (levels % 1).any()
     if len(levels) < _FEWEST_TIMES or _is_sorted(rows.targets[np.argsort(values, kind="stable")]):
         return False
     if _OF_TIME.search(words) and not _OF_A_DURATION.search(words):
-        if any(first <= low and high < last for first, last in _STAMPS):
+        if _OF_A_DATE.search(words) or any(a <= low and high < b for a, b in _STAMPS):
             return True
         if _YEARS[0] <= low and high < _YEARS[1]:
             return _is_a_record(values, 1)
-        return is_sorted or ((low, high) not in _CYCLES and _is_flat(values))
+        return is_sorted or (are_whole and (low, high) not in _CYCLES and _is_flat(values))
     if len(levels) < _FEWEST_UNNAMED_STEPS or ((low, high) in _CYCLES and not is_sorted):
         return False
     is_stamp = any(first <= low and high < last for first, last in _STAMPS[:3])
     is_even = _is_regular(values) or ((is_sorted or is_stamp) and _is_flat(values))
+    is_even &= are_whole or is_stamp
     return is_even and _moves_smoothly(values, rows)
 
 
@@ -113,4 +115,6 @@ def _moves_smoothly(values: Vector, rows: TrainingData) -> bool:
     periods = periods_of(values, 2 * _FEWEST_UNNAMED_STEPS)
     signal = rows.task.signals(rows.targets, 1)[-1]
     means = np.bincount(periods, signal - signal.mean()) / np.bincount(periods)
-    return bool(means[1:] @ means[:-1] > _LEAST_SMOOTHNESS * means @ means)
+    order = np.arange(len(means)) - (len(means) - 1) / 2
+    rises = (order @ means) ** 2 / (order @ order)
+    return bool(max(means[1:] @ means[:-1], rises) > _LEAST_SMOOTHNESS * means @ means)

@@ -41,7 +41,9 @@ def covering_folds(rows: TrainingData, count: int, seed: int) -> list[Fold]:
     units, times = _units(rows)[0], np.full(len(rows), np.inf)
     np.minimum.at(times, units, rows.times)
     periods = periods_of(times[units], count)
-    return [_holding(periods == each) for each in np.unique(periods)] if periods.any() else []
+    if not periods.any():
+        return k_folds(replace(rows, times=None), count, seed)
+    return [_holding(periods == each) for each in np.unique(periods)]
 
 
 def holdout(rows: TrainingData, share: float, seed: int) -> list[Fold]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
 
-from foldstack.arrays import Integers, Mask, Matrix
+from foldstack.arrays import Integers, Mask, Matrix, Vector
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.table import Table
 from foldstack.errors import quoted
@@ -78,7 +78,7 @@ def with_reason(
     if validation.time_column:
         ways.append(f"forward in time by {quoted(validation.time_column)}")
     if validation.group_column:
-        ways.append(f"by {quoted(validation.group_column)}, keeping each group whole")
+        ways.append(f"into whole groups by {quoted(validation.group_column)}")
     for finding, where in ((clock, "in other periods"), (key, "on new groups")):
         if finding:
             ratio = np.sqrt(1 + finding.rise)
@@ -118,16 +118,24 @@ class _QuickTest:
         rise = self._rise(None, chosen, signals, groups, apart, groups)
         return Finding(key, rise) if rise > _LEAST_RISE_FOR_GROUPS else None
 
-    def of_clock(self, clock: Screened, groups: Matrix | Integers | None) -> Finding | None:
+    def of_clock(self, clock: Screened, groups: Vector | Integers | None) -> Finding | None:
         chosen = np.random.default_rng(0).permutation(np.flatnonzero(self._originals))
         chosen = chosen[: self.most_rows]
-        signals, times = signals_of(self.rows.take(chosen)), clock.values[chosen]
-        if groups is not None:  # Their differences would drown those between the periods.
-            signals -= shared_effects(np.unique(groups[chosen], return_inverse=True)[1], signals)
-        early, each_alone = periods_of(times, 2) == 0, np.arange(len(chosen))
-        rise = self._rise(
-            clock.name, chosen, signals, periods_of(times, _PERIODS), early, each_alone
-        )
+        signals = signals_of(self.rows.take(chosen))
+        if groups is None:
+            return self._over_time(clock, chosen, signals)
+        # The differences between groups would drown those between periods, or pass for them. So
+        # the rows are compared within their groups, and then one row of each group with the others.
+        _, firsts, group_of = np.unique(groups[chosen], return_index=True, return_inverse=True)
+        within = self._over_time(clock, chosen, signals - shared_effects(group_of, signals))
+        return within or self._over_time(clock, chosen[firsts], signals[firsts])
+
+    def _over_time(self, clock: Screened, chosen: Integers, signals: Matrix) -> Finding | None:
+        if len(chosen) < _FEWEST_ROWS:
+            return None
+        times, each_alone = clock.values[chosen], np.arange(len(chosen))
+        periods, early = periods_of(times, _PERIODS), periods_of(times, 2) == 0
+        rise = self._rise(clock.name, chosen, signals, periods, early, each_alone)
         return Finding(clock, rise) if rise > _LEAST_RISE_OVER_TIME else None
 
     @property
