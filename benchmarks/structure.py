@@ -5,9 +5,9 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from scipy.stats import gmean
 
 import foldstack
-from benchmarks.accuracy import PAGE, geometric_mean
 from benchmarks.common import RESULTS, markdown, parser_of_parts, publish
 from benchmarks.tables import TRIVIAL, entries, load_tables
 from tests.support.structured import SORTS, structured
@@ -103,7 +103,7 @@ def write_simulated(ours, theirs):
                 *(f"**{share(held(runs).mean())}**", share(held(old).mean())),
                 f"{np.median(runs.high / runs.value) - 1:+.0%}",
                 *(share(runs.coverage.mean()), share(old.coverage.mean())),
-                f"{geometric_mean(runs.real / old.real):.2f}",
+                f"{gmean(runs.real / old.real):.2f}",
             ]
         )
     header = ["Sort", "Rows", "Columns found", "Interval holds", "Release", "Its upper end"]
@@ -118,7 +118,7 @@ def write_plain(ours, theirs):
         if columns_of(run)
     ]
     return (
-        f"Over {len(ours)} tables the loss is {geometric_mean(ratios):.3f} of the release's, from "
+        f"Over {len(ours)} tables the loss is {gmean(ratios):.3f} of the release's, from "
         f"{ratios.min():.3f} to {ratios.max():.3f}. Structure is found in {' and '.join(found)}."
     )
 
@@ -140,7 +140,7 @@ def main():
         paths = [RESULTS / f"structure-{part}{end}.csv" for end in ("", "-release")]
         pd.DataFrame(run(arguments.data)).round(5).to_csv(paths[arguments.release], index=False)
         if all(path.exists() for path in paths):
-            publish(PAGE, f"structure-{part}", write(*map(pd.read_csv, paths)))
+            publish("benchmarks.md", f"structure-{part}", write(*map(pd.read_csv, paths)))
 
 
 if __name__ == "__main__":

@@ -50,7 +50,12 @@ def test_a_number_that_stands_for_no_reading_is_left_out(placeholder):
     assert model.evaluate(frame).row_count == (NOISE < 1).sum()
 
 
-@pytest.mark.parametrize("real", [0, 5000, -1])
+def test_minus_one_is_a_placeholder_only_far_from_the_rest():
+    for rest, placeholder in ((50 + 5 * FRAME.a, -1), (5 * FRAME.a.abs(), None)):
+        assert target_of(rest.where(NOISE < 1, -1)).summary.placeholder == placeholder
+
+
+@pytest.mark.parametrize("real", [0, 5000, 950])
 def test_other_recurring_values_are_kept(real):
     assert target_of((900 + 9 * FRAME.a).where(NOISE < 1, real)).summary.placeholder is None
 

@@ -100,6 +100,21 @@ def test_a_trend_is_scored_forward_and_followed(slope, spell):
     assert np.diff(far.high - far.low) > 10
 
 
+@pytest.mark.parametrize("form", ["%Y%m", "%Y%m%d", "%s"])
+def test_a_clock_of_plain_numbers_is_read_as_its_dates(form):
+    random, months = (
+        np.random.default_rng(0),
+        pd.date_range("2021", periods=40, freq="MS").repeat(20),
+    )
+    values = (months - months[0]).days / 30 + 5 * (months.month == 12) + random.normal(size=800)
+    written = months.astype("datetime64[s]").astype(int) if form == "%s" else months.strftime(form)
+    dated, stamped = (pd.DataFrame({"date": e, "y": values}) for e in (months, written.astype(int)))
+    ours, theirs = train(stamped[:640], **FAST), train(dated[:640], **FAST)
+    np.testing.assert_allclose(ours.predict(stamped).value, theirs.predict(dated).value)
+    assert rmse_and_coverage(ours, stamped[640:])[0] < 1.6
+    assert rmse_and_coverage(restack(ours, stamped[640:]), stamped)[0] < 1.3
+
+
 def test_the_latest_level_is_learnt_and_is_a_rival_with_no_skill():
     random, day = np.random.default_rng(0), np.arange(1200)
     frame = pd.DataFrame({"day": str_of(day), "x": random.normal(size=1200)})

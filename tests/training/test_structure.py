@@ -51,11 +51,23 @@ def test_shuffled_rows_and_meaningless_names_hide_nothing(sort, task):
         {"timestamp": 1_600_000_000 + 86_400 * DAY + RANDOM.integers(86_400, size=COUNT)},
         {"orderDate": np.char.replace(str_of(DAY), "-", "")},
         {"year": 2012 + DAY // 60},
+        {"c": np.char.replace(str_of(DAY).astype("U7"), "-", "")},
+        {"sale_date": str_of(DAY * 13 - RANDOM.integers(13, size=COUNT))},
         {"c": np.where(np.arange(COUNT) % 50, str_of(DAY), "")},
     ],
 )
 def test_a_clock_is_found_however_it_is_written(column):
     assert found(table(WANDERING, **column).sample(frac=1, random_state=0)) == (*column, None)
+
+
+@pytest.mark.parametrize("month", ["%m", "%B"])
+def test_a_year_and_its_month_are_one_clock(month):
+    days = pd.to_datetime(str_of(DAY))
+    frame = table(WANDERING, orderYear=days.year, order_month=days.strftime(month))
+    roles, rows, _ = studied(frame.sample(frac=1, random_state=0).sort_values("x"))
+    assert roles.validation.time_column == "orderYear"
+    expected = (days.year + (days.month - 1) / 12)[np.argsort(X)]
+    np.testing.assert_allclose(rows.times, expected)
 
 
 def test_of_two_dates_the_clock_is_that_of_the_rows_themselves():
@@ -127,7 +139,7 @@ def test_a_column_that_is_filled_only_for_one_class_is_always_found(seed):
     assert "'cancel_date'" in leaks(frame)[0]
 
 
-@pytest.mark.parametrize("formula", ["net + tax", "net - 2 * tax", "net * tax"])
+@pytest.mark.parametrize("formula", ["net + tax", "net - 2 * tax", "net * tax", "net / tax * 99"])
 def test_columns_that_make_up_the_target_are_found(formula):
     frame = pd.DataFrame({"x": X, "net": 50 + 9 * NOISE, "tax": AGE / 4}).round(2)
     (message,) = leaks(frame.assign(y=frame.eval(formula).round(2)))

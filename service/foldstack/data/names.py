@@ -50,6 +50,11 @@ def as_words(name: str) -> str:
     return _BETWEEN_WORDS.sub("", unicodedata.normalize("NFKC", name).casefold())
 
 
+def words_of(name: str) -> str:
+    """Return a name such as `orderDate` or `order_date` as "order date"."""
+    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).strip().lower()
+
+
 def find_column(name: str, offered: Collection[str], field: str) -> str:
     """Return the column that a request's `field` names, or refuse the request."""
     if not (match := match_names([name], offered)):

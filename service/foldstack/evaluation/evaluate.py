@@ -140,6 +140,7 @@ def _answers(predictor: Predictor, rows: TrainingData, threads: Executor | None)
         no_skill,
         {entry.name: entry.weight for entry in members},
         best_member=members[0].name,
+        knew_some_rows=bool(stack.knows(Encoded(rows.matrix, rows.texts)).any()),
     )
 
 

@@ -37,6 +37,8 @@ class StackAnswers:
     """This is chosen out of fold, since choosing it on the test rows would favour it."""
     saw_the_rows: bool = False
     members_won_on_the_rows: bool = False
+    knew_some_rows: bool = False
+    """Whether its stack for known rows answered some, in which its members have no part."""
 
 
 @dataclass
@@ -93,12 +95,15 @@ def evaluate_stacks(truth: Truth, stacks: list[StackAnswers], metric: str) -> Ev
 
     favoured = [stack.model_id for stack in stacks if stack.saw_the_rows]
     searched = [stack.model_id for stack in stacks if stack.members_won_on_the_rows]
+    doubled = [stack.model_id for stack in stacks if stack.knew_some_rows]
     comparisons = []
     for a, b in ((c, candidates[rival]) for c in candidates.values() for rival in c.rivals):
         for tested in truth.metrics.tested_with(metric):
             if outcome := _test(answered[a.id], answered[b.id], tested):
                 if a.model_id in favoured or b.model_id in favoured:
                     outcome |= {"statistic": None, "p_value": None, "note": _UNFAIR}
+                elif b.kind in ("member", "vote") and b.model_id in doubled:
+                    continue
                 elif b.kind == "member" and b.model_id in searched:
                     outcome |= {"statistic": None, "p_value": None, "note": _FLATTERED}
                 comparisons.append(Comparison(a=a.id, b=b.id, metric=tested, **outcome))

@@ -122,7 +122,7 @@ def _duel(leader: Entry, rival: Entry, metric: Metric, test: Comparison, rows: i
         chance = "is unlikely to be chance" if test.significant else "could be chance"
         relation = "" if test.p_adjusted < 0.001 else "= "
         verdict = f"a gap that {chance} (adjusted p {relation}{p_text(test.p_adjusted)})"
-    digits = digits_for(test.difference)
+    digits = max(digits_for(test.difference), 2 if abs(own) < 1000 else 0)
     return (
         f"{leader.id} {verb} {who} on {metric.spoken} by {abs(test.difference):.{digits}f} "
         f"({own:.{digits}f} against {other:.{digits}f}), {verdict}"

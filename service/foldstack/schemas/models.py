@@ -72,6 +72,8 @@ class ColumnReading(Shape):
     """It held 0 and 1, so false and true count as those."""
     has_dates: bool = False
     """The categories are dates, so any way of writing one of them is that category."""
+    stamp: str | None = Field(None, pattern="^(yyyymm|yyyymmdd|seconds|milliseconds)$")
+    """The dates were plain numbers of this form. The last two count from 1970."""
     first_year: int | None = Field(None, ge=-100_000, le=100_000)
     last_year: int | None = Field(None, ge=-100_000, le=100_000)
     latest_year: int | None = Field(None, ge=2000, le=2100)

@@ -6,10 +6,12 @@ import numpy as np
 
 from foldstack.data.columns import profiling
 from foldstack.data.columns.category import Category
+from foldstack.data.columns.datetime import Datetime
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.columns.number import ROW_NUMBER, Number
 from foldstack.data.columns.table_encoding import encode_named
 from foldstack.data.names import find_column
+from foldstack.data.parsing.stamps import stamp_of
 from foldstack.data.parsing.values import LARGEST_NUMBER
 from foldstack.data.table import Table
 from foldstack.errors import quoted
@@ -22,6 +24,7 @@ from foldstack.schemas.jobs import LearningRequest
 from foldstack.schemas.models import ModelColumn
 from foldstack.schemas.reports import Validation
 from foldstack.training.preprocessing.text_scores import telling_texts
+from foldstack.training.preprocessing.trends import has_seasons
 from foldstack.training.stacking.presets import DEFAULT_TIME_LIMIT, has_a_protocol
 from foldstack.training.stacking.spread import MARGIN_OF_A_RANGE
 from foldstack.training.validation.codes import integer_codes
@@ -45,7 +48,7 @@ def training_rows(table: Table, roles: ColumnRoles) -> tuple[TrainingData, list[
         rows, of_more_copies = with_copies_grouped(rows, idle)
         of_copies = of_more_copies or of_copies
         rows = replace(rows, has_copies=bool(of_copies))
-    return rows, warnings + of_copies
+    return replace(rows, is_seasonal=has_seasons(rows)), warnings + of_copies
 
 
 def studied_rows(
@@ -103,8 +106,11 @@ def _corrected(
     """Give a column the kind that its role calls for, unless the request has settled that."""
     is_key = column.name == validation.group_column
     kind = Category.name if is_code or (is_key and column.distinct <= _MOST_KNOWN_GROUPS) else None
-    if column.name == validation.time_column and column.reason == ROW_NUMBER:
-        kind = Number.name
+    if column.name == validation.time_column:
+        if column.reason == ROW_NUMBER:
+            kind = Number.name
+        elif column.kind == Number.name and stamp_of(table.cells(column.name).numbers):
+            kind = Datetime.name
     if (
         kind
         and kind != column.kind

@@ -15,6 +15,7 @@ from foldstack.data.parsing.dates import (
     parse_days,
     parse_exported_days,
 )
+from foldstack.data.parsing.stamps import stamp_of, stamped_days
 from foldstack.data.parsing.values import parse_number
 from foldstack.errors import quoted
 from foldstack.schemas.base import Notice
@@ -44,10 +45,13 @@ class Datetime(Quantity):
 
     @classmethod
     def profile(cls, name: str, cells: "Cells") -> Profile:
-        result = super().profile(name, cells)
+        stamp = stamp_of(cells.numbers)
+        stamp = stamp if stamp and np.isnan(cells.days[~np.isnan(cells.numbers)]).all() else None
+        days = _days(cells, stamp)
+        result = cls.profile_of(name, cells, days, stamp=stamp)
         reading = result.column.reading
         assert reading is not None
-        days = cells.days[~np.isnan(cells.days)]
+        days = days[~np.isnan(days)]
         if cells.metadata.has_short_years:
             reading.latest_year = _latest_year(_years(days))
         years = _years(_in_their_century(days, reading.latest_year))
@@ -65,6 +69,9 @@ class Datetime(Quantity):
             return None if (days := parse_days(text)) is None else (days,)
         if re.match(NO_DATE, text):
             return (np.nan,)
+        if self.reading.stamp and (number := parse_number(text)) is not None:
+            days = stamped_days(np.array([number]), self.reading.stamp)[0]
+            return None if np.isnan(days) else (days,)
         if (days := parse_exported_days(text)) is None:
             return self._from_a_count(text)
         if latest_year := self.reading.latest_year:
@@ -74,7 +81,7 @@ class Datetime(Quantity):
     def shortcut(self, cells: "Cells") -> tuple[Matrix, Mask]:
         if self.reading.exact:
             return super().shortcut(cells)
-        days = _in_their_century(cells.days, self.reading.latest_year)
+        days = _in_their_century(_days(cells, self.reading.stamp), self.reading.latest_year)
         return days[:, None].copy(), cells.filled & np.isnan(days)
 
     def _from_a_count(self, text: str) -> tuple[float] | None:
@@ -99,6 +106,10 @@ class Datetime(Quantity):
 
     def typical_cell(self, values: Vector) -> str:
         return self.usual_spelling([values[len(values) // 2]])
+
+
+def _days(cells: "Cells", stamp: str | None) -> Vector:
+    return np.fmin(cells.days, stamped_days(cells.numbers, stamp)) if stamp else cells.days
 
 
 def _years(days: Vector) -> Vector:

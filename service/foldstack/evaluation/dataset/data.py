@@ -51,6 +51,8 @@ class TrainingData:
     key: int | None = None
     clock: int | None = None
     """Where the matrix has the group column and the time column, if they are features."""
+    is_seasonal: bool = False
+    """Whether the clock is a date, and the target repeats its course from year to year."""
 
     def __len__(self) -> int:
         return len(self.targets)

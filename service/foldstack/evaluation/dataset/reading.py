@@ -12,6 +12,7 @@ from foldstack.data.table import Table
 from foldstack.errors import InvalidInput, quoted
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.evaluation.dataset.roles import ColumnRoles
+from foldstack.evaluation.dataset.times import part_of_the_year, times_of
 from foldstack.runtime.rounding import Rounding
 from foldstack.schemas.base import Notice
 from foldstack.tasks.resampling import effective_count
@@ -56,10 +57,13 @@ def with_the_target_as_in_training(table: Table, task: Task) -> Table:
 def labelled_rows(
     table: Table, roles: ColumnRoles, encoded: Encoded
 ) -> tuple[TrainingData, list[Notice]]:
-    def cells_of(name: str, role: str) -> Cells:
+    def name_of(name: str, role: str) -> str:
         if not (match := match_names([name], table.names, loose=[name])):
             raise InvalidInput(f"The table lacks the model's {role} column, {quoted(name)}.")
-        return table.cells(match[name])
+        return match[name]
+
+    def cells_of(name: str, role: str) -> Cells:
+        return table.cells(name_of(name, role))
 
     targets, usable, warnings = roles.task.encode(roles.target, cells_of(roles.target, "target"))
     if not usable.any():
@@ -77,7 +81,9 @@ def labelled_rows(
     if group is not None:
         groups = _groups(cells_of(group, "group"))
     if time is not None:
-        times = _times(time, cells_of(time, "time"), kept, validation.inferred)
+        times = _times(table, name_of(time, "time"), kept, validation.inferred)
+        # A year that needs its month to tell the time is an ordinary feature.
+        time = None if part_of_the_year(table, name_of(time, "time")) else time
     rows = TrainingData(
         Rounding(encoder.inputs)(encoded.matrix) if roles.rounds_inputs else encoded.matrix,
         encoder.inputs,
@@ -120,16 +126,12 @@ def _groups(cells: Cells) -> Integers:
     return np.where(cells.filled[cells.index], hashes[cells.index], alone)
 
 
-def times_of(cells: Cells) -> Vector:
-    """Return each row's date or number, whichever the column has more of, or NaN."""
-    return min(cells.numbers, cells.days, key=lambda values: np.isnan(values).sum())[cells.index]
-
-
-def _times(name: str, cells: Cells, kept: Integers, may_lack_some: bool) -> Vector:
-    times = times_of(cells)
+def _times(table: Table, name: str, kept: Integers, may_lack_some: bool) -> Vector:
+    times = times_of(table, name)
     if may_lack_some:  # As the earliest, such rows are learnt from and never scored.
         return np.nan_to_num(times, nan=np.fmin.reduce(times))
     if len(missing := kept[np.isnan(times[kept])]):
+        cells = table.cells(name)
         raise InvalidInput.at(
             "/time_column",
             f"The time column {quoted(name)} needs a date or a number in every row, and row "

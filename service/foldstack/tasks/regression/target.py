@@ -22,7 +22,7 @@ _MOST_SHARE_OF_WORDS = 0.05
 _MOST_SHARE_OF_AN_EXTREME, _VARIANCE_LEFT_BY_AN_EXTREME = 0.05, 0.1
 _FEWEST_VALUES_BESIDE_A_PLACEHOLDER, _HIGHEST_PLACEHOLDER = 10, -9
 # In ranges of the other values.
-_GAP_TO_A_PLACEHOLDER, _GAP_TO_A_NEGATIVE = 2, 0.05
+_GAP_TO_A_PLACEHOLDER, _GAP_TO_MINUS_ONE, _GAP_TO_A_NEGATIVE = 2, 0.25, 0.05
 
 
 def numeric_kind(cells: Cells) -> str | None:
@@ -68,10 +68,12 @@ def _placeholder(targets: Vector) -> float | None:
     for at, rest in ((0, values[1:]), (-1, values[:-1])):
         value, gap = float(values[at]), np.abs(rest - values[at]).min() / np.ptp(rest)
         is_nines = re.fullmatch(r"-?9{2,}(\.9*0?)", str(value))
-        is_the_only_negative = value <= _HIGHEST_PLACEHOLDER and rest[0] >= 0 and value % 1 == 0
-        is_far = gap > (_GAP_TO_A_NEGATIVE if is_the_only_negative else _GAP_TO_A_PLACEHOLDER)
+        is_the_only_negative = value < 0 <= rest[0] and value % 1 == 0
         is_round = value < 0 and value % 100 == 0
-        if counts[at] > 1 and is_far and (is_nines or is_the_only_negative or is_round):
+        least_gap = _GAP_TO_A_PLACEHOLDER
+        if is_the_only_negative:
+            least_gap = _GAP_TO_A_NEGATIVE if value <= _HIGHEST_PLACEHOLDER else _GAP_TO_MINUS_ONE
+        if counts[at] > 1 and gap > least_gap and (is_nines or is_the_only_negative or is_round):
             return value
     return None
 

@@ -15,7 +15,7 @@ from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.runtime.features import Step
 from foldstack.runtime.graph import Node, merge
 from foldstack.training.preprocessing.steps import Steps, Transform
-from foldstack.training.preprocessing.trends import clocks_of, has_seasons, trends_of
+from foldstack.training.preprocessing.trends import clocks_of, trends_of
 from foldstack.training.validation.folds import Fold
 
 _MONTH, _MONTH_DAY, _WEEKDAY, _HOUR = 1, 2, 3, 4
@@ -51,7 +51,7 @@ class Extrapolation:
         clipping, adding = Steps(some.matrix), Steps.over(len(rows.kinds))
         parts = _date_parts(clipping, some)
         # Months that do not repeat would take a shift of the level for a season.
-        cycles = [_WEEKDAY, _HOUR, *[_MONTH] * (_MONTH in parts and has_seasons(some))]
+        cycles = (_WEEKDAY, _HOUR, _MONTH) if rows.is_seasonal else (_WEEKDAY, _HOUR)
         seasons = [clipping.values(slot) for part, slot in parts.items() if part in cycles]
         clocks = clocks_of(some)
         slopes, latest_share, levels = trends_of(
@@ -80,8 +80,7 @@ class Extrapolation:
             level = adding.add(Step.CURVE, rows.clock, table=levels.ravel())
             adding.emit(adding.add(Step.SCALE, level, c=0))
         added: list[tuple[int, InputKind]] = [(slot, "number") for slot in parts.values()]
-        if _WEEKDAY in parts:
-            added.append((parts[_WEEKDAY], "category"))
+        added += [(parts[part], "category") for part in cycles if part in parts and part != _HOUR]
         if _MONTH in parts and _MONTH_DAY in parts:  # Holidays come on the same day of the year.
             added.append((clipping.add(Step.SUM, parts[_MONTH], parts[_MONTH_DAY], a=31), "number"))
         for slot, _ in added:

@@ -14,7 +14,7 @@ _FEWEST_VALUES = 8
 _ROWS_PER_KNOT, _MOST_KNOTS = 150, 4
 _PENALTY = 1e-6
 _LATEST_SHARE_OF_GROUPS = 0.05
-_DAYS_PER_MONTH, _LEAST_RECURRENCE = 30.44, 0.2
+_DAYS_PER_MONTH, _LEAST_RECURRENCE, _FEWEST_RECURRING_MONTHS = 30.44, 0.25, 4
 _SAME_AS_THE_CLOCK = 0.9
 # A line must explain this much that no other column can, as a share of what nothing explains.
 _LEAST_OWN_EFFECT = 0.15
@@ -47,6 +47,12 @@ def trends_of(rows: TrainingData, calendar: Matrix) -> Trends:
     if not columns:
         return Trends({})
     blocks = [_spline(each) for each in columns.values()]
+    if (
+        rows.is_seasonal
+        and rows.clock in columns
+        and np.ptp(columns[rows.clock]) < 24 * _DAYS_PER_MONTH
+    ):
+        blocks[0] = blocks[0][:, :1]  # With so few years, a curve could stand in for the seasons.
     blocks += [_standard(part[:, None] == np.unique(part)) for part in calendar.T]
     categories = rows.columns_of("category")[:_MOST_COLUMNS]
     design = np.hstack([*blocks, *(_means(rows.matrix[:, at], targets) for at in categories)])
@@ -91,16 +97,18 @@ def clocks_of(rows: TrainingData) -> list[int]:
 
 def has_seasons(rows: TrainingData) -> bool:
     """Tell whether the target rises and falls from month to month as it did a year before."""
-    days, signals = rows.matrix[:, rows.clock], rows.task.signals(rows.targets, 1)
-    if not signals:
+    if rows.clock is None or rows.kinds[rows.clock] != "datetime":
         return False
-    known = ~np.isnan(days)
+    days, signals = rows.matrix[:, rows.clock], rows.task.signals(rows.targets, 1)
+    if not (signals and (known := ~np.isnan(days)).any()):
+        return False
     months = ((days[known] - days[known].min()) / _DAYS_PER_MONTH).astype(int)
     with np.errstate(invalid="ignore"):
         steps = np.diff(np.bincount(months, signals[0][known]) / np.bincount(months))
     steps = np.nan_to_num(steps - np.nanmean(steps)) if np.isfinite(steps).any() else steps[:0]
     earlier, later = steps[:-12], steps[12:]
-    return bool(earlier @ later > _LEAST_RECURRENCE * (earlier @ earlier + later @ later) / 2)
+    agrees = earlier @ later > _LEAST_RECURRENCE * (earlier @ earlier + later @ later) / 2
+    return bool(agrees and len(later) >= _FEWEST_RECURRING_MONTHS)
 
 
 def _levels(times: Vector, effects: Vector, noise: float) -> tuple[float, Matrix | None]:

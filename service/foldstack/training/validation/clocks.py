@@ -1,6 +1,7 @@
 """The columns that look like a table's clock, which is when each row happened."""
 
 import re
+import time
 
 import numpy as np
 
@@ -8,24 +9,28 @@ from foldstack.arrays import Vector
 from foldstack.data.columns.datetime import Datetime
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.columns.number import IDENTIFIER_NAME, ROW_NUMBER, Number
+from foldstack.data.names import words_of
+from foldstack.data.parsing.dates import SECONDS_PER_DAY
+from foldstack.data.parsing.stamps import stamp_of
 from foldstack.data.table import Table
 from foldstack.evaluation.dataset.data import TrainingData, periods_of
-from foldstack.evaluation.dataset.reading import times_of
+from foldstack.evaluation.dataset.times import part_of_the_year, times_of
 from foldstack.schemas.models import ModelColumn
-from foldstack.training.validation.screening import Screened, values_of, words_of
+from foldstack.training.validation.screening import Screened, values_of
 
 _OF_A_PERSON = re.compile("birth|born|\\bdob\\b")
 _OF_TIME = re.compile(r"\b(date|time(stamp)?|ts|t|year|quarter|month|week|day|period|step)(\b|$)")
 _OF_A_DATE = re.compile(r"\b(date|timestamp)$")
+_OF_AN_EVENT = re.compile(
+    r"^(date|time|datetime|timestamp)$|\b(sale|sold|order|purchase|invoice|transaction|visit|event)"
+)
 _OF_A_DURATION = re.compile(r"\b(since|of|to|in|per|age|lead|wait|spent|built)\b")
 _FEWEST_TIMES, _MOST_MISSING, _MOST_NUMBERS = 5, 0.05, 100
 _FEWEST_UNNAMED_STEPS = 12
 # Dates that are strewn over more years than this are of births, of buildings and the like.
-_LONGEST_YEARS = 15
+_LONGEST_YEARS, _RECENT_YEARS = 15, 10
 _CYCLES = {(0, 6), (1, 7), (0, 11), (1, 12), (0, 23), (1, 24), (0, 59), (1, 30), (1, 31)}
 _CYCLES |= {(1, 52), (1, 53), (0, 51), (0, 52)}
-# Unix seconds and milliseconds, YYYYMMDD and YYYYMM, from 1990 to 2039.
-_STAMPS = (6.3e8, 2.2e9), (6.3e11, 2.2e12), (1990e4, 2040e4), (1990e2, 2040e2)
 _YEARS = 1900, 2100
 _LEAST_SMOOTHNESS = 0.3
 
@@ -37,15 +42,16 @@ def possible_clocks(
     usable = [
         column
         for column in columns
-        if column.distinct >= _FEWEST_TIMES
+        if (column.distinct >= _FEWEST_TIMES or part_of_the_year(table, column.name))
         and column.missing <= _MOST_MISSING * table.row_count
         and not _OF_A_PERSON.search(words_of(column.name))
     ]
     dates, numbers = list[Screened](), list[ModelColumn]()
     for column in usable:
-        if column.kind == Datetime.name or _is_an_ignored_date(table, column):
-            times = times_of(table.cells(column.name))[rows.positions]
-            if _is_a_record(times, 365.25):
+        is_a_year = bool(part_of_the_year(table, column.name))
+        if column.kind == Datetime.name or is_a_year or _is_an_ignored_date(table, column):
+            times = times_of(table, column.name)[rows.positions]
+            if _is_a_record(column.name, times, 1 if is_a_year else 365.25):
                 dates.append(Screened(column.name, np.nan_to_num(times, nan=np.nanmin(times))))
         elif column.kind == Number.name or column.reason == ROW_NUMBER:
             numbers.append(column)
@@ -62,16 +68,24 @@ def _is_an_ignored_date(table: Table, column: ModelColumn) -> bool:
     return column.reading is None and Datetime.recognises(table.cells(column.name))
 
 
-def _is_a_record(times: Vector, per_year: float) -> bool:
+def _is_a_record(name: str, times: Vector, per_year: float) -> bool:
     times = times[~np.isnan(times)]
     if len(np.unique(times)) < _FEWEST_TIMES:
         return False
     low, high = np.quantile(times, [0.01, 0.99])
-    return high - low < _LONGEST_YEARS * per_year or _is_sorted(times) or _is_regular(times)
+    if high - low < _LONGEST_YEARS * per_year or _OF_AN_EVENT.search(words_of(name)):
+        return True
+    # Dates of birth end long ago, or else span more than a generation.
+    is_recent = per_year > 1 and high > time.time() / SECONDS_PER_DAY - _RECENT_YEARS * per_year
+    if is_recent and high - low < 2 * _LONGEST_YEARS * per_year:
+        return True
+    return _is_sorted(times) or _is_regular(times)
 
 
 def _counts_time(column: Screened, rows: TrainingData) -> bool:
     words, values = words_of(column.name), column.values
+    if (stamp := stamp_of(values)) and stamp.startswith("yyyy"):
+        return not np.isnan(values).any()
     if np.isnan(values).any() or IDENTIFIER_NAME.search(column.name):
         return False
     levels, is_sorted = np.unique(values), _is_sorted(values)
@@ -79,14 +93,14 @@ def _counts_time(column: Screened, rows: TrainingData) -> bool:
     if len(levels) < _FEWEST_TIMES or _is_sorted(rows.targets[np.argsort(values, kind="stable")]):
         return False
     if _OF_TIME.search(words) and not _OF_A_DURATION.search(words):
-        if _OF_A_DATE.search(words) or any(a <= low and high < b for a, b in _STAMPS):
+        if _OF_A_DATE.search(words) or stamp:
             return True
         if _YEARS[0] <= low and high < _YEARS[1]:
-            return _is_a_record(values, 1)
+            return _is_a_record(column.name, values, 1)
         return is_sorted or (are_whole and (low, high) not in _CYCLES and _is_flat(values))
     if len(levels) < _FEWEST_UNNAMED_STEPS or ((low, high) in _CYCLES and not is_sorted):
         return False
-    is_stamp = any(first <= low and high < last for first, last in _STAMPS[:3])
+    is_stamp = bool(stamp)
     is_even = _is_regular(values) or ((is_sorted or is_stamp) and _is_flat(values))
     is_even &= are_whole or is_stamp
     return is_even and _moves_smoothly(values, rows)

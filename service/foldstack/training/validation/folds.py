@@ -11,6 +11,7 @@ from foldstack.evaluation.dataset.data import TrainingData, periods_of, sample
 
 # In shares of the rows. A model is used for months, so each fold is scored far past its last row.
 _NEVER_SCORED, _HORIZON = 0.3, 0.4
+_DAYS_TO_LEARN_SEASONS, _MOST_NEVER_SCORED = 420, 0.65
 _SETS_OF_GROUPS, _FEWEST_PERIODS = 3, 6
 
 
@@ -22,7 +23,11 @@ class Fold(NamedTuple):
 def k_folds(rows: TrainingData, count: int, seed: int, shuffle: bool = True) -> list[Fold]:
     """Return `count` folds, or fewer or none if there are too few rows, groups or times."""
     if rows.times is not None:
-        return _forward(rows, np.linspace(_NEVER_SCORED, 1, count + 1)[:-1], seed)
+        first = _NEVER_SCORED
+        if rows.is_seasonal:  # A fit on less than a year would err as the served model does not.
+            first_year = (rows.times <= rows.times.min() + _DAYS_TO_LEARN_SEASONS).mean()
+            first = np.clip(first_year, first, _MOST_NEVER_SCORED)
+        return _forward(rows, np.linspace(first, 1, count + 1)[:-1], seed)
     unit_of_row, unit_strata = _units(rows)
     if len(unit_strata) < 2:
         return []

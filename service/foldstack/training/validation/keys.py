@@ -9,16 +9,11 @@ from foldstack.data.columns import IGNORED
 from foldstack.data.columns.category import Category
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.columns.number import Number
+from foldstack.data.names import words_of
 from foldstack.data.table import Table
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.schemas.models import ModelColumn
-from foldstack.training.validation.screening import (
-    Screened,
-    shared_effects,
-    signals_of,
-    values_of,
-    words_of,
-)
+from foldstack.training.validation.screening import Screened, shared_effects, signals_of, values_of
 
 _OF_AN_ENTITY = re.compile(
     r"\b(id|key|uuid|guid|no|nr|customer|client|user|account|household|patient|subject|"

@@ -38,9 +38,9 @@ def _of_single_columns(names: list[str], rows: TrainingData) -> list[Notice]:
         mistakes = min(_mistakes(each, labels, half) for each in (values, np.isnan(values)))
         if mistakes <= _SHARE_OF_BLIND_MISTAKES * blind_mistakes:
             message = (
-                f"The column {quoted(name)} alone predicts {1 - mistakes / len(labels):.1%} of the "
-                "labels. If it is not known before the label is, it gives the label away: put it "
-                "in `ignore`."
+                f"The column {quoted(name)} alone predicts the target in "
+                f"{1 - mistakes / len(labels):.1%} of the rows. If it is not known before the "
+                "target is, it gives the target away: put it in `ignore`."
             )
             found.setdefault(name, Notice(code="possible_leak", message=message, column=name))
     return list(found.values())
@@ -59,11 +59,11 @@ def _mistakes(values: Vector | Mask, labels: Integers, half: Mask) -> int:
 def _of_formulas(names: list[str], rows: TrainingData) -> list[Notice]:
     """Warn of a few columns whose weighted sum, or product, is a numeric target."""
     places = np.array(rows.columns_of("number")[:_MOST_CANDIDATES], int)
-    if not rows.task.follows_trends or len(rows) < _ROWS_PER_TERM * (len(places) + 2):
+    if not rows.task.follows_trends:
         return []
     rows = rows.take(sample(rows.strata, _MOST_ROWS_FOR_A_FORMULA, 0))
     both = np.column_stack([np.nan_to_num(rows.matrix[:, places]), rows.targets])
-    for scaled in (both, np.log(np.maximum(np.abs(both), 1e-9))):
+    for scaled in (both, np.log(np.maximum(np.abs(both[both[:, -1] != 0]), 1e-9))):
         if 0 < len(terms := places[_terms(scaled)]) <= _MOST_TERMS:
             own = [names[at] for at in terms]
             message = (
@@ -76,6 +76,8 @@ def _of_formulas(names: list[str], rows: TrainingData) -> list[Notice]:
 
 def _terms(both: Matrix) -> Mask:
     """Mark the columns in an exact linear fit of the last column, or none if there is no fit."""
+    if len(both) < _ROWS_PER_TERM * both.shape[1]:
+        return np.zeros(both.shape[1] - 1, bool)
     standard = (both - both.mean(axis=0)) / (both.std(axis=0) + 1e-300)
     weights = np.linalg.lstsq(standard[:, :-1], standard[:, -1], rcond=1e-9)[0]
     is_exact = (standard[:, :-1] @ weights - standard[:, -1]).std() < _EXACT

@@ -1,6 +1,5 @@
 """What the screens for a clock and for a key share."""
 
-import re
 from typing import NamedTuple
 
 import numpy as np
@@ -18,11 +17,6 @@ class Screened(NamedTuple):
     name: str
     values: Vector
     """A time or a code for each training row."""
-
-
-def words_of(name: str) -> str:
-    """Return a name such as `orderDate` or `order_date` as "order date"."""
-    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).strip().lower()
 
 
 def values_of(table: Table, column: ModelColumn, encoder: Encoder, rows: TrainingData) -> Vector:

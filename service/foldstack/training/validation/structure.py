@@ -91,6 +91,8 @@ def with_reason(
         )
     elif ways:
         why = "as the request says"
+        if validation.group_column:
+            why += " (known groups keep their effect if `column_kinds` makes that a `category`)"
     elif not why:
         why = (
             "since no column of times or groups was found to matter (name a `time_column` or "

@@ -1,0 +1,40 @@
+"""Dates that are written as plain numbers."""
+
+import numpy as np
+
+from foldstack.arrays import Vector
+from foldstack.data.parsing.dates import SECONDS_PER_DAY
+
+# Each is taken only from 1990 to 2039, so that they do not overlap.
+RANGES = {
+    "yyyymm": (1990e2, 2040e2),
+    "yyyymmdd": (1990e4, 2040e4),
+    "seconds": (6.3e8, 2.2e9),
+    "milliseconds": (6.3e11, 2.2e12),
+}
+
+
+def stamp_of(numbers: Vector) -> str | None:
+    """Return the way of writing dates that fits all of these numbers, if there is one."""
+    if not len(numbers := numbers[~np.isnan(numbers)]):
+        return None
+    for stamp, (low, high) in RANGES.items():
+        if low <= numbers.min() and numbers.max() < high:
+            return None if np.isnan(stamped_days(numbers, stamp)).any() else stamp
+    return None
+
+
+def stamped_days(numbers: Vector, stamp: str) -> Vector:
+    """Return the days since 1970, or NaN for a number that is no such date."""
+    low, high = RANGES[stamp]
+    is_date = (0.95 * low < numbers) & (numbers < 2 * high)
+    if not stamp.startswith("yyyy"):
+        ticks = SECONDS_PER_DAY * (1000 if stamp == "milliseconds" else 1)
+        return np.where(is_date, numbers / ticks, np.nan)
+    digits = np.where(is_date, numbers, 0).astype(np.int64)
+    months, day = np.divmod(digits, 100) if stamp == "yyyymmdd" else (digits, 1)
+    year, month = np.divmod(months, 100)
+    first = (12 * (year - 1970) + month - 1).astype("datetime64[M]")
+    dates = first.astype("datetime64[D]") + (day - 1)
+    is_date &= (digits == numbers) & (month >= 1) & (month <= 12)
+    return np.where(is_date & (dates.astype("datetime64[M]") == first), dates.astype(float), np.nan)
