@@ -14,7 +14,7 @@ from tests.support.structured import SORTS, structured
 
 LIMIT, SIMULATED_LIMIT, PLAIN_LIMIT = 15, 3, 20
 # The seeds below these were used while the method was worked out.
-SEEDS = range(1000, 1035)
+SEEDS = range(2000, 2035)
 
 
 def claims(model):
@@ -43,7 +43,8 @@ def real(data):
     for entry in json.loads((folder / "manifest.json").read_text()):
         frame = pd.read_csv(folder / entry["file"])
         is_test = frame.pop(entry["split_column"]) == "test"
-        model = foldstack.train(frame[~is_test], entry["target"], time_limit=LIMIT, progress=False)
+        options = {"task": entry["task"], "time_limit": LIMIT, "progress": False}
+        model = foldstack.train(frame[~is_test], entry["target"], **options)
         yield {"table": entry["name"], **found_in(model), **measured(model, None, frame[is_test])}
 
 

@@ -27,6 +27,8 @@ _FEWEST_REPORTED_ROWS = 5000
 _RECENT_SHARE = 0.1
 _ROWS_PER_PATTERN = 3
 _DRAWS = 300
+# The served model has seen more rows of each known group than the folds have, so may do better.
+_GAIN_FROM_MORE_ROWS = 0.05
 _WHOLE_WEEKS = 364  # A year that keeps the weekday.
 
 
@@ -174,7 +176,15 @@ def _scored(fitted: FittedStack) -> tuple[Truth, Matrix]:
 
 def _measured(rows: ExpectedRows, target: Target, truth: Truth, outputs: Matrix) -> Expectation:
     answered = Answers.of(target, outputs).against(truth, truth.resampled(_DRAWS))
-    return _expected(rows, scores(answered))
+    expected = _expected(rows, scores(answered))
+    for name, score in expected.metrics.items() if rows == "known_groups" else ():
+        metric = truth.metrics[name]
+        if metric.ranks and score.low is not None and score.high is not None:
+            if metric.lower_is_better:
+                score.low -= _GAIN_FROM_MORE_ROWS * (score.low - metric.lowest)
+            else:
+                score.high += _GAIN_FROM_MORE_ROWS * (metric.highest - score.high)
+    return expected
 
 
 def _expected(rows: ExpectedRows, scored: Document) -> Expectation:
