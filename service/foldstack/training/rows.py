@@ -10,7 +10,6 @@ from foldstack.data.columns.datetime import Datetime
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.columns.number import ROW_NUMBER, Number
 from foldstack.data.columns.table_encoding import encode_named
-from foldstack.data.names import find_column
 from foldstack.data.parsing.stamps import stamp_of
 from foldstack.data.parsing.values import LARGEST_NUMBER
 from foldstack.data.table import Table
@@ -18,7 +17,7 @@ from foldstack.errors import quoted
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.evaluation.dataset.reading import check_weights, labelled_rows
 from foldstack.evaluation.dataset.repeats import with_copies_grouped
-from foldstack.evaluation.dataset.roles import ColumnRoles
+from foldstack.evaluation.dataset.roles import ColumnRoles, asked_kinds
 from foldstack.schemas.base import Notice
 from foldstack.schemas.jobs import LearningRequest
 from foldstack.schemas.models import ModelColumn
@@ -59,10 +58,9 @@ def studied_rows(
     That finds the clock and the key. Unless it is a refit, it also finds numbers that are codes.
     """
     rows, warnings = training_rows(table, roles)
-    validation = _validation(table, roles, rows, request)
-    asked = {find_column(name, table.names, "column_kinds") for name in request.column_kinds}
-    asked |= {find_column(name, table.names, "ignore") for name in request.ignore}
-    asked |= {roles.validation.group_column or ""}
+    kinds = asked_kinds(table, request)
+    validation = _validation(table, roles, rows, request, kinds)
+    asked = {*kinds, roles.validation.group_column}
     codes = [] if is_a_refit else integer_codes(roles.columns, rows)
     special = validation.time_column, validation.group_column
     codes = [name for name in codes if name not in asked and name not in special]
@@ -75,27 +73,28 @@ def studied_rows(
     if kinds_changed or validation.inferred:
         del rows
         rows, warnings = training_rows(table, roles)
-    _remember_ranges(Encoder(columns), rows)
+    encoder = Encoder(columns)
+    _remember_ranges(encoder, rows)
     for name in codes:
         message = (
             f"The whole numbers in {quoted(name)} predict better as categories than by their "
             "order, so they are taken for codes. `column_kinds` can make the column a number."
         )
         warnings.append(Notice(code="integer_codes", message=message, column=name))
-    return roles, rows, warnings + leak_warnings(Encoder(columns).input_names, rows)
+    return roles, rows, warnings + leak_warnings(encoder.input_names, rows)
 
 
 def _validation(
-    table: Table, roles: ColumnRoles, rows: TrainingData, request: LearningRequest
+    table: Table,
+    roles: ColumnRoles,
+    rows: TrainingData,
+    request: LearningRequest,
+    kinds: dict[str, str],
 ) -> Validation:
     if request.validation == "random":
         return with_reason(roles.validation, why="as the request says")
     if all(map(has_a_protocol, request.recipes)):
         return with_reason(roles.validation, why="as in the paper that the preset follows")
-    kinds = {
-        find_column(name, table.names, "column_kinds"): kind
-        for name, kind in request.column_kinds.items()
-    }
     quantities = [name for name, kind in kinds.items() if kind == Number.name]
     return find_structure(table, roles, rows, request.time_limit or DEFAULT_TIME_LIMIT, quantities)
 

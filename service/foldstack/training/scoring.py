@@ -36,12 +36,13 @@ def fit_decision(request: TrainRequest, fitted: FittedStack) -> tuple[Target, li
     """Fit the threshold or the intervals. One serves both new groups and known ones."""
     task, truth = fitted.rows.task, fitted.scored_rows.held_out_truth
     outputs = fitted.outputs[fitted.scored]
-    if fitted.known_outputs is not None and fitted.rows.key is not None:
+    if fitted.serves_known_groups:
         known = known_part(fitted, request.seed or 0)
         outputs = np.vstack([outputs, known.outputs[known.scored]])
         truth = truth.followed_by(known.scored_rows.held_out_truth)
-    elif (served := _as_served(fitted, fitted.scored)) is not None:
-        outputs = served
+    elif task.learns_its_decision(request, outputs.shape[1]):
+        served = _as_served(fitted, fitted.scored)
+        outputs = outputs if served is None else served
     if request.decision and request.decision.constraints and fitted.rows.clock is not None:
         shown = _reported(fitted)
         outputs = np.vstack([outputs, _as_if_later(fitted, shown)])
@@ -104,7 +105,7 @@ def evaluated(
         _answers(decider, fitted, shown, target),
         members,
         decider.answers(rows.task.vote([each.outputs for each in members.values()])),
-        {name: decider.answers(each[shown]) for name, each in _no_skill(request, fitted).items()},
+        {name: decider.answers(each) for name, each in _no_skill(request, fitted, shown).items()},
         fitted.weights,
         best_member(decider.truth, members, metric),
         members_won_on_the_rows=was_searched(fitted.recipe),
@@ -152,20 +153,19 @@ def _reported(fitted: FittedStack) -> Integers:
 
 
 def _answers(decider: Decider, fitted: FittedStack, shown: Integers, target: Target) -> Answers:
-    if fitted.known_outputs is not None and fitted.rows.key is not None:
+    if fitted.serves_known_groups:
         return Answers.of(target, fitted.outputs[shown])  # These rows alone would give another.
     return decider.answers(fitted.outputs[shown], target)
 
 
-def _no_skill(request: TrainRequest, fitted: FittedStack) -> dict[str, Matrix]:
+def _no_skill(request: TrainRequest, fitted: FittedStack, shown: Integers) -> dict[str, Matrix]:
     """In time order, a row gets only what its fold's earlier rows say."""
     rows = fitted.rows.without_columns()
-    outputs = {name: np.tile(own, (len(rows), 1)) for name, own in without_skill(rows).items()}
-    for fit, held in (
-        () if rows.times is None else member_folds(fitted.recipe, rows, request.seed or 0)
-    ):
-        for name, own in without_skill(rows.take(fit)).items():
-            outputs[name][held] = own
+    outputs = {name: np.tile(own, (len(shown), 1)) for name, own in without_skill(rows).items()}
+    if rows.times is not None:
+        for fit, held in member_folds(fitted.recipe, rows, request.seed or 0):
+            for name, own in without_skill(rows.take(fit)).items():
+                outputs[name][np.isin(shown, held)] = own
     return outputs
 
 

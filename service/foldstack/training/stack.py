@@ -60,6 +60,11 @@ class FittedStack:
         return np.flatnonzero(~np.isnan(self.outputs[:, 0]))
 
     @property
+    def serves_known_groups(self) -> bool:
+        """Whether it has a second stack that is for known groups, and not for the known period."""
+        return self.known_outputs is not None and self.rows.key is not None
+
+    @property
     def scored_rows(self) -> TrainingData:
         return self.rows.without_columns().take(self.scored)
 

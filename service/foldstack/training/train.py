@@ -183,8 +183,9 @@ def _fitted(
 
 def _as_in_traffic(fitted: FittedStack) -> Matrix:
     """Return out-of-fold outputs with as many known groups as the table leads one to expect."""
-    if fitted.known_outputs is None or fitted.rows.key is None:
+    if not fitted.serves_known_groups:
         return fitted.outputs
+    assert fitted.known_outputs is not None
     share = 0.5 if fitted.rows.times is None else share_of_known_groups(fitted.rows)
     is_known = np.random.default_rng(0).random((len(fitted.outputs), 1)) < share
     return np.where(is_known, fitted.known_outputs, fitted.outputs)

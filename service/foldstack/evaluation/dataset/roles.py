@@ -39,6 +39,17 @@ class ColumnRoles:
         return cls(task, spec.columns, spec.validation, spec.weight_column, spec.rounds_inputs)
 
 
+def asked_kinds(table: Table, request: LearningRequest) -> dict[str, str]:
+    """Return the kinds that the request settles, under the table's own names for the columns."""
+    kinds = {
+        find_column(column, table.names, "column_kinds"): kind
+        for column, kind in request.column_kinds.items()
+    }
+    return kinds | {
+        find_column(column, table.names, "ignore"): IGNORED for column in request.ignore
+    }
+
+
 def assign_roles(
     table: Table, request: LearningRequest, limits: Limits
 ) -> tuple[ColumnRoles, list[Notice]]:
@@ -50,11 +61,7 @@ def assign_roles(
         for field, column in request
         if field in ("group_column", "time_column", "weight_column")
     )
-    asked = {
-        find_column(column, table.names, "column_kinds"): kind
-        for column, kind in request.column_kinds.items()
-    }
-    asked |= {find_column(column, table.names, "ignore"): IGNORED for column in request.ignore}
+    asked = asked_kinds(table, request)
     if name in (group, time, weight) or asked.get(name) == IGNORED:
         raise InvalidInput.at("/target", f"The target {quoted(name)} cannot have another role too.")
 

@@ -70,9 +70,7 @@ class Extrapolation:
             low, high = np.quantile(values, [0, 1 - latest_share * (at in clocks)])
             clipping.emit(clipping.add(Step.CLIP, at, a=low, b=high))
             if slope := slopes.get(at):
-                beyond = adding.add(
-                    Step.SUM, at, adding.add(Step.CLIP, at, a=low, b=high), a=1, b=-1
-                )
+                beyond = adding.add_excess(at, low, high)
                 adding.emit(adding.add(Step.SCALE, beyond, b=1 / slope, c=0))
         has_lines = any(slopes.values())
         if levels is not None and rows.clock is not None and _can_be_taken_off(levels, some):

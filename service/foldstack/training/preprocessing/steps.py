@@ -61,6 +61,10 @@ class Steps:
         knots = np.concatenate([starts - MARGIN * np.abs(starts), np.arange(len(starts))])
         return self.add(Step.LOOKUP, self.add(Step.CURVE, slot, table=knots.tolist()), **lookup)
 
+    def add_excess(self, slot: int, low: float, high: float) -> int:
+        """Add the steps that give how far a value lies above `high`, or below `low`."""
+        return self.add(Step.SUM, slot, self.add(Step.CLIP, slot, a=low, b=high), a=1, b=-1)
+
     def emit(self, slot: int, categorical: bool = False, in_training: Vector | None = None) -> None:
         """Make a slot an output. `in_training` replaces its values for the fitted rows alone."""
         if in_training is not None:

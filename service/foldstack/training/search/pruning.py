@@ -42,7 +42,11 @@ def blend(rows: TrainingData, members: list[FittedMember]) -> tuple[Vector, floa
 
 
 def own_loss(rows: TrainingData, member: FittedMember) -> float:
-    alone = _side_by_side(rows, [member], _sampled(rows, _scored([member])))
+    return _loss_on(rows, member, _sampled(rows, _scored([member])))
+
+
+def _loss_on(rows: TrainingData, member: FittedMember, chosen: Integers) -> float:
+    alone = _side_by_side(rows, [member], chosen)
     return alone.loss_of(alone.matrix)
 
 
@@ -90,8 +94,7 @@ def _pruned(
     """Drop the lightest members and refit, until each has a share of the weight above its price."""
     kept, chosen = np.arange(len(members)), _sampled(rows, chosen)
     if rows.is_shifted:  # The weights are then nearly equal, so a poor member would get its share.
-        alone = (_side_by_side(rows, [member], chosen) for member in members)
-        losses = np.array([each.loss_of(each.matrix) for each in alone])
+        losses = np.array([_loss_on(rows, member, chosen) for member in members])
         kept = kept[losses <= _MOST_LOSS_OVER_THE_BEST * losses.min()]
     while len(kept) > 1:
         combined = _side_by_side(rows, [members[at] for at in kept], chosen)

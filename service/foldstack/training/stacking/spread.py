@@ -97,10 +97,6 @@ def _widening(rows: TrainingData, values: Program, reach: float, usual: float) -
     """
     width = len(rows.kinds)
     steps, spread = Steps.over(width + 2), width + 1
-
-    def beyond(at: int, low: float, high: float) -> int:
-        return steps.add(Step.SUM, at, steps.add(Step.CLIP, at, a=low, b=high), a=1, b=-1)
-
     for at, effect in _effects(rows, values).items():
         column, size = rows.matrix[:, at], _ALLOWANCE * effect / reach
         low, high = np.fmin.reduce(column), np.fmax.reduce(column)
@@ -112,9 +108,12 @@ def _widening(rows: TrainingData, values: Program, reach: float, usual: float) -
         elif rows.kinds[at] == "number" and at != rows.clock and high > low:
             rate = _DOUBT_PER_RANGE * size / (high - low)
             margin = MARGIN_OF_A_RANGE * (high - low)
-            spread = steps.add(Step.HYPOT, spread, beyond(at, low - margin, high + margin), b=rate)
+            beyond = steps.add_excess(at, low - margin, high + margin)
+            spread = steps.add(Step.HYPOT, spread, beyond, b=rate)
     if rows.clock is not None and rows.times is not None and (span := np.ptp(rows.times)):
-        ahead = beyond(rows.clock, rows.times.min(), rows.times.max() + _USUAL_DISTANCE * span)
+        ahead = steps.add_excess(
+            rows.clock, rows.times.min(), rows.times.max() + _USUAL_DISTANCE * span
+        )
         spread = steps.add(Step.HYPOT, spread, ahead, b=usual / span)
     steps.emit(width)
     steps.emit(spread)

@@ -41,14 +41,12 @@ def covering_folds(rows: TrainingData, count: int, seed: int) -> list[Fold]:
 
     They may fit on later rows, so they are for the steps inside a fit, and for a few weights.
     """
-    if rows.times is None or rows.entities is not None:
-        return k_folds(replace(rows, times=None), count, seed)
-    units, times = _units(rows)[0], np.full(len(rows), np.inf)
-    np.minimum.at(times, units, rows.times)
-    periods = periods_of(times[units], count)
-    if not periods.any():
-        return k_folds(replace(rows, times=None), count, seed)
-    return [_holding(periods == each) for each in np.unique(periods)]
+    if rows.times is not None and rows.entities is None:
+        units, times = _units(rows)[0], np.full(len(rows), np.inf)
+        np.minimum.at(times, units, rows.times)
+        if (periods := periods_of(times[units], count)).any():
+            return [_holding(periods == each) for each in np.unique(periods)]
+    return k_folds(replace(rows, times=None), count, seed)
 
 
 def holdout(rows: TrainingData, share: float, seed: int) -> list[Fold]:
