@@ -39,7 +39,7 @@ PRESETS = {
             "As many varied members as the time limit allows and the table rewards.",
             **_ADAPTIVE,
         ),
-        _preset("fast", "Up to three quick members, for a first look.", **_ADAPTIVE),
+        _preset("fast", "A few quick members, for a first look.", **_ADAPTIVE),
         _preset(
             "chen2017",
             "Chen, Tang and Min (2017): four classic members, combined on a 30% holdout.",
