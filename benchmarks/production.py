@@ -4,6 +4,7 @@ import math
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,8 @@ from tests.support.samples import QUICK, as_rows
 from tests.support.server import Server, as_file
 
 EXPLAINED = ["titanic", "blood-transfusion", "concrete", "wine-quality"]
+WITH_BACKGROUNDS = ["bank-marketing", "blood-transfusion", "sick", "segment", "wine-quality"]
+WITH_BACKGROUNDS += ["diamonds", "employee-salaries", "chinese-shopping-reviews"]
 EXPLAINED_ROWS, PERIODS, TRAINING_ROWS = 5, 200, 2000
 STREAMS = {"census-employment": (20_000, 5000), "noaa-weather": (3650, 1825)}
 """The rows to train on, and those of each later period."""
@@ -55,6 +58,7 @@ def _explained(table):
     train, test = table.split()
     model = foldstack.train(train, table.target, task=table.task, time_limit=10, progress=False)
     predictor = model._trained.predictor
+    predictor.sample = replace(predictor.sample, weights=None)  # shap takes no weights.
     rows, _ = predictor.encoder.encode(as_rows(test[:EXPLAINED_ROWS]), strict=False)
     widths, known = predictor.encoder.widths, predictor.sample.background
     encoded = concatenated([rows], predictor.encoder.text_inputs, known.texts)
@@ -95,6 +99,28 @@ def _explained(table):
     figures = [f"{off:.0e}", error(ours.contributions), f"{seconds / len(rows) * 1000:.0f}"]
     figures += [f"{by_default / seconds:.1f}", f"{permuting / seconds:.1f}", error(permuted)]
     return [table.name, len(widths), *figures]
+
+
+def background(options):
+    lines = [_off_real_rows(table) for table in load_tables(options.data, WITH_BACKGROUNDS)]
+    header = ["Table", "Invented background", "100 real rows, drawn at random"]
+    publish(PAGE, "background", markdown(header, lines))
+
+
+def _off_real_rows(table):
+    train, test = table.split()
+    model = foldstack.train(train, table.target, task=table.task, time_limit=10, progress=False)
+    predictor = model._trained.predictor
+
+    def against(count):
+        some = as_rows(train.sample(min(count, len(train)), random_state=count))
+        rows = predictor.encoder.encode(some, strict=False)[0]
+        predictor.sample = replace(predictor.sample, background=rows, weights=None)
+        return model.explain(test[:EXPLAINED_ROWS]).to_numpy()
+
+    ours, drawn, real = model.explain(test[:EXPLAINED_ROWS]).to_numpy(), against(100), against(3000)
+    errors = (np.linalg.norm(each - real) / np.linalg.norm(real) for each in (ours, drawn))
+    return [table.name, *(f"{each:.1%}" for each in errors)]
 
 
 def _generated(random, rows, columns):
@@ -254,7 +280,7 @@ def cost(options):
 
 
 def main():
-    parts = {part.__name__: part for part in (explanations, alarms, streams, cost)}
+    parts = {part.__name__: part for part in (explanations, background, alarms, streams, cost)}
     options = parser_of_parts(__doc__, parts).parse_args()
     for part in options.parts:
         parts[part](options)

@@ -31,7 +31,7 @@ def trained_and_loaded(frame, algorithm, **request):
     request = TrainRequest(target="y", recipe={"members": [member(algorithm)]}, **request)
     with read(as_csv(frame)) as table:
         write_model_file(
-            file := io.BytesIO(), train(request, Lineage([table]), Context(Limits(), Pool()))
+            file := io.BytesIO(), train(request, Lineage([table]), Context(Limits(), Pool())), True
         )
     return Model(read_model_file(file, Limits()))
 

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import KW_ONLY, dataclass, field
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from foldstack.arrays import Matrix, Vector
-from foldstack.data.parsing.values import canonical, cell_text
+from foldstack.data.parsing.values import canonical, cell_text, tidy
 from foldstack.data.readers.frames import as_arrow, is_frame
 from foldstack.errors import InvalidInput
 from foldstack.interface import train
@@ -62,7 +63,11 @@ class _Stack(BaseEstimator):  # type: ignore[misc]
         options.pop("random_state", None)
         table, target = _with_column(table, target, values)
         if sample_weight is not None:
-            weights = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
+            if isinstance(sample_weight, Real):
+                sample_weight = np.full(len(table), sample_weight)
+            weights = check_array(
+                sample_weight, dtype=np.float64, ensure_2d=False, input_name="sample_weight"
+            )
             check_consistent_length(table, weights := column_or_1d(weights))
             table, options["weight_column"] = _with_column(
                 table, "sample_weight", pa.array(weights)
@@ -71,6 +76,8 @@ class _Stack(BaseEstimator):  # type: ignore[misc]
             self.model_ = train(table, target, **options)
         except InvalidInput as error:
             raise ValueError(str(error)) from None
+        for notice in self.model_.info.warnings:
+            warnings.warn(notice.message, UserWarning, stacklevel=3)
 
     def _answers(self, X: Any, coverage: float | None = None) -> pd.DataFrame:
         check_is_fitted(self, "model_")
@@ -173,7 +180,7 @@ class FoldstackRegressor(RegressorMixin, _Stack):  # type: ignore[misc]
 
 
 def _with_column(table: pa.Table, name: str, values: pa.Array) -> tuple[pa.Table, str]:
-    while name in table.column_names:
+    while tidy(name).casefold() in {tidy(each).casefold() for each in table.column_names}:
         name += "_"
     return table.append_column(name, values), name
 

@@ -67,7 +67,7 @@ def test_a_clone_and_a_pickle_answer_alike_on_any_frame():
         np.testing.assert_array_equal(other.predict_proba(X), fitted.predict_proba(X))
         np.testing.assert_array_equal(other.predict(X), fitted.predict(X))
     with pytest.warns(UserWarning, match="'mauve' in 'colour' was never seen"):
-        fitted.predict(pd.concat([X, X[:1].assign(colour="mauve")]))
+        fitted.predict(pd.concat([X[:1].assign(colour="mauve"), X]))
 
 
 def test_a_regressor_takes_few_whole_values_as_amounts_and_gives_intervals():

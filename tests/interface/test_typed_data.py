@@ -124,7 +124,8 @@ def test_a_period_is_its_first_day(frequency, tmp_path):
     model = train(frame, recipe=RECIPE)
     assert kinds(model)["period"] == "datetime"
     frame.to_csv(tmp_path / "table.csv", index=False)
-    for form in (frame.assign(period=periods.start_time), tmp_path / "table.csv"):
+    as_text = [tmp_path / "table.csv"] * (frequency != "W")  # A week's text is a span, and no date.
+    for form in (frame.assign(period=periods.start_time), *as_text):
         pd.testing.assert_frame_equal(model.predict(form), model.predict(frame))
 
 

@@ -37,7 +37,7 @@ def exact_shapley(predict, row, background):
 
 @pytest.mark.parametrize("task", ["two classes", "three classes", "amounts"])
 def test_contributions_are_near_the_exact_shapley_values_and_add_up(task):
-    """A table of 100 rows is its own background."""
+    """The exact values are against the real rows, where the model has invented ones."""
     if task == "amounts":
         frame, label, answer = amounts(100), None, "value"
         model = train(frame, recipe=QUICK_AMOUNTS)
@@ -51,11 +51,45 @@ def test_contributions_are_near_the_exact_shapley_values_and_add_up(task):
         exact_shapley(lambda rows: model.predict(rows)[answer].to_numpy(), row, frame[ours.columns])
         for _, row in frame[:2].iterrows()
     ]
-    assert np.linalg.norm(ours.to_numpy() - exact) < 0.05 * np.linalg.norm(exact)
+    # The middle one of three classes hardly moves, so one point of probability is allowed too.
+    assert np.linalg.norm(ours.to_numpy() - exact) < max(0.05 * np.linalg.norm(exact), 0.01)
     base = ours.attrs["base"][label] if label else ours.attrs["base"]
     answers = model.predict(frame)[answer]
-    assert base == pytest.approx(answers.mean())
+    assert base == pytest.approx(answers.mean(), rel=1e-3)
     np.testing.assert_allclose(base + ours.sum(axis=1), answers[:2], rtol=1e-9)
+
+
+def test_a_rare_flag_counts_for_the_variance_that_it_makes():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": random.normal(size=5000), "flag": random.random(5000) < 0.004})
+    frame["y"] = frame.x + 40 * frame.flag
+    model = train(frame, recipe={"members": [member("linear_regression")], "folds": 2})
+    sizes = (frame[["x", "flag"]] - frame[["x", "flag"]].mean()).abs().mean() * [1, 40]
+    assert model.info.importance["flag"] == pytest.approx(sizes.flag / sizes.sum(), abs=0.05)
+
+
+def test_a_rule_of_three_columns_among_a_hundred_shares_its_credit_evenly():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 100)) + 0.5).add_prefix("x")
+    rule = ["x1", "x2", "x3"]
+    frame["y"] = (frame[rule] > 1).all(axis=1)
+    model = train(frame, recipe={"members": [member("decision_tree", max_depth=3)], "folds": 2})
+    row = frame[:1].assign(**dict.fromkeys(rule, 2.0))
+
+    def predict(rows):
+        return model.predict(
+            rows.reindex(columns=frame.columns, fill_value=0)
+        ).probability_true.to_numpy()
+
+    exact, ours = exact_shapley(predict, row.iloc[0], frame[rule]), model.explain(row)[rule]
+    assert np.linalg.norm(ours - exact) < 0.05 * np.linalg.norm(exact)
+
+
+def test_explaining_warns_of_a_cell_as_predicting_does():
+    model = train(frame := mixed(100))
+    rows = frame[:1].assign(a="twelve", town=None)
+    with pytest.warns(UserWarning, match="'twelve' in 'a' is not a number"):
+        (warning,) = (w for w in model.explain(rows).attrs["warnings"] if w["column"] == "a")
+    assert warning["message"] == model.predict(rows).warnings[0]
 
 
 def test_a_text_is_one_column_and_what_tells_nothing_matters_least():
@@ -89,12 +123,13 @@ def test_every_way_gives_the_same_values_whatever_comes_with_the_row(server, mod
     reply = server.post(
         "/predict/file", files=as_file(frame), data={"model": "mixed", "reasons": 2}
     )
-    for (_, line), explanation in zip(
-        pd.read_csv(io.BytesIO(reply.content)).iterrows(), together, strict=True
-    ):
-        largest = list(explanation["contributions"].items())[:2]
-        assert [line.reason_1, line.reason_2] == [name for name, _ in largest]
-        assert line.reason_2_contribution == pytest.approx(largest[1][1])
+    lines = pd.read_csv(io.BytesIO(reply.content))
+    assert lines.label.nunique() == 2
+    for (_, line), explanation in zip(lines.iterrows(), together, strict=True):
+        sign, shares = 1 if line.label == explanation["label"] else -1, explanation["contributions"]
+        in_favour = [name for name, share in shares.items() if sign * share > 0][:2]
+        assert line[["reason_1", "reason_2"]].dropna().tolist() == in_favour
+        assert line.reason_1_contribution == pytest.approx(shares[line.reason_1])
     assert "Which columns matter" in server.get(f"/reports/{model['report_id']}/html").text
 
 
@@ -125,12 +160,16 @@ def test_a_model_of_format_1_is_explained_and_monitored_from_its_table(tmp_path)
         total = explanation["base"] + sum(explanation["contributions"].values())
         assert total == pytest.approx(prediction["probabilities"][prediction["label"]])
         assert server.get("/models/operators/monitoring").json()["row_count"] == 1
-        assert explain(server.import_model(server.export_model("operators"))).is_success
+        assert explain(
+            server.import_model(server.export_model("operators", include_training_rows=True))
+        ).is_success
 
         assert "table, which is gone" in explain(bare).json()["detail"]
         server.predict(bare["id"], [bare["example_row"]])
         assert server.get("/models/voting/monitoring").json()["status"] == "unmonitored"
-        copy = server.import_model(server.export_model("voting"), name="copy")
+        copy = server.import_model(
+            server.export_model("voting", include_training_rows=True), name="copy"
+        )
         assert "table, which is gone" in explain(copy).json()["detail"]
 
         history = server.get("/models/voting/history").json()["items"]

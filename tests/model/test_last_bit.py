@@ -29,6 +29,7 @@ def every_kind(seed):
     frame["took"] = [f"{each} min" for each in minutes]
     frame["colour"] = random.choice(["red", "green", "blue"], ROWS)
     frame["travel"] = [";".join(random.choice([*"abcde"], 1 + n % 3, False)) for n in range(ROWS)]
+    frame["pair"] = [f"{n % 7}/{n % 11}.1" for n in range(ROWS)]
     frame["sum"] = random.integers(0, 9, ROWS) * 0.1 + random.integers(0, 9, ROWS) * 0.1
     frame["y"] += minutes % 2 + frame.day.dt.day_of_week % 2 + (frame["sum"] * 10).round() % 2
     return frame.assign(y=frame.y + (frame.colour == "red") + frame.travel.str.contains("a"))
@@ -50,7 +51,7 @@ def test_no_answer_moves_with_the_last_bit_of_a_training_value(options, as_class
     model = train(
         frame,
         task=task,
-        column_kinds={"note": "text", "travel": "list", "took": "duration"},
+        column_kinds={"note": "text", "travel": "list", "took": "duration", "pair": "vector"},
         **options,
     )
     assert set(kinds(model).values()) == set(KINDS), kinds(model)

@@ -9,9 +9,9 @@ import pytest
 
 import foldstack
 from foldstack.errors import TooLarge
+from foldstack.model.background import MOST_BACKGROUND_ROWS
 from foldstack.model.file import read_model_file
 from foldstack.model.histograms import MOST_CUTS
-from foldstack.model.training_sample import MOST_BACKGROUND_ROWS
 from foldstack.settings import Limits
 from foldstack.training.stacking.presets import PRESETS
 from tests.support.mutations import as_npy, edited, outcome, packed, sample_file, unpacked
@@ -25,9 +25,10 @@ NEW = mixed(100, 3, seed=1)
 def test_a_model_answers_alike_in_python_in_a_file_and_in_the_service(server, preset, tmp_path):
     limit = 3 if PRESETS[preset].adapts_to_time_limit else None
     model = foldstack.train(mixed(120, 3), "y", preset=preset, time_limit=limit, progress=False)
-    model.save(tmp_path / "saved.foldstack")
+    consent = {"include_training_rows": not PRESETS[preset].adapts_to_time_limit}
+    model.save(tmp_path / "saved.foldstack", **consent)
     imported = server.import_model((tmp_path / "saved.foldstack").read_bytes(), name=f"i{preset}")
-    (tmp_path / "exported.foldstack").write_bytes(server.export_model(imported["id"]))
+    (tmp_path / "exported.foldstack").write_bytes(server.export_model(imported["id"], **consent))
     loaded = foldstack.load(tmp_path / "exported.foldstack")
     expected = probabilities(model.predict(NEW))
     served = server.probabilities(imported["id"], as_rows(NEW))

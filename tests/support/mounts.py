@@ -18,8 +18,8 @@ def mounted(folder, *arguments):
         subprocess.run(["umount", "--lazy", folder], check=True)
 
 
-def small_disk(folder):
-    return mounted(folder, "-t", "tmpfs", "-o", "size=16m", "tmpfs")
+def small_disk(folder, megabytes=16):
+    return mounted(folder, "-t", "tmpfs", "-o", f"size={megabytes}m", "tmpfs")
 
 
 def read_only(original, folder):

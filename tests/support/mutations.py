@@ -18,6 +18,7 @@ from foldstack.errors import InvalidInput, TooLarge
 from foldstack.evaluation.page import render
 from foldstack.evaluation.versions import as_version
 from foldstack.model.canary import TOLERANCE
+from foldstack.model.export import parts_with_rows
 from foldstack.model.file import read_model_file, write_model_file
 from foldstack.model.predictor import Predictor
 from foldstack.model.trained import Trained
@@ -59,7 +60,7 @@ def small_files():
         tests = [c for c in whole.report.comparisons if c.b in {entry.id for entry in entries}]
         report = whole.report.model_copy(update={"entries": entries, "comparisons": tests})
         part = Predictor(described, StackGraphs({name: graph}, upper), predictor.canary)
-        write_model_file(file := io.BytesIO(), Trained(part, report))
+        write_model_file(file := io.BytesIO(), Trained(part, report), True)
         files.append(file.getvalue())
     return [*files, *[(FIXTURES / "amounts.foldstack").read_bytes()] * 3]
 
@@ -204,7 +205,7 @@ def assert_works(trained):
         if predictor.target.class_names:
             np.testing.assert_allclose(scores.outputs.sum(axis=1), 1, atol=TOLERANCE)
     assert "<html" in render(trained.report)
-    write_model_file(io.BytesIO(), trained)
+    write_model_file(io.BytesIO(), trained, bool(parts_with_rows(trained.predictor.stack.graphs)))
 
 
 def outcome(seed):

@@ -143,8 +143,8 @@ class Server(Process):
     def restack(self, model, **request):
         return self.model_of(self.post("/train", json={"from_model": model, **request}))
 
-    def export_model(self, reference):
-        reply = self.get(f"/models/{reference}/export")
+    def export_model(self, reference, **query):
+        reply = self.get(f"/models/{reference}/export", params=query)
         assert reply.status_code == 200, reply.text
         return reply.content
 

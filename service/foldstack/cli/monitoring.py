@@ -75,7 +75,7 @@ def erase(
     id: Annotated[list[str] | None, Option(help="The ID of a row. Repeat it for more.")] = None,
     all_rows: Annotated[bool, Option("--all", help="Every row of the model.")] = False,
 ) -> Any:
-    """Delete rows and their labels from the prediction log.
+    """Delete rows and their labels from the prediction log, and from data sets made of it.
 
     Example: foldstack erase churn --id C200000
     """
@@ -85,6 +85,13 @@ def erase(
         "POST", path_to("models", name, "erase"), json=given(ids=id, all_rows=all_rows)
     )
     display.say(f"Erased {display.row_count(reply['erased'])}.")
+    for field, words in (
+        ("changed_dataset_ids", "Data sets that have lost rows"),
+        ("deleted_dataset_ids", "Data sets that were deleted"),
+        ("model_ids", "Versions that have learnt from them"),
+    ):
+        if reply[field]:
+            display.say(f"{words}: {', '.join(reply[field])}.")
     return reply
 
 

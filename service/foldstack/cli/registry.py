@@ -119,12 +119,17 @@ def export(
     service: Connection,
     model: Reference,
     output: Annotated[Path | None, Option(help="[default: NAME-VERSION.foldstack]")] = None,
+    include_training_rows: Annotated[
+        bool, Option("--include-training-rows", help="Allow the file to hold training rows.")
+    ] = False,
 ) -> Any:
     """Write a model to a .foldstack file.
 
     Example: foldstack export churn@production --output churn.foldstack
     """
-    return _download(service, model, "export", ".foldstack", output)
+    return _download(
+        service, model, "export", ".foldstack", output, include_training_rows=include_training_rows
+    )
 
 
 def out_of_fold(
@@ -162,8 +167,13 @@ def alias_path(reference: str) -> str:
     return path_to("models", name, "aliases", own)
 
 
-def _download(service: Connection, model: str, part: str, ending: str, output: Path | None) -> Any:
-    with service.download("GET", path_to("models", model, part)) as (content, headers):
+def _download(
+    service: Connection, model: str, part: str, ending: str, output: Path | None, **query: Any
+) -> Any:
+    with service.download("GET", path_to("models", model, part), params=query) as (
+        content,
+        headers,
+    ):
         model_id = headers[MODEL_HEADER]
         output = output or Path(quote(model_id.replace(":", "-"), safe="") + ending)
         save(content, output)

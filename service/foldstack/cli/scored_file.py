@@ -21,7 +21,7 @@ def predictions_in(content: IO[bytes], kept: int) -> Iterator[dict[str, Any]]:
                 found.setdefault("probabilities", {})[label] = float(cell)
             elif name.endswith("_contribution"):
                 column = row[name.removesuffix("_contribution")]
-                found.setdefault("reasons", {})[column] = float(cell)
+                found.setdefault("reasons", {}).update({column: float(cell)} if cell else {})
             elif not name.startswith("reason_"):
                 found[name] = cell if name == "label" else float(cell)
         # In CSV, a label that looks like a formula has an apostrophe before it.

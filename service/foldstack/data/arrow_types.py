@@ -1,5 +1,8 @@
 """The Arrow types that a table's columns have: text, or one whose cells need no parsing."""
 
+from typing import Any
+
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -37,8 +40,21 @@ def as_column(array: pa.Array) -> pa.Array:
     if getattr(array.type, "extension_name", None) == "pandas.period":
         return pa.array(array.to_pandas().dt.start_time)
     if pa.types.is_nested(array.type) or isinstance(array.type, pa.BaseExtensionType):
-        return pa.array(map(cell_text, array.to_pylist()), TEXT)
+        return pa.array((cell_text(_plain(cell, array.type)) for cell in array.to_pylist()), TEXT)
     return array.cast(pa.float32()) if pa.types.is_float16(array.type) else as_text(array)
+
+
+def _plain(cell: Any, type_: pa.DataType) -> Any:
+    """Turn a map's pairs into an object, and a float32 into the number that it shows."""
+    if cell is None:
+        return None
+    if pa.types.is_map(type_):
+        return {cell_text(key): _plain(item, type_.item_type) for key, item in cell}
+    if pa.types.is_struct(type_):
+        return {field.name: _plain(cell[field.name], field.type) for field in type_}
+    if isinstance(cell, list) and getattr(type_, "value_type", None) == pa.float32():
+        return [None if each is None else float(str(np.float32(each))) for each in cell]
+    return cell
 
 
 def as_text(column: pa.Array) -> pa.Array:

@@ -30,6 +30,8 @@ class Cells:
     is_typed = False
     seconds: Vector | None = None
     """The distinct values in seconds, if their type is a duration."""
+    zone: str | None = None
+    """The time zone, if their type has one."""
 
     def __init__(
         self, index: NDArray[np.int32], parsed: UniqueValues, own: slice = slice(None)
@@ -89,14 +91,11 @@ class Cells:
 
     @unlocked_cached_property
     def days(self) -> Vector:
-        """Each distinct value as days since 1970, or NaN."""
+        """Each distinct value as days since 1970 by its own clock, or NaN."""
         return self._parsed.days[self._own]
 
     def matching(self, pattern: str) -> Mask:
         return self._parsed.matching(pattern)[self._own]
-
-    def equal_to(self, text: str) -> Mask:
-        return pc.equal(self.distinct, text).to_numpy(zero_copy_only=False)
 
     def texts(self, chosen: Mask, most: int | None = None) -> list[str]:
         return self.distinct.filter(chosen)[:most].to_pylist() if chosen.any() else []
@@ -129,6 +128,7 @@ class TypedCells(Cells):
     def __init__(self, index: NDArray[np.int32], values: pa.Array) -> None:
         self.index, self.values, self.metadata = index, values, ColumnMetadata()
         self.filled = ~pc.is_null(values, nan_is_null=True).to_numpy(zero_copy_only=False)
+        self.zone = getattr(values.type, "tz", None)
         if pa.types.is_duration(values.type):
             self.seconds = as_floats(values.cast(pa.int64())) / _TICKS_PER_SECOND[values.type.unit]
 
@@ -151,7 +151,8 @@ class TypedCells(Cells):
     def days(self) -> Vector:
         if not is_date(self.values.type):
             return np.full(len(self.values), np.nan)
-        moments = self.values.to_numpy(zero_copy_only=False).astype("datetime64[us]")
+        local = pc.local_timestamp(self.values) if self.zone else self.values
+        moments = local.to_numpy(zero_copy_only=False).astype("datetime64[us]")
         days = np.where(self.filled, moments.astype(np.int64) / 1e6 / SECONDS_PER_DAY, np.nan)
         if (odd := (days < _ORDINARY_DAYS[0]) | (days > _ORDINARY_DAYS[1])).any():
             days[odd] = UniqueValues(as_text(self.values.filter(odd))).days

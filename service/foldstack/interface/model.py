@@ -24,10 +24,11 @@ from foldstack.data.table import PackedTable, Table
 from foldstack.interface.report import Report
 from foldstack.interface.tables import Data, current_limits, open_table
 from foldstack.model.explanations import Explainer, check_cost
+from foldstack.model.export import parts_with_rows
 from foldstack.model.file import read_model_file, write_model_file
 from foldstack.model.lineage import Lineage
 from foldstack.model.out_of_fold import out_of_fold_batches
-from foldstack.model.table_scoring import WARNINGS, TableScorer
+from foldstack.model.table_scoring import WARNINGS, TableScorer, bearing_on
 from foldstack.model.trained import Trained
 from foldstack.runtime.stack import ROWS_FOR_THREADS
 from foldstack.schemas import models
@@ -133,10 +134,7 @@ class Model:
             for name in (name for name in keep if data.columns.tolist().count(name) == 1):
                 columns[name] = data[name].array.copy()
         answers = pd.DataFrame(columns, data.index if is_pandas else None, copy=False)
-        answers.attrs["warnings"] = [notice.model_dump() for notice in notices]
-        for notice in notices:
-            warnings.warn(notice.message, UserWarning, stacklevel=2)
-        return answers
+        return _with_warnings(answers, notices)
 
     def explain(
         self,
@@ -163,7 +161,8 @@ class Model:
 
         Returns:
             A frame of Shapley values, with a column for each feature. The usual answer is in
-            `attrs["base"]`, which for classes is a dictionary by class.
+            `attrs["base"]`, which for classes is a dictionary by class. Any warnings are in
+            `attrs["warnings"]`.
 
         Example:
             >>> reasons = model.explain(june[:2])
@@ -171,11 +170,13 @@ class Model:
             (2, ['yes'])
         """
         arguments, predictor, limits = dict(locals()), self._predictor, current_limits()
-        rows = Encoded(np.empty((0, len(predictor.encoder.inputs))))
+        rows, notices = Encoded(np.empty((0, len(predictor.encoder.inputs)))), list[Notice]()
         if not is_frame(data) or len(data):
             with self._open(data, arguments) as table:
                 check_cost(predictor, table.row_count, limits)
-                _, rows, _ = encode_table(predictor.encoder, table)
+                read, rows, faults = encode_table(predictor.encoder, table)
+            used = predictor.encoder.spelling(read.names).values()
+            notices = bearing_on(used, read.warnings) + faults
         with _threads() as threads:
             asked = None if label is None else cell_text(label)
             explained = Explainer(predictor, threads).explain(rows, asked)
@@ -186,7 +187,7 @@ class Model:
         frame.attrs["base"] = bases.get(
             None, {original.get(k or "", k): v for k, v in bases.items()}
         )
-        return frame
+        return _with_warnings(frame, notices)
 
     def _open(self, data: Data, arguments: Document) -> Table:
         if self._predictor.spec.reads_periods_as_text and is_frame(data):
@@ -233,11 +234,13 @@ class Model:
         with self._open(data, arguments) as table, _threads() as threads:
             return Report.of(evaluate(known, table, limits, threads, by))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], *, include_training_rows: bool = False) -> None:
         """Write the model to a .foldstack file, which `foldstack.load` and the service read.
 
         Args:
             path: Where to write. A file that is there stays until the new one is whole.
+            include_training_rows: Allow the file to hold training rows and rare values. A model
+                with neighbours or support vectors is refused without it.
 
         Example:
             >>> model.save("churn.foldstack")
@@ -246,7 +249,7 @@ class Model:
         partial = path.with_name(f".{new_id()}.partial")
         try:
             with partial.open("wb") as file:
-                write_model_file(file, self._trained)
+                write_model_file(file, self._trained, include_training_rows)
             partial.replace(path)
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(path)) from None
@@ -255,7 +258,9 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the model's file, so it opens in later releases as that does."""
-        write_model_file(file := io.BytesIO(), self._trained)
+        # Copying and parallel fitting pickle too, so this cannot ask for consent.
+        needs_rows = bool(parts_with_rows(self._predictor.stack.graphs))
+        write_model_file(file := io.BytesIO(), self._trained, needs_rows)
         return _unpickle, (file.getvalue(),)
 
     def __repr__(self) -> str:
@@ -285,6 +290,13 @@ def _unpickle(content: bytes) -> Model:
     """Pickles name this function, so it must stay where it is."""
     unlimited: dict[str, Any] = dict.fromkeys(Limits.model_fields, sys.maxsize)
     return Model(read_model_file(io.BytesIO(content), Limits.model_construct(**unlimited)))
+
+
+def _with_warnings(frame: pd.DataFrame, notices: list[Notice]) -> pd.DataFrame:
+    frame.attrs["warnings"] = [notice.model_dump() for notice in notices]
+    for notice in notices:
+        warnings.warn(notice.message, UserWarning, stacklevel=3)
+    return frame
 
 
 def _threads(table: Table | None = None) -> AbstractContextManager[Executor | None]:

@@ -46,7 +46,7 @@ def with_awkward_rows(rows: Matrix, categories: list[int]) -> Matrix:
     return rows
 
 
-def invented_rows(encoder: Encoder, example: Row) -> Encoded:
+def invented_canary_rows(encoder: Encoder, example: Row) -> Encoded:
     """Make rows around the example row, for a canary that must give no training row away."""
     (typical, texts), _ = encoder.encode([example], strict=False)
     random = np.random.default_rng(0)

@@ -9,11 +9,12 @@ from pydantic import BaseModel, ValidationError
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.parsing.values import LARGEST_NUMBER
 from foldstack.errors import InvalidInput
+from foldstack.model.background import MOST_BACKGROUND_ROWS
 from foldstack.model.canary import CANARY_ROWS, Canary
 from foldstack.model.histograms import BINS, MOST_CUTS
 from foldstack.model.predictor import Predictor
 from foldstack.model.specification import Specification
-from foldstack.model.training_sample import MOST_BACKGROUND_ROWS, TrainingSample
+from foldstack.model.training_sample import TrainingSample
 from foldstack.runtime.graph import check_graph
 from foldstack.runtime.stack import StackGraphs
 from foldstack.schemas.base import NAME_PATTERN
@@ -82,16 +83,21 @@ def checked_sample(plain: Any, predictor: Predictor) -> TrainingSample:
         "outputs": (floats, (predictor.outputs,)),
         "targets": (integers if classes else floats, ()),
     }
-    _require(isinstance(plain, dict) and plain.keys() == {*expected, "texts"}, problem)
+    if isinstance(plain, dict) and plain.setdefault("weights", None) is not None:
+        expected["weights"] = floats, ()
+    _require(isinstance(plain, dict) and plain.keys() == {*expected, "texts", "weights"}, problem)
     for name, array in ((name, plain[name]) for name in expected):
         is_filled = isinstance(array, np.ndarray) and array.ndim > 0 and array.size > 0
         _require(is_filled and (array.dtype, array.shape[1:]) == expected[name], problem)
     sample = TrainingSample.from_plain(**plain)
     background, texts = sample.background
     positions = background[:, predictor.encoder.text_inputs]
+    weights = np.ones(1) if sample.weights is None else sample.weights
     lowest, highest = (0, classes - 1) if classes else (-LARGEST_NUMBER, LARGEST_NUMBER)
     _require(
         len(background) <= MOST_BACKGROUND_ROWS
+        and (sample.weights is None or len(weights) == len(background))
+        and bool((weights > 0).all() and np.isclose(weights.sum(), 1))
         and not (np.abs(background) > LARGEST_NUMBER).any()
         and not ((positions < 0) | (positions >= len(texts))).any()
         and all(len(text) <= LONGEST_TEXT for text in texts)

@@ -17,10 +17,10 @@ from foldstack.errors import TooLarge
 from foldstack.model.predictor import Predictor
 from foldstack.settings import Limits
 
-_AIMED_ERROR, _WALKED_TWICE, _MOST_ROUNDS = 0.04, 12, 10
+_AIMED_ERROR, _WALKED_TWICE, _MOST_ROUNDS = 0.025, 12, 10
 _CELLS_AT_ONCE = 1_000_000
 _STEPS_FOR_IMPORTANCE, _CELLS_FOR_IMPORTANCE = 8000, 20_000_000
-_MOST_PARTNERS, _FEWEST_ROWS = 8, 2
+_MOST_PARTNERS, _FEWEST_ROWS, _MOST_ROTATED = 8, 2, 8
 
 
 @dataclass
@@ -48,11 +48,14 @@ class Explainer:
     All rows have one base, and the column that chose the stack is credited with any difference.
     """
 
-    def __init__(self, predictor: Predictor, threads: Executor | None = None) -> None:
+    def __init__(
+        self, predictor: Predictor, threads: Executor | None = None, is_trusted: bool = True
+    ) -> None:
+        """For a caller who is not trusted with the training rows, the background is invented."""
         self._predictor, self._threads = predictor, threads
-        self._background, self._texts = predictor.required_sample().background
-        # Known groups come again after launch, and the training period does not.
-        self._expects_known_rows = any(e.rows == "known_groups" for e in predictor.spec.expected)
+        (self._background, self._own_texts), self._weights = predictor.background(is_trusted)
+        self._texts = self._own_texts
+        self._expects_known_rows = predictor.expects_known_rows
         validation, names = predictor.spec.validation, predictor.encoder.names
         gate = validation.group_column or validation.time_column
         self._gate = names.index(gate) if gate in names else 0
@@ -62,15 +65,14 @@ class Explainer:
 
     def explain(self, encoded: Encoded, label: str | None = None) -> Explained:
         """Each row is walked alone, so that its values do not depend on the others."""
-        background = self._predictor.required_sample().background
         rows, self._texts = concatenated(
-            [encoded], self._predictor.encoder.text_inputs, background.texts
+            [encoded], self._predictor.encoder.text_inputs, self._own_texts
         )
         outputs = self._predictor.score(Encoded(rows, self._texts), self._threads).outputs
         places, labels = self._predictor.target.explained(outputs, label)
         contributions = np.empty((len(rows), len(self._first_inputs)))
         self._use_stack(self._expects_known_rows)
-        bases = self._starts.mean(axis=0)[places]
+        bases = (self._weights @ self._starts)[places]
         known = self._predictor.stack.knows(self._predictor.settled(Encoded(rows, self._texts)))
         for is_known in np.unique(known):
             if is_known != self._is_known:
@@ -78,7 +80,8 @@ class Explainer:
             for at in np.flatnonzero(known == is_known):
                 contributions[at] = self._shapley_values(rows[at], places[at])
                 if is_known != self._expects_known_rows:
-                    contributions[at, self._gate] += self._starts[:, places[at]].mean() - bases[at]
+                    own_base = self._weights @ self._starts[:, places[at]]
+                    contributions[at, self._gate] += own_base - bases[at]
         return Explained(labels, bases, outputs[np.arange(len(rows)), places], contributions)
 
     def importance(self) -> dict[str, float]:
@@ -88,12 +91,14 @@ class Explainer:
         steps = 2 * len(names)
         each = int(np.clip(_STEPS_FOR_IMPORTANCE // (steps * count), 1, _MOST_PARTNERS))
         rows = self._background[: max(_FEWEST_ROWS, _CELLS_FOR_IMPORTANCE // (steps * width))]
-        ends = np.repeat(np.arange(len(rows)), each)
-        # Not its neighbours, which were chosen to differ from it.
-        partners = (ends + np.random.default_rng(0).integers(1, max(2, count), len(ends))) % count
+        ends, weights = np.repeat(np.arange(len(rows)), each), self._weights
+        # All rows are partners equally often, so that a rare kind of row counts for its weight.
+        shifts = np.random.default_rng(0).permutation(np.arange(1, max(2, count)))
+        partners = (ends + np.tile(np.resize(shifts, each), len(rows))) % count
         places, _ = self._predictor.target.explained(self._starts[: len(rows)], None)
         credits = self._credits(rows, places, ends, partners, _orders(len(ends), len(names), 0))
-        sizes = np.abs(credits.reshape(len(rows), each, -1).mean(axis=1)).mean(axis=0)
+        weighted = (credits * weights[partners, None]).reshape(len(rows), each, -1)
+        sizes = weights[: len(rows)] @ np.abs(weighted.sum(axis=1))
         shares = (sizes / (sizes.sum() or 1)).round(4)
         return {names[at]: float(shares[at]) for at in np.argsort(-shares, kind="stable")}
 
@@ -107,13 +112,14 @@ class Explainer:
 
         everyone, again = np.arange(count), np.arange(count)[:_WALKED_TWICE]
         first, second = np.split(walked(np.concatenate([everyone, again]), 0), [count])
-        variance = ((first[again] - second) ** 2).sum(axis=1).mean() / 2 / count
-        allowed = (_AIMED_ERROR * np.linalg.norm(first.mean(axis=0))) ** 2
+        weights = self._weights
+        variance = ((first[again] - second) ** 2).sum(axis=1).mean() / 2 * (weights @ weights)
+        allowed = (_AIMED_ERROR * np.linalg.norm(weights @ first)) ** 2
         rounds = math.ceil(variance / max(allowed, variance / _MOST_ROUNDS)) if variance else 1
         if 2**columns <= 2 * columns * rounds and rounds > 1:
             return self._exact_values(row, place)
         more = [walked(everyone, seed) for seed in range(1, rounds)]
-        return np.mean([first, *more], axis=(0, 1))
+        return weights @ np.mean([first, *more], axis=0)
 
     def _exact_values(self, row: Vector, place: int) -> Vector:
         """Compute the values from every subset of the columns."""
@@ -124,7 +130,7 @@ class Explainer:
         sizes = subsets.sum(axis=1, keepdims=True)
         ways = np.array([math.comb(columns - 1, size) for size in range(columns)])
         weights = np.where(subsets, 1, -1) / (columns * ways[sizes - subsets])
-        return worths.mean(axis=1) @ weights
+        return worths @ self._weights @ weights
 
     def _credits(
         self, rows: Matrix, places: Integers, ends: Integers, partners: Integers, orders: Integers
@@ -162,14 +168,15 @@ class Explainer:
         self._starts = self._outputs(self._background)
 
     def _outputs(self, rows: Matrix) -> Matrix:
-        stack, settled = self._predictor.stack, self._predictor.settled(Encoded(rows, self._texts))
-        if self._is_known:
-            return stack.outputs_as_known(settled, self._threads)
-        return stack.score_as_new(settled, self._threads).outputs
+        return self._predictor.outputs_by(self._is_known, Encoded(rows, self._texts), self._threads)
 
 
 def _orders(count: int, columns: int, seed: int) -> Integers:
-    """Random ones and their rotations, so that each column comes equally often at each step."""
-    random, turns = np.random.default_rng(seed), np.arange(count)[:, None]
-    drawn = np.array([random.permutation(columns) for _ in range(-(-count // columns))])
-    return drawn[turns // columns, (np.arange(columns) + turns) % columns]
+    """Draw independent orders, or with few columns all the rotations of each.
+
+    Rotations put each column equally often at each step. With many columns they would leave too
+    few different orders, in which columns that act together always meet in the same way.
+    """
+    each, turns = columns if columns <= _MOST_ROTATED else 1, np.arange(count)[:, None]
+    drawn = np.random.default_rng(seed).random((-(-count // each), columns)).argsort(axis=1)
+    return drawn[turns // each, (np.arange(columns) + turns % each) % columns]

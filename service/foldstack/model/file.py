@@ -7,13 +7,14 @@ import numpy as np
 from foldstack.data.columns import IGNORED, KINDS
 from foldstack.errors import DamagedArtifact, InvalidInput, NewerFile, NewerFormat, quoted
 from foldstack.model.archive import Archive, damaged, write_archive
-from foldstack.model.canary import Canary, invented_rows
+from foldstack.model.canary import Canary
 from foldstack.model.consistency import (
     Inconsistent,
     check_description,
     checked_graphs,
     checked_sample,
 )
+from foldstack.model.export import anonymised
 from foldstack.model.predictor import Predictor
 from foldstack.model.specification import Specification
 from foldstack.model.trained import Trained
@@ -29,15 +30,15 @@ SUFFIX = ".foldstack"
 _OF_ITS_STORE: Document = {"dataset_ids": [], "added_dataset_ids": [], "from_model": None}
 
 
-def write_model_file(file: IO[bytes], trained: Trained) -> None:
+def write_model_file(
+    file: IO[bytes], trained: Trained, include_training_rows: bool = False
+) -> None:
+    trained = trained if include_training_rows else anonymised(trained)
     predictor = trained.predictor
     spec = predictor.spec.model_copy(update=_OF_ITS_STORE)
     report = trained.report.model_copy(update={"file_name": None})
     spec.warnings, report.warnings = (having(EXPORTED, each.warnings) for each in (spec, report))
-    rows = invented_rows(predictor.encoder, spec.example_row)
-    canary = Canary.of(rows, predictor.score(rows).outputs)
-    canary.example_outputs = predictor.example_outputs()
-    shapes = {"model": spec, "report": report, "canary": canary}
+    shapes = {"model": spec, "report": report, "canary": predictor.invented_canary()}
     content: Document = {name: shape.model_dump(mode="json") for name, shape in shapes.items()}
     content["stack"] = predictor.stack.graphs.plain()
     content["sample"] = predictor.sample and predictor.sample.plain()

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from foldstack.anonymity import blurred_in_order
 from foldstack.arrays import Integers, Matrix, Vector
 from foldstack.data.columns.base import InputKind
 
@@ -13,6 +14,7 @@ QUANTILES = np.array([0.02, *np.arange(1, 10) / 10, 0.98])
 FINE_QUANTILES = np.arange(1, 20) / 20
 # Among rarer categories, the commonest of a sample are so mostly by luck.
 _FEWEST_ROWS_OF_A_BIN = 20
+_HEADROOM = 1e-6
 
 
 def cuts_for(values: Vector, kind: InputKind, quantiles: Vector = QUANTILES) -> Vector:
@@ -25,7 +27,12 @@ def cuts_for(values: Vector, kind: InputKind, quantiles: Vector = QUANTILES) -> 
     elif kind == "datetime" or not len(known):  # Dates always move on, so they get no bins.
         cuts = known[:0]
     else:
-        cuts = np.unique(np.quantile(known, quantiles, method="lower"))
+        # Between two values, a cut is no row's cell, and rounding takes no value across it.
+        ordered = blurred_in_order(np.sort(known))
+        levels = np.unique(ordered)
+        uppers = np.append(levels[1:], levels[-1] + _HEADROOM * (abs(levels[-1]) + 1))
+        at = np.unique(levels.searchsorted(np.quantile(ordered, quantiles, method="lower")))
+        cuts = (levels[at] + uppers[at]) / 2
     return np.concatenate([cuts, np.full(MOST_CUTS - len(cuts), np.inf)])
 
 

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from foldstack.arrays import Encoded, Matrix
+from foldstack.arrays import Encoded, Integers, Matrix
 from foldstack.data.columns.encoder import Encoder, Faults
 from foldstack.errors import Conflict, DamagedArtifact
-from foldstack.model.canary import TOLERANCE, Canary, discrepancy
+from foldstack.model.background import Background, invented_background
+from foldstack.model.canary import TOLERANCE, Canary, discrepancy, invented_canary_rows
 from foldstack.model.specification import Specification
 from foldstack.model.training_sample import MonitoredFeatures, TrainingSample
 from foldstack.model.upgrade.last_bits import TrainingBits
@@ -19,6 +20,7 @@ from foldstack.runtime.stack import Scores, Stack, StackGraphs
 from foldstack.schemas.base import Document, Row
 from foldstack.tasks.formatting import as_records, member_records
 from foldstack.tasks.target import Target
+from foldstack.threads import unlocked_cached_property
 
 _BLOCK_ROWS, _BLOCK_CELLS = 4096, 500_000
 
@@ -36,6 +38,8 @@ class Predictor:
         self.spec, self.target, self.canary, self.sample = spec, spec.target, canary, sample
         self.encoder, self.stack = Encoder(spec.columns), Stack(graphs)
         self.id, self.outputs = spec.id, self.target.widths[1]
+        # Known groups come again after launch, and the training period does not.
+        self.expects_known_rows = any(each.rows == "known_groups" for each in spec.expected)
         self.monitored = MonitoredFeatures(self.encoder, self.target)
         self._settle = (
             Rounding(self.encoder.inputs)
@@ -63,6 +67,43 @@ class Predictor:
             raise Conflict(self.why_no_sample)
         return self.sample
 
+    def background(self, may_be_real: bool) -> Background:
+        """Return the rows that explanations start from. Only the earlier formats kept real ones."""
+        rows, weights = (sample := self.required_sample()).background, sample.weights
+        if weights is None and not may_be_real:
+            return self._stand_in
+        count = len(rows.matrix)
+        return Background(rows, np.full(count, 1 / count) if weights is None else weights)
+
+    @unlocked_cached_property
+    def _stand_in(self) -> Background:
+        rows = self.required_sample().background
+        return self.background_for(rows, self.score(rows).outputs)
+
+    def background_for(
+        self,
+        rows: Encoded,
+        outputs: Matrix,
+        groups: Integers | None = None,
+        threads: Executor | None = None,
+    ) -> Background:
+        """Invent a background for the rows, which have about these outputs."""
+
+        def score(some: Encoded) -> Matrix:
+            return self.outputs_by(self.expects_known_rows, some, threads)[
+                :, : self.target.widths[0]
+            ]
+
+        order = np.lexsort(outputs.T[::-1]) if outputs.shape[1] < 3 else outputs.argmax(1).argsort()
+        cases = np.arange(len(order)) if groups is None else groups
+        return invented_background(self.encoder, rows, score, order, cases)
+
+    def outputs_by(self, known: bool, rows: Encoded, threads: Executor | None = None) -> Matrix:
+        """Score all rows with one stack: that for known rows, or that for new ones."""
+        if known:
+            return self.stack.outputs_as_known(self.settled(rows), threads)
+        return self.stack.score_as_new(self.settled(rows), threads).outputs
+
     def score(self, rows: Encoded, threads: Executor | None = None) -> Scores:
         return self.stack.score(self.settled(rows), threads)
 
@@ -70,7 +111,14 @@ class Predictor:
         """Return the rows as the stack takes them, so that their last bits do not count."""
         return Encoded(self._settle(rows.matrix), rows.texts)
 
-    def example_outputs(self) -> list[float]:
+    def invented_canary(self) -> Canary:
+        """Record the answers for rows that give no training row away."""
+        rows = invented_canary_rows(self.encoder, self.spec.example_row)
+        canary = Canary.of(rows, self.score(rows).outputs)
+        canary.example_outputs = self._example_outputs()
+        return canary
+
+    def _example_outputs(self) -> list[float]:
         return (
             self.score(self.encoder.encode([self.spec.example_row], False)[0]).outputs[0].tolist()
         )
@@ -79,7 +127,7 @@ class Predictor:
         """Refuse a model that does not give the answers of its canary."""
         outputs, expected = self.score(self.canary.encoded).outputs.tolist(), self.canary.outputs
         if example := self.canary.example_outputs:
-            outputs, expected = [*outputs, self.example_outputs()], [*expected, example]
+            outputs, expected = [*outputs, self._example_outputs()], [*expected, example]
         if not (error := discrepancy(np.array(outputs), np.array(expected))) <= TOLERANCE:
             raise DamagedArtifact(
                 f"{self.id} does not give the answers that it gave when it was trained "

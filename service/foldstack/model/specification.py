@@ -10,7 +10,7 @@ from foldstack.errors import NewerFormat, quoted
 from foldstack.schemas.base import Document, Notice, Row, Shape
 from foldstack.schemas.decisions import DecisionRule
 from foldstack.schemas.jobs import ValidationMode
-from foldstack.schemas.models import Model, ModelColumn
+from foldstack.schemas.models import Model, ModelColumn, is_hashed
 from foldstack.schemas.recipes import Recipe
 from foldstack.schemas.reports import Entry, EntryKind, Expectation, Interval, Validation
 from foldstack.tasks import target_type, task_names, task_type
@@ -37,6 +37,13 @@ def _read_target(stored: Any) -> Target:
 
 def _write_target(target: Target) -> Document:
     return {"task": target.task, **_adapter(target.task).dump_python(target, mode="json")}
+
+
+def _without_hashes(column: ModelColumn) -> ModelColumn:
+    if not (column.reading and column.reading.salt):
+        return column
+    shown = [each for each in column.categories or [] if not is_hashed(each)]
+    return column.model_copy(update={"categories": shown})
 
 
 class Standing(Shape):
@@ -112,4 +119,5 @@ class Specification(Shape):
         fields = dict(self) | self.target.described()
         fields |= {"id": self.id, "aliases": aliases or []}
         fields |= {"task": self.target.task, "target": self.target.name}
+        fields["columns"] = list(map(_without_hashes, self.columns))
         return Model(**fields | {"leaderboard": [each.entry(self.id) for each in self.leaderboard]})

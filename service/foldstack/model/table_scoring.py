@@ -1,7 +1,7 @@
 """Scoring a whole table, a few batches at a time."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from functools import partial
 from typing import Any
@@ -43,8 +43,10 @@ class TableScorer:
         keep: Sequence[str] = (),
         strict: bool = False,
         reasons: int = 0,
+        is_trusted: bool = True,
     ) -> None:
         self._predictor, self._target, self._is_quick = predictor, target, False
+        self._is_trusted = is_trusted
         self.table, self._used = as_in_training(predictor.encoder, table)
         self.kept = list(dict.fromkeys(find_column(name, table.names, "keep") for name in keep))
         self._reasons = min(reasons, len(predictor.encoder.names))
@@ -91,27 +93,30 @@ class TableScorer:
         note_of_row[list(notes)] = range(len(notes))
         answers = [
             *as_columns(self._target, self._target.fields(scores.outputs)).values(),
-            *(self._largest_reasons(rows, threads) if self._reasons else ()),
+            *(self._reasons_for(rows, scores, threads) if self._reasons else ()),
             # No message holds a tab, since the cells that it quotes are escaped.
             pa.array([*map("\t".join, notes.values()), ""], TEXT).take(note_of_row),
         ]
         return scores, batch, answers
 
-    def _largest_reasons(self, rows: Encoded, threads: Executor | None) -> Iterator[Any]:
-        contributions = Explainer(self._predictor, threads).explain(rows).contributions
-        names = pa.array(self._predictor.encoder.names, TEXT)
-        ranked = np.argsort(-np.abs(contributions), axis=1, kind="stable")
-        for columns in ranked.T[: self._reasons]:
-            yield names.take(columns)
-            yield contributions[np.arange(len(contributions)), columns]
+    def _reasons_for(
+        self, rows: Encoded, scores: Scores, threads: Executor | None
+    ) -> Iterator[Any]:
+        """Give the columns that speak most for each row's answer, and nothing for the rest."""
+        explained = Explainer(self._predictor, threads, self._is_trusted).explain(rows)
+        names, contributions = (
+            pa.array(self._predictor.encoder.names, TEXT),
+            explained.contributions,
+        )
+        support = contributions * self._target.leanings(scores.outputs, explained.bases)[:, None]
+        lines = np.arange(len(support))
+        for columns in np.argsort(-support, axis=1, kind="stable").T[: self._reasons]:
+            is_against = support[lines, columns] <= 0
+            yield names.take(pa.array(columns, mask=is_against)).fill_null("")
+            yield pa.array(contributions[lines, columns], mask=is_against)
 
     def table_warnings(self) -> list[Notice]:
-        """Warnings about other columns do not bear on the predictions."""
-        return [
-            warning
-            for warning in self.table.warnings + self._target.warnings()
-            if warning.column in (None, *self._used) or warning.code == "repeated_name"
-        ]
+        return bearing_on(self._used, self.table.warnings + self._target.warnings())
 
     def _raw_batches(self) -> Iterator[pa.RecordBatch]:
         width = len(self._predictor.encoder.inputs)
@@ -139,3 +144,9 @@ class TableScorer:
                     f"Row {first + faulty.rows[0]}: {fault.description}, and `strict` is set."
                 )
             first += len(matrix)
+
+
+def bearing_on(used: Iterable[str | None], warnings: list[Notice]) -> list[Notice]:
+    """Leave out the warnings about columns that the model does not use."""
+    names = {None, *used}
+    return [each for each in warnings if each.column in names or each.code == "repeated_name"]

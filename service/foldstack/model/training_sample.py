@@ -1,23 +1,21 @@
-"""What a model keeps of its training rows, to explain itself and to judge its traffic by."""
+"""What a model keeps about its training rows, to explain itself and to judge its traffic by."""
 
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from foldstack.arrays import Encoded, Integers, Matrix, Targets, concatenated
+from foldstack.arrays import Encoded, Integers, Matrix, Targets, Vector
 from foldstack.data.columns.base import InputKind
 from foldstack.data.columns.encoder import Encoder
 from foldstack.model import histograms
+from foldstack.model.background import Background
 from foldstack.schemas.base import Document
 from foldstack.tasks.target import Target
 
 ANSWER, CONFIDENCE = -2, -1
 """The last two monitored features, after those of the columns."""
 
-MOST_BACKGROUND_ROWS = 100
-_FEWEST_BACKGROUND_ROWS, _MOST_BACKGROUND_CELLS = 10, 20_000
-_CANDIDATES, _MOST_COLUMNS_TO_MATCH = 2000, 100
 _MOST_COUNTED_CELLS, _FEWEST_COUNTED_ROWS = 2_000_000, 2000
 _MOST_OUTPUTS, _FEWEST_SCORED_ROWS = 40_000, 2000
 
@@ -26,9 +24,9 @@ class MonitoredFeatures:
     """What is watched of each row: one number for each column, the answer, and how sure it is."""
 
     def __init__(self, encoder: Encoder, target: Target) -> None:
-        self._target, self.text_inputs = target, encoder.text_inputs
+        self._target = target
         self._places = [
-            first + (kind.inputs.index("category") if "category" in kind.inputs else 0)
+            first + (kind.inputs[:2] == ("text_length", "category"))
             for first, kind in zip(encoder.first_inputs, encoder.kinds, strict=True)
         ]
         self.kinds: list[InputKind] = [encoder.inputs[at] for at in self._places]
@@ -41,20 +39,27 @@ class MonitoredFeatures:
 @dataclass(frozen=True)
 class TrainingSample:
     background: Encoded
-    """Encoded rows that stand for the table."""
+    """Invented rows that stand for the table."""
     cuts: Matrix
     counts: Integers
     """Both have a line for each monitored feature."""
     outputs: Matrix
     """The out-of-fold outputs of some rows."""
     targets: Targets
+    weights: Vector | None = None
+    """The background's weights. Without them it has real rows, as the earlier formats stored."""
 
     @classmethod
     def of(
-        cls, monitored: MonitoredFeatures, encoded: Encoded, outputs: Matrix, targets: Targets
+        cls,
+        monitored: MonitoredFeatures,
+        rows: Matrix,
+        outputs: Matrix,
+        targets: Targets,
+        background: Background,
     ) -> Self:
         """The outputs are out of fold, and NaN in the rows that have none."""
-        rows, random = encoded.matrix, np.random.default_rng(0)
+        random = np.random.default_rng(0)
         scored = random.permutation(np.flatnonzero(~np.isnan(outputs[:, 0])))
         most = max(_FEWEST_COUNTED_ROWS, _MOST_COUNTED_CELLS // rows.shape[1])
         counted = random.choice(len(rows), min(len(rows), most), replace=False)
@@ -71,17 +76,8 @@ class TrainingSample:
         bins = histograms.bins_of(values, cuts, kinds)
         counts = histograms.training_counts(bins, values, kinds)
         counts[ANSWER:] = histograms.counted(bins[ANSWER:, is_scored])
-
-        if kinds[ANSWER] == "category" and outputs.shape[1] == 2:
-            # So that versions which differ only in their threshold give the same reasons.
-            bins[ANSWER] = outputs[counted].argmax(axis=1)
-        size = np.clip(
-            _MOST_BACKGROUND_CELLS // len(kinds), _FEWEST_BACKGROUND_ROWS, MOST_BACKGROUND_ROWS
-        )
-        chosen = Encoded(rows[counted[_representatives(bins, size)]], encoded.texts)
-        background = concatenated([chosen], monitored.text_inputs)
         kept = scored[: max(_FEWEST_SCORED_ROWS, _MOST_OUTPUTS // outputs.shape[1])]
-        return cls(background, cuts, counts, outputs[kept], targets[kept])
+        return cls(background.rows, cuts, counts, outputs[kept], targets[kept], background.weights)
 
     def plain(self) -> Document:
         """Return the sample as files hold it."""
@@ -91,20 +87,3 @@ class TrainingSample:
     @classmethod
     def from_plain(cls, background: Matrix, texts: list[str], **arrays: Any) -> Self:
         return cls(Encoded(background, list(map(bytes.fromhex, texts))), **arrays)
-
-
-def _representatives(bins: Integers, count: int) -> Integers:
-    """Each next row fills the bins that those before it left emptiest, which is called herding."""
-    columns = bins[:ANSWER][:_MOST_COLUMNS_TO_MATCH]
-    # The answer stands in for how the columns act together, so it counts several times.
-    bins = np.vstack([columns, *[bins[CONFIDENCE], bins[ANSWER]] * (1 + len(columns) // 8)])
-    shares = histograms.counted(bins).ravel() / bins.shape[1]
-    places = bins[:, :_CANDIDATES] + histograms.BINS * np.arange(len(bins))[:, None]
-    lacking, chosen = np.zeros(len(shares)), list[int]()
-    for _ in range(min(count, places.shape[1])):
-        lacking += shares
-        gains = lacking[places].sum(axis=0)
-        gains[chosen] = -np.inf
-        chosen.append(int(gains.argmax()))
-        lacking[places[:, chosen[-1]]] -= 1
-    return np.array(chosen)

@@ -76,6 +76,10 @@ def _definition(operator: str, version: int) -> Definition:
     return definition
 
 
+def holds_rows(graph: Graph) -> bool:
+    return any(_definition(step["op"], step["version"]).holds_rows for step in graph)
+
+
 def check_graph(graph: object, input_widths: Sequence[int]) -> int:
     """Check that the graph is safe to run on any rows of these widths. Return its output's width.
 

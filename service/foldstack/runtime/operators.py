@@ -29,6 +29,8 @@ class Definition(NamedTuple):
     check: Callable[[Operands], int]
     """Reads every parameter, refuses what is not safe to run, and gives the result's width."""
     reads_texts: bool = False
+    holds_rows: bool = False
+    """Whether its parameters are training rows."""
 
 
 def dense(weights: Matrix, bias: Vector, link: str) -> Operator:
@@ -155,10 +157,11 @@ OPERATORS: dict[tuple[str, int], Definition] = {
     ("features", 1): Definition(Features, check_features),
     ("gaussians", 1): Definition(gaussians, check_gaussians),
     ("join", 1): Definition(join, check_join),
-    ("kernel_machine", 1): Definition(KernelMachine, check_kernel_machine),
+    ("kernel_machine", 1): Definition(KernelMachine, check_kernel_machine, holds_rows=True),
+    ("landmarks", 1): Definition(KernelMachine, check_kernel_machine),
     ("mean", 1): Definition(mean, check_mean),
-    ("neighbour_mean", 1): Definition(NeighbourMean, check_neighbour_mean),
-    ("neighbours", 1): Definition(Neighbours, check_neighbours),
+    ("neighbour_mean", 1): Definition(NeighbourMean, check_neighbour_mean, holds_rows=True),
+    ("neighbours", 1): Definition(Neighbours, check_neighbours, holds_rows=True),
     ("pairwise_votes", 1): Definition(pairwise_votes, check_pairwise_votes),
     ("symmetric_trees", 1): Definition(SymmetricTrees, check_symmetric_trees),
     ("tf_idf", 1): Definition(Terms, check_terms, reads_texts=True),

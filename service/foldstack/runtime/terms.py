@@ -123,17 +123,18 @@ def _cut(text: Bytes, characters: Integers, hashes: Integers) -> int:
     return count
 
 
-@kernel(_BYTES, INDICES)
-def rows_with_each_term(content: Bytes, bounds: Integers) -> NDArray[np.int32]:
+@kernel(_BYTES, INDICES, INDICES)
+def cases_with_each_term(content: Bytes, bounds: Integers, cases: Integers) -> NDArray[np.int32]:
+    """Count the cases that have each term. `cases` numbers the rows' cases, and never falls."""
     room = _room(bounds)
     characters, hashes = np.empty(room, np.int64), np.empty(room, np.int64)
-    counts, last_row = np.zeros(1 << HASH_BITS, np.int32), np.zeros(1 << HASH_BITS, np.int32)
+    counts, last_case = np.zeros(1 << HASH_BITS, np.int32), np.zeros(1 << HASH_BITS, np.int32)
     for row in range(len(bounds) - 1):
         text = content[bounds[row] : bounds[row + 1]]
         for term in hashes[: _cut(text, characters, hashes)]:
-            if last_row[term] <= row:
+            if last_case[term] <= cases[row]:
                 counts[term] += 1
-                last_row[term] = row + 1
+                last_case[term] = cases[row] + 1
     return counts
 
 

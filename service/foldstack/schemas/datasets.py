@@ -62,8 +62,8 @@ class ReadAs(Shape):
 class Column(Shape):
     name: str
     kind: str
-    """`number`, `category`, `datetime`, `text`, `list`, `time_of_day`, `duration` or `ignored`.
-    Later releases may add kinds."""
+    """`number`, `category`, `datetime`, `text`, `list`, `vector`, `time_of_day`, `duration` or
+    `ignored`. Later releases may add kinds."""
     missing: int
     distinct: int
     reason: str | None = None
@@ -74,6 +74,10 @@ class Dataset(Shape):
     id: str
     created_at: datetime
     file_name: str | None = None
+    collected_from: str | None = None
+    """The name of the model whose logged rows these are."""
+    erased_at: datetime | None = None
+    """When an erasure last took rows out."""
     row_count: int
     columns: list[Column]
     read_as: ReadAs

@@ -12,7 +12,7 @@ class Explanation(Shape):
     label: str | None = None
     """Null for regression."""
     base: float
-    """The mean answer for the training rows that the model keeps."""
+    """The mean answer for the training rows."""
     value: float
     """The row's probability of `label`, or its predicted value."""
     contributions: dict[str, float]

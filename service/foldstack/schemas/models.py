@@ -43,7 +43,7 @@ class Reference(NamedTuple):
         return cls(name, int(version) if version else None, alias)
 
 
-LONGEST_TEXT = 3000
+LONGEST_TEXT, LONGEST_VECTOR = 3000, 4096
 
 
 class ColumnReading(Shape):
@@ -57,6 +57,12 @@ class ColumnReading(Shape):
     """A table may lack the column. This holds for a key, and in some earlier models."""
     is_key: bool = False
     """The categories are groups, such as customers, so a new one is no fault."""
+    fewest_rows: int | None = None
+    """A value that fewer training rows had is not among the categories, and counts as unknown."""
+    personal: list[int] = []
+    """The positions of the categories that only a few groups had."""
+    salt: str | None = Field(None, pattern="^[0-9a-f]{16}$")
+    """The model came from a file, which held some categories only as hashes with this salt."""
     lowest: float | None = None
     highest: float | None = None
     """A number beyond these lies far outside the training range, and draws a warning."""
@@ -66,14 +72,29 @@ class ColumnReading(Shape):
     """What stood beside each number."""
     currency: str | None = Field(None, min_length=1, max_length=1)
     """The one currency sign that the numbers had."""
+    own_sign_only: bool = False
+    """A number with another sign than training's, as €5 is beside $5, counts as missing."""
+    magnitudes: bool = False
+    """Numbers may be shortened, as in $9.0M or 800K."""
+    local_time: bool = False
+    """The clock is read as it is written, and a span is no time. Otherwise zones become UTC."""
+    has_zones: bool = False
+    """The times had zones, none of which was UTC."""
+    size: int | None = Field(None, ge=1, le=LONGEST_VECTOR)
+    """How many numbers each cell of a vector holds, or how many different items a list had."""
+    has_markup: bool = False
+    """The texts are HTML, of which only the words are read."""
+    letters: str | None = None
+    words: list[str] = []
+    """Nearly every text had mostly these letters, and one of these words if any are given."""
     has_short_clocks: bool = False
     """Durations were written as minutes and seconds, such as 1:30."""
     is_flag: bool = False
     """It held 0 and 1, so false and true count as those."""
     has_dates: bool = False
     """The categories are dates, so any way of writing one of them is that category."""
-    stamp: str | None = Field(None, pattern="^(yyyymm|yyyymmdd|seconds|milliseconds)$")
-    """The dates were plain numbers of this form. The last two count from 1970."""
+    stamp: str | None = Field(None, pattern="^(yyyymm(dd)?|(milli|micro|nano)?seconds)$")
+    """The dates were plain numbers of this form. Seconds and their parts count from 1970."""
     first_year: int | None = Field(None, ge=-100_000, le=100_000)
     last_year: int | None = Field(None, ge=-100_000, le=100_000)
     latest_year: int | None = Field(None, ge=2000, le=2100)
@@ -86,11 +107,16 @@ class ColumnReading(Shape):
 
 class ModelColumn(Column):
     categories: list[str] | None = None
-    """The values that a category held in training, or the recurring ones of a list or text."""
+    """The values that a category, a list or a text had in several training rows."""
     reading: ColumnReading | None = None
     """Null for an ignored column."""
     percentages: bool = False
     """Training had percentages up to 100% here. Send `12%` or `0.12`; a bare `12` is not used."""
+
+
+def is_hashed(category: str) -> bool:
+    """Tell the hashes of a category from a category, which never begins with a space."""
+    return category.startswith(" ")
 
 
 class TargetSummary(Shape):

@@ -1,6 +1,8 @@
+import re
 from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -19,11 +21,16 @@ from foldstack.schemas.reports import Score
 Status = Literal["unmonitored", "waiting", "ok", "drifted", "contradicted"]
 LONGEST_ID = 200
 ID_RULE = f"a whole number, or a text of 1 to {LONGEST_ID} characters"
+# How a whole number is written once it has been a double or a decimal.
+_WHOLE_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,40})(?:\.0+|(?:\.[0-9]+)?[eE][-+][0-9]{1,2})")
 
 
 def as_id(value: object) -> str | None:
     """Return the value as an ID, or None if it cannot be one. PostgreSQL's text holds no NUL."""
-    text = str(value).strip() if type(value) in (str, int) else ""
+    is_whole = type(value) is float and value.is_integer()
+    text = str(value).strip() if is_whole or type(value) in (str, int) else ""
+    if _WHOLE_NUMBER.fullmatch(text) and (number := Decimal(text)) == number.to_integral_value():
+        text = str(int(number))
     return text if 0 < len(text) <= LONGEST_ID and "\0" not in text else None
 
 
@@ -100,6 +107,13 @@ class EraseRequest(Request):
 
 class Erased(Shape):
     erased: int
+    """How many logged rows were deleted. Those that were still on their way are not counted."""
+    changed_dataset_ids: list[str] = []
+    """The data sets made from logged rows that have lost some."""
+    deleted_dataset_ids: list[str] = []
+    """Those that had no row left, or no room to be written again."""
+    model_ids: list[str] = []
+    """The versions that have learnt from erased rows."""
 
 
 class Drift(Shape):

@@ -40,7 +40,7 @@ class PredictFileForm(ReadOptions):
     id_column: str | None = None
     """Log the rows under these IDs, so that their labels can follow."""
     reasons: int = Field(0, ge=0, le=100)
-    """How many of each row's largest contributions to add as columns."""
+    """How many of the columns that speak most for each row's answer to name."""
     output_format: OutputFormat = "csv"
     """`arrow` is Arrow's file format, also known as Feather."""
 

@@ -41,6 +41,8 @@ def serve(settings: Settings, with_worker: bool, demo: bool) -> None:
         store.announce()
         if incomplete := store.registry.without_samples():
             operations.upgrade.fill_in_samples(store, incomplete)
+        if untraced := store.datasets.of_unknown_origin():
+            operations.upgrade.trace_datasets(store, untraced)
         if worker:
             with ExitStack() as working:
                 working.enter_context(in_background(worker))

@@ -59,6 +59,10 @@ class Target(ABC):
         """Return a target that answers in the training column's own type, for Python."""
         return self
 
+    def anonymised(self) -> Self:
+        """Return the target without any one training row's value."""
+        return self
+
     def why_invalid(self) -> str | None:
         """Say what is wrong with a target that was read from a file, if anything."""
         return None
@@ -95,6 +99,10 @@ class Target(ABC):
         if label is not None:
             raise InvalidInput.at("/label", "`label` is a class, and this model has no classes.")
         return np.zeros(len(outputs), np.int64), [None] * len(outputs)
+
+    def leanings(self, outputs: Matrix, bases: Vector) -> Vector:
+        """Return 1 where a larger explained output speaks for the row's answer, and else -1."""
+        return np.where(outputs[:, 0] >= bases, 1.0, -1.0)
 
     def monitored(self, outputs: Matrix) -> tuple[Vector, Vector]:
         """Return each row's answer as a number, and a number that foretells its error."""

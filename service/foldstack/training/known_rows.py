@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from foldstack.anonymity import blurred_ends
 from foldstack.arrays import Vector
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.model.canary import Canary
@@ -119,7 +120,7 @@ def _gate(rows: TrainingData) -> Graph:
     else:
         assert rows.clock is not None
         # The last moment is left to the other stack, since more of its rows may be yet to come.
-        last = np.fmax.reduce(rows.matrix[:, rows.clock])
+        _, last = blurred_ends(rows.matrix[:, rows.clock])
         steps.emit(steps.add(Step.SCALE, rows.clock, a=last, b=-1, c=last))
     return steps.transform().graph
 

@@ -174,7 +174,7 @@ def unchanged_stack(
     return FittedStack(
         predictor.stack.graphs,
         model.recipe,
-        predictor.canary,
+        predictor.canary.model_copy(update={"example_outputs": None}),
         with_periods(all_rows, member_folds(model.recipe, all_rows, seed)),
         kept.stack,
         kept.members,

@@ -5,25 +5,29 @@ from dataclasses import replace
 import numpy as np
 
 from foldstack.data.columns import profiling
-from foldstack.data.columns.category import Category
+from foldstack.data.columns.base import ROW_NUMBER
+from foldstack.data.columns.category import MOST_CATEGORIES, Category
 from foldstack.data.columns.datetime import Datetime
 from foldstack.data.columns.encoder import Encoder
-from foldstack.data.columns.number import ROW_NUMBER, Number
+from foldstack.data.columns.known_values import common_values
+from foldstack.data.columns.number import Number
 from foldstack.data.columns.table_encoding import encode_named
 from foldstack.data.parsing.stamps import stamp_of
-from foldstack.data.parsing.values import LARGEST_NUMBER
+from foldstack.data.parsing.values import LARGEST_NUMBER, cell_text, parse_number
 from foldstack.data.table import Table
 from foldstack.errors import quoted
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.evaluation.dataset.reading import check_weights, labelled_rows
 from foldstack.evaluation.dataset.repeats import with_copies_grouped
 from foldstack.evaluation.dataset.roles import ColumnRoles, asked_kinds
-from foldstack.schemas.base import Notice
+from foldstack.schemas.base import Document, Notice
 from foldstack.schemas.jobs import LearningRequest
 from foldstack.schemas.models import ModelColumn
 from foldstack.schemas.reports import Validation
+from foldstack.training.identifiers import telling_identifiers
 from foldstack.training.preprocessing.text_scores import telling_texts
 from foldstack.training.preprocessing.trends import has_seasons
+from foldstack.training.rare_values import mark_personal_values, without_rare_values
 from foldstack.training.stacking.presets import DEFAULT_TIME_LIMIT, has_a_protocol
 from foldstack.training.stacking.spread import MARGIN_OF_A_RANGE
 from foldstack.training.validation.codes import integer_codes
@@ -51,31 +55,50 @@ def training_rows(table: Table, roles: ColumnRoles) -> tuple[TrainingData, list[
 
 
 def studied_rows(
-    table: Table, roles: ColumnRoles, request: LearningRequest, is_a_refit: bool = False
+    table: Table,
+    roles: ColumnRoles,
+    request: LearningRequest,
+    earlier: list[ModelColumn] | None = None,
 ) -> tuple[ColumnRoles, TrainingData, list[Notice]]:
     """Return the training rows, and the roles as the labels correct them.
 
-    That finds the clock and the key. Unless it is a refit, it also finds numbers that are codes.
+    That finds the clock, the key, numbers that are codes, and identifiers that tell something.
+    A refit keeps the kinds of its `earlier` columns.
     """
     rows, warnings = training_rows(table, roles)
     kinds = asked_kinds(table, request)
     validation = _validation(table, roles, rows, request, kinds)
     asked = {*kinds, roles.validation.group_column}
-    codes = [] if is_a_refit else integer_codes(roles.columns, rows)
-    special = validation.time_column, validation.group_column
-    codes = [name for name in codes if name not in asked and name not in special]
+    settled = {*asked, validation.time_column, validation.group_column}
+    is_whole = len(rows) == table.row_count
+    if earlier:
+        codes = {c.name: False for c in earlier if c.kind == Number.name and c.categories}
+    else:
+        codes = {k: v for k, v in integer_codes(roles.columns, rows).items() if k not in settled}
     columns = [
-        _corrected(table, column, validation, column.name in codes, column.name in asked)
-        for column in roles.columns
+        _corrected(table, column, validation, codes.get(column.name), column.name in asked)
+        for column in (roles.columns if is_whole else without_rare_values(roles.columns, rows))
     ]
-    kinds_changed = [each.kind for each in columns] != [each.kind for each in roles.columns]
+    if columns != roles.columns or validation.inferred:
+        del rows
+        rows, warnings = training_rows(
+            table, replace(roles, columns=columns, validation=validation)
+        )
+    if telling := telling_identifiers(table, [c for c in columns if c.name not in settled], rows):
+        columns = [
+            profiling.as_what_it_holds(c.name, table.cells(c.name)).column
+            if c.name in telling
+            else c
+            for c in columns
+        ]
     roles = replace(roles, columns=columns, validation=validation)
-    if kinds_changed or validation.inferred:
+    if telling:
         del rows
         rows, warnings = training_rows(table, roles)
     encoder = Encoder(columns)
     _remember_ranges(encoder, rows)
-    for name in codes:
+    mark_personal_values(encoder, rows)
+    for name in (name for name, is_a_code in codes.items() if is_a_code):
         message = (
             f"The whole numbers in {quoted(name)} predict better as categories than by their "
             "order, so they are taken for codes. `column_kinds` can make the column a number."
@@ -100,9 +123,12 @@ def _validation(
 
 
 def _corrected(
-    table: Table, column: ModelColumn, validation: Validation, is_code: bool, is_asked: bool
+    table: Table, column: ModelColumn, validation: Validation, is_code: bool | None, is_asked: bool
 ) -> ModelColumn:
-    """Give a column the kind that its role calls for, unless the request has settled that."""
+    """Give a column the kind that its role calls for, unless the request has settled that.
+
+    `is_code` is False for a quantity whose values have effects of their own.
+    """
     is_key = column.name == validation.group_column
     kind = Category.name if is_code or (is_key and column.distinct <= _MOST_KNOWN_GROUPS) else None
     if column.name == validation.time_column:
@@ -117,8 +143,22 @@ def _corrected(
     ):
         column = profiling.profile(column.name, table.cells(column.name), kind).column
     if is_key and column.kind == Category.name and column.reading:
-        column.reading.is_key = column.reading.optional = True
+        # Even the smallest group keeps its own effect.
+        reading = {"is_key": True, "optional": True, "fewest_rows": None}
+        return _with(column, sorted(table.cells(column.name).tally()), reading)
+    if is_code is False:
+        cells = table.cells(column.name)
+        common = common_values(cells.tally(), table.row_count, MOST_CATEGORIES)
+        numbers = {parse_number(each) for each in common["categories"]} - {None}
+        return _with(
+            column, sorted(map(cell_text, numbers)), {"fewest_rows": common["fewest_rows"]}
+        )
     return column
+
+
+def _with(column: ModelColumn, categories: list[str], of_reading: Document) -> ModelColumn:
+    reading = column.reading and column.reading.model_copy(update=of_reading)
+    return column.model_copy(update={"categories": categories, "reading": reading})
 
 
 def _remember_ranges(encoder: Encoder, rows: TrainingData) -> None:

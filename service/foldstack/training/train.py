@@ -1,9 +1,11 @@
 """The entry point of all training, from tables to a predictor."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from datetime import UTC, datetime
 
+import joblib
 import numpy as np
 
 from foldstack.arrays import Encoded, Matrix
@@ -51,7 +53,9 @@ def train(
         if earlier and not request.refit:
             rows, of_rows = training_rows(table, roles)
         else:
-            roles, rows, of_rows = studied_rows(table, roles, request, is_a_refit=bool(earlier))
+            roles, rows, of_rows = studied_rows(
+                table, roles, request, earlier.columns if earlier else None
+            )
     used = Encoder(roles.columns).names
     warnings = [w for w in warnings if w.code != "ignored_column" or w.column not in used]
     all_rows, of_added = _with_added(rows, tables, roles)
@@ -96,13 +100,16 @@ def train(
         report_id=report.id,
         warnings=most_serious_first(warnings + lacking(QUIET, result.warnings)),
     )
-    predictor = Predictor(spec, fitted.graphs, fitted.canary.model_copy())
-    predictor.canary.example_outputs = predictor.example_outputs()
+    predictor = Predictor(spec, fitted.graphs, fitted.canary)
     predictor.check()
-    predictor.sample = TrainingSample.of(
-        predictor.monitored, encoded, _as_in_traffic(fitted), fitted.rows.targets
-    )
-    spec.importance = report.importance = Explainer(predictor).importance()
+    predictor.canary = predictor.invented_canary()
+    outputs = _as_in_traffic(fitted)
+    with ThreadPoolExecutor(joblib.cpu_count()) as threads:
+        background = predictor.background_for(encoded, outputs, fitted.rows.groups, threads)
+        predictor.sample = TrainingSample.of(
+            predictor.monitored, encoded.matrix, outputs, fitted.rows.targets, background
+        )
+        spec.importance = report.importance = Explainer(predictor, threads).importance()
     report.summary = summary_of_training(report, target.metrics, metric)
     kept = OutOfFold(
         fitted.member_outputs,

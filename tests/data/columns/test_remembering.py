@@ -78,9 +78,9 @@ def from_rows(encoder, cells, name="n"):
         (["02134", "002134"], {}, [2134], [-1], {"unseen_category"}),
         ([f"{n} kg" for n in range(9)], {}, ["12 kg", "3KG", 4], [12, 3, 4], set()),
         ([f"{n} kg" for n in range(9)], {}, ["12 lb"], [NAN], {"not_a_number"}),
-        ([f"{n} kg" for n in range(9)], {}, ["$12"], [12], {"other_sign"}),
+        ([f"{n} kg" for n in range(9)], {}, ["$12"], [NAN], {"not_a_number"}),
         (["$5", "$7"], {}, ["$6", 8], [6, 8], set()),
-        (["$5", "$7"], {}, ["¥600"], [600], {"other_sign"}),
+        (["$5", "$7"], {}, ["¥600"], [NAN], {"not_a_number"}),
         (["26:30:00", "1:00:10"], {}, ["01:30"], [90], {"short_clock"}),
         (["26:30", "45:10"], {}, ["01:30"], [90], set()),
         (DAYS, {}, ["2023:06:15 00:00:00", "2023-06-15-00.00.00.000000"], [JUNE_15] * 2, set()),
@@ -88,7 +88,7 @@ def from_rows(encoder, cells, name="n"):
     ],
 )
 def test_rows_and_files_are_read_as_in_training(training, options, cells, expected, warnings):
-    encoder = encoder_of(column_of(training), **options)
+    encoder = encoder_of(column_of(training * 2), **options)
     as_written = pd.Series(cells, dtype=object)
     for values, said in (from_rows(encoder, cells), from_file(encoder, column_of(as_written))):
         np.testing.assert_array_equal(values, expected)

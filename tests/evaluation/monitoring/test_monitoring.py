@@ -128,9 +128,9 @@ def test_files_bring_ids_and_labels_and_every_version_gets_them(server, model):
     later = {"since": datetime.now(UTC).isoformat()}
     assert server.post("/models/shadowed/datasets", json=later).status_code == 409
 
-    assert server.post("/models/shadowed/erase", json={"ids": ["0003"]}).json() == {"erased": 2}
+    assert server.post("/models/shadowed/erase", json={"ids": ["0003"]}).json()["erased"] == 2
     assert server.post("/models/shadowed/erase", json={}).status_code == 422
-    assert server.post("/models/shadowed/erase", json={"all_rows": True}).json() == {"erased": 68}
+    assert server.post("/models/shadowed/erase", json={"all_rows": True}).json()["erased"] == 68
     assert monitored(server, first)["realised"] is None
 
 

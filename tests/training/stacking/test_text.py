@@ -32,7 +32,7 @@ def test_the_terms_are_weighed_as_scikit_learn_weighs_them():
     (text,) = telling_texts(rows, 0)
     ours = text.vocabulary.tf_idf(rows.matrix[:, text.column], rows.texts)
     theirs = [
-        TfidfVectorizer(analyzer=cut, min_df=2, sublinear_tf=True).fit_transform(frame.review)
+        TfidfVectorizer(analyzer=cut, min_df=3, sublinear_tf=True).fit_transform(frame.review)
         for cut in (words_and_pairs, runs)
     ]
     # The terms stand in another order, and a few of them share a hash.

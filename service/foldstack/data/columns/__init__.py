@@ -10,6 +10,7 @@ from foldstack.data.columns.item_list import ItemList
 from foldstack.data.columns.number import Number
 from foldstack.data.columns.text import Text
 from foldstack.data.columns.time_of_day import TimeOfDay
+from foldstack.data.columns.vector import Vector
 from foldstack.schemas.models import ModelColumn
 
 _IN_ORDER: list[type[ColumnKind]] = [
@@ -17,6 +18,7 @@ _IN_ORDER: list[type[ColumnKind]] = [
     Datetime,
     TimeOfDay,
     Duration,
+    Vector,
     ItemList,
     Text,
     Category,

@@ -1,5 +1,6 @@
 """The base classes of the column kinds, which recognise, describe and encode a column."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +8,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from foldstack.anonymity import blurred_in_order
 from foldstack.arrays import Mask, Matrix, Texts, Vector
+from foldstack.data.columns.known_values import KnownValues
 from foldstack.data.parsing.notation import ColumnFormat, DateNotation, Notation, NumberNotation
 from foldstack.data.parsing.values import LARGEST_NUMBER, is_missing_marker
 from foldstack.errors import InvalidInput, listed, quoted
@@ -29,8 +32,12 @@ Line = Sequence[Any]
 """The numbers that a cell becomes, one for each input. A `text` input has bytes instead."""
 
 COUNTS_AS_UNKNOWN = "it counts as unknown"
+ROW_NUMBER = "it numbers the rows, and has not been found to predict the target"
+IDENTIFIER = "it looks like an identifier, and has not been found to predict the target"
+"""Training uses a column that is ignored for one of these two reasons, if it tells something."""
 ROWS_TO_TELL_AN_IDENTIFIER = 20
 _DIRTY_SHARE = 0.05
+_SHORT_DATE = re.compile("[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{4}")
 
 
 @dataclass
@@ -76,6 +83,8 @@ class ColumnKind(ABC):
     takes_numbers_as_they_are = False
     """Whether a cell that arrives as a number can skip parsing, if it is within `bounds`."""
     bounds = -LARGEST_NUMBER, LARGEST_NUMBER
+    known: KnownValues
+    """The categories of a kind that has any."""
 
     def __init__(self, column: ModelColumn) -> None:
         self.column = column
@@ -93,8 +102,8 @@ class ColumnKind(ABC):
     def recognises(cls, cells: "Cells") -> bool: ...
 
     @classmethod
-    def why_useless(cls, name: str, cells: "Cells") -> str | None:
-        """Return this kind's reason, if any, to ignore a column that the request did not name."""
+    def why_doubted(cls, name: str, cells: "Cells") -> str | None:
+        """Return `ROW_NUMBER` or `IDENTIFIER` if the column looks like one."""
         return None
 
     @classmethod
@@ -118,6 +127,10 @@ class ColumnKind(ABC):
             return (self.unknown,) * len(self.inputs), CellIssue(*self.fault)
         return line if isinstance(line, Noted) else (line, None)
 
+    def has_another_order(self, text: str) -> bool:
+        """Tell whether a date that training's notation has left alone is in another one."""
+        return bool(self.reading.local_time and self.reading.date_order and _SHORT_DATE.match(text))
+
     def usual_spelling(self, line: Line) -> str | None:
         """Return a standard cell for an encoded line, if the kind also reads looser forms."""
         return None
@@ -132,7 +145,7 @@ class ColumnKind(ABC):
 
     def example(self, lines: Matrix, texts: Texts) -> Any:
         """Return a cell for the model's example row. Override this or `typical_cell`."""
-        known = np.sort(lines[~np.isnan(lines[:, 0]), 0])
+        known = blurred_in_order(np.sort(lines[~np.isnan(lines[:, 0]), 0]))
         return self.typical_cell(known) if len(known) else None
 
     @classmethod

@@ -4,12 +4,13 @@ import re
 import unicodedata
 from collections import Counter
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from foldstack.arrays import Vector
+from foldstack.arrays import Matrix, Texts
 from foldstack.data.columns.base import (
+    IDENTIFIER,
     ROWS_TO_TELL_AN_IDENTIFIER,
     CellIssue,
     ColumnKind,
@@ -17,6 +18,7 @@ from foldstack.data.columns.base import (
     Noted,
     Profile,
 )
+from foldstack.data.columns.known_values import KnownValues, common_values
 from foldstack.data.columns.units import mixed_unit_warnings
 from foldstack.data.parsing.dates import parse_exported_days
 from foldstack.data.parsing.values import TRUTH_VALUES, canonical
@@ -27,8 +29,6 @@ from foldstack.schemas.models import ModelColumn
 if TYPE_CHECKING:
     from foldstack.data.cells import Cells
 
-T = TypeVar("T")
-
 UNSEEN_CATEGORY = -1.0
 MOST_CATEGORIES = 20_000
 _MOST_DISTINCT_SHARE = 0.95
@@ -38,6 +38,9 @@ _PADDED_OTHERWISE = CellIssue(
     "leading_zeros",
     "differs from a known category only by leading zeros",
     "it is taken for that one",
+)
+_RARE_OR_NEW = CellIssue(
+    "unseen_category", "was never seen in training, or too seldom", is_allowed=True
 )
 _NEW_GROUP = CellIssue(
     "new_group", "is new to the model", "the other columns alone give the answer", is_allowed=True
@@ -53,8 +56,11 @@ class Category(ColumnKind):
     def __init__(self, column: ModelColumn) -> None:
         super().__init__(column)
         self._categories = column.categories or []
+        self.known = KnownValues(column, str, self._as_date, folded, _unpadded)
+        # The model has then learnt what rare values mean, and cannot tell them from new ones.
+        self._had_rare_values = column.distinct > len(self._categories)
         # No enum: an unseen category is valid, and generators choke on values like <=50K.
-        self.hint = f"Such as {listed(self._categories, 8)}."
+        self.hint = f"Such as {listed(self.known.shown, 8)}."
         self.known_texts = {key: code for code, key in enumerate(self._categories)}
 
     @classmethod
@@ -62,12 +68,10 @@ class Category(ColumnKind):
         return True
 
     @classmethod
-    def why_useless(cls, name: str, cells: "Cells") -> str | None:
+    def why_doubted(cls, name: str, cells: "Cells") -> str | None:
         filled, distinct = cells.counts[cells.filled].sum(), cells.filled.sum()
-        too_many = distinct > min(_MOST_DISTINCT_SHARE * filled, MOST_CATEGORIES)
-        if too_many and filled >= ROWS_TO_TELL_AN_IDENTIFIER:
-            return "it has so many distinct values that it looks like an identifier"
-        return None
+        is_distinct = distinct > _MOST_DISTINCT_SHARE * filled
+        return IDENTIFIER if is_distinct and filled >= ROWS_TO_TELL_AN_IDENTIFIER else None
 
     @classmethod
     def kind_warnings(cls, name: str, cells: "Cells") -> list[Notice]:
@@ -78,52 +82,50 @@ class Category(ColumnKind):
         tally = cells.tally()
         missing = len(cells.index) - tally.total()
         has_dates = not np.isnan(cells.days[cells.filled]).any()
-        column = cls.described(
-            name, missing, len(tally), categories=sorted(tally), has_dates=has_dates
-        )
+        dates = {"has_dates": has_dates, "local_time": has_dates}
+        common = common_values(tally, len(cells.index), MOST_CATEGORIES)
+        column = cls.described(name, missing, len(tally), **dates, **common)
         return Profile(column, lookalike_warnings(name, list(tally)))
 
     def encode_cell(self, text: str) -> Line | Noted | None:
-        if (code := self.known_texts.get(canonical(text))) is not None:
+        key, known = canonical(text), self.known
+        if (code := self.known_texts.get(key)) is None and self.reading.salt:
+            code = known.find(key, str)
+        if code is not None:
             return (code,)
         if self.reading.exact:
             return None
-        if (
-            self.reading.has_dates
-            and (code := self._by_date.get(parse_exported_days(text))) is not None
-        ):
+        if self.reading.has_dates and (code := known.find(text, self._as_date)) is not None:
             return (code,)
-        key = folded(text)
-        if (code := self._alike.get(key, self._by_truth.get(TRUTH_VALUES.get(key)))) is not None:
+        if (code := known.find(text, folded)) is None:
+            code = self._by_truth.get(TRUTH_VALUES.get(key := folded(text)))
+        if code is not None:
             return (code,)
-        if key.isdigit() and (code := self._unpadded.get(_ZERO_PADDED.sub("", key))) is not None:
+        if key.isdigit() and (code := known.find(key, _unpadded)) is not None:
             return Noted((code,), _PADDED_OTHERWISE)
-        return Noted((UNSEEN_CATEGORY,), _NEW_GROUP) if self.reading.is_key else None
+        if self.reading.is_key:
+            return Noted((UNSEEN_CATEGORY,), _NEW_GROUP)
+        return Noted((UNSEEN_CATEGORY,), _RARE_OR_NEW) if self._had_rare_values else None
 
-    @cached_property
-    def _alike(self) -> dict[str, int]:
-        return _codes_of_the_unique(list(map(folded, self._categories)))
-
-    @cached_property
-    def _by_date(self) -> dict[float | None, int]:
-        codes = _codes_of_the_unique(list(map(parse_exported_days, self._categories)))
-        return {days: code for days, code in codes.items() if days is not None}
-
-    @cached_property
-    def _unpadded(self) -> dict[str, int]:
-        return _codes_of_the_unique([_ZERO_PADDED.sub("", each) for each in self._categories])
+    def _as_date(self, text: str) -> str | None:
+        if not self.reading.has_dates:
+            return None
+        days = parse_exported_days(text, self.reading.local_time)
+        return None if days is None else repr(days)
 
     @cached_property
     def _by_truth(self) -> dict[float | None, int]:
         """The code of each truth value, if the column has one word for yes and one for no."""
         truths = [TRUTH_VALUES.get(each.lower()) for each in self._categories]
-        return {} if None in truths or len(truths) != 2 else _codes_of_the_unique(truths)
+        is_a_flag = len(truths) == 2 and set(truths) == {0, 1}
+        return {truth: at for at, truth in enumerate(truths)} if is_a_flag else {}
 
     def usual_spelling(self, line: Line) -> str | None:
         return None if line[0] == UNSEEN_CATEGORY else self._categories[int(line[0])]
 
-    def typical_cell(self, values: Vector) -> str:
-        return self._categories[np.bincount(values.astype(int)).argmax()]
+    def example(self, lines: Matrix, texts: Texts) -> str | None:
+        codes = lines[lines[:, 0] >= 0, 0].astype(int)
+        return self._categories[np.bincount(codes).argmax()] if len(codes) else None
 
 
 def lookalike_warnings(name: str, keys: list[str]) -> list[Notice]:
@@ -145,9 +147,8 @@ def folded(text: str) -> str:
     return canonical(" ".join(unicodedata.normalize("NFKC", text).casefold().split()))
 
 
-def _codes_of_the_unique(keys: list[T]) -> dict[T, int]:
-    counts = Counter(keys)
-    return {key: code for code, key in enumerate(keys) if counts[key] == 1}
+def _unpadded(text: str) -> str | None:
+    return _ZERO_PADDED.sub("", text) if text.isdigit() else None
 
 
 def _mostly_numbers_warnings(name: str, cells: "Cells") -> list[Notice]:

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from foldstack.arrays import Mask, Matrix, Vector
-from foldstack.data.columns.base import Line, Profile, Quantity
+from foldstack.data.columns.base import CellIssue, Line, Noted, Profile, Quantity
+from foldstack.data.names import words_of
 from foldstack.data.parsing.dates import (
+    NAIVE_ISO,
     NO_DATE,
     PIVOT_YEAR,
     SECONDS_PER_DAY,
@@ -27,6 +29,11 @@ _DAYS_PER_YEAR = 365.2425
 _EXCEL_EPOCH = 25_569
 _NEARBY_YEARS = 10
 _FIRST_DAYS = 100
+_OF_A_MOMENT = re.compile(r"date|time|epoch|created|updated|birth|\b(ts|dt|dob|day|month|\w+ at)\b")
+_OFFSET, _UTC = r":.*[-+][0-9]{2}(?::?[0-9]{2})?$", r":.*(?:Z|UTC|GMT|\+00(?::?00)?)$"
+_IN_UTC = CellIssue(
+    "utc_time", "is in UTC, where training had local times", "its hour is taken as the local one"
+)
 
 
 class Datetime(Quantity):
@@ -44,11 +51,19 @@ class Datetime(Quantity):
         return np.isnan(cells.days) if cells.is_typed else cells.matching(NO_DATE)
 
     @classmethod
+    def is_written_as_numbers(cls, name: str, cells: "Cells") -> bool:
+        """Tell whether numbers are dates, as both the column's name and their size then say."""
+        return bool(_OF_A_MOMENT.search(words_of(name)) and stamp_of(cells.numbers))
+
+    @classmethod
     def profile(cls, name: str, cells: "Cells") -> Profile:
         stamp = stamp_of(cells.numbers)
-        stamp = stamp if stamp and np.isnan(cells.days[~np.isnan(cells.numbers)]).all() else None
+        stamp = stamp if np.isnan(cells.numbers).sum() <= np.isnan(cells.days).sum() else None
         days = _days(cells, stamp)
-        result = cls.profile_of(name, cells, days, stamp=stamp)
+        has_zones = bool(cells.zone or cells.matching(_OFFSET).any()) and not _in_utc(cells).any()
+        result = cls.profile_of(
+            name, cells, days, stamp=stamp, local_time=True, has_zones=has_zones
+        )
         reading = result.column.reading
         assert reading is not None
         days = days[~np.isnan(days)]
@@ -64,25 +79,29 @@ class Datetime(Quantity):
             result.warnings.append(Notice(code="two_digit_years", message=message, column=name))
         return result
 
-    def encode_cell(self, text: str) -> tuple[float] | None:
+    def encode_cell(self, text: str) -> Line | Noted | None:
         if self.reading.exact:
             return None if (days := parse_days(text)) is None else (days,)
         if re.match(NO_DATE, text):
             return (np.nan,)
         if self.reading.stamp and (number := parse_number(text)) is not None:
             days = stamped_days(np.array([number]), self.reading.stamp)[0]
-            return None if np.isnan(days) else (days,)
-        if (days := parse_exported_days(text)) is None:
+            return (days,) if number in (0, -1) or not np.isnan(days) else self._from_a_count(text)
+        if (days := parse_exported_days(text, self.reading.local_time)) is None:
             return self._from_a_count(text)
         if latest_year := self.reading.latest_year:
             days = _in_their_century(np.array([days]), latest_year)[0]
-        return (days,)
+        is_doubtful = self.reading.has_zones and re.search(_UTC, text)
+        return Noted((days,), _IN_UTC) if is_doubtful else (days,)
 
     def shortcut(self, cells: "Cells") -> tuple[Matrix, Mask]:
         if self.reading.exact:
             return super().shortcut(cells)
         days = _in_their_century(_days(cells, self.reading.stamp), self.reading.latest_year)
-        return days[:, None].copy(), cells.filled & np.isnan(days)
+        unread = np.isnan(days) | (self.reading.has_zones and _in_utc(cells))
+        if not self.reading.local_time:
+            unread |= bool(cells.zone) if cells.is_typed else ~cells.matching(NAIVE_ISO)
+        return days[:, None].copy(), cells.filled & unread
 
     def _from_a_count(self, text: str) -> tuple[float] | None:
         """Read an Excel serial, Unix time or YYYYMMDD, if only one is near the training years."""
@@ -106,6 +125,12 @@ class Datetime(Quantity):
 
     def typical_cell(self, values: Vector) -> str:
         return self.usual_spelling([values[len(values) // 2]])
+
+
+def _in_utc(cells: "Cells") -> Mask:
+    if cells.zone:
+        return cells.filled & (cells.zone.removeprefix("Etc/") in ("UTC", "+00:00"))
+    return cells.matching(_UTC)
 
 
 def _days(cells: "Cells", stamp: str | None) -> Vector:

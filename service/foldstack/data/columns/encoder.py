@@ -25,6 +25,11 @@ from foldstack.schemas.models import ModelColumn
 AS_IN_TRAINING = CellIssue(
     "read_as_in_training", "reads two ways", "its point is taken to mark thousands, as in training"
 )
+_OTHER_ORDER = CellIssue(
+    "other_date_order",
+    "has its day and month in another order than in training",
+    "dates beside it that read both ways may be misread",
+)
 TextPositions = dict[bytes, int]
 _ABSENT = "absent_key"
 _EMPTY_OBJECTS: tuple[Any, ...] = (None, "", "{}", {})
@@ -215,6 +220,8 @@ def _read(kind: ColumnKind, cell: Any, row: int, faults: Faults) -> Line:
     line, issue = kind.read(text)
     if text and text != written and not issue and reads_two_ways(written):
         issue = AS_IN_TRAINING
+    elif text == written and not issue and kind.has_another_order(text):
+        issue = _OTHER_ORDER
     if issue:
         name = kind.column.name
         faults.add(

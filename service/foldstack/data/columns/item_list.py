@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING
 from foldstack.arrays import Vector
 from foldstack.data.columns.base import CellIssue, ColumnKind, Line, Noted, Profile
 from foldstack.data.columns.category import folded
+from foldstack.data.columns.known_values import KnownValues, common_values
+from foldstack.data.columns.markup import has_markup
 from foldstack.data.columns.number import Number
 from foldstack.data.parsing.values import canonical
 from foldstack.errors import listed
-from foldstack.schemas.models import ModelColumn
+from foldstack.schemas.models import LONGEST_VECTOR, ModelColumn
 
 if TYPE_CHECKING:
     from foldstack.data.cells import Cells
@@ -31,15 +33,17 @@ class ItemList(ColumnKind):
     def __init__(self, column: ModelColumn) -> None:
         super().__init__(column)
         self._items = column.categories or []
-        self._places = {folded(item): at for at, item in enumerate(self._items, 1)}
+        self.known = KnownValues(column, folded)
         self._separator = self.reading.separator or _SEPARATORS[0]
         self.inputs = Number.inputs * (1 + len(self._items))
-        self.hint = f"Items such as {listed(self._items, 8)}, with {self._separator!r} between."
+        self.hint = (
+            f"Items such as {listed(self.known.shown, 8)}, with {self._separator!r} between."
+        )
 
     @classmethod
     def recognises(cls, cells: "Cells") -> bool:
         """Look for a few items that recur in different combinations and positions."""
-        if not (separator := _separator_of(cells)):
+        if not (separator := _separator_of(cells)) or has_markup(cells):
             return False
         lists = [_items(text.casefold(), separator) for text in cells.sample(_SAMPLE)]
         counts, places = Counter[str](), defaultdict(set)
@@ -65,23 +69,34 @@ class ItemList(ColumnKind):
         for text, count in tally.items():
             for item in _items(text, separator):
                 counts[spelling.setdefault(folded(item), item)] += count
-        items = sorted(sorted(counts, key=lambda item: (-counts[item], item))[:MOST_ITEMS])
+        common = common_values(counts, len(cells.index), MOST_ITEMS)
         missing = len(cells.index) - tally.total()
         return Profile(
-            cls.described(name, missing, len(tally), categories=items, separator=separator)
+            cls.described(
+                name,
+                missing,
+                len(tally),
+                separator=separator,
+                size=min(len(counts), LONGEST_VECTOR) or None,
+                **common,
+            )
         )
 
     def encode_cell(self, text: str) -> Line | Noted:
         items = set(map(folded, _items(text, self._separator)))
         line = [float(len(items))] + [0.0] * len(self._items)
-        for item in items & self._places.keys():
-            line[self._places[item]] = 1.0
-        knows_all_of_training = len(self._items) < MOST_ITEMS
-        is_new = knows_all_of_training and not items <= self._places.keys()
+        places = {self.known.find(item, folded) for item in items}
+        for place in places:
+            if place is not None:
+                line[1 + place] = 1.0
+        knows_all_of_training = (
+            self.reading.size in (None, len(self._items)) and len(self._items) < MOST_ITEMS
+        )
+        is_new = knows_all_of_training and None in places
         return Noted(line, _UNSEEN_ITEM) if is_new else line
 
     def typical_cell(self, values: Vector) -> str:
-        return self._separator.join(self._items[: int(values[len(values) // 2]) or 1])
+        return self._separator.join(self.known.shown[: int(values[len(values) // 2]) or 1])
 
 
 def _separator_of(cells: "Cells") -> str | None:

@@ -3,6 +3,9 @@
 from foldstack.data.cells import Cells
 from foldstack.data.columns import IGNORED, KINDS
 from foldstack.data.columns.base import Profile
+from foldstack.data.columns.datetime import Datetime
+from foldstack.data.columns.number import Number
+from foldstack.data.columns.text import Text
 from foldstack.data.parsing.notation import NumberNotation
 from foldstack.errors import InvalidInput, quoted, suggest
 from foldstack.schemas.base import Notice
@@ -21,10 +24,12 @@ def profile(name: str, cells: Cells, asked: str | None = None) -> Profile:
         kind = KINDS.get(cells.metadata.declared_kind or "") or next(
             kind for kind in KINDS.values() if kind.recognises(cells)
         )
+        if kind is Number and Datetime.is_written_as_numbers(name, cells):
+            kind = Datetime
         reason = (
             cells.metadata.why_no_feature
             or _why_uninformative(cells)
-            or kind.why_useless(name, cells)
+            or kind.why_doubted(name, cells)
         )
     elif asked in KINDS:
         kind, reason = KINDS[asked], None
@@ -53,6 +58,11 @@ def _remember_the_table(column: ModelColumn, cells: Cells) -> None:
         reading.decimal, reading.thousands = notation.decimal, notation.thousands
     elif notation:
         reading.date_order = notation.order
+
+
+def as_what_it_holds(name: str, cells: Cells) -> Profile:
+    """Describe a column that looks like an identifier as the number or the text that it is."""
+    return profile(name, cells, Number.name if Number.recognises(cells) else Text.name)
 
 
 def ignored(name: str, cells: Cells, reason: str) -> Profile:

@@ -61,6 +61,12 @@ def as_in_training(encoder: Encoder, table: Table) -> tuple[Table, list[str | No
         )
     found = {spelling[k.column.name]: k for k in encoder.kinds if k.column.name in spelling}
     settled = {name: how for name, k in found.items() if (how := _notation(table, name, k))}
+    # Where another column shows that the file has another order than training's, that one holds.
+    order, guessed = table.read_as.date_order, {w.column for w in having(GUESS, table.warnings)}
+    if order and order not in {kind.reading.date_order for kind in encoder.kinds}:
+        for name in (name for name, kind in found.items() if kind.reading.local_time):
+            if name not in guessed:
+                settled.pop(name, None)
     # Training's markers held for all its columns, the target too.
     markers = dict.fromkeys(
         each for kind in encoder.kinds for each in kind.column_format.missing_values

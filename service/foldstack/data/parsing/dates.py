@@ -1,4 +1,4 @@
-"""Parsing dates into days since 1970. A date without a time zone is taken as UTC."""
+"""Parsing dates into days since 1970."""
 
 import re
 from datetime import UTC, datetime
@@ -10,6 +10,9 @@ PIVOT_YEAR = 2069
 """As in POSIX, a year of two digits is one of the hundred before this."""
 
 CLOCK_PATTERN = r"(?:[ T,]+[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?: ?[AaPp][Mm])?)?"
+ISO_DAY = "[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}"
+ISO_CLOCK = r"[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,6})?)?"
+NAIVE_ISO = f"^{ISO_DAY}(?:{ISO_CLOCK})?$"
 _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _PART = r"([0-9]{1,4}|[A-Za-z]{3,9})"
 _DATE = re.compile(rf"{_PART}[-/. ]+{_PART}[-/., ]+([0-9]{{1,4}})({CLOCK_PATTERN})")
@@ -68,8 +71,16 @@ _NO_DATE = (
     r"^(?:0000-00-00|00[-/.]00[-/.]0000|0001-01-01|1753-01-01|1899-12-3[01]|1900-01-0[01]|0?1/0/1900)"
     r"(?:[ T]0?0:00[0:.]*(?: ?(?:Z|UTC|\+00:?0*))?)?$"
 )
-NO_DATE = rf"{_NO_DATE}|^(?:9999-(?:12-31|99-99)|12/31/9999|31[-/.]12[-/.]9999)"
+NO_DATE = rf"{_NO_DATE}|^00:00:00$|^(?:9999-(?:12-31|99-99)|12/31/9999|31[-/.]12[-/.]9999)"
 """The placeholders that databases and spreadsheets write for a missing date."""
+_TIME = "[0-9]{1,2}:[0-9]{2}(?: ?[AaPp][Mm])?"
+SPAN = (
+    f"(?:^|[^T0-9:]){_TIME} ?[-\u2013] ?{_TIME}$|:[0-9]{{2}} ?-(?:1[3-9]|2[0-9]):?[0-9]{{2}}$"
+    r"|[0-9]{4}-[0-9]{2}.+[0-9]{4}-[0-9]{2}|[/.][0-9]{4}.+[/.][0-9]{2}[/.][0-9]{4}"
+)
+"""Two dates or two clocks. Programs write an offset only after seconds, or with a T."""
+_SPAN = re.compile(SPAN)
+_LONGEST_DATE = 100
 # Two readings that agree took nothing from these, and did not have to guess an order.
 _TRIALS = (datetime(2001, 1, 1), False), (datetime(2002, 3, 3), True)
 
@@ -117,20 +128,25 @@ def _moment(parts: dict[str, str], clock: str) -> datetime | None:
 
 def parse_days(text: str) -> float | None:
     """Read a date in one of the plainest formats."""
-    return _days(parse_moment(text))
+    return _days(parse_moment(text), local=False)
 
 
-def parse_exported_days(text: str) -> float | None:
-    """Read a date as common tools export it. A month or a quarter is its first day."""
+def parse_exported_days(text: str, local: bool = True) -> float | None:
+    """Read a date as common tools export it. A month or a quarter is its first day.
+
+    The time is the `local` one as it is written, or else that of UTC.
+    """
+    if local and (len(text) > _LONGEST_DATE or _SPAN.search(text)):
+        return None
     if (moment := parse_moment(text)) or not re.match(EXPORTED_DATE, text):
-        return _days(moment)
+        return _days(moment, local)
     if ticks := _DOT_NET.fullmatch(text):
         return int(ticks[1]) / 1000 / SECONDS_PER_DAY
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     if quarter := _QUARTER.fullmatch(text):
         text = f"{quarter[1]}-{3 * int(quarter[2]) - 2:02}-01"
-    return _days(parse_moment(text) or _parsed_freely(text))
+    return _days(parse_moment(text) or _parsed_freely(text), local)
 
 
 def _parsed_freely(text: str) -> datetime | None:
@@ -166,7 +182,9 @@ def _full_year(year: int) -> int:
     return year + (2000 if 2000 + year < PIVOT_YEAR else 1900)
 
 
-def _days(moment: datetime | None) -> float | None:
+def _days(moment: datetime | None, local: bool) -> float | None:
     if moment is None:
         return None
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() / SECONDS_PER_DAY
+    if local or not moment.tzinfo:
+        moment = moment.replace(tzinfo=UTC)
+    return moment.timestamp() / SECONDS_PER_DAY

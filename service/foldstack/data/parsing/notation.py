@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from foldstack.data.parsing.dates import ZONE_PATTERN, parse_moment
+from foldstack.data.parsing.dates import SPAN, ZONE_PATTERN, parse_moment
 from foldstack.data.parsing.values import (
     NUMBER_PATTERN,
     SIGN_AFTER,
@@ -54,11 +54,15 @@ class DateNotation:
     order: DateOrder
 
     def standard(self, text: str) -> str:
-        if moment := parse_moment(text, self.order):
-            return cell_text(moment)
         parts = _DATE_AND_ZONE.fullmatch(text.strip()) if len(text) <= _LONGEST_DATE else None
+        is_a_span = parts and re.search(SPAN, text)
+        if not is_a_span and (moment := parse_moment(text, self.order)):
+            return cell_text(moment)
         if parts and ":" in parts[1] and (moment := parse_moment(parts[1], self.order)):
-            return moment.isoformat() + parts[2]
+            # With a T, a span would pass for a time with an offset.
+            return (moment.isoformat(" ", "minutes") if is_a_span else moment.isoformat()) + parts[
+                2
+            ]
         return text
 
 

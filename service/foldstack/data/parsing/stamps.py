@@ -5,18 +5,15 @@ import numpy as np
 from foldstack.arrays import Vector
 from foldstack.data.parsing.dates import SECONDS_PER_DAY
 
-# Each is taken only from 1990 to 2039, so that they do not overlap.
-RANGES = {
-    "yyyymm": (1990e2, 2040e2),
-    "yyyymmdd": (1990e4, 2040e4),
-    "seconds": (6.3e8, 2.2e9),
-    "milliseconds": (6.3e11, 2.2e12),
-}
+_TICKS_PER_SECOND = {"seconds": 1, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
+# Each is taken only up to 2039, and all but one from 1990, so that they do not overlap.
+RANGES = {"yyyymm": (1990e2, 2040e2), "yyyymmdd": (1900e4, 2040e4)}
+RANGES |= {unit: (6.3e8 * ticks, 2.2e9 * ticks) for unit, ticks in _TICKS_PER_SECOND.items()}
 
 
 def stamp_of(numbers: Vector) -> str | None:
-    """Return the way of writing dates that fits all of these numbers, if there is one."""
-    if not len(numbers := numbers[~np.isnan(numbers)]):
+    """Return the way of writing dates that fits these numbers, among which 0 and -1 mean never."""
+    if not len(numbers := numbers[~np.isnan(numbers) & ~np.isin(numbers, (0, -1))]):
         return None
     for stamp, (low, high) in RANGES.items():
         if low <= numbers.min() and numbers.max() < high:
@@ -29,7 +26,7 @@ def stamped_days(numbers: Vector, stamp: str) -> Vector:
     low, high = RANGES[stamp]
     is_date = (0.95 * low < numbers) & (numbers < 2 * high)
     if not stamp.startswith("yyyy"):
-        ticks = SECONDS_PER_DAY * (1000 if stamp == "milliseconds" else 1)
+        ticks = SECONDS_PER_DAY * _TICKS_PER_SECOND[stamp]
         return np.where(is_date, numbers / ticks, np.nan)
     digits = np.where(is_date, numbers, 0).astype(np.int64)
     months, day = np.divmod(digits, 100) if stamp == "yyyymmdd" else (digits, 1)

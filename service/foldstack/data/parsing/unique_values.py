@@ -16,12 +16,8 @@ _FEWEST_TEXTS_FOR_SHAPES = 2000
 _TREATS_DIGITS_ALIKE = re.compile(r"[01]-9|\{[0-9,]+\}")
 _CURRENCY = f"[{values.CURRENCY_SIGNS}]"
 _PLAIN_AMOUNT = f"^(?:{_CURRENCY} ?{values.NUMBER_PATTERN}|{values.NUMBER_PATTERN} ?{_CURRENCY})$"
-_ISO_DAY = "[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}"
-_ISO_CLOCK = r"[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,6})?)?"
-_ISO_MOMENTS = {
-    f"^{_ISO_DAY}(?:{_ISO_CLOCK})?$": pa.timestamp("us"),
-    f"^{_ISO_DAY}{_ISO_CLOCK}(?:Z|[-+][0-9]{{2}}(?::?[0-9]{{2}})?)$": pa.timestamp("us", "UTC"),
-}
+_ISO_ZONE = "(?:Z|[-+][0-9]{2}(?::?[0-9]{2})?)$"
+_ZONED_ISO = f"^{dates.ISO_DAY}{dates.ISO_CLOCK}{_ISO_ZONE}"
 _MICROSECONDS = 1e6
 
 
@@ -76,10 +72,12 @@ class UniqueValues:
     @unlocked_cached_property
     def days(self) -> Vector:
         days = np.full(len(self.texts), np.nan)
-        for pattern, moment in _ISO_MOMENTS.items():
-            iso = self.matching(pattern)
+        naive, zoned = self.matching(dates.NAIVE_ISO), self.matching(_ZONED_ISO)
+        zoned = zoned & ~self._among(zoned, dates.SPAN)
+        clocks = pc.replace_substring_regex(self._chosen(zoned), _ISO_ZONE, "")
+        for iso, texts in ((naive, self._chosen(naive)), (zoned, clocks)):
             with suppress(pa.ArrowInvalid):  # One impossible date leaves them all to the parser.
-                ticks = self._chosen(iso).cast(moment).cast(pa.int64()).to_numpy()
+                ticks = texts.cast(pa.timestamp("us")).cast(pa.int64()).to_numpy()
                 days[iso] = ticks / _MICROSECONDS / dates.SECONDS_PER_DAY
         others = np.isnan(days) & ~self.matching(f"^{values.NUMBER_PATTERN}$")
         dated = self.matching(r"^\w{1,9}[-/. ]+\w{1,9}[-/., ]+[0-9]") & others

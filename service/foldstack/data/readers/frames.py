@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from foldstack.data.arrow_types import TEXT
 from foldstack.data.parsing.values import cell_text
+from foldstack.errors import UnreadableFile
 
 _PLAIN_TYPES = {np.dtype(np.float64), np.dtype(np.int64)}
 _FEW_ROWS = 50
@@ -20,7 +21,7 @@ def is_frame(value: object) -> bool:
 def as_arrow(frame: Any, periods_as_text: bool = False) -> pa.Table:
     """Convert a frame to an Arrow table, without its pandas index."""
     if not isinstance(frame, pd.DataFrame):
-        return pa.table(frame)
+        return _from_a_stream(frame)
     if len(frame) > _FEW_ROWS:
         columns = [_from_pandas(column, periods_as_text) for _, column in frame.items()]
     else:  # Taking out a Series for each column would cost more than all the rest of a prediction.
@@ -32,6 +33,19 @@ def as_arrow(frame: Any, periods_as_text: bool = False) -> pa.Table:
             for at, (type_, cells) in enumerate(zip(types, frame.to_numpy(object).T, strict=True))
         ]
     return pa.table(columns, names=[str(name) for name in frame.columns.tolist()])
+
+
+def _from_a_stream(frame: Any) -> pa.Table:
+    # Arrow has no type for Polars' widest integers, whose text loses nothing.
+    types = frame.schema.items() if hasattr(frame, "with_columns") else ()
+    if wide := {name: str for name, type_ in types if str(type_) in ("Int128", "UInt128")}:
+        frame = frame.cast(wide)
+    try:
+        return pa.table(frame)
+    except pa.ArrowException as error:
+        raise UnreadableFile(
+            f"The frame has a column of a type that Arrow lacks: {error}."
+        ) from None
 
 
 def _from_pandas(column: pd.Series, periods_as_text: bool) -> pa.Array:

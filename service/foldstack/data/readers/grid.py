@@ -1,15 +1,17 @@
 """From the lines of a text file or sheet to a table: the header, and which lines are data."""
 
 import re
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import groupby, islice
+from itertools import groupby, islice, pairwise
 from typing import TypeAlias, cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from foldstack.data.metadata import ColumnMetadata
+from foldstack.data.readers import orange
 from foldstack.data.readers.header import Head, is_figure
 from foldstack.data.readers.source import Source, check_width, to_batches
 from foldstack.errors import UnreadableFile
@@ -39,8 +41,17 @@ def read_grid(
 ) -> Source:
     skipped: dict[str, list[int]] = {}
     head: list[Line] = []
+    empty_lines: deque[int] = deque()
+
+    def filled(stretch: Stretch) -> Iterator[Line]:
+        for number, cells in stretch.lines:
+            if "".join(cells).strip():
+                yield number, cells
+            elif len(cells) < 2:
+                empty_lines.append(number)
+
     while len(head) < _HEAD_ROWS and (stretch := next(stretches, None)):
-        after_head = (line for line in _filled(stretch) if line[0] >= (header_row or 0))
+        after_head = (line for line in filled(stretch) if line[0] >= (header_row or 0))
         head += islice(after_head, _HEAD_ROWS - len(head))
     if header_row and (not head or head[0][0] != header_row):
         raise UnreadableFile(f"`header_row` is {header_row}, but that line is empty or absent.")
@@ -48,7 +59,7 @@ def read_grid(
         raise UnreadableFile("The file is empty.")
     check_width(max(len(cells) for _, cells in head), limits)
 
-    metadata = {}
+    metadata: dict[int, ColumnMetadata] = {}
     if header_row != 0 and _has_row_names([cells for _, cells in head]):
         head[0] = head[0][0], ["", *head[0][1]]
         metadata[0] = ColumnMetadata(why_no_feature="it holds the names of the rows")
@@ -57,6 +68,8 @@ def read_grid(
     header = head[0][1]
     if header_row == 0:
         header, last = [""] * len(header), -1
+    elif header_row is None and (declared := orange.declarations([cells for _, cells in head[:3]])):
+        last, metadata = declared
     elif header_row is None:
         looks = Head(head)
         first, last = looks.span(looks.find_header())
@@ -76,13 +89,15 @@ def read_grid(
         yield from body
         yield from after_head
         for stretch in stretches:
-            batch = stretch.in_bulk(len(header))
-            yield from [batch] if batch and _is_all_data(batch, header) else _filled(stretch)
+            batch = stretch.in_bulk(len(header)) if len(header) > 1 else None
+            yield from [batch] if batch and _is_all_data(batch, header) else filled(stretch)
 
     def batches() -> Iterator[list[pa.Array]]:
         data = _without_repeated_headers(lines(), header, skipped)
         if header_row is None:
             data = _without_total(data, skipped)
+        if len(header) == 1 and not _is_double_spaced(head):
+            data = _with_empty_rows(data, empty_lines, head[last][0] if last >= 0 else 0)
         for are_lines, run in groupby(data, lambda each: isinstance(each, tuple)):
             if are_lines:
                 rows = (_fitted(*cast(Line, line), header) for line in run)
@@ -94,8 +109,17 @@ def read_grid(
     return Source(header, batches(), read_as, warnings, metadata)
 
 
-def _filled(stretch: Stretch) -> Iterator[Line]:
-    return (line for line in stretch.lines if "".join(line[1]).strip())
+def _is_double_spaced(head: list[Line]) -> bool:
+    return len(head) > 3 and all(after[0] - before[0] == 2 for before, after in pairwise(head))
+
+
+def _with_empty_rows(lines: Iterable[_Data], empty: deque[int], header: int) -> Iterator[_Data]:
+    """Put back the empty lines between the rows of one column, where they are missing values."""
+    for line in lines:
+        while empty and empty[0] < cast(Line, line)[0]:
+            if (number := empty.popleft()) > header:
+                yield number, [""]
+        yield line
 
 
 def _is_all_data(batch: pa.RecordBatch, header: list[str]) -> bool:

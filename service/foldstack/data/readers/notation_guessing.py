@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import pyarrow.compute as pc
 
 from foldstack.arrays import Mask
 from foldstack.data.arrow_types import TEXT
@@ -132,12 +133,14 @@ def _number_readings(table: Table, name: str, options: ReadOptions) -> _Readings
 def _date_readings(table: Table, name: str, options: ReadOptions) -> _Readings:
     texts: dict[str, None] = {}
     for cells in table.pieces(name):
-        dated = cells.distinct.filter(cells.matching(_SHORT_DATE)).unique()
-        texts |= dict.fromkeys(dated[:_DATES_TO_TRY].to_pylist())
+        dated = cells.distinct.filter(cells.matching(_SHORT_DATE))
+        days = pc.replace_substring_regex(dated, "[ T,].*", "").unique()
+        texts |= dict.fromkeys(days[:_DATES_TO_TRY].to_pylist())
         if len(texts) >= _DATES_TO_TRY:
             break
     orders, telling = _date_orders(list(texts)[:_DATES_TO_TRY], options)
-    found = table.search(name, lambda cells: {telling: cells.equal_to(telling)})
+    pattern = f"^{re.escape(telling)}(?:$|[ T,])"
+    found = table.search(name, lambda cells: {telling: cells.matching(pattern)})
     return _Readings(name, found[telling], [], orders)
 
 
@@ -169,8 +172,7 @@ def _date_orders(texts: list[str], options: ReadOptions) -> tuple[list[DateOrder
     """Return the orders that parse the most of these dates, and a date on which they differ."""
     if options.date_order:
         return [options.date_order], texts[0]
-    days = [re.split("[ T,]", text)[0] for text in texts]
-    readings = {order: [parse_moment(day, order) for day in days] for order in _ORDERS}
+    readings = {order: [parse_moment(day, order) for day in texts] for order in _ORDERS}
     failures = {order: moments.count(None) for order, moments in readings.items()}
     best = [order for order in _ORDERS if failures[order] == min(failures.values()) < len(texts)]
     if "ymd" in best[1:] and "-" not in texts[0]:
@@ -181,7 +183,7 @@ def _date_orders(texts: list[str], options: ReadOptions) -> tuple[list[DateOrder
         if len({readings[order][at] for order in best}) > 1:
             return best, text
     # Where all orders agree, the dates read by themselves and say nothing about other columns.
-    return best if len(best) == 1 or parse_moment(days[0]) is None else [], texts[0]
+    return best if len(best) == 1 or parse_moment(texts[0]) is None else [], texts[0]
 
 
 def _settle_numbers(table: Table, columns: list[_Readings], options: ReadOptions) -> None:

@@ -18,14 +18,15 @@ from foldstack.data.readers.source import (
     to_batches,
     unpacks_too_large,
 )
-from foldstack.errors import UnreadableFile
+from foldstack.errors import UnreadableFile, quoted
 from foldstack.schemas.datasets import ReadAs
 from foldstack.settings import Limits
 
 
 def read_parquet(file: IO[bytes], limits: Limits) -> Source:
     try:
-        parquet = pq.ParquetFile(file, pre_buffer=False)
+        # Spark's old timestamps would overflow in nanoseconds.
+        parquet = pq.ParquetFile(file, pre_buffer=False, coerce_int96_timestamp_unit="us")
         names = parquet.schema_arrow.names
     except (pa.ArrowException, OSError) as error:
         raise _damaged_parquet(error) from None
@@ -48,6 +49,7 @@ def from_arrow(schema: pa.Schema, batches: Iterable[pa.RecordBatch], read_as: Re
     metadata, filled = _declared(schema), set[int]()
 
     def converted(position: int, column: pa.Array) -> pa.Array:
+        _refuse_if_unreadable(schema.names[position], column)
         try:
             column = as_column(column)
         except (pa.ArrowException, ValueError, OverflowError):
@@ -61,6 +63,17 @@ def from_arrow(schema: pa.Schema, batches: Iterable[pa.RecordBatch], read_as: Re
 
     columns = ([converted(*each) for each in enumerate(b.columns)] for b in batches if len(b))
     return Source(schema.names, columns, read_as, metadata=metadata)
+
+
+def _refuse_if_unreadable(name: str, column: pa.Array) -> None:
+    """Arrow takes a file's word for its text and its time zones, until they are used."""
+    try:
+        if getattr(column.type, "tz", None):
+            pc.local_timestamp(pa.array([0], column.type))
+        elif not is_typed(column.type):
+            column.validate(full=True)
+    except pa.ArrowInvalid as error:
+        raise UnreadableFile(f"The column {quoted(name)} cannot be read: {error}.") from None
 
 
 def _is_empty(column: pa.Array) -> bool:

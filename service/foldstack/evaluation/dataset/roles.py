@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 from foldstack.data.columns import IGNORED, profiling
-from foldstack.data.columns.base import Profile
+from foldstack.data.columns.base import IDENTIFIER, ROW_NUMBER, Profile
 from foldstack.data.columns.category import Category
-from foldstack.data.columns.number import ROW_NUMBER, Number
 from foldstack.data.names import find_column
 from foldstack.data.table import Table
 from foldstack.errors import InvalidInput, quoted
@@ -86,10 +85,10 @@ def assign_roles(
 
     profiles = table.for_each(profile, [column for column in table.names if column != name])
     if all(each.column.kind == IGNORED for each in profiles):
-        # With nothing else to learn from, a column that counts up is a feature after all.
+        # With nothing else to learn from, only training can show whether these tell anything.
         profiles = [
-            profiling.profile(each.column.name, table.cells(each.column.name), Number.name)
-            if each.column.reason == ROW_NUMBER
+            profiling.as_what_it_holds(each.column.name, table.cells(each.column.name))
+            if each.column.reason in (ROW_NUMBER, IDENTIFIER)
             else each
             for each in profiles
         ]

@@ -40,24 +40,24 @@ class Access:
                 "or FOLDSTACK_ALLOW_ANONYMOUS=true if something else guards the port."
             )
 
-    def check(self, policy: Policy, headers: dict[bytes, bytes]) -> str | None:
-        """Refuse a request that is not allowed, and return the key's name if it needed a key."""
+    def check(self, policy: Policy, headers: dict[bytes, bytes]) -> tuple[str | None, bool]:
+        """Refuse a request that is not allowed. Return its key's name, and if it has all rights."""
         if not self._keys:
             self._check_origin(headers)
         elif policy.key != "none":
             return self._check_key(policy, headers.get(b"authorization", b""))
-        return None
+        return None, not self._keys
 
-    def _check_key(self, policy: Policy, authorization: bytes) -> str:
+    def _check_key(self, policy: Policy, authorization: bytes) -> tuple[str, bool]:
         scheme, _, key = authorization.partition(b" ")
         # Digests are all one length, and every key is compared, so timing tells nothing.
         offered = hashlib.sha256(key.strip()).digest()
         known = [each for each in self._keys if hmac.compare_digest(each.digest, offered)]
         if scheme.lower() != b"bearer" or not known:
             raise Unauthorized("Send a valid API key in the header `Authorization: Bearer KEY`.")
-        if not all(each.is_full for each in known) and policy.key == "full":
+        if not (is_full := all(each.is_full for each in known)) and policy.key == "full":
             raise Forbidden("This key may only predict.")
-        return known[0].name
+        return known[0].name, is_full
 
     def _check_origin(self, headers: dict[bytes, bytes]) -> None:
         """Refuse cross-site requests. Without keys, any open web page could call the service."""

@@ -54,6 +54,7 @@ class Gateway:
         logs.request_id.set(request_id.decode())
         if method == "HEAD":  # The server keeps its own scope, and so leaves the body out.
             scope, method = {**scope, "method": "GET"}, "GET"
+        scope["arrived"] = time.time()
         is_predict = path == "/predict" and method == "POST"
         policy = self._predict_policy if is_predict else self._policies.of(method, path)
         body, ticket = RequestBody(receive, headers), Ticket(self._admission, receive, policy.lane)
@@ -74,7 +75,7 @@ class Gateway:
             await send(message)
 
         try:
-            scope["key_name"] = self._access.check(policy, headers)
+            scope["key_name"], scope["is_trusted"] = self._access.check(policy, headers)
             app = self._predict if is_predict else self._app
             await app(scope, body.admit(ticket, policy.takes_uploads, self._settings), reply)
         except (ClientDisconnect, Abandoned):

@@ -1,7 +1,6 @@
 """POST /predict. A small request never leaves the event loop, and a large one never runs on it."""
 
 import asyncio
-import itertools
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from functools import partial
@@ -23,7 +22,7 @@ from foldstack.server.http.bodies import parse_body, read_body
 from foldstack.server.http.request_body import SMALL_BODY
 from foldstack.server.http.services import Services
 from foldstack.server.serving.model_cache import LoadedModel
-from foldstack.server.serving.recorder import NamedRow, Recorder
+from foldstack.server.serving.recorder import NamedRow, Recorder, named_rows
 from foldstack.settings import Settings
 from foldstack.tasks.target import Target
 
@@ -32,7 +31,7 @@ _LONGEST_ON_THE_LOOP, _LONGEST_BATCH = 0.01, 0.25
 _LONGEST_PREDICTION = 5
 _SECONDS_PER_NUMBER = 1e-6
 
-Waiting = list[tuple[Encoded, PredictRequest, asyncio.Future[list[Document]]]]
+Waiting = list[tuple[Encoded, PredictRequest, float, asyncio.Future[list[Document]]]]
 
 
 class Batcher:
@@ -51,7 +50,12 @@ class Batcher:
         return seconds < _LONGEST_ON_THE_LOOP and self._seconds < _LONGEST_BATCH
 
     def predict(
-        self, loaded: LoadedModel, rows: Encoded, request: PredictRequest, seconds: float
+        self,
+        loaded: LoadedModel,
+        rows: Encoded,
+        request: PredictRequest,
+        seconds: float,
+        arrived: float,
     ) -> asyncio.Future[list[Document]]:
         self._seconds += seconds
         loop = asyncio.get_running_loop()
@@ -59,7 +63,7 @@ class Batcher:
             loop.call_soon(self._flush)
         future: asyncio.Future[list[Document]] = loop.create_future()
         alike = loaded, request.coverage, request.include_members
-        self._waiting.setdefault(alike, []).append((rows, request, future))
+        self._waiting.setdefault(alike, []).append((rows, request, arrived, future))
         return future
 
     def _flush(self) -> None:
@@ -67,22 +71,22 @@ class Batcher:
         for (loaded, coverage, include_members), waiting in batches.items():
             predictor = loaded.predictor
             try:
-                parts = [rows for rows, _, _ in waiting]
+                parts = [rows for rows, *_ in waiting]
                 scores = predictor.score(concatenated(parts, predictor.encoder.text_inputs))
                 target = predictor.target.covering(coverage)
                 records = predictor.records(scores, target, include_members)
             except Exception as error:
-                for _, _, future in waiting:
+                for *_, future in waiting:
                     if not future.done():
                         future.set_exception(error)
                 continue
             start = 0
             named: list[NamedRow] = []
-            for (rows, _), request, future in waiting:
+            for (rows, _), request, arrived, future in waiting:
                 if not future.done():
                     future.set_result(records[start : start + len(rows)])
                 if request.ids:
-                    named += zip(itertools.count(start), request.ids, request.rows)
+                    named += named_rows(request.ids, request.rows, arrived, start)
                 start += len(rows)
             self._recorder.note(loaded, scores, named)
 
@@ -109,10 +113,12 @@ class PredictEndpoint:
         seconds = check_size(loaded, count, request.include_members, self._settings)
         if size <= SMALL_BODY and count < ROWS_FOR_THREADS and self._batcher.has_room(seconds):
             rows, warnings = predictor.encoder.encode(request.rows, request.strict)
-            records = await self._batcher.predict(loaded, rows, request, seconds)
+            records = await self._batcher.predict(loaded, rows, request, seconds, scope["arrived"])
             parts = [_reply(predictor, records, warnings + _general_warnings(request, target))]
         else:
-            answer = partial(_answer, loaded, target, request, models.threads, self._recorder)
+            answer = partial(
+                _answer, loaded, target, request, models.threads, self._recorder, scope["arrived"]
+            )
             parts = await ticket.run(answer, lane_for(size, seconds))
             ticket.keep_until_sent(sum(map(len, parts)))
         length = b"%d" % sum(map(len, parts))
@@ -160,13 +166,14 @@ def _answer(
     request: PredictRequest,
     threads: Executor,
     recorder: Recorder,
+    arrived: float,
 ) -> list[bytes]:
     """Build the reply in parts, so that no step holds the GIL for long."""
     faults, parts = Faults(request.strict), list[bytes]()
     predictor, ids, sent, first = loaded.predictor, request.ids or [], request.rows, 0
     for scores in predictor.score_rows(sent if ids else _draining(sent), faults, threads):
         own = slice(first, first := first + len(scores.rows))
-        recorder.note(loaded, scores, zip(itertools.count(), ids[own], sent[own]))
+        recorder.note(loaded, scores, named_rows(ids[own], sent[own], arrived))
         if ids:
             recorder.keep_up()
         records = to_json(predictor.records(scores, target, request.include_members))[1:-1]

@@ -20,8 +20,10 @@ if not TYPE_CHECKING:
 
 else:
     from . import catalogue as catalogue
+    from . import collected as collected
     from . import datasets as datasets
     from . import demo as demo
+    from . import erasure as erasure
     from . import evaluate as evaluate
     from . import jobs as jobs
     from . import labels as labels

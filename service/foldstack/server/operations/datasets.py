@@ -77,13 +77,9 @@ def describe(table: Table, file_name: str | None = None) -> Dataset:
 
 def create_dataset(store: Store, upload: Upload) -> Dataset:
     with open_upload(store, upload) as table:
-        return keep_as_dataset(store, table, upload.name)
-
-
-def keep_as_dataset(store: Store, table: Table, file_name: str | None = None) -> Dataset:
-    dataset = describe(table, file_name)
-    with store.datasets.adding(dataset, files_of(table)):
-        return dataset
+        dataset = describe(table, upload.name)
+        with store.datasets.adding(dataset, files_of(table)):
+            return dataset
 
 
 def dataset_csv(store: Store, dataset_id: str) -> Iterator[bytes]:

@@ -4,6 +4,7 @@ from foldstack.evaluation.evaluate import evaluate
 from foldstack.evaluation.page import render
 from foldstack.schemas.datasets import Upload
 from foldstack.schemas.reports import EvaluateRequest, Report
+from foldstack.server.operations.collected import report_without_cells
 from foldstack.server.operations.datasets import open_data
 from foldstack.server.serving.model_cache import ModelCache
 from foldstack.server.store import Store
@@ -19,6 +20,8 @@ def evaluate_models(
         report = evaluate(predictors, table, store.settings, cache.threads, request.by)
     dataset = store.datasets.get(request.dataset_id)[0] if request.dataset_id else None
     report.file_name = dataset.file_name if dataset else upload.name if upload else None
+    if dataset and dataset.collected_from:
+        report = report_without_cells(report)
     with store.reports.adding(report):
         return report
 

@@ -1,6 +1,7 @@
 """Running a job: from its stored request and data sets to what it publishes."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 
 from foldstack.errors import Misconfigured, StorageRefused
 from foldstack.evaluation.versions import as_version
@@ -8,6 +9,7 @@ from foldstack.model.lineage import Lineage
 from foldstack.model.trained import Trained
 from foldstack.schemas.jobs import CompareRequest, TrainRequest
 from foldstack.schemas.warnings import QUIET, lacking
+from foldstack.server.operations.collected import report_without_cells, without_cells
 from foldstack.server.operations.datasets import open_dataset
 from foldstack.server.store import Store
 from foldstack.server.store.disk import reporting_disk_faults
@@ -37,6 +39,9 @@ def _train(store: Store, lease: Lease, context: Context) -> None:
         _, folder = store.registry.locate(request.from_model)
         predictor, _ = load_predictor(folder)
         ids = Lineage(predictor.spec.dataset_ids, predictor.spec.added_dataset_ids)
+        erased = (store.datasets.get(id_)[0].erased_at for id_ in ids.own + ids.added)
+        if any(at > predictor.spec.created_at for at in erased if at):
+            request.refit = True  # Its members have learnt from rows that are gone.
         parent = Trained(
             predictor, store.reports.get(predictor.spec.report_id), read_out_of_fold(folder)
         )
@@ -50,7 +55,11 @@ def _train(store: Store, lease: Lease, context: Context) -> None:
     version = store.registry.reserve_version(name, lease)
     trained = as_version(trained, name, version, dataset_ids=ids.own, added_dataset_ids=ids.added)
     model = trained.predictor.spec
-    trained.report.file_name = store.datasets.get((ids.own + ids.added)[-1])[0].file_name
+    used = [store.datasets.get(id_)[0] for id_ in ids.own + ids.added]
+    trained.report.file_name = used[-1].file_name
+    if any(dataset.collected_from for dataset in used):
+        model.warnings = without_cells(model.warnings)
+        trained = replace(trained, report=report_without_cells(trained.report))
     with publishing(
         store, trained, Cause(lease.submitted_by, request.description), lease.token
     ) as connection:
@@ -61,7 +70,9 @@ def _compare(store: Store, lease: Lease, context: Context) -> None:
     request = CompareRequest.model_validate_json(lease.request)
     with open_dataset(store, lease.dataset_id) as table:
         report = compare(request, table, context)
-    report.file_name = store.datasets.get(lease.dataset_id)[0].file_name
+    dataset, _ = store.datasets.get(lease.dataset_id)
+    report = report_without_cells(report) if dataset.collected_from else report
+    report.file_name = dataset.file_name
     warnings = lacking(QUIET, report.warnings)
     with store.reports.adding(report, lease.token) as connection:
         store.leases.succeed(connection, lease, report.id, None, warnings)

@@ -1,34 +1,27 @@
-"""Labelling the rows in the prediction log, and collecting them as a data set."""
+"""Labelling the rows in the prediction log."""
 
-import math
 from collections.abc import Iterator
-from functools import cache
 from itertools import compress
-
-from pydantic_core import from_json
 
 from foldstack.data.arrow_types import as_text
 from foldstack.data.cells import Cells
-from foldstack.data.columns.encoder import Encoder
 from foldstack.data.names import find_column, match_names
 from foldstack.data.parsing.values import cell_text
 from foldstack.data.table import Table
-from foldstack.errors import Conflict, InvalidInput, listed, quoted
+from foldstack.errors import InvalidInput, listed, quoted
 from foldstack.evaluation.dataset.reading import with_the_target_as_in_training
 from foldstack.model.specification import Specification
 from foldstack.schemas.base import Notice
-from foldstack.schemas.datasets import Dataset, Upload
+from foldstack.schemas.datasets import Upload
 from foldstack.schemas.monitoring import (
     ID_RULE,
-    Erased,
     LabelCounts,
     LabelsForm,
     LabelsRequest,
-    Window,
     as_id,
     repeat_warnings,
 )
-from foldstack.server.operations.datasets import keep_as_dataset, open_data, open_upload
+from foldstack.server.operations.datasets import open_upload
 from foldstack.server.serving.recorder import Recorder
 from foldstack.server.store import Store
 
@@ -105,38 +98,3 @@ def _from_file(
         cells = view.cells(label)
         warnings = [each for each in view.warnings if each.column in (None, label)]
         return ids, cells.distinct.take(cells.index).to_pylist(), warnings
-
-
-def labelled_dataset(store: Store, name: str, window: Window) -> Dataset:
-    model = store.registry.specification(name)
-    since = window.since.timestamp() if window.since else 0
-    until = window.until.timestamp() if window.until else math.inf
-    if not (logged := store.prediction_log.labelled_rows(name, since, until)):
-        when = " from that time" if window.since or window.until else ""
-        raise Conflict(
-            f"No logged row of {name}{when} has a label. "
-            "Predict with `ids`, and then send the labels."
-        )
-    encoder = Encoder(model.columns)
-
-    @cache
-    def names_for(keys: tuple[str, ...]) -> list[str | None]:
-        """Map the keys to the model's columns, however spelt, and any target to None."""
-        own = {key: column for column, key in encoder.spelling(keys).items()}
-        target = match_names([model.target.name], keys).get(model.target.name)
-        return [None if key == target else own.get(key, key) for key in keys]
-
-    rows = []
-    for each in logged:
-        sent = from_json(each.cells)
-        named = zip(names_for(tuple(sent)), sent.values(), strict=True)
-        rows.append({k: v for k, v in named if k is not None} | {model.target.name: each.label})
-    with open_data(store, None, rows, None) as table:
-        return keep_as_dataset(store, table)
-
-
-def erase(store: Store, recorder: Recorder, name: str, ids: list[str] | None) -> Erased:
-    store.registry.locate(name)
-    recorder.wait_for_the_others()
-    recorder.save()
-    return Erased(erased=store.prediction_log.erase(name, ids))

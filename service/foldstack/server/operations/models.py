@@ -23,13 +23,15 @@ from foldstack.server.store.model_folder import publishing, read_out_of_fold
 from foldstack.settings import MEBIBYTE
 
 
-def export_model(store: Store, loaded: LoadedModel) -> tuple[Iterator[bytes], int]:
+def export_model(
+    store: Store, loaded: LoadedModel, include_training_rows: bool
+) -> tuple[Iterator[bytes], int]:
     """Return the file's chunks and size. It is written whole first, so no error comes mid-reply."""
     predictor = loaded.predictor
     report = store.reports.get(predictor.spec.report_id)
     with ExitStack() as on_error, reporting_disk_faults():
         file = on_error.enter_context(tempfile.TemporaryFile())
-        write_model_file(file, Trained(predictor, report))
+        write_model_file(file, Trained(predictor, report), include_training_rows)
         size = file.tell()
         file.seek(0)
         on_error.pop_all()

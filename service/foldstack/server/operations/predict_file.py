@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import ExitStack
-from itertools import count, islice
+from itertools import islice
 
 import pyarrow as pa
 
@@ -15,12 +15,12 @@ from foldstack.model.table_scoring import TableScorer
 from foldstack.runtime.stack import Scores
 from foldstack.schemas.base import Notice
 from foldstack.schemas.datasets import Upload
-from foldstack.schemas.monitoring import repeat_warnings
+from foldstack.schemas.monitoring import as_id, repeat_warnings
 from foldstack.schemas.predictions import PredictFileForm
 from foldstack.server.operations.datasets import closing_after, open_upload
 from foldstack.server.operations.labels import ids_in
 from foldstack.server.serving.model_cache import LoadedModel
-from foldstack.server.serving.recorder import Recorder
+from foldstack.server.serving.recorder import Recorder, named_rows
 from foldstack.server.store import Store
 
 _IDS_CHECKED_FOR_REPEATS = 100_000  # Enough to notice a wrong column, in flat memory.
@@ -33,6 +33,8 @@ def predict_file(
     form: PredictFileForm,
     threads: Executor,
     recorder: Recorder,
+    arrived: float,
+    is_trusted: bool,
 ) -> tuple[Iterator[bytes], list[Notice]]:
     """Return the reply's chunks and the file's warnings. Any refusal is raised before streaming."""
     with ExitStack() as on_error:
@@ -41,7 +43,9 @@ def predict_file(
             check_cost(predictor, table.row_count, store.settings)
             predictor.required_sample()
         target = predictor.target.covering(form.coverage)
-        scorer = TableScorer(predictor, target, table, form.keep, form.strict, form.reasons)
+        scorer = TableScorer(
+            predictor, target, table, form.keep, form.strict, form.reasons, is_trusted
+        )
         id_column = form.id_column and find_column(form.id_column, table.names, "id_column")
         if id_column:
             ids = ids_in(table, id_column)
@@ -53,11 +57,11 @@ def predict_file(
     def note(scores: Scores, batch: pa.RecordBatch) -> None:
         if not id_column:
             return recorder.note(loaded, scores)
-        ids = [cell.strip() for cell in as_text(batch.column(id_column)).to_pylist()]
+        ids = [as_id(cell) or "" for cell in as_text(batch.column(id_column)).to_pylist()]
         sent = pa.table(
             {name: as_text(scorer.table.normalised(name, batch[name])) for name in table.names}
         )
-        recorder.note(loaded, scores, zip(count(), ids, sent.to_pylist()))
+        recorder.note(loaded, scores, named_rows(ids, sent.to_pylist(), arrived))
         return recorder.keep_up()
 
     chunks = file_chunks(scorer.batches(threads, note), form.output_format)

@@ -9,7 +9,7 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import islice
+from itertools import count, islice, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -33,8 +33,14 @@ _SECONDS_BETWEEN_SWEEPS = 60
 _BYTES_TO_SAVE_EARLY, _MOST_BYTES = 8 * MEBIBYTE, 128 * MEBIBYTE
 _BYTES_BESIDE_A_NOTE = 500
 
-NamedRow = tuple[int, str, Row]
-"""A row's position among the scored rows, its ID, and its cells as they were sent."""
+NamedRow = tuple[int, str, Row, float]
+"""A row's position among the scored rows, its ID, its cells as sent, and when its request came."""
+
+
+def named_rows(
+    ids: list[str], rows: list[Row], arrived: float, first: int = 0
+) -> Iterable[NamedRow]:
+    return zip(count(first), ids, rows, repeat(arrived))
 
 
 class _Note(NamedTuple):
@@ -42,7 +48,7 @@ class _Note(NamedTuple):
     loaded: LoadedModel
     rows: Matrix
     outputs: Matrix
-    logged: list[tuple[int, str, bytes]]
+    logged: list[tuple[int, str, bytes, float]]
 
 
 class Recorder:
@@ -57,7 +63,7 @@ class Recorder:
     def note(self, loaded: LoadedModel, scores: Scores, named: Iterable[NamedRow] = ()) -> None:
         """Buffer scored rows. All are counted, and those with IDs also go to the prediction log."""
         rows, outputs = scores.rows, scores.outputs
-        logged = [(at, id_, to_json(row, inf_nan_mode="null")) for at, id_, row in named]
+        logged = [(at, id_, to_json(row, inf_nan_mode="null"), t) for at, id_, row, t in named]
         size = _BYTES_BESIDE_A_NOTE + rows.nbytes + outputs.nbytes + sum(len(r[2]) for r in logged)
         with self._noting:
             if self._noted_bytes > _MOST_BYTES:
@@ -127,8 +133,8 @@ class Recorder:
     def _queue_for_log(self, note: _Note) -> None:
         model, outputs = note.loaded.predictor.spec, note.outputs.astype(OUTPUT_TYPE)
         name, version = model.name, model.version
-        for at, id_, cells in note.logged:
-            row = LoggedRow(name, id_, version, note.at, outputs[at].tobytes(), cells)
+        for at, id_, cells, arrived in note.logged:
+            row = LoggedRow(name, id_, version, note.at, outputs[at].tobytes(), cells, arrived)
             self._log_queue.append(row)
             self._log_bytes += row.size
 

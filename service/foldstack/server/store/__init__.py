@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from foldstack.data.parsing.dates import SECONDS_PER_DAY
 from foldstack.errors import Misconfigured, Unavailable
-from foldstack.server.store import schema
+from foldstack.server.store import erasures, schema
 from foldstack.server.store.database import Database
 from foldstack.server.store.datasets import Datasets
 from foldstack.server.store.files import Files
@@ -77,11 +77,13 @@ class Store:
             )
 
     def delete_expired(self) -> None:
-        """Delete the traffic counts and logged rows that have passed their retention time."""
+        """Delete the traffic counts, logged rows and erasures that are past their time."""
         oldest = time.time() - self.settings.monitoring_days * SECONDS_PER_DAY
         self.database.delete_any(schema.traffic, schema.traffic.c.start < int(oldest))
         oldest = time.time() - self.settings.remember_days * SECONDS_PER_DAY
         self.database.delete_any(schema.prediction_log, schema.prediction_log.c.at < oldest)
+        oldest = time.time() - 2 * erasures.SECONDS_KEPT  # Twice, for clocks that differ.
+        self.database.delete_any(schema.erasures, schema.erasures.c.at < oldest)
 
     def close(self) -> None:
         self.database.close()

@@ -26,6 +26,9 @@ class Artifacts(Protocol):
     def fetch(self, key: str, checksum: str) -> Path:
         """Return the path of a local copy whose checksum has just been verified."""
 
+    def open(self, key: str, checksum: str) -> IO[bytes]:
+        """Open a verified file, and leave no copy of it behind."""
+
     def remove(self, folder: str) -> None:
         """Remove a folder, and raise an error if it is still there."""
 
@@ -64,6 +67,12 @@ class LocalArtifacts:
         if found != checksum:
             raise damaged(key)
         return path
+
+    def open(self, key: str, checksum: str) -> IO[bytes]:
+        try:
+            return self.fetch(key, checksum).open("rb")
+        except FileNotFoundError:
+            raise missing(key) from None
 
     def remove(self, folder: str) -> None:
         path = self._root / folder

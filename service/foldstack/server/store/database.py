@@ -3,10 +3,10 @@
 import re
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy import exc
@@ -25,6 +25,8 @@ from foldstack.server.store.disk import NO_ROOM
 from foldstack.server.store.postgres import is_refusal, postgres_engine
 from foldstack.server.store.reserve import Reserve
 from foldstack.settings import Settings
+
+T = TypeVar("T")
 
 SQLITE_FILE = "registry.sqlite"
 
@@ -48,7 +50,7 @@ class Database:
             postgres_engine(url.get_secret_value()) if url else _sqlite_engine(settings.store)
         )
         self.location = _location(self.engine)
-        self._reserve = None if url else Reserve(settings.store)
+        self._reserve = None if url else Reserve(settings.store / SQLITE_FILE)
         if self._reserve:
             self._reserve.make_room()  # Opening the database writes the index of its log.
         self._migrate()
@@ -95,6 +97,48 @@ class Database:
         if self.rows(sa.select(1).select_from(table).where(condition).limit(1)):
             with self.writing(even_if_full=True) as connection:
                 connection.execute(table.delete().where(condition))
+
+    def with_room(self, work: Callable[[], T]) -> T:
+        """Do something large. If the disk is full, do it again in the room of the whole reserve."""
+        try:
+            return work()
+        except StorageFull:
+            if not self._reserve:
+                raise
+        with self._reserve.lent():
+            try:
+                self._empty_the_log()
+                return work()
+            finally:
+                self._empty_the_log()
+
+    def rewrite(self) -> None:
+        """Write SQLite's file anew, so that no byte of a deleted row is left in it.
+
+        Overwriting is not enough, since SQLite leaves copies behind whenever it moves a row.
+        """
+        if self.engine.name != "sqlite":
+            return
+        # The copy is made in the temporary folder, which may be on the same full disk.
+        places = iter(("FILE", "MEMORY"))
+
+        def vacuum() -> None:
+            self._empty_the_log()
+            with self.reading() as connection:
+                connection.exec_driver_sql(f"PRAGMA temp_store={next(places)}")
+                connection.exec_driver_sql("VACUUM")
+            self._empty_the_log()
+
+        self.with_room(vacuum)
+
+    def _empty_the_log(self) -> None:
+        with self.reading() as connection:
+            deadline = time.monotonic() + _SECONDS_TO_WAIT_FOR_SQLITE
+            while time.monotonic() < deadline:  # It fails at once during another checkpoint.
+                if not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                    return
+                time.sleep(0.05)
+        raise Unavailable("The database is too busy to clear its write-ahead log. Try again.")
 
     def set_space_aside(self) -> None:
         """Create the disk reserve. A store in service needs one, and a backup does not."""
@@ -172,7 +216,7 @@ def _sqlite_engine(folder: Path) -> sa.Engine:
     def configure(connection: sqlite3.Connection, _: Any) -> None:
         _switch_to_write_ahead_log(connection)
         connection.execute("PRAGMA synchronous=FULL")
-        connection.execute("PRAGMA secure_delete=FAST")  # Erased rows are overwritten.
+        connection.execute("PRAGMA secure_delete=ON")  # Expired rows are overwritten.
 
     return engine
 

@@ -8,7 +8,7 @@ cannot remove a file that this database did not write.
 import json
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -31,6 +31,8 @@ from foldstack.server.store.schema import WITH_FILES, jobs, loose_folders
 
 logger = logging.getLogger(__name__)
 
+LOGGED = "datasets/logged-"
+"""The keys of folders that hold logged rows begin with this."""
 _SECONDS_TO_WRITE = 3600
 _SECONDS_BETWEEN_TRIES = 30
 
@@ -46,15 +48,16 @@ class Folder:
     def write(self, name: str, writer: Writer) -> None:
         self.checksums[name] = self.artifacts.write(f"{self.key}/{name}", writer)
 
+    def write_all(self, writers: Mapping[str, Writer]) -> None:
+        for name, writer in writers.items():
+            self.write(name, writer)
+
     def write_text(self, name: str, text: str) -> None:
         self.write(name, lambda file: file.write(text.encode()))
 
     def fetch(self, name: str) -> Path:
-        try:
+        with self._explaining_damage():
             return self.artifacts.fetch(f"{self.key}/{name}", self.checksums[name])
-        except DamagedArtifact:
-            self.require_listed()
-            raise
 
     @contextmanager
     def reading(self, name: str) -> Iterator[Path]:
@@ -67,8 +70,19 @@ class Folder:
             raise missing(f"{self.key}/{name}") from None
 
     def open(self, name: str) -> IO[bytes]:
+        if self.key.startswith(LOGGED):  # No erasure could reach another machine's cache.
+            with self._explaining_damage():
+                return self.artifacts.open(f"{self.key}/{name}", self.checksums[name])
         with self.reading(name) as path:
             return path.open("rb")
+
+    @contextmanager
+    def _explaining_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except DamagedArtifact:
+            self.require_listed()
+            raise
 
 
 class Files:
@@ -80,10 +94,12 @@ class Files:
         return Folder(self.artifacts, row.folder, json.loads(row.checksums), require_listed)
 
     @contextmanager
-    def draft(self, key: str, lease: str | None = None) -> Iterator[Folder]:
+    def draft(
+        self, key: str, lease: str | None = None, even_if_full: bool = False
+    ) -> Iterator[Folder]:
         """Yield a new folder, which is removed again unless a transaction in the block keeps it."""
         expires = 0 if lease else time.time() + _SECONDS_TO_WRITE
-        with self._database.writing() as connection:
+        with self._database.writing(even_if_full) as connection:
             connection.execute(
                 loose_folders.insert().values(folder=key, lease=lease, expires=expires)
             )
@@ -103,6 +119,16 @@ class Files:
     def discard(self, connection: sa.Connection, table: sa.Table, row: Any) -> None:
         connection.execute(table.delete().where(table.c.id == row.id))
         connection.execute(loose_folders.insert().values(folder=row.folder, expires=0))
+
+    def remove_loose_logged_rows(self) -> None:
+        """Remove at once all files of logged rows that no row points to, or raise an error.
+
+        Such files are written under the lock, so none of these is being written.
+        """
+        query = sa.select(loose_folders.c.folder).where(loose_folders.c.folder.startswith(LOGGED))
+        with self._database.writing(even_if_full=True) as connection:
+            for key in connection.scalars(query).all():
+                self.artifacts.remove(key)
 
     def sweep(self) -> None:
         held = sa.exists().where(jobs.c.lease == loose_folders.c.lease, jobs.c.status == "running")

@@ -45,6 +45,10 @@ class History:
     def __init__(self, database: Database) -> None:
         self._database = database
 
+    def require(self, name: str) -> None:
+        if not self._database.rows(model_names.select().where(model_names.c.name == name)):
+            raise NotFound(f"There has never been a model named {quoted(name)}.")
+
     def page(
         self, name: str, alias: str | None, until: float | None, limit: int, cursor: str | None
     ) -> ChangePage:
@@ -52,8 +56,7 @@ class History:
         filters = [history.c.name == name]
         filters += [history.c.alias == alias] if alias else []
         filters += [] if until is None else [history.c.at <= until]
-        if not self._database.rows(model_names.select().where(model_names.c.name == name)):
-            raise NotFound(f"There has never been a model named {quoted(name)}.")
+        self.require(name)
         with self._database.reading() as connection:
             rows, cursor = page_of(connection, history, limit, cursor, *filters)
         return ChangePage(items=[Change(**row._asdict()) for row in rows], next_cursor=cursor)

@@ -105,6 +105,12 @@ def holding(connection: sa.Connection, lease: Lease) -> Any:
     return job
 
 
+def restart_jobs_using(connection: sa.Connection, id_: str) -> None:
+    """Requeue the running jobs that have read a data set, so that they publish nothing of it."""
+    running = jobs.update().where(jobs.c.status == "running", jobs.c.uses.contains(f'"{id_}"'))
+    connection.execute(running.values(REQUEUED | {"attempts": jobs.c.attempts - 1}))
+
+
 def _update(connection: sa.Connection, job: Any, *changes: dict[str, Any]) -> None:
     values = {name: value for change in changes for name, value in change.items()}
     connection.execute(jobs.update().where(jobs.c.id == job.id).values(values))

@@ -1,5 +1,7 @@
 """Artifacts in S3-compatible storage, behind a bounded local cache."""
 
+import hashlib
+import io
 import os
 import tempfile
 import time
@@ -7,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from pathlib import Path
+from typing import IO
 
 import fsspec
 
@@ -71,6 +74,16 @@ class ObjectStorage:
             partial.replace(cached)
         self._trim()
         return cached
+
+    def open(self, key: str, checksum: str) -> IO[bytes]:
+        with self._reaching_storage():
+            try:
+                content = self._storage.cat_file(f"{self._root}/{key}")
+            except FileNotFoundError:
+                raise missing(key) from None
+        if hashlib.sha256(content).hexdigest() != checksum:
+            raise damaged(key)
+        return io.BytesIO(content)
 
     def remove(self, folder: str) -> None:
         with self._reaching_storage(change=f"delete {folder}"), suppress(FileNotFoundError):

@@ -1,11 +1,13 @@
 """The prediction log: rows that were sent with IDs, with their outputs and any labels."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, groupby
+from itertools import chain, compress, groupby
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 import sqlalchemy as sa
 
+from foldstack.server.store import erasures
 from foldstack.server.store.database import Database
 from foldstack.server.store.registry import has_versions
 from foldstack.server.store.schema import IS_LABELLED, prediction_log
@@ -33,6 +35,8 @@ class LoggedRow(NamedTuple):
     outputs: bytes
     cells: bytes
     """The row as it was sent, as a JSON object."""
+    arrived: float
+    """When its request began. It is not stored."""
 
     @property
     def size(self) -> int:
@@ -44,7 +48,7 @@ class PredictionLog:
         self._database, self._most_bytes = database, int(most_bytes)
 
     def add(self, logged: Sequence[LoggedRow]) -> None:
-        """Log rows. Each replaces any unlabelled row with the same ID and version."""
+        """Log the rows that are not erased. Each replaces an unlabelled one of its ID."""
         latest = sorted({row[:3]: row for row in logged}.values(), key=lambda row: row.name)
         with self._database.writing() as connection:
             for name, own in groupby(latest, lambda row: row.name):
@@ -52,9 +56,9 @@ class PredictionLog:
                     continue
                 newest = sa.select(sa.func.max(_row.bytes_so_far)).where(_row.name == name)
                 total, rows = connection.scalar(newest) or 0, []
-                for row in own:
+                for row in _not_erased(connection, name, list(own)):
                     total += row.size
-                    rows.append((*row, total))
+                    rows.append((*row[:-1], total))
                 _upsert(connection, rows)
                 oldest = _row.bytes_so_far <= total - self._most_bytes
                 connection.execute(prediction_log.delete().where(_row.name == name, oldest))
@@ -83,28 +87,31 @@ class PredictionLog:
         return self._database.rows(own)
 
     def labelled_rows(self, name: str, since: float, until: float) -> list[Any]:
-        """Return the `cells` and `label` of each labelled ID, oldest first, across all versions."""
+        """Return the `id`, `cells` and `label` of each labelled ID, oldest first."""
         query = sa.select(_row.id, _row.cells, _row.label).order_by(_row.at, _row.bytes_so_far)
         with self._database.reading() as connection:
             rows = connection.execute(query.where(*_labelled(name, since, until)))
             return list({row.id: row for row in rows}.values())
 
     def erase(self, name: str, ids: list[str] | None) -> int:
+        """Delete rows, and record that in the same transaction."""
         parts = [sa.true()] if ids is None else [_row.id.in_(part) for part in _in_parts(ids)]
-        erased = 0
-        for chosen in parts:
-            with self._database.writing(even_if_full=True) as connection:
-                erased += connection.execute(
-                    prediction_log.delete().where(_row.name == name, chosen)
-                ).rowcount
-        return erased
+        own = prediction_log.delete().where(_row.name == name)
+        with self._database.writing(even_if_full=True) as connection:
+            erasures.record(connection, name, ids)
+            return sum(connection.execute(own.where(chosen)).rowcount for chosen in parts)
+
+
+def _not_erased(connection: sa.Connection, name: str, rows: list[LoggedRow]) -> Iterator[LoggedRow]:
+    ids, arrivals = [row.id for row in rows], np.array([row.arrived for row in rows])
+    return compress(rows, ~erasures.are_erased(connection, name, ids, arrivals))
 
 
 def _upsert(connection: sa.Connection, rows: list[tuple[Any, ...]]) -> None:
     """Upsert many rows per statement. One statement per row would starve predictions of the GIL."""
     mark = "?" if connection.dialect.paramstyle == "qmark" else "%s"
-    line = f"({', '.join([mark] * len(rows[0]))})"
     for part in _in_parts(rows, _ROWS_PER_STATEMENT):
+        line = f"({', '.join([mark] * len(part[0]))})"
         statement = _UPSERT.format(", ".join([line] * len(part)))
         connection.exec_driver_sql(statement, tuple(chain.from_iterable(part)))
 

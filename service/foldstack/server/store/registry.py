@@ -54,6 +54,13 @@ class Registry:
         query = sa.select(models.c.id).where(~models.c.checksums.contains(SAMPLE_FILE))
         return self._database.values(query)
 
+    def trained_on(self, dataset_id: str) -> list[str]:
+        query = sa.select(models.c.id).where(models.c.document.contains(f'"{dataset_id}"'))
+        return self._database.values(query.order_by(models.c.position))
+
+    def names(self) -> list[str]:
+        return self._database.values(sa.select(models.c.name).distinct())
+
     def add_file(self, model_id: str, name: str, write: Writer) -> None:
         """Add a file to a version's folder. The lock keeps two processes from both writing it."""
         with self._database.writing() as connection:

@@ -138,6 +138,16 @@ Index(
     postgresql_where=IS_LABELLED,
 )
 
+# What was erased lately, so that rows which were still on their way are not written afterwards.
+erasures = Table(
+    "erasures",
+    metadata,
+    Column("name", Text, nullable=False),
+    Column("at", Double, nullable=False),
+    # The hashes of the IDs, or null for all rows.
+    Column("hashes", LargeBinary),
+)
+
 # Folders that no row points to: still being written, or waiting to be removed.
 loose_folders = Table(
     "loose_folders",

@@ -46,6 +46,7 @@ export const KINDS = {
   time_of_day: "Time of day",
   duration: "Duration",
   list: "List",
+  vector: "List of numbers",
   ignored: "Leave out",
 };
 

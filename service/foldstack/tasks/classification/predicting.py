@@ -104,6 +104,9 @@ class ClassTarget(Target):
         places = self.choose(outputs) if place is None else np.full(len(outputs), place)
         return places, self.decode(places).tolist()
 
+    def leanings(self, outputs: Matrix, bases: Vector) -> Vector:
+        return np.where(self.explained(outputs, None)[0] == self.choose(outputs), 1.0, -1.0)
+
     def monitored(self, outputs: Matrix) -> tuple[Vector, Vector]:
         confidences = outputs.max(axis=1) if self.positive is None else outputs[:, self.positive]
         return self.choose(outputs).astype(np.float64), confidences

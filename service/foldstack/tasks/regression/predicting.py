@@ -8,6 +8,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
+from foldstack.anonymity import rounded_up
 from foldstack.arrays import Matrix, Vector
 from foldstack.schemas.base import Document, Notice
 from foldstack.schemas.models import ErrorQuantiles, ModelColumn, TargetSummary
@@ -57,6 +58,11 @@ class RegressionTarget(Target):
 
     def described(self) -> Document:
         return {"target_summary": self.summary, "error_quantiles": self.quantiles}
+
+    def anonymised(self) -> Self:
+        low, high = 0 - rounded_up(-self.summary.lowest), rounded_up(self.summary.highest)
+        ends = {"lowest": low, "highest": high}
+        return replace(self, summary=self.summary.model_copy(update=ends))
 
     def covering(self, coverage: float | None) -> Self:
         return self if coverage in (None, self.coverage) else replace(self, coverage=coverage or 0)

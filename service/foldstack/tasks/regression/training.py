@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from foldstack.anonymity import rounded_up
 from foldstack.arrays import Integers, Mask, Matrix, Targets, Vector
 from foldstack.data.cells import Cells
 from foldstack.errors import InvalidInput, quoted
@@ -122,7 +123,7 @@ class Regression(Task):
     @cached_property
     def loss(self) -> Loss:
         def logarithmic(shift: float) -> Logarithmic:
-            ceiling = _CEILING_OVER_THE_HIGHEST * self.summary.highest
+            ceiling = rounded_up(_CEILING_OVER_THE_HIGHEST * self.summary.highest)
             return Logarithmic(self.summary.mean + shift, shift, ceiling)
 
         if power := _POWERS.get(self.member_loss or ""):

@@ -58,14 +58,15 @@ def target_means(steps: Steps, slot: int, rows: TrainingData, inner_folds: list[
     """
     values = steps.values(slot)
     levels = len(level_counts(steps, slot))
-    codes = np.where(values >= 0, values, levels).astype(np.int64)
+    # After the levels come the rare values, which stand for new ones, and then the missing.
+    codes = np.where(values >= 0, values, levels + np.isnan(values)).astype(np.int64)
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
     for signal in rows.task.signals(rows.targets, _MOST_SIGNALS):
         unbiased = np.zeros(len(rows))
         for fit, held in inner_folds:
-            unbiased[held] = _shifts(codes[fit], signal[fit], weights[fit], levels + 1)[codes[held]]
-        shifts = _shifts(codes, signal, weights, levels + 1)
-        lookup = steps.add(Step.LOOKUP, slot, a=0, b=shifts[-1], table=shifts[:-1])
+            unbiased[held] = _shifts(codes[fit], signal[fit], weights[fit], levels + 2)[codes[held]]
+        shifts = _shifts(codes, signal, weights, levels + 2)
+        lookup = steps.add(Step.LOOKUP, slot, a=shifts[-2], b=shifts[-1], table=shifts[:-2])
         steps.emit(lookup, in_training=unbiased)
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from foldstack.anonymity import blurred
 from foldstack.arrays import Integers, Matrix
 from foldstack.data.columns.base import InputKind
 from foldstack.evaluation.dataset.data import TrainingData
@@ -67,7 +68,7 @@ class Extrapolation:
             values = rows.matrix[chosen, at]
             values = values[~np.isnan(values)] if not np.isnan(values).all() else np.zeros(1)
             # Later rows get the level of the latest rows together. The very last is mostly luck.
-            low, high = np.quantile(values, [0, 1 - latest_share * (at in clocks)])
+            low, high = np.quantile(blurred(values), [0, 1 - latest_share * (at in clocks)])
             clipping.emit(clipping.add(Step.CLIP, at, a=low, b=high))
             if slope := slopes.get(at):
                 beyond = adding.add_excess(at, low, high)

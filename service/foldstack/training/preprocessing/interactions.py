@@ -5,6 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
+from foldstack.anonymity import blurred_in_order, crowd_among
 from foldstack.arrays import Integers, Vector
 from foldstack.evaluation.dataset.data import TrainingData, sample
 from foldstack.runtime.features import Step
@@ -77,6 +78,8 @@ def _bin_slot(steps: Steps, slot: int, values: Vector, bins: Integers) -> int:
     """Add the steps that bin any value as `bins` does the sampled ones, and return the slot."""
     known = ~np.isnan(values)
     starts = [values[known & (bins == number)].min() for number in np.unique(bins[known])]
+    ordered = np.sort(values[known])
+    starts = np.unique(blurred_in_order(ordered)[ordered.searchsorted(starts)]).tolist()
     knots = np.array([*starts, starts[-1] + abs(starts[-1]) + 1])
     return steps.add_ranges(slot, knots, a=len(starts) - 1, b=bins.max(), table=range(len(starts)))
 
@@ -147,11 +150,13 @@ def _key_of_a_number(steps: Steps, slot: int) -> int:
     levels = np.unique(values)
     if len(levels) * _FEWEST_ROWS_PER_LEVEL <= len(values) or len(levels) < _FEWEST_LEVELS:
         return _positions(steps, slot)
+    values = blurred_in_order(values)
     knots = np.unique([*values[:: round(1 / _FINE_PIECES_PER_ROW)], values[-1]])
     return steps.add_ranges(slot, knots, b=np.nan, table=range(len(knots)))
 
 
 def _positions(steps: Steps, slot: int) -> int:
-    """Add the step that finds a value among those of the fitted rows."""
+    """Add the step that finds a value among those that a crowd of the fitted rows has."""
     values = steps.values(slot)
-    return steps.add(Step.NEAR, slot, a=MARGIN, table=np.unique(values[~np.isnan(values)]))
+    levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    return steps.add(Step.NEAR, slot, a=MARGIN, table=levels[counts >= crowd_among(len(values))])

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import ndtri
 
+from foldstack.anonymity import blurred_in_order
 from foldstack.arrays import Vector
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.runtime.features import Step
@@ -17,7 +18,7 @@ def quantities(steps: Steps, rows: TrainingData) -> list[int]:
     slots = rows.columns_of("number", "datetime")
     for column in rows.columns_of("datetime"):
         parts = [steps.add(Step.DATE_PART, column, a=part) for part in range(DATE_PARTS)]
-        slots += [part for part in parts if len(np.unique(known(steps, part))) > 1]
+        slots += [part for part in parts if np.ptp(known(steps, part))]
     return slots
 
 
@@ -27,8 +28,15 @@ def known(steps: Steps, slot: int) -> Vector:
     return values if len(values) else np.zeros(1)
 
 
+def _median(steps: Steps, slot: int) -> float:
+    """Return the median, which is exactly scikit-learn's if training has gaps to fill with it."""
+    values = known(steps, slot)
+    has_gaps = len(values) < len(steps.values(slot))
+    return float(np.median(values if has_gaps else _ordered_sample(values)))
+
+
 def standardised(steps: Steps, slot: int) -> int:
-    median = float(np.median(known(steps, slot)))
+    median = _median(steps, slot)
     values = np.nan_to_num(steps.values(slot), nan=median)
     mean, deviation = values.mean(), values.std()
     varies = deviation > 1e-14 * abs(mean)
@@ -37,14 +45,14 @@ def standardised(steps: Steps, slot: int) -> int:
 
 def unit_range(steps: Steps, slot: int) -> int:
     values = known(steps, slot)
-    low, median = values.min(), float(np.median(values))
-    return steps.add(Step.RAMP, slot, a=low, b=values.max() - low or 1, c=median)
+    low = values.min()
+    return steps.add(Step.RAMP, slot, a=low, b=values.max() - low or 1, c=_median(steps, slot))
 
 
 def squashed(steps: Steps, slot: int) -> int:
     """Scale by quantiles and clip softly, so that outliers neither dominate nor vanish."""
     values = known(steps, slot)
-    low, median, high = np.quantile(values, [0.1, 0.5, 0.9])
+    low, median, high = np.quantile(_ordered_sample(values), [0.1, 0.5, 0.9])
     # 2.56 deviations lie between those quantiles of a normal distribution.
     scale = max((high - low) / 2.56, values.std() / 2) if high > low else values.std()
     scaled = steps.add(Step.SCALE, slot, a=median, b=scale if scale > 1e-100 else 1, c=median)
@@ -84,7 +92,8 @@ def knots_of(values: Vector, pieces: int) -> Vector:
 
 
 def _ordered_sample(values: Vector) -> Vector:
-    return np.sort(values[:: 1 + len(values) // _ROWS_FOR_QUANTILES])
+    """Sort a sample, and blur it, so that none of its quantiles is one row's cell."""
+    return np.sort(blurred_in_order(np.sort(values[:: 1 + len(values) // _ROWS_FOR_QUANTILES])))
 
 
 def _knots(ordered: Vector, pieces: int) -> Vector:

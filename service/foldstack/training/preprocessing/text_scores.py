@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from foldstack.anonymity import crowd_among
 from foldstack.arrays import Integers, Matrix, Texts, Vector
 from foldstack.evaluation.dataset.data import TrainingData, sample
 from foldstack.runtime.compiled import training_kernel
 from foldstack.runtime.graph import Node, Program, flatten
-from foldstack.runtime.terms import directory_of, joined_texts, rows_with_each_term, tf_idf
+from foldstack.runtime.terms import cases_with_each_term, directory_of, joined_texts, tf_idf
 from foldstack.training.validation.folds import covering_folds
 
 MOST_SIGNALS = 20
@@ -24,7 +25,6 @@ _PENALTY = 1.0
 # Each pair of rows meets twice across the folds, so chance alone spreads the evidence by about 1.5.
 _LEAST_EVIDENCE = 4
 _FOLDS_TO_REMEMBER = 8
-_FEWEST_ROWS_WITH_A_TERM = 2
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,14 @@ class Vocabulary:
     """The inverse document frequencies."""
 
     @classmethod
-    def of(cls, positions: Vector, texts: Texts, most_terms: int) -> "Vocabulary":
-        counts = rows_with_each_term(*joined_texts(positions, texts))
-        recurring = np.flatnonzero(counts >= _FEWEST_ROWS_WITH_A_TERM)
+    def of(cls, positions: Vector, texts: Texts, most_terms: int, cases: Integers) -> "Vocabulary":
+        """Keep the commonest of the terms that a crowd of cases has."""
+        order = np.argsort(cases, kind="stable")
+        numbers = np.unique(cases[order], return_inverse=True)[1]
+        counts = cases_with_each_term(*joined_texts(positions[order], texts), numbers)
+        recurring = np.flatnonzero(counts >= crowd_among(numbers[-1] + 1))
         hashes = np.sort(recurring[np.argsort(-counts[recurring], kind="stable")[:most_terms]])
-        return cls(hashes, 1 + np.log((1 + len(positions)) / (1 + counts[hashes])))
+        return cls(hashes, 1 + np.log((2 + numbers[-1]) / (1 + counts[hashes])))
 
     def __len__(self) -> int:
         return len(self.hashes)
@@ -99,7 +102,8 @@ def _fit(
     positions = rows.matrix[:, column]
     size = len(joined_texts(positions, rows.texts)[0])
     chosen = sample(rows.strata, len(rows) * MOST_BYTES // max(size, 1), seed)
-    vocabulary = Vocabulary.of(positions[chosen], rows.texts, most_terms)
+    cases = chosen if rows.groups is None else rows.groups[chosen]
+    vocabulary = Vocabulary.of(positions[chosen], rows.texts, most_terms, cases)
     taught = rows.without_columns().take(chosen)
     weights, unbiased, evidence = _cross_fitted(vocabulary, positions[chosen], taught, seed)
     if not evidence > _LEAST_EVIDENCE:

@@ -209,7 +209,7 @@ class Planner:
 def _seconds_to_finish(
     spec: StackSpec, fitter: CrossFitter, seconds: float, size: FoldSize
 ) -> float:
-    """Estimate the time for the combiner, the spread, the report, importance and saving."""
+    """Estimate the time for the combiner, the spread, the report, explaining and saving."""
     rows, threads = fitter.rows, fitter.pool.width
     cells = sum(len(fold.held) for fold in fitter.folds) * rows.task.outputs
     reporting = min(cells, 500_000) * 5e-6
@@ -221,5 +221,5 @@ def _seconds_to_finish(
         spread += SPREAD_FOLDS / threads * estimate(make_member_spec(member, rows.task), size).usual
     served_fits = 1 if spec.recipe.final_fit == "refit" else len(fitter.folds)
     width = rows.matrix.shape[1]
-    importance = 0.06 * served_fits + min(width, 1000) * 1e-3 + width**2 * 2e-7
+    importance = 0.25 + 0.13 * served_fits + min(width, 1000) * 1e-3 + width**2 * 2e-7
     return reporting + importance + combining_and_saving + custom + spread

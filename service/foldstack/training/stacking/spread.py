@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.stats import rankdata
 
+from foldstack.anonymity import blurred_ends
 from foldstack.arrays import Matrix
 from foldstack.data.columns.category import UNSEEN_CATEGORY
 from foldstack.evaluation.dataset.data import TrainingData, periods_of, sample
@@ -99,10 +100,10 @@ def _widening(rows: TrainingData, values: Program, reach: float, usual: float) -
     steps, spread = Steps.over(width + 2), width + 1
     for at, effect in _effects(rows, values).items():
         column, size = rows.matrix[:, at], _ALLOWANCE * effect / reach
-        low, high = np.fmin.reduce(column), np.fmax.reduce(column)
+        low, high = blurred_ends(column)
         if np.isnan(column).sum() < _GAPS_TO_LEARN_FROM:
             spread = steps.add(Step.HYPOT, spread, steps.add(Step.IS_MISSING, at), b=size)
-        if rows.kinds[at] == "category":
+        if rows.kinds[at] == "category" and (column < 0).sum() < _GAPS_TO_LEARN_FROM:
             unseen = steps.add(Step.EQUALS, at, a=UNSEEN_CATEGORY)
             spread = steps.add(Step.HYPOT, spread, unseen, b=size)
         elif rows.kinds[at] == "number" and at != rows.clock and high > low:
@@ -110,10 +111,9 @@ def _widening(rows: TrainingData, values: Program, reach: float, usual: float) -
             margin = MARGIN_OF_A_RANGE * (high - low)
             beyond = steps.add_excess(at, low - margin, high + margin)
             spread = steps.add(Step.HYPOT, spread, beyond, b=rate)
-    if rows.clock is not None and rows.times is not None and (span := np.ptp(rows.times)):
-        ahead = steps.add_excess(
-            rows.clock, rows.times.min(), rows.times.max() + _USUAL_DISTANCE * span
-        )
+    first, last = (0, 0) if rows.times is None else blurred_ends(rows.times)
+    if rows.clock is not None and (span := last - first):
+        ahead = steps.add_excess(rows.clock, first, last + _USUAL_DISTANCE * span)
         spread = steps.add(Step.HYPOT, spread, ahead, b=usual / span)
     steps.emit(width)
     steps.emit(spread)

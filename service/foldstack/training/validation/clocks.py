@@ -6,9 +6,10 @@ import time
 import numpy as np
 
 from foldstack.arrays import Vector
+from foldstack.data.columns.base import ROW_NUMBER
 from foldstack.data.columns.datetime import Datetime
 from foldstack.data.columns.encoder import Encoder
-from foldstack.data.columns.number import IDENTIFIER_NAME, ROW_NUMBER, Number
+from foldstack.data.columns.number import IDENTIFIER_NAME, Number
 from foldstack.data.names import words_of
 from foldstack.data.parsing.dates import SECONDS_PER_DAY
 from foldstack.data.parsing.stamps import stamp_of
@@ -16,10 +17,12 @@ from foldstack.data.table import Table
 from foldstack.evaluation.dataset.data import TrainingData, periods_of
 from foldstack.evaluation.dataset.times import part_of_the_year, times_of
 from foldstack.schemas.models import ModelColumn
-from foldstack.training.validation.screening import Screened, values_of
+from foldstack.training.validation.screening import Screened, sorts_the_target, values_of
 
 _OF_A_PERSON = re.compile("birth|born|\\bdob\\b")
-_OF_TIME = re.compile(r"\b(date|time(stamp)?|ts|t|year|quarter|month|week|day|period|step)(\b|$)")
+SAVED_INDEX = re.compile(r"(?i)^(unnamed: .*|column_1|index|level_0)$")
+"""Such a column counts from the start again in each file, so it tells nothing of new rows."""
+OF_TIME = re.compile(r"\b(date|time(stamp)?|ts|t|year|quarter|month|week|day|period|step)(\b|$)")
 _OF_A_DATE = re.compile(r"\b(date|timestamp)$")
 _OF_AN_EVENT = re.compile(
     r"^(date|time|datetime|timestamp)$|\b(sale|sold|order|purchase|invoice|transaction|visit|event)"
@@ -53,13 +56,15 @@ def possible_clocks(
             times = times_of(table, column.name)[rows.positions]
             if _is_a_record(column.name, times, 1 if is_a_year else 365.25):
                 dates.append(Screened(column.name, np.nan_to_num(times, nan=np.nanmin(times))))
-        elif column.kind == Number.name or column.reason == ROW_NUMBER:
+        elif (column.kind == Number.name and not IDENTIFIER_NAME.search(column.name)) or (
+            column.reason == ROW_NUMBER and not SAVED_INDEX.search(column.name)
+        ):
             numbers.append(column)
     if dates:  # A date that comes before another, such as that of signing up, is history.
         return sorted(
             dates, key=lambda each: (not _is_sorted(each.values), -np.median(each.values))
         )
-    numbers.sort(key=lambda column: not _OF_TIME.search(words_of(column.name)))
+    numbers.sort(key=lambda column: not OF_TIME.search(words_of(column.name)))
     read = (Screened(c.name, values_of(table, c, encoder, rows)) for c in numbers[:_MOST_NUMBERS])
     return [each for each in read if _counts_time(each, rows)]
 
@@ -86,13 +91,13 @@ def _counts_time(column: Screened, rows: TrainingData) -> bool:
     words, values = words_of(column.name), column.values
     if (stamp := stamp_of(values)) and stamp.startswith("yyyy"):
         return not np.isnan(values).any()
-    if np.isnan(values).any() or IDENTIFIER_NAME.search(column.name):
+    if np.isnan(values).any():
         return False
     levels, is_sorted = np.unique(values), _is_sorted(values)
     (low, high), are_whole = levels[[0, -1]], not (levels % 1).any()
-    if len(levels) < _FEWEST_TIMES or _is_sorted(rows.targets[np.argsort(values, kind="stable")]):
+    if len(levels) < _FEWEST_TIMES or sorts_the_target(values, rows):
         return False
-    if _OF_TIME.search(words) and not _OF_A_DURATION.search(words):
+    if OF_TIME.search(words) and not _OF_A_DURATION.search(words):
         if _OF_A_DATE.search(words) or stamp:
             return True
         if _YEARS[0] <= low and high < _YEARS[1]:

@@ -1,5 +1,7 @@
 """Telling integer codes, such as a store's number, from integers that measure something."""
 
+import re
+
 import numpy as np
 from sklearn.tree import DecisionTreeRegressor
 
@@ -7,8 +9,10 @@ from foldstack.arrays import Integers, Matrix, Vector
 from foldstack.data.columns.category import MOST_CATEGORIES
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.columns.number import Number
-from foldstack.evaluation.dataset.data import TrainingData, sample
+from foldstack.data.names import words_of
+from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.schemas.models import ModelColumn
+from foldstack.training.validation.screening import one_of_each_group
 
 # With fewer levels, trees and splines give each its own value anyway.
 _FEWEST_LEVELS = 10
@@ -17,22 +21,44 @@ _MOST_ROWS, _MOST_SIGNALS = 100_000, 5
 _LEAST_DEVIATIONS_OVER_CHANCE = 5
 _MOST_SHARE_OF_NEIGHBOURS = 1 / 3
 _STEPS, _LEAST_SHARE_BEYOND_STEPS = 4, 1 / 3
+_MOST_SPARSITY, _LONG_CODE = 3, 10_000
+_OF_A_QUANTITY = re.compile(
+    r"\b(age|distance|length|height|weight|size|area|volume|duration|price|cost|fee|amount|income|"
+    r"salary|balance|count|quantity|total|score|speed|(mile|metre|meter|year|day|hour|minute)s|"
+    r"km|kg|cm|mi|ft)\b"
+)
+_OF_A_CODE = re.compile(r"(code|\b(id|key|no|nr|number|zip|type|class|category|group))$")
 
 
-def integer_codes(columns: list[ModelColumn], rows: TrainingData) -> list[str]:
-    """Return the names of the numeric columns that predict better as categories."""
-    # The rows of a group, and copies, would vouch for each other.
-    groups = np.arange(len(rows)) if rows.groups is None else rows.groups
-    chosen = np.unique(groups, return_index=True)[1]
-    chosen = chosen[sample(rows.strata[chosen], _MOST_ROWS, 0)]
+def integer_codes(columns: list[ModelColumn], rows: TrainingData) -> dict[str, bool]:
+    """Map each number whose values have effects of their own to whether it is only a code."""
+    chosen = one_of_each_group(rows, _MOST_ROWS)
     signals = np.array(rows.task.signals(rows.targets, _MOST_SIGNALS))[:, chosen]
     place_of = {name: at for at, name in enumerate(Encoder(columns).input_names)}
-    return [
-        column.name
+    numbers = (
+        (column, rows.matrix[chosen, place_of[column.name]])
         for column in columns
         if _may_be_codes(column, len(rows))
-        and _are_codes(rows.matrix[chosen, place_of[column.name]], signals)
-    ]
+    )
+    return {
+        column.name: not _may_be_a_quantity(column, values)
+        for column, values in numbers
+        if _are_codes(values, signals)
+    }
+
+
+def is_named_a_quantity(name: str) -> bool:
+    words = words_of(name)
+    return bool(_OF_A_QUANTITY.search(words) and not _OF_A_CODE.search(words))
+
+
+def _may_be_a_quantity(column: ModelColumn, values: Vector) -> bool:
+    """Codes are counted off, long or all of one size. Measurements have gaps and differ in size."""
+    if is_named_a_quantity(column.name) or Number(column).reading.currency:
+        return True
+    low, high = np.quantile(values[values > 0], [0.1, 0.9])
+    are_strewn = _MOST_SPARSITY * column.distinct < high and 3 * low <= high < _LONG_CODE
+    return are_strewn and not _OF_A_CODE.search(words_of(column.name))
 
 
 def _may_be_codes(column: ModelColumn, rows: int) -> bool:

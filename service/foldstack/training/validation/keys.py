@@ -13,6 +13,7 @@ from foldstack.data.names import words_of
 from foldstack.data.table import Table
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.schemas.models import ModelColumn
+from foldstack.training.validation.codes import is_named_a_quantity
 from foldstack.training.validation.screening import Screened, shared_effects, signals_of, values_of
 
 _OF_AN_ENTITY = re.compile(
@@ -48,6 +49,7 @@ def possible_keys(
         and column.distinct <= (1 - _LEAST_RECURRING_SHARE / 2) * (table.row_count - column.missing)
         and column.missing < table.row_count / 2
         and (_is_named(column) or not table.metadata[column.name].why_no_feature)
+        and not (column.kind == Number.name and is_named_a_quantity(column.name))
         and not (clock and column.name == clock.name)
     ]
     usable.sort(key=lambda c: (not _is_named(c), c.kind == Number.name, -c.distinct))
@@ -59,9 +61,8 @@ def possible_keys(
         chosen, groups = whole_groups(values, most_rows)
         own = signals[chosen] - signals[chosen].mean(axis=0)
         times = clock.values[chosen] if clock else None
-        if _is_a_key(
-            column, groups, rows.matrix[chosen, :_MOST_COLUMNS], own, values[chosen], times
-        ):
+        others = np.flatnonzero(np.array(encoder.input_names[:_MOST_COLUMNS]) != column.name)
+        if _is_a_key(column, groups, rows.matrix[np.ix_(chosen, others)], own, times):
             left = ((own - shared_effects(groups, own)) ** 2).mean()
             found.append((not _is_named(column), left, Screened(column.name, values)))
     return [each[-1] for each in sorted(found, key=lambda each: each[:2])]
@@ -85,9 +86,8 @@ def _is_named(column: ModelColumn) -> bool:
 def _is_a_key(
     column: ModelColumn,
     groups: Integers,
-    features: Matrix,
+    others: Matrix,
     signals: Matrix,
-    values: Vector,
     times: Vector | None,
 ) -> bool:
     sizes = np.bincount(groups, minlength=1)
@@ -107,8 +107,7 @@ def _is_a_key(
         return False
     is_serial = bool(names) and all(_SERIAL.search(name) for name in names)
     is_in_blocks = np.count_nonzero(np.diff(groups)) < len(sizes)
-    others = [each for each in features.T if not np.array_equal(each, values)]
-    traits = _likeness(groups, np.nan_to_num(np.reshape(others, (-1, len(groups))).T))
+    traits = _likeness(groups, np.nan_to_num(others))
     return bool(is_serial or is_in_blocks or (traits > _TYPICAL).any())
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesRegressor
 
 from foldstack.arrays import Integers, Mask, Matrix, Vector
 from foldstack.data.columns.encoder import Encoder
@@ -16,10 +15,15 @@ from foldstack.evaluation.dataset.roles import ColumnRoles
 from foldstack.schemas.reports import Validation
 from foldstack.training.validation.clocks import possible_clocks
 from foldstack.training.validation.keys import possible_keys, whole_groups
-from foldstack.training.validation.screening import Screened, shared_effects, signals_of
+from foldstack.training.validation.screening import (
+    Screened,
+    forest_residuals,
+    leading_ranks,
+    shared_effects,
+    signals_of,
+)
 
 _FEWEST_ROWS, _MOST_ROWS, _ROWS_PER_SECOND = 60, 5000, 1200
-_MOST_FEATURES, _TREES = 24, 8
 _MOST_TESTED, _PERIODS = 2, 24
 # A gain from a unit's own effect has half the z-score that the effect itself has.
 _LEAST_DEVIATIONS = 1.6, 3
@@ -160,9 +164,10 @@ class _QuickTest:
         """Return the rise of the squared error on new units, or 0 if it may be chance."""
         if apart.all() or not apart.any():
             return 0
-        features = self._features(hidden, chosen, signals)
-        as_new = _residuals(features, signals, apart)
-        mixed = _residuals(features, signals, np.random.default_rng(1).permutation(apart))
+        hidden_inputs = [at for at, name in enumerate(self.names) if name == hidden]
+        features = leading_ranks(self.rows, chosen, signals, hidden_inputs)
+        as_new = forest_residuals(features, signals, apart)
+        mixed = forest_residuals(features, signals, np.random.default_rng(1).permutation(apart))
         rises = [0.0]
         # A unit's other rows may tell through the columns that it fixes, or through its own effect.
         for known, deviations in zip((as_new, mixed), _LEAST_DEVIATIONS, strict=True):
@@ -172,27 +177,3 @@ class _QuickTest:
             if gains.sum() > min(deviations * chance, errors.sum()):
                 rises.append(gains.sum() / (errors.sum() + 1e-9))
         return max(rises)
-
-    def _features(self, hidden: str | None, chosen: Integers, signals: Matrix) -> Matrix:
-        """Return the ranks of the columns that go most with the target."""
-        usable = self.rows.columns_of("number", "category", "datetime")
-        values = self.rows.matrix[chosen][:, [at for at in usable if self.names[at] != hidden]]
-        if values.shape[1] > _MOST_FEATURES:
-            cells = np.nan_to_num(values)
-            strengths = np.abs(signals.T @ cells).max(axis=0) / (cells.std(axis=0) + 1e-300)
-            values = values[:, np.argsort(-strengths, kind="stable")[:_MOST_FEATURES]]
-        ranks = [np.searchsorted(np.sort(each), each) for each in values.T]
-        return np.column_stack([*ranks, np.zeros(len(chosen))]).astype(np.float32)
-
-
-def _residuals(features: Matrix, signals: Matrix, half: Mask) -> Matrix:
-    """Predict each half of the rows from the other."""
-    residuals = np.empty_like(signals)
-    for held in (half, ~half):
-        forest = ExtraTreesRegressor(_TREES, min_samples_leaf=5, max_features=0.7, random_state=0)
-        forest.fit(
-            features[~held],
-            signals[~held].squeeze(axis=1) if signals.shape[1] == 1 else signals[~held],
-        )
-        residuals[held] = signals[held] - forest.predict(features[held]).reshape(held.sum(), -1)
-    return residuals

@@ -110,6 +110,8 @@ def _cells(tensor: Input, raw: bytes | None) -> Any:
             cells = _unpack_texts(raw)
         else:
             cells = np.frombuffer(raw, _DTYPES[tensor.datatype])
+        if tensor.datatype in ("FP16", "FP32"):
+            cells = _as_meant(cells, _DTYPES[tensor.datatype])
         # MLServer's pandas codec sends a column that is not all text as JSON, cell by cell.
         if tensor.parameters and tensor.parameters.content_type == "pd_json":
             cells = [json.loads(cell) if isinstance(cell, str) else cell for cell in _listed(cells)]
@@ -120,6 +122,16 @@ def _cells(tensor: Input, raw: bytes | None) -> Any:
             f"The input {name} has {len(cells)} values for the shape {tensor.shape}."
         )
     return cells
+
+
+def _as_meant(cells: Any, dtype: str) -> Any:
+    """Widen short floats by their shortest digits, so that 0.1 stays 0.1."""
+    if (numbers := np.asarray(cells)).dtype.kind != "f":
+        return cells
+    with np.errstate(over="ignore", invalid="ignore"):
+        levels, level_of = np.unique(short := numbers.astype(dtype), return_inverse=True)
+        is_cut = (short == numbers) & (numbers % 1 != 0)
+    return np.where(is_cut, levels.astype(str).astype(np.float64)[level_of], numbers)
 
 
 def _unpack_texts(raw: bytes) -> list[str]:

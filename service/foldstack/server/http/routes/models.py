@@ -71,10 +71,18 @@ async def get_out_of_fold(ref: str, request: Request, app: App) -> Response:
 
 @router.get("/models/{ref}/export", **file_reply(_BYTES, "The .foldstack file."))
 @Policy(lane="heavy")
-async def export_model(ref: str, request: Request, app: App) -> Response:
-    """Download the model as one file, for `POST /models` elsewhere or Python's `foldstack.load`."""
+async def export_model(
+    ref: str, request: Request, app: App, include_training_rows: bool = False
+) -> Response:
+    """Download the model as one file, for `POST /models` elsewhere or Python's `foldstack.load`.
+
+    The file holds no training row. For a model that needs its rows to predict, the status is 409
+    without `include_training_rows`.
+    """
     loaded = await app.model(ref, request)
-    chunks, size = await in_lane(lambda: operations.models.export_model(app.store, loaded))
+    chunks, size = await in_lane(
+        lambda: operations.models.export_model(app.store, loaded, include_training_rows)
+    )
     model = loaded.predictor.spec
     headers = {
         MODEL_HEADER: model.id,

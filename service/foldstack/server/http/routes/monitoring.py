@@ -68,12 +68,12 @@ async def collect_labelled_rows(
     window = validated(Window, {"since": since, "until": until})
     if (body := await read_body(request.receive)) and not (since or until):
         window = await in_lane(parse_body, body, Window, app.settings)
-    return await in_lane(lambda: operations.labels.labelled_dataset(app.store, name, window))
+    return await in_lane(lambda: operations.collected.collect(app.store, name, window))
 
 
 @router.post("/models/{name}/erase", openapi_extra=documented(EraseRequest))
 @Policy(lane="heavy")
 async def erase_rows(name: NameInPath, request: Request, app: App) -> Erased:
-    """Delete logged rows and their labels, in all versions. Data sets made from them are kept."""
+    """Delete logged rows and their labels, in all versions and in the data sets made from them."""
     asked = await json_body(request, EraseRequest, app.settings)
-    return await in_lane(lambda: operations.labels.erase(app.store, app.recorder, name, asked.ids))
+    return await in_lane(lambda: operations.erasure.erase(app.store, app.recorder, name, asked.ids))

@@ -57,7 +57,14 @@ async def predict_file(request: Request, app: App) -> Response:
         loaded = await app.model(form.model, request)
         chunks, warnings = await in_lane(
             lambda: operations.predict_file.predict_file(
-                app.store, loaded, upload, form, app.models.threads, app.recorder
+                app.store,
+                loaded,
+                upload,
+                form,
+                app.models.threads,
+                app.recorder,
+                request.scope["arrived"],
+                request.scope["is_trusted"],
             )
         )
     headers = {
@@ -74,12 +81,15 @@ async def explain(request: Request, app: App) -> Explanations:
     asked = await json_body(request, ExplainRequest, app.settings)
     loaded = await app.model(asked.model, request)
     check_cost(loaded.predictor, len(asked.rows), app.settings)
-    return await in_lane(_explain, loaded.predictor, asked, app.models.threads)
+    is_trusted = request.scope["is_trusted"]
+    return await in_lane(_explain, loaded.predictor, asked, app.models.threads, is_trusted)
 
 
-def _explain(predictor: Predictor, request: ExplainRequest, threads: Executor) -> Explanations:
+def _explain(
+    predictor: Predictor, request: ExplainRequest, threads: Executor, is_trusted: bool
+) -> Explanations:
     rows, warnings = predictor.encoder.encode(request.rows, strict=False)
-    explained = Explainer(predictor, threads).explain(rows, request.label)
+    explained = Explainer(predictor, threads, is_trusted).explain(rows, request.label)
     explanations = []
     for at, line in enumerate(explained.contributions.tolist()):
         named = zip(predictor.encoder.names, line, strict=True)

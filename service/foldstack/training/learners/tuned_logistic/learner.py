@@ -5,7 +5,8 @@ import numpy as np
 from pydantic import Field
 from scipy.sparse import issparse
 
-from foldstack.arrays import Matrix
+from foldstack.anonymity import apart_from, nearest_crowds
+from foldstack.arrays import Integers, Matrix
 from foldstack.evaluation.dataset.data import sample
 from foldstack.runtime.graph import Node
 from foldstack.training.learners.base import (
@@ -26,6 +27,9 @@ from foldstack.training.learners.tuned_logistic.penalty_path import (
     follow_sparse_path,
 )
 from foldstack.training.preprocessing.size import FoldSize
+
+_ROWS_FOR_EACH_LANDMARK = 4
+_DRAWS, _SPREAD_OF_WEIGHTS, _LEAST_APARTNESS = 4, 0.4, 0.25
 
 
 class _PathLearner(Learner):
@@ -111,7 +115,7 @@ class _KernelModel(Path):
         if not np.array_equal(similarities.stretch, np.eye(len(similarities.stretch))):
             features = features.dense(similarities.stretch)
         scores = features.then(
-            "kernel_machine",
+            "landmarks",
             references=similarities.landmarks.T,
             coefficients=weights[:-1],
             segments=np.array([0, len(weights) - 1]),
@@ -123,7 +127,7 @@ class _KernelModel(Path):
 
 
 class KernelLogistic(_PathLearner, SeededLearner):
-    """Logistic regression on a row's similarity to landmark rows, with its penalty tuned."""
+    """Logistic regression on a row's similarity to landmarks, with its penalty tuned."""
 
     algorithm = "kernel_logistic"
     changes = {
@@ -162,7 +166,7 @@ class KernelLogistic(_PathLearner, SeededLearner):
         if self.learn_scales:
             stretch = np.diag(length_scales.likeliest_scales(rows, self.seed(given)))
         points = rows.matrix @ stretch
-        landmarks = np.unique(points[sample(rows.strata, self.landmarks, self.seed(given))], axis=0)
+        landmarks = _landmarks(points, rows.strata, self.landmarks, self.seed(given))
         gamma = self.gamma / (1 if self.learn_scales else max(points.var(axis=0).sum(), 1e-12))
         similarities = _Similarities(stretch, landmarks, self.kernel, gamma)
         # Nystrom's basis, in which the plain L2 penalty is the kernel's own.
@@ -174,7 +178,25 @@ class KernelLogistic(_PathLearner, SeededLearner):
 
 
 class KernelRidge(LossLearner, KernelLogistic):
-    """Ridge regression on a row's similarity to landmark rows, with its penalty tuned."""
+    """Ridge regression on a row's similarity to landmarks, with its penalty tuned."""
 
     algorithm = "kernel_ridge"
     tasks = REGRESSION
+
+
+def _landmarks(points: Matrix, strata: Integers, count: int, seed: int) -> Matrix:
+    """Return up to `count` points, each a random blend of similar rows that is close to none."""
+    some = np.unique(points[sample(strata, _ROWS_FOR_EACH_LANDMARK * count, seed)], axis=0)
+    random, found = np.random.default_rng(seed), some[:0]
+    count = min(count, len(some))
+    for _ in range(_DRAWS):
+        seeds = random.permutation(some)[:count]
+        crowds = nearest_crowds(seeds, some)
+        # Plain means would huddle inside the table, and could be solved for the rows.
+        weights = random.normal(0, _SPREAD_OF_WEIGHTS, crowds.shape)
+        weights += 1 / crowds.shape[1] - weights.mean(axis=1, keepdims=True)
+        blends = np.einsum("lr,lrf->lf", weights, some[crowds])
+        found = np.vstack([found, blends[apart_from(some, blends, _LEAST_APARTNESS)]])
+        if len(found) >= 0.9 * count:
+            break
+    return found[:count]

@@ -1,7 +1,7 @@
 // Putting a version live, exporting it and deleting it.
 import { address, call, receive, save, send } from "../../api.js";
 import { html } from "../../html.js";
-import { Form, Input, NameInput } from "../../parts/controls.js";
+import { Checklist, Form, Input, NameInput } from "../../parts/controls.js";
 import { Card, Done, Note } from "../../parts/layout.js";
 import { draft, task } from "../../store.js";
 import { asName, count } from "../../words.js";
@@ -18,7 +18,10 @@ export function Manage({ model }) {
     await call("PUT", `models/${model.name}/aliases/${asName(alias.value)}`, { fields });
     return asName(alias.value);
   }
-  const download = async () => save((await receive("GET", `models/${model.id}/export`)).blob, `${model.name}-${model.version}.foldstack`);
+  async function download() {
+    const query = { include_training_rows: get("consent", []).length > 0 };
+    save((await receive("GET", address(`models/${model.id}/export`, query))).blob, `${model.name}-${model.version}.foldstack`);
+  }
   const remove = () => send("DELETE", address(`models/${model.id}`, { reason: get("reason to delete") }));
   const erase = () => call("POST", `models/${model.name}/erase`, { fields: { all_rows: true } });
 
@@ -34,13 +37,16 @@ export function Manage({ model }) {
       ${model.aliases.includes(moving.result) && html`<${Done}>${model.name}@${moving.result} now answers with ${model.id}.<//>`}
     <//>
     <${Card} title="Export">
-      <${Note}>One file, to import into another service or to load in Python. It holds some training rows, so guard it as you guard the table.<//>
-      <${Form} quiet task=${task(`export ${model.id}`)} action=${download} button="Download the model" />
+      <${Note}>One file, to import into another service or to load in Python. It holds no training row.<//>
+      <${Form} quiet task=${task(`export ${model.id}`)} action=${download} button="Download the model">
+        <${Checklist} label="If the model needs its rows to predict" options=${[["rows", "Include training rows"]]} ...${bind("consent", [])} />
+      <//>
     <//>
     <${Card} title="Erase logged rows">
-      <${Note}>This forgets the rows that were scored with IDs, and their outcomes, for every version of ${model.name}.<//>
+      <${Note}>This forgets the rows that were scored with IDs, and their outcomes, for every version of ${model.name}, and the data sets made from them.<//>
       <${Form} quiet changes task=${erasing} action=${erase} button="Erase them" question="Erase all logged rows of ${model.name}? This cannot be undone." />
-      ${erasing.result && html`<${Done}>Erased ${count(erasing.result.erased, "row")}.<//>`}
+      ${erasing.result && html`<${Done}>Erased ${count(erasing.result.erased, "row")}.
+        ${erasing.result.model_ids.length > 0 && ` These versions have learnt from them: ${erasing.result.model_ids.join(", ")}.`}<//>`}
     <//>
     <${Card} title="Delete">
       <${Note}>A version cannot be deleted while an alias points to it.<//>

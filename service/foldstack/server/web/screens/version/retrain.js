@@ -1,5 +1,5 @@
 // A new version from this one and new rows.
-import { call, startJob } from "../../api.js";
+import { call, Outage, startJob } from "../../api.js";
 import { html } from "../../html.js";
 import { Form, Input, Select } from "../../parts/controls.js";
 import { chosenFile, FileChooser, ReadingOptions } from "../../parts/files.js";
@@ -25,7 +25,10 @@ export function Retrain({ model }) {
     }
     // Kept until a job has begun, so that a second try after a lost reply is the same request.
     if (!get("collected")) set("collected", await call("POST", `models/${model.name}/datasets`));
-    const job = await startJob("train", { ...config, dataset_id: get("collected").id });
+    const job = await startJob("train", { ...config, dataset_id: get("collected").id }).catch((error) => {
+      if (!(error instanceof Outage)) set("collected", null); // It was refused, perhaps because an erasure has deleted it.
+      throw error;
+    });
     set("collected", null);
     return job;
   }

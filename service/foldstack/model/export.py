@@ -1,0 +1,106 @@
+"""What is left of a model once all that could identify a training row is taken out."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from foldstack.anonymity import blurred
+from foldstack.data.columns.base import ColumnKind
+from foldstack.data.columns.encoder import Encoder
+from foldstack.data.parsing.values import TRUTH_VALUES
+from foldstack.errors import Conflict, listed
+from foldstack.model.predictor import Predictor
+from foldstack.model.trained import Trained
+from foldstack.model.training_sample import TrainingSample
+from foldstack.runtime.graph import holds_rows
+from foldstack.runtime.stack import StackGraphs
+from foldstack.schemas.base import Row, new_id
+from foldstack.schemas.models import ModelColumn, is_hashed
+from foldstack.schemas.reports import Report
+
+
+def parts_with_rows(graphs: StackGraphs) -> list[str]:
+    """Name the parts of a stack that cannot predict without their training rows."""
+    parts = graphs.members | {"combiner": graphs.upper, "known_members": graphs.known or []}
+    return [name for name, graph in parts.items() if holds_rows(graph)]
+
+
+def anonymised(trained: Trained) -> Trained:
+    """Return a model that answers and explains alike, but holds no row and no rare value."""
+    predictor = trained.predictor
+    if parts := parts_with_rows(predictor.stack.graphs):
+        raise Conflict(
+            f"{predictor.id} predicts by comparing with its training rows, in {listed(parts)}, so "
+            "its file would hold those rows. Set `include_training_rows` to allow that, or train "
+            "again with the preset `auto`, which needs none."
+        )
+    hashed = {
+        kind.column.name: _with_hashes(kind, _shown(predictor, at))
+        for at, kind in enumerate(predictor.encoder.kinds)
+        if kind.column.categories
+    }
+    columns = [hashed.get(column.name, column) for column in predictor.spec.columns]
+    changes = {"columns": columns, "example_row": _example(predictor, Encoder(columns))}
+    spec = predictor.spec.model_copy(update=changes | {"target": predictor.target.anonymised()})
+    sample = predictor.sample and _anonymised_sample(predictor)
+    private = Predictor(spec, predictor.stack.graphs, predictor.canary, sample)
+    return Trained(private, with_blurred_targets(trained.report))
+
+
+def with_blurred_targets(report: Report) -> Report:
+    """Blur the true values that a regression's report plots."""
+    report = report.model_copy(deep=True)
+    for curve in (each for entry in report.entries for each in entry.curves):
+        if curve.kind == "actual":
+            curve.y = blurred(np.array(curve.y)).tolist()
+    return report
+
+
+def _shown(predictor: Predictor, at: int) -> set[int]:
+    """Return the positions of the column's categories that many cases are known to share."""
+    kind = predictor.encoder.kinds[at]
+    if kind.reading.is_key or kind.column.name == predictor.spec.validation.group_column:
+        return set()
+    if kind.reading.fewest_rows:
+        return set(range(len(kind.column.categories or []))) - set(kind.reading.personal)
+    # The earlier formats kept every value, and counted only the commonest.
+    if predictor.sample and predictor.monitored.kinds[at] == "category":
+        return set(predictor.sample.cuts[at].tolist())
+    return set()
+
+
+def _with_hashes(kind: ColumnKind, shown: set[int]) -> ModelColumn:
+    salt = kind.reading.salt or new_id()
+    categories = [
+        each
+        if at in shown or is_hashed(each) or each.lower() in TRUTH_VALUES
+        else kind.known.hashed(each, salt)
+        for at, each in enumerate(kind.column.categories or [])
+    ]
+    if categories == kind.column.categories:
+        return kind.column
+    reading = kind.reading.model_copy(update={"salt": salt})
+    return kind.column.model_copy(update={"categories": categories, "reading": reading})
+
+
+def _example(predictor: Predictor, encoder: Encoder) -> Row:
+    """Return an example row that shows neither a hashed value nor an earlier format's median."""
+    example = predictor.spec.example_row
+    if predictor.sample and predictor.sample.weights is None:
+        example = encoder.example_row(predictor.background(False).rows)
+    return example | {
+        kind.column.name: next(iter(kind.known.shown), None)
+        for kind in encoder.kinds
+        if kind.reading.salt and example[kind.column.name] not in kind.known.shown
+    }
+
+
+def _anonymised_sample(predictor: Predictor) -> TrainingSample:
+    sample, (rows, weights) = predictor.required_sample(), predictor.background(False)
+    sample = replace(sample, background=rows, weights=weights)
+    if predictor.target.class_names:
+        return sample
+    # Each value moves with its target, so that the errors stay as they are.
+    targets, outputs = blurred(sample.targets), sample.outputs.copy()
+    outputs[:, 0] += targets - sample.targets
+    return replace(sample, targets=targets, outputs=outputs)
