@@ -85,6 +85,8 @@ def test_erased_rows_are_in_no_file_and_the_others_stay(tmp_path):
             [dataset],
             ["model:2", "model:3"],
         )
+        assert "Set `refit`" in server.post("/train", json={"from_model": "model:3"}).text
+        assert server.restack("model:3", refit=True)["row_count"] == 200
         server.kill()
         assert not found_in(tmp_path, SECRET)
 
@@ -146,9 +148,9 @@ def test_a_file_that_another_process_is_scoring_leaves_no_row(database, tmp_path
 @pytest.mark.slow
 @pytest.mark.parametrize("all_rows", [True, False])
 def test_an_erasure_works_when_the_rows_have_filled_the_disk(all_rows, tmp_path):
-    frame = traffic(120_000)
+    frame = traffic(70_000)
     gone = frame if all_rows else frame[::3]
-    with small_disk(tmp_path / "disk", 40) as disk, Server(disk / "store") as server:
+    with small_disk(tmp_path / "disk", 28) as disk, Server(disk / "store") as server:
         server.train(mixed(200), recipe=QUICK)
         log(server, frame[:3000])
         label(server, frame[:3000])

@@ -88,7 +88,7 @@ def erase(
     for field, words in (
         ("changed_dataset_ids", "Data sets that have lost rows"),
         ("deleted_dataset_ids", "Data sets that were deleted"),
-        ("model_ids", "Versions that have learnt from them"),
+        ("model_ids", "Versions that have learnt from them, to refit and then delete"),
     ):
         if reply[field]:
             display.say(f"{words}: {', '.join(reply[field])}.")

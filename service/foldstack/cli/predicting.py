@@ -42,7 +42,10 @@ def predict(
     """
     fields = given(model=model, strict=strict, coverage=coverage)
     if bool(file) == bool(row) or (row and (keep or output or reasons)):
-        raise InvalidInput("Give a file or --row. --keep, --output and --reasons are for a file.")
+        raise InvalidInput(
+            "Give either a file or --row. --keep, --output and --reasons are for a file, and "
+            "`foldstack explain` gives a row's reasons."
+        )
     if not file:
         rows = [json_object("--row", each) for each in row or []]
         fields |= given(rows=rows, ids=id_column and [each.get(id_column) for each in rows])

@@ -61,7 +61,7 @@ def invented_background(
 def _mixtures(encoder: Encoder, rows: Matrix, real: Matrix) -> Iterator[Matrix]:
     """Give all rows some columns of one real row, and then the other columns, as a walk does."""
     random, columns = np.random.default_rng(0), len(encoder.widths)
-    probes = _PROBES * (2 if len(real) <= _SMALL_TABLE else 1)
+    probes = _PROBES * (4 if len(real) <= _SMALL_TABLE else 1)
     for other in real[np.linspace(0, len(real), 2 * probes + 1).astype(int)[1::2]]:
         some = random.permutation(columns) < random.integers(1, max(2, columns))
         yield np.where(some := np.repeat(some, encoder.widths), other, rows)

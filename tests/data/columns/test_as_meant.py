@@ -293,6 +293,11 @@ def test_dates_that_are_plainly_in_another_order_are_read_so(as_file, tmp_path):
     assert answers.equals(model.predict(pd.DataFrame({"x": minutes})))
 
 
+def test_addresses_say_nothing_of_how_numbers_are_written():
+    lines = [f"192.168.{100 + n}.{254 - n},2.{n:03}" for n in range(1, 4)]
+    assert values("\n".join(["ip,x", *lines]))["x"] == [2.001, 2.002, 2.003]
+
+
 def test_another_currency_is_missing_as_another_unit_is():
     frame = pd.DataFrame({"x": [f"${n}" for n in range(50)], "y": np.arange(50) * 1.5})
     model = train(frame, recipe=LINE)
@@ -307,6 +312,7 @@ def test_another_currency_is_missing_as_another_unit_is():
     ("cells", "numbers"),
     [
         (["$9.0M", "€800K", "$1.2B", "$950"], [9e6, 8e5, 1.2e9, 950]),
+        (["169.50", "484.50-", "12.00-", "7"], [169.5, -484.5, -12, 7]),
         (["1.2K", "15k", "3M", "800"], [1200, 15_000, 3e6, 800]),
         (["1,5 Mio. €", "-£2bn", "$1,200K", "$3 million"], [1.5e6, -2e9, 1.2e6, 3e6]),
     ],

@@ -29,7 +29,9 @@ _DAYS_PER_YEAR = 365.2425
 _EXCEL_EPOCH = 25_569
 _NEARBY_YEARS = 10
 _FIRST_DAYS = 100
-_OF_A_MOMENT = re.compile(r"date|time|epoch|created|updated|birth|\b(ts|dt|dob|day|month|\w+ at)\b")
+_OF_A_MOMENT = re.compile(
+    r"date|time|epoch|created|updated|modified|login|birth|\b(ts|dt|dob|seen|start|end|day|month|\w+ at)\b"
+)
 _OFFSET, _UTC = r":.*[-+][0-9]{2}(?::?[0-9]{2})?$", r":.*(?:Z|UTC|GMT|\+00(?::?00)?)$"
 _IN_UTC = CellIssue(
     "utc_time", "is in UTC, where training had local times", "its hour is taken as the local one"

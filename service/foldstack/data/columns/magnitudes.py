@@ -1,4 +1,4 @@
-"""Numbers that are shortened by a letter or a word, such as `$9.0M` or `800K`."""
+"""Numbers that are shortened by a letter or a word, as in `$9.0M`, or that end in a minus."""
 
 import re
 from decimal import Decimal
@@ -26,7 +26,7 @@ _SIGN = f"[{CURRENCY_SIGNS}]"
 _SHORTENED = (
     rf"(?i)^([-+]?){_SIGN}? ?([-+]?)"
     r"([0-9]{1,3}(?:,[0-9]{3}){1,4}|[0-9]{1,15})([.,][0-9]{1,9})?"
-    rf" ?({'|'.join(_POWERS)})\.? ?{_SIGN}?$"
+    rf" ?({'|'.join(_POWERS)}|-)\.? ?{_SIGN}?$"
 )
 
 
@@ -34,7 +34,7 @@ def in_full(text: str) -> float | None:
     if not (match := re.match(_SHORTENED, text)):
         return None
     before, after, whole, fraction, letters = match.groups("")
-    digits = f"{before or after}{whole.replace(',', '')}.{fraction[1:]}"
+    digits = f"{'-' if letters == '-' else before or after}{whole.replace(',', '')}.{fraction[1:]}"
     return float(Decimal(digits).scaleb(_POWERS.get(letters.casefold(), 0)))
 
 
@@ -47,7 +47,7 @@ def all_in_full(cells: "Cells") -> Vector | None:
         return None
     has_k, has_m, has_b, has_words = (
         cells.matching(each)[shortened].any()
-        for each in ("[0-9 ][kK]$", "[0-9 ]M$", "[0-9 ]B$", "(?i)(llion|bn|mio|mrd)")
+        for each in ("[0-9 ][kK]$", "[0-9 ]M$", "[0-9 ]B$", "(?i)(llion|bn|mio|mrd|[.,][0-9]+-$)")
     )
     is_mixed = has_k and (has_m or not np.isnan(cells.numbers).all())
     if not (cells.matching(_SIGN)[shortened].any() or is_mixed or has_words or (has_m and has_b)):

@@ -28,6 +28,7 @@ _NUMBER_NOTATIONS = [
 _THREE_DECIMALS = number_cell(r"[1-9][0-9]{0,2}\.[0-9]{3}")
 _MARKED = number_cell(f"[0-9]+[^0-9].*[0-9Mm](?:{ZONE_PATTERN})?")
 _SIGNS = f"{CURRENCY_SIGNS}%"
+_IP_ADDRESS = r"^(?:(?:25[0-5]|2[0-4][0-9]|1?[0-9]{1,2})(?:\.|$)){4}$"
 _DATES_TO_TRY = 5000
 _SHORT_DATE = (
     r"^(?:[0-9]{1,2}/[0-9]{1,2}/[0-9]{2}|[0-9]{2}-[0-9]{2}-[0-9]{2}|[0-9]{2}\.[0-9]{2}\.[0-9]{2}"
@@ -106,6 +107,7 @@ def _number_readings(table: Table, name: str, options: ReadOptions) -> _Readings
     def ask(cells: Cells) -> dict[object, Mask]:
         fitting = {notation: cells.matching(notation.pattern) for notation in allowed}
         return {
+            "no address": cells.matching("[0-9]") & ~cells.matching(_IP_ADDRESS),
             "not in brackets": cells.filled & ~cells.matching(r"^\([0-9]+,[0-9]+\)$"),
             "not a thousand": cells.filled & ~cells.matching(r",[0-9]{3}\)"),
             "no missing marker": cells.matching("[0-9]|[^#].{7}"),
@@ -114,6 +116,8 @@ def _number_readings(table: Table, name: str, options: ReadOptions) -> _Readings
         }
 
     found = table.search(name, ask)
+    if not found["no address"]:
+        return None
     # With no gain among them and no currency, (10,20) and (20,30) are ranges and not losses.
     if not found["not in brackets"] and found["not a thousand"]:
         return None

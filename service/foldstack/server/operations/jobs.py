@@ -38,9 +38,11 @@ def _train(store: Store, lease: Lease, context: Context) -> None:
     if request.from_model:
         _, folder = store.registry.locate(request.from_model)
         predictor, _ = load_predictor(folder)
-        ids = Lineage(predictor.spec.dataset_ids, predictor.spec.added_dataset_ids)
-        erased = (store.datasets.get(id_)[0].erased_at for id_ in ids.own + ids.added)
-        if any(at > predictor.spec.created_at for at in erased if at):
+        own, added = predictor.spec.dataset_ids, predictor.spec.added_dataset_ids
+        ids = Lineage(store.datasets.existing(own), store.datasets.existing(added))
+        erased = [store.datasets.get(id_)[0].erased_at for id_ in ids.own + ids.added]
+        has_lost_rows = any(at > predictor.spec.created_at for at in erased if at)
+        if has_lost_rows or len(erased) < len(own + added):
             request.refit = True  # Its members have learnt from rows that are gone.
         parent = Trained(
             predictor, store.reports.get(predictor.spec.report_id), read_out_of_fold(folder)

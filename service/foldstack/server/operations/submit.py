@@ -9,7 +9,7 @@ import numpy as np
 
 from foldstack.arrays import Encoded
 from foldstack.data.table import Table
-from foldstack.errors import Conflict, InvalidInput, NotFound
+from foldstack.errors import Conflict, InvalidInput
 from foldstack.evaluation.dataset.reading import check_weights, labelled_rows, new_rows
 from foldstack.evaluation.dataset.roles import ColumnRoles, assign_roles
 from foldstack.model.specification import Specification
@@ -42,13 +42,14 @@ def submit_training(
     parent = (
         None if request.from_model is None else store.registry.specification(request.from_model)
     )
+    asks_for_a_refit = bool(request.refit)
     if parent and request.refit is None:
         asked = {*request.dataset_ids, *filter(None, [request.dataset_id])}
         is_new = upload or request.rows or asked - {*parent.dataset_ids, *parent.added_dataset_ids}
         request = request.model_copy(update={"refit": bool(is_new)})
     request = inherit(request, parent)
     spec = make_stack_spec(request.recipe, store.settings.max_members)
-    earlier = _datasets_of(store, parent) if parent else []
+    earlier = _datasets_of(store, parent, asks_for_a_refit) if parent else []
 
     def check(sent: list[Table]) -> None:
         with reporting_disk_faults(), ExitStack() as opened:
@@ -128,20 +129,21 @@ def _check_rows(table: Table, roles: ColumnRoles, specs: Sequence[StackSpec]) ->
         member_folds(overlay(DEFAULTS, spec.recipe), rows, 0)
 
 
-def _datasets_of(store: Store, parent: Specification) -> list[str]:
+def _datasets_of(store: Store, parent: Specification, may_lack_some: bool) -> list[str]:
     if not parent.dataset_ids:
         raise Conflict(
             f"{parent.id} cannot be retrained, because it was imported without its table. Train on "
             "the table with the model's `recipe` instead."
         )
     ids = parent.dataset_ids + parent.added_dataset_ids
-    for id_ in ids:
-        try:
-            store.datasets.get(id_)
-        except NotFound:
-            message = f"{parent.id} cannot be restacked, because its data set {id_} was deleted."
-            raise Conflict(message) from None
-    return ids
+    left = store.datasets.existing(ids)
+    if len(left) < len(ids) and not (left and may_lack_some):
+        remedy = " Set `refit` to learn from its other data sets." if left else ""
+        raise Conflict(
+            f"{parent.id} cannot be restacked, because its data set "
+            f"{min(set(ids) - set(left))} was deleted.{remedy}"
+        )
+    return left
 
 
 def _enqueue(

@@ -62,6 +62,10 @@ class Datasets:
             )
         self._files.sweep_if_possible()
 
+    def existing(self, ids: list[str]) -> list[str]:
+        found = self._database.values(sa.select(datasets.c.id).where(datasets.c.id.in_(ids)))
+        return [id_ for id_ in ids if id_ in found]
+
     def collected_from(self, name: str) -> list[str]:
         is_own = datasets.c.document.contains(f'"collected_from":"{name}"', autoescape=True)
         return self._database.values(sa.select(datasets.c.id).where(is_own))
