@@ -12,7 +12,7 @@ test: install
 
 # The tests that build something or need other programs. .ci/install installs those.
 test-slow: install
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow -n 2 --dist loadfile
 
 # The tests on the oldest dependencies that pyproject.toml allows, with the newest tools that
 # fit them. numba's cache would otherwise lie beside the source, shared with .venv.

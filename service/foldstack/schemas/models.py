@@ -93,8 +93,8 @@ class ColumnReading(Shape):
     """It held 0 and 1, so false and true count as those."""
     has_dates: bool = False
     """The categories are dates, so any way of writing one of them is that category."""
-    stamp: str | None = Field(None, pattern="^(yyyymm(dd)?|(milli|micro|nano)?seconds)$")
-    """The dates were plain numbers of this form. Seconds and their parts count from 1970."""
+    stamp: str | None = Field(None, pattern="^(serial|yyyymm(dd)?|(milli|micro|nano)?seconds)$")
+    """The dates were plain numbers of this form. A serial is a spreadsheet's count of days."""
     first_year: int | None = Field(None, ge=-100_000, le=100_000)
     last_year: int | None = Field(None, ge=-100_000, le=100_000)
     latest_year: int | None = Field(None, ge=2000, le=2100)

@@ -77,8 +77,9 @@ def with_the_parents_columns(
     request: TrainRequest, parent: Specification, table: Table
 ) -> TrainRequest:
     """Give a refit the same columns and kinds, so that callers need not change."""
-    kinds = {column.name: column.kind for column in parent.columns}
-    known = set(match_names([parent.target.name, *kinds], table.names).values())
+    present = match_names([parent.target.name, *(c.name for c in parent.columns)], table.names)
+    kinds = {column.name: column.kind for column in parent.columns if column.name in present}
+    known = set(present.values())
     fields: Document = parent.describe().model_dump(include=set(_INHERITED))
     if len(table.cells(parent.target.name).tally()) > 2:
         fields |= {"positive_class": None}

@@ -66,6 +66,7 @@ def test_the_hour_is_the_one_that_is_written_with_a_zone_or_without(zone, as_tex
         ("timestamp", lambda at: int(at.timestamp())),
         ("createdAt", lambda at: int(at.timestamp() * 1e3)),
         ("event_time", lambda at: at.value),
+        ("paid_at", lambda at: (at - pd.Timestamp("1899-12-30")).days),
         ("order_date", lambda at: int(at.strftime("%Y%m%d"))),
     ],
 )
@@ -369,6 +370,10 @@ def test_an_empty_line_in_one_column_is_a_row(line_end, empty):
     numbers = [None if n % 7 == 0 else n for n in range(300)]
     lines = ["", "x", *(empty if n is None else str(n) for n in numbers), ""]
     assert values(line_end.join(lines)) == {"x": numbers}
+
+
+def test_a_line_with_one_unit_is_no_row():
+    assert values("x,a,b\n$,,\n" + "1.5,p,q\n2.5,r,s\n" * 3)["x"] == [1.5, 2.5] * 3
 
 
 def test_an_empty_line_after_each_row_is_none():

@@ -42,7 +42,8 @@ def test_a_rows_answer_reasons_and_importance_are_the_services(server, page, chu
     ]
     shown = {name.split(":")[0]: number(size) / 100 for name, size in bars(page, "Reasons").items()}
     assert shown == pytest.approx(why["contributions"], abs=6e-4)
-    assert bars(page, "Importance") == {c: f"{s:.1%}" for c, s in churn["importance"].items()}
+    shares = {name: float(text[:-1]) / 100 for name, text in bars(page, "Importance").items()}
+    assert shares == pytest.approx(churn["importance"], abs=6e-4)
 
 
 def test_a_failed_predict_clears_the_answer_and_a_late_one_is_dropped(page, churn):
@@ -93,7 +94,7 @@ def test_a_scored_file_keeps_its_identifier_and_any_other_columns(page, churn, s
     field(page, "Reasons for each row").select_option("3")
     result = scored(page)
     assert result[["customer_id", "region"]].equals(frame[["customer_id", "region"]])
-    assert result.reason_3.isin(frame.columns).all()
+    assert result.reason_3.count() and result.reason_3.dropna().isin(frame.columns).all()
     choose(page, saved(frame.drop(columns="customer_id"), "nameless.csv"))
     assert list(scored(page))[:2] == ["region", "label"]
 

@@ -17,7 +17,7 @@ from foldstack.data.parsing.dates import (
     parse_days,
     parse_exported_days,
 )
-from foldstack.data.parsing.stamps import stamp_of, stamped_days
+from foldstack.data.parsing.stamps import SERIAL_OF_1970, stamp_of, stamped_days
 from foldstack.data.parsing.values import parse_number
 from foldstack.errors import quoted
 from foldstack.schemas.base import Notice
@@ -26,11 +26,11 @@ if TYPE_CHECKING:
     from foldstack.data.cells import Cells
 
 _DAYS_PER_YEAR = 365.2425
-_EXCEL_EPOCH = 25_569
 _NEARBY_YEARS = 10
 _FIRST_DAYS = 100
+_OF_A_DATE = re.compile(r"\b(date|dob|birthday|at)$|^(date\b|day$)")
 _OF_A_MOMENT = re.compile(
-    r"date|time|epoch|created|updated|modified|login|birth|\b(ts|dt|dob|seen|start|end|day|month|\w+ at)\b"
+    r"date|time|epoch|created|updated|modified|login|birth|\b(ts|dt|seen|start|end|day|month)\b"
 )
 _OFFSET, _UTC = r":.*[-+][0-9]{2}(?::?[0-9]{2})?$", r":.*(?:Z|UTC|GMT|\+00(?::?00)?)$"
 _IN_UTC = CellIssue(
@@ -55,11 +55,14 @@ class Datetime(Quantity):
     @classmethod
     def is_written_as_numbers(cls, name: str, cells: "Cells") -> bool:
         """Tell whether numbers are dates, as both the column's name and their size then say."""
-        return bool(_OF_A_MOMENT.search(words_of(name)) and stamp_of(cells.numbers))
+        is_a_date = bool(_OF_A_DATE.search(words := words_of(name)))
+        return bool(
+            (is_a_date or _OF_A_MOMENT.search(words)) and stamp_of(cells.numbers, is_a_date)
+        )
 
     @classmethod
     def profile(cls, name: str, cells: "Cells") -> Profile:
-        stamp = stamp_of(cells.numbers)
+        stamp = stamp_of(cells.numbers, is_surely_a_date=True)
         stamp = stamp if np.isnan(cells.numbers).sum() <= np.isnan(cells.days).sum() else None
         days = _days(cells, stamp)
         has_zones = bool(cells.zone or cells.matching(_OFFSET).any()) and not _in_utc(cells).any()
@@ -112,7 +115,7 @@ class Datetime(Quantity):
             return None
         # A count of seconds or finer, read in too fine a unit, always lands in early 1970.
         ticks = [count / 1000**power / SECONDS_PER_DAY for power in range(4)]
-        readings = [count - _EXCEL_EPOCH, *(days for days in ticks if abs(days) > _FIRST_DAYS)]
+        readings = [count - SERIAL_OF_1970, *(days for days in ticks if abs(days) > _FIRST_DAYS)]
         if re.fullmatch("[0-9]{8}", text):
             readings.append(parse_days(f"{text[:4]}-{text[4:6]}-{text[6:]}") or np.nan)
         low, high = first - _NEARBY_YEARS, last + 1 + _NEARBY_YEARS

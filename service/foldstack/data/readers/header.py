@@ -98,6 +98,8 @@ class Head:
             return False
         words = sum(not is_missing_marker(cell) for cell in cells)
         signs = len(cells) + len(self._closed & row.keys())
+        if words and len(cells) == len(row) < self.width / 2:  # It has units and nothing else.
+            return True
         return signs >= 2 if words else not self.numeric and signs >= 3
 
     def _words(self, at: int) -> set[str]:
