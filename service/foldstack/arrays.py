@@ -1,4 +1,4 @@
-"""The names of the array types."""
+"""The names of the array types, and the joining and hashing of rows."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -17,6 +17,8 @@ Choices = NDArray[Any]
 
 Texts = Sequence[bytes]
 """The distinct texts of some rows, in UTF-8. None of them holds a zero byte."""
+
+ROWS_IN_THE_CACHE = 8192
 
 
 class Encoded(NamedTuple):
@@ -45,3 +47,18 @@ def concatenated(
         old[known] = [positions[text] for text in used]
         matrix[own] = old
     return Encoded(matrix, ordered)
+
+
+def row_hashes(
+    matrix: Matrix, seeds: Targets | None = None, columns: Integers | slice = slice(None)
+) -> NDArray[np.uint64]:
+    """Hash each row's chosen cells. Models store these, so the hash must never change."""
+    hashes = np.zeros(len(matrix), np.uint64) if seeds is None else seeds.view(np.uint64).copy()
+    for start in range(0, len(matrix), ROWS_IN_THE_CACHE):
+        own = hashes[start : start + ROWS_IN_THE_CACHE]
+        for column in matrix[start : start + ROWS_IN_THE_CACHE, columns].T:
+            bits = (np.nan_to_num(column, nan=np.inf, posinf=np.inf) + 0.0).view(np.uint64)
+            own ^= bits ^ (bits >> np.uint64(32))
+            own *= np.uint64(0x9E3779B97F4A7C15)
+            own ^= own >> np.uint64(29)
+    return hashes

@@ -7,12 +7,11 @@ invented row takes its cells from many real ones, and the columns still go toget
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
 from foldstack.anonymity import CROWD, apart_from, blurred
-from foldstack.arrays import Encoded, Integers, Mask, Matrix, Vector
+from foldstack.arrays import Encoded, Integers, Mask, Matrix, Vector, row_hashes
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.columns.text import Text, words_in
 
@@ -126,15 +125,6 @@ def _mixed_texts(
 
 def _are_rare_rows(encoder: Encoder, invented: Matrix, table: Matrix) -> Mask:
     """Mark the invented rows that happen to equal a row which no crowd shares."""
-    salts: Any = np.random.default_rng(0).integers(2**63, size=table.shape[1]) | 1
-    salts[encoder.text_inputs] = 0
-
-    def hashes(rows: Matrix) -> Integers:
-        total = np.zeros(len(rows), np.int64)
-        for column, salt in zip(rows.T, salts, strict=True):
-            bits = (np.nan_to_num(column, nan=np.inf) + 0.0).view(np.int64)
-            total += (bits ^ (bits >> 32)) * salt
-        return total
-
-    known, counts = np.unique(hashes(table), return_counts=True)
-    return np.isin(hashes(invented), known[counts < CROWD])
+    columns = np.delete(np.arange(table.shape[1]), encoder.text_inputs)
+    known, counts = np.unique(row_hashes(table, columns=columns), return_counts=True)
+    return np.isin(row_hashes(invented, columns=columns), known[counts < CROWD])

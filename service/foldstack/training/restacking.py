@@ -6,13 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from foldstack.arrays import row_hashes
 from foldstack.data.columns import IGNORED
 from foldstack.data.names import match_names
 from foldstack.data.parsing.values import canonical
 from foldstack.data.table import Table
 from foldstack.errors import InvalidInput, listed
 from foldstack.evaluation.dataset.data import TrainingData
-from foldstack.evaluation.dataset.fingerprints import overlaps, row_hashes
+from foldstack.evaluation.dataset.fingerprints import overlaps
 from foldstack.evaluation.dataset.repeats import with_copies_grouped
 from foldstack.evaluation.dataset.roles import ColumnRoles
 from foldstack.model.specification import Specification

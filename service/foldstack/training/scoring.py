@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldstack.arrays import Encoded, Integers, Matrix, Vector
+from foldstack.arrays import Encoded, Integers, Matrix, Vector, row_hashes
 from foldstack.evaluation.dataset.data import TrainingData, sample
-from foldstack.evaluation.dataset.fingerprints import row_hashes
 from foldstack.evaluation.entries import Answers, scores
 from foldstack.evaluation.report import EvaluationResult, StackAnswers, best_member, evaluate_stacks
 from foldstack.runtime.stack import Stack

@@ -60,9 +60,8 @@ class DateNotation:
             return cell_text(moment)
         if parts and ":" in parts[1] and (moment := parse_moment(parts[1], self.order)):
             # With a T, a span would pass for a time with an offset.
-            return (moment.isoformat(" ", "minutes") if is_a_span else moment.isoformat()) + parts[
-                2
-            ]
+            start = moment.isoformat(" ", "minutes") if is_a_span else moment.isoformat()
+            return start + parts[2]
         return text
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foldstack.arrays import Matrix, Targets, Texts, Vector
+from foldstack.arrays import ROWS_IN_THE_CACHE, Matrix, Texts, Vector, row_hashes
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.columns.text import Text
 from foldstack.evaluation.dataset.data import TrainingData
@@ -10,7 +10,7 @@ from foldstack.model.trained import Fingerprints
 from foldstack.schemas.models import ModelColumn
 
 _HARMLESS_SHARE = 0.02
-_ROWS_IN_THE_CACHE, _BYTES_PER_NUMBER = 8192, 6
+_BYTES_PER_NUMBER = 6
 
 
 def fingerprints(rows: TrainingData, columns: list[ModelColumn]) -> Fingerprints:
@@ -19,8 +19,8 @@ def fingerprints(rows: TrainingData, columns: list[ModelColumn]) -> Fingerprints
     hashes, start = rows.targets.view(np.uint64), 0
     for at, size in zip(rows.columns_of("text"), longest, strict=True):
         hashes, start = row_hashes(rows.matrix[:, start:at], hashes), at + 1
-        for first in range(0, len(rows), _ROWS_IN_THE_CACHE):
-            own = slice(first, first + _ROWS_IN_THE_CACHE)
+        for first in range(0, len(rows), ROWS_IN_THE_CACHE):
+            own = slice(first, first + ROWS_IN_THE_CACHE)
             numbers = _as_numbers(rows.matrix[own, at], rows.texts, -(-size // _BYTES_PER_NUMBER))
             hashes[own] = row_hashes(numbers, hashes[own])
     return row_hashes(rows.matrix[:, start:], hashes)
@@ -32,18 +32,6 @@ def _as_numbers(positions: Vector, texts: Texts, count: int) -> Matrix:
     content = np.array(chosen, f"S{count * _BYTES_PER_NUMBER}").view(np.uint8)
     numbers = content.reshape(-1, count, _BYTES_PER_NUMBER) @ 256.0 ** np.arange(_BYTES_PER_NUMBER)
     return np.where(missing[:, None], np.nan, numbers)
-
-
-def row_hashes(matrix: Matrix, seeds: Targets | None = None) -> Fingerprints:
-    hashes = np.zeros(len(matrix), np.uint64) if seeds is None else seeds.view(np.uint64).copy()
-    for start in range(0, len(matrix), _ROWS_IN_THE_CACHE):
-        own = hashes[start : start + _ROWS_IN_THE_CACHE]
-        for column in matrix[start : start + _ROWS_IN_THE_CACHE].T:
-            bits = (np.nan_to_num(column, nan=np.inf, posinf=np.inf) + 0.0).view(np.uint64)
-            own ^= bits ^ (bits >> np.uint64(32))
-            own *= np.uint64(0x9E3779B97F4A7C15)
-            own ^= own >> np.uint64(29)
-    return hashes
 
 
 def overlaps(known: Fingerprints, rows: Fingerprints) -> int:

@@ -13,10 +13,9 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from foldstack.arrays import Integers, Mask, Vector
+from foldstack.arrays import Integers, Mask, Vector, row_hashes
 from foldstack.data.columns.base import InputKind
 from foldstack.evaluation.dataset.data import TrainingData
-from foldstack.evaluation.dataset.fingerprints import row_hashes
 from foldstack.schemas.base import Notice
 
 # So few repeats in every class are kept together unasked, since that costs nothing.

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from foldstack.arrays import Integers, Mask, Matrix, Vector
+from foldstack.arrays import Integers, Mask, Matrix, Vector, row_hashes
 from foldstack.errors import listed, quoted
 from foldstack.evaluation.dataset.data import TrainingData, sample
-from foldstack.evaluation.dataset.fingerprints import row_hashes
 from foldstack.schemas.base import Notice
 
 _FEWEST_MISTAKES, _SHARE_OF_BLIND_MISTAKES = 8, 0.1
