@@ -159,6 +159,9 @@ def test_the_whole_job_from_the_keyboard(server, page, saved):
             page.keyboard.press("Space")
         chooser.value.set_files(path)
 
+    # Playwright catches file dialogs only a moment after the first listener is added, and does
+    # not wait for that. A listener from the start keeps a quick key press from getting ahead.
+    page.on("filechooser", lambda _: None)
     page.goto("/")
     enter("Train", "link")
     pick(saved(customers(300), "typed.csv"))
