@@ -3,6 +3,7 @@
 import io
 import shutil
 import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -10,11 +11,16 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from foldstack.errors import Conflict
+from foldstack.errors import Conflict, InvalidInput
+from foldstack.schemas.base import Problem
+from foldstack.schemas.jobs import TrainRequest
 from foldstack.schemas.monitoring import Window
-from foldstack.server.operations import collected
+from foldstack.server.operations import collected, jobs
 from foldstack.server.store import Store
+from foldstack.server.store.leases import Lease
 from foldstack.settings import Settings
+from foldstack.training.context import Context
+from foldstack.training.stacking.pool import Pool
 from tests.support.mounts import fill, small_disk
 from tests.support.samples import QUICK, as_rows, mixed
 from tests.support.secrets import found_in
@@ -104,6 +110,40 @@ def test_rows_that_were_read_before_an_erasure_are_not_collected_after_it(
     with closing(Store(Settings(store=server.store))) as store, pytest.raises(Conflict):
         collected.collect(store, "raced", Window())
     assert not found_in(server.store, SECRET)
+
+
+def collect(server, frame, name):
+    server.import_model(server.export_model("mixed"), name=name)
+    log(server, frame, name)
+    label(server, frame, name)
+    return server.post(f"/models/{name}/datasets").json()["id"]
+
+
+def test_a_report_on_logged_rows_names_no_range_after_a_cell(server, model):
+    moments = pd.date_range("2026-01-01 08:15:42", periods=100, freq="49h")
+    frame = traffic(100, 910_000).assign(
+        pay=[1234.56 + 17.01 * n for n in range(100)], seen=moments
+    )
+    asked = {"dataset_id": collect(server, frame, "ranged"), "by": ["pay", "seen"]}
+    report = server.post("/evaluate", json=asked | {"models": ["ranged"]}).json()
+    erase(server, name="ranged")
+    names = [each["value"] for each in report["segments"]]
+    assert names[:2] == ["1230 to 1560", "1570 to 1900"]
+    assert names[5] == "2026-01-01 to 2026-02-09"
+
+
+def test_a_failed_jobs_error_quotes_no_logged_cell(server, model):
+    frame = traffic(30, 920_000)
+    dataset = collect(server, frame.assign(stamp=frame.town), "failing")
+    with closing(Store(Settings(store=server.store))) as store, closing(Pool()) as pool:
+        # Submitting would refuse this request, so the job is run directly.
+        request = TrainRequest(dataset_id=dataset, target="y", time_column="stamp", recipe=QUICK)
+        lease = Lease("job", "token", "train", request.model_dump_json(), dataset, None)
+        context = Context(store.settings, pool, lambda *_: None, time.monotonic())
+        with pytest.raises(InvalidInput, match=r"time column 'stamp' .* row 1 has '…'") as failure:
+            jobs.run(store, lease, context)
+    erase(server, name="failing")
+    assert "SECRET" not in Problem.of(failure.value).model_dump_json()
 
 
 @pytest.mark.slow

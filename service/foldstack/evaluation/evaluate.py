@@ -33,6 +33,7 @@ def evaluate(
     limits: Limits,
     threads: Executor | None,
     by: Sequence[str] = (),
+    rounds_ranges: bool = False,
 ) -> Report:
     """Score predictors, each given with the fingerprints of its training rows if they are known."""
     if table.row_count > limits.max_evaluate_rows:
@@ -79,7 +80,7 @@ def evaluate(
     for entry in report.entries:  # Its threshold would be about the other class.
         if entry.threshold_table and positives[entry.id] != canonical(report.positive_class or ""):
             entry.threshold_table = []
-    report.segments = list(segments(table, by, rows, answers))
+    report.segments = list(segments(table, by, rows, answers, rounds_ranges))
     return report
 
 

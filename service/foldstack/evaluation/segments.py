@@ -1,5 +1,6 @@
 """Scores for the rows that share a value in some column."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -8,6 +9,7 @@ import numpy as np
 
 from foldstack.arrays import Integers, Vector
 from foldstack.data.cells import Cells
+from foldstack.data.parsing.dates import SECONDS_PER_DAY
 from foldstack.data.table import Table
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.evaluation.entries import scores
@@ -21,13 +23,14 @@ _FEWEST_ROWS = 30
 
 
 def segments(
-    table: Table, by: Sequence[str], rows: TrainingData, stacks: list[StackAnswers]
+    table: Table, by: Sequence[str], rows: TrainingData, stacks: list[StackAnswers], rounds: bool
 ) -> Iterator[Segment]:
+    """Score each segment. With `rounds`, a range is not named after its first and last cell."""
     rows = rows.without_columns()
     assert rows.positions is not None
     for column in by:
         cells = table.cells(column)
-        names, segment_of = _segmented(cells, cells.index[rows.positions].astype(np.int64))
+        names, segment_of = _segmented(cells, cells.index[rows.positions].astype(np.int64), rounds)
         for number in np.unique(segment_of):
             chosen = np.flatnonzero(segment_of == number)
             truth = rows.take(chosen).truth
@@ -43,14 +46,14 @@ def segments(
                 )
 
 
-def _segmented(cells: Cells, value_of: Integers) -> tuple[list[str], Integers]:
+def _segmented(cells: Cells, value_of: Integers, rounds: bool) -> tuple[list[str], Integers]:
     """Return the segments' names in order, and each row's segment."""
     keys, key_of = np.unique(np.array(cells.keys, object), return_inverse=True)
     counts = np.bincount(key_of[value_of], minlength=len(keys))
     for values in (cells.numbers, cells.days):
         if (~np.isnan(values[value_of])).sum() > 0.9 * cells.filled[value_of].sum():
             if np.count_nonzero(counts) > _MOST_SEGMENTS:
-                return _ranges(cells, values, value_of)
+                return _ranges(cells, values, value_of, rounds)
             rank = np.full(len(keys), np.nan)
             rank[key_of] = values
             order = np.argsort(rank, kind="stable")
@@ -66,7 +69,9 @@ def _segmented(cells: Cells, value_of: Integers) -> tuple[list[str], Integers]:
     return names, segment_of[key_of[value_of]]
 
 
-def _ranges(cells: Cells, values: Vector, value_of: Integers) -> tuple[list[str], Integers]:
+def _ranges(
+    cells: Cells, values: Vector, value_of: Integers, rounds: bool
+) -> tuple[list[str], Integers]:
     """Split the rows into ranges of about equal size. Those with a missing value come last."""
     by_row = values[value_of]
     ordered = value_of[np.argsort(by_row)[: (~np.isnan(by_row)).sum()]]
@@ -77,10 +82,21 @@ def _ranges(cells: Cells, values: Vector, value_of: Integers) -> tuple[list[str]
     starts = levels[np.unique(before * _RANGES // counts.sum(), return_index=True)[1]]
     bounds = [*np.searchsorted(values[ordered], starts), len(ordered)]
     names = [
-        " to ".join(
-            dict.fromkeys(_MIDNIGHT.sub("", cells.keys[ordered[at]]) for at in (start, stop - 1))
-        )
-        for start, stop in pairwise(bounds)
+        _range_name(cells, ordered[[start, stop - 1]], rounds) for start, stop in pairwise(bounds)
     ]
     ranges = np.searchsorted(starts, by_row, "right") - 1
     return [*names, ""], np.where(np.isnan(by_row), len(names), ranges)
+
+
+def _range_name(cells: Cells, ends: Integers, rounds: bool) -> str:
+    numbers, days = cells.numbers[ends], cells.days[ends]
+    texts = [_MIDNIGHT.sub("", cells.keys[at]) for at in ends]
+    if rounds and numbers[0] < numbers[1]:
+        places = 1 - math.floor(math.log10(numbers[1] - numbers[0]))  # Two digits of its width.
+        texts = [
+            np.format_float_positional(round(end, places), trim="-") for end in numbers.tolist()
+        ]
+    elif rounds and days[0] < days[1]:
+        moments = (days * SECONDS_PER_DAY).round().astype("datetime64[s]")
+        texts = np.datetime_as_string(moments, "D" if days[1] - days[0] >= 2 else "m").tolist()
+    return " to ".join(dict.fromkeys(texts))

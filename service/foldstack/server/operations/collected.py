@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from itertools import count
@@ -15,7 +17,7 @@ from foldstack.arrays import Integers
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.names import match_names
 from foldstack.data.table import Table
-from foldstack.errors import Conflict, quoted
+from foldstack.errors import Conflict, FoldstackError, quoted
 from foldstack.model.export import with_blurred_targets
 from foldstack.model.specification import Specification
 from foldstack.schemas.base import Notice
@@ -86,8 +88,7 @@ def without_cells(warnings: list[Notice]) -> list[Notice]:
     """Blank what the warnings quote of logged rows, since no erasure would reach it there."""
 
     def blanked(warning: Notice) -> Notice:
-        own = quoted(warning.column or "")
-        message = _QUOTED.sub(lambda text: own if text[0] == own else "'…'", warning.message)
+        message = _blanked(warning.message, [warning.column or ""])
         return warning.model_copy(update={"message": message})
 
     return [
@@ -95,11 +96,29 @@ def without_cells(warnings: list[Notice]) -> list[Notice]:
     ]
 
 
+@contextmanager
+def errors_without_cells(datasets: list[Dataset]) -> Iterator[None]:
+    """Blank what an error quotes of logged rows, since a job keeps its error."""
+    try:
+        yield
+    except FoldstackError as error:
+        if any(dataset.collected_from for dataset in datasets):
+            names = [column.name for dataset in datasets for column in dataset.columns]
+            error.args = (_blanked(str(error), names),)
+            error.fields = {at: _blanked(text, names) for at, text in error.fields.items()}
+        raise
+
+
 def report_without_cells(report: Report) -> Report:
     report = with_blurred_targets(report)
     report.warnings = without_cells(report.warnings)
     report.segments = [each for each in report.segments if each.row_count >= CROWD]
     return report
+
+
+def _blanked(message: str, column_names: list[str]) -> str:
+    names = set(map(quoted, column_names))
+    return _QUOTED.sub(lambda text: text[0] if text[0] in names else "'…'", message)
 
 
 def _alike(cell: str | None) -> str | None:

@@ -17,10 +17,11 @@ def evaluate_models(
     models = {each.predictor.id: each for each in map(cache.get, request.models)}
     predictors = {each.predictor: read_fingerprints(each.folder) for each in models.values()}
     with open_data(store, request.dataset_id, request.rows, upload) as table:
-        report = evaluate(predictors, table, store.settings, cache.threads, request.by)
-    dataset = store.datasets.get(request.dataset_id)[0] if request.dataset_id else None
+        dataset = store.datasets.get(request.dataset_id)[0] if request.dataset_id else None
+        is_logged = bool(dataset and dataset.collected_from)
+        report = evaluate(predictors, table, store.settings, cache.threads, request.by, is_logged)
     report.file_name = dataset.file_name if dataset else upload.name if upload else None
-    if dataset and dataset.collected_from:
+    if is_logged:
         report = report_without_cells(report)
     with store.reports.adding(report):
         return report

@@ -9,7 +9,11 @@ from foldstack.model.lineage import Lineage
 from foldstack.model.trained import Trained
 from foldstack.schemas.jobs import CompareRequest, TrainRequest
 from foldstack.schemas.warnings import QUIET, lacking
-from foldstack.server.operations.collected import report_without_cells, without_cells
+from foldstack.server.operations.collected import (
+    errors_without_cells,
+    report_without_cells,
+    without_cells,
+)
 from foldstack.server.operations.datasets import open_dataset
 from foldstack.server.store import Store
 from foldstack.server.store.disk import reporting_disk_faults
@@ -48,7 +52,8 @@ def _train(store: Store, lease: Lease, context: Context) -> None:
             predictor, store.reports.get(predictor.spec.report_id), read_out_of_fold(folder)
         )
     ids = ids.with_new([*request.dataset_ids, *filter(None, [request.dataset_id])], request.refit)
-    with ExitStack() as opened:
+    used = [store.datasets.get(id_)[0] for id_ in ids.own + ids.added]
+    with errors_without_cells(used), ExitStack() as opened:
         tables = ids.map(lambda id_: opened.enter_context(open_dataset(store, id_)))
         trained = train(request, tables, context.part(0, _SHARE_BEFORE_SAVING), parent)
 
@@ -57,7 +62,6 @@ def _train(store: Store, lease: Lease, context: Context) -> None:
     version = store.registry.reserve_version(name, lease)
     trained = as_version(trained, name, version, dataset_ids=ids.own, added_dataset_ids=ids.added)
     model = trained.predictor.spec
-    used = [store.datasets.get(id_)[0] for id_ in ids.own + ids.added]
     trained.report.file_name = used[-1].file_name
     if any(dataset.collected_from for dataset in used):
         model.warnings = without_cells(model.warnings)
@@ -70,9 +74,9 @@ def _train(store: Store, lease: Lease, context: Context) -> None:
 
 def _compare(store: Store, lease: Lease, context: Context) -> None:
     request = CompareRequest.model_validate_json(lease.request)
-    with open_dataset(store, lease.dataset_id) as table:
-        report = compare(request, table, context)
     dataset, _ = store.datasets.get(lease.dataset_id)
+    with errors_without_cells([dataset]), open_dataset(store, dataset.id) as table:
+        report = compare(request, table, context)
     report = report_without_cells(report) if dataset.collected_from else report
     report.file_name = dataset.file_name
     warnings = lacking(QUIET, report.warnings)
