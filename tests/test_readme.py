@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.server import environment
 
 ROOT = Path(__file__).parent.parent
@@ -40,6 +42,7 @@ def test_the_readmes_curl_lines_work_as_typed(server, tmp_path):
     assert json.loads(report)["entries"][0]["metrics"]["roc_auc"] > 0.8
 
 
+@pytest.mark.slow
 def test_the_tutorial_goes_as_it_says(server, tmp_path):
     _, _, _, answer, why, _, before, _, after, _, _, _, _, history, sales, _, rents = typed(
         server, "docs/tutorial.md", tmp_path

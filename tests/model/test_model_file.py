@@ -147,5 +147,6 @@ def test_a_file_that_unpacks_past_the_limit_is_refused():
         read_model_file(io.BytesIO(content), Limits(max_upload_mb=1))
 
 
+@pytest.mark.slow
 def test_a_mutated_file_is_refused_cleanly_or_works():
     assert {result for _, result in map(outcome, range(420))} == {"refused", "works"}

@@ -29,6 +29,7 @@ def shares(rows, seed):
     return frame.assign(y=expit(2 * frame.a.fillna(0)))
 
 
+@pytest.mark.slow
 def test_a_task_in_one_folder_is_trained_stored_served_and_evaluated(tmp_path):
     known, new = shares(300, 0), shares(80, 1)
     known.to_csv(tmp_path / "train.csv", index=False)

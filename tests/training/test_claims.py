@@ -101,6 +101,7 @@ def test_a_trend_is_scored_forward_and_followed(slope, spell):
 
 
 @pytest.mark.parametrize("form", ["%Y%m", "%Y%m%d", "%s"])
+@pytest.mark.slow
 def test_a_clock_of_plain_numbers_is_read_as_its_dates(form):
     random, months = (
         np.random.default_rng(0),

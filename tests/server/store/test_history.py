@@ -12,6 +12,7 @@ KEYS = "s3cret-one:full:ada,s3cret-two,s3cret-three:predict:shop"
 SECOND_KEY = {"authorization": "Bearer s3cret-two"}
 
 
+@pytest.mark.slow
 def test_each_change_is_recorded_with_its_cause_and_can_be_rolled_back(tmp_path):
     with Server(tmp_path, key="s3cret-one", api_keys=KEYS) as server:
         alias = "/models/m/aliases/live"
