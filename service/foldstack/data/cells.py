@@ -160,4 +160,4 @@ class TypedCells(Cells):
 
 
 def columns_in_a_block(row_count: int) -> int:
-    return max(1, _CELLS_IN_A_BLOCK // row_count)
+    return max(1, _CELLS_IN_A_BLOCK // max(row_count, 1))

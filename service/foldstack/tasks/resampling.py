@@ -26,8 +26,9 @@ class Resamples:
         units = (
             np.arange(row_count) if groups is None else np.unique(groups, return_inverse=True)[1]
         )
-        self.blocks = min(int(units.max()) + 1, _MOST_BLOCKS)
-        self.block_of_row = (random.permutation(units.max() + 1) % self.blocks)[units]
+        count = int(units.max(initial=0)) + 1
+        self.blocks = min(count, _MOST_BLOCKS)
+        self.block_of_row = (random.permutation(count) % self.blocks)[units]
         self.counts = np.ones((self.blocks, 1 + draws))
         for draw in range(1, 1 + draws):
             drawn = random.integers(self.blocks, size=self.blocks)
@@ -62,4 +63,4 @@ class Resamples:
 
 def effective_count(weights: Vector) -> float:
     """Return Kish's effective sample size: how many rows of equal weight tell as much."""
-    return float(weights.sum() ** 2 / (weights**2).sum())
+    return float(weights.sum() ** 2 / ((weights**2).sum() or 1))

@@ -17,7 +17,7 @@ from foldstack.schemas.recipes import Estimator, Member, Recipe
 from foldstack.settings import Limits
 from foldstack.tasks import target_type, task_names
 from foldstack.tasks.losses import Loss
-from foldstack.tasks.metrics import Truth
+from foldstack.tasks.metrics import Answered, Truth
 from foldstack.tasks.target import Target
 
 _STRATA = 10
@@ -80,6 +80,10 @@ class Task(ABC):
     @abstractmethod
     def truth(self, targets: Targets, groups: Integers | None, weights: Vector | None) -> Truth:
         """Wrap the targets of some rows for the metrics."""
+
+    def row_losses(self, metric: str, answered: Answered) -> tuple[str, Vector]:
+        """Return the spoken name of a loss that suits the metric, and each row's loss."""
+        return "absolute error", np.abs(answered.truth.mistakes(answered.choices))
 
     @classmethod
     def of(cls, target: Target, metric: str) -> Self:

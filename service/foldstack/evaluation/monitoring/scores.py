@@ -15,7 +15,7 @@ from foldstack.model import histograms
 from foldstack.model.predictor import Predictor
 from foldstack.model.training_sample import CONFIDENCE
 from foldstack.schemas.reports import Score
-from foldstack.tasks.metrics import Truth
+from foldstack.tasks.metrics import Answered, Truth
 from foldstack.tasks.resampling import effective_count
 
 ASSUMPTION = (
@@ -104,9 +104,13 @@ class Scorer:
         self, names: Iterable[str], outputs: Matrix, truth: Truth, draws: int
     ) -> dict[str, Score]:
         answers = Answers.of(self.predictor.target, outputs)
-        answered, scores = answers.against(truth, truth.resampled(draws)), {}
-        for name in names:
-            if np.isfinite(value := self._metrics[name].of(answered)[0]):
-                interval = interval_of(self._metrics[name], answered)
-                scores[name] = Score(value=value, **dict(interval or {}))
-        return scores
+        return scores_of(names, answers.against(truth, truth.resampled(draws)))
+
+
+def scores_of(names: Iterable[str], answered: Answered) -> dict[str, Score]:
+    """Return those of the named metrics that are defined, with intervals if there are draws."""
+    metrics, scores = answered.truth.metrics, {}
+    for name in names:
+        if np.isfinite(value := metrics[name].of(answered)[0]):
+            scores[name] = Score(value=value, **dict(interval_of(metrics[name], answered) or {}))
+    return scores

@@ -18,12 +18,12 @@ from foldstack.tasks.classification import target, thresholds
 from foldstack.tasks.classification.losses import BinomialLoss, MultinomialLoss
 from foldstack.tasks.classification.metrics import METRICS
 from foldstack.tasks.classification.metrics.labels import FORMULAS
-from foldstack.tasks.classification.metrics.probabilities import log_losses
+from foldstack.tasks.classification.metrics.probabilities import brier_losses, log_losses
 from foldstack.tasks.classification.metrics.threshold_curve import ThresholdCurve
 from foldstack.tasks.classification.predicting import ClassTarget
 from foldstack.tasks.classification.truth import ClassTruth
 from foldstack.tasks.losses import Loss
-from foldstack.tasks.metrics import Truth
+from foldstack.tasks.metrics import Answered, Truth
 from foldstack.tasks.task import Task
 
 
@@ -82,6 +82,23 @@ class Classification(Task):
 
     def loss_of(self, outputs: Matrix, targets: Targets, weights: Vector | None) -> float:
         return float(np.average(log_losses(outputs, targets), weights=weights))
+
+    def row_losses(self, metric: str, answered: Answered) -> tuple[str, Vector]:
+        """A metric of labels goes by mistakes, and one of probabilities by a proper score."""
+        labels, threshold = answered.truth.labels, self.target.threshold
+        if metric == "brier":
+            return "Brier score", brier_losses(answered)
+        if metric not in FORMULAS:
+            return "log loss", log_losses(answered.outputs, labels)
+        mistakes = answered.truth.mistakes(answered.choices)
+        if metric == "balanced_accuracy":
+            shares = np.bincount(labels) / len(labels)
+            return "balanced error rate", mistakes / shares[labels] / np.count_nonzero(shares)
+        if metric == "accuracy" or threshold is None:
+            return "error rate", mistakes
+        # These are the costs for which the threshold that was tuned to the metric is the best.
+        costs = np.where(labels == self.target.positive, 1 - threshold, threshold)
+        return "weighted error rate", 2 * costs * mistakes
 
     def ideal_outputs(self, targets: Targets) -> Matrix:
         return np.eye(self.outputs)[targets]

@@ -11,6 +11,8 @@ from foldstack.tasks.regression.metrics import log_errors
 
 @dataclass(frozen=True)
 class Objective:
+    spoken: str
+    """The name of one row's loss."""
     errors: Callable[[Vector, Vector], Vector]
     """Returns the errors, given the predictions and the target values."""
     steepness: Callable[[Vector, Vector], Vector] | None = None
@@ -44,16 +46,20 @@ class Objective:
 
 
 OBJECTIVES = {
-    "rmse": Objective(np.subtract),
-    "r2": Objective(np.subtract),
-    "mae": Objective(np.subtract, is_squared=False),
+    "rmse": Objective("squared error", np.subtract),
+    "r2": Objective("squared error", np.subtract),
+    "mae": Objective("absolute error", np.subtract, is_squared=False),
     "mape": Objective(
+        "relative error",
         lambda values, targets: values / targets - 1,
         lambda values, targets: 1 / targets,
         is_squared=False,
         log_shift=0,
     ),
     "rmsle": Objective(
-        log_errors, lambda values, targets: 1 / (1 + np.maximum(values, 0)), log_shift=1
+        "squared log error",
+        log_errors,
+        lambda values, targets: 1 / (1 + np.maximum(values, 0)),
+        log_shift=1,
     ),
 }

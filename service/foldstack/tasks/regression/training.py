@@ -17,7 +17,7 @@ from foldstack.schemas.models import TargetSummary
 from foldstack.schemas.recipes import Estimator, Member
 from foldstack.settings import Limits
 from foldstack.tasks.losses import Loss
-from foldstack.tasks.metrics import Truth
+from foldstack.tasks.metrics import Answered, Truth
 from foldstack.tasks.regression import target
 from foldstack.tasks.regression.intervals import error_quantiles, usual_reach
 from foldstack.tasks.regression.losses import (
@@ -136,6 +136,12 @@ class Regression(Task):
     def loss_of(self, outputs: Matrix, targets: Targets, weights: Vector | None) -> float:
         unit = 1 if self.objective.steepness else self.summary.deviation
         return self.objective.of(outputs[:, 0], targets, weights) / unit
+
+    def row_losses(self, metric: str, answered: Answered) -> tuple[str, Vector]:
+        objective = OBJECTIVES[metric]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            errors = objective.errors(answered.choices[:, 0], answered.truth.labels)
+        return objective.spoken, errors**2 if objective.is_squared else np.abs(errors)
 
     def as_features(self, outputs: Node, width: int) -> Node:
         mean, deviation = self.summary.mean, self.summary.deviation

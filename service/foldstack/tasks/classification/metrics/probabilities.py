@@ -25,11 +25,16 @@ def _log_loss(answered: Answered) -> Vector:
     return answered.resamples.mean(log_losses(answered.outputs, answered.truth.labels))
 
 
-def _brier(answered: Answered) -> Vector:
+def brier_losses(answered: Answered) -> Vector:
+    """Return the Brier score of each row."""
     probabilities, truth = answered.outputs, answered.truth
     own = probabilities[np.arange(len(probabilities)), truth.labels]
     squares = (probabilities**2).sum(axis=1) - 2 * own + 1
-    return answered.resamples.mean(squares / 2 if len(truth.classes) == 2 else squares)
+    return squares / 2 if len(truth.classes) == 2 else squares
+
+
+def _brier(answered: Answered) -> Vector:
+    return answered.resamples.mean(brier_losses(answered))
 
 
 def _calibration_error(answered: Answered) -> Vector:
