@@ -1,16 +1,28 @@
 """Every setting. Each is also a FOLDSTACK_* environment variable."""
 
 import re
+from base64 import b64decode
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic import (
+    AnyHttpUrl,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    TypeAdapter,
+    ValidationError,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from foldstack.errors import Misconfigured
 
 MEBIBYTE = 1 << 20
 _DEFAULT_PORT = 8000
+_ITEM = re.compile(r"[^,\s]+")
 _SERVICE_LINK = re.compile(r"(tcp|udp|sctp)://\S+:\d+")
 
 
@@ -70,6 +82,8 @@ class Settings(Limits):
 
     api_keys: SecretStr | None = None
     allow_anonymous: bool = False
+    webhook_urls: SecretStr | None = None
+    webhook_secret: SecretStr | None = None
 
     max_queued_jobs: PositiveInt = 100
     max_job_memory_mb: PositiveFloat | None = None
@@ -92,3 +106,24 @@ class Settings(Limits):
     max_waiting_requests: PositiveInt = 64
     max_wait_seconds: PositiveFloat = 60
     client_timeout_seconds: PositiveFloat = 20
+
+    def webhooks(self) -> tuple[list[str], list[bytes]]:
+        """Return the addresses and the signing keys. No message quotes either."""
+        urls, secrets = (
+            list(dict.fromkeys(_ITEM.findall(each.get_secret_value() if each else "")))
+            for each in (self.webhook_urls, self.webhook_secret)
+        )
+        try:
+            for url in urls:
+                TypeAdapter(AnyHttpUrl).validate_python(url)
+        except ValueError:
+            message = "FOLDSTACK_WEBHOOK_URLS must be http or https addresses, between commas."
+            raise Misconfigured(message) from None
+        with suppress(ValueError):
+            keys = [b64decode(each.removeprefix("whsec_"), validate=True) for each in secrets]
+            if not urls or (keys and all(24 <= len(key) <= 64 for key in keys)):
+                return urls, keys
+        raise Misconfigured(
+            "Webhooks are signed, so FOLDSTACK_WEBHOOK_SECRET must be whsec_ and then 24 to 64 "
+            "bytes in base64. This makes one: echo whsec_$(openssl rand -base64 32)"
+        )

@@ -1,6 +1,6 @@
 """Which tables a model learns from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -24,6 +24,12 @@ class Lineage(Generic[T]):
             if table not in self.own + added:
                 added.append(table)
         return Lineage(self.own + added) if refit or not self.own else Lineage(self.own, added)
+
+    def without(self, tables: Collection[T]) -> "Lineage[T]":
+        own, added = (
+            [each for each in part if each not in tables] for part in (self.own, self.added)
+        )
+        return Lineage(own, added)
 
     def map(self, change: Callable[[T], U]) -> "Lineage[U]":
         return Lineage(list(map(change, self.own)), list(map(change, self.added)))

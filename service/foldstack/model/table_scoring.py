@@ -1,7 +1,7 @@
 """Scoring a whole table, a few batches at a time."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from functools import partial
 from typing import Any
@@ -11,7 +11,8 @@ import pyarrow as pa
 
 from foldstack.arrays import Encoded
 from foldstack.cancellation import checkpoint
-from foldstack.data.arrow_types import TEXT, as_text, no_cells
+from foldstack.data.arrow_types import TEXT, no_cells
+from foldstack.data.columns.base import ColumnKind
 from foldstack.data.columns.table_encoding import FaultyCells, as_in_training, encode_batch
 from foldstack.data.names import find_column
 from foldstack.data.table import Table
@@ -25,8 +26,6 @@ from foldstack.tasks.target import Target
 from foldstack.threads import overlapped
 
 WARNINGS, REASON = "warnings", "reason_"
-Observer = Callable[[Scores, pa.RecordBatch], None]
-"""Is shown each batch as it was written, once it is scored."""
 _MOST_ENCODED_CELLS = 2_000_000
 # Batches run side by side already. To spread so quick a one over threads costs more than it saves.
 _QUICK_SECONDS_PER_ROW = 1e-6
@@ -65,20 +64,20 @@ class TableScorer:
         if strict:
             self._refuse_faults()
 
-    def batches(self, threads: Executor, observe: Observer) -> Iterator[pa.RecordBatch]:
-        """Give the answers as a file holds them, in which the kept columns are text."""
-        for scores, raw, answers in self.scored(threads):
-            observe(scores, raw)
-            kept = [as_text(raw.column(name)) for name in self.kept]
-            yield pa.record_batch([*kept, *answers], names=self.kept + self.names)
+    def columns(self) -> Iterator[tuple[str, ColumnKind]]:
+        """Yield the table's name and the kind of each column that the model reads."""
+        pairs = zip(self._used, self._predictor.encoder.kinds, strict=True)
+        return ((name, kind) for name, kind in pairs if name is not None)
 
     def scored(
         self, threads: Executor | None
     ) -> Iterator[tuple[Scores, pa.RecordBatch, list[Any]]]:
         """Give each batch with its scores, and with a column of answers for each of `names`."""
-        return (overlapped if threads else map)(partial(self._scored, threads), self._raw_batches())
+        return (overlapped if threads else map)(
+            partial(self.score_batch, threads), self._raw_batches()
+        )
 
-    def _scored(
+    def score_batch(
         self, threads: Executor | None, batch: pa.RecordBatch
     ) -> tuple[Scores, pa.RecordBatch, list[Any]]:
         rows, faults = self._encoded(batch)

@@ -68,6 +68,15 @@ class TrainRequest(LearningRequest):
         return [self.recipe]
 
 
+class RetrainRequest(TrainRequest):
+    """A training job as it is stored. Only the service itself sets these fields."""
+
+    alias: Name | None = None
+    """The result is to be this alias's challenger."""
+    learnt_until: float = 0
+    """The latest event time of the logged rows that it learns from."""
+
+
 class ComparedRecipe(Request):
     name: Name
     recipe: Recipe = Recipe()

@@ -1,6 +1,6 @@
 import re
 from datetime import datetime
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
@@ -145,13 +145,26 @@ class ErrorQuantiles(Shape):
     """Behind each line."""
 
 
+Version = Annotated[int, Field(ge=1, lt=10**9)]
+
+
+class Challenger(Request):
+    """A second version on an alias. Both score every row that has an ID."""
+
+    version: Version
+    share: float = Field(0, ge=0, le=1)
+    """The share of the rows that it answers. With 0 it is a shadow, and answers none."""
+
+
 class Model(Sparse):
-    omitted = ("classes",)
+    omitted = ("classes", "challenger")
 
     id: str
     name: str
     version: int
     aliases: list[str] = []
+    challenger: Challenger | None = None
+    """Only in the reply to setting an alias with a challenger."""
     created_at: datetime
     description: str | None = None
     task: str
@@ -196,12 +209,6 @@ class Model(Sparse):
 
 class ModelPage(Page):
     items: list[Model]
-
-
-class AliasRequest(Request):
-    version: int = Field(ge=1, lt=10**9)
-    reason: Reason | None = None
-    """Kept in the history."""
 
 
 class ImportForm(Form):

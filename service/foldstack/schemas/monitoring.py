@@ -23,6 +23,10 @@ LONGEST_ID = 200
 ID_RULE = f"a whole number, or a text of 1 to {LONGEST_ID} characters"
 # How a whole number is written once it has been a double or a decimal.
 _WHOLE_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,40})(?:\.0+|(?:\.[0-9]+)?[eE][-+][0-9]{1,2})")
+_SHORT_DATE = re.compile(r"([0-9]{4})-?([0-9]{2})([0-9]{2})?")
+_NUMBER, _UNIX_TIME = re.compile(r"[-+]?[0-9.]+"), re.compile(r"0|[0-9]{10}([0-9]{3}|\.[0-9]*)?")
+EVENT_YEARS = "from 1971 to 2199"
+EVENT_TIMES = [datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1971, 2200)]
 
 
 def as_id(value: object) -> str | None:
@@ -34,10 +38,14 @@ def as_id(value: object) -> str | None:
     return text if 0 < len(text) <= LONGEST_ID and "\0" not in text else None
 
 
-def repeat_warnings(ids: Iterable[str]) -> list[Notice]:
-    if not (repeated := [id_ for id_, count in Counter(ids).items() if count > 1]):
+def repeat_warnings(keys: Iterable[tuple[str | None, float | None]]) -> list[Notice]:
+    """Warn of IDs that come twice with the same event time, and so name one prediction."""
+    if not (repeated := [id_ or "" for (id_, _), count in Counter(keys).items() if count > 1]):
         return []
-    message = f"Some IDs come more than once ({listed(repeated, 3)}). The last of each is kept."
+    message = (
+        f"Some IDs come more than once ({listed(repeated, 3)}). The last of each is kept. If they "
+        "are of different times, give those in `at_column`."
+    )
     return [Notice(code="repeated_ids", message=message, count=len(repeated))]
 
 
@@ -49,8 +57,39 @@ def _as_ids(values: Any, validate: ValidatorFunctionWrapHandler) -> Any:
     return ids
 
 
+def _as_moment(value: Any, validate: ValidatorFunctionWrapHandler) -> datetime:
+    """Read 20260601 and 2026-06 as dates. Pydantic would take the first for Unix time."""
+    text = str(value).strip()
+    if short := _SHORT_DATE.fullmatch(text):
+        value = f"{short[1]}-{short[2]}-{short[3] or '01'}"
+    elif _NUMBER.fullmatch(text) and not _UNIX_TIME.fullmatch(text):
+        raise ValueError("write a time as in 2026-06-01 or 2026-06-01T12:00:00Z")
+    at = validate(value)
+    return at if at.tzinfo else at.replace(tzinfo=UTC)
+
+
+def _as_event_time(at: datetime) -> datetime:
+    if not EVENT_TIMES[0] <= at.timestamp() < EVENT_TIMES[1]:
+        raise ValueError(f"it must be a time {EVENT_YEARS}")
+    return at
+
+
 Ids = Annotated[list[str], WrapValidator(_as_ids)]
-Moment = Annotated[datetime, AfterValidator(lambda at: at if at.tzinfo else at.replace(tzinfo=UTC))]
+Moment = Annotated[datetime, WrapValidator(_as_moment)]
+EventTime = Annotated[Moment, AfterValidator(_as_event_time)]
+
+
+class TimedForm(ReadOptions):
+    at: EventTime | None = None
+    """When the rows were, or were to be, scored. A time without a zone is UTC."""
+    at_column: str | None = None
+    """In place of `at`: the column that has each row's own time."""
+
+    @model_validator(mode="after")
+    def _has_one_time(self) -> Self:
+        if self.at and self.at_column:
+            raise ValueError("give either `at` or `at_column`")
+        return self
 
 
 class Window(Request):
@@ -70,6 +109,8 @@ class LabelsRequest(Request):
     ids: Ids
     labels: list[Any]
     """The true class or amount for each of `ids`."""
+    at: EventTime | None = None
+    """Which prediction of each ID is meant: its time, or its date."""
 
     @model_validator(mode="after")
     def _pair_up(self) -> Self:
@@ -78,16 +119,16 @@ class LabelsRequest(Request):
         return self
 
 
-class LabelsForm(ReadOptions):
+class LabelsForm(TimedForm):
     id_column: str | None = None
     label_column: str | None = None
 
 
 class LabelCounts(Shape):
     matched: int
-    """IDs that are in the prediction log, and now have their label."""
+    """Labels that have found their prediction."""
     unknown: int
-    """IDs that are not in the prediction log. Their labels are not kept."""
+    """Labels whose prediction is not in the log. They are kept in case it is yet to come."""
     replaced: int
     """Those of `matched` that had a label already."""
     warnings: list[Notice]

@@ -34,11 +34,14 @@ _ACCEPTS_PER_TURN = 32
 
 def serve(settings: Settings, with_worker: bool, demo: bool) -> None:
     Access(settings)
+    webhook_urls, _ = settings.webhooks()
     with ExitStack() as stack:
         listener = stack.enter_context(_bind(settings))
         store = stack.enter_context(closing(Store(settings)))
         worker = Worker(store) if with_worker or demo else None
         store.announce()
+        if webhook_urls:
+            store.outbox.register(webhook_urls)
         if incomplete := store.registry.without_samples():
             operations.upgrade.fill_in_samples(store, incomplete)
         if untraced := store.datasets.of_unknown_origin():

@@ -1,5 +1,4 @@
 import io
-import json
 import sqlite3
 import time
 from datetime import UTC, datetime
@@ -13,27 +12,7 @@ from foldstack.evaluation.monitoring.assessment import _merged
 from foldstack.model.histograms import BINS
 from tests.support.samples import QUICK, QUICK_AMOUNTS, amounts, as_rows, mixed
 from tests.support.server import Server, as_file, codes, eventually
-
-
-def copy_of(server, name, source="mixed"):
-    return server.import_model(server.export_model(source), name=name)["id"]
-
-
-def monitored(server, reference, **window):
-    reply = server.get(f"/models/{reference}/monitoring", params=window)
-    assert reply.status_code == 200, reply.text
-    return reply.json()
-
-
-def remember(server, reference, frame):
-    server.predict(reference, as_rows(frame.drop(columns="y")), ids=frame.index.tolist())
-
-
-def label(server, name, labels):
-    body = {"ids": labels.index.tolist(), "labels": labels.tolist()}
-    reply = server.post(f"/models/{name}/labels", json=body)
-    assert reply.status_code == 200, reply.text
-    return reply.json()
+from tests.support.traffic import copy_of, label, monitored, remember
 
 
 def test_every_way_of_predicting_is_counted_and_no_other(server, model):
@@ -146,19 +125,6 @@ def test_a_label_that_cannot_be_used_replaces_none_and_is_not_collected(server, 
     dataset = server.post(f"/models/{name}/datasets").json()
     collected = pd.read_csv(io.BytesIO(server.get(f"/datasets/{dataset['id']}/file").content))
     pd.testing.assert_series_equal(collected.y, frame.y[:50])
-
-
-def test_repeated_ids_bring_a_warning_wherever_ids_are_sent(server, model):
-    name, frame = copy_of(server, "repeats"), mixed(2000).assign(case=[7, *range(1, 2000)])
-    for part in (frame[:10], frame):
-        reply = server.predict(name, as_rows(part[["a"]]), ids=part.case.tolist())
-        assert "repeated_ids" in codes(reply)
-    assert "repeated_ids" not in codes(server.predict(name, as_rows(frame[:2]), ids=[1, 2]))
-    form = {"model": name, "id_column": "case"}
-    scored = server.post("/predict/file", files=as_file(frame), data=form)
-    (warning,) = json.loads(scored.headers["foldstack-file-warnings"])
-    assert warning["code"] == "repeated_ids" and "more than once" not in scored.text
-    assert codes(label(server, "repeats", frame.set_index("case").y)) == {"repeated_ids"}
 
 
 def test_a_renamed_value_is_named_as_unseen(server, model):

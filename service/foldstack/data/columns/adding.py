@@ -13,7 +13,7 @@ from foldstack.data.columns.table_encoding import as_in_training, encode_cells
 from foldstack.data.names import match_names
 from foldstack.data.readers.source import check_width
 from foldstack.data.table import Table, spool
-from foldstack.errors import InvalidInput, quoted
+from foldstack.errors import InvalidInput, listed, quoted
 from foldstack.schemas.base import Notice, without_repeats
 from foldstack.schemas.models import ModelColumn
 from foldstack.settings import Limits
@@ -25,7 +25,7 @@ def joined_for(
 ) -> Iterator[Table]:
     """Concatenate tables, after rewriting all but the first as a model's `columns` read them."""
     if columns:
-        tables = [tables[0], *(_in_the_spelling_of(columns, table) for table in tables[1:])]
+        tables = [tables[0], *(_in_the_spelling_of(columns, table, target) for table in tables[1:])]
     labelled = [bool(target and match_names([target], table.names)) for table in tables]
     if target and any(labelled) and not all(labelled):
         number = labelled.index(False) + 1
@@ -37,9 +37,15 @@ def joined_for(
             yield whole
 
 
-def _in_the_spelling_of(columns: list[ModelColumn], table: Table) -> Table:
+def _in_the_spelling_of(columns: list[ModelColumn], table: Table, target: str | None) -> Table:
     present = Encoder(columns).spelling(table.names)
     encoder = Encoder(column for column in columns if column.name in present)
+    features = {kind.column.name for kind in Encoder(columns).kinds if not kind.reading.is_key}
+    if (features := features - {target}) and features.isdisjoint(present):
+        raise InvalidInput(
+            f"A table has none of the model's columns, only {listed(table.names)}. If it holds the "
+            "outcomes of logged rows, send it as labels, and then retrain with the labelled rows."
+        )
     table, _ = as_in_training(encoder, table)
     synonyms: dict[str, Mapping[str, str]] = {}
     for kind in encoder.kinds:

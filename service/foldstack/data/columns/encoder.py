@@ -120,7 +120,7 @@ class Encoder:
         for position, row in enumerate(rows):
             columns = self._short_cuts
             if not row.keys() >= wanted:
-                row = self._under_model_names(first_row + position, row)
+                row = self.under_model_names(first_row + position, row)
                 partial_rows[position] = sorted(map(self._by_name.__getitem__, row))
                 columns = [columns[at] for at in partial_rows[position]]
             for name, is_plain, low, high, known, kind in columns:
@@ -161,7 +161,7 @@ class Encoder:
         """Map each of the model's columns to the offered name that matches it, if any."""
         return match_names(self.names, offered, self._retypable)
 
-    def _under_model_names(self, position: int, row: Row) -> Row:
+    def under_model_names(self, position: int, row: Row) -> Row:
         """Rename the row's keys to the model's column names."""
         row = self._with_fields(row) if self._objects else row
         if not (spelling := self._spelling(row)):

@@ -20,6 +20,7 @@ from foldstack.server.http.openapi import build_document
 from foldstack.server.http.policies import Policies
 from foldstack.server.http.problems import install_handlers
 from foldstack.server.http.routes import (
+    aliases,
     datasets,
     health,
     jobs,
@@ -40,6 +41,7 @@ _ROUTERS = [
         predictions,
         reports,
         models,
+        aliases,
         monitoring,
         datasets,
         jobs,
@@ -88,8 +90,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     if threading.current_thread() is threading.main_thread():
         for number in (signal.SIGINT, signal.SIGTERM):
             _also_stop(services, number)
-    threading.Thread(target=services.models.watch, name="registry", daemon=True).start()
-    threading.Thread(target=services.recorder.run, name="recorder", daemon=True).start()
+    services.start()
     yield
     services.close()
 

@@ -61,6 +61,15 @@ async def json_body(request: Request, shape: type[T], settings: Settings) -> T:
     return await in_lane(parse_body, await read_body(request.receive), shape, settings)
 
 
+async def query_or_body(request: Request, shape: type[T], query: Document, settings: Settings) -> T:
+    """Read fields that may come in the query or as JSON. Where both have one, the query counts."""
+    given = {name: value for name, value in query.items() if value is not None}
+    if body := await read_body(request.receive):
+        sent = await in_lane(parse_body, body, shape, settings)
+        given = sent.model_dump(exclude_none=True) | given
+    return validated(shape, given)
+
+
 @asynccontextmanager
 async def file_form(request: Request, shape: type[T]) -> AsyncIterator[tuple[T, Upload]]:
     """Yield the form's validated fields, and its file with the reading options."""

@@ -11,17 +11,18 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 
 from foldstack.errors import Unavailable
 from foldstack.schemas.jobs import JobStatus
-from foldstack.server.http.model_health import ModelHealth
+from foldstack.server.http.model_health import model_health
 from foldstack.server.serving.model_cache import ModelCache
 from foldstack.server.store import Store
+from foldstack.server.watch import Watch
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 _BUCKETS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60)
 
 
 class Metrics:
-    def __init__(self, store: Store, models: ModelCache, health: ModelHealth) -> None:
-        self._store, self._models, self._health = store, models, health
+    def __init__(self, store: Store, models: ModelCache, watch: Watch) -> None:
+        self._store, self._models, self._watch = store, models, watch
         self._registry = CollectorRegistry()
         own = None if SHARED_FOLDER in os.environ else self._registry
         if own is None:
@@ -58,7 +59,9 @@ class Metrics:
             yield GaugeMetricFamily(
                 "foldstack_queue_depth", "Jobs waiting.", counts.get("queued", 0)
             )
-            yield from self._health.collect()
+            waiting = self._store.outbox.count()
+            yield GaugeMetricFamily("foldstack_webhooks_waiting", "Events undelivered.", waiting)
+            yield from model_health(self._store, self._watch)
 
     def render(self) -> bytes:
         """Render the metrics without deleted versions even if other processes recorded them."""

@@ -1,18 +1,21 @@
 """POST /predict. A small request never leaves the event loop, and a large one never runs on it."""
 
 import asyncio
-from collections.abc import Iterator
-from concurrent.futures import Executor
+import time
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import repeat
+from typing import Any
 
+import numpy as np
 from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
-from foldstack.arrays import Encoded, concatenated
+from foldstack.arrays import Encoded, Mask, Matrix, concatenated
 from foldstack.data.columns.encoder import Faults
 from foldstack.errors import TooLarge
 from foldstack.model.predictor import Predictor
-from foldstack.runtime.stack import ROWS_FOR_THREADS
+from foldstack.runtime.stack import ROWS_FOR_THREADS, Scores
 from foldstack.schemas.base import Document, Notice, Row
 from foldstack.schemas.monitoring import repeat_warnings
 from foldstack.schemas.predictions import PredictRequest
@@ -21,17 +24,19 @@ from foldstack.server.http.admission import MODEST_BODY, LaneName
 from foldstack.server.http.bodies import parse_body, read_body
 from foldstack.server.http.request_body import SMALL_BODY
 from foldstack.server.http.services import Services
+from foldstack.server.serving.log_writer import NOT_LOGGED
 from foldstack.server.serving.model_cache import LoadedModel
-from foldstack.server.serving.recorder import NamedRow, Recorder, named_rows
+from foldstack.server.serving.traffic import Traffic
 from foldstack.settings import Settings
-from foldstack.tasks.target import Target
 
 _LONGEST_ON_THE_LOOP, _LONGEST_BATCH = 0.01, 0.25
 # In a block, rows take a tenth of the time or less that they take alone.
 _LONGEST_PREDICTION = 5
 _SECONDS_PER_NUMBER = 1e-6
 
-Waiting = list[tuple[Encoded, PredictRequest, float, asyncio.Future[list[Document]]]]
+Answered = tuple[list[Document], Matrix]
+"""A request's records, and its outputs."""
+Waiting = list[tuple[Encoded, asyncio.Future[Answered]]]
 
 
 class Batcher:
@@ -41,60 +46,51 @@ class Batcher:
     get here, so a bad request has already failed alone.
     """
 
-    def __init__(self, recorder: Recorder) -> None:
-        self._recorder = recorder
-        self._waiting: dict[tuple[LoadedModel, float | None, bool], Waiting] = {}
+    def __init__(self) -> None:
+        self._waiting: dict[tuple[Any, ...], tuple[Traffic, PredictRequest, Waiting]] = {}
         self._seconds = 0.0
 
     def has_room(self, seconds: float) -> bool:
         return seconds < _LONGEST_ON_THE_LOOP and self._seconds < _LONGEST_BATCH
 
     def predict(
-        self,
-        loaded: LoadedModel,
-        rows: Encoded,
-        request: PredictRequest,
-        seconds: float,
-        arrived: float,
-    ) -> asyncio.Future[list[Document]]:
+        self, traffic: Traffic, rows: Encoded, request: PredictRequest, seconds: float
+    ) -> asyncio.Future[Answered]:
         self._seconds += seconds
         loop = asyncio.get_running_loop()
         if not self._waiting:
             loop.call_soon(self._flush)
-        future: asyncio.Future[list[Document]] = loop.create_future()
-        alike = loaded, request.coverage, request.include_members
-        self._waiting.setdefault(alike, []).append((rows, request, arrived, future))
+        future: asyncio.Future[Answered] = loop.create_future()
+        options = request.coverage, request.include_members, request.at, request.monitored
+        alike = self._waiting.setdefault((traffic.predictor, options), (traffic, request, []))
+        alike[2].append((rows, future))
         return future
 
     def _flush(self) -> None:
         batches, self._waiting, self._seconds = self._waiting, {}, 0
-        for (loaded, coverage, include_members), waiting in batches.items():
-            predictor = loaded.predictor
+        for traffic, request, waiting in batches.values():
+            predictor = traffic.predictor
             try:
-                parts = [rows for rows, *_ in waiting]
+                parts = [rows for rows, _ in waiting]
                 scores = predictor.score(concatenated(parts, predictor.encoder.text_inputs))
-                target = predictor.target.covering(coverage)
-                records = predictor.records(scores, target, include_members)
+                records = _records(predictor, scores, request)
             except Exception as error:
-                for *_, future in waiting:
+                for _, future in waiting:
                     if not future.done():
                         future.set_exception(error)
                 continue
             start = 0
-            named: list[NamedRow] = []
-            for (rows, _), request, arrived, future in waiting:
+            for (rows, _), future in waiting:
+                own = slice(start, start := start + len(rows))
                 if not future.done():
-                    future.set_result(records[start : start + len(rows)])
-                if request.ids:
-                    named += named_rows(request.ids, request.rows, arrived, start)
-                start += len(rows)
-            self._recorder.note(loaded, scores, named)
+                    future.set_result((records[own], scores.outputs[own]))
+            traffic.count(predictor, scores, traffic.at)
 
 
 class PredictEndpoint:
     def __init__(self, services: Services) -> None:
+        self._services, self._batcher = services, Batcher()
         self._settings, self._models = services.settings, services.models
-        self._recorder, self._batcher = services.recorder, Batcher(services.recorder)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         ticket, models, body = admission.current.get(), self._models, await read_body(receive)
@@ -109,16 +105,22 @@ class PredictEndpoint:
         loaded = models.peek(request.model) or await asyncio.to_thread(models.get, request.model)
         predictor, count = loaded.predictor, len(request.rows)
         scope["model_id"] = predictor.id
-        target = predictor.target.covering(request.coverage)
         seconds = check_size(loaded, count, request.include_members, self._settings)
-        if size <= SMALL_BODY and count < ROWS_FOR_THREADS and self._batcher.has_room(seconds):
-            rows, warnings = predictor.encoder.encode(request.rows, request.strict)
-            records = await self._batcher.predict(loaded, rows, request, seconds, scope["arrived"])
-            parts = [_reply(predictor, records, warnings + _general_warnings(request, target))]
+        traffic = self._services.traffic(request.model, loaded, scope, request.at)
+        traffic.is_monitored, warnings = request.monitored, _general_warnings(request, predictor)
+        is_quick = size <= SMALL_BODY and count < ROWS_FOR_THREADS
+        chosen = traffic.chosen(request.ids, count) if is_quick and traffic.alias else None
+        if is_quick and chosen is None and self._batcher.has_room(seconds):
+            rows, faults = predictor.encoder.encode(request.rows, request.strict)
+            records, outputs = await self._batcher.predict(traffic, rows, request, seconds)
+            if request.ids:
+                sent = traffic.sent(request.ids, request.rows, traffic.at)
+                if not await traffic.recorder.log.write_a_few(predictor, outputs, sent):
+                    warnings.append(NOT_LOGGED)
+            parts = [_reply(predictor.id, predictor, records, faults + warnings)]
         else:
-            answer = partial(
-                _answer, loaded, target, request, models.threads, self._recorder, scope["arrived"]
-            )
+            choose = (lambda: chosen) if is_quick else partial(traffic.chosen, request.ids, count)
+            answer = partial(_answer, traffic, request, choose, warnings)
             parts = await ticket.run(answer, lane_for(size, seconds))
             ticket.keep_until_sent(sum(map(len, parts)))
         length = b"%d" % sum(map(len, parts))
@@ -152,8 +154,15 @@ def lane_for(body_size: int, seconds: float = 0) -> LaneName:
     return "heavy" if body_size > MODEST_BODY or seconds > _LONGEST_PREDICTION else "prediction"
 
 
-def _reply(predictor: Predictor, records: list[Document], warnings: list[Notice]) -> bytes:
-    reply: Document = {"model_id": predictor.id}
+def _records(predictor: Predictor, scores: Scores, request: PredictRequest) -> list[Document]:
+    target = predictor.target.covering(request.coverage)
+    return predictor.records(scores, target, request.include_members)
+
+
+def _reply(
+    model_id: str, predictor: Predictor, records: list[Document], warnings: list[Notice]
+) -> bytes:
+    reply: Document = {"model_id": model_id}
     if classes := predictor.target.class_names:
         reply["classes"] = classes
     reply["predictions"], reply["warnings"] = records, warnings
@@ -161,32 +170,55 @@ def _reply(predictor: Predictor, records: list[Document], warnings: list[Notice]
 
 
 def _answer(
-    loaded: LoadedModel,
-    target: Target,
+    traffic: Traffic,
     request: PredictRequest,
-    threads: Executor,
-    recorder: Recorder,
-    arrived: float,
+    choose: Callable[[], Mask | None],
+    warnings: list[Notice],
 ) -> list[bytes]:
     """Build the reply in parts, so that no step holds the GIL for long."""
-    faults, parts = Faults(request.strict), list[bytes]()
-    predictor, ids, sent, first = loaded.predictor, request.ids or [], request.rows, 0
-    for scores in predictor.score_rows(sent if ids else _draining(sent), faults, threads):
-        own = slice(first, first := first + len(scores.rows))
-        recorder.note(loaded, scores, named_rows(ids[own], sent[own], arrived))
+    faults, parts, versions = Faults(request.strict), list[bytes](), set[str]()
+    predictor, ids, sent, first, chosen = traffic.predictor, request.ids, request.rows, 0, choose()
+    rows, started = sent if ids or chosen is not None else _draining(sent), time.monotonic()
+    for scores in predictor.score_rows(rows, faults, traffic.threads):
+        own, seconds = slice(first, first := first + len(scores.rows)), time.monotonic() - started
+        records = _records(predictor, scores, request)
+        traffic.count(predictor, scores, traffic.at)
+        if chosen is not None and (places := np.flatnonzero(chosen[own]).tolist()):
+            theirs = [sent[own.start + at] for at in places]
+            work = partial(_challengers_answer, traffic, request, theirs)
+            replacements, of_theirs = traffic.attempt(work, seconds) or ([], [])
+            warnings += of_theirs
+            for at, record in zip(places, replacements, strict=False):
+                records[at] = record
+        versions |= {record.get("model_id", predictor.id) for record in records}
         if ids:
-            recorder.keep_up()
-        records = to_json(predictor.records(scores, target, request.include_members))[1:-1]
-        parts.append(b"," + records if parts else records)
-    warnings = faults.warnings() + _general_warnings(request, target)
-    before, key, after = _reply(predictor, [], warnings).partition(b'"predictions":[')
+            logged = traffic.sent(ids[own], sent[own], traffic.at)
+            if not traffic.recorder.log.write(predictor, scores.outputs, logged):
+                warnings.append(NOT_LOGGED)
+        text, started = to_json(records)[1:-1], time.monotonic()
+        parts.append(b"," + text if parts else text)
+    by_kind = {(each.code, each.column): each for each in [*warnings, *faults.warnings()]}
+    in_order = sorted(by_kind.values(), key=lambda each: each.column is None)
+    model_id = versions.pop() if len(versions) == 1 else predictor.id
+    before, key, after = _reply(model_id, predictor, [], in_order).partition(b'"predictions":[')
     return [before + key, *parts, after]
 
 
-def _general_warnings(request: PredictRequest, target: Target) -> list[Notice]:
-    ids = request.ids or []
+def _challengers_answer(
+    traffic: Traffic, request: PredictRequest, rows: list[Row], challenger: Predictor
+) -> tuple[list[Document], list[Notice]]:
+    faults, records = Faults(request.strict), list[Document]()
+    for scores in challenger.score_rows(rows, faults):
+        records += _records(challenger, scores, request)
+        if not request.ids:  # Rows with IDs are counted when it scores them from the log.
+            traffic.count(challenger, scores, traffic.at)
+    return [record | {"model_id": challenger.id} for record in records], faults.warnings()
+
+
+def _general_warnings(request: PredictRequest, predictor: Predictor) -> list[Notice]:
+    ids, warnings = request.ids or [], predictor.target.covering(request.coverage).warnings()
     # A lone ID cannot repeat, and one-row requests are the ones that must be quickest.
-    return target.warnings() + (repeat_warnings(ids) if len(ids) > 1 else [])
+    return warnings + (repeat_warnings(zip(ids, repeat(None))) if len(ids) > 1 else [])
 
 
 def _draining(rows: list[Row]) -> Iterator[Row]:

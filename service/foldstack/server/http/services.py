@@ -1,26 +1,39 @@
 """The long-lived objects of one API process, and the dependencies that the routes share."""
 
 import asyncio
-from collections.abc import Iterator
+import logging
+import threading
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Depends, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
+from starlette.types import Scope
 
+from foldstack.errors import StorageFull, Unavailable
 from foldstack.schemas.base import NAME_PATTERN
+from foldstack.schemas.history import Reason
 from foldstack.schemas.jobs import Job
 from foldstack.server.http import admission
 from foldstack.server.http.admission import Admission
 from foldstack.server.http.job_watch import JobWatch
 from foldstack.server.http.metrics import Metrics
-from foldstack.server.http.model_health import ModelHealth
 from foldstack.server.serving.model_cache import LoadedModel, ModelCache
 from foldstack.server.serving.recorder import Recorder
+from foldstack.server.serving.shadow import Shadow
+from foldstack.server.serving.split import Split
+from foldstack.server.serving.traffic import Traffic
 from foldstack.server.store import Store
+from foldstack.server.watch import Watch
 from foldstack.settings import Settings
 
+logger = logging.getLogger(__name__)
+
 MODEL_HEADER = "Foldstack-Model-Id"
+_SECONDS_AFTER_A_CRASH = 10
 
 
 def file_reply(
@@ -49,10 +62,45 @@ class Services:
         self.store = Store(settings)
         self.models = ModelCache(self.store)
         self.recorder = Recorder(self.store)
-        self.metrics = Metrics(
-            self.store, self.models, ModelHealth(self.store, self.models, self.recorder)
-        )
+        self.split = Split(self.models)
+        self.shadow = Shadow(self.store, self.models, self.recorder)
+        self._watch = Watch(self.store, self.models, self.recorder, self.shadow)
+        self.metrics = Metrics(self.store, self.models, self._watch)
         self.admission, self.jobs = Admission(settings), JobWatch(self.store.jobs)
+        self._closed = threading.Event()
+
+    def start(self) -> None:
+        """Start the work that goes on beside the requests."""
+        steps = [self.shadow.step, self._watch.step]
+        if self.settings.webhook_urls:  # Others are spared the import of an HTTP client.
+            from foldstack.server.webhooks import receivers_of
+
+            steps += [receiver.step for receiver in receivers_of(self.store)]
+        loops = [self.models.watch, self.recorder.run, self.recorder.log.run]
+        loops += [partial(self._repeat, step) for step in steps]
+        for loop in loops:
+            threading.Thread(target=loop, daemon=True).start()
+
+    def _repeat(self, step: Callable[[], float]) -> None:
+        """Take steps until closed. Each returns the seconds to rest after it."""
+        rest = 0.0
+        while not self._closed.wait(rest):
+            try:
+                rest = step()
+            except (Unavailable, StorageFull):
+                rest = 1
+            except Exception:
+                logger.exception("%s failed", step.__qualname__)
+                rest = _SECONDS_AFTER_A_CRASH
+
+    def traffic(
+        self, reference: str, loaded: LoadedModel, scope: Scope, at: datetime | None = None
+    ) -> Traffic:
+        alias, arrived = self.models.challenged(reference, loaded), scope["arrived"]
+        helpers = self.recorder, self.split, self.models.threads
+        return Traffic(
+            *helpers, loaded.predictor, alias, arrived, at.timestamp() if at else arrived
+        )
 
     async def model(self, reference: str, request: Request) -> LoadedModel:
         loaded = self.models.peek(reference) or await asyncio.to_thread(self.models.get, reference)
@@ -72,6 +120,7 @@ class Services:
         return job
 
     def close(self) -> None:
+        self._closed.set()
         self.admission.threads.shutdown(wait=False)
         self.recorder.close()
         self.models.close()
@@ -102,6 +151,7 @@ async def _key_name(request: Request) -> str | None:
 KeyName = Annotated[str | None, Depends(_key_name)]
 NameInPath = Annotated[str, Path(pattern=f"^{NAME_PATTERN}$")]
 NameInQuery = Annotated[str | None, Query(pattern=f"^{NAME_PATTERN}$")]
+Why = Annotated[Reason | None, Query(description="Kept in the history.")]
 App = Annotated[Services, Depends(_services)]
 PageQuery = Annotated[Paging, Depends(_paging)]
 Wait = Annotated[

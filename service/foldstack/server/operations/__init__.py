@@ -19,7 +19,9 @@ if not TYPE_CHECKING:
             return import_module(f"{__name__}.{name}")
 
 else:
+    from . import alerts as alerts
     from . import catalogue as catalogue
+    from . import challenge as challenge
     from . import collected as collected
     from . import datasets as datasets
     from . import demo as demo
@@ -30,5 +32,6 @@ else:
     from . import models as models
     from . import monitoring as monitoring
     from . import predict_file as predict_file
+    from . import retraining as retraining
     from . import submit as submit
     from . import upgrade as upgrade

@@ -1,5 +1,7 @@
-"""Moving an alias, only ever to a version that can serve."""
+"""Moving an alias and setting its challenger, only ever to a version that can serve."""
 
+from foldstack.errors import Conflict, InvalidInput, listed, quoted
+from foldstack.schemas.aliases import Alias, AliasRequest, PromoteRequest, RollbackRequest
 from foldstack.schemas.models import Model
 from foldstack.server.serving.model_cache import ModelCache
 from foldstack.server.store import Store
@@ -7,17 +9,58 @@ from foldstack.server.store.history import Cause
 
 
 def move(
-    store: Store, cache: ModelCache, name: str, alias: str, version: int, cause: Cause
+    store: Store, cache: ModelCache, name: str, alias: str, asked: AliasRequest, by: str | None
 ) -> Model:
-    cache.check_loads(f"{name}:{version}")
-    model = store.registry.set_alias(name, alias, version, cause)
-    cache.refresh()
-    return model
+    version, expected = asked.version, asked.expected_version
+    if version is None:
+        version = store.aliases.get(name, alias).version
+        expected = expected or version
+    wanted = Alias(name=name, alias=alias, version=version, challenger=asked.challenger)
+    cache.check_loads(wanted.model_id)
+    if wanted.challenger_id:
+        _check_challenger(store, wanted)
+        cache.check_loads(wanted.challenger_id)
+    store.aliases.set(wanted, expected, Cause(by, asked.reason))
+    return _served(store, cache, wanted)
 
 
-def roll_back(store: Store, cache: ModelCache, name: str, alias: str, cause: Cause) -> Model:
-    version = store.registry.earlier_version(name, alias)
-    cache.check_loads(f"{name}:{version}")
-    model = store.registry.roll_back(name, alias, version, cause)
+def roll_back(
+    store: Store, cache: ModelCache, name: str, alias: str, asked: RollbackRequest, by: str | None
+) -> Model:
+    wanted = Alias(name=name, alias=alias, version=store.aliases.earlier_version(name, alias))
+    cache.check_loads(wanted.model_id)
+    store.aliases.roll_back(wanted, asked.expected_version, Cause(by, asked.reason))
+    return _served(store, cache, wanted)
+
+
+def promote(
+    store: Store, cache: ModelCache, name: str, alias: str, asked: PromoteRequest, by: str | None
+) -> Model:
+    if not (challenger := store.aliases.get(name, alias).challenger):
+        raise Conflict(f"{name}@{alias} has no challenger to promote.")
+    wanted = Alias(name=name, alias=alias, version=asked.expected_challenger or challenger.version)
+    cache.check_loads(f"{name}:{challenger.version}")
+    store.aliases.promote(wanted, asked.expected_version, Cause(by, asked.reason))
+    return _served(store, cache, wanted)
+
+
+def _served(store: Store, cache: ModelCache, alias: Alias) -> Model:
     cache.refresh()
-    return model
+    return store.registry.get(alias.model_id).model_copy(update={"challenger": alias.challenger})
+
+
+def _check_challenger(store: Store, alias: Alias) -> None:
+    assert alias.challenger and alias.challenger_id
+    old, new = map(store.registry.specification, (alias.model_id, alias.challenger_id))
+    if old.id == new.id:
+        problem = "it is the same version"
+    elif (old.target.name, old.target.task) != (new.target.name, new.target.task):
+        problem = (
+            f"it is a {new.target.task} of {quoted(new.target.name)}, and that is a "
+            f"{old.target.task} of {quoted(old.target.name)}"
+        )
+    elif alias.challenger.share and old.target.class_names != new.target.class_names:
+        problem = f"its classes are {listed(new.target.class_names)}, so its `share` must be 0"
+    else:
+        return
+    raise InvalidInput.at("/challenger", f"{new.id} cannot challenge {old.id}: {problem}.")

@@ -1,8 +1,10 @@
-"""Data sets that are collected from logged rows. Each knows its rows' IDs, for an erasure."""
+"""Data sets that are collected from logged rows. Each knows which rows those were."""
 
+import io
 import math
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -10,17 +12,19 @@ from itertools import count
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from pydantic_core import from_json
 
 from foldstack.anonymity import CROWD
-from foldstack.arrays import Integers
+from foldstack.arrays import Integers, Mask
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.names import match_names
-from foldstack.data.table import Table
-from foldstack.errors import Conflict, FoldstackError, quoted
+from foldstack.data.storage import write_parquet
+from foldstack.data.table import Table, reopen
+from foldstack.errors import Conflict, FoldstackError, NotFound, quoted
 from foldstack.model.export import with_blurred_targets
 from foldstack.model.specification import Specification
-from foldstack.schemas.base import Notice
+from foldstack.schemas.base import Notice, Row
 from foldstack.schemas.datasets import Dataset
 from foldstack.schemas.monitoring import Window
 from foldstack.schemas.reports import Report
@@ -30,24 +34,39 @@ from foldstack.server.store import Store, erasures
 from foldstack.server.store.artifacts import Writer
 from foldstack.server.store.files import Folder
 
+ID, CASE, LABELLED_CASE = range(3)
+"""The columns of a data set's hashes."""
 _IDS_FILE = "ids.npy"
+_SHARE_WITH_A_COLUMN = 0.01
 _QUOTED = re.compile(r"""(?<!\w)(['"])(?:(?!\1)[^\\]|\\.)*\1""")
 
 
 def collect(store: Store, name: str, window: Window) -> Dataset:
     model = store.registry.specification(name)
-    with store.database.reading() as connection:
-        latest_erasure = erasures.latest(connection, name)
-    since = window.since.timestamp() if window.since else 0
-    until = window.until.timestamp() if window.until else math.inf
-    if not (logged := store.prediction_log.labelled_rows(name, since, until)):
+    logged, latest_erasure = labelled_rows(store, name, window)
+    if not logged:
         when = " from that time" if window.since or window.until else ""
         raise Conflict(
             f"No logged row of {name}{when} has a label. "
             "Predict with `ids`, and then send the labels."
         )
+    return store_rows(store, model, logged, latest_erasure)
+
+
+def labelled_rows(store: Store, name: str, window: Window) -> tuple[list[Any], float | None]:
+    """Return the labelled rows, and the time of the last erasure before they were read."""
+    with store.database.reading() as connection:
+        latest_erasure = erasures.latest(connection, name)
+    since = window.since.timestamp() if window.since else 0
+    until = window.until.timestamp() if window.until else math.inf
+    return store.prediction_log.labelled_rows(name, since, until), latest_erasure
+
+
+def store_rows(
+    store: Store, model: Specification, logged: list[Any], latest_erasure: float | None
+) -> Dataset:
     with as_table(store, model, logged) as table:
-        dataset, files = as_collected(table, name, erasures.hashes_of(row.id for row in logged))
+        dataset, files = as_collected(table, model.name, hashes_of(logged))
         store.datasets.add_collected(dataset, files, latest_erasure)
     return dataset
 
@@ -67,7 +86,18 @@ def as_table(store: Store, model: Specification, logged: list[Any]) -> Table:
         sent = from_json(each.cells)
         named = zip(names_for(tuple(sent)), sent.values(), strict=True)
         rows.append({k: v for k, v in named if k is not None} | {model.target.name: each.label})
+    if stray := _stray_keys(rows, model, store.settings.max_columns):
+        rows = [{key: cell for key, cell in row.items() if key not in stray} for row in rows]
     return open_data(store, None, rows, None)
+
+
+def _stray_keys(rows: list[Row], model: Specification, most_columns: int) -> set[str]:
+    """Find the keys that the model does not know and that hardly a row has."""
+    known = {part for each in model.columns for part in (each.name, each.name.partition(".")[0])}
+    counts = Counter(key for row in rows for key in row if key not in known)
+    fewest = min(len(rows), max(2, _SHARE_WITH_A_COLUMN * len(rows)))
+    room = max(1, most_columns - len(model.columns))
+    return counts.keys() - {key for key, count in counts.most_common(room) if count >= fewest}
 
 
 def as_collected(table: Table, name: str, hashes: Integers) -> tuple[Dataset, dict[str, Writer]]:
@@ -79,9 +109,46 @@ def as_collected(table: Table, name: str, hashes: Integers) -> tuple[Dataset, di
     return dataset, files_of(table) | {_IDS_FILE: lambda file: np.save(file, hashes)}
 
 
-def id_hashes(folder: Folder) -> Integers:
+def hashes_of(logged: Sequence[Any]) -> Integers:
+    """Hash each row's ID, its case, and its case with its label. Stores depend on these hashes."""
+    cases = [f"{row.id}\0{row.case_at!r}" for row in logged]
+    labelled = (f"{case}\0{row.label}" for case, row in zip(cases, logged, strict=True))
+    texts = (row.id for row in logged), cases, labelled
+    return np.column_stack([erasures.hashes_of(each) for each in texts])
+
+
+def hashes_in(folder: Folder) -> Integers:
+    """Return the hashes of a data set's rows. One that was uploaded has none."""
+    if _IDS_FILE not in folder.checksums:
+        return hashes_of([])
     with folder.open(_IDS_FILE) as file:
         return np.load(file)
+
+
+def stored_hashes(store: Store, dataset_ids: list[str]) -> Integers:
+    folders = (store.datasets.get(id_)[1] for id_ in store.datasets.existing(dataset_ids))
+    return np.concatenate([hashes_of([]), *map(hashes_in, folders)])
+
+
+def each_case_once(store: Store, dataset_ids: list[str]) -> dict[str, Mask]:
+    """Mark the rows to use of the data sets that overlap. The later copy has the later label."""
+    seen, kept = hashes_of([])[:, CASE], {}
+    for id_ in reversed(dataset_ids):
+        cases = stored_hashes(store, [id_])[:, CASE]
+        if (again := np.isin(cases, seen)).any():
+            kept[id_] = ~again
+        seen = np.concatenate([seen, cases])
+    return kept
+
+
+def only(table: Table, kept: Mask) -> Table:
+    """Return a copy of some rows of a stored table."""
+    if table.row_count != len(kept):
+        raise NotFound("A data set was replaced while it was being read.")
+    columns = pa.Table.from_batches(table.raw_batches()).filter(kept)
+    batches = (each.columns for each in columns.to_batches())
+    write_parquet(file := io.BytesIO(), columns.column_names, batches)
+    return reopen(file, table.names, table.read_as, table.warnings, table.metadata)
 
 
 def without_cells(warnings: list[Notice]) -> list[Notice]:

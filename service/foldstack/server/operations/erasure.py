@@ -1,20 +1,16 @@
 """Erasing logged rows from every file of the store, so that they never come back."""
 
-import io
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 
 import numpy as np
-import pyarrow as pa
 
 from foldstack.arrays import Integers, Mask
-from foldstack.data.storage import write_parquet
-from foldstack.data.table import reopen
 from foldstack.errors import NotFound, StorageFull
 from foldstack.schemas.datasets import Dataset
 from foldstack.schemas.monitoring import Erased
-from foldstack.server.operations.collected import as_collected, id_hashes
+from foldstack.server.operations.collected import ID, as_collected, hashes_in, only
 from foldstack.server.operations.datasets import open_dataset
 from foldstack.server.serving.recorder import Recorder
 from foldstack.server.store import Store, erasures
@@ -43,7 +39,7 @@ def _erase_from(store: Store, dataset_id: str, hashes: Integers | None, result: 
     except NotFound:
         return
     try:
-        kept = np.zeros(1, bool) if hashes is None else ~np.isin(id_hashes(folder), hashes)
+        kept = np.zeros(1, bool) if hashes is None else ~np.isin(hashes_in(folder)[:, ID], hashes)
         if kept.all():
             return
         if kept.any():
@@ -61,16 +57,8 @@ def _erase_from(store: Store, dataset_id: str, hashes: Integers | None, result: 
 
 
 def _keep_only(store: Store, old: Dataset, folder: Folder, kept: Mask) -> None:
-    with open_dataset(store, old.id) as whole:
-        if whole.row_count != len(kept):
-            raise NotFound(f"{old.id} was replaced while it was being read.")
-        columns = pa.Table.from_batches(whole.raw_batches()).filter(kept)
-        write_parquet(
-            file := io.BytesIO(), columns.column_names, (b.columns for b in columns.to_batches())
-        )
-        rest = reopen(file, whole.names, whole.read_as, whole.warnings, whole.metadata)
-    with rest:
-        dataset, files = as_collected(rest, old.collected_from or "", id_hashes(folder)[kept])
+    with open_dataset(store, old.id) as whole, only(whole, kept) as rest:
+        dataset, files = as_collected(rest, old.collected_from or "", hashes_in(folder)[kept])
         dataset.id, dataset.created_at, dataset.erased_at = (
             old.id,
             old.created_at,

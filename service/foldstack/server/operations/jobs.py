@@ -1,16 +1,21 @@
 """Running a job: from its stored request and data sets to what it publishes."""
 
+import time
 from contextlib import ExitStack
 from dataclasses import replace
 
+from foldstack.data.table import Table
 from foldstack.errors import Misconfigured, StorageRefused
 from foldstack.evaluation.versions import as_version
 from foldstack.model.lineage import Lineage
 from foldstack.model.trained import Trained
-from foldstack.schemas.jobs import CompareRequest, TrainRequest
+from foldstack.schemas.jobs import CompareRequest, RetrainRequest, TrainRequest
 from foldstack.schemas.warnings import QUIET, lacking
+from foldstack.server.operations import entering
 from foldstack.server.operations.collected import (
+    each_case_once,
     errors_without_cells,
+    only,
     report_without_cells,
     without_cells,
 )
@@ -22,7 +27,7 @@ from foldstack.server.store.leases import Lease
 from foldstack.server.store.model_folder import load_predictor, publishing, read_out_of_fold
 from foldstack.training.comparison import compare
 from foldstack.training.context import Context
-from foldstack.training.train import train
+from foldstack.training.train import DEFAULT_NAME, train
 
 _SHARE_BEFORE_SAVING = 0.96
 
@@ -37,28 +42,28 @@ def run(store: Store, lease: Lease, context: Context) -> None:
 
 
 def _train(store: Store, lease: Lease, context: Context) -> None:
-    request = TrainRequest.model_validate_json(lease.request)
-    ids, parent = Lineage[str](), None
-    if request.from_model:
-        _, folder = store.registry.locate(request.from_model)
-        predictor, _ = load_predictor(folder)
-        own, added = predictor.spec.dataset_ids, predictor.spec.added_dataset_ids
-        ids = Lineage(store.datasets.existing(own), store.datasets.existing(added))
-        erased = [store.datasets.get(id_)[0].erased_at for id_ in ids.own + ids.added]
-        has_lost_rows = any(at > predictor.spec.created_at for at in erased if at)
-        if has_lost_rows or len(erased) < len(own + added):
-            request.refit = True  # Its members have learnt from rows that are gone.
-        parent = Trained(
-            predictor, store.reports.get(predictor.spec.report_id), read_out_of_fold(folder)
-        )
+    request = RetrainRequest.model_validate_json(lease.request)
+    ids, parent = _parent(store, request)
     ids = ids.with_new([*request.dataset_ids, *filter(None, [request.dataset_id])], request.refit)
+    kept = each_case_once(store, ids.own) | each_case_once(store, ids.added)
+    ids = ids.without({id_ for id_, rows in kept.items() if not rows.any()})
     used = [store.datasets.get(id_)[0] for id_ in ids.own + ids.added]
-    with errors_without_cells(used), ExitStack() as opened:
-        tables = ids.map(lambda id_: opened.enter_context(open_dataset(store, id_)))
-        trained = train(request, tables, context.part(0, _SHARE_BEFORE_SAVING), parent)
+    name, cause = request.name or DEFAULT_NAME, Cause(lease.submitted_by, request.description)
+
+    def opened(id_: str) -> Table:
+        table = closed.enter_context(open_dataset(store, id_))
+        return closed.enter_context(only(table, kept[id_])) if id_ in kept else table
+
+    with errors_without_cells(used), ExitStack() as closed:
+        verdict, start = None, 0.0
+        if request.alias and parent:
+            version, start = store.registry.reserve_version(name, lease), _SHARE_BEFORE_SAVING / 2
+            own, part = ids.map(opened).own, context.part(0, start)
+            verdict = entering.trial(store, request, own, part, parent, version)
+            context = replace(context, started=time.monotonic())
+        trained = train(request, ids.map(opened), context.part(start, _SHARE_BEFORE_SAVING), parent)
 
     context.progress(_SHARE_BEFORE_SAVING, "saving the model")
-    name = trained.predictor.spec.name
     version = store.registry.reserve_version(name, lease)
     trained = as_version(trained, name, version, dataset_ids=ids.own, added_dataset_ids=ids.added)
     model = trained.predictor.spec
@@ -66,10 +71,32 @@ def _train(store: Store, lease: Lease, context: Context) -> None:
     if any(dataset.collected_from for dataset in used):
         model.warnings = without_cells(model.warnings)
         trained = replace(trained, report=report_without_cells(trained.report))
-    with publishing(
-        store, trained, Cause(lease.submitted_by, request.description), lease.token
-    ) as connection:
-        store.leases.succeed(connection, lease, model.report_id, model.id, model.warnings)
+    with publishing(store, trained, cause, lease) as connection:
+        warnings = model.warnings
+        if verdict:
+            entered = entering.enter(connection, request, model, replace(cause, reason=verdict))
+            warnings = [entered, *warnings]
+        store.leases.succeed(connection, lease, model.report_id, model.id, warnings)
+
+
+def _parent(store: Store, request: TrainRequest) -> tuple[Lineage[str], Trained | None]:
+    """Return what is left of the parent's data sets. If they have lost rows, ask for a refit."""
+    if not request.from_model:
+        return Lineage(), None
+    _, folder = store.registry.locate(request.from_model)
+    predictor, _ = load_predictor(folder)
+    spec, existing = predictor.spec, store.datasets.existing
+    ids = Lineage(existing(spec.dataset_ids), existing(spec.added_dataset_ids))
+    left = [store.datasets.get(id_)[0] for id_ in ids.own + ids.added]
+    # An earlier release learnt twice from the rows that two of its data sets shared.
+    repeats = sum((~rows).sum() for rows in each_case_once(store, ids.own).values())
+    if (
+        len(left) < len(spec.dataset_ids + spec.added_dataset_ids)
+        or any(each.erased_at > spec.created_at for each in left if each.erased_at)
+        or (repeats and spec.row_count > sum(each.row_count for each in left) - repeats)
+    ):
+        request.refit = True
+    return ids, Trained(predictor, store.reports.get(spec.report_id), read_out_of_fold(folder))
 
 
 def _compare(store: Store, lease: Lease, context: Context) -> None:

@@ -1,84 +1,81 @@
 """Labelling the rows in the prediction log."""
 
-from collections.abc import Iterator
 from itertools import compress
+from typing import Any
 
-from foldstack.data.arrow_types import as_text
 from foldstack.data.cells import Cells
 from foldstack.data.names import find_column, match_names
 from foldstack.data.parsing.values import cell_text
-from foldstack.data.table import Table
-from foldstack.errors import InvalidInput, listed, quoted
+from foldstack.errors import InvalidInput, listed
 from foldstack.evaluation.dataset.reading import with_the_target_as_in_training
 from foldstack.model.specification import Specification
 from foldstack.schemas.base import Notice
 from foldstack.schemas.datasets import Upload
-from foldstack.schemas.monitoring import (
-    ID_RULE,
-    LabelCounts,
-    LabelsForm,
-    LabelsRequest,
-    as_id,
-    repeat_warnings,
-)
+from foldstack.schemas.monitoring import LabelCounts, LabelsForm, LabelsRequest, repeat_warnings
 from foldstack.server.operations.datasets import open_upload
+from foldstack.server.operations.keys import keys_in
 from foldstack.server.serving.recorder import Recorder
 from foldstack.server.store import Store
+from foldstack.server.store.labels import Labelling
+from foldstack.server.store.matching import Label
 
 _LONGEST_LABEL = 1000
 
 
-def ids_in(table: Table, column: str) -> Iterator[str]:
-    """Yield a column's IDs as they were written, even those that look like numbers."""
-    cells = (
-        cell for batch in table.raw_batches() for cell in as_text(batch.column(column)).to_pylist()
-    )
-    for row, cell in enumerate(cells, 1):
-        if (id_ := as_id(cell)) is None:
-            message = (
-                f"Row {row} has {quoted(cell)} in {quoted(column)}, and an ID must be {ID_RULE}."
-            )
-            raise InvalidInput.at("/id_column", message)
-        yield id_
-
-
 def add_labels(
-    store: Store, recorder: Recorder, name: str, sent: LabelsRequest | tuple[LabelsForm, Upload]
+    store: Store,
+    recorder: Recorder,
+    name: str,
+    sent: LabelsRequest | tuple[LabelsForm, Upload],
+    arrived: float,
 ) -> LabelCounts:
     model = store.registry.specification(name)
     if isinstance(sent, LabelsRequest):
-        ids, warnings = sent.ids, list[Notice]()
+        at, warnings = round(sent.at.timestamp(), 3) if sent.at else None, list[Notice]()
+        keys: list[Any] = [(id_, at) for id_ in sent.ids]
         texts = [cell_text(label).strip() for label in sent.labels]
     else:
-        ids, texts, warnings = _from_file(store, model, *sent)
+        keys, texts, warnings = _from_file(store, model, *sent)
     if any(len(text) > _LONGEST_LABEL or "\0" in text for text in texts):
         raise InvalidInput(f"A label must be plain text of at most {_LONGEST_LABEL} characters.")
     labels = {}
     if texts:
-        _, usable, of_labels = model.task().encode(model.target.name, Cells.of(texts))
-        warnings += of_labels + repeat_warnings(compress(ids, usable))
-        labels = dict(compress(zip(ids, texts, strict=True), usable))
-    recorder.save()
-    found = store.prediction_log.label(name, labels)
-    if len(found) < len(labels):
-        recorder.wait_for_the_others()
-        found |= store.prediction_log.label(
-            name, {k: v for k, v in labels.items() if k not in found}
-        )
-    if unknown := [id_ for id_ in labels if id_ not in found]:
-        message = (
-            f"No row is logged for {listed(unknown, 3)}. A row is logged only if it was "
-            "predicted with an ID, and only for a time."
-        )
-        warnings.append(Notice(code="unknown_ids", message=message, count=len(unknown)))
+        targets, usable, of_labels = model.task().encode(model.target.name, Cells.of(texts))
+        warnings += of_labels + repeat_warnings(compress(keys, usable))
+        if classes := model.target.class_names:  # Another spelling must not become a class.
+            texts = [classes[max(code, 0)] for code in targets.tolist()]
+        labels = dict(compress(zip(keys, texts, strict=True), usable))
+    recorder.log.flush()  # Or a label could land on an earlier row than the one that waits.
+    found = store.labels.add(name, [Label._make((*k, v)) for k, v in labels.items()], arrived)
     return LabelCounts(
-        matched=len(found), unknown=len(unknown), replaced=sum(found.values()), warnings=warnings
+        matched=found.matched,
+        unknown=len(found.waiting),
+        replaced=found.replaced,
+        warnings=warnings + _warnings(found),
     )
+
+
+def _warnings(found: Labelling) -> list[Notice]:
+    warnings = []
+    if found.waiting:
+        message = (
+            f"No row is logged for {listed(found.waiting, 3)}, or none at that time. "
+            "A row is logged only if it was predicted with an ID, and only for a time. The label "
+            "is kept in case its row is yet to come."
+        )
+        warnings.append(Notice(code="unknown_ids", message=message, count=len(found.waiting)))
+    if found.evicted:
+        message = (
+            f"The labelled rows have filled the log, so the oldest {found.evicted:,} were deleted. "
+            "Collect rows sooner, or raise FOLDSTACK_REMEMBER_MB."
+        )
+        warnings.append(Notice(code="log_full", message=message, count=found.evicted))
+    return warnings
 
 
 def _from_file(
     store: Store, model: Specification, form: LabelsForm, upload: Upload
-) -> tuple[list[str], list[str], list[Notice]]:
+) -> tuple[list[Any], list[str], list[Notice]]:
     with open_upload(store, upload) as table:
         usual = match_names([model.target.name, "label", "id"], table.names)
         asked = (
@@ -88,13 +85,15 @@ def _from_file(
             or model.target.name
         )
         label = find_column(asked, table.names, "label_column")
-        others = [column for column in table.names if column != label]
+        at_column = form.at_column and find_column(form.at_column, table.names, "at_column")
+        others = [column for column in table.names if column not in (label, at_column)]
         id_column = form.id_column or (others[0] if len(others) == 1 else usual.get("id"))
         if id_column is None:
             message = f"Say in `id_column` which column has the IDs: {listed(others)}."
             raise InvalidInput.at("/id_column", message)
-        ids = list(ids_in(table, find_column(id_column, others, "id_column")))
+        id_column = find_column(id_column, others, "id_column")
+        keys = list(keys_in(table, id_column, at_column, form.at))
         view = with_the_target_as_in_training(table, model.task())
         cells = view.cells(label)
         warnings = [each for each in view.warnings if each.column in (None, label)]
-        return ids, cells.distinct.take(cells.index).to_pylist(), warnings
+        return keys, cells.distinct.take(cells.index).to_pylist(), warnings

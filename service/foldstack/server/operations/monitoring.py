@@ -10,8 +10,9 @@ from foldstack.evaluation.monitoring.scores import Labelled
 from foldstack.model.predictor import Predictor
 from foldstack.schemas.monitoring import Monitoring, Window
 from foldstack.server.serving.model_cache import LoadedModel
-from foldstack.server.serving.recorder import OUTPUT_TYPE, Recorder
+from foldstack.server.serving.recorder import Recorder
 from foldstack.server.store import Store
+from foldstack.server.store.prediction_log import as_matrix
 
 _USUAL_WINDOW = timedelta(days=30)
 _EARLIEST = datetime.fromtimestamp(0, UTC)
@@ -38,5 +39,5 @@ def _labelled(store: Store, predictor: Predictor, since: float, until: float) ->
         return Labelled(np.empty(0), predictor.no_outputs, np.empty(0))
     times, outputs, labels = zip(*rows, strict=True)
     targets, usable, _ = model.task().encode(model.target.name, Cells.of(list(labels)))
-    matrix = np.frombuffer(b"".join(outputs), OUTPUT_TYPE).reshape(len(rows), -1)
+    matrix = as_matrix(outputs, predictor.outputs)
     return Labelled(np.array(times), matrix, targets).take(usable)

@@ -1,68 +1,151 @@
 """Scoring an uploaded file."""
 
+import time
 from collections.abc import Iterator
-from concurrent.futures import Executor
 from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
 from itertools import islice
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from foldstack.data.arrow_types import as_text
+from foldstack.arrays import Mask, Vector
+from foldstack.data.arrow_types import TEXT, as_text
 from foldstack.data.names import find_column
+from foldstack.data.parsing.notation import NumberNotation
+from foldstack.data.parsing.values import parse_number
+from foldstack.data.table import Table
 from foldstack.data.writing import file_chunks
 from foldstack.model.explanations import check_cost
-from foldstack.model.table_scoring import TableScorer
-from foldstack.runtime.stack import Scores
-from foldstack.schemas.base import Notice
+from foldstack.model.predictor import Predictor
+from foldstack.model.table_scoring import WARNINGS, TableScorer
+from foldstack.schemas.base import Notice, Row
 from foldstack.schemas.datasets import Upload
-from foldstack.schemas.monitoring import as_id, repeat_warnings
+from foldstack.schemas.monitoring import repeat_warnings
 from foldstack.schemas.predictions import PredictFileForm
 from foldstack.server.operations.datasets import closing_after, open_upload
-from foldstack.server.operations.labels import ids_in
-from foldstack.server.serving.model_cache import LoadedModel
-from foldstack.server.serving.recorder import Recorder, named_rows
+from foldstack.server.operations.keys import ids_of, keys_in, times_of
+from foldstack.server.serving.log_writer import NOT_LOGGED
+from foldstack.server.serving.traffic import Traffic
 from foldstack.server.store import Store
 
 _IDS_CHECKED_FOR_REPEATS = 100_000  # Enough to notice a wrong column, in flat memory.
+_ANSWERED_BY = "model_id"
 
 
 def predict_file(
-    store: Store,
-    loaded: LoadedModel,
-    upload: Upload,
-    form: PredictFileForm,
-    threads: Executor,
-    recorder: Recorder,
-    arrived: float,
-    is_trusted: bool,
+    store: Store, traffic: Traffic, upload: Upload, form: PredictFileForm, is_trusted: bool
 ) -> tuple[Iterator[bytes], list[Notice]]:
     """Return the reply's chunks and the file's warnings. Any refusal is raised before streaming."""
     with ExitStack() as on_error:
-        table, predictor = on_error.enter_context(open_upload(store, upload)), loaded.predictor
+        table = on_error.enter_context(open_upload(store, upload))
         if form.reasons:
-            check_cost(predictor, table.row_count, store.settings)
-            predictor.required_sample()
-        target = predictor.target.covering(form.coverage)
-        scorer = TableScorer(
-            predictor, target, table, form.keep, form.strict, form.reasons, is_trusted
-        )
+            check_cost(traffic.predictor, table.row_count, store.settings)
+            traffic.predictor.required_sample()
         id_column = form.id_column and find_column(form.id_column, table.names, "id_column")
-        if id_column:
-            ids = ids_in(table, id_column)
-            scorer.table.warnings += repeat_warnings(islice(ids, _IDS_CHECKED_FOR_REPEATS))
-            for _ in ids:  # A bad ID anywhere must be refused before the reply starts.
+        at_column = form.at_column and find_column(form.at_column, table.names, "at_column")
+        file = _File(traffic, table, form, id_column, at_column, is_trusted)
+        scorer = file.scorer(traffic.predictor, form.strict)
+        if id_column or at_column:
+            keys = keys_in(scorer.table, id_column, at_column, form.at)
+            if id_column:
+                scorer.table.warnings += repeat_warnings(islice(keys, _IDS_CHECKED_FOR_REPEATS))
+            for _ in keys:  # A bad one anywhere must be refused before the reply starts.
                 pass
         on_error.pop_all()
-
-    def note(scores: Scores, batch: pa.RecordBatch) -> None:
-        if not id_column:
-            return recorder.note(loaded, scores)
-        ids = [as_id(cell) or "" for cell in as_text(batch.column(id_column)).to_pylist()]
-        sent = pa.table(
-            {name: as_text(scorer.table.normalised(name, batch[name])) for name in table.names}
-        )
-        recorder.note(loaded, scores, named_rows(ids, sent.to_pylist(), arrived))
-        return recorder.keep_up()
-
-    chunks = file_chunks(scorer.batches(threads, note), form.output_format)
+    chunks = file_chunks(file.batches(scorer), form.output_format)
     return closing_after(chunks, table), scorer.table_warnings()
+
+
+@dataclass
+class _File:
+    traffic: Traffic
+    table: Table
+    form: PredictFileForm
+    id_column: str | None
+    at_column: str | None
+    is_trusted: bool
+
+    def scorer(self, predictor: Predictor, strict: bool = False) -> TableScorer:
+        form, target = self.form, predictor.target.covering(self.form.coverage)
+        return TableScorer(
+            predictor, target, self.table, form.keep, strict, form.reasons, self.is_trusted
+        )
+
+    def batches(self, scorer: TableScorer) -> Iterator[pa.RecordBatch]:
+        """Give the answers as a file holds them, in which the kept columns are text."""
+        traffic, started = self.traffic, time.monotonic()
+        for scores, raw, own in scorer.scored(traffic.threads):
+            seconds, answers = time.monotonic() - started, dict(zip(scorer.names, own, strict=True))
+            ids = ids_of(raw, self.id_column) if self.id_column else None
+            at: float | Vector = traffic.at
+            if self.at_column:
+                at = np.array(times_of(scorer.table, raw, self.at_column))
+            traffic.count(traffic.predictor, scores, at)
+            if traffic.has_a_share:
+                answers = self._shared(answers, raw, ids, at, seconds)
+            if ids:
+                sent = traffic.sent(ids, _as_sent(scorer, raw), at)
+                if not traffic.recorder.log.write(traffic.predictor, scores.outputs, sent):
+                    answers[WARNINGS] = _with_warning(answers[WARNINGS], NOT_LOGGED)
+            traffic.recorder.keep_up()
+            kept = {name: as_text(raw.column(name)) for name in scorer.kept}
+            yield pa.record_batch(kept | {k: v for k, v in answers.items() if k not in kept})
+            started = time.monotonic()
+
+    def _shared(
+        self,
+        answers: dict[str, Any],
+        raw: pa.RecordBatch,
+        ids: list[str] | None,
+        at: float | Vector,
+        seconds: float,
+    ) -> dict[str, Any]:
+        """Put the challenger's answers in its rows, and add a column that says who answered."""
+        traffic, warnings = self.traffic, answers.pop(WARNINGS)
+        answers |= {_ANSWERED_BY: _repeated(traffic.predictor.id, len(raw)), WARNINGS: warnings}
+        if (chosen := traffic.chosen(ids, len(raw))) is None:
+            return answers
+
+        def answer(challenger: Predictor) -> dict[str, Any]:
+            scorer = self.scorer(challenger)
+            scores, _, own = scorer.score_batch(None, raw.filter(chosen))
+            theirs = dict(zip(scorer.names, own, strict=True))
+            theirs[_ANSWERED_BY] = _repeated(challenger.id, len(scores.rows))
+            if not ids:  # Rows with IDs are counted when it scores them from the log.
+                traffic.count(challenger, scores, np.broadcast_to(at, len(raw))[chosen])
+            merge = partial(_merged, chosen)
+            return {name: merge(column, theirs.get(name)) for name, column in answers.items()}
+
+        return traffic.attempt(answer, seconds) or answers
+
+
+def _as_sent(scorer: TableScorer, raw: pa.RecordBatch) -> list[Row]:
+    """Return rows that a model reads as it read the file."""
+    table, names = scorer.table, scorer.table.names
+    rows = pa.table({n: as_text(table.normalised(n, raw[n])) for n in names}).to_pylist()
+    for name, kind in scorer.columns():
+        # As text, a standard 3.460 would be read in the model's notation a second time.
+        if isinstance(kind.column_format.notation, NumberNotation):
+            for row in rows:
+                if (number := parse_number(row[name])) is not None and row[name][-1].isdigit():
+                    row[name] = number
+    return rows
+
+
+def _repeated(text: str, count: int) -> pa.Array:
+    return pa.repeat(pa.scalar(text, TEXT), count)
+
+
+def _merged(chosen: Mask, column: Any, replacements: Any) -> pa.Array:
+    column = pa.array(column)
+    theirs = pa.nulls(chosen.sum()) if replacements is None else pa.array(replacements)
+    return pc.replace_with_mask(column, pa.array(chosen), theirs.cast(column.type))
+
+
+def _with_warning(warnings: pa.Array, notice: Notice) -> pa.Array:
+    texts = (f"{each}\t{notice.message}".lstrip("\t") for each in warnings.to_pylist())
+    return pa.array(texts, TEXT)

@@ -14,7 +14,14 @@ from foldstack.evaluation.dataset.reading import check_weights, labelled_rows, n
 from foldstack.evaluation.dataset.roles import ColumnRoles, assign_roles
 from foldstack.model.specification import Specification
 from foldstack.schemas.datasets import Upload
-from foldstack.schemas.jobs import CompareRequest, Job, JobKind, LearningRequest, TrainRequest
+from foldstack.schemas.jobs import (
+    CompareRequest,
+    Job,
+    JobKind,
+    LearningRequest,
+    RetrainRequest,
+    TrainRequest,
+)
 from foldstack.server.operations.datasets import describe, files_of, open_data, open_dataset
 from foldstack.server.store import Store
 from foldstack.server.store.disk import reporting_disk_faults
@@ -49,7 +56,7 @@ def submit_training(
         request = request.model_copy(update={"refit": bool(is_new)})
     request = inherit(request, parent)
     spec = make_stack_spec(request.recipe, store.settings.max_members)
-    earlier = _datasets_of(store, parent, asks_for_a_refit) if parent else []
+    earlier = datasets_of(store, parent, asks_for_a_refit) if parent else []
 
     def check(sent: list[Table]) -> None:
         with reporting_disk_faults(), ExitStack() as opened:
@@ -101,7 +108,7 @@ def submit_again(store: Store, job_id: str, idempotency_key: str | None, by: str
             store, CompareRequest.model_validate_json(request), idempotency_key
         )
     return submit_training(
-        store, TrainRequest.model_validate_json(request), None, idempotency_key, by
+        store, RetrainRequest.model_validate_json(request), None, idempotency_key, by
     )
 
 
@@ -129,7 +136,7 @@ def _check_rows(table: Table, roles: ColumnRoles, specs: Sequence[StackSpec]) ->
         member_folds(overlay(DEFAULTS, spec.recipe), rows, 0)
 
 
-def _datasets_of(store: Store, parent: Specification, may_lack_some: bool) -> list[str]:
+def datasets_of(store: Store, parent: Specification, may_lack_some: bool) -> list[str]:
     if not parent.dataset_ids:
         raise Conflict(
             f"{parent.id} cannot be retrained, because it was imported without its table. Train on "

@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
+from types import SimpleNamespace
 
 import joblib
 import numpy as np
@@ -16,9 +17,9 @@ from foldstack.evaluation.dataset.reading import new_rows
 from foldstack.evaluation.dataset.roles import ColumnRoles
 from foldstack.model.training_sample import TrainingSample
 from foldstack.schemas.base import Document
-from foldstack.server.operations.collected import as_collected, as_table
+from foldstack.server.operations.collected import as_collected, as_table, hashes_of
 from foldstack.server.operations.datasets import open_dataset
-from foldstack.server.store import Store, erasures
+from foldstack.server.store import Store
 from foldstack.server.store.model_folder import load_predictor, read_out_of_fold
 from foldstack.server.store.registry import SAMPLE_FILE
 
@@ -73,12 +74,16 @@ def _trace(store: Store, dataset_id: str) -> None:
         ids = defaultdict(list)
         with as_table(store, model, logged) as table:
             for row, cells in zip(logged, _lines(table, names), strict=True):
-                ids[cells].append(row.id)
+                ids[cells].append(row)
         with open_dataset(store, dataset_id) as table:
-            found = [ids[cells].pop() if ids[cells] else "" for cells in _lines(table, names)]
+            found = [ids[cells].pop() if ids[cells] else None for cells in _lines(table, names)]
             # A table that was sent as JSON may share a few rows with the log by chance.
             if 2 * sum(map(bool, found)) >= len(found):
-                traced, files = as_collected(table, model.name, erasures.hashes_of(found))
+                rows = [
+                    row or SimpleNamespace(id="", case_at=(dataset_id, at), label="")
+                    for at, row in enumerate(found)
+                ]
+                traced, files = as_collected(table, model.name, hashes_of(rows))
                 traced.id, traced.created_at = old.id, old.created_at
                 return store.datasets.replace(traced, files, folder)
     return store.datasets.update(old)

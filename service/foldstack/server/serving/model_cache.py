@@ -12,6 +12,8 @@ import joblib
 from foldstack.arrays import Encoded
 from foldstack.errors import Conflict, DamagedArtifact, FoldstackError, NewerFormat, Unavailable
 from foldstack.model.predictor import Predictor
+from foldstack.schemas.aliases import Alias
+from foldstack.schemas.models import Reference
 from foldstack.server.store import Store
 from foldstack.server.store.files import Folder
 from foldstack.server.store.model_folder import load_predictor
@@ -38,6 +40,7 @@ class ModelCache:
         self._store = store
         self._limit = store.settings.model_cache_mb * MEBIBYTE
         self._by_reference: dict[str, LoadedModel] = {}
+        self._challenged: dict[str, Alias] = {}
         self._change_count = -1
         self._changing, self._refreshing = threading.Lock(), threading.Lock()
         self._loading = [threading.Lock() for _ in range(16)]
@@ -52,6 +55,11 @@ class ModelCache:
 
     def get(self, reference: str) -> LoadedModel:
         return self.peek(reference) or self._resolve(reference)
+
+    def challenged(self, reference: str, loaded: LoadedModel) -> Alias | None:
+        """Return the alias that a reference names, if that version has a challenger there."""
+        alias = self._challenged.get(reference)
+        return alias if alias and alias.version == loaded.predictor.spec.version else None
 
     def check_loads(self, model_id: str) -> None:
         """Check that a model loads from its files, even if cached, as other processes need them."""
@@ -103,12 +111,18 @@ class ModelCache:
     def _resolve(self, reference: str) -> LoadedModel:
         count = self._store.registry.change_count()
         model_id, folder = self._store.registry.locate(reference)
+        name, _, alias_name = Reference.parse(reference)
+        alias = self._store.aliases.get(name, alias_name) if alias_name else None
         with self._loading[hash(model_id) % len(self._loading)]:
             loaded = self._by_reference.get(model_id) or self._load(folder)
             with self._changing:
                 # A refresh that began meanwhile knows better, and would not look at this entry.
                 if count >= self._change_count:
                     self._by_reference[reference] = self._by_reference[model_id] = loaded
+                    if alias and alias.challenger:
+                        self._challenged[reference] = alias
+                    else:
+                        self._challenged.pop(reference, None)
                     self._evict(keep=loaded)
         return loaded
 

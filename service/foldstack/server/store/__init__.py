@@ -8,12 +8,16 @@ import sqlalchemy as sa
 
 from foldstack.data.parsing.dates import SECONDS_PER_DAY
 from foldstack.errors import Misconfigured, Unavailable
-from foldstack.server.store import erasures, schema
+from foldstack.server.store import erasures, outbox, schema
+from foldstack.server.store.aliases import Aliases
+from foldstack.server.store.challenged_rows import ChallengedRows
 from foldstack.server.store.database import Database
 from foldstack.server.store.datasets import Datasets
 from foldstack.server.store.files import Files
+from foldstack.server.store.health import Health
 from foldstack.server.store.history import History
 from foldstack.server.store.jobs import Jobs
+from foldstack.server.store.labels import Labels
 from foldstack.server.store.leases import Leases
 from foldstack.server.store.prediction_log import PredictionLog
 from foldstack.server.store.registry import Registry
@@ -35,9 +39,14 @@ class Store:
         self.datasets = Datasets(self.database, self.files)
         self.reports = Reports(self.database, self.files)
         self.registry = Registry(self.database, self.files)
+        self.aliases = Aliases(self.database)
         self.history = History(self.database)
         self.traffic = Traffic(self.database)
         self.prediction_log = PredictionLog(self.database, settings.remember_mb * MEBIBYTE)
+        self.labels = Labels(self.database, settings.remember_mb * MEBIBYTE)
+        self.challenged_rows = ChallengedRows(self.database)
+        self.health = Health(self.database)
+        self.outbox = outbox.Outbox(self.database)
         self.jobs = Jobs(self.database, settings.max_queued_jobs)
         self.leases = Leases(self.database, settings.lease_seconds)
 
@@ -77,13 +86,16 @@ class Store:
             )
 
     def delete_expired(self) -> None:
-        """Delete the traffic counts, logged rows and erasures that are past their time."""
-        oldest = time.time() - self.settings.monitoring_days * SECONDS_PER_DAY
-        self.database.delete_any(schema.traffic, schema.traffic.c.start < int(oldest))
-        oldest = time.time() - self.settings.remember_days * SECONDS_PER_DAY
-        self.database.delete_any(schema.prediction_log, schema.prediction_log.c.at < oldest)
-        oldest = time.time() - 2 * erasures.SECONDS_KEPT  # Twice, for clocks that differ.
-        self.database.delete_any(schema.erasures, schema.erasures.c.at < oldest)
+        """Delete the counts, logged rows, labels, erasures and events that are past their time."""
+        now, delete = time.time(), self.database.delete_any
+        oldest = now - self.settings.monitoring_days * SECONDS_PER_DAY
+        delete(schema.traffic, schema.traffic.c.written < oldest)
+        oldest = now - self.settings.remember_days * SECONDS_PER_DAY
+        self.prediction_log.delete_before(oldest)
+        delete(schema.waiting_labels, schema.waiting_labels.c.arrived < oldest)
+        oldest = now - 2 * erasures.SECONDS_KEPT  # Twice, for clocks that differ.
+        delete(schema.erasures, schema.erasures.c.at < oldest)
+        delete(schema.outbox, schema.outbox.c.created_at < now - outbox.SECONDS_KEPT)
 
     def close(self) -> None:
         self.database.close()

@@ -20,7 +20,9 @@ from foldstack.server.store.storage import artifact_url
 from foldstack.settings import Settings
 
 _COUNTED = (*schema.WITH_FILES, schema.aliases, schema.jobs)
-_COPIED = (*_COUNTED, schema.model_names, schema.history, schema.traffic, schema.prediction_log)
+_LOG = (schema.prediction_log, schema.log_sizes, schema.waiting_labels)
+_MONITORING = (schema.traffic, schema.health, schema.outbox)
+_COPIED = (*_COUNTED, schema.model_names, schema.history, *_LOG, *_MONITORING)
 
 
 @dataclass

@@ -3,7 +3,7 @@
 import re
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -29,6 +29,8 @@ from foldstack.settings import Settings
 T = TypeVar("T")
 
 SQLITE_FILE = "registry.sqlite"
+ROWS_PER_TRANSACTION = 5000
+"""Transactions are kept short, since every other writer waits for them."""
 
 _TAKE_THE_WRITE_LOCK = {
     "sqlite": ["BEGIN IMMEDIATE"],
@@ -233,6 +235,10 @@ def _switch_to_write_ahead_log(connection: sqlite3.Connection) -> None:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
+
+
+def in_parts(items: Sequence[T], size: int = ROWS_PER_TRANSACTION) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def row_by_id(connection: sa.Connection, table: sa.Table, id_: str, noun: str) -> Any:

@@ -10,7 +10,7 @@ from foldstack.schemas.history import Change, ChangePage
 from foldstack.server.store.database import Database, page_of
 from foldstack.server.store.schema import history, model_names, registry_changes
 
-MOVE_ALIAS, ROLL_BACK = "move_alias", "roll_back"
+MOVE_ALIAS, ROLL_BACK, PROMOTE, CHALLENGE = "move_alias", "roll_back", "promote", "challenge"
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def earlier_version(connection: sa.Connection, name: str, alias: str) -> int:
     for entry in connection.execute(history.select().where(*own).order_by(history.c.position)):
         if entry.action == ROLL_BACK:
             versions.pop()
-        elif entry.action == MOVE_ALIAS and versions[-1:] != [entry.version]:
+        elif entry.action in (MOVE_ALIAS, PROMOTE) and versions[-1:] != [entry.version]:
             versions.append(entry.version)
     if len(versions) < 2:
         raise Conflict(f"{name}@{alias} has no earlier version to go back to.")

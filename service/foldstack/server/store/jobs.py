@@ -96,6 +96,12 @@ class Jobs:
             rows, cursor = page_of(connection, jobs, limit, cursor, *filters)
         return JobPage(items=[as_job(row) for row in rows], next_cursor=cursor)
 
+    def retraining(self, name: str, alias: str) -> Job | None:
+        """Return the job that is making a challenger for an alias, if there is one."""
+        active = self._database.rows(jobs.select().where(IS_ACTIVE, jobs.c.name == name))
+        own = (row for row in active if json.loads(row.request).get("alias") == alias)
+        return next(map(as_job, own), None)
+
     def request_of(self, id_: str) -> tuple[JobKind, str]:
         with self._database.reading() as connection:
             row = row_by_id(connection, jobs, id_, "job")

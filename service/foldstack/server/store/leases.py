@@ -10,8 +10,9 @@ import sqlalchemy as sa
 from foldstack.errors import WorkerDied
 from foldstack.schemas.base import Notice, Problem, new_id
 from foldstack.schemas.jobs import JobKind
-from foldstack.server.store.database import Database
-from foldstack.server.store.jobs import ending
+from foldstack.server.store import outbox
+from foldstack.server.store.database import Database, row_by_id
+from foldstack.server.store.jobs import as_job, ending
 from foldstack.server.store.schema import jobs
 
 MOST_ATTEMPTS = 3
@@ -79,6 +80,7 @@ class Leases:
         results = {"report_id": report_id, "model_id": model_id, "progress": 1}
         noted = {"warnings": json.dumps([warning.model_dump() for warning in warnings])}
         _update(connection, holding(connection, lease), ending("succeeded"), results, noted)
+        _announce(connection, lease.job_id)
 
     def fail(self, lease: Lease, problem: Problem) -> None:
         with self._database.writing(even_if_full=True) as connection:
@@ -118,6 +120,15 @@ def _update(connection: sa.Connection, job: Any, *changes: dict[str, Any]) -> No
 
 def _fail(connection: sa.Connection, job: Any, problem: Problem) -> None:
     _update(connection, job, ending("failed"), {"error": problem.model_dump_json()})
+    _announce(connection, job.id)
+
+
+def _announce(connection: sa.Connection, job_id: str) -> None:
+    job = as_job(row_by_id(connection, jobs, job_id, "job"))
+    data = job.model_dump(include={"kind", "name", "model_id", "report_id"})
+    # An error's detail may quote a cell.
+    data |= {"job_id": job.id, "error_type": job.error and job.error.type}
+    outbox.add(connection, f"job.{job.status}", data)
 
 
 def _retry(connection: sa.Connection, job: Any, reason: str) -> None:

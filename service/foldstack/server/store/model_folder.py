@@ -25,6 +25,7 @@ from foldstack.schemas.base import new_id
 from foldstack.server.store import Store
 from foldstack.server.store.files import Folder
 from foldstack.server.store.history import Cause
+from foldstack.server.store.leases import Lease, holding
 from foldstack.server.store.registry import SAMPLE_FILE
 
 _MODEL_FILE = "model.joblib"
@@ -40,18 +41,21 @@ _MOST_MAPPED_ARRAYS = 700
 
 @contextmanager
 def publishing(
-    store: Store, trained: Trained, cause: Cause, lease: str | None = None
+    store: Store, trained: Trained, cause: Cause, held: Lease | None = None
 ) -> Iterator[sa.Connection]:
     """Store a version and its report, in one transaction with whatever the block does."""
     model = trained.predictor.spec
+    lease = held.token if held else None
     # The lease is in the folder's name, so a worker that lost it cannot overwrite its successor.
     key = f"models/{model.name}/{model.version}-{lease or new_id()}"
     with store.files.draft(key, lease) as folder:
         _write(folder, trained)
         load_predictor(folder)
         with store.reports.adding(trained.report, lease) as connection:
-            yield connection
+            if held:
+                holding(connection, held)
             store.registry.publish(connection, model, folder, cause)
+            yield connection
 
 
 def load_predictor(folder: Folder, share_memory: bool = False) -> tuple[Predictor, int]:

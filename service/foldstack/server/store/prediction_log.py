@@ -1,46 +1,53 @@
 """The prediction log: rows that were sent with IDs, with their outputs and any labels."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import zlib
+from collections import defaultdict
+from collections.abc import Sequence
 from itertools import chain, compress, groupby
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
 
-from foldstack.server.store import erasures
-from foldstack.server.store.database import Database
+from foldstack.arrays import Matrix
+from foldstack.server.store import erasures, health, log_sizes, schema
+from foldstack.server.store.database import Database, in_parts
+from foldstack.server.store.matching import has_waited_for
 from foldstack.server.store.registry import has_versions
-from foldstack.server.store.schema import IS_LABELLED, prediction_log
+from foldstack.server.store.schema import IS_LABELLED, prediction_log, waiting_labels
 
-T = TypeVar("T")
-
-ROWS_PER_TRANSACTION = 5000
-"""Transactions are kept short, since every other writer waits for them."""
+OUTPUT_TYPE = np.dtype("<f8")
 _BYTES_BESIDE_A_ROW = 150  # Its other fields, and its entries in the indexes.
 _ROWS_PER_STATEMENT = 500
-_UPSERT = """
-    INSERT INTO prediction_log (name, id, version, at, outputs, cells, bytes_so_far) VALUES {}
-    ON CONFLICT (name, id, version) DO UPDATE SET at = excluded.at, outputs = excluded.outputs,
-        cells = excluded.cells, bytes_so_far = excluded.bytes_so_far
-    WHERE prediction_log.label IS NULL
-"""
-_row = prediction_log.c
+_row, _waiting = prediction_log.c, waiting_labels.c
+# These run for every request with IDs, so they are built once.
+_IDS: Any = sa.bindparam("ids", expanding=True)
+_NAME: Any = sa.bindparam("own_name")
+_AT_THE_SAME_TIME = sa.select(_row.position, _row.id, _row.at, _row.version, _row.label).where(
+    _row.name == _NAME, _row.id.in_(_IDS), _row.at.between(sa.bindparam("a"), sa.bindparam("b"))
+)
+_WAITING = waiting_labels.select().where(_waiting.name == _NAME, _waiting.id.in_(_IDS))
 
 
 class LoggedRow(NamedTuple):
     name: str
     id: str
-    version: int
     at: float
+    version: int
+    arrived: float
+    """When its request began."""
+    challenger: int | None
     outputs: bytes
     cells: bytes
     """The row as it was sent, as a JSON object."""
-    arrived: float
-    """When its request began. It is not stored."""
 
     @property
     def size(self) -> int:
-        return _BYTES_BESIDE_A_ROW + 2 * len(self.id) + len(self.outputs) + len(self.cells)
+        outputs = len(self.outputs) * (2 if self.challenger else 1)
+        return _BYTES_BESIDE_A_ROW + 2 * len(self.id) + outputs + len(self.cells)
+
+
+_COLUMNS = (*LoggedRow._fields, "case_at", "size", "checksum", "label")
 
 
 class PredictionLog:
@@ -48,77 +55,118 @@ class PredictionLog:
         self._database, self._most_bytes = database, int(most_bytes)
 
     def add(self, logged: Sequence[LoggedRow]) -> None:
-        """Log the rows that are not erased. Each replaces an unlabelled one of its ID."""
-        latest = sorted({row[:3]: row for row in logged}.values(), key=lambda row: row.name)
+        """Log the rows that are not erased, each with any label that was waiting for it."""
+        latest = sorted({row[:4]: row for row in logged}.values(), key=lambda row: row.name)
         with self._database.writing() as connection:
             for name, own in groupby(latest, lambda row: row.name):
-                if not has_versions(connection, name):
+                if not (
+                    (sizes := log_sizes.of(connection, name)) or has_versions(connection, name)
+                ):
                     continue
-                newest = sa.select(sa.func.max(_row.bytes_so_far)).where(_row.name == name)
-                total, rows = connection.scalar(newest) or 0, []
-                for row in _not_erased(connection, name, list(own)):
-                    total += row.size
-                    rows.append((*row[:-1], total))
-                _upsert(connection, rows)
-                oldest = _row.bytes_so_far <= total - self._most_bytes
-                connection.execute(prediction_log.delete().where(_row.name == name, oldest))
-
-    def label(self, name: str, labels: Mapping[str, str]) -> dict[str, bool]:
-        """Store labels, and return for each ID in the log whether it already had one."""
-        found: dict[str, bool] = {}
-        update = prediction_log.update().where(_row.name == name, _row.id == sa.bindparam("own_id"))
-        for ids in _in_parts(list(labels)):
-            with self._database.writing() as connection:
-                query = sa.select(_row.id, sa.func.count(_row.label)).group_by(_row.id)
-                known = connection.execute(query.where(_row.name == name, _row.id.in_(ids))).all()
-                if known:
-                    connection.execute(
-                        update, [{"own_id": id_, "label": labels[id_]} for id_, _ in known]
-                    )
-            found |= {id_: labelled > 0 for id_, labelled in known}
-        return found
+                if rows := _not_erased(connection, name, list(own)):
+                    added = _insert(connection, name, _with_labels(connection, name, rows))
+                    if sum(sizes or ()) + added > self._most_bytes:
+                        log_sizes.evict(connection, name, self._most_bytes)
 
     def labelled_outputs(
         self, name: str, version: int, since: float, until: float, most: int
     ) -> list[Any]:
         """Return the `at`, `outputs` and `label` of a version's newest labelled rows."""
-        query = sa.select(_row.at, _row.outputs, _row.label).order_by(_row.at.desc()).limit(most)
-        own = query.where(*_labelled(name, since, until), _row.version == version)
-        return self._database.rows(own)
+        is_own = _row.version == version
+        has_scored = (_row.challenger == version) & (sa.func.length(_row.challenger_outputs) > 0)
+        outputs = sa.case((is_own, _row.outputs), else_=_row.challenger_outputs).label("outputs")
+        query = sa.select(_row.at, outputs, _row.label).order_by(_row.at.desc()).limit(most)
+        return self._database.rows(query.where(*_labelled(name, since, until), is_own | has_scored))
 
     def labelled_rows(self, name: str, since: float, until: float) -> list[Any]:
-        """Return the `id`, `cells` and `label` of each labelled ID, oldest first."""
-        query = sa.select(_row.id, _row.cells, _row.label).order_by(_row.at, _row.bytes_so_far)
+        """Return the `id`, `case_at`, `cells` and `label` of each labelled case, oldest first."""
+        query = sa.select(_row.id, _row.case_at, _row.cells, _row.label)
+        query = query.where(*_labelled(name, since, until)).order_by(_row.at, _row.position)
         with self._database.reading() as connection:
-            rows = connection.execute(query.where(*_labelled(name, since, until)))
-            return list({row.id: row for row in rows}.values())
+            return list({row[:2]: row for row in connection.execute(query)}.values())
 
     def erase(self, name: str, ids: list[str] | None) -> int:
-        """Delete rows, and record that in the same transaction."""
-        parts = [sa.true()] if ids is None else [_row.id.in_(part) for part in _in_parts(ids)]
-        own = prediction_log.delete().where(_row.name == name)
+        """Delete rows and waiting labels, and record that in the same transaction."""
+        count = 0
         with self._database.writing(even_if_full=True) as connection:
             erasures.record(connection, name, ids)
-            return sum(connection.execute(own.where(chosen)).rowcount for chosen in parts)
+            for part in [None] if ids is None else in_parts(ids):
+                rows, labels = (
+                    sa.true() if part is None else table.id.in_(part) for table in (_row, _waiting)
+                )
+                connection.execute(waiting_labels.delete().where(_waiting.name == name, labels))
+                count += log_sizes.delete(connection, name, rows)
+        return count
+
+    def delete_before(self, oldest: float) -> None:
+        is_old = _row.arrived < oldest
+        if self._database.rows(sa.select(_row.position).where(is_old).limit(1)):
+            with self._database.writing(even_if_full=True) as connection:
+                for name in connection.scalars(sa.select(schema.log_sizes.c.name)).all():
+                    log_sizes.delete(connection, name, is_old)
 
 
-def _not_erased(connection: sa.Connection, name: str, rows: list[LoggedRow]) -> Iterator[LoggedRow]:
+def as_matrix(outputs: Sequence[bytes], width: int) -> Matrix:
+    return np.frombuffer(b"".join(outputs), OUTPUT_TYPE).reshape(len(outputs), width)
+
+
+def _not_erased(connection: sa.Connection, name: str, rows: list[LoggedRow]) -> list[LoggedRow]:
     ids, arrivals = [row.id for row in rows], np.array([row.arrived for row in rows])
-    return compress(rows, ~erasures.are_erased(connection, name, ids, arrivals))
+    return list(compress(rows, ~erasures.are_erased(connection, name, ids, arrivals)))
 
 
-def _upsert(connection: sa.Connection, rows: list[tuple[Any, ...]]) -> None:
-    """Upsert many rows per statement. One statement per row would starve predictions of the GIL."""
+def _with_labels(
+    connection: sa.Connection, name: str, rows: list[LoggedRow]
+) -> dict[LoggedRow, str | None]:
+    """Find each row's label, and delete what the rows replace.
+
+    An ID, a time and a version name one prediction. Once it has its label it is not replaced, since
+    a row that is sent after its outcome may show that outcome.
+    """
+    asked, times = {"own_name": name, "ids": [row.id for row in rows]}, [row.at for row in rows]
+    twins, waiting = defaultdict(list), defaultdict(list)
+    for each in connection.execute(_AT_THE_SAME_TIME, asked | {"a": min(times), "b": max(times)}):
+        twins[each.id, each.at].append(each)
+    for each in sorted(connection.execute(_WAITING, asked)):
+        waiting[each.id].append(each)
+    labels: dict[LoggedRow, str | None] = dict.fromkeys(rows)
+    replaced, used = [], []
+    for row in rows if twins or waiting else ():
+        own = [each for each in waiting[row.id] if has_waited_for(each, row)]
+        for each in own:
+            labels[row] = each.label
+            waiting[row.id].remove(each)
+            used.append(each.position)
+        for twin in twins[row.id, row.at]:
+            if twin.version != row.version:
+                labels[row] = labels[row] or twin.label
+            elif twin.label is None:
+                replaced.append(twin.position)
+            else:
+                del labels[row]
+                break
+    if replaced:
+        log_sizes.delete(connection, name, _row.position.in_(replaced))
+    if used:
+        connection.execute(waiting_labels.delete().where(_waiting.position.in_(used)))
+    return labels
+
+
+def _insert(connection: sa.Connection, name: str, rows: dict[LoggedRow, str | None]) -> int:
+    """Insert many rows per statement. One statement per row would starve predictions of the GIL."""
     mark = "?" if connection.dialect.paramstyle == "qmark" else "%s"
-    for part in _in_parts(rows, _ROWS_PER_STATEMENT):
-        line = f"({', '.join([mark] * len(part[0]))})"
-        statement = _UPSERT.format(", ".join([line] * len(part)))
+    line = f"({', '.join([mark] * len(_COLUMNS))})"
+    values = [(*row, row.at, row.size, zlib.crc32(row.cells), label) for row, label in rows.items()]
+    for part in in_parts(values, _ROWS_PER_STATEMENT):
+        lines = ", ".join([line] * len(part))
+        statement = f"INSERT INTO prediction_log ({', '.join(_COLUMNS)}) VALUES {lines}"
         connection.exec_driver_sql(statement, tuple(chain.from_iterable(part)))
+    labelled = [row for row, label in rows.items() if label is not None]
+    total, of_labelled = (sum(row.size for row in each) for each in (rows, labelled))
+    log_sizes.add(connection, name, of_labelled, total - of_labelled)
+    health.mark_changed(connection, {f"{name}:{row.version}" for row in labelled})
+    return total
 
 
 def _labelled(name: str, since: float, until: float) -> tuple[Any, ...]:
     return _row.name == name, IS_LABELLED, _row.at >= since, _row.at < until
-
-
-def _in_parts(items: list[T], size: int = ROWS_PER_TRANSACTION) -> Iterator[list[T]]:
-    return (items[start : start + size] for start in range(0, len(items), size))

@@ -1,4 +1,4 @@
-"""Model versions and their aliases."""
+"""Model versions, and finding the one that a reference means."""
 
 import json
 from typing import Any
@@ -18,12 +18,15 @@ from foldstack.server.store.jobs import refuse_if_in_use
 from foldstack.server.store.leases import Lease, holding
 from foldstack.server.store.schema import (
     aliases,
+    health,
     jobs,
+    log_sizes,
     model_names,
     models,
     prediction_log,
     registry_changes,
     traffic,
+    waiting_labels,
 )
 
 SAMPLE_FILE = "sample.joblib"
@@ -39,16 +42,16 @@ class Registry:
     def locate(self, reference: str) -> tuple[str, Folder]:
         """Return the ID that a reference resolves to now, and that version's folder."""
         with self._database.reading() as connection:
-            row = _find(connection, Reference.parse(reference))
+            row = find(connection, Reference.parse(reference))
         return row.id, self._files.of(row)
 
     def get(self, reference: str) -> Model:
         with self._database.reading() as connection:
-            return _model(connection, _find(connection, Reference.parse(reference)))
+            return _model(connection, find(connection, Reference.parse(reference)))
 
     def specification(self, reference: str) -> Specification:
         with self._database.reading() as connection:
-            return _specification(_find(connection, Reference.parse(reference)))
+            return _specification(find(connection, Reference.parse(reference)))
 
     def without_samples(self) -> list[str]:
         query = sa.select(models.c.id).where(~models.c.checksums.contains(SAMPLE_FILE))
@@ -64,7 +67,7 @@ class Registry:
     def add_file(self, model_id: str, name: str, write: Writer) -> None:
         """Add a file to a version's folder. The lock keeps two processes from both writing it."""
         with self._database.writing() as connection:
-            folder = self._files.of(_find(connection, Reference.parse(model_id)))
+            folder = self._files.of(find(connection, Reference.parse(model_id)))
             if name not in folder.checksums:
                 folder.write(name, write)
                 own = models.update().where(models.c.id == model_id)
@@ -107,73 +110,39 @@ class Registry:
         if reference.version is None:
             raise InvalidInput(f"Deleting takes a full ID such as {reference.name}:1.")
         with self._database.writing(even_if_full=True) as connection:
-            row = _find(connection, reference)
+            row = find(connection, reference)
             if names := _aliases_of(connection, row):
                 raise Conflict(f"{row.id} has the alias {listed(names)}. Move or delete it first.")
+            challenged = aliases.c.name == row.name, aliases.c.challenger == row.version
+            if alias := connection.scalar(sa.select(aliases.c.alias).where(*challenged)):
+                raise Conflict(
+                    f"{row.id} is the challenger of {row.name}@{alias}. End the challenge first."
+                )
             refuse_if_in_use(connection, row.id, "model")
             self._files.discard(connection, models, row)
-            connection.execute(traffic.delete().where(traffic.c.model_id == row.id))
+            for table in (traffic, health):
+                connection.execute(table.delete().where(table.c.model_id == row.id))
             if not has_versions(connection, row.name):
-                connection.execute(prediction_log.delete().where(prediction_log.c.name == row.name))
+                for table in (prediction_log, log_sizes, waiting_labels):
+                    connection.execute(table.delete().where(table.c.name == row.name))
             history.record(connection, row.name, "delete", cause, version=row.version)
         self._files.sweep_if_possible()
-
-    def set_alias(self, name: str, alias: str, version: int, cause: Cause) -> Model:
-        with self._database.writing(even_if_full=True) as connection:
-            return _point(connection, Reference(name, version, alias), history.MOVE_ALIAS, cause)
-
-    def earlier_version(self, name: str, alias: str) -> int:
-        """Return the version that rolling the alias back would go to."""
-        with self._database.reading() as connection:
-            _find(connection, Reference(name, alias=alias))
-            version = history.earlier_version(connection, name, alias)
-        if version not in self.versions(name):
-            raise Conflict(f"{name}:{version} has been deleted. Move the alias to another version.")
-        return version
-
-    def roll_back(self, name: str, alias: str, version: int, cause: Cause) -> Model:
-        with self._database.writing(even_if_full=True) as connection:
-            _find(connection, Reference(name, alias=alias))
-            if history.earlier_version(connection, name, alias) != version:
-                raise Conflict(f"{name}@{alias} was moved meanwhile, so nothing was changed.")
-            return _point(connection, Reference(name, version, alias), history.ROLL_BACK, cause)
-
-    def delete_alias(self, name: str, alias: str, cause: Cause) -> None:
-        with self._database.writing(even_if_full=True) as connection:
-            row = _find(connection, Reference(name, alias=alias))
-            connection.execute(aliases.delete().where(_is_alias(name, alias)))
-            history.record(
-                connection, name, "delete_alias", cause, alias=alias, previous_version=row.version
-            )
 
 
 def has_versions(connection: sa.Connection, name: str) -> bool:
     return bool(connection.scalar(sa.select(models.c.id).where(models.c.name == name).limit(1)))
 
 
-def _point(connection: sa.Connection, move: Reference, action: str, cause: Cause) -> Model:
-    """Point the alias at the version, and record the move."""
-    name, version, alias = move
-    row, own = _find(connection, Reference(name, version)), _is_alias(name, alias or "")
-    previous = connection.scalar(sa.select(aliases.c.version).where(own))
-    connection.execute(aliases.delete().where(own))
-    connection.execute(aliases.insert().values(name=name, alias=alias, version=version))
-    history.record(
-        connection, name, action, cause, version=version, alias=alias, previous_version=previous
-    )
-    return _model(connection, row)
-
-
-def _is_alias(name: str, alias: str) -> Any:
+def is_alias(name: str, alias: str) -> Any:
     return sa.and_(aliases.c.name == name, aliases.c.alias == alias)
 
 
-def _find(connection: sa.Connection, reference: Reference) -> Any:
+def find(connection: sa.Connection, reference: Reference) -> Any:
     name, version, alias = reference
     query = models.select().where(models.c.name == name).order_by(models.c.version.desc()).limit(1)
     own = query.where(models.c.version == version) if version else query
     if alias:
-        target = sa.select(aliases.c.version).where(_is_alias(name, alias)).scalar_subquery()
+        target = sa.select(aliases.c.version).where(is_alias(name, alias)).scalar_subquery()
         own = query.where(models.c.version == target)
     if row := connection.execute(own).first():
         return row

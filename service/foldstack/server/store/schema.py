@@ -57,6 +57,10 @@ aliases = Table(
     Column("name", Text, primary_key=True),
     Column("alias", Text, primary_key=True),
     Column("version", Integer, nullable=False),
+    Column("challenger", Integer),
+    Column("share", Double),
+    # When the challenger's win was announced.
+    Column("won_at", Double),
 )
 
 # One row, which counts the changes that could alter what a model reference means.
@@ -105,37 +109,103 @@ history = Table(
     Column("previous_version", Integer),
     Column("reason", Text),
     Column("by", Text),
+    Column("challenger", Integer),
+    Column("share", Double),
 )
 
 traffic = Table(
     "traffic",
     metadata,
     Column("model_id", Text, primary_key=True),
-    Column("start", BigInteger, primary_key=True, index=True),
+    Column("start", BigInteger, primary_key=True),
     Column("counts", LargeBinary, nullable=False),
+    # Counts expire by when they were last added to, so that a replay of old rows stays.
+    Column("written", Double, index=True),
 )
+
+# A row for each version with traffic. It is assessed again when `changed` is not `assessed_change`.
+health = Table(
+    "health",
+    metadata,
+    Column("model_id", Text, primary_key=True),
+    Column("changed", Double, nullable=False),
+    Column("assessed_change", Double, nullable=False),
+    Column("status", Text),
+    Column("gauges", Text),
+)
+
+_LONG = BigInteger().with_variant(Integer, "sqlite")
 
 prediction_log = Table(
     "prediction_log",
     metadata,
-    Column("name", Text, primary_key=True),
-    Column("id", Text, primary_key=True),
-    Column("version", Integer, primary_key=True),
-    Column("at", Double, nullable=False, index=True),
-    # The running total of bytes logged under the name, by which the oldest rows are evicted.
-    Column("bytes_so_far", BigInteger, nullable=False),
+    Column("position", _LONG, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("id", Text, nullable=False),
+    # The event time. It is `arrived` unless the request named one.
+    Column("at", Double, nullable=False),
+    Column("version", Integer, nullable=False),
+    # The earliest `at` among the predictions of several versions that share one outcome.
+    Column("case_at", Double, nullable=False),
+    Column("arrived", Double, nullable=False, index=True),
+    Column("size", Integer, nullable=False),
+    Column("checksum", BigInteger),
     Column("label", Text),
+    Column("challenger", Integer),
+    # Null until the challenger has scored the row, and empty if it could not.
+    Column("challenger_outputs", LargeBinary),
     Column("outputs", LargeBinary, nullable=False),
     Column("cells", LargeBinary, nullable=False),
-    Index("ix_prediction_log_order", "name", "bytes_so_far"),
+    Index("ix_prediction_log_key", "name", "id", "at", "version", unique=True),
+    sqlite_autoincrement=True,  # No position is used twice.
 )
-IS_LABELLED = prediction_log.c.label.is_not(None)
-Index(
-    "ix_prediction_log_labelled",
-    prediction_log.c.name,
-    prediction_log.c.at,
-    sqlite_where=IS_LABELLED,
-    postgresql_where=IS_LABELLED,
+_logged = prediction_log.c
+IS_LABELLED, IS_UNLABELLED = _logged.label.is_not(None), _logged.label.is_(None)
+IS_CHALLENGED = _logged.challenger.is_not(None)
+AWAITS_CHALLENGER = IS_CHALLENGED & _logged.challenger_outputs.is_(None)
+for _name, _only, _columns in (
+    ("labelled", IS_LABELLED, (_logged.name, _logged.at)),
+    ("unlabelled", IS_UNLABELLED, (_logged.name, _logged.position)),
+    ("challenged", IS_CHALLENGED, (_logged.name, _logged.challenger, _logged.version)),
+    ("awaiting", AWAITS_CHALLENGER, (_logged.name, _logged.position)),
+):
+    Index(f"ix_prediction_log_{_name}", *_columns, sqlite_where=_only, postgresql_where=_only)
+
+# The bytes of each name's logged rows.
+log_sizes = Table(
+    "log_sizes",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("labelled", BigInteger, nullable=False),
+    Column("unlabelled", BigInteger, nullable=False),
+)
+
+# Labels that came before their rows.
+waiting_labels = Table(
+    "waiting_labels",
+    metadata,
+    Column("position", _LONG, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("id", Text, nullable=False),
+    Column("at", Double),
+    Column("label", Text, nullable=False),
+    Column("arrived", Double, nullable=False, index=True),
+    Index("ix_waiting_labels_id", "name", "id"),
+)
+
+# The hashes of the webhook addresses. Any process adds events for them, whatever its settings.
+receivers = Table("receivers", metadata, Column("receiver", Text, primary_key=True))
+
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("position", _LONG, primary_key=True),
+    Column("id", Text, nullable=False),
+    Column("receiver", Text, nullable=False),
+    Column("payload", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("due", Double, nullable=False),
 )
 
 # What was erased lately, so that rows which were still on their way are not written afterwards.

@@ -1,5 +1,6 @@
 """Histogram counts of each version's inputs and outputs, by period. No row is stored here."""
 
+import time
 import zlib
 from collections.abc import Iterator, Mapping
 
@@ -7,6 +8,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from foldstack.arrays import Integers
+from foldstack.server.store import health
 from foldstack.server.store.database import Database
 from foldstack.server.store.schema import models, traffic
 
@@ -20,25 +22,25 @@ class Traffic:
     def add(self, counts: Mapping[tuple[str, int], Integers]) -> None:
         """Add counts, keyed by model ID and period start. Those of deleted versions are dropped."""
         with self._database.writing() as connection:
+            query = sa.select(models.c.id).where(models.c.id.in_({id_ for id_, _ in counts}))
+            existing, now = set(connection.scalars(query)), time.time()
             for (model_id, start), added in counts.items():
                 own = traffic.c.model_id == model_id, traffic.c.start == start
                 if earlier := connection.scalar(sa.select(traffic.c.counts).where(*own)):
                     total = _packed(_unpacked(earlier) + added.ravel())
-                    connection.execute(traffic.update().where(*own).values(counts=total))
-                elif connection.scalar(sa.select(models.c.id).where(models.c.id == model_id)):
+                    connection.execute(
+                        traffic.update().where(*own).values(counts=total, written=now)
+                    )
+                elif model_id in existing:
                     first = {"model_id": model_id, "start": start, "counts": _packed(added)}
-                    connection.execute(traffic.insert().values(first))
+                    connection.execute(traffic.insert().values(first | {"written": now}))
+            health.mark_changed(connection, existing)
 
     def periods(self, model_id: str, since: float, until: float) -> Iterator[tuple[int, Integers]]:
         """Return the start and flat counts of each period that starts in a range, oldest first."""
         own = traffic.c.model_id == model_id, traffic.c.start >= int(since), traffic.c.start < until
         rows = self._database.rows(traffic.select().where(*own).order_by(traffic.c.start))
         return ((row.start, _unpacked(row.counts)) for row in rows)
-
-    def latest_models(self, since: float, most: int) -> list[str]:
-        query = sa.select(traffic.c.model_id).where(traffic.c.start >= int(since))
-        query = query.group_by(traffic.c.model_id).order_by(sa.func.max(traffic.c.start).desc())
-        return self._database.values(query.limit(most))
 
 
 def _packed(counts: Integers) -> bytes:

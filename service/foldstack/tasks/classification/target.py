@@ -22,6 +22,7 @@ UNLABELLED = -1
 UNSEEN = -2
 _FEWEST_ROWS = 4
 _TRUE_LIKE = ("1", "true", "yes", "y", "t", "positive", "pos", "+")
+_TRUTHS = {"1": "true", "yes": "true", "0": "false", "no": "false"}
 _DENIAL = re.compile(
     r"^(0|-)$|(^|[\W_])(false|no|not|non|none|negative|neg)($|[\W_])", re.IGNORECASE
 )
@@ -62,7 +63,10 @@ def _originals(cells: Cells, places: list[int]) -> list[Any] | None:
 def encode_labels(name: str, cells: Cells, classes: list[str]) -> tuple[Integers, list[Notice]]:
     """Return each row's position in `classes`, or UNLABELLED or UNSEEN with a warning."""
     codes = {canonical(label): code for code, label in enumerate(classes)} | {"": UNLABELLED}
-    labels = np.array([codes.get(key, UNSEEN) for key in cells.keys], np.int64)[cells.index]
+    loose = Counter(map(_meaning, classes))
+    alike = {_meaning(label): at for at, label in enumerate(classes) if loose[_meaning(label)] == 1}
+    found = [codes[key] if key in codes else alike.get(_meaning(key), UNSEEN) for key in cells.keys]
+    labels = np.array(found, np.int64)[cells.index]
     warnings = []
     if count := int((labels == UNLABELLED).sum()):
         message = f"{count} of the rows have no label in {quoted(name)} and are left out."
@@ -75,6 +79,12 @@ def encode_labels(name: str, cells: Cells, classes: list[str]) -> tuple[Integers
         )
         warnings.append(Notice(code="unseen_label", message=message, column=name, count=count))
     return labels, warnings
+
+
+def _meaning(label: str) -> str:
+    """Return what a label shares with its other spellings, as `True` does with `1` and `YES`."""
+    key = canonical(label).casefold()
+    return _TRUTHS.get(key, key)
 
 
 def looks_continuous(cells: Cells, max_classes: int) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,7 @@ from pydantic_core import to_json
 from foldstack import __version__
 from foldstack.data.columns.encoder import Faults
 from foldstack.errors import InvalidInput, listed, quoted
+from foldstack.model.predictor import Predictor
 from foldstack.schemas.base import Document
 from foldstack.server.http import admission
 from foldstack.server.http.bodies import parse_body, read_body
@@ -28,6 +30,7 @@ from foldstack.server.http.predicting import check_size, lane_for
 from foldstack.server.http.routes.health import check_ready
 from foldstack.server.http.services import App, Services
 from foldstack.server.serving.model_cache import LoadedModel
+from foldstack.server.serving.traffic import Traffic
 from foldstack.tasks.formatting import as_tensors
 
 router = APIRouter(include_in_schema=False)
@@ -101,27 +104,44 @@ async def infer(request: Request, app: App) -> Response:
     seconds = check_size(
         loaded, max(t.shape[0] if t.shape else 1 for t in asked.inputs), False, app.settings
     )
-    answer = partial(_infer, app, loaded, asked, body[split:])
+    traffic = app.traffic(_reference(request), loaded, request.scope)
+    answer = partial(_answer, traffic, asked, body[split:])
     reply = await ticket.run(answer, lane_for(len(body), seconds))
     ticket.keep_until_sent(len(reply.body))
     return reply
 
 
 async def _model(request: Request, app: Services) -> LoadedModel:
+    return await app.model(_reference(request), request)
+
+
+def _reference(request: Request) -> str:
     """Return the model that the path names. Its version may be a number or an alias."""
     name, version = request.path_params["name"], request.path_params.get("version")
     if version:
         name += f":{version}" if version.isdigit() else f"@{version}"
-    return await app.model(name, request)
+    return name
 
 
-def _infer(app: Services, loaded: LoadedModel, request: InferRequest, binary: bytes) -> Response:
-    predictor, options = loaded.predictor, request.parameters or Parameters()
+def _answer(traffic: Traffic, request: InferRequest, binary: bytes) -> Response:
+    """The reply names one version, so a challenger gets its share as whole requests."""
+    infer, started = partial(_infer, traffic, request, binary), time.monotonic()
+    reply = infer(traffic.predictor)
+    if traffic.chosen(None, 1) is None:
+        return reply
+    return traffic.attempt(infer, time.monotonic() - started) or reply
+
+
+def _infer(
+    traffic: Traffic, request: InferRequest, binary: bytes, predictor: Predictor
+) -> Response:
+    options = request.parameters or Parameters()
     target = predictor.target.covering(options.coverage)
     rows = to_rows(request.inputs, binary, predictor.encoder)
     faults, blocks = Faults(options.strict), []
-    for scores in predictor.score_rows(rows, faults, app.models.threads):
-        app.recorder.note(loaded, scores)
+    threads = traffic.threads if predictor is traffic.predictor else None
+    for scores in predictor.score_rows(rows, faults, threads):
+        traffic.count(predictor, scores, traffic.at)
         blocks.append(scores.outputs)
     outputs, warnings = as_tensors(target.fields(np.concatenate(blocks))), faults.warnings()
     warnings += target.warnings()

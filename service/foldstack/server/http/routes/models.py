@@ -1,16 +1,15 @@
 import asyncio
-from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from foldstack.model.file import SUFFIX
 from foldstack.schemas.base import Document
-from foldstack.schemas.history import ChangePage, Reason
-from foldstack.schemas.models import AliasRequest, ImportForm, Model, ModelPage
+from foldstack.schemas.history import ChangePage
+from foldstack.schemas.models import ImportForm, Model, ModelPage
 from foldstack.schemas.monitoring import Moment
 from foldstack.server import operations
 from foldstack.server.http.admission import in_lane
-from foldstack.server.http.bodies import file_form, json_body
+from foldstack.server.http.bodies import file_form
 from foldstack.server.http.openapi import documented, for_model
 from foldstack.server.http.policies import Policy
 from foldstack.server.http.services import (
@@ -20,16 +19,15 @@ from foldstack.server.http.services import (
     NameInPath,
     NameInQuery,
     PageQuery,
+    Why,
     file_reply,
     streamed,
 )
-from foldstack.server.operations import aliases
 from foldstack.server.store.history import Cause
 
 router = APIRouter(tags=["models"])
 
 _BYTES = "application/octet-stream"
-Why = Annotated[Reason | None, Query(description="Kept in the history.")]
 
 
 @router.get("/models")
@@ -109,35 +107,6 @@ def delete_model(ref: str, app: App, by: KeyName, reason: Why = None) -> None:
     """Delete a version by its full ID, such as `churn:3`. The status is 409 if it has an alias."""
     app.store.registry.delete(ref, Cause(by, reason))
     app.models.refresh()
-
-
-@router.put("/models/{name}/aliases/{alias}", openapi_extra=documented(AliasRequest))
-async def set_alias(
-    name: NameInPath, alias: NameInPath, request: Request, app: App, by: KeyName
-) -> Model:
-    """Point an alias at a version. Requests switch over with none failing.
-
-    The status is 409 if the version's files are damaged.
-    """
-    asked = await json_body(request, AliasRequest, app.settings)
-    cause = Cause(by, asked.reason)
-    return await in_lane(aliases.move, app.store, app.models, name, alias, asked.version, cause)
-
-
-@router.delete("/models/{name}/aliases/{alias}", status_code=204)
-def delete_alias(
-    name: NameInPath, alias: NameInPath, app: App, by: KeyName, reason: Why = None
-) -> None:
-    app.store.registry.delete_alias(name, alias, Cause(by, reason))
-    app.models.refresh()
-
-
-@router.post("/models/{name}/aliases/{alias}/rollback")
-def roll_back(
-    name: NameInPath, alias: NameInPath, app: App, by: KeyName, reason: Why = None
-) -> Model:
-    """Move an alias back to where it was before. Each further call goes back one more move."""
-    return aliases.roll_back(app.store, app.models, name, alias, Cause(by, reason))
 
 
 @router.get("/models/{name}/history")

@@ -1,7 +1,7 @@
 from fastapi import APIRouter, Request
 
 from foldstack.schemas.base import validated
-from foldstack.schemas.datasets import Dataset
+from foldstack.schemas.datasets import Dataset, Upload
 from foldstack.schemas.monitoring import (
     Erased,
     EraseRequest,
@@ -14,7 +14,7 @@ from foldstack.schemas.monitoring import (
 )
 from foldstack.server import operations
 from foldstack.server.http.admission import in_lane
-from foldstack.server.http.bodies import file_form, is_form, json_body, parse_body, read_body
+from foldstack.server.http.bodies import file_form, is_form, json_body, query_or_body
 from foldstack.server.http.openapi import documented
 from foldstack.server.http.policies import Policy
 from foldstack.server.http.services import App, NameInPath
@@ -30,6 +30,7 @@ async def get_monitoring(
     """Report a version's drift and performance, by default over the last 30 days."""
     window = validated(Window, {"since": since, "until": until})
     loaded = await app.model(ref, request)
+    await in_lane(app.shadow.catch_up, loaded.predictor.spec.name)
     return await in_lane(
         lambda: operations.monitoring.monitoring(app.store, app.recorder, loaded, window)
     )
@@ -40,16 +41,19 @@ async def get_monitoring(
 async def add_labels(name: NameInPath, request: Request, app: App) -> LabelCounts:
     """Give the true outcomes of rows that were predicted with IDs.
 
-    This route also takes a multipart form with `file`, `id_column`, `label_column` and the reading
-    options of `POST /datasets`.
+    This route also takes a multipart form with `file`, `id_column`, `label_column`, `at`,
+    `at_column` and the reading options of `POST /datasets`. If an ID has several predictions that a
+    label could be for, the status is 422 and no label is stored.
     """
+
+    def add(sent: LabelsRequest | tuple[LabelsForm, Upload]) -> LabelCounts:
+        arrived = request.scope["arrived"]
+        return operations.labels.add_labels(app.store, app.recorder, name, sent, arrived)
+
     if is_form(request):
         async with file_form(request, LabelsForm) as form_and_upload:
-            return await in_lane(
-                lambda: operations.labels.add_labels(app.store, app.recorder, name, form_and_upload)
-            )
-    sent = await json_body(request, LabelsRequest, app.settings)
-    return await in_lane(lambda: operations.labels.add_labels(app.store, app.recorder, name, sent))
+            return await in_lane(add, form_and_upload)
+    return await in_lane(add, await json_body(request, LabelsRequest, app.settings))
 
 
 @router.post("/models/{name}/datasets", status_code=201)
@@ -65,9 +69,7 @@ async def collect_labelled_rows(
 
     The times may also be sent as JSON.
     """
-    window = validated(Window, {"since": since, "until": until})
-    if (body := await read_body(request.receive)) and not (since or until):
-        window = await in_lane(parse_body, body, Window, app.settings)
+    window = await query_or_body(request, Window, {"since": since, "until": until}, app.settings)
     return await in_lane(lambda: operations.collected.collect(app.store, name, window))
 
 

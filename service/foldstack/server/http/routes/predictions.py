@@ -55,16 +55,10 @@ async def predict_file(request: Request, app: App) -> Response:
     """Score a whole file."""
     async with file_form(request, PredictFileForm) as (form, upload):
         loaded = await app.model(form.model, request)
+        traffic = app.traffic(form.model, loaded, request.scope, form.at)
         chunks, warnings = await in_lane(
             lambda: operations.predict_file.predict_file(
-                app.store,
-                loaded,
-                upload,
-                form,
-                app.models.threads,
-                app.recorder,
-                request.scope["arrived"],
-                request.scope["is_trusted"],
+                app.store, traffic, upload, form, request.scope["is_trusted"]
             )
         )
     headers = {

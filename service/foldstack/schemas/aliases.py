@@ -1,0 +1,85 @@
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from foldstack.schemas.base import Request, Shape
+from foldstack.schemas.history import Reason
+from foldstack.schemas.jobs import Job
+from foldstack.schemas.models import Challenger, Version
+from foldstack.schemas.reports import Score
+
+
+class Alias(Shape):
+    name: str
+    alias: str
+    version: int
+    challenger: Challenger | None = None
+
+    @property
+    def reference(self) -> str:
+        return f"{self.name}@{self.alias}"
+
+    @property
+    def model_id(self) -> str:
+        return f"{self.name}:{self.version}"
+
+    @property
+    def challenger_id(self) -> str | None:
+        return f"{self.name}:{self.challenger.version}" if self.challenger else None
+
+
+class AliasList(Shape):
+    items: list[Alias]
+
+
+class RollbackRequest(Request):
+    reason: Reason | None = None
+    """Kept in the history."""
+    expected_version: Version | None = None
+    """The status is 409, and nothing changes, unless the alias points to this version."""
+
+
+class PromoteRequest(RollbackRequest):
+    expected_challenger: Version | None = None
+    """The same for the challenger's version."""
+
+
+class AliasRequest(RollbackRequest):
+    version: Version | None = None
+    """It may be left out beside a `challenger`, and the alias then stays where it is."""
+    challenger: Challenger | None = None
+    """Without one, any challenge ends."""
+
+    @model_validator(mode="after")
+    def _names_a_version(self) -> Self:
+        if not (self.version or self.challenger):
+            raise ValueError("give a `version`, a `challenger` or both")
+        return self
+
+
+class Challenge(Shape):
+    champion: str
+    challenger: str
+    """Both are model IDs."""
+    share: float
+    row_count: int
+    """The logged rows that both have scored."""
+    failed_count: int
+    """Those that the challenger could not score."""
+    labelled_count: int
+    loss: str
+    """The loss that decides."""
+    difference: Score | None = None
+    """The champion's mean loss minus the challenger's. Its ends hold at all looks together."""
+    champion_scores: dict[str, Score]
+    challenger_scores: dict[str, Score]
+    winner: str | None = None
+    """A model ID, once one is better beyond chance."""
+    summary: str
+
+
+class Retraining(Shape):
+    outcome: str = Field(description="`started`, `nothing_new` or `challenger_kept`.")
+    summary: str
+    job: Job | None = None
+    """The job that trains the challenger, if one was started."""

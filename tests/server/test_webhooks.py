@@ -1,0 +1,52 @@
+import pytest
+
+from foldstack.errors import Misconfigured
+from foldstack.settings import Settings
+from tests.support.samples import QUICK, mixed
+from tests.support.server import Server, eventually
+from tests.support.webhooks import SECRET, Receiver
+
+
+@pytest.mark.slow
+def test_every_event_arrives_after_an_outage_and_a_kill(tmp_path):
+    late, gone = Receiver(500, 302), Receiver(410)
+    # The second secret is the one that is being rotated out.
+    settings = {"webhook_urls": f"{late.url}, {gone.url}", "webhook_secret": f"{'A' * 32},{SECRET}"}
+    with Server(tmp_path, **settings) as server:
+        for _ in range(2):
+            server.train(mixed(200), recipe=QUICK)
+        failing = {"members": [{"algorithm": "mlp", "params": {"max_iter": 10**6, "tol": 0}}]}
+        failed = server.finished(server.submit(mixed(9000), recipe=failing, time_limit=1))
+        for version in (1, 1, 2):
+            server.put("/models/model/aliases/live", json={"version": version})
+        server.post("/models/model/aliases/live/rollback", params={"reason": "Worse"})
+        eventually(lambda: "did not reach 127.0.0.1" in server.log())
+        assert "foldstack_webhooks_waiting 12.0" in server.get("/metrics").text
+        assert "TOKEN" not in server.log()
+    assert not any(b"TOKEN" in file.read_bytes() for file in tmp_path.glob("registry*"))
+
+    with late, gone, Server(tmp_path, "--no-worker", **settings) as server:
+        eventually(lambda: "foldstack_webhooks_waiting 0.0" in server.get("/metrics").text)
+    assert [each["model_id"] for each in late.of("job.succeeded")] == ["model:1", "model:2"]
+    assert [(each["job_id"], each["error_type"]) for each in late.of("job.failed")] == [
+        (failed["id"], failed["error"]["type"])
+    ]
+    moves = [(m["previous_version"], m["version"], m["reason"]) for m in late.of("alias.moved")]
+    assert moves == [(None, 1, None), (1, 2, None), (2, 1, "Worse")]
+    assert len(late.refused) == 2 and set(late.refused) < set(late.events)
+    assert (len(gone.refused), gone.events) == (1, {})
+
+
+@pytest.mark.parametrize(
+    ("urls", "secret", "cause"),
+    [
+        ("http://127.0.0.1/TOKEN", None, "SECRET"),
+        ("http://127.0.0.1/TOKEN", "whsec_TOKENAAA", "SECRET"),
+        ("http://127.0.0.1/TOKEN", "TOKEN!" * 8, "SECRET"),
+        ("127.0.0.1/TOKEN", SECRET, "URLS"),
+    ],
+)
+def test_webhooks_that_could_not_be_sent_or_signed_are_refused_at_the_start(urls, secret, cause):
+    with pytest.raises(Misconfigured, match=f"FOLDSTACK_WEBHOOK_{cause}") as refusal:
+        Settings(webhook_urls=urls, webhook_secret=secret).webhooks()
+    assert "TOKEN" not in str(refusal.value)
