@@ -2,7 +2,7 @@ import pytest
 
 from foldstack.errors import Misconfigured
 from foldstack.settings import Settings
-from tests.support.samples import QUICK, mixed
+from tests.support.samples import QUICK, SLOW, mixed
 from tests.support.server import Server, eventually
 from tests.support.webhooks import SECRET, Receiver
 
@@ -15,8 +15,7 @@ def test_every_event_arrives_after_an_outage_and_a_kill(tmp_path):
     with Server(tmp_path, **settings) as server:
         for _ in range(2):
             server.train(mixed(200), recipe=QUICK)
-        failing = {"members": [{"algorithm": "mlp", "params": {"max_iter": 10**6, "tol": 0}}]}
-        failed = server.finished(server.submit(mixed(9000), recipe=failing, time_limit=1))
+        failed = server.finished(server.submit(mixed(2000), recipe=SLOW, time_limit=1))
         for version in (1, 1, 2):
             server.put("/models/model/aliases/live", json={"version": version})
         server.post("/models/model/aliases/live/rollback", params={"reason": "Worse"})

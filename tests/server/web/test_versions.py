@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from tests.support.browsing import Held, arrives_at, button, choose, field, follow, press, sees
 from tests.support.samples import customers
-from tests.support.server import Server
+from tests.support.server import Server, as_file
 
 pytestmark = pytest.mark.slow
 
@@ -83,6 +83,36 @@ def test_after_a_lost_reply_to_a_rollback_the_page_shows_what_is_live(server, pa
     press(page, "Roll back")
     rollback.lose_the_reply()
     sees(page, "unsure@production get unsure:1")
+
+
+def test_a_challenger_is_entered_compared_and_promoted(server, page, copies, saved):
+    copies("rival", 2)
+    point(server, "rival", 1)
+    page.goto("/#/models/rival")
+    press(page, "Retrain a challenger")
+    sees(page, "No logged row has a label")
+    page.goto("/#/models/rival:2/manage")
+    press(page, "Enter it")
+    sees(page, "rival:2 runs in the shadow")
+
+    for month in (5, 6):
+        form = {"model": "rival@production", "id_column": "customer_id", "at": f"2026-0{month}-01"}
+        server.post("/predict/file", files=as_file(customers(200, seed=1)), data=form)
+    page.goto("/#/models/rival:1/monitoring")
+    choose(page, saved(customers(200, seed=1)[["customer_id", "churned"]]))
+    field(page, "Scored on").wait_for()
+    press(page, "Add outcomes")
+    sees(page, "200 of the labels are ambiguous")
+    field(page, "Scored on").fill("2026-05-01")
+    press(page, "Add outcomes")
+    sees(page, "Added the outcome of 200 rows")
+
+    page.goto("/#/models/rival")
+    sees(page, "Neither is clearly better")
+    press(page, "Promote")
+    sees(page, "rival@production get rival:2")
+    follow(page, "History")
+    sees(page, "Promoted version 2 on production, in place of version 1")
 
 
 def test_export_import_and_delete(server, page, churn):

@@ -28,6 +28,8 @@ export const LABELS = {
   keep: "Columns to keep",
   id_column: "Column with the IDs",
   label_column: "Column with the outcomes",
+  at: "Scored on",
+  at_column: "Column with the time of scoring",
   coverage: "Interval",
   reasons: "Reasons for each row",
   by: "Break down by",

@@ -137,7 +137,9 @@ def _infer(
 ) -> Response:
     options = request.parameters or Parameters()
     target = predictor.target.covering(options.coverage)
-    rows = to_rows(request.inputs, binary, predictor.encoder)
+    # A lone matrix has the champion's order of columns.
+    reader = traffic.predictor if len(request.inputs) == 1 else predictor
+    rows = to_rows(request.inputs, binary, reader.encoder)
     faults, blocks = Faults(options.strict), []
     threads = traffic.threads if predictor is traffic.predictor else None
     for scores in predictor.score_rows(rows, faults, threads):

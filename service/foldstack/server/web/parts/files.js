@@ -113,6 +113,14 @@ export function ReadingOptions({ source, isOpen }) {
 }
 
 // For a `describedFile`. Another file clears what the `work` made of the last one.
+// When a file's rows were scored: the fields of its request, and the controls that set them.
+export function eventTimeOf({ choices: { bind, get } }, names, hint) {
+  const column = names.includes(get("at_column")) ? get("at_column") : "";
+  const controls = html`<${Select} label=${LABELS.at_column} options=${asOptions(names, "None")} ...${bind("at_column")} value=${column} />
+    ${!column && html`<${Input} label=${LABELS.at} type="date" hint=${hint} ...${bind("at")} />`}`;
+  return { fields: column ? { at_column: column } : { at: get("at") }, controls };
+}
+
 export function DescribedFileChooser({ label, source, work }) {
   const chooser = { ...source, choose: (file) => (work.clear(), source.choose(file)) };
   return html`<${FileChooser} label=${label} source=${chooser} />

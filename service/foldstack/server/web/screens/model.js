@@ -6,7 +6,8 @@ import { Card, Chips, Done, Loaded, ModelLink, More, Note, Table, Tabs } from ".
 import { StatusLink } from "../parts/status.js";
 import { aliasesFirst, matches, newestOf, versionsOf } from "../parts/versions.js";
 import { draft, list, task } from "../store.js";
-import { count, scoreOf, when, whole } from "../words.js";
+import { count, percent, scoreOf, when, whole } from "../words.js";
+import { Challenge } from "./challenge.js";
 
 const TABS = { "": ["Versions", Versions], history: ["History", History] };
 const VERSIONS_AT_ONCE = 15;
@@ -17,6 +18,9 @@ const SENTENCES = {
   import: (change) => `Imported version ${change.version}`,
   delete: (change) => `Deleted version ${change.version}`,
   move_alias: (change) => `Moved ${change.alias}${from(change)} to version ${change.version}`,
+  challenge: ({ alias, version, challenger, share }) =>
+    challenger ? `Version ${challenger} challenges version ${version} on ${alias}, ${share ? `with ${percent(share)} of the rows` : "in the shadow"}` : `Ended the challenge on ${alias}`,
+  promote: (change) => `Promoted version ${change.version} on ${change.alias}, in place of version ${change.previous_version}`,
   roll_back: (change) => `Rolled ${change.alias} back${from(change)} to version ${change.version}`,
   delete_alias: (change) => `Removed ${change.alias}${from(change)}`,
 };
@@ -63,11 +67,12 @@ function Alias({ alias, model }) {
     <${Input} label="Reason for a change" placeholder="For the history" ...${choices.bind("reason")} />
     <div class="side-by-side spaced">
       <${Form} quiet changes task=${rolling} button="Roll back" question="${asked} will get the version that it had before ${model.id}. Roll back?"
-        action=${() => call("POST", reasoned(`${path}/rollback`))} />
+        action=${() => call("POST", address(reasoned(`${path}/rollback`), { expected_version: model.version }))} />
       <${Form} quiet changes task=${task(`remove ${path}`)} button="Remove" question="${asked} will get an error. Remove it?"
         action=${() => send("DELETE", reasoned(path))} />
     </div>
     ${rolling.result?.id === model.id && html`<${Done}>Rolled back to ${model.id}.<//>`}
+    <${Challenge} path=${path} model=${model} reason=${choices.get("reason")} />
   <//>`;
 }
 

@@ -18,6 +18,10 @@ export function Manage({ model }) {
     await call("PUT", `models/${model.name}/aliases/${asName(alias.value)}`, { fields });
     return asName(alias.value);
   }
+  async function challenge() {
+    const [name, share] = [asName(get("challenged", USUAL_ALIASES[0])), Number(get("share", "0")) / 100];
+    await call("PUT", `models/${model.name}/aliases/${name}`, { fields: { challenger: { version: model.version, share } } });
+  }
   async function download() {
     const query = { include_training_rows: get("consent", []).length > 0 };
     save((await receive("GET", address(`models/${model.id}/export`, query))).blob, `${model.name}-${model.version}.foldstack`);
@@ -35,6 +39,15 @@ export function Manage({ model }) {
         </div>
       <//>
       ${model.aliases.includes(moving.result) && html`<${Done}>${model.name}@${moving.result} now answers with ${model.id}.<//>`}
+    <//>
+    <${Card} title="Try it as a challenger">
+      <${Note}>It then scores every row that the alias gets with an ID, and the two are compared as the outcomes come in.<//>
+      <${Form} quiet changes task=${task(`challenge ${model.id}`)} action=${challenge} next=${() => `#/models/${model.name}`} button="Enter it">
+        <div class="fields roomy">
+          <${NameInput} required label="Alias to challenge" suggestions=${USUAL_ALIASES} ...${bind("challenged", USUAL_ALIASES[0])} />
+          <${Input} label="Percent of the rows that it answers" type="number" min="0" max="100" step="any" hint="With 0 it runs in the shadow." ...${bind("share", "0")} />
+        </div>
+      <//>
     <//>
     <${Card} title="Export">
       <${Note}>One file, to import into another service or to load in Python. It holds no training row.<//>

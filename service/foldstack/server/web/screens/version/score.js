@@ -2,7 +2,7 @@
 import { receive, save } from "../../api.js";
 import { html } from "../../html.js";
 import { asOptions, Checklist, Form, Select } from "../../parts/controls.js";
-import { describedFile, DescribedFileChooser, idColumnOf, stem } from "../../parts/files.js";
+import { describedFile, DescribedFileChooser, eventTimeOf, idColumnOf, stem } from "../../parts/files.js";
 import { Card, Done, Warnings } from "../../parts/layout.js";
 import { task } from "../../store.js";
 import { count, LABELS, whole } from "../../words.js";
@@ -39,9 +39,10 @@ export function ScoreFile({ model }) {
   const keep = get("keep", [idColumnOf(columns, model)]).filter((name) => names.includes(name));
   const idColumn = names.includes(get("id_column")) ? get("id_column") : "";
   const { coverage, control } = intervalOf(model);
+  const time = eventTimeOf(source, names, "Today, if it is left empty.");
 
   async function score(isLatest) {
-    const reply = await receive("POST", "predict/file", source.request({ model: model.id, keep, id_column: idColumn, reasons: get("reasons"), coverage }));
+    const reply = await receive("POST", "predict/file", source.request({ model: model.id, keep, id_column: idColumn, ...(idColumn && time.fields), reasons: get("reasons"), coverage }));
     if (isLatest()) save(reply.blob, `${stem(source.file)}-scored.csv`);
     return summarise(reply);
   }
@@ -53,6 +54,7 @@ export function ScoreFile({ model }) {
       <div class="fields roomy">
         <${Select} label="Log the rows by" options=${asOptions(names, "Do not log them")} ...${bind("id_column")} value=${idColumn}
           hint="Choose their IDs, and you can add their real outcomes later, under Monitoring." />
+        ${idColumn && time.controls}
         <${Select} label=${LABELS.reasons} options=${asOptions(REASON_COUNTS, "None")} ...${bind("reasons")} />
         ${control}
       </div>

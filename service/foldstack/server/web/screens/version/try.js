@@ -35,7 +35,7 @@ export function TryRow({ model }) {
   async function predict() {
     const fields = { model: model.id, rows: [row] };
     explaining.run(() => call("POST", "explain", { fields }));
-    return { row, coverage, ...(await call("POST", "predict", { fields: { ...fields, coverage, include_members: true } })) };
+    return { row, coverage, ...(await call("POST", "predict", { fields: { ...fields, coverage, include_members: true, monitored: false } })) };
   }
 
   const input = (column) => html`<${Input} label=${column.name} placeholder="Empty" long=${column.kind === "text"}
