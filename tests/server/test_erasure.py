@@ -198,6 +198,8 @@ def test_an_erasure_works_when_the_rows_have_filled_the_disk(all_rows, tmp_path)
         log(server, frame[3000:])
         eventually(lambda: "disk is full" in server.log())
         fill(disk)
+        lost = {"ids": [frame.id.iloc[-1]], "labels": ["c1"]}
+        assert server.post("/models/model/labels", json=lost).status_code == 507
         reply = erase(server, None if all_rows else gone)
         assert reply["changed_dataset_ids" if not all_rows else "deleted_dataset_ids"]
         assert not found_in(disk, SECRET) & numbers(gone)

@@ -180,9 +180,14 @@ def test_two_replicas_count_as_one_and_a_kill_loses_nothing_acknowledged(
         assert label(one, "split", frame.y)["matched"] == 200
         label(one, "whole", frame.y)
         other.put("/models/split/aliases/live", json={"version": 1}).raise_for_status()
+        one.import_model(content, name="last")
+        many = mixed(20_000).assign(id=range(20_000))
+        other.post("/predict/file", files=as_file(many), data={"model": "last", "id_column": "id"})
+        one.predict("last", [{"a": 1}], ids=[20_000])
         one.kill()
         other.kill()
     with Server(tmp_path, "--no-worker", remember_mb=0.02, **shared) as again:
+        assert label(again, "last", pd.Series("c1", range(19_000, 20_001)))["matched"] == 1001
         split, whole = (monitored(again, name) for name in ("split", "whole"))
         for field in ("row_count", "labelled_count", "columns", "output", "estimated"):
             assert split[field] == whole[field]
@@ -194,13 +199,11 @@ def test_two_replicas_count_as_one_and_a_kill_loses_nothing_acknowledged(
         newer = frame.set_axis(frame.index + 1000)
         remember(again, "whole", newer)
         counts = label(again, "whole", newer.y)
-        assert 50 < counts["matched"] < 100
-        assert label(again, "whole", newer.y[-50:])["replaced"] == 50
-        assert monitored(again, "whole")["labelled_count"] == counts["matched"]
-        assert (
-            again.post("/models/whole/erase", json={"all_rows": True}).json()["erased"]
-            == counts["matched"]
-        )
+        assert 15 < counts["matched"] < 25 and codes(counts) == {"unknown_ids", "log_full"}
+        assert label(again, "whole", newer.y[-15:])["replaced"] == 15
+        left = 200 + counts["matched"] - counts["warnings"][-1]["count"]
+        assert monitored(again, "whole")["labelled_count"] == left
+        assert again.post("/models/whole/erase", json={"all_rows": True}).json()["erased"] == left
     with Server(
         tmp_path, "--no-worker", remember_days=1e-9, monitoring_days=1e-9, **shared
     ) as later:
@@ -216,10 +219,11 @@ def test_predictions_go_on_while_the_store_is_locked_and_are_counted_later(serve
         blocker = sqlite3.connect(tmp_path / "registry.sqlite", isolation_level=None)
         blocker.execute("BEGIN IMMEDIATE")
         for number in range(30):
-            alone.predict("mixed", [{"a": 0}], ids=[number])
+            assert "not_logged" in codes(alone.predict("mixed", [{"a": 0}], ids=[number]))
             time.sleep(0.1)
         blocker.close()
         assert monitored(alone, "mixed")["row_count"] == 31
+        assert label(alone, "mixed", pd.Series("c1", range(30)))["matched"] == 30
         alone.predict("mixed", [{"a": 0}])
         alone.process.terminate()
         alone.process.wait()

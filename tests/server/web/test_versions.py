@@ -90,7 +90,7 @@ def test_a_challenger_is_entered_compared_and_promoted(server, page, copies, sav
     point(server, "rival", 1)
     page.goto("/#/models/rival")
     press(page, "Retrain a challenger")
-    sees(page, "No logged row has a label")
+    sees(page, "imported without its table")
     page.goto("/#/models/rival:2/manage")
     press(page, "Enter it")
     sees(page, "rival:2 runs in the shadow")

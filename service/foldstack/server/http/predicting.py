@@ -197,6 +197,8 @@ def _answer(
                 warnings.append(NOT_LOGGED)
         text, started = to_json(records)[1:-1], time.monotonic()
         parts.append(b"," + text if parts else text)
+    if ids and len(ids) >= ROWS_FOR_THREADS and NOT_LOGGED not in warnings:
+        traffic.recorder.save_counts()  # So that every process counts what it finds in the log.
     by_kind = {(each.code, each.column): each for each in [*warnings, *faults.warnings()]}
     in_order = sorted(by_kind.values(), key=lambda each: each.column is None)
     model_id = versions.pop() if len(versions) == 1 else predictor.id

@@ -77,7 +77,7 @@ class _File:
 
     def batches(self, scorer: TableScorer) -> Iterator[pa.RecordBatch]:
         """Give the answers as a file holds them, in which the kept columns are text."""
-        traffic, started = self.traffic, time.monotonic()
+        traffic, started, is_logged = self.traffic, time.monotonic(), False
         for scores, raw, own in scorer.scored(traffic.threads):
             seconds, answers = time.monotonic() - started, dict(zip(scorer.names, own, strict=True))
             ids = ids_of(raw, self.id_column) if self.id_column else None
@@ -89,12 +89,15 @@ class _File:
                 answers = self._shared(answers, raw, ids, at, seconds)
             if ids:
                 sent = traffic.sent(ids, _as_sent(scorer, raw), at)
-                if not traffic.recorder.log.write(traffic.predictor, scores.outputs, sent):
+                is_logged = traffic.recorder.log.write(traffic.predictor, scores.outputs, sent)
+                if not is_logged:
                     answers[WARNINGS] = _with_warning(answers[WARNINGS], NOT_LOGGED)
             traffic.recorder.keep_up()
             kept = {name: as_text(raw.column(name)) for name in scorer.kept}
             yield pa.record_batch(kept | {k: v for k, v in answers.items() if k not in kept})
             started = time.monotonic()
+        if is_logged:  # So that every process counts as many rows as it finds in the log.
+            traffic.recorder.save_counts()
 
     def _shared(
         self,

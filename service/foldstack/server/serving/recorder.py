@@ -59,14 +59,14 @@ class Recorder:
     def keep_up(self) -> None:
         """Save now if the buffer is large, to slow a thread that scores faster than the store."""
         if self._noted_bytes > _MOST_BYTES / 2 and not self._is_failing:
-            self._save_counts()
+            self.save_counts()
 
     def run(self) -> None:
         swept = 0.0
         while not self._closed:
             self._due.wait(_SECONDS_BETWEEN_SAVES)
             self._due.clear()
-            self._save_counts()
+            self.save_counts()
             if (now := time.time()) - swept > _SECONDS_BETWEEN_SWEEPS:
                 swept = now
                 with suppress(FoldstackError):
@@ -78,11 +78,11 @@ class Recorder:
 
     def save(self) -> None:
         """Write the counts and rows that wait. What fails is kept for the next try."""
-        self._save_counts()
+        self.save_counts()
         with suppress(FoldstackError):
             self.log.flush()
 
-    def _save_counts(self) -> None:
+    def save_counts(self) -> None:
         with self._saving:
             try:
                 self._digest()

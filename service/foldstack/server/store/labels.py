@@ -47,7 +47,7 @@ class Labels:
         for part in in_parts(labels):
             with self._database.writing() as connection:
                 _store(connection, name, part, arrived, result)
-                result.evicted += log_sizes.evict(connection, name, self._most_bytes)
+                result.evicted += log_sizes.evict_labelled(connection, name, self._most_bytes)
         return result
 
 

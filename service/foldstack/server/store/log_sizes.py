@@ -40,18 +40,19 @@ def delete(connection: sa.Connection, name: str, *chosen: Any) -> int:
     return connection.execute(prediction_log.delete().where(*own)).rowcount
 
 
-def evict(connection: sa.Connection, name: str, most_bytes: int) -> int:
-    """Delete the oldest rows beyond the limit, and return how many of them had a label.
-
-    Only labelled rows can push labelled rows out.
-    """
+def evict_unlabelled(connection: sa.Connection, name: str, most_bytes: int) -> None:
     labelled, unlabelled = of(connection, name) or (0, 0)
     room = max(most_bytes - labelled, _LEAST_SHARE_OF_UNLABELLED * most_bytes)
     if unlabelled > room:
         _evict(connection, name, IS_UNLABELLED, _row.position, unlabelled - _SHARE_LEFT * room)
-    if labelled > most_bytes:
-        return _evict(connection, name, IS_LABELLED, _row.at, labelled - _SHARE_LEFT * most_bytes)
-    return 0
+
+
+def evict_labelled(connection: sa.Connection, name: str, most_bytes: int) -> int:
+    """Delete the oldest labelled rows if they alone are over the limit, and return how many."""
+    labelled, _ = of(connection, name) or (0, 0)
+    if labelled <= most_bytes:
+        return 0
+    return _evict(connection, name, IS_LABELLED, _row.at, labelled - _SHARE_LEFT * most_bytes)
 
 
 def _evict(connection: sa.Connection, name: str, kind: Any, age: Any, excess: float) -> int:

@@ -66,7 +66,7 @@ class PredictionLog:
                 if rows := _not_erased(connection, name, list(own)):
                     added = _insert(connection, name, _with_labels(connection, name, rows))
                     if sum(sizes or ()) + added > self._most_bytes:
-                        log_sizes.evict(connection, name, self._most_bytes)
+                        log_sizes.evict_unlabelled(connection, name, self._most_bytes)
 
     def labelled_outputs(
         self, name: str, version: int, since: float, until: float, most: int

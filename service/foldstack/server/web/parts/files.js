@@ -3,7 +3,7 @@ import { call, send } from "../api.js";
 import { html } from "../html.js";
 import { draft, task } from "../store.js";
 import { LABELS } from "../words.js";
-import { Input, Select } from "./controls.js";
+import { asOptions, Input, Select } from "./controls.js";
 import { Busy, Failure } from "./layout.js";
 
 const CHOICES = {
