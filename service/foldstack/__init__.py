@@ -10,16 +10,28 @@ from typing import TYPE_CHECKING, Any
 from foldstack.errors import FoldstackError
 
 if TYPE_CHECKING:
-    from foldstack.interface import Model, load, train
+    from foldstack.client.client import Client
+    from foldstack.interface.model import Model, load
+    from foldstack.interface.training import train
+    from foldstack.sources.query import Query
+    from foldstack.sources.sql_writing import to_sql
 
 __version__ = "0.1.0"
-__all__ = ["FoldstackError", "Model", "load", "train"]
+__all__ = ["Client", "FoldstackError", "Model", "Query", "load", "to_sql", "train"]
+_MODULES = {
+    "Client": "client.client",
+    "Model": "interface.model",
+    "Query": "sources.query",
+    "load": "interface.model",
+    "to_sql": "sources.sql_writing",
+    "train": "interface.training",
+}
 
 
 def __getattr__(name: str) -> Any:
     """The interface is imported on first use, so that the command line starts quickly."""
-    if name in __all__:
-        return getattr(import_module("foldstack.interface"), name)
+    if name in _MODULES:
+        return getattr(import_module(f"foldstack.{_MODULES[name]}"), name)
     raise AttributeError(f"module 'foldstack' has no attribute {name!r}")
 
 

@@ -18,7 +18,7 @@ from foldstack.arrays import Matrix, Vector
 from foldstack.data.parsing.values import canonical, cell_text, tidy
 from foldstack.data.readers.frames import as_arrow, is_frame
 from foldstack.errors import InvalidInput
-from foldstack.interface import train
+from foldstack.interface.training import train
 from foldstack.model.table_scoring import WARNINGS
 
 __all__ = ["FoldstackClassifier", "FoldstackRegressor"]

@@ -1,7 +1,11 @@
 import json
 import shlex
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
+from types import SimpleNamespace
+from typing import get_args
 
 import pandas as pd
 import pytest
@@ -10,8 +14,10 @@ from typer.main import get_command
 from typer.testing import CliRunner
 
 from foldstack.cli import app
+from foldstack.schemas.monitoring import Status
 from tests.support.samples import QUICK, as_rows, flats, mixed
 from tests.support.server import FOLDSTACK, Server, environment, free_port
+from tests.support.web import web_server
 
 FRAME = mixed(150)
 
@@ -27,6 +33,12 @@ def foldstack(server, tmp_path):
         )
 
     return run
+
+
+@pytest.fixture
+def run(server, tmp_path, monkeypatch):
+    FRAME.to_csv(tmp_path / "table.csv", index=False)
+    return runner(server, tmp_path, monkeypatch)
 
 
 def test_the_main_job_for_people_and_for_scripts(foldstack, server, tmp_path):
@@ -62,22 +74,18 @@ def test_the_main_job_for_people_and_for_scripts(foldstack, server, tmp_path):
     assert server.probabilities(copy["id"], rows) == server.probabilities("typed:1", rows)
 
 
-def test_decisions_weights_segments_and_retraining(foldstack, tmp_path):
+def test_decisions_weights_segments_and_retraining(run, tmp_path):
     for seed in (1, 2, 3):
-        mixed(120, seed=seed).assign(w=seed).to_csv(tmp_path / f"{seed}.csv", index=False)
+        mixed(120, seed=seed).assign(w=seed).to_csv(f"{seed}.csv", index=False)
     first = "train 1.csv 2.csv --target y --name monthly --preset fast --weight-column w"
-    assert "monthly:1 on 240 rows" in foldstack(*first.split()).stdout
+    assert "monthly:1 on 240 rows" in run(first, as_json=False)
     costs = "--decision false_positive_cost=1 --decision false_negative_cost=4"
-    assert "Threshold" in foldstack(*f"train --from-model monthly {costs}".split()).stdout
-    refit = "train 3.csv --from-model monthly --refit --description March --json"
-    model = json.loads(foldstack(*refit.split()).stdout)
+    assert "Threshold" in run(f"train --from-model monthly {costs}", as_json=False)
+    model = run("train 3.csv --from-model monthly --refit --description March")
     assert (model["id"], model["row_count"], model["description"]) == ("monthly:3", 360, "March")
     assert model["decision"] == {"false_positive_cost": 1, "false_negative_cost": 4}
-    assert (
-        "colour: red"
-        in foldstack(*["evaluate", "table.csv", "--model", "monthly", "--by", "colour"]).stdout
-    )
-    foldstack("out-of-fold", "monthly")
+    assert "colour: red" in run("evaluate table.csv --model monthly --by colour", as_json=False)
+    run("out-of-fold monthly")
     assert len((tmp_path / "monthly-3-out-of-fold.csv").read_text().splitlines()) == 361
 
 
@@ -100,9 +108,14 @@ def test_a_failure_is_one_line_and_a_non_zero_exit(foldstack, arguments, cause):
     assert cause in result.stderr
 
 
-def test_help_imports_nothing_heavy():
-    script = "import sys, foldstack.cli; print({'numpy', 'pydantic', 'httpx'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"set()"
+def test_help_imports_nothing_heavy_and_the_client_no_library_for_tables():
+    script = """
+import sys, foldstack.cli
+print({'numpy', 'pydantic', 'httpx'} & set(sys.modules))
+foldstack.Client
+print({'numpy', 'pyarrow', 'sqlalchemy'} & set(sys.modules))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"set()"] * 2
 
 
 @pytest.mark.parametrize(
@@ -127,14 +140,14 @@ def test_a_missing_extra_gives_one_line_that_says_what_to_install(module, extra,
     assert f"pip install '.[{extra}]'" in result.stderr
 
 
-def test_an_amount_with_its_interval(foldstack, server, tmp_path):
-    (frame := flats(200)).to_csv(tmp_path / "flats.csv", index=False)
-    options = ["--name", "floors", "--task", "regression", "--preset", "fast"]
-    assert "rmse" in foldstack("train", "flats.csv", "--target", "floor", *options).stdout.lower()
-    scored = foldstack("predict", "flats.csv", "--model", "floors", "--coverage", "0.5", "--json")
+def test_an_amount_with_its_interval(run, server):
+    (frame := flats(200)).to_csv("flats.csv", index=False)
+    options = "--target floor --name floors --task regression --preset fast"
+    assert "rmse" in run(f"train flats.csv {options}", as_json=False).lower()
+    scored = run("predict flats.csv --model floors --coverage 0.5")
     expected = server.predict("floors", as_rows(frame), coverage=0.5)["predictions"]
     for end in ("low", "value", "high"):
-        answers = [each[end] for each in json.loads(scored.stdout)["predictions"]]
+        answers = [each[end] for each in scored["predictions"]]
         assert answers == pytest.approx([each[end] for each in expected])
 
 
@@ -142,10 +155,10 @@ def runner(server, folder, monkeypatch):
     """In this process, which is far quicker. It gives what --json prints, unless told not to."""
     monkeypatch.chdir(folder)
 
-    def run(line, as_json=True):
+    def run(line, as_json=True, exit_code=0):
         arguments = [*shlex.split(line), "--url", server.url, *["--json"] * as_json]
         result = CliRunner().invoke(app, arguments, catch_exceptions=False)
-        assert result.exit_code == 0, result.output
+        assert result.exit_code == exit_code, result.output
         return json.loads(result.stdout) if as_json else result.stdout
 
     return run
@@ -173,6 +186,7 @@ def test_every_route_has_a_command(tmp_path, monkeypatch):
             "models": "F1 0.",
             "model m": "Importance",
             "model m --openapi": '"openapi"',
+            "model m --signature": "probability_c1",
             "alias m:1 live": "m@live now answers with m:1",
             "alias m:2 live --reason newer": "m:2",
             "rollback m@live": "m@live now answers with m:1",
@@ -228,10 +242,7 @@ def test_each_command_has_an_example_that_parses():
         assert "--json" in shown or name in ("serve", "worker", "copy")
 
 
-def test_the_outputs_ending_sets_its_format_and_warnings_come_as_a_list(
-    server, model, tmp_path, monkeypatch
-):
-    run = runner(server, tmp_path, monkeypatch)
+def test_the_outputs_ending_sets_its_format_and_warnings_come_as_a_list(run, model):
     odd = FRAME[:3].assign(colour=["it's. 'x' in 'y'", "red", "red"], a=["one", "1%", "2%"])
     odd.to_csv("odd.csv", index=False)
     reply = run("predict odd.csv --model mixed --output o.parquet")
@@ -242,13 +253,52 @@ def test_the_outputs_ending_sets_its_format_and_warnings_come_as_a_list(
     assert [(each["code"], each["column"]) for each in reply["warnings"]] == [("percentages", "a")]
 
 
-def test_the_roles_of_columns_are_flags(foldstack, tmp_path):
-    FRAME.assign(day=FRAME.index, shop=FRAME.index // 3, w=2).to_csv(
-        tmp_path / "t.csv", index=False
-    )
+def test_the_roles_of_columns_are_flags(run):
+    FRAME.assign(day=FRAME.index, shop=FRAME.index // 3, w=2).to_csv("t.csv", index=False)
     flags = "--time-column day --group-column shop --weight-column w --ignore a --validation random"
-    arguments = ["t.csv", "--target", "y", "--task", "classification", *flags.split()]
-    model = json.loads(foldstack("train", *arguments, "--preset", "fast", "--json").stdout)
+    model = run(f"train t.csv --target y --task classification --preset fast {flags}")
     used = model["validation"]["time_column"], model["validation"]["group_column"]
     assert (*used, model["weight_column"]) == ("day", "shop", "w")
     assert "a" not in model["example_row"]
+
+
+def test_the_exit_code_of_monitor_tells_the_status(server, model, tmp_path, monkeypatch):
+    def answer(_):
+        headers = {"x-request-id": "1", "content-type": "application/json"}
+        return 200, headers, json.dumps(reply).encode()
+
+    real = server.get("/models/mixed/monitoring").json() | {"estimated": {}}
+    codes = {"ok": 0, "waiting": 0, "unmonitored": 0, "drifted": 3, "contradicted": 4}
+    assert codes.keys() == set(get_args(Status))
+    with web_server(answer) as (url, _):
+        run = runner(SimpleNamespace(url=url), tmp_path, monkeypatch)
+        for status, code in codes.items():
+            reply = real | {"status": status}
+            assert run("monitor mixed", exit_code=code) == reply
+            assert status in run("monitor mixed", as_json=False, exit_code=code)
+
+
+def test_the_commands_read_a_query_and_write_a_table(run, server, monkeypatch):
+    frame = FRAME.assign(id=range(2**60, 2**60 + len(FRAME)))
+    with closing(sqlite3.connect("shop.db")) as database:
+        frame.to_sql("rows", database, index=False)
+        sql, config = "--sql 'SELECT * FROM rows'", shlex.quote(json.dumps({"recipe": QUICK}))
+        assert run(f"upload {sql} --database sqlite:///shop.db")["row_count"] == 150
+        monkeypatch.setenv("FOLDSTACK_SQL_URL", "sqlite:///shop.db")
+        model = run(f"train {sql} --target y --ignore id --name queried --config {config}")
+        scoring = f"predict {sql} --model queried --keep id --output-table scores"
+        assert "150 rows into scores" in run(scoring, as_json=False)
+        assert len(run(f"{scoring} --id-column id")["predictions"]) == 150
+        assert len(pd.read_sql("SELECT * FROM scores", database)) == 300
+        run(f"{scoring} --replace")
+        scores = pd.read_sql("SELECT * FROM scores", database)
+    assert scores.id.tolist() == frame.id.tolist()
+    expected = server.probabilities("queried", as_rows(FRAME))
+    assert scores.filter(like="probability_").to_numpy().tolist() == expected
+    assert run(f"labels queried {sql} --id-column id")["matched"] == 150
+    report = run(f"evaluate {sql} --model queried")
+    assert report == server.get(f"/reports/{report['id']}").json()
+    assert run("alias queried live") == model | {"aliases": ["live"]}
+    why = run("explain --sql 'SELECT * FROM rows LIMIT 1' --model queried")["explanations"]
+    asked = {"model": "queried", "rows": as_rows(FRAME[:1])}
+    assert why == server.post("/explain", json=asked).json()["explanations"]

@@ -15,6 +15,12 @@ from tests.support.tools import ROOT
 
 METHODS = [getattr(foldstack.Model, name) for name in ("predict", "explain", "evaluate", "save")]
 PUBLIC = [foldstack.train, foldstack.load, *METHODS, FoldstackClassifier, FoldstackRegressor]
+PUBLIC += [foldstack.Query, foldstack.to_sql]
+# Each example goes on from those before it.
+_SERVED = (
+    "train predict explain evaluate labels monitor collect erase info push pull alias rollback"
+)
+OF_THE_CLIENT = [foldstack.Client, *(getattr(foldstack.Client, name) for name in _SERVED.split())]
 
 
 @pytest.fixture(scope="module")
@@ -24,20 +30,40 @@ def names():
     return {"foldstack": foldstack, "pd": pd, "churn": churn, "june": june, "model": model}
 
 
-@pytest.mark.parametrize("public", PUBLIC, ids=lambda public: public.__name__)
-def test_each_parameter_is_documented_and_the_example_runs(public, names, tmp_path, monkeypatch):
+def run_example(public, names):
     text = inspect.getdoc(public)
-    for name, parameter in inspect.signature(public).parameters.items():
-        assert parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
-        assert name == "self" or re.search(rf"(?m)^ +(\w+, )*{name}[,:]", text), name
-    monkeypatch.chdir(tmp_path)
     example = doctest.DocTestParser().get_doctest(text, names, public.__name__, None, 0)
     failed, attempted = doctest.DocTestRunner().run(example)
     assert attempted and not failed
 
 
+def test_each_parameter_is_documented():
+    methods = inspect.getmembers(foldstack.Client, inspect.isfunction)
+    for public in [*PUBLIC, foldstack.Client, *(each for name, each in methods if name[0] != "_")]:
+        text = inspect.getdoc(public)
+        for name, parameter in inspect.signature(public).parameters.items():
+            assert parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
+            assert name == "self" or re.search(rf"(?m)^ +(\w+, )*{name}[,:]", text), name
+
+
+@pytest.mark.parametrize("public", PUBLIC, ids=lambda public: public.__name__)
+def test_the_example_runs(public, names, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_example(public, names)
+
+
+@pytest.mark.slow
+def test_the_clients_examples_run_in_turn(names, server):
+    for public in OF_THE_CLIENT:
+        run_example(public, names | {"url": server.url, "client": foldstack.Client(server.url)})
+
+
 def test_the_signatures_have_every_option_of_the_service():
+    def parameters(public):
+        return inspect.signature(public).parameters.keys()
+
     of_training = TrainRequest.model_fields.keys() - {"dataset_id", "dataset_ids", "rows"}
-    assert of_training <= inspect.signature(foldstack.train).parameters.keys()
-    for public in (foldstack.train, *METHODS[:3]):
-        assert ReadOptions.model_fields.keys() <= inspect.signature(public).parameters.keys()
+    assert of_training <= parameters(foldstack.train)
+    for local in (foldstack.train, *METHODS[:3]):
+        served = getattr(foldstack.Client, local.__name__)
+        assert ReadOptions.model_fields.keys() <= parameters(local) <= parameters(served)

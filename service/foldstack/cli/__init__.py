@@ -3,11 +3,12 @@
 import inspect
 import json
 import sys
+import warnings
 from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any
 
-from typer import Option, Typer
+from typer import Exit, Option, Typer
 
 from foldstack.cli import (
     about,
@@ -19,7 +20,7 @@ from foldstack.cli import (
     stored,
     training,
 )
-from foldstack.cli.connection import Connection
+from foldstack.cli.options import WithExitCode
 from foldstack.errors import FoldstackError
 
 Command = Callable[..., Any]
@@ -40,14 +41,20 @@ _SHARED = {
 
 
 def _with_a_service(function: Command) -> Command:
-    """Make a command of a function that takes a `Connection` and returns what --json prints."""
+    """Make a command of a function that takes a `Client` and returns what --json prints."""
 
     @wraps(function)
     def run(as_json: bool, url: str, key: str | None, **options: Any) -> None:
+        from foldstack.client.client import Client
+
         display.silence(as_json)
-        result = function(Connection(url, key, as_json), **options)
+        with Client(url, key) as client, warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)  # A command shows a reply's own.
+            result = function(client, **options)
+        reply, exit_code = result if isinstance(result, WithExitCode) else (result, 0)
         if as_json:
-            print(json.dumps(result))
+            print(json.dumps(display.as_json(reply)))
+        raise Exit(exit_code)
 
     _, *own = inspect.signature(function).parameters.values()
     own += [

@@ -1,15 +1,18 @@
 """Output for people. Results go to standard output, and progress and warnings to standard error."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from foldstack.cli.connection import Connection
 from foldstack.schemas.warnings import QUIET, has
+
+if TYPE_CHECKING:
+    from foldstack.client.client import Client
 
 # No markup: a column named [red] is only a name.
 _out = Console(markup=False, highlight=False, emoji=False)
@@ -18,8 +21,17 @@ if not _out.is_terminal:  # A pipe has no width to fold a table to.
 _err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 
-def silence(is_silent: bool) -> None:
-    _out.quiet = is_silent
+def silence(wanted: bool) -> None:
+    _out.quiet = wanted
+
+
+def is_silent() -> bool:
+    return _out.quiet
+
+
+def as_json(reply: Any) -> Any:
+    """Return one of the client's replies as the service sent it."""
+    return reply.model_dump(mode="json") if hasattr(reply, "model_dump") else reply
 
 
 def when(time: str | None) -> str | None:
@@ -61,16 +73,16 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     _out.print(table)
 
 
-def show_report(service: Connection, report: dict[str, Any], own_metrics: Sequence[str]) -> None:
+def show_report(client: "Client", report: dict[str, Any], own_metrics: Sequence[str]) -> None:
     """Show the models' own metrics, and the main ones of their task."""
-    task = service.tasks[report["task"]]
+    task = client.connection.tasks[report["task"]]
     shown = (*own_metrics, *task["headlines"], *{"coverage"} & task["metrics"].keys())
     headings = {metric: task["metrics"][metric] for metric in shown}
     _show_entries(report["entries"], dict(headings))
     if report.get("segments"):
         _show_segments(report["segments"], headings)
     say(report["summary"])
-    say(f"Full report: {service.url}/#/reports/{report['id']}")
+    say(f"Full report: {client.connection.url}/#/reports/{report['id']}")
 
 
 def _show_entries(entries: list[dict[str, Any]], headings: dict[str, str]) -> None:
@@ -98,7 +110,10 @@ def _show_segments(segments: list[dict[str, Any]], headings: dict[str, str]) -> 
     show_table(("Segment", "Model", "Rows", *headings.values()), rows)
 
 
-def progress_bar() -> Progress:
+@contextmanager
+def progress() -> Iterator[Callable[[float, str], None]]:
     stage = TextColumn("{task.description}", markup=False)
     columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), stage
-    return Progress(*columns, console=_err, transient=True, disable=not _err.is_terminal)
+    with Progress(*columns, console=_err, transient=True, disable=not _err.is_terminal) as bar:
+        task = bar.add_task("", total=1)
+        yield lambda share, stage: bar.update(task, completed=share, description=stage)

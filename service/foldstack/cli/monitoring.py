@@ -1,24 +1,40 @@
 """The commands for a model's traffic and its labels."""
 
 from collections import ChainMap
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from foldstack.cli import display
-from foldstack.cli.connection import Connection, path_to
-from foldstack.cli.options import File, Name, Reading, Reference, Time, given
+from foldstack.cli.options import (
+    Database,
+    File,
+    Name,
+    Reading,
+    Reference,
+    Sql,
+    Time,
+    WithExitCode,
+    read_options,
+    required_table,
+)
 from foldstack.errors import InvalidInput
 
+if TYPE_CHECKING:
+    from foldstack.client.client import Client
+
 _COLUMNS_SHOWN = 10
+_EXIT_CODES = {"drifted": 3, "contradicted": 4}
 
 
-def monitor(service: Connection, model: Reference, since: Time = None, until: Time = None) -> Any:
+def monitor(client: "Client", model: Reference, since: Time = None, until: Time = None) -> Any:
     """Show a model's drift and performance, by default over the last 30 days.
+
+    The exit status is 3 if it has drifted, 4 if the labels contradict it, and otherwise 0.
 
     Example: foldstack monitor churn@production --since 2026-06-01
     """
-    found = service.get(path_to("models", model, "monitoring"), since=since, until=until)
+    found = display.as_json(client.monitor(model, since, until))
     counts = f"{display.row_count(found['row_count'])}, {found['labelled_count']:,} with a label"
     display.say(f"{found['model_id']}: {found['status']} ({counts}). {found['summary']}")
     if columns := found["columns"][:_COLUMNS_SHOWN]:
@@ -26,30 +42,32 @@ def monitor(service: Connection, model: Reference, since: Time = None, until: Ti
         display.show_table(("Furthest columns", "Distance", "Drifted"), rows)
     if estimated := found["estimated"]:
         realised = found["realised"] or {}
-        headings = ChainMap(*(task["metrics"] for task in service.tasks.values()))
+        headings = ChainMap(*(task["metrics"] for task in client.connection.tasks.values()))
         scores = [
             (headings[m], _with_interval(s), _with_interval(realised.get(m)))
             for m, s in estimated.items()
         ]
         display.show_table(("Score", "Estimated", "From labels"), scores)
         display.say(found["assumption"])
-    return found
+    return WithExitCode(found, _EXIT_CODES.get(found["status"], 0))
 
 
 def labels(
-    service: Connection,
+    client: "Client",
     name: Name,
-    file: File,
+    file: File = None,
     id_column: Annotated[str | None, Option(help="[default: the only other column, or id]")] = None,
     label_column: Annotated[str | None, Option(help="[default: the target, or label]")] = None,
+    sql: Sql = None,
+    database: Database = None,
     reading: Reading = None,
 ) -> Any:
     """Send the true outcomes of rows that were predicted with IDs.
 
     Example: foldstack labels churn examples/june.csv --id-column customer_id
     """
-    path = path_to("models", name, "labels")
-    counts = service.send_file(path, file, reading, id_column=id_column, label_column=label_column)
+    table, options = required_table(file, sql, database), dict(read_options(reading))
+    counts = display.as_json(client.labels(name, table, id_column, label_column, **options))
     display.warn_of(counts)
     display.say(
         f"{counts['matched']:,} labels matched, of which {counts['replaced']:,} replaced one. "
@@ -58,19 +76,18 @@ def labels(
     return counts
 
 
-def collect(service: Connection, name: Name, since: Time = None, until: Time = None) -> Any:
+def collect(client: "Client", name: Name, since: Time = None, until: Time = None) -> Any:
     """Store the labelled rows as a data set, for train --dataset or evaluate --dataset.
 
     Example: foldstack collect churn --since 2026-06-01
     """
-    path = path_to("models", name, "datasets")
-    dataset = service.call("POST", path, params=given(since=since, until=until))
-    display.say(f"The data set {dataset['id']} has {display.row_count(dataset['row_count'])}.")
+    dataset = client.collect(name, since, until)
+    display.say(f"The data set {dataset.id} has {display.row_count(dataset.row_count)}.")
     return dataset
 
 
 def erase(
-    service: Connection,
+    client: "Client",
     name: Name,
     id: Annotated[list[str] | None, Option(help="The ID of a row. Repeat it for more.")] = None,
     all_rows: Annotated[bool, Option("--all", help="Every row of the model.")] = False,
@@ -81,9 +98,7 @@ def erase(
     """
     if bool(id) == all_rows:
         raise InvalidInput("Give either --id or --all.")
-    reply = service.call(
-        "POST", path_to("models", name, "erase"), json=given(ids=id, all_rows=all_rows)
-    )
+    reply = display.as_json(client.erase(name, id or None, all_rows=all_rows))
     display.say(f"Erased {display.row_count(reply['erased'])}.")
     for field, words in (
         ("changed_dataset_ids", "Data sets that have lost rows"),

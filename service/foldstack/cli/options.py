@@ -1,17 +1,31 @@
-"""The options that several commands share."""
+"""The options and results that several commands share."""
 
 import json
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import IO, TYPE_CHECKING, Annotated, Any, NamedTuple
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from foldstack.errors import InvalidInput, quoted
+from foldstack.sources.query import URL_VARIABLE, Query
+
+if TYPE_CHECKING:
+    from foldstack.schemas.datasets import ReadOptions
 
 _REFERENCE = "Such as churn, churn:3 or churn@production."
-File = Annotated[Path, Argument(help="A table: CSV, Excel, Parquet or JSON.")]
-OptionalFile = Annotated[Path | None, Argument(help="A table: CSV, Excel, Parquet or JSON.")]
+_TABLE = "CSV, Excel, Parquet or JSON, a folder of Parquet files, or an s3:// or https:// address."
+File = Annotated[str | None, Argument(help=f"A table: {_TABLE}")]
+Files = Annotated[list[str] | None, Argument(help=f"One table, or several as one: {_TABLE}")]
+Sql = Annotated[str | None, Option(help="A SELECT statement that gives the table.")]
+Database = Annotated[
+    str | None,
+    Option(
+        metavar="URL",
+        help=f"Such as postgresql://user@host/shop. Put one with a password in {URL_VARIABLE}.",
+    ),
+]
 Reference = Annotated[str, Argument(help=_REFERENCE)]
 ModelOption = Annotated[str, Option(help=_REFERENCE)]
 Name = Annotated[str, Argument(help="The model's name.")]
@@ -23,6 +37,45 @@ Config = Annotated[str | None, Option(help="JSON with any other field of the req
 Reading = Annotated[
     list[str] | None, Option("--read", metavar="OPTION=VALUE", help="Such as header_row=0.")
 ]
+
+
+class WithExitCode(NamedTuple):
+    """A command returns this to set its exit code. 1 is an error already, and 2 a usage error."""
+
+    reply: Any
+    exit_code: int
+
+
+def table_from(file: str | None, sql: str | None, database: str | None) -> str | Query | None:
+    if file and sql:
+        raise InvalidInput("Give either a file or --sql.")
+    return Query(sql, database) if sql else file
+
+
+def required_table(file: str | None, sql: str | None, database: str | None) -> str | Query:
+    if not (table := table_from(file, sql, database)):
+        raise BadParameter("Give a file or --sql.")
+    return table
+
+
+def read_options(reading: list[str] | None) -> "ReadOptions":
+    from foldstack.schemas.base import validated
+    from foldstack.schemas.datasets import ReadOptions
+
+    fields: dict[str, Any] = {"missing_values": []}
+    for name, value in pairs("--read", reading or [], "header_row=0"):
+        if name == "missing_values":
+            fields[name].append(value)
+        elif name in fields:
+            raise InvalidInput(f"--read {name} may be given only once.")
+        elif value:
+            fields[name] = value
+    return validated(ReadOptions, fields)
+
+
+def save(content: IO[bytes], path: Path) -> None:
+    with path.open("wb") as destination:
+        shutil.copyfileobj(content, destination)
 
 
 def pairs(flag: str, options: list[str], example: str) -> Iterator[tuple[str, str]]:
@@ -43,7 +96,3 @@ def json_object(flag: str, text: str | None) -> dict[str, Any]:
     if not isinstance(fields, dict):
         raise InvalidInput(f"{flag} must be a JSON object.")
     return fields
-
-
-def given(**fields: Any) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value is not None}

@@ -3,15 +3,28 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import IO, Annotated, Any
+from typing import IO, TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import BadParameter, Option
 
 from foldstack.cli import display
-from foldstack.cli.connection import MODEL_HEADER, Connection, form, path_to, save
-from foldstack.cli.options import ModelOption, OptionalFile, Reading, given, json_object
+from foldstack.cli.options import (
+    Database,
+    File,
+    ModelOption,
+    Reading,
+    Sql,
+    json_object,
+    read_options,
+    save,
+    table_from,
+)
 from foldstack.cli.scored_file import predictions_in
+from foldstack.client.wire import MODEL_HEADER, given, path_to
 from foldstack.errors import InvalidInput, quoted
+
+if TYPE_CHECKING:
+    from foldstack.client.client import Client
 
 Rows = Annotated[list[str] | None, Option(help="A row as a JSON object. Repeat it for more.")]
 _FORMATS = {".parquet": "parquet", ".pq": "parquet", ".arrow": "arrow", ".feather": "arrow"}
@@ -20,76 +33,102 @@ _ROWS_SHOWN, _WARNINGS_SHOWN = 20, 5
 
 
 def predict(
-    service: Connection,
-    file: OptionalFile = None,
+    client: "Client",
+    file: File = None,
     model: ModelOption = "model",
     row: Rows = None,
     keep: Annotated[list[str] | None, Option(help="A column to copy through.")] = None,
     output: Annotated[
         Path | None, Option(help="Write all rows to a .csv, .parquet or .arrow file.")
     ] = None,
+    output_table: Annotated[
+        str | None, Option(help="Add all rows to this table of --database, or create it.")
+    ] = None,
+    replace: Annotated[bool, Option("--replace", help="Delete that table's rows first.")] = False,
     reasons: Annotated[int | None, Option(help="Add this many of each row's reasons.")] = None,
     id_column: Annotated[
         str | None, Option(help="Log the rows under these IDs, for their labels.")
     ] = None,
     strict: Annotated[bool, Option("--strict", help="Refuse cells that cannot be used.")] = False,
     coverage: Annotated[float | None, Option(help="Of a regression's intervals.")] = None,
+    sql: Sql = None,
+    database: Database = None,
     reading: Reading = None,
 ) -> Any:
-    """Score each row of a file, or single rows.
+    """Score each row of a table, or single rows.
 
     Example: foldstack predict examples/june.csv --model churn --keep customer_id --output out.csv
     """
     fields = given(model=model, strict=strict, coverage=coverage)
-    if bool(file) == bool(row) or (row and (keep or output or reasons)):
+    table = table_from(file, sql, database)
+    if bool(table) == bool(row) or (row and (keep or output or output_table or reasons)):
         raise InvalidInput(
-            "Give either a file or --row. --keep, --output and --reasons are for a file, and "
-            "`foldstack explain` gives a row's reasons."
+            "Give either a file, --sql or --row. --keep, --output, --output-table and --reasons "
+            "are for a table, and `foldstack explain` gives a row's reasons."
         )
-    if not file:
+    if (output and output_table) or (replace and not output_table):
+        raise InvalidInput("Give either --output, or --output-table with any --replace.")
+    if not table:
         rows = [json_object("--row", each) for each in row or []]
         fields |= given(rows=rows, ids=id_column and [each.get(id_column) for each in rows])
-        reply = service.call("POST", "/predict", json=fields)
+        reply = client.connection.call("POST", "/predict", json=fields)
         display.warn_of(reply)
         _show_predictions(reply["predictions"])
         return reply
-    if output and output.exists() and output.samefile(file):
-        raise InvalidInput(f"--output would overwrite {file}, the file to score. Name another.")
-    suffix = output.suffix.lower() if output else ""
-    if suffix in _NOT_WRITTEN:
-        display.warn([f"{output} will hold CSV. The other formats are .parquet and .arrow."])
-    fields |= given(
-        keep=keep, reasons=reasons, id_column=id_column, output_format=_FORMATS.get(suffix)
-    )
+    from foldstack.client.connection import form
+    from foldstack.sources.opening import opened
+
+    if output_table:
+        from foldstack.client.frames import as_frame
+        from foldstack.sources.sql_writing import check_destination, to_sql
+
+        check_destination(output_table, database)  # Before any row is logged.
+    format_ = "arrow" if output_table else output and _format_of(output, file)
+    fields |= given(keep=keep, reasons=reasons, id_column=id_column, output_format=format_)
+    service = client.connection
     with (
-        form(file, reading, **fields) as request,
+        opened(table) as source,
+        form(source, read_options(reading), **fields) as request,
         service.download("POST", "/predict/file", **request) as (content, headers),
     ):
         if output:
             save(content, output)
-        if suffix in _FORMATS:
-            content = _as_csv(content, _FORMATS[suffix])
+        if output_table:
+            frame, _ = as_frame(service, content, headers, source)
+            to_sql(frame, output_table, database, replace=replace)
+        if format_:
+            content = _as_csv(content, format_)
         scored = predictions_in(content, len(set(keep or ())))
         warnings = json.loads(headers["foldstack-file-warnings"])
         reply = {"model_id": headers[MODEL_HEADER], "warnings": warnings}
-        if service.wants_json:
+        if display.is_silent():
             return reply | {"predictions": list(scored)}
         display.warn_of(reply)
-        return _summarise(scored, headers[MODEL_HEADER], output)
+        return _summarise(scored, headers[MODEL_HEADER], output or output_table)
 
 
 def explain(
-    service: Connection,
-    row: Annotated[list[str], Option(help="A row as a JSON object. Repeat it for more.")],
+    client: "Client",
+    file: File = None,
+    row: Rows = None,
     model: ModelOption = "model",
     label: Annotated[str | None, Option(help="The class whose probability to explain.")] = None,
+    sql: Sql = None,
+    database: Database = None,
+    reading: Reading = None,
 ) -> Any:
-    """Show how far each column moves a row's answer. For a file, see predict --reasons.
+    """Show how far each column moves a row's answer. For many rows, see predict --reasons.
 
     Example: foldstack explain --model churn --row '{"plan": "basic", "months": 7}'
     """
-    rows = [json_object("--row", each) for each in row]
-    reply = service.call("POST", "/explain", json=given(model=model, rows=rows, label=label))
+    service, fields = client.connection, given(model=model, label=label)
+    if bool(table := table_from(file, sql, database)) == bool(row):
+        raise BadParameter("Give either --row, a file or --sql.")
+    if row:
+        rows = [json_object("--row", each) for each in row]
+        reply = service.call("POST", "/explain", json=fields | {"rows": rows})
+    else:
+        reply = service.send_file("/explain", table, read_options(reading), **fields)
     display.warn_of(reply)
     for each in reply["explanations"]:
         subject = "value" if each["label"] is None else f"probability of {quoted(each['label'])}"
@@ -100,30 +139,43 @@ def explain(
 
 
 def evaluate(
-    service: Connection,
-    file: OptionalFile = None,
+    client: "Client",
+    file: File = None,
     model: Annotated[list[str] | None, Option(help="Repeat it to compare models.")] = None,
     dataset: Annotated[
         str | None, Option(help="The ID of a stored table, in place of a file.")
     ] = None,
     by: Annotated[list[str] | None, Option(help="A column to break the scores down by.")] = None,
+    sql: Sql = None,
+    database: Database = None,
     reading: Reading = None,
 ) -> Any:
     """Score models on labelled rows, and test whether they differ.
 
     Example: foldstack evaluate examples/june.csv --model churn:1 --model churn:2 --by region
     """
-    if bool(file) == bool(dataset):
-        raise InvalidInput("Give either a file or --dataset.")
-    fields = given(models=model or ["model"], by=by, dataset_id=dataset)
-    if file:
-        report = service.send_file("/evaluate", file, reading, **fields)
-    else:
-        report = service.call("POST", "/evaluate", json=fields)
+    if bool(table := table_from(file, sql, database)) == bool(dataset):
+        raise InvalidInput("Give either a file, --sql or --dataset.")
+    options: dict[str, Any] = dict(read_options(reading)) | {"by": by or [], "dataset_id": dataset}
+    report = display.as_json(client.evaluate(model or ["model"], table, **options))
     display.warn_of(report)
-    own = [service.get(path_to("models", id_))["metric"] for id_ in report["model_ids"]]
-    display.show_report(service, report, own)
+    own = [client.connection.get(path_to("models", id_))["metric"] for id_ in report["model_ids"]]
+    display.show_report(client, report, own)
     return report
+
+
+def _format_of(output: Path, file: str | None) -> str | None:
+    """Return None for CSV."""
+    from foldstack.sources.opening import is_local
+
+    if file and is_local(file):
+        if output.exists() and output.samefile(file):
+            raise InvalidInput(f"--output would overwrite {file}, the file to score. Name another.")
+        if output.resolve().is_relative_to(Path(file).resolve()):
+            raise InvalidInput(f"--output would join {file}, the folder to score. Name another.")
+    if output.suffix.lower() in _NOT_WRITTEN:
+        display.warn([f"{output} will hold CSV. The other formats are .parquet and .arrow."])
+    return _FORMATS.get(output.suffix.lower())
 
 
 def _as_csv(content: IO[bytes], format_: str) -> IO[bytes]:
@@ -137,7 +189,7 @@ def _as_csv(content: IO[bytes], format_: str) -> IO[bytes]:
     return text
 
 
-def _summarise(scored: Iterable[Any], model_id: str, output: Path | None) -> None:
+def _summarise(scored: Iterable[Any], model_id: str, output: Path | str | None) -> None:
     shown, count, warnings, warned = [], 0, [], 0
     for count, prediction in enumerate(scored, 1):
         if count <= _ROWS_SHOWN:

@@ -2,33 +2,43 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import quote
 
 from typer import Argument, Option
 
 from foldstack.cli import display
-from foldstack.cli.connection import MODEL_HEADER, Connection, path_to, save
-from foldstack.cli.options import Limit, Name, Reason, Reference, Time, given
-from foldstack.errors import InvalidInput, quoted
+from foldstack.cli.options import (
+    Limit,
+    Name,
+    Reason,
+    Reference,
+    Time,
+    save,
+)
+from foldstack.client.wire import MODEL_HEADER, path_to
+from foldstack.errors import quoted
+
+if TYPE_CHECKING:
+    from foldstack.client.client import Client
 
 Alias = Annotated[str, Argument(metavar="NAME@ALIAS", help="Such as churn@production.")]
 _COLUMNS_SHOWN = 20
 
 
 def models(
-    service: Connection,
+    client: "Client",
     name: Annotated[str | None, Argument(help="Only the versions of this model.")] = None,
 ) -> Any:
     """List the models, newest first.
 
     Example: foldstack models churn
     """
-    found = service.items("/models", None, name=name)
+    found = client.connection.items("/models", None, name=name)
     rows = []
     for each in found:
         scores = next(e for e in each["leaderboard"] if e["kind"] == "stack")["metrics"]
-        task = service.tasks[each["task"]]
+        task = client.connection.tasks[each["task"]]
         score = ", ".join(
             f"{task['metrics'][m]} {display.printable(scores[m])}"
             for m in dict.fromkeys([each["metric"], *task["headlines"][1:2]])
@@ -40,21 +50,25 @@ def models(
 
 
 def model(
-    service: Connection,
+    client: "Client",
     reference: Reference,
     openapi: Annotated[
         bool, Option("--openapi", help="Print an OpenAPI document for its rows.")
+    ] = False,
+    signature: Annotated[
+        bool, Option("--signature", help="Print the names of its columns and answers, as JSON.")
     ] = False,
 ) -> Any:
     """Show one version, with the columns that matter most.
 
     Example: foldstack model churn@production
     """
-    if openapi:
-        document = service.get(path_to("models", reference, "openapi.json"))
+    if openapi or signature:
+        part = "openapi.json" if openapi else "signature"
+        document = client.connection.get(path_to("models", reference, part))
         display.say(json.dumps(document))
         return document
-    found = service.get(path_to("models", reference))
+    found = client.connection.get(path_to("models", reference))
     display.warn_of(found)
     size = display.row_count(found["row_count"])
     display.say(f"{found['id']} predicts {quoted(found['target'])}, from {size}.")
@@ -65,13 +79,13 @@ def model(
     if len(rows) > _COLUMNS_SHOWN:
         display.say(f"--json gives all {len(rows)} columns.")
     display.show_report(
-        service, service.get(path_to("reports", found["report_id"])), [found["metric"]]
+        client, client.connection.get(path_to("reports", found["report_id"])), [found["metric"]]
     )
     return found
 
 
 def alias(
-    service: Connection,
+    client: "Client",
     version: Reference,
     alias: Annotated[str, Argument(help="Such as production.")],
     reason: Reason = None,
@@ -80,25 +94,23 @@ def alias(
 
     Example: foldstack alias churn:3 production --reason 'Better on June'
     """
-    found = service.get(path_to("models", version))
-    path = path_to("models", found["name"], "aliases", alias)
-    found = service.call("PUT", path, json=given(version=found["version"], reason=reason))
-    display.say(f"{found['name']}@{alias} now answers with {found['id']}.")
+    found = client.alias(version, alias, reason=reason)
+    display.say(f"{found.name}@{alias} now answers with {found.id}.")
     return found
 
 
-def rollback(service: Connection, alias: Alias, reason: Reason = None) -> Any:
+def rollback(client: "Client", alias: Alias, reason: Reason = None) -> Any:
     """Move an alias back to where it was before.
 
     Example: foldstack rollback churn@production --reason 'Too many false alarms'
     """
-    found = service.call("POST", f"{alias_path(alias)}/rollback", params=given(reason=reason))
-    display.say(f"{alias} now answers with {found['id']}.")
+    found = client.rollback(alias, reason=reason)
+    display.say(f"{alias} now answers with {found.id}.")
     return found
 
 
 def history(
-    service: Connection,
+    client: "Client",
     name: Name,
     alias: Annotated[str | None, Option(help="Only the moves of this alias.")] = None,
     until: Time = None,
@@ -108,7 +120,9 @@ def history(
 
     Example: foldstack history churn --alias production --until 2026-06-03
     """
-    found = service.items(path_to("models", name, "history"), limit, alias=alias, until=until)
+    found = client.connection.items(
+        path_to("models", name, "history"), limit, alias=alias, until=until
+    )
     fields = "action", "alias", "version", "previous_version", "by", "reason"
     rows = [(display.when(each["at"]), *map(each.get, fields)) for each in found]
     display.show_table(("When (UTC)", "Action", "Alias", "Version", "Before", "By", "Reason"), rows)
@@ -116,7 +130,7 @@ def history(
 
 
 def export(
-    service: Connection,
+    client: "Client",
     model: Reference,
     output: Annotated[Path | None, Option(help="[default: NAME-VERSION.foldstack]")] = None,
     include_training_rows: Annotated[
@@ -128,12 +142,12 @@ def export(
     Example: foldstack export churn@production --output churn.foldstack
     """
     return _download(
-        service, model, "export", ".foldstack", output, include_training_rows=include_training_rows
+        client, model, "export", ".foldstack", output, include_training_rows=include_training_rows
     )
 
 
 def out_of_fold(
-    service: Connection,
+    client: "Client",
     model: Reference,
     output: Annotated[Path | None, Option(help="[default: NAME-VERSION-out-of-fold.csv]")] = None,
 ) -> Any:
@@ -141,11 +155,11 @@ def out_of_fold(
 
     Example: foldstack out-of-fold churn --output folds.csv
     """
-    return _download(service, model, "out-of-fold", "-out-of-fold.csv", output)
+    return _download(client, model, "out-of-fold", "-out-of-fold.csv", output)
 
 
 def import_(
-    service: Connection,
+    client: "Client",
     file: Annotated[Path, Argument(help="A .foldstack file.")],
     name: Annotated[str | None, Option(help="[default: the name in the file]")] = None,
     reason: Reason = None,
@@ -154,23 +168,16 @@ def import_(
 
     Example: foldstack import churn.foldstack --name churn
     """
-    found = service.send_file("/models", file, None, name=name, reason=reason)
+    found = display.as_json(client.push(file, name, reason=reason))
     display.warn_of(found)
     display.say(f"Imported {file} as {found['id']}.")
     return found
 
 
-def alias_path(reference: str) -> str:
-    name, _, own = reference.partition("@")
-    if not own:
-        raise InvalidInput(f"{quoted(reference)} names no alias. Write it as in churn@production.")
-    return path_to("models", name, "aliases", own)
-
-
 def _download(
-    service: Connection, model: str, part: str, ending: str, output: Path | None, **query: Any
+    client: "Client", model: str, part: str, ending: str, output: Path | None, **query: Any
 ) -> Any:
-    with service.download("GET", path_to("models", model, part), params=query) as (
+    with client.connection.download("GET", path_to("models", model, part), params=query) as (
         content,
         headers,
     ):

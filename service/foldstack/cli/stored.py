@@ -2,14 +2,27 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from foldstack.cli import display
-from foldstack.cli.connection import Connection, path_to, save
-from foldstack.cli.options import File, Limit, OfModel, Reading, Reason, given
-from foldstack.cli.registry import alias_path
+from foldstack.cli.options import (
+    Database,
+    File,
+    Limit,
+    OfModel,
+    Reading,
+    Reason,
+    Sql,
+    read_options,
+    required_table,
+    save,
+)
+from foldstack.client.wire import alias_path, given, path_to
+
+if TYPE_CHECKING:
+    from foldstack.client.client import Client
 
 
 class Deletable(StrEnum):
@@ -20,21 +33,28 @@ class Deletable(StrEnum):
     job = "job"
 
 
-def upload(service: Connection, file: File, reading: Reading = None) -> Any:
+def upload(
+    client: "Client",
+    file: File = None,
+    sql: Sql = None,
+    database: Database = None,
+    reading: Reading = None,
+) -> Any:
     """Store a table as a data set, and see how it was read.
 
     Example: foldstack upload examples/churn.csv --read missing_values=-999
     """
-    _show_dataset(found := service.send_file("/datasets", file, reading))
+    table = required_table(file, sql, database)
+    _show_dataset(found := client.connection.send_file("/datasets", table, read_options(reading)))
     return found
 
 
-def datasets(service: Connection, limit: Limit = 50) -> Any:
+def datasets(client: "Client", limit: Limit = 50) -> Any:
     """List the data sets, newest first.
 
     Example: foldstack datasets --limit 10
     """
-    found = service.items("/datasets", limit)
+    found = client.connection.items("/datasets", limit)
     rows = [
         (e["id"], e["file_name"], e["row_count"], len(e["columns"]), display.when(e["created_at"]))
         for e in found
@@ -44,7 +64,7 @@ def datasets(service: Connection, limit: Limit = 50) -> Any:
 
 
 def dataset(
-    service: Connection,
+    client: "Client",
     id: Annotated[str, Argument(help="As `foldstack datasets` lists it.")],
     output: Annotated[Path | None, Option(help="Write its rows to this CSV file.")] = None,
 ) -> Any:
@@ -52,17 +72,17 @@ def dataset(
 
     Example: foldstack dataset 3f9a0c1d2e4b5a67 --output table.csv
     """
-    _show_dataset(found := service.get(path_to("datasets", id)))
-    _write(service, path_to("datasets", id, "file"), output)
+    _show_dataset(found := client.connection.get(path_to("datasets", id)))
+    _write(client, path_to("datasets", id, "file"), output)
     return found
 
 
-def reports(service: Connection, model: OfModel = None, limit: Limit = 50) -> Any:
+def reports(client: "Client", model: OfModel = None, limit: Limit = 50) -> Any:
     """List the reports, newest first.
 
     Example: foldstack reports --model churn
     """
-    found = service.items("/reports", limit, model=model)
+    found = client.connection.items("/reports", limit, model=model)
     rows = [
         (
             e["id"],
@@ -78,7 +98,7 @@ def reports(service: Connection, model: OfModel = None, limit: Limit = 50) -> An
 
 
 def report(
-    service: Connection,
+    client: "Client",
     id: Annotated[str, Argument(help="As `foldstack reports` lists it.")],
     output: Annotated[Path | None, Option(help="Write it to this HTML file.")] = None,
 ) -> Any:
@@ -86,13 +106,13 @@ def report(
 
     Example: foldstack report 3f9a0c1d2e4b5a67 --output report.html
     """
-    display.show_report(service, found := service.get(path_to("reports", id)), [])
-    _write(service, path_to("reports", id, "html"), output)
+    display.show_report(client, found := client.connection.get(path_to("reports", id)), [])
+    _write(client, path_to("reports", id, "html"), output)
     return found
 
 
 def delete(
-    service: Connection,
+    client: "Client",
     kind: Annotated[Deletable, Argument()],
     id: Annotated[str, Argument(help="Such as churn:3, churn@production or 3f9a0c1d2e4b5a67.")],
     reason: Reason = None,
@@ -102,7 +122,7 @@ def delete(
     Example: foldstack delete model churn:1 --reason 'Trained on the wrong file'
     """
     path = alias_path(id) if kind == Deletable.alias else path_to(f"{kind}s", id)
-    service.call("DELETE", path, params=given(reason=reason))
+    client.connection.call("DELETE", path, params=given(reason=reason))
     display.say(f"Deleted the {kind} {id}.")
     return {"deleted": id}
 
@@ -114,8 +134,8 @@ def _show_dataset(found: Any) -> None:
     display.say(f"The data set {found['id']} has {display.row_count(found['row_count'])}.")
 
 
-def _write(service: Connection, path: str, output: Path | None) -> None:
+def _write(client: "Client", path: str, output: Path | None) -> None:
     if output:
-        with service.download("GET", path) as (content, _):
+        with client.connection.download("GET", path) as (content, _):
             save(content, output)
         display.say(f"Wrote {output}.")

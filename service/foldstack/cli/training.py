@@ -1,15 +1,30 @@
 """The commands that start jobs and follow them."""
 
-import json
-from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from foldstack.cli import display
-from foldstack.cli.connection import Connection, path_to
-from foldstack.cli.options import Config, File, Limit, OfModel, Reading, given, json_object, pairs
-from foldstack.errors import FoldstackError, InvalidInput, TrainingFailed
+from foldstack.cli.options import (
+    Config,
+    Database,
+    File,
+    Files,
+    Limit,
+    OfModel,
+    Reading,
+    Sql,
+    json_object,
+    pairs,
+    read_options,
+    required_table,
+)
+from foldstack.client.wire import given, path_to
+from foldstack.errors import FoldstackError, InvalidInput
+from foldstack.sources.query import Query
+
+if TYPE_CHECKING:
+    from foldstack.client.client import Client
 
 JobId = Annotated[str, Argument(help="As `foldstack jobs` lists it.")]
 Target = Annotated[str | None, Option(help="The column to predict.")]
@@ -21,14 +36,11 @@ WeightColumn = Annotated[str | None, Option(help="How much each row counts.")]
 Validation = Annotated[
     str | None, Option(help="auto finds time and groups, and random does not.  [default: auto]")
 ]
-_SECONDS_PER_POLL = 0.4
 
 
 def train(
-    service: Connection,
-    files: Annotated[
-        list[Path] | None, Argument(help="One table, or several to train on together.")
-    ] = None,
+    client: "Client",
+    files: Files = None,
     target: Target = None,
     name: Annotated[str | None, Option(help="[default: model, or that of --from-model]")] = None,
     preset: Annotated[str | None, Option(help="auto, fast, chen2017 or nair2022.")] = None,
@@ -53,6 +65,8 @@ def train(
         bool | None, Option(help="Fit its members again.  [default: if there are new rows]")
     ] = None,
     config: Config = None,
+    sql: Sql = None,
+    database: Database = None,
     reading: Reading = None,
 ) -> Any:
     """Train a new version of a model. Ctrl-C cancels the job.
@@ -81,22 +95,19 @@ def train(
         refit=refit,
         recipe=preset and {**fields.get("recipe", {}), "preset": preset},
     )
-    if not files:
-        if not fields.keys() & {"from_model", "dataset_id", "dataset_ids"}:
-            raise InvalidInput("Give a file to train on, --dataset or --from-model.")
-        return _outcome(service, service.call("POST", "/train", json=fields))
-    for file in files[:-1]:
-        fields.setdefault("dataset_ids", []).append(
-            service.send_file("/datasets", file, reading)["id"]
-        )
+    from foldstack.client.jobs import start_training
+
+    tables = [*(files or []), *([Query(sql, database)] if sql else [])]
+    if not (tables or fields.keys() & {"from_model", "dataset_id", "dataset_ids"}):
+        raise InvalidInput("Give a file to train on, --sql, --dataset or --from-model.")
     return _outcome(
-        service, service.send_file("/train", files[-1], reading, config=json.dumps(fields))
+        client, start_training(client.connection, fields, tables, read_options(reading))
     )
 
 
 def compare(
-    service: Connection,
-    file: File,
+    client: "Client",
+    file: File = None,
     target: Target = None,
     preset: Annotated[list[str] | None, Option(help="Repeat it for each.  [default: fast]")] = None,
     task: Task = None,
@@ -106,6 +117,8 @@ def compare(
     validation: Validation = None,
     weight_column: WeightColumn = None,
     config: Config = None,
+    sql: Sql = None,
+    database: Database = None,
     reading: Reading = None,
 ) -> Any:
     """Cross-validate recipes against each other and against baselines.
@@ -125,12 +138,15 @@ def compare(
         fields["candidates"] = [
             {"name": each, "recipe": {"preset": each}} for each in preset or ["fast"]
         ]
-    fields["dataset_id"] = service.send_file("/datasets", file, reading)["id"]
-    return _outcome(service, service.call("POST", "/compare", json=fields))
+    table = required_table(file, sql, database)
+    fields["dataset_id"] = client.connection.send_file("/datasets", table, read_options(reading))[
+        "id"
+    ]
+    return _outcome(client, client.connection.call("POST", "/compare", json=fields))
 
 
 def jobs(
-    service: Connection,
+    client: "Client",
     status: Annotated[str | None, Option(help="Such as running or failed.")] = None,
     model: OfModel = None,
     limit: Limit = 50,
@@ -139,13 +155,13 @@ def jobs(
 
     Example: foldstack jobs --status failed
     """
-    found = service.items("/jobs", limit, status=status, model=model)
+    found = client.connection.items("/jobs", limit, status=status, model=model)
     _show_jobs(found)
     return found
 
 
 def job(
-    service: Connection,
+    client: "Client",
     id: JobId,
     wait: Annotated[float, Option(help="Seconds to wait for it to end.")] = 0,
 ) -> Any:
@@ -153,25 +169,25 @@ def job(
 
     Example: foldstack job 3f9a0c1d2e4b5a67 --wait 60
     """
-    _show_jobs([found := service.get(path_to("jobs", id), wait=wait)])
+    _show_jobs([found := client.connection.get(path_to("jobs", id), wait=wait)])
     return found
 
 
-def cancel(service: Connection, id: JobId) -> Any:
+def cancel(client: "Client", id: JobId) -> Any:
     """Stop a job.
 
     Example: foldstack cancel 3f9a0c1d2e4b5a67
     """
-    _show_jobs([found := service.call("POST", path_to("jobs", id, "cancel"))])
+    _show_jobs([found := client.connection.call("POST", path_to("jobs", id, "cancel"))])
     return found
 
 
-def retry(service: Connection, id: JobId) -> Any:
+def retry(client: "Client", id: JobId) -> Any:
     """Run a job's request again.
 
     Example: foldstack retry 3f9a0c1d2e4b5a67
     """
-    return _outcome(service, service.call("POST", path_to("jobs", id, "retry")))
+    return _outcome(client, client.connection.call("POST", path_to("jobs", id, "retry")))
 
 
 def _show_jobs(found: list[Any]) -> None:
@@ -188,31 +204,17 @@ def _show_jobs(found: list[Any]) -> None:
     display.show_table(("Job", "Model", "Sent (UTC)", "Stage", "Outcome"), rows)
 
 
-def _outcome(service: Connection, started: Any) -> Any:
+def _outcome(client: "Client", started: Any) -> Any:
     """Wait for a job, then show and return its model, or its report if it makes no model."""
-    ended = _follow(service, started)
-    if ended["status"] != "succeeded":
-        raise TrainingFailed(
-            ended["error"]["detail"] if ended["error"] else "The job was cancelled."
-        )
-    report = service.get(path_to("reports", ended["report_id"]))
-    model = ended["model_id"] and service.get(path_to("models", ended["model_id"]))
+    from foldstack.client.jobs import outcome
+
+    try:
+        with display.progress() as show:
+            model, report = outcome(client.connection, started, show)
+    except KeyboardInterrupt:
+        raise FoldstackError("The job was cancelled.") from None
     display.warn_of(model or report)
     if model:
         display.say(f"Trained {model['id']} on {display.row_count(model['row_count'])}.")
-    display.show_report(service, report, [model["metric"]] if model else [])
+    display.show_report(client, report, [model["metric"]] if model else [])
     return model or report
-
-
-def _follow(service: Connection, latest: Any) -> Any:
-    path = path_to("jobs", latest["id"])
-    try:
-        with display.progress_bar() as bar:
-            task = bar.add_task(latest["stage"], total=1)
-            while not latest["finished_at"]:
-                latest = service.get(path, wait=_SECONDS_PER_POLL)
-                bar.update(task, completed=latest["progress"], description=latest["stage"])
-    except KeyboardInterrupt:
-        service.call("POST", f"{path}/cancel")
-        raise FoldstackError("The job was cancelled.") from None
-    return latest

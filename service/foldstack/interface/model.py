@@ -3,12 +3,11 @@
 import io
 import os
 import sys
-import warnings
 from collections.abc import Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import joblib
 import numpy as np
@@ -16,26 +15,26 @@ import pandas as pd
 import pyarrow as pa
 
 from foldstack.arrays import Encoded
-from foldstack.data.arrow_types import no_cells
-from foldstack.data.columns.table_encoding import encode_table
 from foldstack.data.parsing.values import cell_text
-from foldstack.data.readers.frames import as_arrow, is_frame
 from foldstack.data.table import PackedTable, Table
+from foldstack.interface import answers
+from foldstack.interface.arguments import column_names
 from foldstack.interface.report import Report
-from foldstack.interface.tables import Data, current_limits, open_table
-from foldstack.model.explanations import Explainer, check_cost
+from foldstack.interface.tables import current_limits, fetched, open_table
+from foldstack.model.explanations import Explainer
 from foldstack.model.export import parts_with_rows
 from foldstack.model.file import read_model_file, write_model_file
 from foldstack.model.lineage import Lineage
 from foldstack.model.out_of_fold import out_of_fold_batches
-from foldstack.model.table_scoring import WARNINGS, TableScorer, bearing_on
+from foldstack.model.signature import signature_of
+from foldstack.model.table_scoring import TableScorer, rows_to_explain
 from foldstack.model.trained import Trained
 from foldstack.runtime.stack import ROWS_FOR_THREADS
 from foldstack.schemas import models
 from foldstack.schemas.base import Document, Notice, Request, new_id, validated
 from foldstack.schemas.predictions import Coverage
 from foldstack.settings import Limits
-from foldstack.tasks.formatting import as_columns
+from foldstack.sources.opening import Data
 
 
 class _Options(Request):
@@ -99,7 +98,7 @@ class Model:
         """Predict the target for each row.
 
         Args:
-            data: A pandas, Polars or Arrow frame, or the path of a file.
+            data: A pandas, Polars or Arrow frame, a path, an address or a `Query`.
             keep: Columns to copy through to the result.
             strict: Refuse a cell that cannot be used, instead of warning about it.
             coverage: For regression, how often the truth is to lie in the interval. 0.9 by default.
@@ -115,26 +114,20 @@ class Model:
             >>> model.predict(june).columns.tolist()
             ['label', 'probability_no', 'probability_yes', 'warnings']
         """
-        arguments, keep = dict(locals()), [keep] if isinstance(keep, str) else keep
+        arguments, keep = dict(locals()), column_names(keep)
         target = self._target.covering(validated(_Options, {"coverage": coverage}).coverage)
-        columns, notices = dict[str, Any](), list[Notice]()
-        if is_frame(data) and not len(data):
-            empty = as_columns(target, target.fields(self._predictor.no_outputs))
-            columns = dict.fromkeys(keep, ()) | {k: _joined([v]) for k, v in empty.items()}
-            columns[WARNINGS] = _joined([no_cells(0)])
-        else:
-            with self._open(data, arguments) as table, _threads(table) as threads:
+        if answers.has_no_rows(data):
+            frame = answers.no_predictions(signature_of(self._predictor), keep, data)
+            return answers.with_warnings(frame, [])
+        with fetched(data, current_limits()) as source:
+            with self._open(source, arguments) as table, _threads(table) as threads:
                 scorer = TableScorer(self._predictor, target, table, keep, strict)
                 parts = [
                     [*map(raw.column, scorer.kept), *own] for _, raw, own in scorer.scored(threads)
                 ]
-            names, notices = scorer.kept + scorer.names, scorer.table_warnings()
-            columns = dict(zip(names, map(_joined, zip(*parts, strict=True)), strict=True))
-        if is_pandas := isinstance(data, pd.DataFrame):
-            for name in (name for name in keep if data.columns.tolist().count(name) == 1):
-                columns[name] = data[name].array.copy()
-        answers = pd.DataFrame(columns, data.index if is_pandas else None, copy=False)
-        return _with_warnings(answers, notices)
+            columns = dict(zip(scorer.kept + scorer.names, zip(*parts, strict=True), strict=True))
+            frame = answers.predictions(columns, scorer.kept, source)
+        return answers.with_warnings(frame, scorer.table_warnings())
 
     def explain(
         self,
@@ -153,7 +146,7 @@ class Model:
         """Compute how far each column moves each row's answer from the usual one.
 
         Args:
-            data: A pandas, Polars or Arrow frame, or the path of a file.
+            data: A pandas, Polars or Arrow frame, a path, an address or a `Query`.
             label: The class whose probability to explain. By default it is the positive class, or
                 else the row's predicted one.
             sheet, encoding, delimiter, decimal, thousands, date_order, missing_values, header_row:
@@ -171,31 +164,19 @@ class Model:
         """
         arguments, predictor, limits = dict(locals()), self._predictor, current_limits()
         rows, notices = Encoded(np.empty((0, len(predictor.encoder.inputs)))), list[Notice]()
-        if not is_frame(data) or len(data):
+        if not answers.has_no_rows(data):
             with self._open(data, arguments) as table:
-                check_cost(predictor, table.row_count, limits)
-                read, rows, faults = encode_table(predictor.encoder, table)
-            used = predictor.encoder.spelling(read.names).values()
-            notices = bearing_on(used, read.warnings) + faults
+                rows, notices = rows_to_explain(predictor, table, limits)
         with _threads() as threads:
             asked = None if label is None else cell_text(label)
             explained = Explainer(predictor, threads).explain(rows, asked)
-        index = data.index if isinstance(data, pd.DataFrame) else None
-        frame = pd.DataFrame(explained.contributions, index, predictor.encoder.names)
-        bases = dict(zip(explained.labels, explained.bases.tolist(), strict=True))
-        original = dict(zip(self._target.class_names, self._classes(), strict=True))
-        frame.attrs["base"] = bases.get(
-            None, {original.get(k or "", k): v for k, v in bases.items()}
-        )
-        return _with_warnings(frame, notices)
+        bases = zip(explained.labels, explained.bases.tolist(), strict=True)
+        frame = answers.explanations(signature_of(predictor), explained.contributions, bases, data)
+        return answers.with_warnings(frame, notices)
 
     def _open(self, data: Data, arguments: Document) -> Table:
-        if self._predictor.spec.reads_periods_as_text and is_frame(data):
-            data = as_arrow(data, periods_as_text=True)
+        data = answers.as_the_model_reads(data, self._predictor.spec.reads_periods_as_text)
         return open_table(data, arguments, current_limits())
-
-    def _classes(self) -> list[Any]:
-        return self._target.decode(np.arange(len(self._target.class_names))).tolist()
 
     def evaluate(
         self,
@@ -214,7 +195,7 @@ class Model:
         """Score the model on labelled rows.
 
         Args:
-            data: A frame or the path of a file, which has the target column.
+            data: A frame, a path, an address or a `Query`, which has the target column.
             by: Columns to break the scores down by.
             sheet, encoding, delimiter, decimal, thousands, date_order, missing_values, header_row:
                 The reading options, as in `foldstack.train`.
@@ -230,9 +211,8 @@ class Model:
         from foldstack.evaluation.evaluate import evaluate
 
         known = {self._predictor: self._trained.fingerprints}
-        by = [by] if isinstance(by, str) else [str(name) for name in by]
         with self._open(data, arguments) as table, _threads() as threads:
-            return Report.of(evaluate(known, table, limits, threads, by))
+            return Report.of(evaluate(known, table, limits, threads, column_names(by)))
 
     def save(self, path: str | os.PathLike[str], *, include_training_rows: bool = False) -> None:
         """Write the model to a .foldstack file, which `foldstack.load` and the service read.
@@ -283,7 +263,11 @@ def load(path: str | os.PathLike[str]) -> Model:
         'churned'
     """
     with Path(path).expanduser().open("rb") as file:
-        return Model(read_model_file(file, Limits.read()))
+        return read_model(file)
+
+
+def read_model(file: IO[bytes]) -> Model:
+    return Model(read_model_file(file, Limits.read()))
 
 
 def _unpickle(content: bytes) -> Model:
@@ -292,22 +276,7 @@ def _unpickle(content: bytes) -> Model:
     return Model(read_model_file(io.BytesIO(content), Limits.model_construct(**unlimited)))
 
 
-def _with_warnings(frame: pd.DataFrame, notices: list[Notice]) -> pd.DataFrame:
-    frame.attrs["warnings"] = [notice.model_dump() for notice in notices]
-    for notice in notices:
-        warnings.warn(notice.message, UserWarning, stacklevel=3)
-    return frame
-
-
 def _threads(table: Table | None = None) -> AbstractContextManager[Executor | None]:
     if table and table.row_count < ROWS_FOR_THREADS:
         return nullcontext()
     return ThreadPoolExecutor(joblib.cpu_count(), thread_name_prefix="foldstack")
-
-
-def _joined(parts: Sequence[Any]) -> Any:
-    if isinstance(parts[0], np.ndarray):
-        return np.concatenate(parts)
-    column = pa.chunked_array(parts)
-    is_inexact = pa.types.is_integer(column.type) and column.null_count  # NumPy would need floats.
-    return column.to_pandas(types_mapper=pd.ArrowDtype if is_inexact else None).array

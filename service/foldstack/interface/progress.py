@@ -4,7 +4,7 @@ import sys
 import time
 from typing import Self
 
-from foldstack.model.trained import Trained
+from foldstack.schemas.base import Notice
 
 _WIDTH = 79
 
@@ -32,12 +32,12 @@ class ProgressLine:
             self._write(f"{line}\n")
         self._stage = stage
 
-    def finish(self, trained: Trained) -> None:
+    def finish(self, warnings: list[Notice], summary: str) -> None:
         self._clear()
-        for warning in trained.predictor.spec.warnings:
+        for warning in warnings:
             self._write(f"Warning: {warning.message}\n")
         seconds = time.monotonic() - self._started
-        self._write(f"Trained in {seconds:.0f} s. {trained.report.summary}\n")
+        self._write(f"Trained in {seconds:.0f} s. {summary}\n")
 
     def _clear(self) -> None:
         if self._line:

@@ -10,17 +10,17 @@ from typing import Any
 
 import pandas as pd
 
-from foldstack.data.parsing.values import cell_text
 from foldstack.data.table import PackedTable
 from foldstack.errors import InvalidInput
+from foldstack.interface.arguments import several, train_request
 from foldstack.interface.model import Model
 from foldstack.interface.progress import ProgressLine
-from foldstack.interface.tables import Data, current_limits, open_table
+from foldstack.interface.tables import current_limits, open_table
 from foldstack.model.lineage import Lineage
 from foldstack.model.trained import Trained
-from foldstack.schemas.base import Document, validated
 from foldstack.schemas.jobs import TrainRequest
 from foldstack.settings import Limits
+from foldstack.sources.opening import Data
 from foldstack.training.supervisor import Send, TrainingProcess
 
 # So long a process waits for another training, which then need not load the libraries again.
@@ -64,7 +64,8 @@ def train(
     """Train a stack to predict one column of a table from the others.
 
     Args:
-        data: A pandas, Polars or Arrow frame, or the path of a file. A list of them is one table.
+        data: A pandas, Polars or Arrow frame, the path of a file or of a folder of Parquet files,
+            an s3:// or http(s):// address, or a `Query`. A list of them is one table.
         target: The column to predict.
         task: "classification" or "regression". By default the target's values decide.
         preset: "auto" (the default), "fast", "chen2017" or "nair2022".
@@ -107,7 +108,7 @@ def train(
         ['no', 'yes']
     """
     arguments = dict(locals())
-    sources = list(data) if isinstance(data, list | tuple) else [] if data is None else [data]
+    sources = several(data)
     if from_model is None:
         if not sources:
             raise InvalidInput("Give the table to train on: a DataFrame, or the path of a file.")
@@ -115,7 +116,7 @@ def train(
     else:
         parent, tables = _restackable(from_model)._trained, from_model._tables
         indexes = [from_model._index]
-    request, limits = _request(arguments), current_limits()
+    request, limits = train_request(arguments), current_limits()
     with ProgressLine(progress) as line:
         new: list[PackedTable] = []
         for source in sources:
@@ -129,24 +130,8 @@ def train(
             request.refit = bool(new)
         tables = tables.with_new(new, request.refit)
         trained = _in_a_process(partial(_job, request, tables, limits, parent), line.show)
-        line.finish(trained)
+        line.finish(trained.predictor.spec.warnings, trained.report.summary)
     return Model(trained, tables, indexes[0].append(indexes[1:]))
-
-
-def _request(arguments: Document) -> TrainRequest:
-    fields = {k: v for k in TrainRequest.model_fields if (v := arguments.get(k)) is not None}
-    fields.pop("from_model", None)
-    if hasattr(fields.get("target"), "shape"):
-        raise InvalidInput("`target` is the name of a column of the table, not its values.")
-    if isinstance(fields.get("ignore"), str):
-        fields["ignore"] = [fields["ignore"]]
-    # In a frame, a column's name or a label need not be text.
-    for name in fields.keys() & {"target", "positive_class"}:
-        fields[name] = cell_text(fields[name])
-    request = validated(TrainRequest, fields)
-    preset = arguments["preset"] or request.recipe.preset
-    request.recipe = request.recipe.model_copy(update={"preset": preset})
-    return request
 
 
 def _restackable(model: object) -> Model:

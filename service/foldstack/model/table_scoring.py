@@ -1,5 +1,6 @@
 """Scoring a whole table, a few batches at a time."""
 
+import json
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
@@ -12,14 +13,20 @@ import pyarrow as pa
 from foldstack.arrays import Encoded
 from foldstack.cancellation import checkpoint
 from foldstack.data.arrow_types import TEXT, as_text, no_cells
-from foldstack.data.columns.table_encoding import FaultyCells, as_in_training, encode_batch
+from foldstack.data.columns.table_encoding import (
+    FaultyCells,
+    as_in_training,
+    encode_batch,
+    encode_table,
+)
 from foldstack.data.names import find_column
 from foldstack.data.table import Table
 from foldstack.errors import InvalidInput, listed
-from foldstack.model.explanations import Explainer
+from foldstack.model.explanations import Explainer, check_cost
 from foldstack.model.predictor import Predictor
 from foldstack.runtime.stack import Scores
 from foldstack.schemas.base import Notice
+from foldstack.settings import Limits
 from foldstack.tasks.formatting import as_columns
 from foldstack.tasks.target import Target
 from foldstack.threads import overlapped
@@ -67,10 +74,14 @@ class TableScorer:
 
     def batches(self, threads: Executor, observe: Observer) -> Iterator[pa.RecordBatch]:
         """Give the answers as a file holds them, in which the kept columns are text."""
+        # Arrow and Parquet files hold all the table's warnings, where a header has room for few.
+        metadata = {WARNINGS: json.dumps([each.model_dump() for each in self.table_warnings()])}
         for scores, raw, answers in self.scored(threads):
             observe(scores, raw)
             kept = [as_text(raw.column(name)) for name in self.kept]
-            yield pa.record_batch([*kept, *answers], names=self.kept + self.names)
+            yield pa.record_batch(
+                [*kept, *answers], names=self.kept + self.names, metadata=metadata
+            )
 
     def scored(
         self, threads: Executor | None
@@ -144,6 +155,14 @@ class TableScorer:
                     f"Row {first + faulty.rows[0]}: {fault.description}, and `strict` is set."
                 )
             first += len(matrix)
+
+
+def rows_to_explain(
+    predictor: Predictor, table: Table, limits: Limits
+) -> tuple[Encoded, list[Notice]]:
+    check_cost(predictor, table.row_count, limits)
+    read, rows, faults = encode_table(predictor.encoder, table)
+    return rows, bearing_on(predictor.encoder.spelling(read.names).values(), read.warnings) + faults
 
 
 def bearing_on(used: Iterable[str | None], warnings: list[Notice]) -> list[Notice]:

@@ -1,4 +1,5 @@
 from foldstack.schemas.base import Notice, Request, Shape, SomeRows
+from foldstack.schemas.datasets import ReadOptions
 
 
 class ExplainRequest(Request):
@@ -6,6 +7,11 @@ class ExplainRequest(Request):
     rows: SomeRows
     label: str | None = None
     """The class whose probability to explain. By default the positive one, else the predicted."""
+
+
+class ExplainForm(ReadOptions):
+    model: str
+    label: str | None = None
 
 
 class Explanation(Shape):

@@ -46,6 +46,11 @@ class Target(ABC):
         return []
 
     @property
+    def original_labels(self) -> list[Any]:
+        """Each of `class_names` as the training column held it."""
+        return self.class_names
+
+    @property
     def columns(self) -> list[ModelColumn]:
         """The target's description, if its cells are read like those of a feature."""
         return []

@@ -84,7 +84,7 @@ def _is_empty(column: pa.Array) -> bool:
 
 
 def _declared(schema: pa.Schema) -> dict[int, ColumnMetadata]:
-    index, categories = _said_by_pandas(schema)
+    index, categories = declared_by_pandas(schema)
     metadata = {}
     for position, field in enumerate(schema):
         metadata[position] = own = ColumnMetadata()
@@ -97,7 +97,7 @@ def _declared(schema: pa.Schema) -> dict[int, ColumnMetadata]:
     return metadata
 
 
-def _said_by_pandas(schema: pa.Schema) -> tuple[list[str], list[str]]:
+def declared_by_pandas(schema: pa.Schema) -> tuple[list[str], list[str]]:
     """Return the index and the categorical columns. Parquet alone loses numeric categories."""
     try:
         said = schema.pandas_metadata

@@ -41,6 +41,10 @@ class ClassTarget(Target):
         return self.classes
 
     @property
+    def original_labels(self) -> list[Any]:
+        return self.originals or self.classes
+
+    @property
     def widths(self) -> tuple[int, int]:
         return len(self.classes), len(self.classes)
 
@@ -63,7 +67,7 @@ class ClassTarget(Target):
     def with_original_labels(self) -> Self:
         import pyarrow as pa  # A server that predicts JSON rows never loads it.
 
-        typed, labels = replace(self), self.originals or self.classes
+        typed, labels = replace(self), self.original_labels
         # pandas takes text from Arrow as it is, and would copy NumPy's string by string.
         vars(typed)["_labels"] = (
             pa.array(labels, pa.large_string()) if type(labels[0]) is str else np.array(labels)

@@ -4,15 +4,18 @@ from itertools import accumulate
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
+from foldstack.arrays import Encoded
 from foldstack.model.explanations import Explainer, check_cost
 from foldstack.model.predictor import Predictor
+from foldstack.model.signature import signature_of
 from foldstack.schemas.base import Notice
-from foldstack.schemas.explanations import ExplainRequest, Explanation, Explanations
+from foldstack.schemas.explanations import ExplainForm, ExplainRequest, Explanation, Explanations
 from foldstack.schemas.predictions import OutputFormat, PredictFileForm, Predictions, PredictRequest
+from foldstack.schemas.signatures import Signature
 from foldstack.server import operations
 from foldstack.server.http import examples
 from foldstack.server.http.admission import in_lane
-from foldstack.server.http.bodies import file_form, json_body
+from foldstack.server.http.bodies import file_form, is_form, json_body
 from foldstack.server.http.openapi import documented
 from foldstack.server.http.policies import Policy
 from foldstack.server.http.services import MODEL_HEADER, App, file_reply, streamed
@@ -75,21 +78,42 @@ async def predict_file(request: Request, app: App) -> Response:
 
 
 @router.post("/explain", openapi_extra=documented(ExplainRequest, examples.PREDICT))
-@Policy(key="predict", lane="heavy")
+@Policy(key="predict", takes_uploads=True, lane="heavy")
 async def explain(request: Request, app: App) -> Explanations:
-    """Return Shapley values: how far each column moves each row's prediction from the base."""
-    asked = await json_body(request, ExplainRequest, app.settings)
-    loaded = await app.model(asked.model, request)
-    check_cost(loaded.predictor, len(asked.rows), app.settings)
+    """Return Shapley values: how far each column moves each row's prediction from the base.
+
+    This route also takes a multipart form with `file`, `model`, `label` and the reading options of
+    `POST /datasets`.
+    """
+    if is_form(request):
+        async with file_form(request, ExplainForm) as (form, upload):
+            predictor, label = (await app.model(form.model, request)).predictor, form.label
+            read = await in_lane(lambda: operations.explain_file.read(app.store, predictor, upload))
+    else:
+        asked = await json_body(request, ExplainRequest, app.settings)
+        predictor, label = (await app.model(asked.model, request)).predictor, asked.label
+        check_cost(predictor, len(asked.rows), app.settings)
+        read = await in_lane(predictor.encoder.encode, asked.rows, False)
     is_trusted = request.scope["is_trusted"]
-    return await in_lane(_explain, loaded.predictor, asked, app.models.threads, is_trusted)
+    return await in_lane(_explain, predictor, *read, label, app.models.threads, is_trusted)
+
+
+@router.get("/models/{ref}/signature")
+@Policy(key="predict", quiet=True)
+async def get_signature(ref: str, request: Request, app: App) -> Signature:
+    """Return the names of a version's columns and answers, and its labels in their own type."""
+    return signature_of((await app.model(ref, request)).predictor)
 
 
 def _explain(
-    predictor: Predictor, request: ExplainRequest, threads: Executor, is_trusted: bool
+    predictor: Predictor,
+    rows: Encoded,
+    warnings: list[Notice],
+    label: str | None,
+    threads: Executor,
+    is_trusted: bool,
 ) -> Explanations:
-    rows, warnings = predictor.encoder.encode(request.rows, strict=False)
-    explained = Explainer(predictor, threads, is_trusted).explain(rows, request.label)
+    explained = Explainer(predictor, threads, is_trusted).explain(rows, label)
     explanations = []
     for at, line in enumerate(explained.contributions.tolist()):
         named = zip(predictor.encoder.names, line, strict=True)

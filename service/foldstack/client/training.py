@@ -1,0 +1,85 @@
+"""The client's `train`."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from foldstack.client import jobs
+from foldstack.client.calling import Calling, Reference, parsed, reference_to
+from foldstack.client.wire import given
+from foldstack.errors import InvalidInput
+from foldstack.interface.arguments import read_options, several, train_request
+from foldstack.interface.progress import ProgressLine
+from foldstack.schemas import models
+from foldstack.sources.opening import Data
+
+if TYPE_CHECKING:
+    pass
+
+
+class Training(Calling):
+    def train(
+        self,
+        data: Data = None,
+        target: str | None = None,
+        *,
+        task: str | None = None,
+        preset: str | None = None,
+        time_limit: float | None = None,
+        metric: str | None = None,
+        ignore: Sequence[str] | None = None,
+        column_kinds: Mapping[str, str] | None = None,
+        positive_class: object = None,
+        group_column: str | None = None,
+        time_column: str | None = None,
+        validation: str | None = None,
+        weight_column: str | None = None,
+        decision: Any = None,
+        recipe: Any = None,
+        seed: int | None = None,
+        name: str | None = None,
+        description: str | None = None,
+        from_model: Reference | None = None,
+        refit: bool | None = None,
+        dataset_ids: Sequence[str] | None = None,
+        progress: bool = True,
+        sheet: str | None = None,
+        encoding: str | None = None,
+        delimiter: str | None = None,
+        decimal: str | None = None,
+        thousands: str | None = None,
+        date_order: str | None = None,
+        missing_values: Any = None,
+        header_row: int | None = None,
+    ) -> models.Model:
+        """Train a new version on the service, and wait for it. Ctrl-C cancels the job.
+
+        Args:
+            data, target, task, preset, time_limit, metric, ignore, column_kinds, positive_class,
+            group_column, time_column, validation, weight_column, decision, recipe, seed,
+            description, refit, progress:
+                As in `foldstack.train`.
+            name: The model that gets the version. "model" by default, or that of `from_model`.
+            from_model: A served version to start from. Any `data` is added to its own.
+            dataset_ids: Stored tables to train on, such as one that `collect` made.
+            sheet, encoding, delimiter, decimal, thousands, date_order, missing_values, header_row:
+                The reading options, as in `foldstack.train`.
+
+        Returns:
+            The version, with the fields of a local model's `info`.
+
+        Example:
+            >>> client.train(churn, "churned", name="leavers", preset="fast", time_limit=3).id
+            'leavers:1'
+        """
+        arguments, tables = dict(locals()), several(data)
+        if not (tables or dataset_ids or from_model):
+            raise InvalidInput("Give the table to train on: a DataFrame, or the path of a file.")
+        fields = train_request(arguments).model_dump(mode="json", exclude_unset=True)
+        fields |= given(from_model=from_model and reference_to(from_model))
+        with ProgressLine(progress) as line:
+            line.show(0, "sending the data")
+            job = jobs.start_training(self.connection, fields, tables, read_options(arguments))
+            model, report = jobs.outcome(self.connection, job, line.show)
+            version = parsed(models.Model, model)
+            line.finish(version.warnings, report["summary"])
+        return version

@@ -1,0 +1,43 @@
+"""The requests that the arguments of a public function stand for, here and in the client."""
+
+from typing import Any
+
+from foldstack.data.parsing.values import cell_text
+from foldstack.errors import InvalidInput
+from foldstack.schemas.base import Document, validated
+from foldstack.schemas.datasets import ReadOptions
+from foldstack.schemas.jobs import TrainRequest
+
+
+def read_options(arguments: Document) -> ReadOptions:
+    given = {k: v for k in ReadOptions.model_fields if (v := arguments.get(k)) is not None}
+    if (markers := given.get("missing_values")) is not None:
+        several = isinstance(markers, list | tuple | set)
+        given["missing_values"] = [cell_text(each) for each in (markers if several else [markers])]
+    return validated(ReadOptions, given)
+
+
+def train_request(arguments: Document) -> TrainRequest:
+    """Return the request without its `from_model`, which each caller finds in its own way."""
+    fields = {k: v for k in TrainRequest.model_fields if (v := arguments.get(k)) is not None}
+    fields.pop("from_model", None)
+    if hasattr(fields.get("target"), "shape"):
+        raise InvalidInput("`target` is the name of a column of the table, not its values.")
+    if isinstance(fields.get("ignore"), str):
+        fields["ignore"] = [fields["ignore"]]
+    # In a frame, a column's name or a label need not be text.
+    for name in fields.keys() & {"target", "positive_class"}:
+        fields[name] = cell_text(fields[name])
+    request = validated(TrainRequest, fields)
+    preset = arguments["preset"] or request.recipe.preset
+    request.recipe = request.recipe.model_copy(update={"preset": preset})
+    return request
+
+
+def several(data: Any) -> list[Any]:
+    """Return a list of tables or models, of which one or none may have been given."""
+    return list(data) if isinstance(data, list | tuple) else [] if data is None else [data]
+
+
+def column_names(names: Any) -> list[str]:
+    return [names] if isinstance(names, str) else [str(name) for name in names]
