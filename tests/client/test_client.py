@@ -13,6 +13,7 @@ import pytest
 import foldstack
 from foldstack import errors
 from tests.support.samples import QUICK, QUICK_AMOUNTS, amounts, member, mixed
+from tests.support.tools import ROOT
 
 TRAIN = mixed(200).assign(y=lambda rows: rows.y.map({"c0": 7, "c1": 2**60 + 1}))
 NEW = mixed(40, seed=1).set_axis(pd.Index(["b", "a"] * 20, name="key"))
@@ -174,6 +175,14 @@ def test_a_model_from_its_push_to_its_erasure(client, pair, server):
         client.predict("pushed@absent", rows)
     with pytest.raises(errors.InvalidInput, match="push"):
         client.predict(pair[1], rows)
+
+
+def test_an_earlier_model_is_sent_periods_as_it_learnt_them(client):
+    path = ROOT / "tests/fixtures/periods_of_format_2.foldstack"
+    years = pd.period_range("2001", periods=4, freq="Y")
+    rows = pd.DataFrame({"year": years, "quarter": years.asfreq("Q-MAR") + 76})
+    pair = client.push(path, "periods"), foldstack.load(path)
+    assert alike(client, pair, "predict", rows).value.nunique() > 1
 
 
 def test_a_refused_training_leaves_no_table_behind(client, server):

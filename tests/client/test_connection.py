@@ -1,5 +1,7 @@
 """The HTTP layer, against a stand-in that can hang up."""
 
+import socket
+
 import pytest
 
 import foldstack
@@ -27,6 +29,17 @@ def test_requests_share_a_connection_and_carry_the_key(monkeypatch):
         assert [client.connection.call(each, "/") for each in ("GET", "POST", "GET")] == [1, 1, 1]
     assert len({each["port"] for each in requests}) == 1
     assert {each["headers"]["authorization"] for each in requests} == {"Bearer s3cret"}
+
+
+def test_a_connection_that_the_server_has_closed_is_replaced():
+    with (
+        web_server(lambda _: (200, OURS, b"1")) as (url, requests),
+        foldstack.Client(url) as client,
+    ):
+        client.connection.call("POST", "/")
+        requests[0]["socket"].shutdown(socket.SHUT_RDWR)
+        assert client.connection.call("POST", "/") == 1
+    assert len({each["port"] for each in requests}) == len(requests) == 2
 
 
 def test_after_a_hang_up_only_what_is_safe_to_repeat_is_sent_again():

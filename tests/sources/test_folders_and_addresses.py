@@ -127,11 +127,13 @@ def test_an_unusable_address_is_not_repeated():
 
 
 @pytest.mark.slow
-def test_s3_gives_a_file_a_folder_and_a_presigned_address(s3, monkeypatch):
+def test_s3_gives_a_file_a_folder_and_a_presigned_address(s3, monkeypatch, tmp_path):
     prefix = s3.new_prefix()
     pq.write_table(SALES, content := io.BytesIO())
     s3.client.pipe(f"{prefix}/sales.parquet", content.getvalue())
-    pq.write_to_dataset(SALES, f"{prefix}/sales".removeprefix("s3://"), KEYS, filesystem=s3.client)
+    pq.write_to_dataset(SALES, tmp_path, KEYS)
+    for path in tmp_path.rglob("*.parquet"):
+        s3.client.pipe(f"{prefix}/sales/{path.relative_to(tmp_path)}", path.read_bytes())
     signed = s3.client.sign(f"{prefix}/sales.parquet")
     for address in (f"{prefix}/sales.parquet", f"{prefix}/sales", f"{prefix}/sales/", signed):
         assert fetched(address).sort_by("n").to_pydict() == SALES.to_pydict()

@@ -116,10 +116,16 @@ def test_postgresqls_types_go_through_a_model_and_back(
     to_sql(scores.drop(columns="key"), "public.new", database.url)
     others = ", ".join(name for name in names if name != "key")
     assert database.run(f"SELECT {others} FROM new") == database.run(f"SELECT {others} FROM typed")
-    odd = fetched(
-        Query("""SELECT 'NaN'::numeric n, '{"a": 1}'::jsonb j, '{1,2}'::int[] v""", database.url)
-    )
-    assert odd.to_pylist() == [{"n": None, "j": '{"a": 1}', "v": "[1, 2]"}]
+    odd = {
+        "'NaN'::numeric": None,
+        "'infinity'::date": None,
+        "'-infinity'::timestamptz": None,
+        "'10:00+02'::timetz": "10:00:00+02:00",
+        "'{\"a\": 1}'::jsonb": '{"a": 1}',
+        "'{1,2}'::int[]": "[1, 2]",
+    }
+    arrived = fetched(Query(f"SELECT {', '.join(odd)}", database.url))
+    assert [column[0].as_py() for column in arrived.columns] == list(odd.values())
 
 
 def test_a_query_changes_nothing(database):

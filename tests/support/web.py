@@ -17,7 +17,8 @@ def web_server(answer):
         def respond(self):
             body = self.rfile.read(int(self.headers.get("content-length", 0)))
             own = {"method": self.command, "path": self.path, "headers": self.headers}
-            requests.append(own | {"body": body, "port": self.client_address[1]})
+            own |= {"body": body, "port": self.client_address[1], "socket": self.connection}
+            requests.append(own)
             if (reply := answer(requests[-1])) is None:
                 self.close_connection = True
                 return

@@ -139,11 +139,13 @@ def form(table: Data, reading: ReadOptions | None, **fields: Any) -> Iterator[di
 def error_of(problem: dict[str, Any]) -> FoldstackError:
     """Return the error that the service raised, from the problem that it answered with."""
     code = problem["type"].rpartition(":")[2]
-    # Two kinds share a code, and the one that blames the request has the status 422.
-    kinds = [each for each in vars(errors).values() if getattr(each, "code", None) == code]
-    kinds.sort(key=lambda kind: issubclass(kind, InvalidInput) != (problem["status"] == 422))
-    kinds.sort(key=lambda kind: "code" not in vars(kind))
-    kind = kinds[0] if kinds else FoldstackError
+    is_the_requests = problem["status"] == 422  # This tells NewerFile from NewerFormat.
+    kinds = [each for each in vars(errors).values() if isinstance(each, type)]
+    kind: type[FoldstackError] = max(
+        (each for each in kinds if vars(each).get("code") == code),
+        key=lambda each: issubclass(each, InvalidInput) == is_the_requests,
+        default=FoldstackError,
+    )
     error = kind.__new__(kind)  # Some kinds' constructors would word the message a second time.
     fields = {each["pointer"]: each["detail"] for each in problem["errors"]}
     FoldstackError.__init__(error, problem["detail"], fields)

@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Sequence
 from contextlib import closing, suppress
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import IO, Any
 
@@ -20,7 +20,7 @@ from foldstack.sources.query import Query
 _CELLS_PER_BATCH = 50_000
 # Arrow would take other mixtures too, and change them: a time among dates would lose its hour.
 _TYPED: list[set[type]] = [{int, float}, {int, Decimal}]
-_TYPED += [{each} for each in (bool, str, bytes, date, datetime, time, timedelta)]
+_TYPED += [{each} for each in (bool, str, bytes, date, datetime, timedelta)]
 
 
 def copy_result(query: Query, file: IO[bytes], check_size: SizeCheck) -> None:
@@ -30,6 +30,10 @@ def copy_result(query: Query, file: IO[bytes], check_size: SizeCheck) -> None:
 
 def _batches(query: Query) -> Generator[pa.RecordBatch, None, None]:
     with transaction(query.database_url, writes=False) as connection:
+        if connection.dialect.driver == "psycopg":
+            from foldstack.sources.postgres import read_infinity_as_missing
+
+            read_infinity_as_missing(connection.connection.driver_connection)
         connection.execution_options(stream_results=True)
         if query.parameters:
             result = connection.execute(sa.text(query.sql), dict(query.parameters))
