@@ -87,7 +87,7 @@ def test_a_share_is_steady_for_each_id_however_its_row_is_sent(server, model, we
     assert alone == np.where(theirs, "canary:2", "canary:1")[:20].tolist()
 
     def scored(frame, **form):
-        form["model"] = "canary@live"
+        form |= {"model": "canary@live", "include_model_id": True}
         reply = server.post(
             "/predict/file", files=as_file(frame.reset_index(names="id")), data=form
         )

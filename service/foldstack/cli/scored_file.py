@@ -23,7 +23,7 @@ def predictions_in(content: IO[bytes], kept: int) -> Iterator[dict[str, Any]]:
                 column = row[name.removesuffix("_contribution")]
                 found.setdefault("reasons", {}).update({column: float(cell)} if cell else {})
             elif not name.startswith("reason_"):
-                found[name] = cell if name == "label" else float(cell)
+                found[name] = cell if name in ("label", "model_id") else float(cell)
         # In CSV, a label that looks like a formula has an apostrophe before it.
         if "label" in found and found["label"] not in found["probabilities"]:
             found["label"] = found["label"][1:]

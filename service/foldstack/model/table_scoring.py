@@ -13,14 +13,20 @@ from foldstack.arrays import Encoded
 from foldstack.cancellation import checkpoint
 from foldstack.data.arrow_types import TEXT, no_cells
 from foldstack.data.columns.base import ColumnKind
-from foldstack.data.columns.table_encoding import FaultyCells, as_in_training, encode_batch
+from foldstack.data.columns.table_encoding import (
+    FaultyCells,
+    as_in_training,
+    encode_batch,
+    encode_table,
+)
 from foldstack.data.names import find_column
 from foldstack.data.table import Table
 from foldstack.errors import InvalidInput, listed
-from foldstack.model.explanations import Explainer
+from foldstack.model.explanations import Explainer, check_cost
 from foldstack.model.predictor import Predictor
 from foldstack.runtime.stack import Scores
 from foldstack.schemas.base import Notice
+from foldstack.settings import Limits
 from foldstack.tasks.formatting import as_columns
 from foldstack.tasks.target import Target
 from foldstack.threads import overlapped
@@ -143,6 +149,14 @@ class TableScorer:
                     f"Row {first + faulty.rows[0]}: {fault.description}, and `strict` is set."
                 )
             first += len(matrix)
+
+
+def rows_to_explain(
+    predictor: Predictor, table: Table, limits: Limits
+) -> tuple[Encoded, list[Notice]]:
+    check_cost(predictor, table.row_count, limits)
+    read, rows, faults = encode_table(predictor.encoder, table)
+    return rows, bearing_on(predictor.encoder.spelling(read.names).values(), read.warnings) + faults
 
 
 def bearing_on(used: Iterable[str | None], warnings: list[Notice]) -> list[Notice]:

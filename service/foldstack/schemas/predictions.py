@@ -46,6 +46,8 @@ class PredictFileForm(TimedForm):
     """Log the rows under these IDs, so that their labels can follow."""
     reasons: int = Field(0, ge=0, le=100)
     """How many of the columns that speak most for each row's answer to name."""
+    include_model_id: bool = False
+    """Add a column `model_id` with the version that answered, which may be a challenger."""
     output_format: OutputFormat = "csv"
     """`arrow` is Arrow's file format, also known as Feather."""
 

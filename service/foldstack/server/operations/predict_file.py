@@ -1,5 +1,6 @@
 """Scoring an uploaded file."""
 
+import json
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -19,6 +20,7 @@ from foldstack.data.parsing.notation import NumberNotation
 from foldstack.data.parsing.values import parse_number
 from foldstack.data.table import Table
 from foldstack.data.writing import file_chunks
+from foldstack.errors import InvalidInput
 from foldstack.model.explanations import check_cost
 from foldstack.model.predictor import Predictor
 from foldstack.model.table_scoring import WARNINGS, TableScorer
@@ -49,6 +51,9 @@ def predict_file(
         at_column = form.at_column and find_column(form.at_column, table.names, "at_column")
         file = _File(traffic, table, form, id_column, at_column, is_trusted)
         scorer = file.scorer(traffic.predictor, form.strict)
+        if form.include_model_id and _ANSWERED_BY in scorer.kept:
+            message = f"`keep` names {_ANSWERED_BY!r}, which the output has already."
+            raise InvalidInput.at("/keep", message)
         if id_column or at_column:
             keys = keys_in(scorer.table, id_column, at_column, form.at)
             if id_column:
@@ -78,6 +83,8 @@ class _File:
     def batches(self, scorer: TableScorer) -> Iterator[pa.RecordBatch]:
         """Give the answers as a file holds them, in which the kept columns are text."""
         traffic, started, is_logged = self.traffic, time.monotonic(), False
+        # Arrow and Parquet files hold all the table's warnings, where a header has room for few.
+        metadata = {WARNINGS: json.dumps([each.model_dump() for each in scorer.table_warnings()])}
         for scores, raw, own in scorer.scored(traffic.threads):
             seconds, answers = time.monotonic() - started, dict(zip(scorer.names, own, strict=True))
             ids = ids_of(raw, self.id_column) if self.id_column else None
@@ -85,8 +92,10 @@ class _File:
             if self.at_column:
                 at = np.array(times_of(scorer.table, raw, self.at_column))
             traffic.count(traffic.predictor, scores, at)
-            if traffic.has_a_share:
-                answers = self._shared(answers, raw, ids, at, seconds)
+            if self.form.include_model_id:
+                answers[_ANSWERED_BY] = _repeated(traffic.predictor.id, len(raw))
+                answers[WARNINGS] = answers.pop(WARNINGS)
+            answers = self._shared(answers, raw, ids, at, seconds)
             if ids:
                 sent = traffic.sent(ids, _as_sent(scorer, raw), at)
                 is_logged = traffic.recorder.log.write(traffic.predictor, scores.outputs, sent)
@@ -94,7 +103,7 @@ class _File:
                     answers[WARNINGS] = _with_warning(answers[WARNINGS], NOT_LOGGED)
             traffic.recorder.keep_up()
             kept = {name: as_text(raw.column(name)) for name in scorer.kept}
-            yield pa.record_batch(kept | {k: v for k, v in answers.items() if k not in kept})
+            yield pa.record_batch(kept | answers, metadata=metadata)
             started = time.monotonic()
         if is_logged:  # So that every process counts as many rows as it finds in the log.
             traffic.recorder.save_counts()
@@ -107,9 +116,8 @@ class _File:
         at: float | Vector,
         seconds: float,
     ) -> dict[str, Any]:
-        """Put the challenger's answers in its rows, and add a column that says who answered."""
-        traffic, warnings = self.traffic, answers.pop(WARNINGS)
-        answers |= {_ANSWERED_BY: _repeated(traffic.predictor.id, len(raw)), WARNINGS: warnings}
+        """Put the challenger's answers in its share of the rows."""
+        traffic = self.traffic
         if (chosen := traffic.chosen(ids, len(raw))) is None:
             return answers
 

@@ -30,10 +30,6 @@ class Traffic:
     at: float
     is_monitored: bool = True
 
-    @property
-    def has_a_share(self) -> bool:
-        return bool(self.alias and self.alias.challenger and self.alias.challenger.share)
-
     def count(self, predictor: Predictor, scores: Scores, at: float | Vector) -> None:
         if self.is_monitored:
             self.recorder.note(predictor, scores, at)

@@ -1,0 +1,74 @@
+"""The client's methods for versions."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from foldstack.client.calling import Calling, Reference, parsed, reference_to, warned
+from foldstack.client.wire import path_to
+from foldstack.schemas import models
+
+if TYPE_CHECKING:
+    from foldstack.interface.model import Model
+
+
+class Registry(Calling):
+    def info(self, model: Reference) -> models.Model:
+        """Describe a version, with the fields of a local model's `info`.
+
+        Args:
+            model: The version.
+
+        Example:
+            >>> client.info("leavers").classes
+            ['no', 'yes']
+        """
+        return parsed(models.Model, self.connection.get(path_to("models", reference_to(model))))
+
+    def push(
+        self,
+        model: "Model | str | os.PathLike[str]",
+        name: str | None = None,
+        *,
+        reason: str | None = None,
+        include_training_rows: bool = False,
+    ) -> models.Model:
+        """Store a local model on the service, as the next version under its name.
+
+        Args:
+            model: A local model, or the path of a .foldstack file.
+            name: By default the model's own.
+            reason: Why, for the history.
+            include_training_rows: As in `Model.save`.
+
+        Example:
+            >>> client.push(model, "leavers").id
+            'leavers:2'
+        """
+        with tempfile.TemporaryDirectory() as folder:
+            if isinstance(model, str | os.PathLike):
+                path = Path(model)
+            else:
+                path = Path(folder, "model.foldstack")
+                model.save(path, include_training_rows=include_training_rows)
+            reply = self.connection.send_file("/models", path, None, name=name, reason=reason)
+        return warned(models.Model, reply, {"other_target"})
+
+    def pull(self, ref: Reference, *, include_training_rows: bool = False) -> "Model":
+        """Fetch a version as a local model, which needs no service.
+
+        Args:
+            ref: The version.
+            include_training_rows: As in `Model.save`.
+
+        Example:
+            >>> client.pull("leavers:1").info.id
+            'leavers:1'
+        """
+        from foldstack.interface.model import read_model
+
+        path = path_to("models", reference_to(ref), "export")
+        query = {"include_training_rows": include_training_rows}
+        with self.connection.download("GET", path, params=query) as (content, _):
+            return read_model(content)
