@@ -167,6 +167,21 @@ def reviews(count, classes=2, seed=0, length=12, vocabulary=None, space=" "):
     )
 
 
+def many_categories(columns, levels, rows_each=4):
+    """Every value is long, and has as many rows as every other."""
+    random, count = np.random.default_rng(0), levels * rows_each
+    frame = pd.DataFrame(
+        {
+            f"c{column}": pd.Categorical.from_codes(
+                random.permutation(count) % levels,
+                [f"K{random.bytes(16).hex()}" for _ in range(levels)],
+            )
+            for column in range(columns)
+        }
+    )
+    return frame.assign(y=np.where(frame.c0.cat.codes % 2, "odd", "even"))
+
+
 def kinds(model):
     """Of a Python model's columns."""
     return {column.name: column.kind for column in model.info.columns}

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -59,9 +60,15 @@ class Category(ColumnKind):
         self.known = KnownValues(column, str, self._as_date, folded, _unpadded)
         # The model has then learnt what rare values mean, and cannot tell them from new ones.
         self._had_rare_values = column.distinct > len(self._categories)
+
+    @cached_property
+    def hint(self) -> str:  # type: ignore[override]
         # No enum: an unseen category is valid, and generators choke on values like <=50K.
-        self.hint = f"Such as {listed(self.known.shown, 8)}."
-        self.known_texts = {key: code for code, key in enumerate(self._categories)}
+        return f"Such as {listed(self.known.shown, 8)}."
+
+    @cached_property
+    def known_texts(self) -> Mapping[str, float]:  # type: ignore[override]
+        return {key: code for code, key in enumerate(self._categories)}
 
     @classmethod
     def recognises(cls, cells: "Cells") -> bool:

@@ -21,6 +21,7 @@ from foldstack.data.parsing.values import NUMBER_PATTERN, cell_text, fields_of
 from foldstack.errors import InvalidInput, listed, quoted
 from foldstack.schemas.base import Notice, Row, pointer
 from foldstack.schemas.models import ModelColumn
+from foldstack.threads import unlocked_cached_property
 
 AS_IN_TRAINING = CellIssue(
     "read_as_in_training", "reads two ways", "its point is taken to mark thousands, as in training"
@@ -102,7 +103,11 @@ class Encoder:
             for dot in re.finditer(r"\.", name) if name in self._retypable else ():
                 self._objects.setdefault(name[: dot.start()], set()).add(name)
         self.bounds = np.array([kind.bounds for kind in self.kinds]).T
-        self._short_cuts = [
+
+    @unlocked_cached_property
+    def _short_cuts(self) -> list[tuple[Any, ...]]:
+        """Most encoders only describe the columns, and so never index their categories."""
+        return [
             (kind.column.name, kind.takes_numbers_as_they_are, *kind.bounds, kind.known_texts, kind)
             for kind in self.kinds
         ]

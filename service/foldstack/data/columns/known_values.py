@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Mapping
+from functools import cached_property
 
 from foldstack.anonymity import crowd_among
 from foldstack.schemas.base import Document
@@ -18,7 +19,10 @@ class KnownValues:
         self._categories, self._forms = column.categories or [], forms
         self._salt = column.reading.salt if column.reading else None
         self._codes: dict[Form, dict[str | None, int]] = {}
-        self.shown = [each for each in self._categories if not is_hashed(each)]
+
+    @cached_property
+    def shown(self) -> list[str]:
+        return [each for each in self._categories if not is_hashed(each)]
 
     def find(self, text: str, form: Form) -> int | None:
         """Return the position of the only category that has the same form as the text."""

@@ -8,6 +8,7 @@ from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.runtime.graph import Node, flatten
 from foldstack.runtime.tree_sweep import OTHER_CATEGORY
 from foldstack.training.preprocessing import categories, interactions, numbers, texts
+from foldstack.training.preprocessing.size import affordable_levels
 from foldstack.training.preprocessing.steps import Steps, Transform
 from foldstack.training.preprocessing.text_scores import telling_texts
 from foldstack.training.validation.folds import covering_folds
@@ -22,15 +23,24 @@ _SPLINE_FEATURES = 1200
 def _plain(steps: Steps, rows: TrainingData, seed: int, scale: Scaler) -> None:
     for slot in numbers.quantities(steps, rows):
         steps.emit(scale(steps, slot))
+    if (most := _one_hot_levels(steps, rows, _PLAIN_LEVELS)) < _PLAIN_LEVELS:
+        _compact_categories(steps, rows, seed, most)
+        return
     for slot in rows.columns_of("category"):
         counts = categories.level_counts(steps, slot)
         categories.one_hot(steps, slot, categories.commonest(counts, _PLAIN_LEVELS))
+
+
+def _one_hot_levels(steps: Steps, rows: TrainingData, most: int) -> int:
+    levels = [len(categories.level_counts(steps, slot)) for slot in rows.columns_of("category")]
+    return affordable_levels(levels, len(rows), most)
 
 
 def _compact_categories(
     steps: Steps, rows: TrainingData, seed: int, most: int = _COMPACT_LEVELS
 ) -> None:
     inner_folds = cache(lambda: covering_folds(rows, 5, seed))
+    most = _one_hot_levels(steps, rows, most)
     for slot in rows.columns_of("category"):
         counts = categories.level_counts(steps, slot)
         levels = categories.commonest(counts, most, fewest_rows=3)

@@ -1,6 +1,7 @@
 """Estimates of how many features each preprocessing makes, and of how long it takes."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,15 @@ from foldstack.training.preprocessing.text_scores import telling_texts
 _ROWS_TO_GLIMPSE = 5000
 _ENGINEERED_FEATURES = 20
 _GROUPED_FEATURES = 30
+_FLAGS_OF_ANY_TABLE, _MOST_FLAG_CELLS, _FLAGS_OF_ANY_COLUMN = 1000, 50_000_000, 4
+
+
+def affordable_levels(levels: Sequence[int], rows: int, most: int) -> int:
+    """Return how many levels of each category may be one-hot, so that all fit in memory."""
+    room, counts = max(_FLAGS_OF_ANY_TABLE, _MOST_FLAG_CELLS // max(1, rows)), np.array(levels)
+    while most > _FLAGS_OF_ANY_COLUMN and np.minimum(counts, most).sum() > room:
+        most -= 1
+    return most
 
 
 @dataclass(frozen=True)
@@ -55,7 +65,9 @@ class FoldSize:
             return self.columns + (_ENGINEERED_FEATURES if preprocessing == "engineered" else 0)
         if preprocessing == "grouped":
             return self.features("ordinal") + min(_GROUPED_FEATURES, 3 * self.columns)
-        most = 7 if preprocessing == "ordinal" else 33
+        most = 1 + affordable_levels(
+            self.levels, self.rows, 6 if preprocessing == "ordinal" else 32
+        )
         splines = (
             min(1200, self.quantities * self.rows**0.33 / 2) if preprocessing == "splines" else 0
         )
