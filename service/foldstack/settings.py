@@ -1,9 +1,12 @@
 """Every setting. Each is also a FOLDSTACK_* environment variable."""
 
+import os
 import re
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import psutil
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
@@ -12,6 +15,14 @@ from foldstack.errors import Misconfigured
 MEBIBYTE = 1 << 20
 _DEFAULT_PORT = 8000
 _SERVICE_LINK = re.compile(r"(tcp|udp|sctp)://\S+:\d+")
+_PREFIX = "FOLDSTACK_"
+_OF_COMMANDS = ("DEMO", "NO_WORKER", "TO_DATABASE_URL")
+# Clients and tests may share the service's environment. It ignores these, so it suggests none.
+_OF_OTHERS = ("API_KEY", "DATA_DIR", "SQL_URL", "URL")
+# Kubernetes sets these for each Service whose name begins with foldstack.
+_OF_A_SERVICE = re.compile(
+    r"(\w+_)?(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT_\d+_(TCP|UDP|SCTP)(_PROTO|_PORT|_ADDR)?)"
+)
 
 
 def _unless_service_link(port: object) -> object:
@@ -25,7 +36,7 @@ def _unless_service_link(port: object) -> object:
 class Limits(BaseSettings):
     """The settings that hold in Python as well as in the service."""
 
-    model_config = SettingsConfigDict(env_prefix="FOLDSTACK_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True, frozen=True)
 
     max_upload_mb: PositiveFloat = 1024
     max_json_mb: PositiveFloat = 64
@@ -43,7 +54,7 @@ class Limits(BaseSettings):
             return cls(**given)
         except ValidationError as error:
             first = error.errors()[0]
-            name = f"FOLDSTACK_{str(first['loc'][0]).upper()}"
+            name = f"{_PREFIX}{str(first['loc'][0]).upper()}"
             raise Misconfigured(f"{name}: {first['msg']}.") from None
 
     @property
@@ -53,6 +64,12 @@ class Limits(BaseSettings):
     @property
     def max_json_bytes(self) -> int:
         return int(self.max_json_mb * MEBIBYTE)
+
+    @property
+    def max_model_bytes(self) -> int:
+        """Python opens any model that the machine can hold, and so any that it has saved."""
+        is_set = "max_upload_mb" in self.model_fields_set
+        return self.max_upload_bytes if is_set else psutil.virtual_memory().total
 
 
 class Settings(Limits):
@@ -86,9 +103,30 @@ class Settings(Limits):
 
     max_predict_cells: PositiveInt = 100_000_000
     max_reply_numbers: PositiveInt = 10_000_000
+    max_explain_seconds: PositiveFloat = 1800
     max_buffered_mb: PositiveFloat = 256
     max_uploading_mb: PositiveFloat = 4096
     heavy_requests: PositiveInt = 2
     max_waiting_requests: PositiveInt = 64
     max_wait_seconds: PositiveFloat = 60
     client_timeout_seconds: PositiveFloat = 20
+
+    @classmethod
+    def read(cls, **given: Any) -> Self:
+        """Also refuse an unknown variable, since a misspelt one could leave the service open."""
+        known = [*map(str.upper, cls.model_fields), *_OF_COMMANDS]
+        for variable, value in sorted(os.environ.items()):
+            name = variable.upper().removeprefix(_PREFIX)
+            is_link = name.endswith("_PORT") and _SERVICE_LINK.fullmatch(value)
+            is_known = name in (*known, *_OF_OTHERS) or is_link or _OF_A_SERVICE.fullmatch(name)
+            if variable.upper().startswith(_PREFIX) and value and not is_known:
+                (nearest,) = get_close_matches(name, known, n=1, cutoff=0)
+                raise Misconfigured(
+                    f"{variable} is not a setting. Did you mean {_PREFIX}{nearest}? "
+                    "If not, unset it."
+                )
+        return super().read(**given)
+
+    @property
+    def max_model_bytes(self) -> int:
+        return self.max_upload_bytes
