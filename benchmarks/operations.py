@@ -1,14 +1,13 @@
-"""How long the everyday operations take, from request to reply."""
+"""How long the everyday operations take, from request to reply, and what large models cost."""
 
-import argparse
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-from benchmarks.common import markdown, publish
+from benchmarks.common import markdown, parser_of_parts, publish, watching_memory
 from benchmarks.tables import load_tables
-from tests.support.samples import as_csv
+from tests.support.mutations import with_idle_trees
+from tests.support.samples import as_csv, many_categories, member
 from tests.support.server import Server, eventually
 
 
@@ -17,10 +16,35 @@ def timed(call, *arguments, **options):
     return call(*arguments, **options), time.perf_counter() - started
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    options = parser.parse_args()
+def large_models(options):
+    lines, tree = [], {"members": [member("decision_tree", max_depth=3)], "folds": 2}
+
+    def measured(what, call, *arguments, **named):
+        with watching_memory(server) as samples:
+            result, seconds = timed(call, *arguments, **named)
+        lines.append([what, f"{seconds:.2f} s", f"{(max(samples) - samples[0]) / 1e6:,.0f} MB"])
+        return result
+
+    with tempfile.TemporaryDirectory() as store, Server(store, "--no-worker") as server:
+        content = with_idle_trees(14_800, 2048)
+        measured("Importing a model that unpacks to 925 MiB", server.import_model, content)
+    with tempfile.TemporaryDirectory() as store, Server(store) as server:
+        table = as_csv(many_categories(100, 15_000))
+        what = "Training one tree on 100 columns of 15,000 categories"
+        measured(what, server.train, table, name="wide", recipe=tree)
+        measured("Importing that model", server.import_model, server.export_model("wide"))
+        server.train(many_categories(2, 15_000), name="listed", recipe=tree)
+        content = server.export_model("listed")
+        for _ in range(49):
+            server.import_model(content)
+        for moment in ("the first time", "after that"):
+            what = f"Listing 50 versions of 30,000 categories, {moment}"
+            size = len(measured(what, server.get, "/models").content)
+            lines[-1][0] += f" ({size / 1000:,.0f} kB)"
+    publish("benchmarks.md", "large_models", markdown(["Operation", "Time", "More memory"], lines))
+
+
+def everyday(options):
     pcos, adult = load_tables(options.data, ["pcos", "adult"])
     lines = []
     with tempfile.TemporaryDirectory() as store, Server(store) as server:
@@ -60,6 +84,13 @@ def main():
         spread = f"{1000 * waits[len(waits) // 2]:.0f} ms and {1000 * waits[-1]:.0f} ms"
         lines.append(["`/predict` meanwhile, median and longest", spread])
     publish("benchmarks.md", "operations", markdown(["Operation", "Time"], lines))
+
+
+def main():
+    parts = {each.__name__: each for each in (everyday, large_models)}
+    options = parser_of_parts(__doc__, parts).parse_args()
+    for name in options.parts:
+        parts[name](options)
 
 
 if __name__ == "__main__":

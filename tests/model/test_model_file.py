@@ -126,7 +126,7 @@ REFUSALS = {
     ),
     "a newer task": (lambda: with_model(target={"task": "ranking"}), 422, "Upgrade Foldstack"),
     "a newer operator": (with_a_newer_operator, 422, "Upgrade Foldstack"),
-    "too much JSON": (lambda: replaced("model.json", bytes(65 << 20)), 413, "MAX_JSON_MB"),
+    "too much JSON": (lambda: replaced("model.json", b"[]," * (6 << 20)), 413, "holds JSON"),
 }
 
 

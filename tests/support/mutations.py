@@ -65,6 +65,33 @@ def small_files():
     return [*files, *[(FIXTURES / "amounts.foldstack").read_bytes()] * 3]
 
 
+def with_idle_trees(trees, leaves, on_categories=False):
+    """The sample with a forest more, which its answers do not depend on."""
+    whole = read_model_file(io.BytesIO(sample_file()), LIMITS)
+    size, width = 2 * leaves - 1, len(whole.predictor.encoder.inputs)
+    firsts, own = (
+        size * np.arange(trees, dtype=np.uint64)[:, None],
+        np.arange(size, dtype=np.uint64),
+    )
+    nodes, splits = np.zeros((trees, size, 2), np.uint64), slice(leaves - 1)
+    nodes[:, :, 1] = (firsts + np.where(own < leaves - 1, 2 * own + 1, own)) << np.uint64(32)
+    nodes[:, splits, 1] += np.uint64(1)
+    thresholds = np.random.default_rng(0).random((trees, leaves - 1)).view(np.uint64)
+    nodes[:, splits, 0] = 0x5555555555555555 if on_categories else thresholds
+    params = {"nodes": nodes.reshape(-1, 2), "roots": size * np.arange(trees + 1)}
+    params |= {"values": np.zeros((1, 1)), "outputs": np.zeros(trees, np.int64)}
+    params |= {
+        "categorical": np.full(width, on_categories),
+        "bias": np.zeros(1),
+        "link": "identity",
+    }
+    graph = next(iter(whole.predictor.stack.graphs.members.values()))
+    graph.append({"op": "trees", "version": 1, "inputs": [0], "params": params})
+    graph.append({"op": "mean", "version": 1, "inputs": [len(graph) - 1], "params": {}})
+    write_model_file(file := io.BytesIO(), whole, True)
+    return file.getvalue()
+
+
 @cache
 def unpacked(content):
     with zipfile.ZipFile(io.BytesIO(content)) as archive:

@@ -20,8 +20,10 @@ DOCUMENT = "model.json"
 _ARRAY = "$array"
 _DTYPES = [np.dtype(name) for name in ("<f8", "<f4", "<i8", "<u8", "?")]
 _MOST_DEPTH = 32
-# Room for some 250,000 arrays. The list of a zip's members takes ten times its size in memory.
-_LARGEST_DIRECTORY = 16 * MEBIBYTE
+# Parsed, a zip's list of members and a document each take about this many times their size.
+_SWELLING = 16
+_LEAST_DIRECTORY = 16 * MEBIBYTE  # Room for some 250,000 arrays.
+_BYTES_PER_JSON_BYTE, _BYTES_PER_ITEM, _BYTES_PER_CONTAINER = 4, 64, 128
 
 
 def write_archive(file: IO[bytes], document: Document) -> None:
@@ -44,6 +46,12 @@ def damaged(problem: str) -> UnreadableFile:
     )
 
 
+def past_the_limit(excess: str, limit: int) -> TooLarge:
+    return TooLarge(
+        f"The model file {excess} {limit / MEBIBYTE:,.0f} MiB (FOLDSTACK_MAX_UPLOAD_MB)."
+    )
+
+
 class Archive:
     """Reads a file that anyone may have written, within the limits."""
 
@@ -51,31 +59,33 @@ class Archive:
         file.seek(0)
         if file.read(4) != b"PK\x03\x04":
             raise _not_a_model()
-        self._file = _CappedReads(file)
+        self._file = _CappedReads(
+            file, max(_LEAST_DIRECTORY, limits.max_model_bytes / 4 / _SWELLING)
+        )
         with _parsing("it is not a whole zip archive"):
             self._zip = zipfile.ZipFile(self._file)
         self._file.cap = math.inf
         self._unread = {member.filename: member for member in self._zip.infolist()}
         if DOCUMENT not in self._unread:
             raise _not_a_model()
-        if sum(member.file_size for member in self._unread.values()) > limits.max_upload_bytes:
-            raise TooLarge(
-                f"The model file unpacks to more than {limits.max_upload_mb:g} MiB "
-                "(FOLDSTACK_MAX_UPLOAD_MB)."
-            )
-        if self._unread[DOCUMENT].file_size > limits.max_json_bytes:
-            raise TooLarge(
-                f"The model file holds more than {limits.max_json_mb:g} MiB of JSON "
-                "(FOLDSTACK_MAX_JSON_MB)."
-            )
+        if sum(member.file_size for member in self._unread.values()) > limits.max_model_bytes:
+            raise past_the_limit("unpacks to more than", limits.max_model_bytes)
+        self._room_for_json = max(limits.max_model_bytes, _SWELLING * limits.max_json_bytes)
 
     def document(self) -> Document:
         with _parsing(f"{DOCUMENT} cannot be read"), self._opened(DOCUMENT) as (member, size):
+            self._check_json(parsed := _BYTES_PER_JSON_BYTE * size)
             text = member.read(size)
+            parsed += _BYTES_PER_ITEM * text.count(b",")
+            self._check_json(parsed + _BYTES_PER_CONTAINER * (text.count(b"[") + text.count(b"{")))
             document = from_json(text, allow_inf_nan=False)
         if not isinstance(document, dict) or nesting_depth(text) > _MOST_DEPTH:
             raise damaged(f"{DOCUMENT} is not a model's document")
         return document
+
+    def _check_json(self, parsed_size: int) -> None:
+        if parsed_size > self._room_for_json:
+            raise past_the_limit("holds JSON that would fill more than", self._room_for_json)
 
     def with_arrays(self, value: Any) -> Any:
         """Return a part of the document, with each array that it refers to read in."""
@@ -95,7 +105,16 @@ class Archive:
             shape, by_column, dtype = np.lib.format.read_array_header_1_0(member)
             if dtype not in _DTYPES or by_column or min(shape, default=0) < 0:
                 raise ValueError("its type or layout is none that a model has")
-            return np.frombuffer(member.read(size), dtype).reshape(shape)
+            if math.prod(shape) * dtype.itemsize != size - member.tell():
+                raise ValueError("its size is not that of its shape")
+            # One read of it all would hold the packed bytes, and the unpacked ones twice.
+            content = np.empty(size - member.tell(), np.uint8)
+            for start in range(0, len(content), MEBIBYTE):
+                piece = content[start : start + MEBIBYTE]
+                if member.readinto(piece.data) < len(piece):  # type: ignore[attr-defined]
+                    raise ValueError("it is cut short")
+            content.flags.writeable = False
+            return content.view(dtype).reshape(shape)
 
     @contextmanager
     def _opened(self, name: str) -> Iterator[tuple[IO[bytes], int]]:
@@ -114,8 +133,8 @@ class Archive:
 class _CappedReads:
     """zipfile takes in a zip's directory with one read, which is the only chance to refuse it."""
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file, self.cap = file, float(_LARGEST_DIRECTORY)
+    def __init__(self, file: IO[bytes], cap: float) -> None:
+        self._file, self.cap = file, cap
         self.seek, self.tell, self.seekable = file.seek, file.tell, lambda: True
 
     def read(self, size: int = -1) -> bytes:

@@ -6,7 +6,7 @@ import numpy as np
 
 from foldstack.data.columns import IGNORED, KINDS
 from foldstack.errors import DamagedArtifact, InvalidInput, NewerFile, NewerFormat, quoted
-from foldstack.model.archive import Archive, damaged, write_archive
+from foldstack.model.archive import Archive, damaged, past_the_limit, write_archive
 from foldstack.model.canary import Canary
 from foldstack.model.consistency import (
     Inconsistent,
@@ -71,7 +71,10 @@ def _checked(archive: Archive, content: Document, limits: Limits) -> Trained:
     if not is_current:
         stack, canary, sample = arrays.upgraded(spec, stack, canary, sample)
     canary = _parsed(Canary, canary)
-    predictor = Predictor(spec, checked_graphs(stack, spec, canary), canary)
+    graphs = checked_graphs(stack, spec, canary)
+    if graphs.bytes_in_memory() > (room := 2 * limits.max_model_bytes):
+        raise past_the_limit("holds a model that would fill more than twice", room // 2)
+    predictor = Predictor(spec, graphs, canary)
     predictor.check()
     predictor.sample = None if sample is None else checked_sample(sample, predictor)
     return Trained(predictor, report)

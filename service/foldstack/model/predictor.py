@@ -23,6 +23,9 @@ from foldstack.tasks.target import Target
 from foldstack.threads import unlocked_cached_property
 
 _BLOCK_ROWS, _BLOCK_CELLS = 4096, 500_000
+_BYTES_OF_A_COLUMN = 5000
+# A category is in the specification, and in an index for each way of spelling it.
+_BYTES_OF_A_CATEGORY, _COPIES_OF_A_CATEGORY = 250, 2
 
 
 class Predictor:
@@ -49,6 +52,15 @@ class Predictor:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Predictor, (self.spec, self.stack.graphs, self.canary, self.sample)
+
+    def bytes_in_memory(self) -> int:
+        """Estimate what it takes once requests have made it build every index."""
+        size = self.stack.graphs.bytes_in_memory()
+        for column in self.spec.columns:
+            size += _BYTES_OF_A_COLUMN + _BYTES_OF_A_CATEGORY * len(column.categories or [])
+            size += _COPIES_OF_A_CATEGORY * sum(map(len, column.categories or []))
+        parts = self.sample.plain().values() if self.sample else ()
+        return size + sum(getattr(each, "nbytes", 0) for each in parts)
 
     @property
     def no_outputs(self) -> Matrix:

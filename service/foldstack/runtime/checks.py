@@ -15,7 +15,9 @@ SOME = range(1, sys.maxsize)
 Length = int | range
 
 MOST_HELD_PER_NUMBER = 16
-"""A run keeps every step's result. Trained graphs stay under 8, as layers pass their inputs on."""
+"""This counts every step's result. Trained graphs stay under 8, as layers pass their inputs on."""
+MOST_NUMBERS_PER_ROW = 1 << 22
+"""Of the results that are alive at once. A ratio alone would grow with what a file unpacks to."""
 MOST_READ_PER_NUMBER = 4096
 """Trained graphs reach hundreds when each of many bags reads 5,000 columns to use just one."""
 

@@ -15,13 +15,14 @@ from foldstack.runtime.checks import SOME, Operands, require
 from foldstack.runtime.compiled import INTEGER, MATRIX, NUMBER, OUTPUT, VECTOR, kernel
 from foldstack.runtime.matrix_product import FEW_ROWS, product
 
-_PAIRS_AT_ONCE = 1 << 18
+_PAIRS_AT_ONCE, _MOST_PAIRS = 1 << 18, 1 << 24
 _RADIAL_SHAPES = {"rbf": 0, "matern": 1}
 
 
 def blocks(rows: Matrix, references: NDArray[Any]) -> Iterator[slice]:
     """Split the rows into blocks that are small enough for their products to stay in the cache."""
-    height = max(16, _PAIRS_AT_ONCE // references.shape[1])
+    count = references.shape[1]
+    height = max(1, min(16, _MOST_PAIRS // count), _PAIRS_AT_ONCE // count)
     return (slice(start, start + height) for start in range(0, len(rows), height))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from foldstack.arrays import Matrix, Texts
 from foldstack.errors import NewerFormat, quoted
-from foldstack.runtime.checks import Budget, InvalidGraph, Operands, require
+from foldstack.runtime.checks import MOST_NUMBERS_PER_ROW, Budget, InvalidGraph, Operands, require
 from foldstack.runtime.operators import OPERATORS, Definition
 
 Graph = list[dict[str, Any]]
@@ -16,6 +16,8 @@ Graph = list[dict[str, Any]]
 
 HIGHEST_VERSION = 9999
 """It is higher than any release will reach, and short enough to repeat in a message."""
+_NUMBERS_AT_ONCE = 1 << 24
+_BYTES_OF_A_STEP, _BYTES_OF_AN_ARRAY = 1000, 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +82,35 @@ def holds_rows(graph: Graph) -> bool:
     return any(_definition(step["op"], step["version"]).holds_rows for step in graph)
 
 
+def bytes_in_memory(graph: Graph) -> int:
+    """Estimate what a checked graph takes once it has run, with what its operators prepare."""
+    size = 0
+    for step in graph:
+        arrays = [each for each in step["params"].values() if isinstance(each, np.ndarray)]
+        size += _BYTES_OF_A_STEP + sum(_BYTES_OF_AN_ARRAY + each.nbytes for each in arrays)
+        size += _definition(step["op"], step["version"]).prepared_bytes(step["params"])
+    return size
+
+
+def _last_uses(graph: Graph) -> list[list[int]]:
+    """Return for each step the values that no later step reads."""
+    spent: list[list[int]] = [[] for _ in graph]
+    last = {at: position for position, step in enumerate(graph) for at in step["inputs"]}
+    for at, position in last.items():
+        spent[position].append(at)
+    return spent
+
+
+def _peak_width(last_uses: list[list[int]], widths: list[int]) -> int:
+    """Return the most columns that a run holds at once, given those of its inputs and results."""
+    inputs = len(widths) - len(last_uses)
+    held = peak = sum(widths[:inputs])
+    for width, spent in zip(widths[inputs:], last_uses, strict=True):
+        peak = max(peak, held := held + width)
+        held -= sum(widths[at] for at in spent)
+    return peak
+
+
 def check_graph(graph: object, input_widths: Sequence[int]) -> int:
     """Check that the graph is safe to run on any rows of these widths. Return its output's width.
 
@@ -100,6 +131,10 @@ def check_graph(graph: object, input_widths: Sequence[int]) -> int:
             budget.charge(operands, widths[-1])
         except InvalidGraph as fault:
             raise InvalidGraph(f"{subject}: {fault}.") from None
+    require(
+        _peak_width(_last_uses(graph), widths) <= MOST_NUMBERS_PER_ROW,
+        "A graph needs too much memory for one row.",
+    )
     return widths[-1]
 
 
@@ -133,23 +168,50 @@ class Program:
     """A graph, ready to run. Nothing is checked: one from outside must pass `check_graph` first."""
 
     def __init__(self, graph: Graph) -> None:
-        self._steps = []
-        for step in graph:
+        self._steps, self._last_uses = [], _last_uses(graph)
+        for step, spent in zip(graph, self._last_uses, strict=True):
             definition, sources = _definition(step["op"], step["version"]), step["inputs"]
             only = sources[0] if len(sources) == 1 else None
             self._steps.append(
-                (definition.make(**step["params"]), only, sources, definition.reads_texts)
+                (definition.make(**step["params"]), only, sources, definition.reads_texts, spent)
             )
+        self._most_rows = 0
 
     def __call__(self, *inputs: Matrix, texts: Texts | None = None) -> Matrix:
-        values = list(inputs)
-        for operator, only, sources, reads_texts in self._steps:
+        """Run on as many rows at a time as fit in a fixed room, however wide the results are."""
+        if (count := len(inputs[0])) * MOST_NUMBERS_PER_ROW <= _NUMBERS_AT_ONCE:
+            return self._run(inputs, texts)
+        if not self._most_rows:
+            widths = [each.shape[1] for each in inputs]
+            self._run([each[:1] for each in inputs], texts, widths)
+            self._most_rows = max(
+                1, _NUMBERS_AT_ONCE // (_peak_width(self._last_uses, widths) or 1)
+            )
+        if count <= (height := self._most_rows) or not self._steps:
+            return self._run(inputs, texts)
+        for start in range(0, count, height):
+            block = self._run([each[start : start + height] for each in inputs], texts)
+            if not start:
+                result = np.empty((count, block.shape[1]), block.dtype)
+            result[start : start + height] = block
+        return result
+
+    def _run(
+        self, inputs: Sequence[Matrix], texts: Texts | None, widths: list[int] | None = None
+    ) -> Matrix:
+        """Add the width of each result to `widths`, if that is given."""
+        values: list[Any] = list(inputs)
+        for operator, only, sources, reads_texts, spent in self._steps:
             if only is None:
                 values.append(operator(*[values[at] for at in sources]))
             elif reads_texts:
                 values.append(operator(values[only], texts))
             else:
                 values.append(operator(values[only]))
+            for at in spent:
+                values[at] = None
+            if widths:
+                widths.append(values[-1].shape[1])
         return values[-1]
 
     def in_blocks(self, rows: Matrix, texts: Texts | None = None, height: int = 4096) -> Matrix:

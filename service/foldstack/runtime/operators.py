@@ -1,7 +1,7 @@
 """Every operator that a stored model may name. A release adds to them and never changes one."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from foldstack.runtime.neighbours import (
 )
 from foldstack.runtime.symmetric_trees import SymmetricTrees, check_symmetric_trees
 from foldstack.runtime.terms import Terms, check_terms
-from foldstack.runtime.trees import Trees, check_trees
+from foldstack.runtime.trees import Trees, check_trees, sweep_bytes
 
 Operator = Callable[..., Matrix]
 
@@ -31,6 +31,12 @@ class Definition(NamedTuple):
     reads_texts: bool = False
     holds_rows: bool = False
     """Whether its parameters are training rows."""
+    prepared_bytes: Callable[[dict[str, Any]], int] = lambda params: 0
+    """Gives the size of what it derives from its parameters and keeps, if that can be much."""
+
+
+def _in_single_precision(params: dict[str, Any]) -> int:
+    return params["references"].nbytes // 2 + 20 * params["references"].shape[1]
 
 
 def dense(weights: Matrix, bias: Vector, link: str) -> Operator:
@@ -160,12 +166,21 @@ OPERATORS: dict[tuple[str, int], Definition] = {
     ("kernel_machine", 1): Definition(KernelMachine, check_kernel_machine, holds_rows=True),
     ("landmarks", 1): Definition(KernelMachine, check_kernel_machine),
     ("mean", 1): Definition(mean, check_mean),
-    ("neighbour_mean", 1): Definition(NeighbourMean, check_neighbour_mean, holds_rows=True),
-    ("neighbours", 1): Definition(Neighbours, check_neighbours, holds_rows=True),
+    ("neighbour_mean", 1): Definition(
+        NeighbourMean, check_neighbour_mean, holds_rows=True, prepared_bytes=_in_single_precision
+    ),
+    ("neighbours", 1): Definition(
+        Neighbours, check_neighbours, holds_rows=True, prepared_bytes=_in_single_precision
+    ),
     ("pairwise_votes", 1): Definition(pairwise_votes, check_pairwise_votes),
     ("symmetric_trees", 1): Definition(SymmetricTrees, check_symmetric_trees),
-    ("tf_idf", 1): Definition(Terms, check_terms, reads_texts=True),
-    ("trees", 1): Definition(Trees, check_trees),
+    ("tf_idf", 1): Definition(
+        Terms,
+        check_terms,
+        reads_texts=True,
+        prepared_bytes=lambda params: 2 * params["vocabulary"].nbytes,
+    ),
+    ("trees", 1): Definition(Trees, check_trees, prepared_bytes=sweep_bytes),
     ("weighted_median", 1): Definition(weighted_median, check_weighted_median),
     ("winners", 1): Definition(winners, check_winners),
 }

@@ -10,7 +10,7 @@ import numpy as np
 
 from foldstack.arrays import Encoded, Mask, Matrix
 from foldstack.cancellation import checkpoint
-from foldstack.runtime.graph import Graph, Node, Program, flatten, splice
+from foldstack.runtime.graph import Graph, Node, Program, bytes_in_memory, flatten, splice
 
 ROWS_FOR_THREADS = 64
 _BLOCK_ROWS = 1024
@@ -43,6 +43,10 @@ class StackGraphs:
         members = [{"name": name, "graph": graph} for name, graph in self.members.items()]
         second = {"known": self.known, "gate": self.gate} if self.known else {}
         return {"members": members, "head": self.upper, **second}
+
+    def bytes_in_memory(self) -> int:
+        graphs = *self.members.values(), self.upper, self.known or [], self.gate or []
+        return sum(map(bytes_in_memory, graphs))
 
     def as_one(self) -> Graph:
         """Return the members and the upper layers as one graph on the encoded table."""

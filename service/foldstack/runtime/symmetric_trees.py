@@ -57,9 +57,10 @@ def _sum_leaves(rows: Matrix, features: Integers, thresholds: Matrix, values: Ma
                     total += values[tree, reached[tree], output]
                 scores[row, output] = total
         return scores
-    columns = np.empty((rows.shape[1], _BLOCK))
+    tallest = min(_BLOCK, len(rows))
+    columns = np.empty((rows.shape[1], tallest))
     leaves = np.empty(_BLOCK, np.uint64)
-    sums = np.empty((values.shape[2], _BLOCK))
+    sums = np.empty((values.shape[2], tallest))
     for first in range(0, len(rows), _BLOCK):
         height = min(_BLOCK, len(rows) - first)
         for row in range(height):

@@ -17,6 +17,14 @@ _RANKS = 254  # Thresholds per byte. A feature with more has several bytes; 255 
 _BLOCK = 1024
 
 
+def count_moves(nodes: NDArray[np.uint64], categorical: Mask) -> int:
+    """A split on a number is one move, and one on a category has a move for each run of codes."""
+    slots = (nodes[:, 1] & np.uint64(0xFFFFFFFF)).astype(np.int64)
+    sets = nodes[(slots > 0) & categorical[(slots - 1) // 2], 0]
+    runs = np.bitwise_count(sets & ~(sets << np.uint64(1))).sum()
+    return int(np.count_nonzero(slots)) - len(sets) + int(runs)
+
+
 class Sweep:
     def __init__(
         self,
@@ -39,8 +47,7 @@ class Sweep:
         byte_counts = np.where(categorical, 1, -(-np.diff(cut_starts) // _RANKS))
         byte_starts = np.concatenate([[0], np.cumsum(byte_counts)])
 
-        sets = nodes[(slots > 0) & categorical[features], 0]
-        ranges = len(numeric) + int(np.bitwise_count(sets & ~(sets << np.uint64(1))).sum())
+        ranges = count_moves(nodes, categorical)
         moves, move_starts, leaves = _plan(nodes, roots, ranks, byte_starts, categorical, ranges)
         leaf_starts = (roots + np.arange(len(roots))) // 2
         self._arrays = (
@@ -117,9 +124,10 @@ def _sweep(
     outputs: Integers,
     scores: Matrix,
 ) -> None:
-    table = np.zeros((byte_starts[-1], _BLOCK), np.uint8)
+    tallest = min(_BLOCK, len(rows))
+    table = np.zeros((byte_starts[-1], (tallest + 127) // 128 * 128), np.uint8)
     places = np.empty(_BLOCK, np.uint8)
-    sums = np.empty((scores.shape[1], _BLOCK))
+    sums = np.empty((scores.shape[1], tallest))
     leaf_values = np.empty(MOST_LEAVES)
     for first in range(0, len(rows), _BLOCK):
         height = min(_BLOCK, len(rows) - first)

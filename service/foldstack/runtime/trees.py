@@ -11,7 +11,9 @@ follows the left one. Slot 0 marks a leaf, which is its own first child. Any oth
 Tree t holds the nodes from `roots[t]` up to `roots[t + 1]`, parents before children.
 """
 
+from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +22,7 @@ from foldstack.arrays import Integers, Mask, Matrix, Vector
 from foldstack.runtime.checks import SOME, Operands, all_below, require
 from foldstack.runtime.compiled import INDICES, MATRIX, OUTPUT, given, kernel
 from foldstack.runtime.links import Link, apply_link, check_link
-from foldstack.runtime.tree_sweep import MOST_LEAVES, OTHER_CATEGORY, Sweep
+from foldstack.runtime.tree_sweep import MOST_LEAVES, OTHER_CATEGORY, Sweep, count_moves
 
 Words = NDArray[np.uint64]
 
@@ -31,6 +33,8 @@ MOST_LEAF_WIDTH = 4096
 
 _LANES = 16
 _ROWS_FOR_A_SWEEP = 48
+# Preparing a sweep takes some 100 bytes a node for a moment, and so would checking all at once.
+_MOST_SWEPT_NODES, _NODES_AT_ONCE = 1 << 22, 1 << 18
 
 
 class Trees:
@@ -46,7 +50,7 @@ class Trees:
     ) -> None:
         self._arrays = nodes, roots, values, outputs, categorical
         self._bias, self._link = bias, Link[link].value
-        self._small_trees = np.diff(roots).max(initial=0) < 2 * MOST_LEAVES
+        self._suits_a_sweep = _suits_a_sweep(roots)
 
     @cached_property
     def _sweep(self) -> Sweep:
@@ -55,11 +59,28 @@ class Trees:
     def __call__(self, rows: Matrix) -> Matrix:
         # Both ways add the trees in the same order, so they agree to the last bit.
         scores = np.zeros((len(rows), len(self._bias)))
-        if len(rows) >= _ROWS_FOR_A_SWEEP and self._small_trees:
+        if len(rows) >= _ROWS_FOR_A_SWEEP and self._suits_a_sweep:
             self._sweep.add_scores(rows, scores)
         else:
             _walk(rows, *self._arrays, scores)
         return apply_link(scores, self._bias, self._link)
+
+
+def _suits_a_sweep(roots: Integers) -> bool:
+    return bool(np.diff(roots).max(initial=0) < 2 * MOST_LEAVES and roots[-1] <= _MOST_SWEPT_NODES)
+
+
+def sweep_bytes(params: dict[str, Any]) -> int:
+    """A sweep keeps 20 bytes for a move, and at most a threshold or a leaf for a node."""
+    nodes, roots = params["nodes"], params["roots"]
+    if not _suits_a_sweep(roots):
+        return 0
+    moves = sum(count_moves(part, params["categorical"]) for _, part in _in_parts(nodes))
+    return 20 * moves + 8 * len(nodes) + 16 * (len(roots) + len(params["categorical"]))
+
+
+def _in_parts(nodes: Words) -> Iterator[tuple[int, Words]]:
+    return ((at, nodes[at : at + _NODES_AT_ONCE]) for at in range(0, len(nodes), _NODES_AT_ONCE))
 
 
 def check_trees(operands: Operands) -> int:
@@ -70,28 +91,30 @@ def check_trees(operands: Operands) -> int:
     operands.indices("outputs", len(roots) - 1, below=scores - values.shape[1] + 1)
     categorical = operands.mask("categorical", operands.width)
 
-    words = nodes.view(np.int64)
-    children, slots = words[:, 1] >> 32, words[:, 1] & 0xFFFFFFFF
-    leaves, splits = np.flatnonzero(slots == 0), np.flatnonzero(slots != 0)
-    require((children[leaves] == leaves).all(), "a leaf must be its own first child")
-    require(all_below(words[leaves, 0], len(values)), "a leaf's line is not in `values`")
-    _check_branching(splits, children[splits], roots)
-    _check_questions((slots[splits] - 1) >> 1, words[splits, 0].view(np.float64), categorical)
+    reached, ways_in = np.zeros(len(nodes), bool), len(roots) - 1
+    reached[roots[:-1]] = True
+    for first, part in _in_parts(nodes):
+        words = part.view(np.int64)
+        children, slots = words[:, 1] >> 32, words[:, 1] & 0xFFFFFFFF
+        leaves, splits = np.flatnonzero(slots == 0), np.flatnonzero(slots != 0)
+        require((children[leaves] == first + leaves).all(), "a leaf must be its own first child")
+        require(all_below(words[leaves, 0], len(values)), "a leaf's line is not in `values`")
+        _check_children(first + splits, lefts := children[splits], roots)
+        reached[lefts] = reached[lefts + 1] = True
+        ways_in += 2 * len(splits)
+        _check_questions((slots[splits] - 1) >> 1, words[splits, 0].view(np.float64), categorical)
+    # With as many ways in as nodes, and every node reached, none is reached twice.
+    require(
+        ways_in == len(nodes) and reached.all(), "each node but a root must have exactly one parent"
+    )
     return check_link(operands, scores)
 
 
-def _check_branching(splits: Integers, first_children: Integers, roots: Integers) -> None:
-    tree_ends = np.repeat(roots[1:], np.diff(np.searchsorted(splits, roots)))
+def _check_children(splits: Integers, first_children: Integers, roots: Integers) -> None:
+    tree_ends = roots[np.searchsorted(roots, splits, "right")]
     require(
         ((first_children > splits) & (first_children + 1 < tree_ends)).all(),
         "a split's children must come after it, in the same tree",
-    )
-    reached = np.zeros(roots[-1], bool)
-    reached[roots[:-1]] = reached[first_children] = reached[first_children + 1] = True
-    # With as many ways in as nodes, and every node reached, none is reached twice.
-    require(
-        len(roots) - 1 + 2 * len(splits) == len(reached) and reached.all(),
-        "each node but a root must have exactly one parent",
     )
 
 

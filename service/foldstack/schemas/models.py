@@ -44,6 +44,7 @@ class Reference(NamedTuple):
 
 
 LONGEST_TEXT, LONGEST_VECTOR = 3000, 4096
+MOST_LISTED_CATEGORIES = 1000
 
 
 class ColumnReading(Shape):
@@ -196,6 +197,7 @@ class Model(Sparse):
 
 class ModelPage(Page):
     items: list[Model]
+    """In a version with over 1,000 categories in all, the columns' `categories` are null here."""
 
 
 class AliasRequest(Request):

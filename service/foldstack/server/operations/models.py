@@ -45,8 +45,10 @@ def import_model(store: Store, file: IO[bytes], name: str | None, cause: Cause) 
     name = name or spec.name
     warnings = spec.warnings + _successor_warnings(store, name, spec)
     trained = as_version(trained, name, store.registry.reserve_version(name), warnings=warnings)
-    with publishing(store, trained, cause):
-        return trained.predictor.spec.describe()
+    spec, published = trained.predictor.spec, publishing(store, trained, cause)
+    del trained  # Publishing frees it before it loads the stored copy.
+    with published:
+        return spec.describe()
 
 
 def _successor_warnings(store: Store, name: str, model: Specification) -> list[Notice]:

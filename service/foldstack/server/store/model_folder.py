@@ -43,13 +43,14 @@ def publishing(
     store: Store, trained: Trained, cause: Cause, lease: str | None = None
 ) -> Iterator[sa.Connection]:
     """Store a version and its report, in one transaction with whatever the block does."""
-    model = trained.predictor.spec
+    model, report = trained.predictor.spec, trained.report
     # The lease is in the folder's name, so a worker that lost it cannot overwrite its successor.
     key = f"models/{model.name}/{model.version}-{lease or new_id()}"
     with store.files.draft(key, lease) as folder:
         _write(folder, trained)
+        del trained  # So that an import never holds its model twice.
         load_predictor(folder)
-        with store.reports.adding(trained.report, lease) as connection:
+        with store.reports.adding(report, lease) as connection:
             yield connection
             store.registry.publish(connection, model, folder, cause)
 
@@ -62,16 +63,15 @@ def load_predictor(folder: Folder, share_memory: bool = False) -> tuple[Predicto
     spec = Specification.model_validate(documents.specification(manifest["model"]))
     share_memory = share_memory and manifest["array_count"] <= _MOST_MAPPED_ARRAYS
     with folder.reading(_MODEL_FILE) as path:
-        size, stack = path.stat().st_size, _load_mapped(path) if share_memory else joblib.load(path)
+        stack = _load_mapped(path) if share_memory else joblib.load(path)
     canary, sample = manifest["canary"], _read_if_kept(folder, SAMPLE_FILE)
     if not is_current:
         stack, canary, sample = arrays.upgraded(spec, stack, canary, sample)
     predictor = Predictor(spec, StackGraphs.from_plain(stack), Canary(**canary))
     if sample:
         predictor.sample = TrainingSample.from_plain(**sample)
-        size += sum(getattr(array, "nbytes", 0) for array in sample.values())
     predictor.check()
-    return predictor, size
+    return predictor, predictor.bytes_in_memory()
 
 
 def read_out_of_fold(folder: Folder) -> OutOfFold | None:

@@ -1,14 +1,16 @@
 """Model versions and their aliases."""
 
 import json
-from typing import Any
+import zlib
+from functools import lru_cache
+from typing import Any, cast
 
 import sqlalchemy as sa
 
 from foldstack.errors import Conflict, InvalidInput, NotFound, listed, quoted, suggest
 from foldstack.model.specification import Specification
 from foldstack.model.upgrade import documents
-from foldstack.schemas.models import Model, ModelPage, Reference
+from foldstack.schemas.models import MOST_LISTED_CATEGORIES, Model, ModelPage, Reference
 from foldstack.server.store import history
 from foldstack.server.store.artifacts import Writer
 from foldstack.server.store.database import Database, page_of
@@ -27,11 +29,14 @@ from foldstack.server.store.schema import (
 )
 
 SAMPLE_FILE = "sample.joblib"
+_VERSIONS_KEPT_FOR_LISTS = 10_000
 
 
 class Registry:
     def __init__(self, database: Database, files: Files) -> None:
         self._database, self._files = database, files
+        # A version never changes, and its ID is never used again.
+        self._abridged = lru_cache(_VERSIONS_KEPT_FOR_LISTS)(self._read_abridged)
 
     def change_count(self) -> int:
         return self._database.values(registry_changes.select())[0]
@@ -71,10 +76,30 @@ class Registry:
                 connection.execute(own.values(checksums=json.dumps(folder.checksums)))
 
     def page(self, name: str | None, limit: int, cursor: str | None) -> ModelPage:
+        filters = [models.c.name == name] if name else []
+        ids = sa.select(models.c.position, models.c.id).where(*filters).subquery()
         with self._database.reading() as connection:
-            filters = [models.c.name == name] if name else []
-            rows, cursor = page_of(connection, models, limit, cursor, *filters)
-            return ModelPage(items=[_model(connection, row) for row in rows], next_cursor=cursor)
+            rows, cursor = page_of(connection, cast(sa.Table, ids), limit, cursor)
+        # One that has been deleted meanwhile has no document.
+        packed = filter(None, (self._abridged(row.id) for row in rows))
+        specs = [Specification.model_validate_json(zlib.decompress(each)) for each in packed]
+        with self._database.reading() as connection:
+            items = [spec.describe(_aliases_of(connection, spec)) for spec in specs]
+        return ModelPage(items=items, next_cursor=cursor)
+
+    def _read_abridged(self, model_id: str) -> bytes | None:
+        """Return a version's packed specification, without its categories if they are many."""
+        for text in self._database.values(sa.select(models.c.document).filter_by(id=model_id)):
+            spec = documents.specification(json.loads(text))
+            if (
+                sum(len(c.get("categories") or ()) for c in spec["columns"])
+                > MOST_LISTED_CATEGORIES
+            ):
+                for column in filter(lambda each: each.get("categories"), spec["columns"]):
+                    column["categories"] = None
+                    column["reading"] |= {"personal": [], "salt": None}
+            return zlib.compress(json.dumps(spec).encode(), 1)
+        return None
 
     def versions(self, name: str) -> list[int]:
         query = sa.select(models.c.version).where(models.c.name == name)
