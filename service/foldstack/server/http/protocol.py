@@ -14,6 +14,7 @@ _HTTP2_OFFER = b"\r\nUpgrade: h2c\r\n"
 _MOST_OFFERS = 8  # In one read. Each costs a call of the parser.
 _LARGEST_HEAD = 1 << 20
 _LEAST_PROGRESS = 16 << 10
+_SECONDS_TO_CATCH_UP = 0.05
 
 
 class GuardedProtocol(HttpToolsProtocol):
@@ -66,7 +67,14 @@ class GuardedProtocol(HttpToolsProtocol):
         self._was_waiting = False
         super().resume_writing()
 
-    def _check_progress(self) -> None:
+    def timeout_keep_alive_handler(self) -> None:
+        """Leave idle connections to `_check_progress`.
+
+        uvicorn would close one after 5 s, which is just when many clients last use it, and would
+        do so even under a request that a busy server has not yet read.
+        """
+
+    def _check_progress(self, is_sure: bool = False) -> None:
         unsent, cycle = self.transport.get_write_buffer_size(), self.cycle
         if self._in_body:
             awaits_client = not (self.flow.read_paused or cycle.waiting_for_100_continue)
@@ -74,12 +82,14 @@ class GuardedProtocol(HttpToolsProtocol):
             awaits_client = cycle is None or cycle.response_complete
         waiting = awaits_client or unsent > 0
         progress = self._progress + max(0, self._unsent - unsent)
-        if waiting and self._was_waiting and progress < _LEAST_PROGRESS:
-            detail = "The request came too slowly (FOLDSTACK_CLIENT_TIMEOUT_SECONDS)."
-            self._refuse(408, "Request Timeout", detail)
-        else:
+        if not (waiting and self._was_waiting and progress < _LEAST_PROGRESS):
             self._progress, self._unsent, self._was_waiting = 0, unsent, waiting
             self._timer = self.loop.call_later(self._period, self._check_progress)
+        elif is_sure:
+            detail = "The request came too slowly (FOLDSTACK_CLIENT_TIMEOUT_SECONDS)."
+            self._refuse(408, "Request Timeout", detail)
+        else:  # If it was the server that was held up, the client's bytes are waiting unread.
+            self._timer = self.loop.call_later(_SECONDS_TO_CATCH_UP, self._check_progress, True)
 
     def _refuse(self, status: int, phrase: str, detail: str) -> None:
         unanswered = not self.cycle.response_started if self._in_body else self._head_size > 0
