@@ -1,13 +1,14 @@
-"""A minute of large predictions, slow senders, evaluations and long polls at once, on loopback."""
+"""Floods on loopback: of everything at once, of stalled senders, and of explanations."""
 
 import argparse
 import asyncio
 import http.client
 import json
+import re
 import tempfile
 import time
-from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
+from collections import Counter, defaultdict
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
 
 import httpx
@@ -15,8 +16,8 @@ import numpy as np
 import psutil
 
 from benchmarks.common import markdown, publish
-from tests.support.samples import QUICK, as_csv, as_rows, mixed
-from tests.support.server import Server
+from tests.support.samples import QUICK, as_csv, as_rows, mixed, reviews
+from tests.support.server import Server, as_file
 
 FORM = "multipart/form-data; boundary=flood"
 
@@ -61,19 +62,25 @@ async def client(port, content, statuses, patience=None):
         await asyncio.sleep(status != "200")
 
 
-def flood(port, job_id, seconds):
+def prediction(megabytes):
     rows = json.dumps(as_rows(mixed(10_000)))[1:-1].encode()
-    largest = b'{"model": "m", "rows": [%b]}' % b",".join([rows] * (63_000_000 // len(rows)))
-    large = b'{"model": "m", "rows": [%b]}' % b",".join([rows] * 5)
+    body = b'{"model": "m", "rows": [%b]}' % b",".join([rows] * round(megabytes * 1e6 / len(rows)))
+    return request("POST", "/predict", body)
+
+
+def all_kinds(job_id):
     evaluation = form(file=as_csv(mixed(200_000, seed=1)), models=b"m")
-    kinds = {
-        "12 predictions of 63 MB": (12, request("POST", "/predict", largest), None),
-        "8 predictions of 5 MB": (8, request("POST", "/predict", large), None),
-        "20 bodies of 5 MB, a byte short": (20, request("POST", "/predict", large)[:-1], None),
+    return {
+        "12 predictions of 63 MB": (12, prediction(63), None),
+        "8 predictions of 5 MB": (8, prediction(5), None),
+        "20 bodies of 5 MB, a byte short": (20, prediction(5)[:-1], None),
         "50 halves of a header": (50, b"POST /predict HTTP/1.1\r\nHo", None),
         "8 evaluations of 200,000 rows": (8, request("POST", "/evaluate", evaluation, FORM), None),
         "500 long polls of 10 s": (500, request("GET", f"/jobs/{job_id}?wait=3600"), 10),
     }
+
+
+def flood(port, kinds, seconds):
     statuses = {name: Counter() for name in kinds}
 
     async def all_at_once():
@@ -98,10 +105,77 @@ def probe(port, method, path, body=None):
     return time.perf_counter() - started
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=60)
-    seconds = parser.parse_args().seconds
+def tally(statuses):
+    return ", ".join(f"{status}: {count}" for status, count in sorted(statuses.items()))
+
+
+def stalled(seconds):
+    """The stalled senders alone would fill the allowance."""
+    lines, large = [], prediction(5)
+    with tempfile.TemporaryDirectory() as store, Server(store) as server:
+        server.train(mixed(2000), name="m", recipe=QUICK)
+        for count in (0, 60):
+            kinds = {"stalled": (count, large[:-1], None), "whole": (4, large, None)}
+            statuses = flood(httpx.URL(server.url).port, kinds, seconds)
+            lines.append([count, tally(statuses["whole"]), tally(statuses["stalled"])])
+    header = [
+        "Senders of 5 MB that stall",
+        "Replies to 4 clients that send all 5 MB",
+        "To the others",
+    ]
+    publish("benchmarks.md", "stalled", markdown(header, lines))
+
+
+def explaining(seconds):
+    """Sixteen clients explain as many rows of text as a limit of 60 s allows."""
+    limits = {"max_explain_seconds": 60, "max_queued_jobs": 10**6}
+    rows, table = as_rows(reviews(4000, length=200, seed=1)), as_file(mixed(200))
+    with tempfile.TemporaryDirectory() as store:
+        with Server(store) as server:
+            server.train(reviews(1000, length=200), name="m", time_limit=10)
+        with Server(store, "--no-worker", **limits) as server:
+            started = time.perf_counter()
+            refusal = server.post("/explain", json={"model": "m", "rows": rows}).json()["detail"]
+            refused_in = time.perf_counter() - started
+            most = int(re.search(r"at most ([\d,]+)", refusal)[1].replace(",", ""))
+            body = json.dumps({"model": "m", "rows": rows[:most]}).encode()
+            kinds = {"explain": (16, request("POST", "/explain", body), None)}
+            one, label = {"model": "m", "rows": rows[:1]}, {"ids": ["a"], "labels": ["c1"]}
+            file, post = as_file(server.export_model("m")), server.post
+            probes = {
+                "One row": (0.1, lambda: post("/predict", json=one | {"ids": ["a"]})),
+                "One label": (0.1, lambda: post("/models/m/labels", json=label)),
+                "Erasure": (2, lambda: post("/models/m/erase", json={"ids": ["b"]})),
+                "Monitoring": (2, lambda: server.get("/models/m/monitoring")),
+                "Import": (2, lambda: post("/models", files=file, data={"name": "copy"})),
+                "`/train`": (2, lambda: post("/train", files=table, data={"target": "y"})),
+                "One row explained": (2, lambda: post("/explain", json=one)),
+            }
+            replies = defaultdict(list)
+
+            def ask(name):
+                pause, call = probes[name]
+                while not flooding.done():
+                    replies[name].append(call())
+                    time.sleep(pause)
+
+            with ProcessPoolExecutor(1) as pool, ThreadPoolExecutor(len(probes)) as threads:
+                flooding = pool.submit(flood, httpx.URL(server.url).port, kinds, seconds)
+                list(threads.map(ask, probes))
+    lines = []
+    for name in probes:
+        waits = [1000 * each.elapsed.total_seconds() for each in replies[name]]
+        statuses = tally(Counter(each.status_code for each in replies[name]))
+        lines.append([name, statuses, f"{np.median(waits):,.0f}", f"{max(waits):,.0f}"])
+    text = (
+        f"\n\n{len(rows):,} rows were refused in {refused_in:.1f} s, so each client sent {most:,}. "
+        f"Replies to those within {seconds} s: {tally(flooding.result()['explain']) or 'none'}."
+    )
+    header = ["Meanwhile", "Replies", "Median, ms", "Longest, ms"]
+    publish("benchmarks.md", "explaining", markdown(header, lines) + text)
+
+
+def everything(seconds):
     with tempfile.TemporaryDirectory() as store:
         with Server(store) as server:
             server.train(mixed(2000), name="m", recipe=QUICK)
@@ -111,7 +185,7 @@ def main():
             server.evaluate(mixed(100, seed=1), "m")
             row = json.dumps({"model": "m", "rows": as_rows(mixed(2))[:1]})
             memory, live, predicted = [own.memory_info().rss], [], []
-            flooding = pool.submit(flood, port, job["id"], seconds)
+            flooding = pool.submit(flood, port, all_kinds(job["id"]), seconds)
             while not flooding.done():
                 live.append(probe(port, "GET", "/health/live"))
                 predicted.append(probe(port, "POST", "/predict", row))
@@ -119,10 +193,7 @@ def main():
                 time.sleep(0.05)
             time.sleep(5)
             after, busy = own.memory_info().rss, own.cpu_percent(2)
-    rows = [
-        [name, ", ".join(f"{s}: {n}" for s, n in sorted(c.items()))]
-        for name, c in flooding.result().items()
-    ]
+    rows = [[name, tally(statuses)] for name, statuses in flooding.result().items()]
     timing = [
         f"{1000 * np.median(each):.0f} ms in the median and {1000 * max(each):.0f} ms at most"
         for each in (live, predicted)
@@ -133,6 +204,16 @@ def main():
         f"seconds later it was {after / 1e6:.0f} MB, and the server used {busy:.0f}% of a core."
     )
     publish("benchmarks.md", "flood", markdown(["Clients", "Replies"], rows) + text)
+
+
+def main():
+    parts = {each.__name__: each for each in (everything, stalled, explaining)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=int, default=60)
+    parser.add_argument("--parts", nargs="*", choices=parts, default=list(parts))
+    options = parser.parse_args()
+    for name in options.parts:
+        parts[name](options.seconds)
 
 
 if __name__ == "__main__":

@@ -52,6 +52,10 @@ class TooLarge(FoldstackError):
     code = "too-large"
 
 
+class UnsupportedEncoding(FoldstackError):
+    code = "unsupported-media-type"
+
+
 class QueueFull(FoldstackError):
     code = "queue-full"
 

@@ -4,6 +4,7 @@ import math
 import shutil
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,9 @@ import pytest
 
 import foldstack
 from foldstack.errors import InvalidInput, TooLarge
+from foldstack.model import explanations
+from foldstack.model.explanations import Explainer
+from foldstack.runtime import terms
 from foldstack.server.store import Store
 from foldstack.settings import Settings
 from tests.support.samples import QUICK_AMOUNTS, amounts, as_rows, member, mixed, reviews, train
@@ -141,6 +145,27 @@ def test_what_cannot_be_explained_is_refused_with_the_cause(monkeypatch):
     monkeypatch.setenv("FOLDSTACK_MAX_EXPLAINED_CELLS", "30")
     with pytest.raises(TooLarge, match="MAX_EXPLAINED_CELLS"):
         model.explain(frame)
+
+
+def test_the_estimated_time_is_near_the_real_one_and_follows_the_texts(monkeypatch):
+    """The clock counts the bytes of text that are scored, since a real one would vary."""
+    predictor, scored = train(reviews(150))._predictor, [0]
+    original = terms._project
+
+    def counting(content, *others):
+        scored[0] += len(content)
+        return original(content, *others)
+
+    monkeypatch.setattr(terms, "_project", counting)
+    monkeypatch.setattr(explanations, "time", SimpleNamespace(thread_time=lambda: scored[0] / 1e9))
+    for length in (12, 400):
+        rows, _ = predictor.encoder.encode(as_rows(reviews(3, length=length, seed=1)), False)
+        scored[0] = 0
+        Explainer(predictor).explain(rows)
+        seconds = scored[0] / 1e9
+        Explainer(predictor).check_seconds(rows, Settings(max_explain_seconds=6 * seconds))
+        with pytest.raises(TooLarge, match="MAX_EXPLAIN_SECONDS"):
+            Explainer(predictor).check_seconds(rows, Settings(max_explain_seconds=seconds / 3))
 
 
 def test_a_model_of_format_1_is_explained_and_monitored_from_its_table(tmp_path):

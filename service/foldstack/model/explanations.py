@@ -6,6 +6,8 @@ background row has an order of its own, which it walks forwards and backwards.
 """
 
 import math
+import time
+from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
 
@@ -15,9 +17,11 @@ from foldstack.arrays import Encoded, Integers, Matrix, Vector, concatenated
 from foldstack.cancellation import checkpoint
 from foldstack.errors import TooLarge
 from foldstack.model.predictor import Predictor
-from foldstack.settings import Limits
+from foldstack.settings import Limits, Settings
 
 _AIMED_ERROR, _WALKED_TWICE, _MOST_ROUNDS = 0.025, 12, 10
+_USUAL_ROUNDS = 3  # Real tables take from one to ten, so this is off by a factor of 3 at most.
+_TIMED_HEIGHTS, _LONGEST_TIMING = (8, 64, 512), 0.02
 _CELLS_AT_ONCE = 1_000_000
 _STEPS_FOR_IMPORTANCE, _CELLS_FOR_IMPORTANCE = 8000, 20_000_000
 _MOST_PARTNERS, _FEWEST_ROWS, _MOST_ROTATED = 8, 2, 8
@@ -55,6 +59,7 @@ class Explainer:
         self._predictor, self._threads = predictor, threads
         (self._background, self._own_texts), self._weights = predictor.background(is_trusted)
         self._texts = self._own_texts
+        self._starts_by_stack: dict[bool, Matrix] = {}
         self._expects_known_rows = predictor.expects_known_rows
         validation, names = predictor.spec.validation, predictor.encoder.names
         gate = validation.group_column or validation.time_column
@@ -62,6 +67,44 @@ class Explainer:
         widths = predictor.encoder.widths
         self._column_of_input = np.repeat(np.arange(len(widths)), widths)
         self._first_inputs = np.array(predictor.encoder.first_inputs)
+
+    def check_seconds(self, encoded: Encoded, settings: Settings) -> None:
+        """Refuse rows that would take too long, going by the model's speed on some of them."""
+        count, most = len(encoded.matrix), settings.max_explain_seconds
+        scored = count * _USUAL_ROUNDS * 2 * len(self._first_inputs) * len(self._background)
+        seconds = 0.0
+        for speed in self._seconds_per_scored_row(encoded) if count else ():
+            if (seconds := speed * scored) <= most:
+                return
+        if seconds:
+            fitting = int(0.75 * count * most / seconds)  # The next timing may come out slower.
+            raise TooLarge(
+                f"Explaining {count:,} rows with {self._predictor.id} would take about "
+                f"{seconds:,.0f} s of CPU, and the limit is {most:g} s "
+                "(FOLDSTACK_MAX_EXPLAIN_SECONDS). "
+                + (f"Send at most {fitting:,} at a time." if fitting else "Raise the limit.")
+            )
+
+    def _seconds_per_scored_row(self, encoded: Encoded) -> Iterator[float]:
+        """Yield ever closer upper bounds, since a larger block is quicker for each row."""
+        text_inputs = self._predictor.encoder.text_inputs
+        # A text takes as long as it is long, so the rows that are timed span all the lengths.
+        lengths = np.array([*map(len, encoded.texts), 0])
+        positions = np.nan_to_num(encoded.matrix[:, text_inputs], nan=-1).astype(np.int64)
+        order = lengths[positions].sum(axis=1).argsort()
+        for height in _TIMED_HEIGHTS:
+            own = order[((np.arange(height) + 0.5) * len(order) / height).astype(int)]
+            rows, texts = concatenated(
+                [Encoded(encoded.matrix[own], encoded.texts)], text_inputs, self._own_texts
+            )
+            # Halfway through a walk, half of the cells are the background's.
+            block = Encoded(np.vstack([rows, np.resize(self._background, rows.shape)]), texts)
+            for _ in range(2):  # The first run may prepare the trees for large blocks.
+                started = time.thread_time()
+                self._predictor.outputs_by(self._expects_known_rows, block)
+                yield (seconds := time.thread_time() - started) / len(block.matrix)
+            if seconds > _LONGEST_TIMING:
+                return
 
     def explain(self, encoded: Encoded, label: str | None = None) -> Explained:
         """Each row is walked alone, so that its values do not depend on the others."""
@@ -165,7 +208,9 @@ class Explainer:
 
     def _use_stack(self, of_known_rows: bool) -> None:
         self._is_known = of_known_rows
-        self._starts = self._outputs(self._background)
+        if of_known_rows not in self._starts_by_stack:
+            self._starts_by_stack[of_known_rows] = self._outputs(self._background)
+        self._starts = self._starts_by_stack[of_known_rows]
 
     def _outputs(self, rows: Matrix) -> Matrix:
         return self._predictor.outputs_by(self._is_known, Encoded(rows, self._texts), self._threads)

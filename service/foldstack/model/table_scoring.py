@@ -65,7 +65,7 @@ class TableScorer:
         if strict:
             self._refuse_faults()
 
-    def batches(self, threads: Executor, observe: Observer) -> Iterator[pa.RecordBatch]:
+    def batches(self, threads: Executor | None, observe: Observer) -> Iterator[pa.RecordBatch]:
         """Give the answers as a file holds them, in which the kept columns are text."""
         for scores, raw, answers in self.scored(threads):
             observe(scores, raw)

@@ -1,18 +1,29 @@
 """Clients that stall, that are refused early, or that speak HTTP in their own way."""
 
+import asyncio
 import gzip
 import json
+import mimetypes
+import re
 import socket
 import subprocess
+import time
 import urllib.error
 import urllib.request
 import zlib
 from contextlib import ExitStack
+from functools import partial
 
 import httpx
 import psutil
 import pytest
+import uvicorn
+import uvloop
+from starlette.responses import Response
 
+from foldstack.server.http.app import create_routes
+from foldstack.server.http.protocol import GuardedProtocol
+from foldstack.server.http.routes.page import FOLDER
 from tests.support.samples import SLOW, as_rows, mixed
 from tests.support.server import Server, eventually, free_port
 from tests.support.services import listening
@@ -53,6 +64,30 @@ def test_a_client_that_stalls_is_cut_off(strict):
             b"HTTP/1.1 408",
             b"HTTP/1.1 408",
         ]
+
+
+@pytest.mark.parametrize("earlier_requests", [0, 1])
+def test_a_server_that_is_held_up_answers_the_request_that_came_meanwhile(earlier_requests):
+    """A busy machine stops the loop for longer than any timer, while a request waits unread."""
+    config = uvicorn.Config(Response(), timeout_keep_alive=0.1, log_config=None, ws="none")
+    state = uvicorn.server.ServerState()
+    protocol = partial(GuardedProtocol, config, state, {}, period=0.1)
+
+    async def scenario():
+        loop, (link, ours) = asyncio.get_running_loop(), socket.socketpair()
+        await loop.connect_accepted_socket(protocol, ours)
+        with link:
+            for _ in range(earlier_requests):
+                link.sendall(head("/", 0))
+                while not state.total_requests:
+                    await asyncio.sleep(0)
+                link.recv(1 << 16)
+            # This timer is due first, so theirs come next, before the loop reads again.
+            loop.call_later(0.002, link.sendall, head("/", 0))
+            time.sleep(0.25)
+            return await asyncio.to_thread(link.recv, 12)
+
+    assert uvloop.run(scenario()) == b"HTTP/1.1 200"
 
 
 def test_a_client_that_stops_reading_is_cut_off(strict):
@@ -105,6 +140,7 @@ def test_a_java_style_request_keeps_its_body_after_an_early_reply(strict):
     [
         ("gzip", gzip.compress),
         ("deflate", zlib.compress),
+        ("identity", bytes),
         ("gzip", lambda body: gzip.compress(body[:9]) + gzip.compress(body[9:] + b" " * (1 << 20))),
     ],
 )
@@ -121,6 +157,35 @@ def test_a_compressed_request_is_read(strict, encoding, pack):
 def test_a_bad_compressed_request_is_refused(strict, content, status):
     reply = strict.post("/predict", content=content, headers={"content-encoding": "gzip"})
     assert reply.status_code == status
+
+
+@pytest.mark.parametrize("encoding", ["br", "zstd", "gzip, br"])
+@pytest.mark.parametrize("path", ["/predict", "/datasets", "/v2/models/mixed/infer"])
+def test_another_encoding_is_a_415(strict, path, encoding):
+    reply = strict.post(path, content=BODY, headers={"content-encoding": encoding})
+    assert (reply.status_code, reply.headers["accept-encoding"]) == (415, "gzip, deflate")
+    assert encoding in reply.text
+
+
+def test_a_405_allows_every_method_of_its_path(strict):
+    documented = strict.get("/openapi.json").json()["paths"] | {"/static/web/app.js": ["get"]}
+    for path, methods in documented.items():
+        reply = strict.http.patch(re.sub(r"\{\w+\}", "x", path))
+        expected = {*map(str.upper, methods), *["HEAD"] * ("get" in methods)}
+        assert (reply.status_code, set(reply.headers["allow"].split(", "))) == (405, expected)
+
+
+def test_the_types_of_the_pages_files_are_not_the_systems(monkeypatch):
+    mimetypes.init()
+    types = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+    for suffix in types:
+        monkeypatch.setitem(mimetypes.types_map, suffix, "text/plain")
+    assert mimetypes.guess_type("app.js")[0] == "text/plain"
+    transport = httpx.ASGITransport(create_routes())
+    for file in (each for each in FOLDER.rglob("*") if each.suffix in types):
+        asked = httpx.Request("GET", f"http://localhost/static/web/{file.relative_to(FOLDER)}")
+        reply = asyncio.run(transport.handle_async_request(asked))
+        assert reply.headers["content-type"].startswith(types[file.suffix])
 
 
 @pytest.mark.parametrize("path", ["/", "/health/live", "/health/ready", "/v2/health/live"])

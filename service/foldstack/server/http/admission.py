@@ -1,4 +1,4 @@
-"""Admission control: limits on the bytes in flight, and on the work in each lane.
+"""Admission control: the lanes in which work waits its turn, and what each request holds.
 
 Small predictions run on the event loop, and control requests on the framework's threads. Anything
 longer runs here, so neither ever waits behind it.
@@ -20,41 +20,31 @@ from starlette.types import Receive
 
 from foldstack.cancellation import Abandoned, at_checkpoint
 from foldstack.errors import Busy
+from foldstack.server.http.allowance import MODEST_BODY, Allowance, Claim, Kind
 from foldstack.settings import MEBIBYTE, Settings
 
 P = ParamSpec("P")
 R = TypeVar("R")
-LaneName = Literal["prediction", "heavy"]
+LaneName = Literal["prediction", "bulk", "explanation", "labels", "heavy"]
+"""A key that may only predict reaches the first three, and never the others."""
 
-MODEST_BODY = MEBIBYTE
-# Parsed, JSON takes some ten times its size, so a body above this is worked on alone.
+# Parsed, JSON takes some ten times its size, so a lane works on one body above this at a time.
 _HUGE_BODY = 16 * MEBIBYTE
-_PREDICTION_SLOTS = 4
-_WAITING_PER_PREDICTION_SLOT = 256
+_QUICK_SLOTS, _MOST_QUICK_REQUESTS = 4, 1024
 _SECONDS_AT_A_STRETCH, _LONGEST_PAUSE = 0.005, 1.0
-
-
-@dataclass(eq=False)
-class Allowance:
-    """A limit on the bytes that all requests together may hold at once."""
-
-    capacity: float
-    setting: str
-    used: int = 0
-
-    def check(self, more: int, own: int) -> None:
-        # A request that is alone always fits, and large ones leave a quarter more to modest ones.
-        capacity = self.capacity * (1.25 if own + more <= MODEST_BODY else 1)
-        if self.used > own and self.used + more > capacity:
-            raise Busy(f"Too much is being sent at once (FOLDSTACK_{self.setting}).")
 
 
 @dataclass
 class Lane:
-    slots: asyncio.Semaphore
+    width: int
     most_requests: int
+    for_large_bodies: LaneName | None = None
+    """A lane of quick work passes a body of more than modest size on to this one."""
     requests: int = 0
     """Counts those that are running, waiting, or between two parts of a streamed reply."""
+
+    def __post_init__(self) -> None:
+        self.slots, self.huge = asyncio.Semaphore(self.width), asyncio.Semaphore(1)
 
 
 class _GivingWay:
@@ -80,17 +70,17 @@ class Admission:
     def __init__(self, settings: Settings) -> None:
         self.in_memory = Allowance(settings.max_buffered_mb * MEBIBYTE, "MAX_BUFFERED_MB")
         self.on_disk = Allowance(settings.max_uploading_mb * MEBIBYTE, "MAX_UPLOADING_MB")
-        heavy, waiting = settings.heavy_requests, settings.max_waiting_requests
+        heavy = settings.heavy_requests, settings.heavy_requests + settings.max_waiting_requests
         self.lanes: dict[LaneName, Lane] = {
-            "prediction": Lane(
-                asyncio.Semaphore(_PREDICTION_SLOTS),
-                _PREDICTION_SLOTS * _WAITING_PER_PREDICTION_SLOT,
-            ),
-            "heavy": Lane(asyncio.Semaphore(heavy), heavy + waiting),
+            "prediction": Lane(_QUICK_SLOTS, _MOST_QUICK_REQUESTS, "bulk"),
+            "bulk": Lane(*heavy),
+            "explanation": Lane(*heavy),
+            "labels": Lane(_QUICK_SLOTS, _MOST_QUICK_REQUESTS, "heavy"),
+            "heavy": Lane(*heavy),
         }
-        self.huge = asyncio.Semaphore(1)
         self.max_wait = settings.max_wait_seconds
-        self.threads = ThreadPoolExecutor(_PREDICTION_SLOTS + heavy, thread_name_prefix="lane")
+        slots = sum(lane.width for lane in self.lanes.values())
+        self.threads = ThreadPoolExecutor(slots, thread_name_prefix="lane")
 
 
 @dataclass
@@ -101,37 +91,50 @@ class Ticket:
     receive: Receive
     lane: LaneName | None
     """The default lane for its work. A control request has None."""
-    _bytes: dict[Allowance, int] = field(default_factory=dict)
+    needs_full_key: bool
+    claim: Claim | None = None
     _joined: Lane | None = None
     _slots: list[asyncio.Semaphore] = field(default_factory=list)
     _gone: threading.Event | None = None
     _watcher: asyncio.Task[None] | None = None
     _waiting: asyncio.Timeout | None = None
 
-    def held(self, allowance: Allowance) -> int:
-        return self._bytes.get(allowance, 0)
-
-    def hold(self, allowance: Allowance, size: int) -> None:
-        self._bytes[allowance] = self.held(allowance) + size
-        allowance.used += size
+    def claim_for(self, allowance: Allowance, expected_size: int) -> Claim:
+        """Begin to count a body's or a reply's bytes, in place of any earlier ones."""
+        if self.claim:
+            self.claim.release()
+        kind: Kind = "modest" if expected_size <= MODEST_BODY else "large"
+        self.claim = Claim(allowance, "management" if self.needs_full_key else kind)
+        return self.claim
 
     def keep_until_sent(self, size: int) -> None:
         """Count the reply's bytes instead of the request's, until the client has read it."""
-        self.release()
-        self.hold(self.admission.in_memory, size)
+        self._leave()
+        self.claim_for(self.admission.in_memory, size).hold(size)
 
     async def run(self, work: Callable[[], R], lane: LaneName | None = None) -> R:
         """Run work in a thread once a slot is free. Keep the slot, as the result may be large."""
         if (lane := lane or self.lane) is None:
             return await asyncio.to_thread(work)
+        if self.claim and self.claim.size > MODEST_BODY:
+            lane = self.admission.lanes[lane].for_large_bodies or lane
         await self._enter(self.admission.lanes[lane], self.admission.max_wait)
         context = contextvars.copy_context()
         loop = asyncio.get_running_loop()
         context.run(at_checkpoint.set, _GivingWay(loop, self._watch()))
         return await loop.run_in_executor(self.admission.threads, context.run, work)
 
-    async def stream(self, chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
-        """Produce each chunk in the lane and send it outside, so a slow reader holds no slot."""
+    async def start_explaining(self) -> None:
+        """Move to the explanations' lane and share of bytes, while a refusal is still possible."""
+        self.lane = "explanation"
+        if earlier := self.claim:
+            size, self.claim = earlier.size, Claim(earlier.allowance, "explanation")
+            earlier.release()
+            self.claim.grow(size)
+        await self._enter(self.admission.lanes[self.lane], self.admission.max_wait)
+
+    async def stream(self, chunks: Iterator[R]) -> AsyncIterator[R]:
+        """Give each chunk a turn of its own, so that long work or a slow reader blocks nobody."""
         while True:
             if self._joined:
                 await self._enter(self._joined, None)
@@ -162,14 +165,14 @@ class Ticket:
     def release(self) -> None:
         """Release the request's bytes and slots, for example before it starts to wait for a job."""
         self._leave()
-        for allowance, size in self._bytes.items():
-            allowance.used -= size
-        self._bytes.clear()
+        if self.claim:
+            self.claim.release()
+            self.claim = None
 
     def close(self) -> None:
         if self._watcher:
             self._watcher.cancel()
-        if self._bytes or self._joined:
+        if self.claim or self._joined:
             self.release()
 
     async def _enter(self, lane: Lane, seconds: float | None) -> None:
@@ -182,8 +185,9 @@ class Ticket:
             raise Busy("The request waited too long for its turn (FOLDSTACK_MAX_WAIT_SECONDS).")
 
     async def _take_slots(self, lane: Lane) -> None:
-        is_huge = self.held(self.admission.in_memory) > _HUGE_BODY
-        for slots in [self.admission.huge] * is_huge + [lane.slots]:
+        claim, in_memory = self.claim, self.admission.in_memory
+        is_huge = bool(claim and claim.allowance is in_memory and claim.size > _HUGE_BODY)
+        for slots in [lane.huge] * is_huge + [lane.slots]:
             await slots.acquire()
             self._slots.append(slots)
 
@@ -191,7 +195,7 @@ class Ticket:
         self.step_aside()
         if lane := self._joined:
             self._joined, lane.requests = None, lane.requests - 1
-            if lane is self.admission.lanes["heavy"]:
+            if not lane.for_large_bodies:
                 asyncio.get_running_loop().run_in_executor(None, _return_memory)
 
     def _watch(self) -> threading.Event:

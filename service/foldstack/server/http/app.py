@@ -1,5 +1,6 @@
 """Putting the API together."""
 
+import mimetypes
 import signal
 import threading
 from collections.abc import AsyncIterator
@@ -49,6 +50,14 @@ _ROUTERS = [
     )
 ]
 _POLICIES = Policies(_ROUTERS, open_paths=r"/docs|/openapi\.json|/static/.*")
+# Python takes these from the system, and a browser refuses a module that is sent as plain text.
+_STATIC_TYPES = {
+    ".css": "text/css",
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".png": "image/png",
+    ".svg": "image/svg+xml",
+}
 
 
 def create_app(settings: Settings) -> Gateway:
@@ -76,8 +85,10 @@ def create_routes() -> FastAPI:
     )
     for router in _ROUTERS:
         app.include_router(router)
+    for suffix, media_type in _STATIC_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     app.mount("/static/web", StaticFiles(directory=page.FOLDER))
-    install_handlers(app)
+    install_handlers(app, _POLICIES)
     app.openapi = cache(lambda: build_document(app, _POLICIES))  # type: ignore[method-assign]
     return app
 

@@ -14,10 +14,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from foldstack import logs
 from foldstack.cancellation import Abandoned
-from foldstack.errors import FoldstackError, OutOfMemory
+from foldstack.errors import Busy, FoldstackError, OutOfMemory
 from foldstack.server.http import admission
 from foldstack.server.http.access import Access
 from foldstack.server.http.admission import Ticket
+from foldstack.server.http.allowance import Claim
 from foldstack.server.http.policies import Policies, Policy
 from foldstack.server.http.predicting import PredictEndpoint
 from foldstack.server.http.problems import error_reply
@@ -57,7 +58,8 @@ class Gateway:
         scope["arrived"] = time.time()
         is_predict = path == "/predict" and method == "POST"
         policy = self._predict_policy if is_predict else self._policies.of(method, path)
-        body, ticket = RequestBody(receive, headers), Ticket(self._admission, receive, policy.lane)
+        body = RequestBody(receive, headers)
+        ticket = Ticket(self._admission, receive, policy.lane, policy.key == "full")
         admission.current.set(ticket)
 
         async def reply(message: Message) -> None:
@@ -72,7 +74,10 @@ class Gateway:
             elif body.unread and not message.get("more_body"):
                 is_early = True
                 message = {**message, "more_body": True}  # It is ended below.
-            await send(message)
+            if (claim := ticket.claim) and claim.size and status < 400:
+                await _sending(claim, send, message)
+            else:
+                await send(message)
 
         try:
             scope["key_name"], scope["is_trusted"] = self._access.check(policy, headers)
@@ -102,6 +107,15 @@ class Gateway:
             details = {"method": method, "path": scope["path"], "status": status}
             details |= {"model_id": scope.get("model_id"), "ms": round(seconds * 1000, 2)}
             logger.log(level, "request", extra=details)
+
+
+async def _sending(claim: Claim, send: Send, message: Message) -> None:
+    """Send a part of a reply that takes up room, and break it off if that room goes to another."""
+    try:
+        await claim.for_client(send(message))
+    except Busy:
+        raise Abandoned from None
+    claim.moved(len(message.get("body", b"")))
 
 
 def _presentable(error: Exception) -> FoldstackError:

@@ -28,6 +28,7 @@ _ERROR_STATUSES = {
     "404": "Something that the request names does not exist.",
     "409": "The request conflicts with the present state.",
     "413": "The body is too large.",
+    "415": "The body's `Content-Encoding` is neither gzip nor deflate.",
     "422": "The request cannot be used. `detail` says why.",
     "429": "Too many jobs are queued.",
     "503": "The store, or a file in it, cannot be used at present.",
@@ -87,7 +88,8 @@ def _complete(method: str, operation: Document, policy: Policy) -> None:
         operation["security"] = [{"apiKey": []}]
         statuses |= {"401", "404", "422"}
     if method != "get":
-        statuses |= {"409", "413", "507"} | ({"429"} if "202" in operation["responses"] else set())
+        statuses |= {"409", "413", "415", "507"}
+        statuses |= {"429"} if "202" in operation["responses"] else set()
     content = {problems.MEDIA_TYPE: {"schema": {"$ref": _REFERENCE + "Problem"}}}
     for status in sorted(statuses):
         operation["responses"][status] = {

@@ -51,3 +51,9 @@ class Policies:
             if method in methods and pattern.fullmatch(path):
                 return policy
         return self._default
+
+    def methods_of(self, path: str) -> list[str]:
+        found = {
+            each for rule, methods, _ in self._rules if rule.fullmatch(path) for each in methods
+        }
+        return sorted(found | {"HEAD"} if "GET" in found else found)

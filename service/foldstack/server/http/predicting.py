@@ -17,7 +17,7 @@ from foldstack.schemas.base import Document, Notice, Row
 from foldstack.schemas.monitoring import repeat_warnings
 from foldstack.schemas.predictions import PredictRequest
 from foldstack.server.http import admission
-from foldstack.server.http.admission import MODEST_BODY, LaneName
+from foldstack.server.http.admission import LaneName
 from foldstack.server.http.bodies import parse_body, read_body
 from foldstack.server.http.request_body import SMALL_BODY
 from foldstack.server.http.services import Services
@@ -103,7 +103,7 @@ class PredictEndpoint:
             request = parse_body(body, PredictRequest, self._settings)
         else:
             parse = partial(parse_body, body, PredictRequest, self._settings)
-            request = await ticket.run(parse, lane_for(size))
+            request = await ticket.run(parse)
             del parse
         del body
         loaded = models.peek(request.model) or await asyncio.to_thread(models.get, request.model)
@@ -119,7 +119,7 @@ class PredictEndpoint:
             answer = partial(
                 _answer, loaded, target, request, models.threads, self._recorder, scope["arrived"]
             )
-            parts = await ticket.run(answer, lane_for(size, seconds))
+            parts = await ticket.run(answer, lane_for(seconds))
             ticket.keep_until_sent(sum(map(len, parts)))
         length = b"%d" % sum(map(len, parts))
         headers = [(b"content-type", b"application/json"), (b"content-length", length)]
@@ -148,8 +148,8 @@ def check_size(loaded: LoadedModel, rows: int, include_members: bool, settings: 
     raise TooLarge(f"For this model the rows make {problem}. Send fewer, or use /predict/file.")
 
 
-def lane_for(body_size: int, seconds: float = 0) -> LaneName:
-    return "heavy" if body_size > MODEST_BODY or seconds > _LONGEST_PREDICTION else "prediction"
+def lane_for(seconds: float) -> LaneName:
+    return "bulk" if seconds > _LONGEST_PREDICTION else "prediction"
 
 
 def _reply(predictor: Predictor, records: list[Document], warnings: list[Notice]) -> bytes:

@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 
 from foldstack import errors
 from foldstack.schemas.base import Problem, invalid_fields
+from foldstack.server.http.policies import Policies
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -21,6 +22,7 @@ _STATUSES: dict[type[Exception], int] = {
     errors.NotFound: 404,
     errors.Conflict: 409,
     errors.TooLarge: 413,
+    errors.UnsupportedEncoding: 415,
     errors.InvalidInput: 422,
     errors.QueueFull: 429,
     errors.Busy: 503,
@@ -32,6 +34,7 @@ _STATUSES: dict[type[Exception], int] = {
 }
 _HEADERS: dict[type[Exception], dict[str, str]] = {
     errors.Unauthorized: {"www-authenticate": "Bearer"},
+    errors.UnsupportedEncoding: {"accept-encoding": "gzip, deflate"},
     errors.Busy: {"retry-after": "5"},
     errors.QueueFull: {"retry-after": "30"},
     errors.Unavailable: {"retry-after": "5"},
@@ -54,7 +57,7 @@ def _reply(problem: Problem, path: str, headers: dict[str, str]) -> Response:
     return Response(problem.model_dump_json(), status, headers, MEDIA_TYPE)
 
 
-def install_handlers(app: FastAPI) -> None:
+def install_handlers(app: FastAPI, policies: Policies) -> None:
     """Restate the framework's errors. Our own pass through to the gateway, which answers them."""
 
     @app.exception_handler(RequestValidationError)
@@ -64,9 +67,11 @@ def install_handlers(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     async def routing(request: Request, error: HTTPException) -> Response:
-        path, detail = request.scope["path"], error.detail
+        path, detail, headers = request.scope["path"], error.detail, dict(error.headers or {})
+        if error.status_code == 405:  # The framework knows only the first route with this path.
+            headers = {"allow": ", ".join(policies.methods_of(path))}
         if error.status_code in (404, 405):
             detail = f"There is no route {request.method} {errors.quoted(path)}. See /docs."
         code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "-")
         problem = Problem.coded(code, detail, status=error.status_code)
-        return _reply(problem, path, dict(error.headers or {}))
+        return _reply(problem, path, headers)

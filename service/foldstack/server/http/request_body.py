@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from starlette.types import Message, Receive
 
-from foldstack.errors import InvalidInput, TooLarge
-from foldstack.server.http.admission import MODEST_BODY, Ticket
+from foldstack.errors import InvalidInput, TooLarge, UnsupportedEncoding, quoted
+from foldstack.server.http.admission import Ticket
 from foldstack.settings import Settings
 
 SMALL_BODY = 32 << 10
@@ -15,6 +15,7 @@ SMALL_BODY = 32 << 10
 _FORM_OVERHEAD = 16 << 10
 _PIECE = 256 << 10
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
+_PLAIN, _PACKED = (b"", b"identity"), (b"gzip", b"x-gzip", b"deflate")
 
 
 class RequestBody:
@@ -27,7 +28,12 @@ class RequestBody:
         self.asked_for = False
 
     def admit(self, ticket: Ticket, takes_uploads: bool, settings: Settings) -> Receive:
-        packed = self._headers.get(b"content-encoding", b"").lower() in (b"gzip", b"deflate")
+        encoding = self._headers.get(b"content-encoding", b"").strip().lower()
+        if not (packed := encoding in _PACKED) and encoding not in _PLAIN and self.unread:
+            raise UnsupportedEncoding(
+                f"The Content-Encoding {quoted(encoding.decode('latin-1'))} is not supported. "
+                "Send the body as it is, or with gzip or deflate."
+            )
         if not packed and 0 < self._declared <= min(SMALL_BODY, settings.max_json_bytes):
             return self._raw  # The server delivers no more than was declared.
         is_form = self._headers.get(b"content-type", b"").lower().startswith(b"multipart/form-data")
@@ -44,21 +50,20 @@ class RequestBody:
             )
         if self._declared > limit:
             raise TooLarge(refusal)
+        claim = ticket.claim_for(allowance, self._declared)
         if self._declared:
-            allowance.check(self._declared, 0)
+            allowance.in_the_way(claim, self._declared)  # So that a refusal comes before the body.
         source, size = _Unpacking(self._raw) if packed and self.unread else self._raw, 0
 
         async def counted() -> Message:
             nonlocal size
-            message = await source()
-            if (size := size + len(message.get("body", b""))) > limit:
+            message = await (claim.for_client(source()) if claim.is_arriving else source())
+            claim.moved(more := len(message.get("body", b"")))
+            if (size := size + more) > limit:
                 raise TooLarge(refusal)
-            # Merely announcing a large body keeps nobody out. One that is really coming gets all
-            # its room at once, or many would each get part of it and none would finish.
-            due = max(size, self._declared) if size > MODEST_BODY else size
-            if size > SMALL_BODY and (more := due - ticket.held(allowance)) > 0:
-                allowance.check(more, ticket.held(allowance))
-                ticket.hold(allowance, more)
+            if more and size > SMALL_BODY:
+                claim.grow(size)
+            claim.is_arriving = message.get("more_body", False)
             return message
 
         return counted

@@ -8,9 +8,10 @@ from itertools import islice
 import pyarrow as pa
 
 from foldstack.data.arrow_types import as_text
+from foldstack.data.columns.table_encoding import encode_table
 from foldstack.data.names import find_column
 from foldstack.data.writing import file_chunks
-from foldstack.model.explanations import check_cost
+from foldstack.model.explanations import Explainer, check_cost
 from foldstack.model.table_scoring import TableScorer
 from foldstack.runtime.stack import Scores
 from foldstack.schemas.base import Notice
@@ -41,7 +42,8 @@ def predict_file(
         table, predictor = on_error.enter_context(open_upload(store, upload)), loaded.predictor
         if form.reasons:
             check_cost(predictor, table.row_count, store.settings)
-            predictor.required_sample()
+            _, rows, _ = encode_table(predictor.encoder, table)
+            Explainer(predictor, None, is_trusted).check_seconds(rows, store.settings)
         target = predictor.target.covering(form.coverage)
         scorer = TableScorer(
             predictor, target, table, form.keep, form.strict, form.reasons, is_trusted
@@ -64,5 +66,7 @@ def predict_file(
         recorder.note(loaded, scores, named_rows(ids, sent.to_pylist(), arrived))
         return recorder.keep_up()
 
-    chunks = file_chunks(scorer.batches(threads, note), form.output_format)
+    # Explaining keeps to its lane's thread, or it would fill the pool that predictions share.
+    batches = scorer.batches(None if form.reasons else threads, note)
+    chunks = file_chunks(batches, form.output_format)
     return closing_after(chunks, table), scorer.table_warnings()

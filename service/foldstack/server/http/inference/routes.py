@@ -87,7 +87,7 @@ async def model_ready(request: Request, app: App) -> Document:
 
 @router.post("/v2/models/{name}/infer")
 @router.post("/v2/models/{name}/versions/{version}/infer")
-@Policy(key="predict", quiet=True)
+@Policy(key="predict", lane="prediction", quiet=True)
 async def infer(request: Request, app: App) -> Response:
     # The raw body, since tritonclient sends no Content-Type even for JSON.
     loaded, body = await _model(request, app), await read_body(request.receive)
@@ -95,14 +95,12 @@ async def infer(request: Request, app: App) -> Response:
     if not re.fullmatch("[0-9]{1,12}", declared) or int(declared) > len(body):
         raise InvalidInput(f"{_JSON_LENGTH} must be the length of the JSON that opens the body.")
     ticket, split = admission.current.get(), int(declared)
-    asked = await ticket.run(
-        partial(parse_body, body[:split], InferRequest, app.settings), lane_for(len(body))
-    )
+    asked = await ticket.run(partial(parse_body, body[:split], InferRequest, app.settings))
     seconds = check_size(
         loaded, max(t.shape[0] if t.shape else 1 for t in asked.inputs), False, app.settings
     )
     answer = partial(_infer, app, loaded, asked, body[split:])
-    reply = await ticket.run(answer, lane_for(len(body), seconds))
+    reply = await ticket.run(answer, lane_for(seconds))
     ticket.keep_until_sent(len(reply.body))
     return reply
 

@@ -36,7 +36,7 @@ async def get_monitoring(
 
 
 @router.post("/models/{name}/labels", openapi_extra=documented(LabelsRequest))
-@Policy(takes_uploads=True, lane="heavy")
+@Policy(takes_uploads=True, lane="labels")
 async def add_labels(name: NameInPath, request: Request, app: App) -> LabelCounts:
     """Give the true outcomes of rows that were predicted with IDs.
 
@@ -72,7 +72,7 @@ async def collect_labelled_rows(
 
 
 @router.post("/models/{name}/erase", openapi_extra=documented(EraseRequest))
-@Policy(lane="heavy")
+@Policy(lane="labels")
 async def erase_rows(name: NameInPath, request: Request, app: App) -> Erased:
     """Delete logged rows and their labels, in all versions and in the data sets made from them."""
     asked = await json_body(request, EraseRequest, app.settings)

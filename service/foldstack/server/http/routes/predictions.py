@@ -1,16 +1,16 @@
 import json
-from concurrent.futures import Executor
+from collections.abc import Iterator
 from itertools import accumulate
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
+from foldstack.arrays import Encoded
 from foldstack.model.explanations import Explainer, check_cost
-from foldstack.model.predictor import Predictor
 from foldstack.schemas.base import Notice
 from foldstack.schemas.explanations import ExplainRequest, Explanation, Explanations
 from foldstack.schemas.predictions import OutputFormat, PredictFileForm, Predictions, PredictRequest
 from foldstack.server import operations
-from foldstack.server.http import examples
+from foldstack.server.http import admission, examples
 from foldstack.server.http.admission import in_lane
 from foldstack.server.http.bodies import file_form, json_body
 from foldstack.server.http.openapi import documented
@@ -50,7 +50,7 @@ async def predict() -> Response:
     ),
     openapi_extra=documented(PredictFileForm),
 )
-@Policy(key="predict", takes_uploads=True, lane="heavy")
+@Policy(key="predict", takes_uploads=True, lane="bulk")
 async def predict_file(request: Request, app: App) -> Response:
     """Score a whole file."""
     async with file_form(request, PredictFileForm) as (form, upload):
@@ -67,6 +67,8 @@ async def predict_file(request: Request, app: App) -> Response:
                 request.scope["is_trusted"],
             )
         )
+    if form.reasons:
+        await admission.current.get().start_explaining()
     headers = {
         MODEL_HEADER: loaded.predictor.id,
         "Foldstack-File-Warnings": _in_a_header(warnings),
@@ -75,33 +77,35 @@ async def predict_file(request: Request, app: App) -> Response:
 
 
 @router.post("/explain", openapi_extra=documented(ExplainRequest, examples.PREDICT))
-@Policy(key="predict", lane="heavy")
+@Policy(key="predict", lane="prediction")
 async def explain(request: Request, app: App) -> Explanations:
     """Return Shapley values: how far each column moves each row's prediction from the base."""
     asked = await json_body(request, ExplainRequest, app.settings)
-    loaded = await app.model(asked.model, request)
-    check_cost(loaded.predictor, len(asked.rows), app.settings)
-    is_trusted = request.scope["is_trusted"]
-    return await in_lane(_explain, loaded.predictor, asked, app.models.threads, is_trusted)
-
-
-def _explain(
-    predictor: Predictor, request: ExplainRequest, threads: Executor, is_trusted: bool
-) -> Explanations:
-    rows, warnings = predictor.encoder.encode(request.rows, strict=False)
-    explained = Explainer(predictor, threads, is_trusted).explain(rows, request.label)
-    explanations = []
-    for at, line in enumerate(explained.contributions.tolist()):
-        named = zip(predictor.encoder.names, line, strict=True)
-        explanations.append(
-            Explanation(
-                label=explained.labels[at],
-                base=explained.bases[at],
-                value=explained.values[at],
-                contributions=dict(sorted(named, key=lambda each: -abs(each[1]))),
-            )
-        )
+    predictor, ticket = (await app.model(asked.model, request)).predictor, admission.current.get()
+    check_cost(predictor, len(asked.rows), app.settings)
+    rows, warnings = await in_lane(predictor.encoder.encode, asked.rows, strict=False)
+    asked.rows = []  # They need not stay in memory while the request waits.
+    explainer = await in_lane(Explainer, predictor, None, request.scope["is_trusted"])
+    await in_lane(explainer.check_seconds, rows, app.settings)
+    await ticket.start_explaining()
+    turns = ticket.stream(_explanations(explainer, rows, asked.label, predictor.encoder.names))
+    explanations = [each async for each in turns]
     return Explanations(model_id=predictor.id, explanations=explanations, warnings=warnings)
+
+
+def _explanations(
+    explainer: Explainer, rows: Encoded, label: str | None, names: list[str]
+) -> Iterator[Explanation]:
+    """Explain one row at a time, so that a long request takes turns with short ones."""
+    for row in rows.matrix:
+        explained = explainer.explain(Encoded(row[None], rows.texts), label)
+        named = zip(names, explained.contributions[0].tolist(), strict=True)
+        yield Explanation(
+            label=explained.labels[0],
+            base=explained.bases[0],
+            value=explained.values[0],
+            contributions=dict(sorted(named, key=lambda each: -abs(each[1]))),
+        )
 
 
 def _in_a_header(warnings: list[Notice]) -> str:
