@@ -21,9 +21,9 @@ from foldstack.data.parsing.values import parse_number
 from foldstack.data.table import Table
 from foldstack.data.writing import file_chunks
 from foldstack.errors import InvalidInput
-from foldstack.model.explanations import check_cost
+from foldstack.model.explanations import Explainer
 from foldstack.model.predictor import Predictor
-from foldstack.model.table_scoring import WARNINGS, TableScorer
+from foldstack.model.table_scoring import WARNINGS, TableScorer, rows_to_explain
 from foldstack.schemas.base import Notice, Row
 from foldstack.schemas.datasets import Upload
 from foldstack.schemas.monitoring import repeat_warnings
@@ -45,8 +45,8 @@ def predict_file(
     with ExitStack() as on_error:
         table = on_error.enter_context(open_upload(store, upload))
         if form.reasons:
-            check_cost(traffic.predictor, table.row_count, store.settings)
-            traffic.predictor.required_sample()
+            rows, _ = rows_to_explain(traffic.predictor, table, store.settings)
+            Explainer(traffic.predictor, None, is_trusted).check_seconds(rows, store.settings)
         id_column = form.id_column and find_column(form.id_column, table.names, "id_column")
         at_column = form.at_column and find_column(form.at_column, table.names, "at_column")
         file = _File(traffic, table, form, id_column, at_column, is_trusted)
@@ -85,7 +85,8 @@ class _File:
         traffic, started, is_logged = self.traffic, time.monotonic(), False
         # Arrow and Parquet files hold all the table's warnings, where a header has room for few.
         metadata = {WARNINGS: json.dumps([each.model_dump() for each in scorer.table_warnings()])}
-        for scores, raw, own in scorer.scored(traffic.threads):
+        # Explaining keeps to its lane's thread, or it would fill the pool that predictions share.
+        for scores, raw, own in scorer.scored(None if self.form.reasons else traffic.threads):
             seconds, answers = time.monotonic() - started, dict(zip(scorer.names, own, strict=True))
             ids = ids_of(raw, self.id_column) if self.id_column else None
             at: float | Vector = traffic.at

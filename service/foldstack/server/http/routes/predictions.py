@@ -1,19 +1,18 @@
 import json
-from concurrent.futures import Executor
+from collections.abc import Iterator
 from itertools import accumulate
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from foldstack.arrays import Encoded
 from foldstack.model.explanations import Explainer, check_cost
-from foldstack.model.predictor import Predictor
 from foldstack.model.signature import signature_of
 from foldstack.schemas.base import Notice
 from foldstack.schemas.explanations import ExplainForm, ExplainRequest, Explanation, Explanations
 from foldstack.schemas.predictions import OutputFormat, PredictFileForm, Predictions, PredictRequest
 from foldstack.schemas.signatures import Signature
 from foldstack.server import operations
-from foldstack.server.http import examples
+from foldstack.server.http import admission, examples
 from foldstack.server.http.admission import in_lane
 from foldstack.server.http.bodies import file_form, is_form, json_body
 from foldstack.server.http.openapi import documented
@@ -53,7 +52,7 @@ async def predict() -> Response:
     ),
     openapi_extra=documented(PredictFileForm),
 )
-@Policy(key="predict", takes_uploads=True, lane="heavy")
+@Policy(key="predict", takes_uploads=True, lane="bulk")
 async def predict_file(request: Request, app: App) -> Response:
     """Score a whole file."""
     async with file_form(request, PredictFileForm) as (form, upload):
@@ -64,6 +63,8 @@ async def predict_file(request: Request, app: App) -> Response:
                 app.store, traffic, upload, form, request.scope["is_trusted"]
             )
         )
+    if form.reasons:
+        await admission.current.get().start_explaining()
     headers = {
         MODEL_HEADER: loaded.predictor.id,
         "Foldstack-File-Warnings": _in_a_header(warnings),
@@ -72,24 +73,32 @@ async def predict_file(request: Request, app: App) -> Response:
 
 
 @router.post("/explain", openapi_extra=documented(ExplainRequest, examples.PREDICT))
-@Policy(key="predict", takes_uploads=True, lane="heavy")
+@Policy(key="predict", takes_uploads=True, lane="prediction")
 async def explain(request: Request, app: App) -> Explanations:
     """Return Shapley values: how far each column moves each row's prediction from the base.
 
     This route also takes a multipart form with `file`, `model`, `label` and the reading options of
     `POST /datasets`.
     """
+    ticket = admission.current.get()
     if is_form(request):
         async with file_form(request, ExplainForm) as (form, upload):
             predictor, label = (await app.model(form.model, request)).predictor, form.label
-            read = await in_lane(lambda: operations.explain_file.read(app.store, predictor, upload))
+            rows, warnings = await ticket.run(
+                lambda: operations.explain_file.read(app.store, predictor, upload), "bulk"
+            )
     else:
         asked = await json_body(request, ExplainRequest, app.settings)
         predictor, label = (await app.model(asked.model, request)).predictor, asked.label
         check_cost(predictor, len(asked.rows), app.settings)
-        read = await in_lane(predictor.encoder.encode, asked.rows, False)
-    is_trusted = request.scope["is_trusted"]
-    return await in_lane(_explain, predictor, *read, label, app.models.threads, is_trusted)
+        rows, warnings = await in_lane(predictor.encoder.encode, asked.rows, strict=False)
+        asked.rows = []  # They need not stay in memory while the request waits.
+    explainer = await in_lane(Explainer, predictor, None, request.scope["is_trusted"])
+    await in_lane(explainer.check_seconds, rows, app.settings)
+    await ticket.start_explaining()
+    turns = ticket.stream(_explanations(explainer, rows, label, predictor.encoder.names))
+    explanations = [each async for each in turns]
+    return Explanations(model_id=predictor.id, explanations=explanations, warnings=warnings)
 
 
 @router.get("/models/{ref}/signature")
@@ -99,27 +108,19 @@ async def get_signature(ref: str, request: Request, app: App) -> Signature:
     return signature_of((await app.model(ref, request)).predictor)
 
 
-def _explain(
-    predictor: Predictor,
-    rows: Encoded,
-    warnings: list[Notice],
-    label: str | None,
-    threads: Executor,
-    is_trusted: bool,
-) -> Explanations:
-    explained = Explainer(predictor, threads, is_trusted).explain(rows, label)
-    explanations = []
-    for at, line in enumerate(explained.contributions.tolist()):
-        named = zip(predictor.encoder.names, line, strict=True)
-        explanations.append(
-            Explanation(
-                label=explained.labels[at],
-                base=explained.bases[at],
-                value=explained.values[at],
-                contributions=dict(sorted(named, key=lambda each: -abs(each[1]))),
-            )
+def _explanations(
+    explainer: Explainer, rows: Encoded, label: str | None, names: list[str]
+) -> Iterator[Explanation]:
+    """Explain one row at a time, so that a long request takes turns with short ones."""
+    for row in rows.matrix:
+        explained = explainer.explain(Encoded(row[None], rows.texts), label)
+        named = zip(names, explained.contributions[0].tolist(), strict=True)
+        yield Explanation(
+            label=explained.labels[0],
+            base=explained.bases[0],
+            value=explained.values[0],
+            contributions=dict(sorted(named, key=lambda each: -abs(each[1]))),
         )
-    return Explanations(model_id=predictor.id, explanations=explanations, warnings=warnings)
 
 
 def _in_a_header(warnings: list[Notice]) -> str:
