@@ -1,5 +1,6 @@
 """Explanations beside shap, false alarms, replayed streams, and what monitoring costs."""
 
+import itertools
 import math
 import sys
 import tempfile
@@ -253,7 +254,6 @@ def cost(options):
                 rates.append(
                     [run_load(f"{s.url}/predict", bodies, 16, 2).per_second for s, bodies in loads]
                 )
-                on.get("/models/model/monitoring", params={"until": "2020-01-01"})
             rates = np.array(rates[1:])
             losses = 1 - np.median(rates / rates[:, :1], axis=0)
         with Server(store, "--no-worker", remember_mb=64) as server:
@@ -272,15 +272,50 @@ def cost(options):
     text = (
         f"With no monitoring, a quick model answers {np.median(rates[:, 0]):,.0f} one-row "
         f"requests a second over 16 connections. Counting costs {losses[1]:.1%} of them, and "
-        f"remembering every row {losses[2]:.1%} (medians of nine turns). With `REMEMBER_MB=64`, "
+        f"logging every row {losses[2]:.1%} (medians of nine turns). With `REMEMBER_MB=64`, "
         f"the database has {', '.join(f'{size:.0f}' for size in sizes)} MiB after each quarter of "
         "a million more rows."
     )
     publish(PAGE, "monitoring-cost", text)
 
 
+def shadow(options):
+    """The loads take turns, and each shadow's work is over before the next begins."""
+    (adult,) = load_tables(options.data, ["adult"])
+    plain, lines = requests_for("model", adult.frame.drop(columns=adult.target)), []
+    with tempfile.TemporaryDirectory() as store:
+        with Server(store) as server:
+            server.train(adult.frame[:8000], adult.target, recipe=QUICK)
+            server.train(adult.frame[:8000], adult.target, time_limit=30)
+            server.put("/models/model/aliases/alone", json={"version": 1})
+            asked = {"version": 1, "challenger": {"version": 2}}
+            server.put("/models/model/aliases/shadowed", json=asked)
+        with Server(store, "--no-worker") as server:
+            ids = itertools.count()
+
+            def median_ms(alias, has_ids, connections):
+                bodies = [plain[n % 1000] | {"model": f"model@{alias}"} for n in range(30_000)]
+                bodies = [each | {"ids": [next(ids)]} for each in bodies] if has_ids else bodies
+                load = run_load(f"{server.url}/predict", bodies, connections, 4)
+                server.get("/models/model/aliases/shadowed/challenge").raise_for_status()
+                return load.median_ms
+
+            for connections in (1, 16):
+                loads = ("alone", False), ("alone", True), ("shadowed", True)
+                turns = np.array(
+                    [[median_ms(*each, connections) for each in loads] for _ in range(6)]
+                )[1:]
+                added = np.median(turns[:, 2] / turns[:, 1]) - 1
+                times = (f"{ms:.2f} ms" for ms in np.median(turns, axis=0))
+                lines.append([connections, *times, f"{added:.0%}"])
+    header = ["Connections", "No ID", "With an ID", "And a shadow", "The shadow adds"]
+    publish(PAGE, "shadow", markdown(header, lines))
+
+
 def main():
-    parts = {part.__name__: part for part in (explanations, background, alarms, streams, cost)}
+    parts = {
+        part.__name__: part for part in (explanations, background, alarms, streams, cost, shadow)
+    }
     options = parser_of_parts(__doc__, parts).parse_args()
     for part in options.parts:
         parts[part](options)
