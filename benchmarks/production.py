@@ -17,10 +17,9 @@ from benchmarks.load import run_load
 from benchmarks.serving import PAGE, least_seconds, requests_for
 from benchmarks.tables import load_tables
 from foldstack.arrays import Encoded, concatenated
-from foldstack.evaluation.monitoring.drift import measure
+from foldstack.evaluation.monitoring.drift import Watch
 from foldstack.model import histograms
 from foldstack.model.explanations import Explainer
-from foldstack.model.training_sample import CONFIDENCE
 from tests.support.samples import QUICK, as_rows
 from tests.support.server import Server, as_file
 
@@ -154,12 +153,12 @@ def _alarms(columns, seed, periods):
 
     def bins_of(rows):
         values = predictor.monitored.of(rows.matrix, predictor.score(rows).outputs)
-        return histograms.bins_of(values, predictor.sample.cuts, predictor.monitored.kinds)[
-            :CONFIDENCE
-        ]
+        return histograms.bins_of(values, predictor.sample.cuts, predictor.monitored.kinds)
+
+    watch = Watch(predictor)
 
     def drifted(counts):
-        return measure(predictor.sample.counts[:CONFIDENCE], counts)[1]
+        return watch.measure(counts)[1]
 
     bins = bins_of(matrix)
     shares = histograms.counted(bins) / len(matrix)

@@ -83,9 +83,10 @@ def checked_sample(plain: Any, predictor: Predictor) -> TrainingSample:
         "outputs": (floats, (predictor.outputs,)),
         "targets": (integers if classes else floats, ()),
     }
-    if isinstance(plain, dict) and plain.setdefault("weights", None) is not None:
-        expected["weights"] = floats, ()
-    _require(isinstance(plain, dict) and plain.keys() == {*expected, "texts", "weights"}, problem)
+    optional = {"weights": (floats, ()), "follows_time": (integers, ())}
+    _require(isinstance(plain, dict), problem)
+    expected |= {name: own for name, own in optional.items() if plain.get(name) is not None}
+    _require(plain.keys() - optional.keys() == {*expected, "texts"} - optional.keys(), problem)
     for name, array in ((name, plain[name]) for name in expected):
         is_filled = isinstance(array, np.ndarray) and array.ndim > 0 and array.size > 0
         _require(is_filled and (array.dtype, array.shape[1:]) == expected[name], problem)
@@ -101,6 +102,7 @@ def checked_sample(plain: Any, predictor: Predictor) -> TrainingSample:
         and not (np.abs(background) > LARGEST_NUMBER).any()
         and not ((positions < 0) | (positions >= len(texts))).any()
         and all(len(text) <= LONGEST_TEXT for text in texts)
+        and (sample.follows_time is None or len(sample.follows_time) == monitored - 2)
         and len(sample.cuts) == len(sample.counts) == monitored
         and bool((sample.cuts[:, 1:] >= sample.cuts[:, :-1]).all())
         and bool(((sample.counts >= 0) & (sample.counts < _MOST_ROWS)).all())

@@ -40,7 +40,7 @@ class Predictor:
         self.id, self.outputs = spec.id, self.target.widths[1]
         # Known groups come again after launch, and the training period does not.
         self.expects_known_rows = any(each.rows == "known_groups" for each in spec.expected)
-        self.monitored = MonitoredFeatures(self.encoder, self.target)
+        self.monitored = MonitoredFeatures(self.encoder, self.target, spec.validation.time_column)
         self._settle = (
             Rounding(self.encoder.inputs)
             if spec.rounds_inputs

@@ -5,10 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from foldstack.arrays import Encoded, Integers, Matrix, Targets, Vector
+from foldstack.arrays import Encoded, Integers, Mask, Matrix, Targets, Vector
 from foldstack.data.columns.base import InputKind
 from foldstack.data.columns.encoder import Encoder
-from foldstack.model import histograms
+from foldstack.model import calendar, histograms
 from foldstack.model.background import Background
 from foldstack.schemas.base import Document
 from foldstack.tasks.target import Target
@@ -23,8 +23,9 @@ _MOST_OUTPUTS, _FEWEST_SCORED_ROWS = 40_000, 2000
 class MonitoredFeatures:
     """What is watched of each row: one number for each column, the answer, and how sure it is."""
 
-    def __init__(self, encoder: Encoder, target: Target) -> None:
-        self._target = target
+    def __init__(self, encoder: Encoder, target: Target, clock: str | None) -> None:
+        self.target, self._clock = target, clock
+        self._columns = [kind.column for kind in encoder.kinds]
         self._places = [
             first + (kind.inputs[:2] == ("text_length", "category"))
             for first, kind in zip(encoder.first_inputs, encoder.kinds, strict=True)
@@ -33,7 +34,12 @@ class MonitoredFeatures:
         self.kinds += ["category" if target.class_names else "number", "number"]
 
     def of(self, rows: Matrix, outputs: Matrix) -> Matrix:
-        return np.column_stack([rows[:, self._places], *self._target.monitored(outputs)])
+        return np.column_stack([rows[:, self._places], *self.target.monitored(outputs)])
+
+    def calendars(self, cuts: Matrix, counts: Integers) -> Mask:
+        """Mark the columns that are the model's clock, or a part of a date."""
+        lines = zip(self._columns, cuts, counts, strict=False)
+        return np.array([own[0].name == self._clock or calendar.is_calendar(*own) for own in lines])
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,8 @@ class TrainingSample:
     targets: Targets
     weights: Vector | None = None
     """The background's weights. Without them it has real rows, as the earlier formats stored."""
+    follows_time: Integers | None = None
+    """1 for each column that had one value at a time. The earlier formats did not look."""
 
     @classmethod
     def of(
@@ -67,17 +75,17 @@ class TrainingSample:
         is_scored = ~np.isnan(outputs[counted, 0])
         values[~is_scored, ANSWER:] = np.nan
         cuts = np.array([histograms.cuts_for(*each) for each in zip(values.T, kinds, strict=True)])
-        cuts[CONFIDENCE] = histograms.cuts_for(
-            values[:, CONFIDENCE], "number", histograms.FINE_QUANTILES
-        )
+        kept = scored[: max(_FEWEST_SCORED_ROWS, _MOST_OUTPUTS // outputs.shape[1])]
+        cuts[CONFIDENCE] = histograms.confidence_cuts(*monitored.target.monitored(outputs[kept]))
         if kinds[ANSWER] == "number":
             # In finer bins, the fits of the folds would differ from the model that is served.
-            cuts[ANSWER] = histograms.cuts_for(outputs[scored, :1].mean(axis=0), "number")
+            cuts[ANSWER] = histograms.cuts_for(outputs[scored, :1].mean(axis=0), "number", False)
         bins = histograms.bins_of(values, cuts, kinds)
         counts = histograms.training_counts(bins, values, kinds)
         counts[ANSWER:] = histograms.counted(bins[ANSWER:, is_scored])
-        kept = scored[: max(_FEWEST_SCORED_ROWS, _MOST_OUTPUTS // outputs.shape[1])]
-        return cls(background.rows, cuts, counts, outputs[kept], targets[kept], background.weights)
+        timed = calendar.following(monitored.calendars(cuts, counts), values[:, :ANSWER])
+        scores, weights = (outputs[kept], targets[kept]), background.weights
+        return cls(background.rows, cuts, counts, *scores, weights, timed.astype(np.int64))
 
     def plain(self) -> Document:
         """Return the sample as files hold it."""

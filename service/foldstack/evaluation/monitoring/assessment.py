@@ -1,6 +1,7 @@
 """A model's status, in a word and in a sentence."""
 
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
 import numpy as np
@@ -8,14 +9,17 @@ import numpy as np
 from foldstack.arrays import Integers
 from foldstack.data.parsing.dates import SECONDS_PER_DAY
 from foldstack.errors import listed, quoted
-from foldstack.evaluation.monitoring.drift import FEWEST_ROWS, drifts, measure_columns
+from foldstack.evaluation.monitoring.drift import Watch
+from foldstack.evaluation.monitoring.labels import Judge, Verdict
+from foldstack.evaluation.monitoring.recent import FEWEST_ROWS
 from foldstack.evaluation.monitoring.scores import ASSUMPTION, DRAWS, Labelled, Scorer
 from foldstack.model.histograms import BINS
 from foldstack.model.predictor import Predictor
-from foldstack.model.training_sample import CONFIDENCE
+from foldstack.model.training_sample import ANSWER
 from foldstack.schemas.monitoring import Drift, Monitoring, Period, Status
 
 _MOST_PERIODS, _COLUMNS_TO_DESCRIBE = 100, 3
+_MOST_COUNTS = 2_000_000
 _HOUR = 3600
 _PERIOD_LENGTHS = (_HOUR, 6 * _HOUR, SECONDS_PER_DAY, 7 * SECONDS_PER_DAY)
 
@@ -45,17 +49,40 @@ def assess(
     )
     if predictor.sample is None:
         return result
-    seconds, merged = _merged(counted, period_seconds)
-    result.periods = [_period(scorer, labelled, at, seconds, c) for at, c in merged.items()]
+    # The status needs the periods unmerged, but of a wide table only the latest fit in memory.
+    watch, answers = Watch(predictor), dict[int, Integers]()
+    latest = deque[Integers](
+        maxlen=max(_MOST_PERIODS, _MOST_COUNTS // predictor.sample.counts.size)
+    )
+
+    def noted() -> Iterator[tuple[int, Integers]]:
+        for start, counts in counted:
+            latest.append(counts.reshape(-1, BINS))
+            answers[start] = latest[-1][ANSWER:].copy()
+            yield start, counts
+
+    (seconds, merged), judged = _merged(noted(), period_seconds), 0
     if merged:
         counts = np.sum(list(merged.values()), axis=0)
-        result.row_count = int(counts[0].sum())
-        *columns, result.output = drifts(predictor, counts)
+        result.row_count, result.estimated = int(counts[0].sum()), scorer.estimated(counts, DRAWS)
+        (*columns, result.output), judged = watch.now(list(latest))
         result.columns = sorted(columns, key=lambda each: (not each.drifted, -each.distance))
-        result.estimated = scorer.estimated(counts[CONFIDENCE], DRAWS)
-    result.status, result.summary = _verdict(
-        result, scorer.contradiction(labelled, result.realised or {})
-    )
+    for start, own in merged.items():
+        rows = labelled.take((labelled.times >= start) & (labelled.times < start + seconds))
+        distances, drifted = watch.measure(own, result.row_count)
+        period = Period(
+            start=datetime.fromtimestamp(start, UTC),
+            end=datetime.fromtimestamp(start + seconds, UTC),
+            row_count=own[0].sum(),
+            labelled_count=len(rows),
+            distance=round(distances.max(), 4),
+            drifted=[watch.names[at] for at in np.flatnonzero(drifted)],
+            estimated=scorer.estimated(own),
+            realised=scorer.realised(rows),
+        )
+        result.periods.append(period)
+    verdict = Judge(scorer, labelled, answers, period_seconds).verdict()
+    result.status, result.summary = _status(result, judged, verdict)
     return result
 
 
@@ -79,44 +106,23 @@ def _merged(
     return seconds, merged
 
 
-def _period(scorer: Scorer, rows: Labelled, start: int, seconds: int, counts: Integers) -> Period:
-    own = rows.take((rows.times >= start) & (rows.times < start + seconds))
-    distances, drifted = measure_columns(scorer.predictor, counts)
-    names = [*scorer.predictor.encoder.names, scorer.predictor.target.name]
-    return Period(
-        start=datetime.fromtimestamp(start, UTC),
-        end=datetime.fromtimestamp(start + seconds, UTC),
-        row_count=counts[0].sum(),
-        labelled_count=len(own),
-        distance=round(distances.max(), 4),
-        drifted=[names[at] for at in np.flatnonzero(drifted)],
-        estimated=scorer.estimated(counts[CONFIDENCE]),
-        realised=scorer.realised(own),
-    )
-
-
-def _verdict(found: Monitoring, contradiction: str | None) -> tuple[Status, str]:
+def _status(found: Monitoring, judged: int, labels: Verdict) -> tuple[Status, str]:
     moved = _moves([each for each in found.columns if each.drifted], found.output)
-    if not moved and found.periods and (lately := found.periods[-1].drifted):
-        moved = f"In the latest period, {listed(lately, _COLUMNS_TO_DESCRIBE)} moved from training."
-    if contradiction:
-        return "contradicted", (
-            f"The labels contradict the estimate: {contradiction}. The columns no longer lead to "
-            f"the same outcomes as in training, so go by the realised scores. {moved}"
-        ).strip()
+    if labels.contradicts:
+        return "contradicted", f"{labels.summary} {moved}".strip()
     if found.row_count < FEWEST_ROWS:
         counted = f"Only {found.row_count} of the {FEWEST_ROWS} rows that it takes to tell have"
         return (
             "waiting",
             f"{counted if found.row_count else 'No rows have'} been predicted in this time.",
         )
-    agree = " The labels agree with the estimate." * (found.labelled_count >= FEWEST_ROWS)
     if moved:
-        return "drifted", moved + agree
-    return (
-        "ok",
-        f"The {found.row_count:,} rows and their answers look like those of training.{agree}",
-    )
+        return "drifted", f"{moved} {labels.summary}".strip()
+    rows = f"{'latest ' * (judged < found.row_count)}{judged:,} rows"
+    summary = f"The {rows} and their answers look like those of training. {labels.summary}".strip()
+    if past := dict.fromkeys(name for period in found.periods[::-1] for name in period.drifted):
+        summary += f" Earlier, {listed(past, _COLUMNS_TO_DESCRIBE)} had moved."
+    return "ok", summary
 
 
 def _moves(columns: list[Drift], output: Drift | None) -> str:

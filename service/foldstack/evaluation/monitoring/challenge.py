@@ -9,7 +9,7 @@ from scipy.special import ndtr, stdtrit
 from foldstack.arrays import Integers, Matrix, Targets, Vector
 from foldstack.data.cells import Cells
 from foldstack.evaluation.entries import Answers
-from foldstack.evaluation.monitoring.scores import DRAWS, scores_of
+from foldstack.evaluation.monitoring.scores import DRAWS, numbered, scores_of
 from foldstack.evaluation.paired import ALPHA
 from foldstack.evaluation.summary import figure
 from foldstack.model.predictor import Predictor
@@ -50,8 +50,7 @@ def compare(
         Answers(*task.widened(own[usable], task.target.choose(own[usable]), shared))
         for task, own in zip(tasks, outputs, strict=True)
     )
-    numbers: dict[str, int] = {}
-    cases = np.array([numbers.setdefault(id_, len(numbers)) for id_ in ids], np.int64)[usable]
+    cases = numbered(ids)[usable]
     truth = shared.truth(targets[usable], cases, None)
     resamples = truth.resampled(DRAWS)
     answered = first.against(truth, resamples), second.against(truth, resamples)

@@ -3,19 +3,21 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from foldstack.arrays import Integers, Mask, Matrix, Targets, Vector
 from foldstack.evaluation.entries import Answers
 from foldstack.evaluation.intervals import interval_of
-from foldstack.evaluation.monitoring.drift import FEWEST_ROWS
-from foldstack.evaluation.summary import figure
+from foldstack.evaluation.monitoring.histogram_tests import p_values, shares
+from foldstack.evaluation.monitoring.matching import matched
 from foldstack.model import histograms
 from foldstack.model.predictor import Predictor
-from foldstack.model.training_sample import CONFIDENCE
+from foldstack.model.training_sample import ANSWER, CONFIDENCE, TrainingSample
 from foldstack.schemas.reports import Score
-from foldstack.tasks.metrics import Answered, Truth
+from foldstack.tasks.metrics import Answered
 from foldstack.tasks.resampling import effective_count
 
 ASSUMPTION = (
@@ -23,8 +25,7 @@ ASSUMPTION = (
     "training. It notices harder rows, but not a change in what the same row leads to."
 )
 DRAWS = 200
-_LARGE_SHARE_OF_THE_LOSS = 0.1
-_MARGINS_OF_CHANCE = 1.5  # Of a 95% interval, so about three standard errors.
+_CHANCE_OF_OTHER_ANSWERS = 1e-3
 
 
 @dataclass
@@ -32,12 +33,25 @@ class Labelled:
     times: Vector
     outputs: Matrix
     targets: Targets
+    cases: Integers
+    """A number for each ID."""
 
     def __len__(self) -> int:
         return len(self.times)
 
-    def take(self, chosen: Mask) -> "Labelled":
-        return Labelled(self.times[chosen], self.outputs[chosen], self.targets[chosen])
+    def take(self, chosen: Mask | Integers | slice) -> "Labelled":
+        return Labelled(*(values[chosen] for values in vars(self).values()))
+
+
+class Check(NamedTuple):
+    metric: str
+    is_gain: bool = False
+    """Whether the loss of guessing is taken off, and with it the luck of a rare class's count."""
+
+
+def numbered(ids: Iterable[str]) -> Integers:
+    numbers: dict[str, int] = {}
+    return np.array([numbers.setdefault(id_, len(numbers)) for id_ in ids], np.int64)
 
 
 class Scorer:
@@ -48,63 +62,71 @@ class Scorer:
         self._metrics = predictor.target.metrics
 
     def realised(self, rows: Labelled, draws: int = 0) -> dict[str, Score] | None:
+        if not rows:
+            return None
         names = self._metrics if draws else self._metrics.estimated
-        truth = self._task.truth(rows.targets, None, None)
-        return self._scores(names, rows.outputs, truth, draws) if rows else None
+        return scores_of(names, self._answered(rows.outputs, rows.targets, None, draws))
 
-    def estimated(self, confidences: Integers, draws: int = 0) -> dict[str, Score]:
+    def estimated(self, counts: Integers, draws: int = 0) -> dict[str, Score]:
         """Estimate scores from out-of-fold rows, reweighted to the traffic's confidences.
 
         This needs no calibrated probabilities, and works for regression too.
         """
-        sample = self.predictor.required_sample()
-        bins = self._confidence_bins(sample.outputs)
-        weights = confidences[bins] / np.bincount(bins)[bins]
-        if not (alike := weights > 0).any():
+        margins = list(zip(self.trained_bins, counts[ANSWER:], strict=True))
+        if not (weights := matched(margins[1:])).any():
             return {}
-        truth = self._task.truth(sample.targets[alike], None, weights[alike])
-        scores = self._scores(self._metrics.estimated, sample.outputs[alike], truth, draws)
+        # One bin of confidence can hold several answers, such as all those of a rare class.
+        answers = shares(np.bincount(self.trained_bins[0], weights, histograms.BINS))
+        chance = p_values(answers[None] * effective_count(weights), counts[ANSWER, None])[0]
+        if chance < _CHANCE_OF_OTHER_ANSWERS and (raked := matched(margins)).any():
+            weights = raked
+        scores = self.weighted(weights, draws)
         # The interval has training's luck in it, and the counted rows have their own.
-        wider = math.sqrt(1 + effective_count(weights) / confidences.sum())
+        wider = math.sqrt(1 + effective_count(weights) / counts[CONFIDENCE].sum())
         for metric, score in ((self._metrics[name], score) for name, score in scores.items()):
             if score.low is not None and score.high is not None:
                 score.low = max(metric.lowest, score.value - wider * (score.value - score.low))
                 score.high = min(metric.highest, score.value + wider * (score.high - score.value))
         return scores
 
-    def contradiction(self, rows: Labelled, realised: dict[str, Score]) -> str | None:
-        """Say which realised score contradicts its estimate, if any does.
+    def weighted(self, weights: Vector, draws: int = 0) -> dict[str, Score]:
+        """Score training's out-of-fold rows with these weights."""
+        sample, alike = self.predictor.required_sample(), weights > 0
+        rows = sample.outputs[alike], sample.targets[alike], weights[alike]
+        return scores_of(self._metrics.estimated, self._answered(*rows, draws))
 
-        The estimate is made for these very rows, since those with a label may be atypical.
-        """
-        if len(rows) < FEWEST_ROWS:
-            return None
-        confidences = np.bincount(self._confidence_bins(rows.outputs), minlength=histograms.BINS)
-        estimated = self.estimated(confidences, DRAWS)
-        for name in self._metrics.checked:
-            if name not in estimated or name not in realised:
-                continue
-            real, expected = realised[name], estimated[name]
-            lower, higher = sorted((real, expected), key=lambda score: score.value)
-            chance = max((lower.high or math.inf) - lower.value, higher.value - (higher.low or 0))
-            loss = expected.value if self._metrics[name].lower_is_better else 1 - expected.value
-            least = max(_MARGINS_OF_CHANCE * chance, _LARGE_SHARE_OF_THE_LOSS * loss)
-            if higher.value - lower.value > least:
-                return (
-                    f"on {len(rows):,} rows the {self._metrics[name].spoken} is "
-                    f"{figure(real.value)}, where {figure(expected.value)} was expected"
-                )
-        return None
+    def losses(self, check: Check, rows: Labelled | TrainingSample) -> Vector:
+        def of(outputs: Matrix) -> Vector:
+            return self._task.row_losses(check.metric, self._answered(outputs, rows.targets))[1]
 
-    def _confidence_bins(self, outputs: Matrix) -> Integers:
-        _, confidences = self.predictor.target.monitored(outputs)
-        return self.predictor.required_sample().cuts[CONFIDENCE].searchsorted(confidences)
+        if not check.is_gain:
+            return of(rows.outputs)
+        guess = self._task.without_skill(self.predictor.required_sample().targets, None)
+        return of(rows.outputs) - of(np.broadcast_to(guess, rows.outputs.shape))
 
-    def _scores(
-        self, names: Iterable[str], outputs: Matrix, truth: Truth, draws: int
-    ) -> dict[str, Score]:
-        answers = Answers.of(self.predictor.target, outputs)
-        return scores_of(names, answers.against(truth, truth.resampled(draws)))
+    @cached_property
+    def trained_losses(self) -> dict[Check, Vector]:
+        """The out-of-fold rows' losses, by each check that labels can fail."""
+        checks = [Check(metric) for metric in self._metrics.checked]
+        if self.predictor.target.class_names:
+            checks += [Check(check.metric, is_gain=True) for check in checks[-1:]]
+        return {check: self.losses(check, self.predictor.required_sample()) for check in checks}
+
+    def bins(self, outputs: Matrix) -> Integers:
+        """Return the bins in which the answers and the confidences are counted."""
+        values = np.column_stack(self.predictor.target.monitored(outputs))
+        cuts, kinds = self.predictor.required_sample().cuts, self.predictor.monitored.kinds
+        return histograms.bins_of(values, cuts[ANSWER:], kinds[ANSWER:])
+
+    @cached_property
+    def trained_bins(self) -> Integers:
+        return self.bins(self.predictor.required_sample().outputs)
+
+    def _answered(
+        self, outputs: Matrix, targets: Targets, weights: Vector | None = None, draws: int = 0
+    ) -> Answered:
+        truth = self._task.truth(targets, None, weights)
+        return Answers.of(self.predictor.target, outputs).against(truth, truth.resampled(draws))
 
 
 def scores_of(names: Iterable[str], answered: Answered) -> dict[str, Score]:

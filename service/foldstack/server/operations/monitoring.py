@@ -1,12 +1,15 @@
 """A version's monitoring report, from its traffic counts and the prediction log."""
 
+import time
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
 from foldstack.data.cells import Cells
 from foldstack.evaluation.monitoring.assessment import assess
-from foldstack.evaluation.monitoring.scores import Labelled
+from foldstack.evaluation.monitoring.recent import ENOUGH_ROWS, FEWEST_ROWS
+from foldstack.evaluation.monitoring.scores import Labelled, numbered
+from foldstack.model.histograms import BINS
 from foldstack.model.predictor import Predictor
 from foldstack.schemas.monitoring import Monitoring, Window
 from foldstack.server.serving.model_cache import LoadedModel
@@ -21,13 +24,31 @@ def monitoring(store: Store, recorder: Recorder, loaded: LoadedModel, window: Wi
     """Assess a version over a window. The counts cover every period that the window touches."""
     recorder.save()
     predictor, seconds = loaded.predictor, store.settings.monitoring_period_seconds
-    until = window.until or datetime.now(UTC)
-    since = window.since or max(until, _EARLIEST) - _USUAL_WINDOW
-
+    since, until = _bounds(store, predictor, window)
     start, stop = since.timestamp(), until.timestamp()
     counted = store.traffic.periods(predictor.id, start // seconds * seconds, stop)
     labelled = _labelled(store, predictor, start, stop)
     return assess(predictor, (since, until), counted, seconds, labelled)
+
+
+def _bounds(store: Store, predictor: Predictor, window: Window) -> tuple[datetime, datetime]:
+    """By default, take in the latest rows and the latest labels, whenever they are from."""
+    if window.until:
+        return window.since or max(window.until, _EARLIEST) - _USUAL_WINDOW, window.until
+    model, seconds = predictor.spec, store.settings.monitoring_period_seconds
+    now, starts, rows = time.time(), list[float](), 0
+    for start, counts in store.traffic.latest(predictor.id, FEWEST_ROWS):
+        starts.append(start)
+        if (rows := rows + counts[:BINS].sum()) >= FEWEST_ROWS:
+            break
+    until = max([now, *(start + seconds for start in starts[:1])])
+    if window.since:
+        return window.since, datetime.fromtimestamp(until, UTC)
+    log = store.prediction_log.labelled_outputs(model.name, model.version, 0, until, ENOUGH_ROWS)
+    times = [row.at for row in log]
+    usual = min([now, *starts[:1], *times[:1]]) - _USUAL_WINDOW.total_seconds()
+    since = min([usual, *starts, *times]) // seconds * seconds
+    return datetime.fromtimestamp(since, UTC), datetime.fromtimestamp(until, UTC)
 
 
 def _labelled(store: Store, predictor: Predictor, since: float, until: float) -> Labelled:
@@ -35,8 +56,8 @@ def _labelled(store: Store, predictor: Predictor, since: float, until: float) ->
     model, most = predictor.spec, store.settings.max_evaluate_rows
     rows = store.prediction_log.labelled_outputs(model.name, model.version, since, until, most)
     if not rows:
-        return Labelled(np.empty(0), predictor.no_outputs, np.empty(0))
-    times, outputs, labels = zip(*rows, strict=True)
+        return Labelled(np.empty(0), predictor.no_outputs, np.empty(0, np.int64), numbered([]))
+    times, outputs, labels, ids = zip(*rows, strict=True)
     targets, usable, _ = model.task().encode(model.target.name, Cells.of(list(labels)))
     matrix = np.frombuffer(b"".join(outputs), OUTPUT_TYPE).reshape(len(rows), -1)
-    return Labelled(np.array(times), matrix, targets).take(usable)
+    return Labelled(np.array(times), matrix, targets, numbered(ids)).take(usable)

@@ -81,8 +81,9 @@ class PredictionLog:
     def labelled_outputs(
         self, name: str, version: int, since: float, until: float, most: int
     ) -> list[Any]:
-        """Return the `at`, `outputs` and `label` of a version's newest labelled rows."""
-        query = sa.select(_row.at, _row.outputs, _row.label).order_by(_row.at.desc()).limit(most)
+        """Return the `at`, `outputs`, `label` and `id` of a version's newest labelled rows."""
+        query = sa.select(_row.at, _row.outputs, _row.label, _row.id)
+        query = query.order_by(_row.at.desc()).limit(most)
         own = query.where(*_labelled(name, since, until), _row.version == version)
         return self._database.rows(own)
 

@@ -35,6 +35,12 @@ class Traffic:
         rows = self._database.rows(traffic.select().where(*own).order_by(traffic.c.start))
         return ((row.start, _unpacked(row.counts)) for row in rows)
 
+    def latest(self, model_id: str, most: int) -> Iterator[tuple[int, Integers]]:
+        """Return the start and flat counts of the latest periods, newest first."""
+        query = traffic.select().where(traffic.c.model_id == model_id)
+        rows = self._database.rows(query.order_by(traffic.c.start.desc()).limit(most))
+        return ((row.start, _unpacked(row.counts)) for row in rows)
+
     def latest_models(self, since: float, most: int) -> list[str]:
         query = sa.select(traffic.c.model_id).where(traffic.c.start >= int(since))
         query = query.group_by(traffic.c.model_id).order_by(sa.func.max(traffic.c.start).desc())
