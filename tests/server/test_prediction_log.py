@@ -62,6 +62,14 @@ def test_an_outcome_for_one_of_two_predictions_is_refused_until_it_says_which(se
     assert server.get("/models/twice/monitoring", params={"since": "2026"}).status_code == 422
 
 
+def test_a_batch_with_a_mistyped_year_does_not_stay_the_present(server, model):
+    copy_of(server, "mistyped")
+    remember(server, "mistyped", MAY.assign(colour="pink"), at="2162-05-01")
+    assert monitored(server, "mistyped")["status"] == "drifted"
+    remember(server, "mistyped", JUNE)
+    assert monitored(server, "mistyped")["status"] == "ok"
+
+
 def test_a_retry_is_one_prediction(server, model):
     copy_of(server, "retried")
     for _ in range(2):

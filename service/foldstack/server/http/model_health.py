@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from prometheus_client.core import GaugeMetricFamily
 
 from foldstack.data.parsing.dates import SECONDS_PER_DAY
+from foldstack.server.assessor import Assessor
 from foldstack.server.store import Store
-from foldstack.server.watch import Watch
 
 _MOST_MODELS = 20
 _GAUGES = {
@@ -20,9 +20,9 @@ _GAUGES = {
 }
 
 
-def model_health(store: Store, watch: Watch) -> Iterator[GaugeMetricFamily]:
+def model_health(store: Store, assessor: Assessor) -> Iterator[GaugeMetricFamily]:
     """Give the gauges of the versions that were used last. Nothing is computed."""
-    watch.is_wanted = True
+    assessor.is_wanted = True
     gauges = {
         name: GaugeMetricFamily(f"foldstack_model_{name}", text, labels=["model", *labels])
         for name, (text, labels) in _GAUGES.items()

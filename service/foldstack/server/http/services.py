@@ -17,6 +17,7 @@ from foldstack.errors import StorageFull, Unavailable
 from foldstack.schemas.base import NAME_PATTERN
 from foldstack.schemas.history import Reason
 from foldstack.schemas.jobs import Job
+from foldstack.server.assessor import Assessor
 from foldstack.server.http import admission
 from foldstack.server.http.admission import Admission
 from foldstack.server.http.job_watch import JobWatch
@@ -27,7 +28,6 @@ from foldstack.server.serving.shadow import Shadow
 from foldstack.server.serving.split import Split
 from foldstack.server.serving.traffic import Traffic
 from foldstack.server.store import Store
-from foldstack.server.watch import Watch
 from foldstack.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -64,14 +64,14 @@ class Services:
         self.recorder = Recorder(self.store)
         self.split = Split(self.models)
         self.shadow = Shadow(self.store, self.models, self.recorder)
-        self._watch = Watch(self.store, self.models, self.recorder, self.shadow)
-        self.metrics = Metrics(self.store, self.models, self._watch)
+        self._assessor = Assessor(self.store, self.models, self.recorder, self.shadow)
+        self.metrics = Metrics(self.store, self.models, self._assessor)
         self.admission, self.jobs = Admission(settings), JobWatch(self.store.jobs)
         self._closed = threading.Event()
 
     def start(self) -> None:
         """Start the work that goes on beside the requests."""
-        steps = [self.shadow.step, self._watch.step]
+        steps = [self.shadow.step, self._assessor.step]
         if self.settings.webhook_urls:  # Others are spared the import of an HTTP client.
             from foldstack.server.webhooks import receivers_of
 

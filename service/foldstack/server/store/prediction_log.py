@@ -71,11 +71,13 @@ class PredictionLog:
     def labelled_outputs(
         self, name: str, version: int, since: float, until: float, most: int
     ) -> list[Any]:
-        """Return the `at`, `outputs` and `label` of a version's newest labelled rows."""
+        """Return the `at`, `outputs`, `label` and `id` of a version's newest labelled rows."""
         is_own = _row.version == version
         has_scored = (_row.challenger == version) & (sa.func.length(_row.challenger_outputs) > 0)
         outputs = sa.case((is_own, _row.outputs), else_=_row.challenger_outputs).label("outputs")
-        query = sa.select(_row.at, outputs, _row.label).order_by(_row.at.desc()).limit(most)
+        query = (
+            sa.select(_row.at, outputs, _row.label, _row.id).order_by(_row.at.desc()).limit(most)
+        )
         return self._database.rows(query.where(*_labelled(name, since, until), is_own | has_scored))
 
     def labelled_rows(self, name: str, since: float, until: float) -> list[Any]:

@@ -13,6 +13,7 @@ from foldstack.server.store.database import Database
 from foldstack.server.store.schema import models, traffic
 
 _COUNT = np.dtype("<i8")
+_SECONDS_AHEAD = 24 * 3600
 
 
 class Traffic:
@@ -40,6 +41,19 @@ class Traffic:
         """Return the start and flat counts of each period that starts in a range, oldest first."""
         own = traffic.c.model_id == model_id, traffic.c.start >= int(since), traffic.c.start < until
         rows = self._database.rows(traffic.select().where(*own).order_by(traffic.c.start))
+        return ((row.start, _unpacked(row.counts)) for row in rows)
+
+    def latest(self, model_id: str, most: int) -> Iterator[tuple[int, Integers]]:
+        """Return the start and flat counts of the latest periods, newest first.
+
+        A batch with a mistyped year must not stand for the present once other rows have come.
+        """
+        own = traffic.c.model_id == model_id
+        last_added = traffic.c.written.desc(), traffic.c.start.desc()
+        starts = sa.select(traffic.c.start).where(own).order_by(*last_added).limit(1)
+        present = max([int(time.time()), *self._database.values(starts)])
+        query = traffic.select().where(own, traffic.c.start <= present + _SECONDS_AHEAD)
+        rows = self._database.rows(query.order_by(traffic.c.start.desc()).limit(most))
         return ((row.start, _unpacked(row.counts)) for row in rows)
 
 

@@ -14,7 +14,7 @@ _SECONDS_BETWEEN_LOOKS = 0.5
 _BURST_SECONDS, _SHARE_OF_THE_TIME = 20, 0.05
 
 
-class Watch:
+class Assessor:
     def __init__(
         self, store: Store, models: ModelCache, recorder: Recorder, shadow: Shadow
     ) -> None:
