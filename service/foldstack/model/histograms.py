@@ -90,17 +90,3 @@ def counted(bins: Integers) -> Integers:
     """Return a line of `BINS` counts for each monitored feature."""
     places = bins + BINS * np.arange(len(bins))[:, None]
     return np.bincount(places.ravel(), minlength=BINS * len(bins)).reshape(-1, BINS)
-
-
-def training_counts(bins: Integers, monitored: Matrix, kinds: list[InputKind]) -> Integers:
-    """A category that only one row has would have been unseen to that row, and so counts as that.
-
-    Otherwise new rows of a column with many rare values would always seem to have drifted.
-    """
-    counts = counted(bins)
-    for line, values, kind in zip(counts, monitored.T, kinds, strict=True):
-        if kind == "category":
-            lone = np.count_nonzero(np.unique(values[values >= 0], return_counts=True)[1] == 1)
-            line[RARE] -= lone
-            line[UNSEEN] += lone
-    return counts

@@ -36,6 +36,20 @@ class MonitoredFeatures:
     def of(self, rows: Matrix, outputs: Matrix) -> Matrix:
         return np.column_stack([rows[:, self._places], *self.target.monitored(outputs)])
 
+    def barely_known(self, rows: Matrix, chosen: Integers) -> Mask:
+        """Mark, by column, the chosen rows whose category would be unseen but for that very row.
+
+        Otherwise new rows of a column with many rare values would always seem to have drifted.
+        """
+        marks = np.zeros((len(self._places), len(chosen)), bool)
+        lines = zip(marks, self._places, self._columns, self.kinds, strict=False)
+        for own, at, column, kind in lines:
+            if kind == "category":
+                codes, sizes = np.unique(rows[rows[:, at] >= 0, at], return_counts=True)
+                fewest = (column.reading and column.reading.fewest_rows) or 1
+                own[:] = np.isin(rows[chosen, at], codes[sizes <= fewest])
+        return marks
+
     def calendars(self, cuts: Matrix, counts: Integers) -> Mask:
         """Mark the columns that are the model's clock, or a part of a date."""
         lines = zip(self._columns, cuts, counts, strict=False)
@@ -81,7 +95,8 @@ class TrainingSample:
             # In finer bins, the fits of the folds would differ from the model that is served.
             cuts[ANSWER] = histograms.cuts_for(outputs[scored, :1].mean(axis=0), "number", False)
         bins = histograms.bins_of(values, cuts, kinds)
-        counts = histograms.training_counts(bins, values, kinds)
+        bins[:ANSWER][monitored.barely_known(rows, counted)] = histograms.UNSEEN
+        counts = histograms.counted(bins)
         counts[ANSWER:] = histograms.counted(bins[ANSWER:, is_scored])
         timed = calendar.following(monitored.calendars(cuts, counts), values[:, :ANSWER])
         scores, weights = (outputs[kept], targets[kept]), background.weights

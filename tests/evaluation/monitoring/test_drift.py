@@ -98,6 +98,19 @@ def test_a_change_is_found_named_alone_and_described(predictor, column, change, 
     assert said in found[column]
 
 
+def test_training_foresees_how_many_values_will_be_unseen(predictor, usual):
+    line = predictor.encoder.names.index("shop")
+    foreseen = (
+        predictor.sample.counts[line, histograms.UNSEEN] / predictor.sample.counts[line].sum()
+    )
+    assert foreseen == pytest.approx(np.mean(usual[line] == histograms.UNSEEN), abs=0.03)
+
+
+def test_rare_values_that_turn_out_to_be_known_are_no_drift(predictor, usual):
+    known = np.where(usual == histograms.UNSEEN, histograms.RARE, usual)
+    assert not Watch(predictor).measure(histograms.counted(known))[1].any()
+
+
 def with_sample(predictor, **changes):
     sample = replace(predictor.sample, **changes)
     return Predictor(predictor.spec, predictor.stack.graphs, predictor.canary, sample)

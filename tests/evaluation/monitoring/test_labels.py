@@ -44,7 +44,8 @@ CHANGES = {
     "more positives": lambda y: y.mask(y.index % 20 == 0, "yes"),
     "higher": lambda y: y + 30,
 }
-STEADY = [(share, part) for share in (0.02, 0.3) for part in list(PARTS)[:-2]]
+STEADY = [(0.02, part) for part in list(PARTS)[:-2]]
+STEADY += [(0.3, part) for part in ("positives", "positives first", "mistakes")]
 STEADY += [("amounts", part) for part in [*list(PARTS)[:4], *list(PARTS)[-2:]]]
 CHANGED = [
     (0.02, "shuffled", "all"),

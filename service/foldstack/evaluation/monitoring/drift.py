@@ -13,7 +13,7 @@ from foldstack.evaluation.monitoring.histogram_tests import (
     shares,
 )
 from foldstack.model import calendar
-from foldstack.model.histograms import BINS, MISSING, UNSEEN
+from foldstack.model.histograms import BINS, MISSING, RARE, UNSEEN
 from foldstack.model.predictor import Predictor
 from foldstack.model.training_sample import CONFIDENCE
 from foldstack.schemas.monitoring import Drift
@@ -103,7 +103,12 @@ class Watch:
 
     def _test(self, seen: Counts, lines: Integers, chance: float) -> tuple[Mask, Mask]:
         """Test the histograms, and their tails alone, where a few far values would get lost."""
-        trained, tails = self._trained[lines], self._tails[lines]
+        trained, tails, seen = self._trained[lines], self._tails[lines], seen.astype(np.float64)
+        # Training can only guess how many rare values will be unseen, and fewer are no harm.
+        are_fewer = shares(seen)[:, UNSEEN] < shares(trained)[:, UNSEEN]
+        for counts in (trained, seen):
+            counts[are_fewer, RARE] += counts[are_fewer, UNSEEN]
+            counts[are_fewer, UNSEEN] = 0
 
         def by_tail(counts: Counts) -> Counts:
             ends = (tails * counts[:, None]).sum(axis=2)
