@@ -30,7 +30,7 @@ _EXIT_CODES = {"drifted": 3, "contradicted": 4}
 
 
 def monitor(client: "Client", model: Reference, since: Time = None, until: Time = None) -> Any:
-    """Show a model's drift and performance, by default over the last 30 days.
+    """Show a model's drift and performance, by default on its latest rows and labels.
 
     The exit status is 3 if it has drifted, 4 if the labels contradict it, and otherwise 0.
 

@@ -56,7 +56,7 @@ class Watching(Calling):
 
         Args:
             model: The version.
-            since, until: The period, by default the last 30 days. A time with no zone is UTC.
+            since, until: By default the latest rows and labels. A time with no zone is UTC.
 
         Example:
             >>> client.monitor("leavers").labelled_count == len(june)

@@ -136,7 +136,7 @@ class LogWriter:
         entries, count = list[_Entry](), 0
         with self._adding:
             for entry in islice(self._queue, most):
-                if entries and (count := count + len(entry.rows)) > ROWS_PER_TRANSACTION:
+                if (count := count + len(entry.rows)) > ROWS_PER_TRANSACTION:
                     break
                 entries.append(entry)
         return entries

@@ -237,6 +237,14 @@ def _switch_to_write_ahead_log(connection: sqlite3.Connection) -> None:
             time.sleep(0.01)
 
 
+def run(connection: sa.Connection, statement: str, *values: object) -> sa.CursorResult[Any]:
+    """Run SQL with question marks, for what predictions wait for. Building it would take longer."""
+    is_native = connection.dialect.paramstyle == "qmark"
+    return connection.exec_driver_sql(
+        statement if is_native else statement.replace("?", "%s"), values
+    )
+
+
 def in_parts(items: Sequence[T], size: int = ROWS_PER_TRANSACTION) -> Iterator[Sequence[T]]:
     return (items[start : start + size] for start in range(0, len(items), size))
 

@@ -4,29 +4,20 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from foldstack.server.store.database import ROWS_PER_TRANSACTION
+from foldstack.server.store.database import ROWS_PER_TRANSACTION, run
 from foldstack.server.store.schema import IS_LABELLED, IS_UNLABELLED, log_sizes, prediction_log
 
 # Without some room of their own, new rows would be gone before their labels came.
 _LEAST_SHARE_OF_UNLABELLED = 0.25
 _SHARE_LEFT = 0.99  # A full log then evicts now and again, and not for every row.
 _row = prediction_log.c
-_ADD = sa.text(
-    "UPDATE log_sizes SET labelled = labelled + :labelled, unlabelled = unlabelled + :unlabelled "
-    "WHERE name = :name"
-)
-_READ = sa.text("SELECT labelled, unlabelled FROM log_sizes WHERE name = :name")
-
-
-def of(connection: sa.Connection, name: str) -> Any:
-    """Return the `labelled` and `unlabelled` bytes, or None if nothing was ever logged."""
-    return connection.execute(_READ, {"name": name}).first()
+_ADD = "UPDATE log_sizes SET labelled = labelled + ?, unlabelled = unlabelled + ? WHERE name = ?"
 
 
 def add(connection: sa.Connection, name: str, labelled: int, unlabelled: int) -> None:
-    change = {"name": name, "labelled": labelled, "unlabelled": unlabelled}
-    if not connection.execute(_ADD, change).rowcount:
-        connection.execute(log_sizes.insert().values(change))
+    if not run(connection, _ADD, labelled, unlabelled, name).rowcount:
+        first = {"name": name, "labelled": labelled, "unlabelled": unlabelled}
+        connection.execute(log_sizes.insert().values(first))
 
 
 def delete(connection: sa.Connection, name: str, *chosen: Any) -> int:
@@ -41,7 +32,7 @@ def delete(connection: sa.Connection, name: str, *chosen: Any) -> int:
 
 
 def evict_unlabelled(connection: sa.Connection, name: str, most_bytes: int) -> None:
-    labelled, unlabelled = of(connection, name) or (0, 0)
+    labelled, unlabelled = _sizes(connection, name)
     room = max(most_bytes - labelled, _LEAST_SHARE_OF_UNLABELLED * most_bytes)
     if unlabelled > room:
         _evict(connection, name, IS_UNLABELLED, _row.position, unlabelled - _SHARE_LEFT * room)
@@ -49,10 +40,15 @@ def evict_unlabelled(connection: sa.Connection, name: str, most_bytes: int) -> N
 
 def evict_labelled(connection: sa.Connection, name: str, most_bytes: int) -> int:
     """Delete the oldest labelled rows if they alone are over the limit, and return how many."""
-    labelled, _ = of(connection, name) or (0, 0)
+    labelled, _ = _sizes(connection, name)
     if labelled <= most_bytes:
         return 0
     return _evict(connection, name, IS_LABELLED, _row.at, labelled - _SHARE_LEFT * most_bytes)
+
+
+def _sizes(connection: sa.Connection, name: str) -> Any:
+    query = sa.select(log_sizes.c.labelled, log_sizes.c.unlabelled).filter_by(name=name)
+    return connection.execute(query).first() or (0, 0)
 
 
 def _evict(connection: sa.Connection, name: str, kind: Any, age: Any, excess: float) -> int:

@@ -1,5 +1,6 @@
 """The prediction log: rows that were sent with IDs, with their outputs and any labels."""
 
+import time
 import zlib
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ import sqlalchemy as sa
 
 from foldstack.arrays import Matrix
 from foldstack.server.store import erasures, health, log_sizes, schema
-from foldstack.server.store.database import Database, in_parts
+from foldstack.server.store.database import Database, in_parts, run
 from foldstack.server.store.matching import has_waited_for
 from foldstack.server.store.registry import has_versions
 from foldstack.server.store.schema import IS_LABELLED, prediction_log, waiting_labels
@@ -20,13 +21,18 @@ OUTPUT_TYPE = np.dtype("<f8")
 _BYTES_BESIDE_A_ROW = 150  # Its other fields, and its entries in the indexes.
 _ROWS_PER_STATEMENT = 500
 _row, _waiting = prediction_log.c, waiting_labels.c
-# These run for every request with IDs, so they are built once.
-_IDS: Any = sa.bindparam("ids", expanding=True)
-_NAME: Any = sa.bindparam("own_name")
-_AT_THE_SAME_TIME = sa.select(_row.position, _row.id, _row.at, _row.version, _row.label).where(
-    _row.name == _NAME, _row.id.in_(_IDS), _row.at.between(sa.bindparam("a"), sa.bindparam("b"))
-)
-_WAITING = waiting_labels.select().where(_waiting.name == _NAME, _waiting.id.in_(_IDS))
+# Nearly always a row meets no erasure, label or earlier prediction. One statement shows that.
+_SIZE_AND_MEETINGS = """
+    SELECT labelled + unlabelled,
+        EXISTS (SELECT 1 FROM erasures WHERE name = own.name AND at >= ?)
+        OR EXISTS (SELECT 1 FROM waiting_labels WHERE name = own.name AND id IN ({ids}))
+        OR EXISTS (
+            SELECT 1 FROM prediction_log
+            WHERE name = own.name AND id IN ({ids}) AND at BETWEEN ? AND ?
+        )
+    FROM log_sizes AS own WHERE name = ?
+"""
+_CLOCK_SLACK = 3600
 
 
 class LoggedRow(NamedTuple):
@@ -59,14 +65,21 @@ class PredictionLog:
         latest = sorted({row[:4]: row for row in logged}.values(), key=lambda row: row.name)
         with self._database.writing() as connection:
             for name, own in groupby(latest, lambda row: row.name):
-                if not (
-                    (sizes := log_sizes.of(connection, name)) or has_versions(connection, name)
-                ):
-                    continue
-                if rows := _not_erased(connection, name, list(own)):
-                    added = _insert(connection, name, _with_labels(connection, name, rows))
-                    if sum(sizes or ()) + added > self._most_bytes:
-                        log_sizes.evict_unlabelled(connection, name, self._most_bytes)
+                self._add(connection, name, list(own))
+
+    def _add(self, connection: sa.Connection, name: str, rows: list[LoggedRow]) -> None:
+        ids, times = [row.id for row in rows], [row.at for row in rows]
+        since = min(row.arrived for row in rows) - _CLOCK_SLACK
+        statement = _SIZE_AND_MEETINGS.format(ids=", ".join("?" * len(ids)))
+        found = run(connection, statement, since, *ids, *ids, min(times), max(times), name).first()
+        size, meets_any = (found[0], found[1]) if found else (0, True)
+        labels: dict[LoggedRow, str | None] = dict.fromkeys(rows)
+        if meets_any or since < time.time() - erasures.SECONDS_KEPT:
+            is_known = found or has_versions(connection, name)
+            rows = _not_erased(connection, name, rows) if is_known else []
+            labels = _with_labels(connection, name, rows) if rows else {}
+        if labels and size + _insert(connection, name, labels) > self._most_bytes:
+            log_sizes.evict_unlabelled(connection, name, self._most_bytes)
 
     def labelled_outputs(
         self, name: str, version: int, since: float, until: float, most: int
@@ -125,11 +138,14 @@ def _with_labels(
     An ID, a time and a version name one prediction. Once it has its label it is not replaced, since
     a row that is sent after its outcome may show that outcome.
     """
-    asked, times = {"own_name": name, "ids": [row.id for row in rows]}, [row.at for row in rows]
+    ids, times = [row.id for row in rows], [row.at for row in rows]
     twins, waiting = defaultdict(list), defaultdict(list)
-    for each in connection.execute(_AT_THE_SAME_TIME, asked | {"a": min(times), "b": max(times)}):
+    query = sa.select(_row.position, _row.id, _row.at, _row.version, _row.label)
+    near = _row.name == name, _row.id.in_(ids), _row.at.between(min(times), max(times))
+    for each in connection.execute(query.where(*near)):
         twins[each.id, each.at].append(each)
-    for each in sorted(connection.execute(_WAITING, asked)):
+    early = waiting_labels.select().where(_waiting.name == name, _waiting.id.in_(ids))
+    for each in connection.execute(early.order_by(_waiting.position)):
         waiting[each.id].append(each)
     labels: dict[LoggedRow, str | None] = dict.fromkeys(rows)
     replaced, used = [], []
@@ -156,13 +172,12 @@ def _with_labels(
 
 def _insert(connection: sa.Connection, name: str, rows: dict[LoggedRow, str | None]) -> int:
     """Insert many rows per statement. One statement per row would starve predictions of the GIL."""
-    mark = "?" if connection.dialect.paramstyle == "qmark" else "%s"
-    line = f"({', '.join([mark] * len(_COLUMNS))})"
+    line = f"({', '.join('?' * len(_COLUMNS))})"
     values = [(*row, row.at, row.size, zlib.crc32(row.cells), label) for row, label in rows.items()]
     for part in in_parts(values, _ROWS_PER_STATEMENT):
         lines = ", ".join([line] * len(part))
         statement = f"INSERT INTO prediction_log ({', '.join(_COLUMNS)}) VALUES {lines}"
-        connection.exec_driver_sql(statement, tuple(chain.from_iterable(part)))
+        run(connection, statement, *chain.from_iterable(part))
     labelled = [row for row, label in rows.items() if label is not None]
     total, of_labelled = (sum(row.size for row in each) for each in (rows, labelled))
     log_sizes.add(connection, name, of_labelled, total - of_labelled)

@@ -27,7 +27,7 @@ router = APIRouter(tags=["monitoring"])
 async def get_monitoring(
     ref: str, request: Request, app: App, since: Moment | None = None, until: Moment | None = None
 ) -> Monitoring:
-    """Report a version's drift and performance, by default over the last 30 days."""
+    """Report a version's drift and performance, by default on its latest rows and labels."""
     window = validated(Window, {"since": since, "until": until})
     loaded = await app.model(ref, request)
     await in_lane(app.shadow.catch_up, loaded.predictor.spec.name)

@@ -9,7 +9,7 @@ import { amount, count, mainMetrics, metricName, plain, prose, score, when, whol
 import { Outcomes } from "./outcomes.js";
 
 const HOUR_MS = 3_600_000;
-const SPANS_IN_HOURS = [["24", "The last day"], ["168", "The last week"], ["", "The last 30 days"], ["2160", "The last 90 days"]];
+const SPANS_IN_HOURS = [["24", "The last day"], ["168", "The last week"], ["", "The latest rows and outcomes"], ["2160", "The last 90 days"]];
 const LARGE_DISTANCE = 0.1;
 
 const shortTime = (time) => new Date(time).toLocaleString([], { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
