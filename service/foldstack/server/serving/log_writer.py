@@ -86,10 +86,9 @@ class LogWriter:
             was_failing = self._is_failing
             try:
                 self.flush()
-            except Exception as error:
+            except FoldstackError as error:
                 if not was_failing:
-                    unforeseen = not isinstance(error, FoldstackError)
-                    logger.warning("Rows cannot be logged: %s", error, exc_info=unforeseen)
+                    logger.warning("Rows cannot be logged: %s", error)
                 time.sleep(_SECONDS_BETWEEN_TRIES)
 
     def flush(self) -> None:
@@ -98,17 +97,20 @@ class LogWriter:
             left = len(self._queue)
             while left:
                 entries = self._next_entries(left)
-                self._busy_since = time.monotonic()
+                self._busy_since, are_written = time.monotonic(), True
                 try:
                     self._log.add([row for entry in entries for row in entry.rows])
-                except Exception:
+                except FoldstackError:
                     self._give_up_waiting()
                     raise
+                except Exception:  # Trying these again would hold up all later rows.
+                    logger.exception("Some rows could not be logged")
+                    are_written = False
                 self._busy_since, self._is_failing, left = None, False, left - len(entries)
                 with self._adding:
                     self._bytes -= sum(self._queue.popleft().size for _ in entries)
                 for entry in entries:
-                    _settle(entry.is_written, True)
+                    _settle(entry.is_written, are_written)
 
     def _add(self, predictor: Predictor, outputs: Matrix, sent: Sent) -> Future[bool]:
         name, version = predictor.spec.name, predictor.spec.version

@@ -5,13 +5,14 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from pydantic_core import from_json
 
 from foldstack.data.columns.encoder import Faults
-from foldstack.errors import FoldstackError, InvalidInput, Unavailable
+from foldstack.errors import FoldstackError, InvalidInput, StorageFull, Unavailable
 from foldstack.model.predictor import Predictor
 from foldstack.runtime.stack import Scores
 from foldstack.server.serving.model_cache import ModelCache
@@ -42,8 +43,9 @@ class Shadow:
     def catch_up(self, name: str) -> None:
         """Score a name's waiting rows now, for whoever is about to look at the result."""
         deadline = time.monotonic() + _SECONDS_TO_CATCH_UP
-        while self._score_some(name) == _ROWS_AT_ONCE and time.monotonic() < deadline:
-            pass
+        with suppress(StorageFull):  # What has been scored can still be looked at.
+            while self._score_some(name) == _ROWS_AT_ONCE and time.monotonic() < deadline:
+                pass
 
     def _score_some(self, name: str) -> int:
         with self._scoring:

@@ -23,13 +23,13 @@ _ROWS_PER_STATEMENT = 500
 _row, _waiting = prediction_log.c, waiting_labels.c
 # Nearly always a row meets no erasure, label or earlier prediction. One statement shows that.
 _SIZE_AND_MEETINGS = """
-    SELECT labelled + unlabelled,
+    SELECT labelled + unlabelled AS size,
         EXISTS (SELECT 1 FROM erasures WHERE name = own.name AND at >= ?)
         OR EXISTS (SELECT 1 FROM waiting_labels WHERE name = own.name AND id IN ({ids}))
         OR EXISTS (
             SELECT 1 FROM prediction_log
             WHERE name = own.name AND id IN ({ids}) AND at BETWEEN ? AND ?
-        )
+        ) AS meets_any
     FROM log_sizes AS own WHERE name = ?
 """
 _CLOCK_SLACK = 3600
@@ -72,7 +72,7 @@ class PredictionLog:
         since = min(row.arrived for row in rows) - _CLOCK_SLACK
         statement = _SIZE_AND_MEETINGS.format(ids=", ".join("?" * len(ids)))
         found = run(connection, statement, since, *ids, *ids, min(times), max(times), name).first()
-        size, meets_any = (found[0], found[1]) if found else (0, True)
+        size, meets_any = (found.size, found.meets_any) if found else (0, True)
         labels: dict[LoggedRow, str | None] = dict.fromkeys(rows)
         if meets_any or since < time.time() - erasures.SECONDS_KEPT:
             is_known = found or has_versions(connection, name)
