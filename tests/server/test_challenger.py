@@ -76,6 +76,17 @@ def test_a_shadow_scores_every_row_with_an_id_wins_and_is_promoted(server, model
     ]
 
 
+def test_outcomes_of_one_kind_name_no_winner(server, model):
+    eager = mixed(1000).query("y == 'c1' or index % 20 == 0")
+    path = challenged(server, "eager", "mixed", server.train(eager, recipe=QUICK)["id"])
+    remember(server, "eager@live", FRAME)
+    label(server, "eager", FRAME.y[(FRAME.y == "c1") | (FRAME.index < 40)])
+    found = server.get(f"{path}/challenge").json()
+    assert found["winner"] is None and "picked by their outcome" in found["summary"]
+    label(server, "eager", FRAME.y)
+    assert server.get(f"{path}/challenge").json()["winner"] == "eager:1"
+
+
 def test_a_share_is_steady_for_each_id_however_its_row_is_sent(server, model, weak):
     path = challenged(server, "canary", weak, share=0.3)
     reply = remember(server, "canary@live", FRAME)
@@ -166,7 +177,12 @@ def test_retraining_learns_each_labelled_row_once_and_enters_a_challenger(server
     retrain("nothing_new")
     for month in (5, 6):
         remember(server, "cron@live", mixed(200, seed=month), at=f"2026-0{month}-01")
-    label(server, "cron", mixed(200, seed=5).y, at="2026-05-01")
+    remember(server, "cron@live", mixed(400)[:100], at="2026-04-01")
+    label(server, "cron", mixed(400).y[:100], at="2026-04-01")
+    may = mixed(200, seed=5).y
+    label(server, "cron", may[may == "c1"], at="2026-05-01")
+    assert "100 are left out" in retrain("nothing_new")
+    label(server, "cron", may, at="2026-05-01")
     row_count, (entered, *_) = retrain("started")
     assert row_count == 600 and "On 50 labelled rows" in entered["message"]
     assert server.get(path).json()["challenger"] == {"version": 2, "share": 0}

@@ -34,7 +34,8 @@ def test_the_same_customers_are_scored_and_labelled_month_after_month(server, mo
     scores = positives(remember(server, "monthly", MAY))
     label(server, "monthly", MAY.y)
     scores += positives(remember(server, "monthly", JUNE))
-    assert "very label" in send_labels(server, "monthly", MAY.y).json()["detail"]
+    corrected = MAY.y.mask(MAY.index < 3, "c1")
+    assert "very label" in send_labels(server, "monthly", corrected).json()["detail"]
     assert label(server, "monthly", JUNE.y)["replaced"] == 0
     both = pd.concat([MAY, JUNE], ignore_index=True)
     assert auc(server, "monthly") == pytest.approx(roc_auc_score(both.y, scores))
@@ -159,6 +160,19 @@ def test_collecting_again_counts_no_row_twice(server, model):
         assert server.restack("again", dataset_id=dataset)["row_count"] == 200 * count
     reply = server.submit(MAY[["y"]].assign(id=MAY.index), from_model="again")
     assert "send it as labels" in reply.json()["detail"]
+
+
+def test_the_time_and_the_id_stand_in_for_the_columns_that_split_the_rows(server):
+    days = pd.date_range("2025-01-01", periods=200).astype(str)
+    roles = {"time_column": "day", "group_column": "shop"}
+    server.train(
+        mixed(200).assign(day=days, shop=MAY.index // 5), name="split", recipe=QUICK, **roles
+    )
+    remember(server, "split", MAY, at="2026-05-01")
+    label(server, "split", MAY.y)
+    table = collected(server, "split")
+    assert set(pd.to_datetime(table.day)) == {pd.Timestamp("2026-05-01")}
+    assert table.shop.tolist() == MAY.index.tolist()
 
 
 def test_only_labelled_rows_push_labelled_rows_out(server, model, tmp_path):

@@ -1,6 +1,11 @@
+import json
+from contextlib import closing
+
 import pytest
+import sqlalchemy as sa
 
 from foldstack.errors import Misconfigured
+from foldstack.server.store import Store, schema
 from foldstack.settings import Settings
 from tests.support.samples import QUICK, SLOW, mixed
 from tests.support.server import Server, eventually
@@ -34,6 +39,20 @@ def test_every_event_arrives_after_an_outage_and_a_kill(tmp_path):
     assert moves == [(None, 1, None), (1, 2, None), (2, 1, "Worse")]
     assert len(late.refused) == 2 and set(late.refused) < set(late.events)
     assert (len(gone.refused), gone.events) == (1, {})
+
+
+def test_an_alarm_is_announced_when_it_begins_grows_and_ends(tmp_path):
+    looks = ["ok", "drifted a", "drifted a", "drifted a b", "drifted b", "drifted a b", "ok", "ok"]
+    with closing(Store(Settings(store=tmp_path))) as store:
+        store.outbox.register(["http://127.0.0.1/"])
+        with store.database.writing() as connection:
+            connection.execute(
+                schema.health.insert().values(model_id="m:1", changed=0, assessed_change=0)
+            )
+        for change, (status, *columns) in enumerate(map(str.split, looks), 1):
+            store.health.keep("m:1", change, {"status": status, "drifted": columns}, [])
+        payloads = store.database.values(sa.select(schema.outbox.c.payload))
+    assert [json.loads(each)["data"]["drifted"] for each in payloads] == [["a"], ["a", "b"], []]
 
 
 @pytest.mark.parametrize(

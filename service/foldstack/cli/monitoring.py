@@ -68,7 +68,7 @@ def labels(
 ) -> Any:
     """Send the true outcomes of rows that were predicted with IDs.
 
-    Example: foldstack labels churn examples/june.csv --id-column customer_id
+    Example: foldstack labels churn examples/june.csv --id-column customer_id --at 2026-06-01
     """
     table, options = required_table(file, sql, database), dict(read_options(reading))
     options |= {"at": at, "at_column": at_column}

@@ -53,6 +53,7 @@ def predict(
     ] = None,
     at: At = None,
     at_column: AtColumn = None,
+    monitored: Annotated[bool, Option(help="Count the rows as traffic.")] = True,
     include_model_id: Annotated[
         bool, Option("--include-model-id", help="Say which version answered each row.")
     ] = False,
@@ -66,7 +67,7 @@ def predict(
 
     Example: foldstack predict examples/june.csv --model churn --keep customer_id --output out.csv
     """
-    fields = given(model=model, strict=strict, coverage=coverage, at=at)
+    fields = given(model=model, strict=strict, coverage=coverage, at=at, monitored=monitored)
     table = table_from(file, sql, database)
     if bool(table) == bool(row) or (
         row and (keep or output or output_table or reasons or at_column)
@@ -114,7 +115,9 @@ def predict(
         if display.is_silent():
             return reply | {"predictions": list(scored)}
         display.warn_of(reply)
-        return _summarise(scored, headers[MODEL_HEADER], output or output_table)
+        # A challenger may have answered some of an alias's rows.
+        scorer = f"{model} ({headers[MODEL_HEADER]})" if "@" in model else headers[MODEL_HEADER]
+        return _summarise(scored, scorer, output or output_table)
 
 
 def explain(

@@ -97,10 +97,21 @@ def history(
     found = client.connection.items(
         path_to("models", name, "history"), limit, alias=alias, until=until
     )
-    fields = "action", "alias", "version", "previous_version", "challenger", "by", "reason"
+    fields = "action", "alias", "version", "previous_version", "challenger", "share", "by", "reason"
     rows = [(display.when(each["at"]), *map(each.get, fields)) for each in found]
     display.show_table(
-        ("When (UTC)", "Action", "Alias", "Version", "Before", "Challenger", "By", "Reason"), rows
+        (
+            "When (UTC)",
+            "Action",
+            "Alias",
+            "Version",
+            "Before",
+            "Challenger",
+            "Share",
+            "By",
+            "Reason",
+        ),
+        rows,
     )
     return found
 

@@ -27,6 +27,7 @@ class Predicting(Calling):
         id_column: str | None = None,
         at: Time = None,
         at_column: str | None = None,
+        monitored: bool = True,
         include_model_id: bool = False,
         sheet: str | None = None,
         encoding: str | None = None,
@@ -45,6 +46,7 @@ class Predicting(Calling):
             id_column: Log the rows under the IDs in this column, so that their labels can follow.
             at: When the rows were, or were to be, scored. It is now by default.
             at_column: In place of `at`, the column that has each row's own time.
+            monitored: False for rows that are only tried out, and are no traffic.
             include_model_id: Add a column with the version that answered, for an alias whose
                 challenger has a share.
             sheet, encoding, delimiter, decimal, thousands, date_order, missing_values, header_row:
@@ -62,6 +64,7 @@ class Predicting(Calling):
             keep=column_names(keep), strict=strict, coverage=coverage, id_column=id_column
         )
         fields |= given(at=at, at_column=at_column, include_model_id=include_model_id)
+        fields["monitored"] = monitored
         return with_warnings(
             *frames.predict(self.connection, reference_to(model), data, reading, fields)
         )

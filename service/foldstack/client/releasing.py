@@ -152,7 +152,7 @@ def retrained(service: Connection, alias: str, show: Callable[[float, str], None
         return parsed(Retraining, reply)
     jobs.outcome(service, reply["job"], show)
     job = parsed(Job, service.get(path_to("jobs", reply["job"]["id"])))
-    summary = job.warnings[0].message
+    summary = f"{reply['summary']} {job.warnings[0].message}"
     if service.get(alias_path(alias))["challenger"] != {"version": _version(job), "share": 0}:
         raise Conflict(f"{alias} was changed meanwhile, so {job.model_id} is not its challenger.")
     return Retraining(outcome=reply["outcome"], summary=summary, job=job)

@@ -84,6 +84,7 @@ def checked_sample(plain: Any, predictor: Predictor) -> TrainingSample:
         "targets": (integers if classes else floats, ()),
     }
     optional = {"weights": (floats, ()), "follows_time": (integers, ())}
+    optional["of_known_groups"] = integers, ()
     _require(isinstance(plain, dict), problem)
     expected |= {name: own for name, own in optional.items() if plain.get(name) is not None}
     _require(plain.keys() - optional.keys() == {*expected, "texts"} - optional.keys(), problem)
@@ -91,7 +92,7 @@ def checked_sample(plain: Any, predictor: Predictor) -> TrainingSample:
         is_filled = isinstance(array, np.ndarray) and array.ndim > 0 and array.size > 0
         _require(is_filled and (array.dtype, array.shape[1:]) == expected[name], problem)
     sample = TrainingSample.from_plain(**plain)
-    background, texts = sample.background
+    (background, texts), known = sample.background, sample.of_known_groups
     positions = background[:, predictor.encoder.text_inputs]
     weights = np.ones(1) if sample.weights is None else sample.weights
     lowest, highest = (0, classes - 1) if classes else (-LARGEST_NUMBER, LARGEST_NUMBER)
@@ -103,6 +104,7 @@ def checked_sample(plain: Any, predictor: Predictor) -> TrainingSample:
         and not ((positions < 0) | (positions >= len(texts))).any()
         and all(len(text) <= LONGEST_TEXT for text in texts)
         and (sample.follows_time is None or len(sample.follows_time) == monitored - 2)
+        and (known is None or (len(known) == len(sample.outputs) and set(known) <= {0, 1}))
         and len(sample.cuts) == len(sample.counts) == monitored
         and bool((sample.cuts[:, 1:] >= sample.cuts[:, :-1]).all())
         and bool(((sample.counts >= 0) & (sample.counts < _MOST_ROWS)).all())

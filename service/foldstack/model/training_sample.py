@@ -70,6 +70,8 @@ class TrainingSample:
     """The background's weights. Without them it has real rows, as the earlier formats stored."""
     follows_time: Integers | None = None
     """1 for each column that had one value at a time. The earlier formats did not look."""
+    of_known_groups: Integers | None = None
+    """1 for each of `outputs` that is as for a known group, if the model tells those apart."""
 
     @classmethod
     def of(
@@ -79,6 +81,7 @@ class TrainingSample:
         outputs: Matrix,
         targets: Targets,
         background: Background,
+        is_known: Mask | None = None,
     ) -> Self:
         """The outputs are out of fold, and NaN in the rows that have none."""
         random = np.random.default_rng(0)
@@ -100,7 +103,8 @@ class TrainingSample:
         counts[ANSWER:] = histograms.counted(bins[ANSWER:, is_scored])
         timed = calendar.following(monitored.calendars(cuts, counts), values[:, :ANSWER])
         scores, weights = (outputs[kept], targets[kept]), background.weights
-        return cls(background.rows, cuts, counts, *scores, weights, timed.astype(np.int64))
+        known = None if is_known is None else is_known[kept].astype(np.int64)
+        return cls(background.rows, cuts, counts, *scores, weights, timed.astype(np.int64), known)
 
     def plain(self) -> Document:
         """Return the sample as files hold it."""

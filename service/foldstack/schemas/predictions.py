@@ -50,6 +50,14 @@ class PredictFileForm(TimedForm):
     """Add a column `model_id` with the version that answered, which may be a challenger."""
     output_format: OutputFormat = "csv"
     """`arrow` is Arrow's file format, also known as Feather."""
+    monitored: bool = True
+    """False for rows that are only tried out, which are then not counted as traffic."""
+
+    @model_validator(mode="after")
+    def _counts_what_it_logs(self) -> Self:
+        if self.id_column and not self.monitored:
+            raise ValueError("rows with an `id_column` are logged, so they must be `monitored`")
+        return self
 
 
 class Prediction(Shape):

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import joblib
 import numpy as np
 
-from foldstack.arrays import Encoded, Matrix
+from foldstack.arrays import Encoded, Mask, Matrix
 from foldstack.data.columns.adding import joined_for
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.table import Table
@@ -103,11 +103,11 @@ def train(
     predictor = Predictor(spec, fitted.graphs, fitted.canary)
     predictor.check()
     predictor.canary = predictor.invented_canary()
-    outputs = _as_in_traffic(fitted)
+    outputs, is_known = _as_in_traffic(fitted)
     with ThreadPoolExecutor(joblib.cpu_count()) as threads:
         background = predictor.background_for(encoded, outputs, fitted.rows.groups, threads)
         predictor.sample = TrainingSample.of(
-            predictor.monitored, encoded.matrix, outputs, fitted.rows.targets, background
+            predictor.monitored, encoded.matrix, outputs, fitted.rows.targets, background, is_known
         )
         spec.importance = report.importance = Explainer(predictor, threads).importance()
     report.summary = summary_of_training(report, target.metrics, metric)
@@ -188,11 +188,14 @@ def _fitted(
     return fitted
 
 
-def _as_in_traffic(fitted: FittedStack) -> Matrix:
-    """Return out-of-fold outputs with as many known groups as the table leads one to expect."""
+def _as_in_traffic(fitted: FittedStack) -> tuple[Matrix, Mask | None]:
+    """Return out-of-fold outputs with as many known groups as the table leads one to expect.
+
+    The mask marks those that are as for a known group.
+    """
     if not fitted.serves_known_groups:
-        return fitted.outputs
+        return fitted.outputs, None
     assert fitted.known_outputs is not None
     share = 0.5 if fitted.rows.times is None else share_of_known_groups(fitted.rows)
-    is_known = np.random.default_rng(0).random((len(fitted.outputs), 1)) < share
-    return np.where(is_known, fitted.known_outputs, fitted.outputs)
+    is_known = np.random.default_rng(0).random(len(fitted.outputs)) < share
+    return np.where(is_known[:, None], fitted.known_outputs, fitted.outputs), is_known

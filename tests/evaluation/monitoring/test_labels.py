@@ -1,9 +1,11 @@
 from datetime import UTC, datetime
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import metrics
 
+from foldstack.server.operations.monitoring import are_selective
 from tests.evaluation.monitoring.simulated import DAY, HOUR, MONTH, START, Served, fitted, scored
 from tests.support.samples import amounts, rare
 
@@ -12,6 +14,19 @@ from tests.support.samples import amounts, rare
 def models():
     made = {share: fitted(rare(8000, share)) for share in (0.02, 0.3)}
     return made | {"amounts": fitted(amounts(2000), "ridge")}
+
+
+def spending(month, first_id=0, count=600):
+    own, random = np.random.default_rng(first_id), np.random.default_rng(100 + month)
+    usage = random.normal(50, 15, count)
+    spent = usage + own.normal(0, 15, count) + random.normal(0, 10, count)
+    ids = [f"C{number:05}" for number in range(first_id, first_id + count)]
+    return pd.DataFrame({"customer": ids, "usage": usage, "y": spent + 100})
+
+
+@pytest.fixture(scope="module")
+def keyed():
+    return fitted(pd.concat(map(spending, range(6)), ignore_index=True), "ridge")
 
 
 def rows_for(model, count, seed):
@@ -64,12 +79,14 @@ def judged(predictor, frame, part):
     outputs = served.predict(frame)
     chosen = np.asarray(PARTS[part](frame, outputs))
     served.label(outputs[chosen], frame.y[chosen])
-    return served.report()
+    return served.report(), are_selective(served, predictor, [START])[0]
 
 
 @pytest.mark.parametrize(("model", "part"), STEADY)
 def test_labels_for_a_part_of_the_rows_contradict_nothing(models, model, part):
-    found = judged(models[model], rows_for(model, 6000, 1), part)
+    found, is_left_out = judged(models[model], rows_for(model, 6000, 1), part)
+    if not part.endswith("amounts"):  # The model foresees those so well that they agree with it.
+        assert is_left_out == (part not in ("all", "a fifth", "top scores", "top values"))
     assert found.status == "ok"
     if part in ("positives", "mistakes"):
         assert "too selective" in found.summary
@@ -80,7 +97,8 @@ def test_labels_for_a_part_of_the_rows_contradict_nothing(models, model, part):
 @pytest.mark.parametrize(("model", "change", "part"), CHANGED)
 def test_a_real_change_is_found_in_a_part_too(models, model, change, part):
     frame = rows_for(model, 6000, 1)
-    found = judged(models[model], frame.assign(y=CHANGES[change](frame.y)), part)
+    found, is_left_out = judged(models[model], frame.assign(y=CHANGES[change](frame.y)), part)
+    assert not is_left_out or part == "positives"
     assert found.status == "contradicted"
 
 
@@ -92,6 +110,17 @@ def test_the_estimate_for_the_top_rows_of_a_rare_class_is_right(models, least):
     found = served.report().estimated
     assert found["recall"].value == pytest.approx(metrics.recall_score(actual, flagged), abs=0.1)
     assert found["accuracy"].low < metrics.accuracy_score(actual, flagged) < found["accuracy"].high
+
+
+@pytest.mark.parametrize("first_id", [0, 5000], ids=["known", "new"])
+def test_the_estimate_knows_whether_the_customers_are_known(keyed, first_id):
+    served, frame = Served(keyed), spending(9, first_id)
+    served.label(served.predict(frame), frame.y)
+    found = served.report()
+    assert found.status == "ok"
+    rows = "new_groups" if first_id else "known_groups"
+    (expected,) = (each.metrics["rmse"].value for each in keyed.spec.expected if each.rows == rows)
+    assert found.estimated["rmse"].value == pytest.approx(expected, rel=0.07)
 
 
 def test_a_year_of_late_outcomes_with_the_positives_first(models):

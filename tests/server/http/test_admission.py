@@ -11,10 +11,9 @@ import pytest
 
 from foldstack.cancellation import checkpoint
 from foldstack.model.explanations import Explainer
-from foldstack.schemas.monitoring import LabelCounts
 from foldstack.server.http import allowance
 from foldstack.server.http.app import create_app
-from foldstack.server.operations import evaluate, labels, predict_file
+from foldstack.server.operations import evaluate, predict_file
 from foldstack.settings import Settings
 from tests.support.samples import QUICK, SLOW, as_rows, mixed
 from tests.support.server import as_file
@@ -186,17 +185,19 @@ def test_whatever_a_predict_only_key_fills_the_rest_is_answered(
         scoring.set()
 
 
-def test_a_burst_of_labels_waits_for_no_heavy_work_and_is_all_answered(serving, gate, monkeypatch):
-    counts = LabelCounts(matched=1, unknown=0, replaced=0, warnings=[])
-    monkeypatch.setattr(labels, "add_labels", lambda *_: counts)
-    label = {"ids": ["a"], "labels": ["c1"]}
+def test_a_burst_of_labels_waits_for_no_heavy_work_and_is_all_answered(serving, gate):
+    ids = [f"burst {number}" for number in range(200)]
+    labels = [{"ids": [id_], "labels": ["c1"]} for id_ in ids]
 
     async def scenario():
         async with serving(heavy_requests=1) as (_, client):
+            rows = {"model": "mixed", "rows": ROWS[:1] * 150, "ids": ids[:150]}
+            await client.post("/predict", json=rows)
             heavy = asyncio.create_task(client.post("/evaluate", json=EVALUATION))
             await until(lambda: gate.entered)
-            burst = (client.post("/models/mixed/labels", json=label) for _ in range(200))
+            burst = (client.post("/models/mixed/labels", json=label) for label in labels)
             replies = await asyncio.gather(*burst)
+            assert sum(each.json()["matched"] for each in replies) == 150
             gate.set()
             return {each.status_code for each in [*replies, await heavy]}
 

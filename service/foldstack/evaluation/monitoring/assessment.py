@@ -65,6 +65,7 @@ def assess(
     if merged:
         counts = np.sum(list(merged.values()), axis=0)
         result.row_count, result.estimated = int(counts[0].sum()), scorer.estimated(counts, DRAWS)
+        scorer.prior = scorer.prior_for(counts)
         (*columns, result.output), judged = watch.now(list(latest))
         result.columns = sorted(columns, key=lambda each: (not each.drifted, -each.distance))
     for start, own in merged.items():
@@ -84,6 +85,23 @@ def assess(
     verdict = Judge(scorer, labelled, answers, period_seconds).verdict()
     result.status, result.summary = _status(result, judged, verdict)
     return result
+
+
+def selective_times(
+    predictor: Predictor,
+    counted: Iterable[tuple[int, Integers]],
+    period_seconds: int,
+    labelled: Labelled,
+) -> list[tuple[float, float]]:
+    """Return the spans of time whose labels seem picked by their outcome, and so would mislead."""
+    if predictor.sample is None or len(labelled) < FEWEST_ROWS:
+        return []
+    scorer, answers, total = Scorer(predictor), {}, np.zeros_like(predictor.sample.counts)
+    for start, counts in counted:
+        total += (own := counts.reshape(-1, BINS))
+        answers[start] = own[ANSWER:].copy()
+    scorer.prior = scorer.prior_for(total) if answers else None
+    return list(Judge(scorer, labelled, answers, period_seconds).selective_times())
 
 
 def _merged(

@@ -1,5 +1,6 @@
 """Judging whether the latest labels bear out the estimate, or were only picked in some way."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,9 @@ from foldstack.model.histograms import least_step
 from foldstack.tasks.metrics import TIE
 
 _LARGE_SHARE_OF_THE_LOSS = 0.1
+_LARGE_SHARE_SAVED = 0.3
+"""The estimate is from fits on fewer rows, so doing a little better than it is usual."""
+_ROWS_OF_A_SPAN, _MOST_SPANS, _BEYOND_CHANCE = 100, 200, 1e-3
 _ENOUGH_LABELS, _LOOKS_TO_A_DOUBLING = 30_000, 4
 _STEP_OF_AN_ANSWER = 0.2
 _BEYOND_TRAINING, _STEPS_BEYOND_TRAINING = 0.1, 3
@@ -36,6 +40,7 @@ class Judge:
         self, scorer: Scorer, rows: Labelled, traffic: dict[int, Integers], seconds: int
     ) -> None:
         self._scorer, self._traffic, self._all = scorer, traffic, len(rows)
+        self._seconds = seconds
         target, sample = scorer.predictor.target, scorer.predictor.required_sample()
         known = target.monitored(sample.outputs)
         low, high = known[1].min(), known[1].max()
@@ -72,6 +77,41 @@ class Judge:
             selective |= bool(found)
         return Verdict(False, _SELECTIVE if selective else _AGREE)
 
+    def selective_times(self) -> Iterator[tuple[float, float]]:
+        """Yield each span whose labels are off the estimate in a way that their choice explains."""
+        fewest, start = max(_ROWS_OF_A_SPAN, len(self._rows) // _MOST_SPANS), 0
+        for stop in range(1, len(self._starts) + 1):
+            count = self._firsts[stop] - self._firsts[start]
+            if count < (recent.FEWEST_ROWS if stop == len(self._starts) else fewest):
+                continue
+            selection = self._selection(start, stop)
+            off = list(self._large_gaps(start, stop)) if selection.is_evident else []
+            if off and not any(selection.rules_out(*each) for each in off):
+                yield self._starts[start], self._starts[stop - 1] + self._seconds
+            start = stop
+
+    def _large_gaps(self, start: int, stop: int) -> Iterator[tuple[Vector, Vector, Gap]]:
+        """Yield the labelled and the trained values, and their gap, of each loss and outcome."""
+        part, predictor = self._part(start, stop), self._scorer.predictor
+        found = dict(zip(self._scorer.trained_losses, self._gaps(start, stop), strict=True))
+        for check, gap in found.items():
+            if _size(check, found) >= 1 and gap.chance < _BEYOND_CHANCE:
+                yield self._losses[check][part], self._scorer.trained_losses[check], gap
+        # With even classes, the labels of one class alone can have just the expected loss.
+        rows, sample = self._rows.take(part), predictor.required_sample()
+        if predictor.target.class_names:
+            shares = np.bincount(rows.targets, None, predictor.outputs) / len(rows)
+            most = (shares - rows.outputs.mean(axis=0)).argmax()
+            outcomes, trained = ((own.targets == most) * 1.0 for own in (rows, sample))
+        else:
+            outcomes, trained = (own.targets - own.outputs[:, 0] for own in (rows, sample))
+        gap = gap_between(outcomes, trained, self._weights(part), self._rows.cases[part])
+        if (
+            abs(gap.excess) >= _LARGE_SHARE_OF_THE_LOSS * trained.std()
+            and gap.chance < _BEYOND_CHANCE
+        ):
+            yield outcomes, trained, gap
+
     def _look(self, stop: int) -> Verdict | None:
         """Judge the rows before a period. Return None if they leave a doubt."""
         doubt, selective, first, back = False, False, stop, 0.0
@@ -88,8 +128,9 @@ class Judge:
             first, chance = start, recent.allowed_chance(rows, self._firsts[stop]) / 2
             found = dict(zip(self._scorer.trained_losses, gaps, strict=True))
             for check, gap in found.items():
-                large = _LARGE_SHARE_OF_THE_LOSS * found[Check(check.metric)].expected
-                size = abs(gap.excess) / (large + TIE * gap.own_error)
+                size = _size(check, found)
+                if gap.excess < 0:
+                    size *= _LARGE_SHARE_OF_THE_LOSS / _LARGE_SHARE_SAVED
                 doubt |= size >= recent.DOUBTFUL_SIZE and gap.chance < recent.DOUBTFUL_CHANCE
                 if size >= 1 and gap.chance < chance and back < recent.FADING:
                     if not self._selection(start, stop).explains(check, gap):
@@ -106,8 +147,8 @@ class Judge:
     def _weights(self, part: slice) -> Vector:
         """Match training's rows to these very rows, since those with a label may be atypical."""
         counted = [(own, np.bincount(seen[part], None, bins)) for own, seen, bins in self._margins]
-        weights = matched(counted)
-        return weights if weights.any() else matched(counted[1:])
+        weights = matched(counted, self._scorer.prior)
+        return weights if weights.any() else matched(counted[1:], self._scorer.prior)
 
     def _gaps(self, start: int, stop: int) -> list[Gap]:
         part = self._part(start, stop)
@@ -132,9 +173,20 @@ class Judge:
             real = (self._scorer.realised(rows) or {})[check.metric].value
             expected = self._scorer.weighted(self._weights(part))[check.metric].value
         which = "" if len(rows) == len(self._rows) else "recent "
+        cause = "The columns no longer lead to the same outcomes as in training,"
+        if gap.excess < 0:
+            cause = (
+                "That is better, as it is when later rows are easier or give their outcome away,"
+            )
         return Verdict(
             True,
             f"The labels contradict the estimate: on {len(rows):,} {which}rows the {spoken} is "
-            f"{figure(real)}, where {figure(expected)} was expected. The columns no longer lead "
-            "to the same outcomes as in training, so go by the realised scores.",
+            f"{figure(real)}, where {figure(expected)} was expected. {cause} so go by the "
+            "realised scores.",
         )
+
+
+def _size(check: Check, gaps: dict[Check, Gap]) -> float:
+    """Return a gap's size, where 1 is large."""
+    large = _LARGE_SHARE_OF_THE_LOSS * gaps[Check(check.metric)].expected
+    return abs(gaps[check].excess) / (large + TIE * gaps[check].own_error)

@@ -25,7 +25,7 @@ ASSUMPTION = (
     "training. It notices harder rows, but not a change in what the same row leads to."
 )
 DRAWS = 200
-_CHANCE_OF_OTHER_ANSWERS = 1e-3
+_CHANCE_OF_OTHER_ANSWERS, _LEAST_SHARE = 1e-3, 0.01
 
 
 @dataclass
@@ -60,6 +60,8 @@ class Scorer:
     def __init__(self, predictor: Predictor) -> None:
         self.predictor, self._task = predictor, predictor.spec.task()
         self._metrics = predictor.target.metrics
+        self.prior: Vector | None = None
+        """What `prior_for` gives for the traffic that the labelled rows are from."""
 
     def realised(self, rows: Labelled, draws: int = 0) -> dict[str, Score] | None:
         if not rows:
@@ -73,12 +75,12 @@ class Scorer:
         This needs no calibrated probabilities, and works for regression too.
         """
         margins = list(zip(self.trained_bins, counts[ANSWER:], strict=True))
-        if not (weights := matched(margins[1:])).any():
+        if not (weights := matched(margins[1:], prior := self.prior_for(counts))).any():
             return {}
         # One bin of confidence can hold several answers, such as all those of a rare class.
         answers = shares(np.bincount(self.trained_bins[0], weights, histograms.BINS))
         chance = p_values(answers[None] * effective_count(weights), counts[ANSWER, None])[0]
-        if chance < _CHANCE_OF_OTHER_ANSWERS and (raked := matched(margins)).any():
+        if chance < _CHANCE_OF_OTHER_ANSWERS and (raked := matched(margins, prior)).any():
             weights = raked
         scores = self.weighted(weights, draws)
         # The interval has training's luck in it, and the counted rows have their own.
@@ -88,6 +90,18 @@ class Scorer:
                 score.low = max(metric.lowest, score.value - wider * (score.value - score.low))
                 score.high = min(metric.highest, score.value + wider * (score.high - score.value))
         return scores
+
+    def prior_for(self, counts: Integers) -> Vector | None:
+        """Weight training's rows so that as many are of known groups as in some traffic."""
+        known, key = (
+            self.predictor.required_sample().of_known_groups,
+            self.predictor.spec.validation.group_column,
+        )
+        if known is None or key not in (names := self.predictor.encoder.names):
+            return None
+        own = counts[names.index(key)]
+        share = np.clip(own[: histograms.UNSEEN].sum() / own.sum(), _LEAST_SHARE, 1 - _LEAST_SHARE)
+        return matched([(known, np.array([1 - share, share]))])
 
     def weighted(self, weights: Vector, draws: int = 0) -> dict[str, Score]:
         """Score training's out-of-fold rows with these weights."""

@@ -35,6 +35,13 @@ class Selection:
         return bool(is_far and not self._is_typical)
 
     @property
+    def is_evident(self) -> bool:
+        """Whether the rows show that they were picked, where `explains` asks if they could be."""
+        is_a_part = self._labelled[1].sum() < self._traffic[1].sum()
+        has_one_outcome = not np.ptp(self._rows.targets)
+        return is_a_part and (has_one_outcome or self._are_mistakes or not self._is_typical)
+
+    @property
     def _is_typical(self) -> bool:
         """Whether the labelled rows have the answers and confidences of the rest."""
         rest = self._traffic - self._labelled
@@ -47,17 +54,22 @@ class Selection:
         """Tell whether the gap could be there though the rows lead to the outcomes of training."""
         losses = self._scorer.losses(check, self._rows)
         trained = self._scorer.trained_losses[check]
-        if self._is_counted:
-            labelled, traffic = self._labelled[1], self._traffic[1]
-            for bins in (labelled >= share * traffic for share in (0, 0.5, _NEARLY_ALL)):
-                if self._is_beyond_any_choice(bins, losses, trained, gap):
-                    return False
-        return not self._is_typical or self._are_mistakes or self._is_by_outcome(losses, trained)
+        return not self.rules_out(losses, trained, gap) and (
+            not self._is_typical or self._are_mistakes or self._is_by_outcome(losses, trained)
+        )
+
+    def rules_out(self, losses: Vector, trained: Vector, gap: Gap) -> bool:
+        """Tell whether no choice of rows could give the gap."""
+        labelled, traffic = self._labelled[1], self._traffic[1]
+        chosen = (labelled >= share * traffic for share in (0, 0.5, _NEARLY_ALL))
+        return self._is_counted and any(
+            self._is_beyond_any_choice(bins, losses, trained, gap) for bins in chosen
+        )
 
     def _is_beyond_any_choice(self, bins: Mask, losses: Vector, trained: Vector, gap: Gap) -> bool:
         """Test against Lee's bound, which takes the labelled rows to be the worst, or the best."""
         chosen, traffic = bins[self._bins[1]], self._traffic[1] * bins
-        weights = matched([(self._scorer.trained_bins[1], traffic)])
+        weights = matched([(self._scorer.trained_bins[1], traffic)], self._scorer.prior)
         if chosen.sum() < FEWEST_ROWS or not weights.any():
             return False
         losses, trained = np.sign(gap.excess) * losses[chosen], np.sign(gap.excess) * trained
@@ -84,7 +96,7 @@ class Selection:
         targets = predictor.required_sample().targets
         cuts = np.unique(targets)[:-1] if predictor.target.class_names else fine_cuts(targets)
         wanted = np.bincount(cuts.searchsorted(self._rows.targets), minlength=len(cuts) + 1)
-        like_traffic = matched(list(zip(bins, self._traffic, strict=True)))
+        like_traffic = matched(list(zip(bins, self._traffic, strict=True)), self._scorer.prior)
         if not (weights := matched([(cuts.searchsorted(targets), wanted)], like_traffic)).any():
             return True
         foreseen = shares(np.array([np.bincount(own, weights, BINS) for own in bins]))

@@ -5,22 +5,22 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import repeat
-from typing import Any
 
 import numpy as np
 from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
-from foldstack.arrays import Encoded, Mask, Matrix, concatenated
+from foldstack.arrays import Mask
 from foldstack.data.columns.encoder import Faults
 from foldstack.errors import TooLarge
 from foldstack.model.predictor import Predictor
-from foldstack.runtime.stack import ROWS_FOR_THREADS, Scores
+from foldstack.runtime.stack import ROWS_FOR_THREADS
 from foldstack.schemas.base import Document, Notice, Row
 from foldstack.schemas.monitoring import repeat_warnings
 from foldstack.schemas.predictions import PredictRequest
 from foldstack.server.http import admission
 from foldstack.server.http.admission import LaneName
+from foldstack.server.http.batching import Batcher, records_for
 from foldstack.server.http.bodies import parse_body, read_body
 from foldstack.server.http.request_body import SMALL_BODY
 from foldstack.server.http.services import Services
@@ -29,62 +29,9 @@ from foldstack.server.serving.model_cache import LoadedModel
 from foldstack.server.serving.traffic import Traffic
 from foldstack.settings import Settings
 
-_LONGEST_ON_THE_LOOP, _LONGEST_BATCH = 0.01, 0.25
 # In a block, rows take a tenth of the time or less that they take alone.
 _LONGEST_PREDICTION = 5
 _SECONDS_PER_NUMBER = 1e-6
-
-Answered = tuple[list[Document], Matrix]
-"""A request's records, and its outputs."""
-Waiting = list[tuple[Encoded, asyncio.Future[Answered]]]
-
-
-class Batcher:
-    """A batcher for the requests that reach one model in the same turn of the event loop.
-
-    There is no timer, so a request that comes alone waits for nothing. Rows are encoded before they
-    get here, so a bad request has already failed alone.
-    """
-
-    def __init__(self) -> None:
-        self._waiting: dict[tuple[Any, ...], tuple[Traffic, PredictRequest, Waiting]] = {}
-        self._seconds = 0.0
-
-    def has_room(self, seconds: float) -> bool:
-        return seconds < _LONGEST_ON_THE_LOOP and self._seconds < _LONGEST_BATCH
-
-    def predict(
-        self, traffic: Traffic, rows: Encoded, request: PredictRequest, seconds: float
-    ) -> asyncio.Future[Answered]:
-        self._seconds += seconds
-        loop = asyncio.get_running_loop()
-        if not self._waiting:
-            loop.call_soon(self._flush)
-        future: asyncio.Future[Answered] = loop.create_future()
-        options = request.coverage, request.include_members, request.at, request.monitored
-        alike = self._waiting.setdefault((traffic.predictor, options), (traffic, request, []))
-        alike[2].append((rows, future))
-        return future
-
-    def _flush(self) -> None:
-        batches, self._waiting, self._seconds = self._waiting, {}, 0
-        for traffic, request, waiting in batches.values():
-            predictor = traffic.predictor
-            try:
-                parts = [rows for rows, _ in waiting]
-                scores = predictor.score(concatenated(parts, predictor.encoder.text_inputs))
-                records = _records(predictor, scores, request)
-            except Exception as error:
-                for _, future in waiting:
-                    if not future.done():
-                        future.set_exception(error)
-                continue
-            start = 0
-            for (rows, _), future in waiting:
-                own = slice(start, start := start + len(rows))
-                if not future.done():
-                    future.set_result((records[own], scores.outputs[own]))
-            traffic.count(predictor, scores, traffic.at)
 
 
 class PredictEndpoint:
@@ -154,11 +101,6 @@ def lane_for(seconds: float) -> LaneName:
     return "bulk" if seconds > _LONGEST_PREDICTION else "prediction"
 
 
-def _records(predictor: Predictor, scores: Scores, request: PredictRequest) -> list[Document]:
-    target = predictor.target.covering(request.coverage)
-    return predictor.records(scores, target, request.include_members)
-
-
 def _reply(
     model_id: str, predictor: Predictor, records: list[Document], warnings: list[Notice]
 ) -> bytes:
@@ -181,7 +123,7 @@ def _answer(
     rows, started = sent if ids or chosen is not None else _draining(sent), time.monotonic()
     for scores in predictor.score_rows(rows, faults, traffic.threads):
         own, seconds = slice(first, first := first + len(scores.rows)), time.monotonic() - started
-        records = _records(predictor, scores, request)
+        records = records_for(predictor, scores, request)
         traffic.count(predictor, scores, traffic.at)
         if chosen is not None and (places := np.flatnonzero(chosen[own]).tolist()):
             theirs = [sent[own.start + at] for at in places]
@@ -211,7 +153,7 @@ def _challengers_answer(
 ) -> tuple[list[Document], list[Notice]]:
     faults, records = Faults(request.strict), list[Document]()
     for scores in challenger.score_rows(rows, faults):
-        records += _records(challenger, scores, request)
+        records += records_for(challenger, scores, request)
         if not request.ids:  # Rows with IDs are counted when it scores them from the log.
             traffic.count(challenger, scores, traffic.at)
     return [record | {"model_id": challenger.id} for record in records], faults.warnings()

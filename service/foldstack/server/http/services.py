@@ -76,7 +76,7 @@ class Services:
             from foldstack.server.webhooks import receivers_of
 
             steps += [receiver.step for receiver in receivers_of(self.store)]
-        loops = [self.models.watch, self.recorder.run, self.recorder.log.run]
+        loops = [self.models.watch, self.recorder.run]
         loops += [partial(self._repeat, step) for step in steps]
         for loop in loops:
             threading.Thread(target=loop, daemon=True).start()

@@ -1,12 +1,17 @@
 """How an alias's challenger does against its champion, on the logged rows that both have scored."""
 
+from itertools import compress
+
 from foldstack.errors import NotFound
 from foldstack.evaluation.monitoring.challenge import compare
 from foldstack.schemas.aliases import Alias, Challenge
+from foldstack.server.operations.monitoring import are_selective
 from foldstack.server.serving.model_cache import ModelCache
 from foldstack.server.serving.shadow import Shadow
 from foldstack.server.store import Store
 from foldstack.server.store.prediction_log import as_matrix
+
+SELECTIVE = "they seem picked by their outcome. They count once the others of their time have come."
 
 
 def challenge(store: Store, models: ModelCache, shadow: Shadow, alias: Alias) -> Challenge:
@@ -16,6 +21,8 @@ def challenge(store: Store, models: ModelCache, shadow: Shadow, alias: Alias) ->
     shadow.catch_up(alias.name)
     champion, challenger = (models.get(i).predictor for i in (alias.model_id, alias.challenger_id))
     rows = store.challenged_rows.labelled(alias, store.settings.max_evaluate_rows)
+    selective = are_selective(store, champion, [row.at for row in rows])
+    rows = list(compress(rows, ~selective))
     outputs = (
         as_matrix([row.outputs for row in rows], champion.outputs),
         as_matrix([row.challenger_outputs for row in rows], challenger.outputs),
@@ -23,9 +30,11 @@ def challenge(store: Store, models: ModelCache, shadow: Shadow, alias: Alias) ->
     labels, ids = [row.label for row in rows], [row.id for row in rows]
     found = compare(champion, challenger, outputs, labels, ids)
     row_count, failed_count = store.challenged_rows.counts(alias)
-    failures = f" {challenger.id} could not score {failed_count:,} rows." * (failed_count > 0)
+    notes = f" {challenger.id} could not score {failed_count:,} rows." * (failed_count > 0)
+    if selective.any():
+        notes += f" {selective.sum():,} labels are not used, since {SELECTIVE}"
     result = Challenge(
-        **vars(found) | {"summary": found.summary + failures},
+        **vars(found) | {"summary": found.summary + notes},
         champion=champion.id,
         challenger=challenger.id,
         share=alias.challenger.share,

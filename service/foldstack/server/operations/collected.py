@@ -4,9 +4,9 @@ import io
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import cache
 from itertools import count
 from typing import Any
@@ -15,20 +15,18 @@ import numpy as np
 import pyarrow as pa
 from pydantic_core import from_json
 
-from foldstack.anonymity import CROWD
 from foldstack.arrays import Integers, Mask
+from foldstack.data.columns import IGNORED
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.names import match_names
 from foldstack.data.storage import write_parquet
 from foldstack.data.table import Table, reopen
-from foldstack.errors import Conflict, FoldstackError, NotFound, quoted
-from foldstack.model.export import with_blurred_targets
+from foldstack.errors import Conflict, NotFound
 from foldstack.model.specification import Specification
-from foldstack.schemas.base import Notice, Row
+from foldstack.schemas.base import Row
 from foldstack.schemas.datasets import Dataset
 from foldstack.schemas.monitoring import Window
-from foldstack.schemas.reports import Report
-from foldstack.schemas.warnings import EXPORTED, has
+from foldstack.server.operations.blanking import without_cells
 from foldstack.server.operations.datasets import describe, files_of, open_data
 from foldstack.server.store import Store, erasures
 from foldstack.server.store.artifacts import Writer
@@ -38,7 +36,6 @@ ID, CASE, LABELLED_CASE = range(3)
 """The columns of a data set's hashes."""
 _IDS_FILE = "ids.npy"
 _SHARE_WITH_A_COLUMN = 0.01
-_QUOTED = re.compile(r"""(?<!\w)(['"])(?:(?!\1)[^\\]|\\.)*\1""")
 
 
 def collect(store: Store, name: str, window: Window) -> Dataset:
@@ -72,7 +69,11 @@ def store_rows(
 
 
 def as_table(store: Store, model: Specification, logged: list[Any]) -> Table:
-    encoder = Encoder(model.columns)
+    encoder, validation = Encoder(model.columns), model.validation
+    kinds = {column.name: column.kind for column in model.columns}
+    has_dates = kinds.get(validation.time_column or "", IGNORED) in (IGNORED, "datetime")
+    clock = validation.time_column if has_dates else None
+    key = None if validation.group_column in encoder.names else validation.group_column
 
     @cache
     def names_for(keys: tuple[str, ...]) -> list[str | None]:
@@ -85,7 +86,13 @@ def as_table(store: Store, model: Specification, logged: list[Any]) -> Table:
     for each in logged:
         sent = from_json(each.cells)
         named = zip(names_for(tuple(sent)), sent.values(), strict=True)
-        rows.append({k: v for k, v in named if k is not None} | {model.target.name: each.label})
+        row = {k: v for k, v in named if k is not None} | {model.target.name: each.label}
+        # Training needs these to split its rows, though a prediction does not.
+        if clock and not match_names([clock], row, [clock]):
+            row[clock] = datetime.fromtimestamp(each.case_at, UTC).replace(tzinfo=None).isoformat()
+        if key and not match_names([key], row, [key]):
+            row[key] = each.id
+        rows.append(row)
     if stray := _stray_keys(rows, model, store.settings.max_columns):
         rows = [{key: cell for key, cell in row.items() if key not in stray} for row in rows]
     return open_data(store, None, rows, None)
@@ -149,43 +156,6 @@ def only(table: Table, kept: Mask) -> Table:
     batches = (each.columns for each in columns.to_batches())
     write_parquet(file := io.BytesIO(), columns.column_names, batches)
     return reopen(file, table.names, table.read_as, table.warnings, table.metadata)
-
-
-def without_cells(warnings: list[Notice]) -> list[Notice]:
-    """Blank what the warnings quote of logged rows, since no erasure would reach it there."""
-
-    def blanked(warning: Notice) -> Notice:
-        message = _blanked(warning.message, [warning.column or ""])
-        return warning.model_copy(update={"message": message})
-
-    return [
-        each if has(each.code, EXPORTED) or not each.column else blanked(each) for each in warnings
-    ]
-
-
-@contextmanager
-def errors_without_cells(datasets: list[Dataset]) -> Iterator[None]:
-    """Blank what an error quotes of logged rows, since a job keeps its error."""
-    try:
-        yield
-    except FoldstackError as error:
-        if any(dataset.collected_from for dataset in datasets):
-            names = [column.name for dataset in datasets for column in dataset.columns]
-            error.args = (_blanked(str(error), names),)
-            error.fields = {at: _blanked(text, names) for at, text in error.fields.items()}
-        raise
-
-
-def report_without_cells(report: Report) -> Report:
-    report = with_blurred_targets(report)
-    report.warnings = without_cells(report.warnings)
-    report.segments = [each for each in report.segments if each.row_count >= CROWD]
-    return report
-
-
-def _blanked(message: str, column_names: list[str]) -> str:
-    names = set(map(quoted, column_names))
-    return _QUOTED.sub(lambda text: text[0] if text[0] in names else "'…'", message)
 
 
 def _alike(cell: str | None) -> str | None:

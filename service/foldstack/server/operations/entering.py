@@ -6,7 +6,6 @@ import sqlalchemy as sa
 from foldstack.data.columns.table_encoding import encode_table
 from foldstack.data.table import Table
 from foldstack.evaluation.monitoring.challenge import compare
-from foldstack.evaluation.versions import as_version
 from foldstack.model.lineage import Lineage
 from foldstack.model.specification import Specification
 from foldstack.model.trained import Trained
@@ -29,7 +28,6 @@ def trial(
     tables: list[Table],
     context: Context,
     parent: Trained,
-    version: int,
 ) -> str:
     """Fit without the newest rows, compare with the champion on those, and return the verdict.
 
@@ -49,7 +47,8 @@ def trial(
         fitted = train(
             request.model_copy(deep=True), Lineage([*tables[:-1], rest]), context, parent
         )
-        both = champion, as_version(fitted, champion.spec.name, version).predictor
+        fitted.predictor.id = "Trial"
+        both = champion, fitted.predictor
         first, second = (
             each.score(encode_table(each.encoder, held_out)[1]).outputs for each in both
         )
@@ -57,7 +56,7 @@ def trial(
         labels = cells.distinct.take(cells.index).to_pylist()
     ids = list(map(str, hashes[is_held_out, collected.ID]))
     found = compare(*both, (first, second), labels, ids)
-    return f"A trial fit was compared on the newest rows, which neither had seen. {found.summary}"
+    return f"A trial fit without the newest rows was compared on those. {found.summary}"
 
 
 def enter(

@@ -4,7 +4,7 @@ from foldstack.evaluation.evaluate import evaluate
 from foldstack.evaluation.page import render
 from foldstack.schemas.datasets import Upload
 from foldstack.schemas.reports import EvaluateRequest, Report
-from foldstack.server.operations.collected import report_without_cells
+from foldstack.server.operations.blanking import report_without_cells
 from foldstack.server.operations.datasets import open_data
 from foldstack.server.serving.model_cache import ModelCache
 from foldstack.server.store import Store

@@ -12,13 +12,12 @@ from foldstack.model.trained import Trained
 from foldstack.schemas.jobs import CompareRequest, RetrainRequest, TrainRequest
 from foldstack.schemas.warnings import QUIET, lacking
 from foldstack.server.operations import entering
-from foldstack.server.operations.collected import (
-    each_case_once,
+from foldstack.server.operations.blanking import (
     errors_without_cells,
-    only,
     report_without_cells,
     without_cells,
 )
+from foldstack.server.operations.collected import each_case_once, only
 from foldstack.server.operations.datasets import open_dataset
 from foldstack.server.store import Store
 from foldstack.server.store.disk import reporting_disk_faults
@@ -57,9 +56,9 @@ def _train(store: Store, lease: Lease, context: Context) -> None:
     with errors_without_cells(used), ExitStack() as closed:
         verdict, start = None, 0.0
         if request.alias and parent:
-            version, start = store.registry.reserve_version(name, lease), _SHARE_BEFORE_SAVING / 2
+            start = _SHARE_BEFORE_SAVING / 2
             own, part = ids.map(opened).own, context.part(0, start)
-            verdict = entering.trial(store, request, own, part, parent, version)
+            verdict = entering.trial(store, request, own, part, parent)
             context = replace(context, started=time.monotonic())
         trained = train(request, ids.map(opened), context.part(start, _SHARE_BEFORE_SAVING), parent)
 

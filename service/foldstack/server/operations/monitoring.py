@@ -1,12 +1,14 @@
 """A version's monitoring report, from its traffic counts and the prediction log."""
 
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
+from foldstack.arrays import Mask
 from foldstack.data.cells import Cells
-from foldstack.evaluation.monitoring.assessment import assess
+from foldstack.evaluation.monitoring.assessment import assess, selective_times
 from foldstack.evaluation.monitoring.recent import ENOUGH_ROWS, FEWEST_ROWS
 from foldstack.evaluation.monitoring.scores import Labelled, numbered
 from foldstack.model.histograms import BINS
@@ -30,6 +32,19 @@ def monitoring(store: Store, recorder: Recorder, loaded: LoadedModel, window: Wi
     counted = store.traffic.periods(predictor.id, start // seconds * seconds, stop)
     labelled = _labelled(store, predictor, start, stop)
     return assess(predictor, (since, until), counted, seconds, labelled)
+
+
+def are_selective(store: Store, predictor: Predictor, times: Sequence[float]) -> Mask:
+    """Mark the times at which a version's rows seem to have got their labels by their outcome."""
+    seconds, moments = store.settings.monitoring_period_seconds, np.array(times, float)
+    marks = np.zeros(len(moments), bool)
+    if len(moments):
+        since, until = moments.min() // seconds * seconds, moments.max() + seconds
+        counted = store.traffic.periods(predictor.id, since, until)
+        labelled = _labelled(store, predictor, since, until)
+        for start, end in selective_times(predictor, counted, seconds, labelled):
+            marks |= (start <= moments) & (moments < end)
+    return marks
 
 
 def _bounds(store: Store, predictor: Predictor, window: Window) -> tuple[datetime, datetime]:

@@ -61,6 +61,7 @@ class LogWriter:
         self._adding, self._writing = threading.Lock(), threading.Lock()
         self._due, self._is_failing = threading.Event(), False
         self._busy_since: float | None = None
+        threading.Thread(target=self._run, name="log writer", daemon=True).start()
 
     def write(self, predictor: Predictor, outputs: Matrix, sent: Sent) -> bool:
         """Log rows from a thread, and return whether they are stored."""
@@ -79,7 +80,7 @@ class LogWriter:
         except TimeoutError:
             return False
 
-    def run(self) -> None:
+    def _run(self) -> None:
         while True:
             self._due.wait(_SECONDS_BETWEEN_TRIES)
             self._due.clear()

@@ -55,8 +55,8 @@ class ChallengedRows:
         return scored - failed, failed
 
     def labelled(self, alias: Alias, most: int) -> list[Any]:
-        """Return the `id`, `label`, `outputs` and `challenger_outputs`, oldest first."""
-        query = sa.select(_row.id, _row.label, _row.outputs, _row.challenger_outputs)
+        """Return the `id`, `at`, `label`, `outputs` and `challenger_outputs`, oldest first."""
+        query = sa.select(_row.id, _row.at, _row.label, _row.outputs, _row.challenger_outputs)
         own = query.where(*_of(alias), IS_LABELLED, _row.challenger_outputs != FAILED)
         newest = own.order_by(_row.at.desc(), _row.position.desc()).limit(most)
         return self._database.rows(newest)[::-1]

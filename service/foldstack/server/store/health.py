@@ -44,20 +44,23 @@ class Health:
         )
 
     def keep(self, model_id: str, change: float, event: Document | None, gauges: Any) -> None:
-        """Store an assessment as of a change, and add the event if an alarm begins or ends."""
+        """Store an assessment as of a change. Add the event if an alarm begins, grows or ends."""
         own = _state.model_id == model_id, _state.assessed_change != change
         with self._database.writing() as connection:
             if not (before := connection.execute(health.select().where(*own)).first()):
                 return
             if before.assessed_change > change != before.changed:
                 return  # Another process has assessed a later state.
-            status = event["status"] if event else before.status
-            found = {"assessed_change": change, "status": status, "gauges": json.dumps(gauges)}
+            found: Document = {"assessed_change": change, "gauges": json.dumps(gauges)}
+            if event:
+                status, known = event["status"], set(json.loads(before.drifted or "[]"))
+                drifted = known.union(event["drifted"]) if status in _ALARMS else set()
+                found |= {"status": status, "drifted": json.dumps(sorted(drifted))}
+                is_news = status != before.status or drifted > known
+                if is_news and {status, before.status} & set(_ALARMS):
+                    event = event | {"previous_status": before.status}
+                    outbox.add(connection, "monitoring.changed", event)
             connection.execute(health.update().where(*own).values(found))
-            if event and status != before.status and {status, before.status} & set(_ALARMS):
-                outbox.add(
-                    connection, "monitoring.changed", event | {"previous_status": before.status}
-                )
 
     def gauges(self, since: float, most: int) -> dict[str, Any]:
         query = sa.select(_state.model_id, _state.gauges).order_by(_state.changed.desc())

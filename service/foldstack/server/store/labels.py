@@ -1,6 +1,6 @@
 """Giving labels to logged predictions, and keeping those whose rows have not come yet."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -16,7 +16,7 @@ from foldstack.server.store.database import Database, in_parts
 from foldstack.server.store.matching import Case, Label, cases_meant, span_of
 from foldstack.server.store.schema import prediction_log, waiting_labels
 
-_FEWEST_TO_SEEM_RESENT = 20
+_FEWEST_CHANGES = 10
 _REMEDY = (
     "Say which prediction is meant with `at`, or in a file with `at_column`: its time, or its date "
     "if it was the only one that day. No label was stored."
@@ -76,13 +76,20 @@ def _refuse_if_ambiguous(connection: sa.Connection, name: str, labels: Sequence[
             earlier += [(old.label, label.text)] * (old.checksum != new.checksum)
     if count:
         raise InvalidInput.at("/at", f"{count:,} of the labels are ambiguous. {example} {_REMEDY}")
-    is_telling = len(earlier) >= _FEWEST_TO_SEEM_RESENT and len(set(earlier)) > 1
-    if is_telling and all(old == new for old, new in earlier):
+    if _seem_resent(earlier):
         raise InvalidInput.at(
             "/at",
             f"The labels are ambiguous. {len(earlier):,} of these IDs have been predicted again, "
-            f"and each gets the very label that its earlier prediction has. {_REMEDY}",
+            f"and nearly each gets the very label that its earlier prediction has. {_REMEDY}",
         )
+
+
+def _seem_resent(pairs: list[tuple[str, str]]) -> bool:
+    """Tell whether new labels differ from the old ones far less often than by chance."""
+    olds = Counter(old for old, _ in pairs)
+    by_chance = len(pairs) - sum(olds[new] for _, new in pairs) / max(len(pairs), 1)
+    changed = sum(old != new for old, new in pairs)
+    return by_chance >= _FEWEST_CHANGES and changed <= by_chance / _FEWEST_CHANGES
 
 
 def _described(label: Label, cases: list[Case]) -> str:

@@ -94,8 +94,8 @@ class PredictionLog:
         return self._database.rows(query.where(*_labelled(name, since, until), is_own | has_scored))
 
     def labelled_rows(self, name: str, since: float, until: float) -> list[Any]:
-        """Return the `id`, `case_at`, `cells` and `label` of each labelled case, oldest first."""
-        query = sa.select(_row.id, _row.case_at, _row.cells, _row.label)
+        """Return the `id`, `case_at`, `version`, `cells` and `label` of each case, oldest first."""
+        query = sa.select(_row.id, _row.case_at, _row.version, _row.cells, _row.label)
         query = query.where(*_labelled(name, since, until)).order_by(_row.at, _row.position)
         with self._database.reading() as connection:
             return list({row[:2]: row for row in connection.execute(query)}.values())

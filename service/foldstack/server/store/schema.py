@@ -131,6 +131,8 @@ health = Table(
     Column("changed", Double, nullable=False),
     Column("assessed_change", Double, nullable=False),
     Column("status", Text),
+    # The columns that have been announced as drifted since the last all-clear, as JSON.
+    Column("drifted", Text),
     Column("gauges", Text),
 )
 

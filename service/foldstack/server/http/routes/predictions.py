@@ -58,6 +58,7 @@ async def predict_file(request: Request, app: App) -> Response:
     async with file_form(request, PredictFileForm) as (form, upload):
         loaded = await app.model(form.model, request)
         traffic = app.traffic(form.model, loaded, request.scope, form.at)
+        traffic.is_monitored = form.monitored
         chunks, warnings = await in_lane(
             lambda: operations.predict_file.predict_file(
                 app.store, traffic, upload, form, request.scope["is_trusted"]

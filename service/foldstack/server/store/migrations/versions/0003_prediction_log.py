@@ -104,6 +104,7 @@ def _create_the_rest() -> None:
         sa.Column("model_id", sa.Text, primary_key=True),
         *_required(changed=sa.Double, assessed_change=sa.Double),
         sa.Column("status", sa.Text),
+        sa.Column("drifted", sa.Text),
         sa.Column("gauges", sa.Text),
     )
     op.create_table("receivers", sa.Column("receiver", sa.Text, primary_key=True))

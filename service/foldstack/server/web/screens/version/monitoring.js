@@ -9,10 +9,10 @@ import { amount, count, mainMetrics, metricName, plain, prose, score, when, whol
 import { Outcomes } from "./outcomes.js";
 
 const HOUR_MS = 3_600_000;
-const SPANS_IN_HOURS = [["24", "The last day"], ["168", "The last week"], ["", "The latest rows and outcomes"], ["2160", "The last 90 days"]];
+const SPANS_IN_HOURS = [["24", "The last day"], ["168", "The last week"], ["", "The latest rows and outcomes"], ["2160", "The last 90 days"], ["175200", "All that is kept"]];
 const LARGE_DISTANCE = 0.1;
 
-const shortTime = (time) => new Date(time).toLocaleString([], { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
+const shortTime = (time) => new Date(time).toLocaleString([], { year: "2-digit", month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
 const distance = (value) => value.toFixed(2);
 
 export function Monitoring({ model }) {
