@@ -44,9 +44,9 @@ def test_the_readmes_curl_lines_work_as_typed(server, tmp_path):
 
 @pytest.mark.slow
 def test_the_tutorial_goes_as_it_says(server, tmp_path):
-    _, _, _, answer, why, _, before, _, after, _, _, _, _, history, sales, _, rents = typed(
-        server, "docs/tutorial.md", tmp_path
-    )
+    outputs = typed(server, "docs/tutorial.md", tmp_path)
+    _, _, _, answer, why, _, before, _, after, *_, history = outputs[:14]
+    retrained, _, _, sales, _, rents = outputs[14:]
     assert json.loads(answer)["model_id"] == "shop:1"
     assert "tickets" in why
     monitoring = server.get("/models/shop:1/monitoring").json()
@@ -56,7 +56,9 @@ def test_the_tutorial_goes_as_it_says(server, tmp_path):
     assert accuracy in after
     assert before != after
     assert "Too many false alarms" in history
-    assert server.get("/models/shop@production").json()["version"] == 1
+    assert "shop:3 now challenges" in retrained
+    last = server.get("/models/shop/history").json()["items"][0]
+    assert (last["action"], last["previous_version"], last["version"]) == ("promote", 1, 3)
     assert "forward in time by 'week' and into whole groups by 'shop'" in sales
     new, old = (each["high"] - each["low"] for each in json.loads(rents)["predictions"])
     assert 0 < new < old

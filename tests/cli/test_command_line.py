@@ -212,18 +212,18 @@ def test_every_route_has_a_command(tmp_path, monkeypatch):
             f"dataset {dataset} --output back.csv": "has 150 rows",
             "reports --model m": "t.csv",
             f"report {first['report_id']} --output report.html": "m:1/vote",
-            "retrain m@live": "m:5 now challenges m@live",
-            "delete alias m@live": "Deleted",
             "delete model m:4": "Deleted",
             f"delete report {compared['id']}": "Deleted",
             f"delete job {job['id']}": "Deleted",
-            f"delete dataset {dataset}": "Deleted",
             "presets": "nair2022",
             "algorithms": "lightgbm",
             "health": "is ready",
             "metrics": "foldstack_jobs",
         }.items():
             assert expected in run(line, as_json=False), line
+        assert run("retrain m@live", exit_code=3)["outcome"] == "nothing_new"
+        for line in ("delete alias m@live", f"delete dataset {dataset}"):
+            assert "Deleted" in run(line, as_json=False)
         assert server.delete(f"/reports/{first['report_id']}").status_code == 409
         samples = [
             s

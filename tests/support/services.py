@@ -1,6 +1,7 @@
 """PostgreSQL, SeaweedFS and Dask on loopback, which a test can stop and start again."""
 
 import os
+import random
 import secrets
 import signal
 import socket
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 import psycopg
@@ -21,6 +23,16 @@ from tests.support.tools import program
 def listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def steady_ports(count):
+    """Free ports below those that the system hands out, so none is taken before it is bound."""
+    free = (
+        port
+        for port in random.SystemRandom().sample(range(15_000, 30_000), 200)
+        if not listening(port)
+    )
+    return list(islice(free, count))
 
 
 class Restartable:
@@ -124,6 +136,7 @@ class PgBouncer(Restartable):
 
 class S3(Restartable):
     def prepare(self):
+        self.port, *others = steady_ports(8)
         keys = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test-secret"}
         endpoint = f"http://127.0.0.1:{self.port}"
         self.env = keys | {"AWS_ENDPOINT_URL": endpoint, "AWS_EC2_METADATA_DISABLED": "true"}
@@ -138,7 +151,8 @@ class S3(Restartable):
         )
         parts = ("master.port", "volume.port", "filer.port")
         ports = [*parts, *(f"{part}.grpc" for part in (*parts, "s3.port"))]
-        self.flags = [f"-{name}={free_port()}" for name in ports] + [f"-s3.port={self.port}"]
+        self.flags = [f"-{name}={port}" for name, port in zip(ports, others, strict=True)]
+        self.flags += [f"-s3.port={self.port}"]
         self.flags += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3.ip.bind=127.0.0.1"]
         self.flags += ["-master.telemetry=false", "-master.volumeSizeLimitMB=256", "-volume.max=20"]
         self.flags += ["-s3.port.iceberg=0", "-master.resumeState"]
