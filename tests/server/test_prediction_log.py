@@ -86,9 +86,10 @@ def test_a_retry_is_one_prediction(server, model):
     [
         lambda days: days.dt.strftime("%d.%m.%Y"),
         lambda days: days.dt.strftime("%Y%m%d"),
+        lambda days: (days - pd.Timestamp("1899-12-30")).dt.days,
         lambda days: days.dt.tz_localize("UTC").dt.tz_convert("America/New_York"),
     ],
-    ids=["dotted", "digits", "zoned"],
+    ids=["dotted", "digits", "serial", "zoned"],
 )
 def test_a_replayed_file_has_its_own_periods(server, model, written, request):
     name = copy_of(server, f"replayed-{request.node.callspec.id}").partition(":")[0]

@@ -59,7 +59,7 @@ def _place(cells: list[str], at: int, first_row: int, column: str) -> str:
 def _days(text: str) -> float | None:
     if (number := parse_number(text)) is None:
         return parse_exported_days(text.strip(), local=False)
-    stamp = stamp_of(numbers := np.array([number]))
+    stamp = stamp_of(numbers := np.array([number]), is_surely_a_date=True)
     return stamped_days(numbers, stamp)[0] if stamp else None
 
 
