@@ -153,7 +153,7 @@ def _alarms(columns, seed, periods):
     )
 
     def bins_of(rows):
-        values = predictor.monitored.of(rows.matrix, predictor.score(rows).outputs)
+        values = predictor.monitored.of(rows, predictor.score(Encoded(rows)).outputs)
         return histograms.bins_of(values, predictor.sample.cuts, predictor.monitored.kinds)
 
     watch = Watch(predictor)
