@@ -194,7 +194,7 @@ def test_every_route_has_a_command(tmp_path, monkeypatch):
             "alias m:1 live --challenger 2 --share 0.5": "m:2 challenges it",
             "aliases m": "50%",
             "aliases m@live": "m:2",
-            "challenge m@live": "has a label yet",
+            "challenge m@live": "has a usable label yet",
             "predict t.csv --model m@live --include-model-id": "m:2",
             "promote m@live --expected-version 1": "m@live now answers with m:2",
             f"predict --model m {row}": "probability_c1",

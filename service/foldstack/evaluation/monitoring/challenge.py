@@ -57,7 +57,7 @@ def compare(
     (loss, own), (_, other) = (tasks[0].row_losses(metric, each) for each in answered)
     # A relative error has no value where the outcome is 0.
     if not (kept := np.isfinite(own) & np.isfinite(other)).any():
-        summary = "No row that both versions have scored has a label yet."
+        summary = "No row that both versions have scored has a usable label yet."
         return Comparison(0, loss, None, None, ({}, {}), summary)
 
     own, other, winner = own[kept], other[kept], None
