@@ -34,40 +34,48 @@ def challenged(server, name, champion, challenger="mixed", share=0):
 
 
 def test_a_shadow_scores_every_row_with_an_id_wins_and_is_promoted(server, model, weak):
-    path = challenged(server, "duel", weak)
+    path = challenged(server, "shadowing", weak)
     assert server.get(f"{path}/challenge").json()["winner"] is None
-    replies = [remember(server, "duel@live", part) for part in (FRAME[:1], FRAME[1:300])]
-    assert {reply["model_id"] for reply in replies} == {"duel:1"}
-    form = {"model": "duel@live", "id_column": "id"}
+    replies = [remember(server, "shadowing@live", part) for part in (FRAME[:1], FRAME[1:300])]
+    assert {reply["model_id"] for reply in replies} == {"shadowing:1"}
+    form = {"model": "shadowing@live", "id_column": "id"}
     server.post("/predict/file", files=as_file(FRAME[300:].reset_index(names="id")), data=form)
-    server.predict("duel@live", [{"b": 1}])
-    remember(server, "duel:1", FRAME[:9].set_axis(range(900, 909)))
-    label(server, "duel", FRAME.y[:500])
+    server.predict("shadowing@live", [{"b": 1}])
+    remember(server, "shadowing:1", FRAME[:9].set_axis(range(900, 909)))
+    label(server, "shadowing", FRAME.y[:500])
 
     found = server.get(f"{path}/challenge").json()
-    assert (found["row_count"], found["labelled_count"], found["winner"]) == (600, 500, "duel:2")
+    assert (found["row_count"], found["labelled_count"], found["winner"]) == (
+        600,
+        500,
+        "shadowing:2",
+    )
     for role, source in (("champion", weak), ("challenger", "mixed")):
         loss = log_loss(FRAME.y[:500], positives(server.predict(source, as_rows(FRAME[:500]))))
         assert found[f"{role}_scores"]["log_loss"]["value"] == pytest.approx(loss)
-    shadow = monitored(server, "duel:2")
+    shadow = monitored(server, "shadowing:2")
     assert (shadow["row_count"], shadow["realised"]["log_loss"]["value"]) == pytest.approx(
         (600, loss)
     )
 
-    assert server.delete("/models/duel:2").status_code == 409
+    assert server.delete("/models/shadowing:2").status_code == 409
     for stale in (
         server.post(f"{path}/promote", json={"expected_version": 2}),
         server.post(f"{path}/promote", params={"expected_challenger": 3}),
         server.put(path, json={"version": 2, "expected_version": 2}),
     ):
         assert stale.status_code == 409
-    assert server.post(f"{path}/promote", json={"expected_version": 1}).json()["id"] == "duel:2"
-    assert server.predict("duel@live", [{"b": 1}])["model_id"] == "duel:2"
+    assert (
+        server.post(f"{path}/promote", json={"expected_version": 1}).json()["id"] == "shadowing:2"
+    )
+    assert server.predict("shadowing@live", [{"b": 1}])["model_id"] == "shadowing:2"
     assert server.get(f"{path}/challenge").status_code == 404
     assert server.post(f"{path}/promote").status_code == 409
     assert server.post(f"{path}/rollback", params={"expected_version": 1}).status_code == 409
-    assert server.post(f"{path}/rollback", json={"expected_version": 2}).json()["id"] == "duel:1"
-    history = server.get("/models/duel/history", params={"alias": "live"}).json()["items"]
+    assert (
+        server.post(f"{path}/rollback", json={"expected_version": 2}).json()["id"] == "shadowing:1"
+    )
+    history = server.get("/models/shadowing/history", params={"alias": "live"}).json()["items"]
     assert [(each["action"], each["version"], each["challenger"]) for each in history] == [
         ("roll_back", 1, None),
         ("promote", 2, None),

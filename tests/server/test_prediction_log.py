@@ -30,17 +30,17 @@ def collected(server, name):
 
 
 def test_the_same_customers_are_scored_and_labelled_month_after_month(server, model):
-    copy_of(server, "monthly")
-    scores = positives(remember(server, "monthly", MAY))
-    label(server, "monthly", MAY.y)
-    scores += positives(remember(server, "monthly", JUNE))
+    copy_of(server, "recurring")
+    scores = positives(remember(server, "recurring", MAY))
+    label(server, "recurring", MAY.y)
+    scores += positives(remember(server, "recurring", JUNE))
     corrected = MAY.y.mask(MAY.index < 3, "c1")
-    assert "very label" in send_labels(server, "monthly", corrected).json()["detail"]
-    assert label(server, "monthly", JUNE.y)["replaced"] == 0
+    assert "very label" in send_labels(server, "recurring", corrected).json()["detail"]
+    assert label(server, "recurring", JUNE.y)["replaced"] == 0
     both = pd.concat([MAY, JUNE], ignore_index=True)
-    assert auc(server, "monthly") == pytest.approx(roc_auc_score(both.y, scores))
-    pd.testing.assert_frame_equal(collected(server, "monthly"), both)
-    assert send_labels(server, "monthly", JUNE.y[:1]).status_code == 422
+    assert auc(server, "recurring") == pytest.approx(roc_auc_score(both.y, scores))
+    pd.testing.assert_frame_equal(collected(server, "recurring"), both)
+    assert send_labels(server, "recurring", JUNE.y[:1]).status_code == 422
 
 
 def test_an_outcome_for_one_of_two_predictions_is_refused_until_it_says_which(server, model):
@@ -137,29 +137,29 @@ def test_other_spellings_of_a_class_are_that_class(server, classes):
 
 
 def test_one_odd_row_spoils_nothing(server, model):
-    copy_of(server, "odd")
+    copy_of(server, "odd-row")
     rows = as_rows(MAY.drop(columns="y").assign(shop="kept"))
     rows[0] |= {f"k{number}": 0 for number in range(2500)}
     rows[1] |= {f"key {number}": 0 for number in range(6000)}
     rows[2] |= {"note": "x" * 3_000_000, "town": "y" * 3_000_000}
-    server.predict("odd", rows, ids=MAY.index.tolist())
-    label(server, "odd", MAY.y)
-    table = collected(server, "odd")
+    server.predict("odd-row", rows, ids=MAY.index.tolist())
+    label(server, "odd-row", MAY.y)
+    table = collected(server, "odd-row")
     assert set(table) == {*MAY, "shop"} and table.a.tolist() == MAY.a.tolist()
     assert len(table.town[2]) < 200_000
 
-    server.predict("odd", rows[3:4], monitored=False)
-    assert monitored(server, "odd")["row_count"] == 200
+    server.predict("odd-row", rows[3:4], monitored=False)
+    assert monitored(server, "odd-row")["row_count"] == 200
 
 
 def test_collecting_again_counts_no_row_twice(server, model):
-    server.train(mixed(200), name="again", recipe=QUICK)
+    server.train(mixed(200), name="recollected", recipe=QUICK)
     for count, (month, frame) in enumerate({"2026-05-01": MAY, "2026-06-01": JUNE}.items(), 2):
-        remember(server, "again", frame, at=month)
-        label(server, "again", frame.y, at=month)
-        dataset = server.post("/models/again/datasets").json()["id"]
-        assert server.restack("again", dataset_id=dataset)["row_count"] == 200 * count
-    reply = server.submit(MAY[["y"]].assign(id=MAY.index), from_model="again")
+        remember(server, "recollected", frame, at=month)
+        label(server, "recollected", frame.y, at=month)
+        dataset = server.post("/models/recollected/datasets").json()["id"]
+        assert server.restack("recollected", dataset_id=dataset)["row_count"] == 200 * count
+    reply = server.submit(MAY[["y"]].assign(id=MAY.index), from_model="recollected")
     assert "send it as labels" in reply.json()["detail"]
 
 
@@ -167,11 +167,11 @@ def test_the_time_and_the_id_stand_in_for_the_columns_that_split_the_rows(server
     days = pd.date_range("2025-01-01", periods=200).astype(str)
     roles = {"time_column": "day", "group_column": "shop"}
     server.train(
-        mixed(200).assign(day=days, shop=MAY.index // 5), name="split", recipe=QUICK, **roles
+        mixed(200).assign(day=days, shop=MAY.index // 5), name="stood-in", recipe=QUICK, **roles
     )
-    remember(server, "split", MAY, at="2026-05-01")
-    label(server, "split", MAY.y)
-    table = collected(server, "split")
+    remember(server, "stood-in", MAY, at="2026-05-01")
+    label(server, "stood-in", MAY.y)
+    table = collected(server, "stood-in")
     assert set(pd.to_datetime(table.day)) == {pd.Timestamp("2026-05-01")}
     assert table.shop.tolist() == MAY.index.tolist()
 
