@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+from foldstack.errors import FoldstackError
 from foldstack.schemas.warnings import QUIET, has
 
 if TYPE_CHECKING:
@@ -112,8 +113,12 @@ def _show_segments(segments: list[dict[str, Any]], headings: dict[str, str]) -> 
 
 @contextmanager
 def progress() -> Iterator[Callable[[float, str], None]]:
+    """Show a job's progress while it is waited for. Interrupting the wait cancels the job."""
     stage = TextColumn("{task.description}", markup=False)
     columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), stage
     with Progress(*columns, console=_err, transient=True, disable=not _err.is_terminal) as bar:
         task = bar.add_task("", total=1)
-        yield lambda share, stage: bar.update(task, completed=share, description=stage)
+        try:
+            yield lambda share, stage: bar.update(task, completed=share, description=stage)
+        except KeyboardInterrupt:
+            raise FoldstackError("The job was cancelled.") from None

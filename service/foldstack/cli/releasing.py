@@ -7,7 +7,6 @@ from typer import Argument, Option
 
 from foldstack.cli import display
 from foldstack.cli.options import Reason, Reference, WithExitCode
-from foldstack.errors import FoldstackError
 
 if TYPE_CHECKING:
     from foldstack.client.client import Client
@@ -119,11 +118,8 @@ def retrain(client: "Client", alias: Alias) -> Any:
     """
     from foldstack.client.releasing import retrained
 
-    try:
-        with display.progress() as show:
-            found = retrained(client.connection, alias, show)
-    except KeyboardInterrupt:
-        raise FoldstackError("The job was cancelled.") from None
+    with display.progress() as show:
+        found = retrained(client.connection, alias, show)
     if found.job:
         display.warn(each.message for each in found.job.warnings[1:])
     display.say(found.summary)

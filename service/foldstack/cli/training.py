@@ -20,7 +20,7 @@ from foldstack.cli.options import (
     required_table,
 )
 from foldstack.client.wire import given, path_to
-from foldstack.errors import FoldstackError, InvalidInput
+from foldstack.errors import InvalidInput
 from foldstack.sources.query import Query
 
 if TYPE_CHECKING:
@@ -208,11 +208,8 @@ def _outcome(client: "Client", started: Any) -> Any:
     """Wait for a job, then show and return its model, or its report if it makes no model."""
     from foldstack.client.jobs import outcome
 
-    try:
-        with display.progress() as show:
-            model, report = outcome(client.connection, started, show)
-    except KeyboardInterrupt:
-        raise FoldstackError("The job was cancelled.") from None
+    with display.progress() as show:
+        model, report = outcome(client.connection, started, show)
     display.warn_of(model or report)
     if model:
         display.say(f"Trained {model['id']} on {display.row_count(model['row_count'])}.")

@@ -17,7 +17,7 @@ from foldstack.schemas.datasets import ReadOptions
 from foldstack.sources.opening import Data, opened
 
 _LARGEST_PAGE = 200
-# The service closes a connection after five idle seconds, so this side lets go of it well before.
+# The service closes a connection that stays idle, so this side lets go of it well before.
 _IDLE_SECONDS = 2
 _HUNG_UP = (httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError)
 

@@ -38,9 +38,10 @@ def joined_for(
 
 
 def _in_the_spelling_of(columns: list[ModelColumn], table: Table, target: str | None) -> Table:
-    present = Encoder(columns).spelling(table.names)
+    whole = Encoder(columns)
+    present = whole.spelling(table.names)
     encoder = Encoder(column for column in columns if column.name in present)
-    features = {kind.column.name for kind in Encoder(columns).kinds if not kind.reading.is_key}
+    features = {kind.column.name for kind in whole.kinds if not kind.reading.is_key}
     if (features := features - {target}) and features.isdisjoint(present):
         raise InvalidInput(
             f"A table has none of the model's columns, only {listed(table.names)}. If it holds the "

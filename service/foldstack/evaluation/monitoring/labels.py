@@ -10,7 +10,7 @@ from foldstack.evaluation.monitoring import recent
 from foldstack.evaluation.monitoring.gaps import Gap, gap_between
 from foldstack.evaluation.monitoring.matching import fine_cuts, matched
 from foldstack.evaluation.monitoring.scores import Check, Labelled, Scorer
-from foldstack.evaluation.monitoring.selection import Selection
+from foldstack.evaluation.monitoring.selection import BEYOND_CHANCE, Selection
 from foldstack.evaluation.summary import figure
 from foldstack.model.histograms import least_step
 from foldstack.tasks.metrics import TIE
@@ -18,7 +18,7 @@ from foldstack.tasks.metrics import TIE
 _LARGE_SHARE_OF_THE_LOSS = 0.1
 _LARGE_SHARE_SAVED = 0.3
 """The estimate is from fits on fewer rows, so doing a little better than it is usual."""
-_ROWS_OF_A_SPAN, _MOST_SPANS, _BEYOND_CHANCE = 100, 200, 1e-3
+_ROWS_OF_A_SPAN, _MOST_SPANS = 100, 200
 _ENOUGH_LABELS, _LOOKS_TO_A_DOUBLING = 30_000, 4
 _STEP_OF_AN_ANSWER = 0.2
 _BEYOND_TRAINING, _STEPS_BEYOND_TRAINING = 0.1, 3
@@ -95,7 +95,7 @@ class Judge:
         part, predictor = self._part(start, stop), self._scorer.predictor
         found = dict(zip(self._scorer.trained_losses, self._gaps(start, stop), strict=True))
         for check, gap in found.items():
-            if _size(check, found) >= 1 and gap.chance < _BEYOND_CHANCE:
+            if _size(check, found) >= 1 and gap.chance < BEYOND_CHANCE:
                 yield self._losses[check][part], self._scorer.trained_losses[check], gap
         # With even classes, the labels of one class alone can have just the expected loss.
         rows, sample = self._rows.take(part), predictor.required_sample()
@@ -108,7 +108,7 @@ class Judge:
         gap = gap_between(outcomes, trained, self._weights(part), self._rows.cases[part])
         if (
             abs(gap.excess) >= _LARGE_SHARE_OF_THE_LOSS * trained.std()
-            and gap.chance < _BEYOND_CHANCE
+            and gap.chance < BEYOND_CHANCE
         ):
             yield outcomes, trained, gap
 

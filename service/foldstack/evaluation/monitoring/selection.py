@@ -11,7 +11,7 @@ from foldstack.evaluation.monitoring.scores import Check, Labelled, Scorer
 from foldstack.model.histograms import BINS, counted
 from foldstack.tasks.resampling import effective_count
 
-_BEYOND_CHANCE = 1e-3
+BEYOND_CHANCE = 1e-3
 _SLIGHT_DISTANCE, _WIDE_DISTANCE = 0.02, 0.3
 _COUNTED_SHARE = 0.9
 _NEARLY_ALL, _SHARE_OF_THE_GAP = 0.98, 0.1
@@ -48,7 +48,7 @@ class Selection:
         if not rest.any(axis=1).all():
             return True
         is_slight = distances(self._labelled, self._traffic) < _SLIGHT_DISTANCE
-        return bool((is_slight | (p_values(self._labelled, rest) > _BEYOND_CHANCE)).all())
+        return bool((is_slight | (p_values(self._labelled, rest) > BEYOND_CHANCE)).all())
 
     def explains(self, check: Check, gap: Gap) -> bool:
         """Tell whether the gap could be there though the rows lead to the outcomes of training."""
@@ -81,7 +81,7 @@ class Selection:
         cases = np.append(self._rows.cases[chosen] + unlabelled, np.arange(unlabelled))
         found = gap_between(beyond, np.maximum(trained - edge, 0), weights, cases)
         is_large = found.excess * len(beyond) > _SHARE_OF_THE_GAP * abs(gap.excess) * len(losses)
-        return is_large and found.chance < _BEYOND_CHANCE
+        return is_large and found.chance < BEYOND_CHANCE
 
     @property
     def _are_mistakes(self) -> bool:
@@ -102,4 +102,4 @@ class Selection:
         foreseen = shares(np.array([np.bincount(own, weights, BINS) for own in bins]))
         chances = p_values(foreseen * effective_count(weights), self._labelled)
         gap = gap_between(losses, trained, weights, self._rows.cases)
-        return bool(min(gap.chance, *chances) > _BEYOND_CHANCE)
+        return bool(min(gap.chance, *chances) > BEYOND_CHANCE)

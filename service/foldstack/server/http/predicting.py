@@ -132,7 +132,8 @@ def _answer(
             warnings += of_theirs
             for at, record in zip(places, replacements, strict=False):
                 records[at] = record
-        versions |= {record.get("model_id", predictor.id) for record in records}
+        if chosen is not None:
+            versions |= {record.get("model_id", predictor.id) for record in records}
         if ids:
             logged = traffic.sent(ids[own], sent[own], traffic.at)
             if not traffic.recorder.log.write(predictor, scores.outputs, logged):

@@ -21,7 +21,7 @@ def add(connection: sa.Connection, name: str, labelled: int, unlabelled: int) ->
 
 
 def delete(connection: sa.Connection, name: str, *chosen: Any) -> int:
-    """Delete logged rows, and return how many. Every deletion goes through here."""
+    """Delete logged rows, take their sizes off the model's sums, and return how many."""
     own = _row.name == name, *chosen
     sums = sa.func.sum(sa.case((IS_LABELLED, _row.size), else_=0)), sa.func.sum(_row.size)
     labelled, total = connection.execute(sa.select(*sums).where(*own)).one()

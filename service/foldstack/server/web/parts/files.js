@@ -112,7 +112,6 @@ export function ReadingOptions({ source, isOpen }) {
   </details>`;
 }
 
-// For a `describedFile`. Another file clears what the `work` made of the last one.
 // When a file's rows were scored: the fields of its request, and the controls that set them.
 export function eventTimeOf({ choices: { bind, get } }, names, hint) {
   const column = names.includes(get("at_column")) ? get("at_column") : "";
@@ -121,6 +120,7 @@ export function eventTimeOf({ choices: { bind, get } }, names, hint) {
   return { fields: column ? { at_column: column } : { at: get("at") }, controls };
 }
 
+// For a `describedFile`. Another file clears what the `work` made of the last one.
 export function DescribedFileChooser({ label, source, work }) {
   const chooser = { ...source, choose: (file) => (work.clear(), source.choose(file)) };
   return html`<${FileChooser} label=${label} source=${chooser} />
