@@ -7,6 +7,7 @@ from contextlib import closing
 from types import SimpleNamespace
 from typing import get_args
 
+import numpy as np
 import pandas as pd
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -94,6 +95,11 @@ def test_decisions_weights_segments_and_retraining(run, tmp_path):
     [
         ("train table.csv --target color", "Did you mean 'colour'"),
         ("train absent.csv --target y", "absent.csv: No such file"),
+        (
+            "train table.csv --target y --decision false_positive_cost=-1 "
+            "--decision false_negative_cost=1",
+            "above 0",
+        ),
         ("predict table.csv --model absent", "no model named"),
         ("evaluate table.csv --read sheet", "OPTION=VALUE"),
         ("import table.csv", "not a .foldstack file"),
@@ -151,6 +157,44 @@ def test_an_amount_with_its_interval(run, server):
         assert answers == pytest.approx([each[end] for each in expected])
 
 
+def test_narrow_intervals_show_their_ends(run):
+    FRAME.assign(y=np.random.default_rng(0).normal(1013.22, 0.05, 150)).to_csv(
+        "air.csv", index=False
+    )
+    run("train air.csv --target y --name air --preset fast --time-limit 3")
+    line = """predict --model air --row '{"a": 1}'"""
+    [answer] = run(line)["predictions"]
+    shown = run(line, as_json=False).split()
+    assert shown[:3] == ["value", "low", "high"]
+    assert [float(each.replace(",", "")) for each in shown[-3:]] == pytest.approx(
+        [answer[end] for end in shown[:3]], abs=0.01
+    )
+
+
+def test_a_comparison_takes_a_metric_and_names_each_segments_winner(run, server):
+    for ignored in (["a", "gappy", "town"], []):
+        server.train(mixed(400, seed=1), name="rivals", ignore=ignored, recipe=QUICK)
+    mixed(900, seed=2).to_csv("new.csv", index=False)
+    line = "evaluate new.csv --model rivals:1 --model rivals:2 --by colour --metric brier"
+    assert run(line)["metric"] == "brier"
+    shown = run(line, as_json=False)
+    assert "rivals:2 beats rivals:1 on Brier score" in shown
+    assert [row.split()[2] for row in shown.splitlines() if "clearly best" in row] == [
+        "rivals:2"
+    ] * 3
+
+
+def test_labels_that_match_nothing_are_an_error(run, foldstack, server):
+    server.train(FRAME, name="matching", recipe=QUICK)
+    FRAME.assign(id=FRAME.index).to_csv("ids.csv", index=False)
+    FRAME.assign(id=FRAME.index + 1000).to_csv("others.csv", index=False)
+    run("predict ids.csv --model matching --id-column id")
+    failed = foldstack("labels", "matching", "others.csv", "--json")
+    assert (failed.returncode, json.loads(failed.stdout)["unknown"]) == (1, 150)
+    assert failed.stderr.startswith("foldstack: No label matched")
+    assert run("labels matching ids.csv", as_json=False) == "150 labels matched a prediction.\n"
+
+
 def runner(server, folder, monkeypatch):
     """In this process, which is far quicker. It gives what --json prints, unless told not to."""
     monkeypatch.chdir(folder)
@@ -183,6 +227,7 @@ def test_every_route_has_a_command(tmp_path, monkeypatch):
         for line, expected in {
             f"job {job['id']}": "m:1",
             "jobs": "(a comparison)",
+            "preview t.csv --target y": "The task is classification.",
             "models": "F1 0.",
             "model m": "Importance",
             "model m --openapi": '"openapi"',
@@ -198,7 +243,7 @@ def test_every_route_has_a_command(tmp_path, monkeypatch):
             "predict t.csv --model m@live --include-model-id": "m:2",
             "promote m@live --expected-version 1": "m@live now answers with m:2",
             f"predict --model m {row}": "probability_c1",
-            f"explain --model m {row}": "is usual",
+            f"explain --model m {row}": "for an average row",
             "predict t.csv --model m@live --id-column id --reasons 2 --at 2026-06-01": "reasons",
             "labels m t.csv --at 2026-06-01": "150 labels matched",
             "monitor m@live": "150 with a label",

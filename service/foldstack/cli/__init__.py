@@ -76,7 +76,7 @@ app = Typer(
 )
 _CLIENT_COMMANDS: list[Command] = [
     *(training.train, predicting.predict, predicting.explain, predicting.evaluate),
-    training.compare,
+    *(training.preview, training.compare),
     *(registry.models, registry.model, registry.history),
     *(releasing.alias, releasing.aliases, releasing.challenge, releasing.promote),
     *(releasing.rollback, releasing.retrain),

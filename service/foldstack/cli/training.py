@@ -1,5 +1,6 @@
 """The commands that start jobs and follow them."""
 
+import json
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -103,6 +104,35 @@ def train(
     return _outcome(
         client, start_training(client.connection, fields, tables, read_options(reading))
     )
+
+
+def preview(
+    client: "Client",
+    file: File = None,
+    target: Target = None,
+    config: Config = None,
+    sql: Sql = None,
+    database: Database = None,
+    reading: Reading = None,
+) -> Any:
+    """Show how a table is read and, with a target, how training would split its rows.
+
+    Example: foldstack preview examples/sales.csv --target units
+    """
+    from foldstack.client.connection import form
+
+    fields = json.dumps(json_object("--config", config) | given(target=target))
+    with form(required_table(file, sql, database), read_options(reading), config=fields) as sent:
+        found = client.connection.call("POST", "/preview", **sent)
+    display.warn_of(found)
+    rows = [
+        (c["name"], c["kind"], c["missing"], " | ".join(c["samples"])) for c in found["columns"]
+    ]
+    display.show_table(("Column", "Kind", "Missing", "First values"), rows)
+    display.say(f"The table has {display.row_count(found['row_count'])}.")
+    if found["validation"]:
+        display.say(f"The task is {found['task']}. {found['validation']['reason']}")
+    return found
 
 
 def compare(

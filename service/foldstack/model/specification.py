@@ -78,6 +78,7 @@ class Specification(Shape):
     recipe: Recipe
     metric: str
     seed: int
+    time_limit: float | None = None
     group_column: str | None = None
     time_column: str | None = None
     weight_column: str | None = None

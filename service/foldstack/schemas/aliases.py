@@ -1,4 +1,4 @@
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
@@ -8,12 +8,18 @@ from foldstack.schemas.jobs import Job
 from foldstack.schemas.models import Challenger, Version
 from foldstack.schemas.reports import Score
 
+Revision = Annotated[int, Field(ge=0)]
+
 
 class Alias(Shape):
     name: str
     alias: str
     version: int
     challenger: Challenger | None = None
+    previous_version: int | None = None
+    """The version that a rollback would go to, if there is one."""
+    revision: int = 0
+    """A number that grows with every change of the alias or of its challenger."""
 
     @property
     def reference(self) -> str:
@@ -37,6 +43,8 @@ class RollbackRequest(Request):
     """Kept in the history."""
     expected_version: Version | None = None
     """The status is 409, and nothing changes, unless the alias points to this version."""
+    expected_revision: Revision | None = None
+    """The same for the alias's `revision`, which is 0 while there is no such alias."""
 
 
 class PromoteRequest(RollbackRequest):

@@ -3,7 +3,7 @@ from typing import Literal
 
 from pydantic import Field, model_validator
 
-from foldstack.schemas.base import Name, Notice, Page, Problem, Request, Rows, Shape
+from foldstack.schemas.base import Document, Name, Notice, Page, Problem, Request, Rows, Shape
 from foldstack.schemas.datasets import ReadOptions
 from foldstack.schemas.decisions import DecisionRule
 from foldstack.schemas.recipes import Recipe
@@ -105,6 +105,8 @@ class Job(Shape):
     name: str | None = None
     """Of the model that it trains."""
     target: str | None = None
+    request: Document
+    """What was asked for, without the fields that are null or empty."""
     model_id: str | None = None
     report_id: str | None = None
     error: Problem | None = None

@@ -186,6 +186,8 @@ class Model(Sparse):
     """Fully resolved: with the same data and seed it gives the same model."""
     metric: str
     seed: int
+    time_limit: float | None = None
+    """The seconds that training had. Null if it had no limit, or if that was not recorded."""
     group_column: str | None = None
     time_column: str | None = None
     """These two are as the request named them. `validation` has those that were used."""

@@ -90,6 +90,8 @@ class TaskInfo(Shape):
     """The metrics that every report tests. The first is the default `metric`."""
     objectives: list[str]
     """The metrics that a request may choose as its `metric`."""
+    lower_is_better: list[str]
+    """The metrics that are losses or errors."""
 
 
 class TaskPage(Shape):

@@ -33,7 +33,7 @@ from foldstack.training.context import Context
 from foldstack.training.known_rows import fit_stacks, share_of_known_groups
 from foldstack.training.rows import studied_rows, training_rows
 from foldstack.training.stack import FittedStack
-from foldstack.training.stacking.presets import DEFAULT_TIME_LIMIT
+from foldstack.training.stacking.presets import DEFAULT_TIME_LIMIT, was_searched
 from foldstack.training.stacking.recipes import make_stack_spec, resampling_warnings
 
 DEFAULT_NAME = "model"
@@ -78,6 +78,7 @@ def train(
     report = result.as_report("training", roles, row_count, warnings)
     report.expected = scoring.expectations(request, fitted, target, result)
     encoded, found = Encoded(fitted.rows.matrix, fitted.rows.texts), roles.validation
+    usual_limit = DEFAULT_TIME_LIMIT if was_searched(fitted.recipe) else None
     spec = Specification(
         **{role: value for role, value in vars(roles).items() if role != "task"},
         time_column=request.time_column and found.time_column,
@@ -94,6 +95,7 @@ def train(
         recipe=fitted.recipe,
         metric=metric,
         seed=request.seed or 0,
+        time_limit=request.time_limit or (None if request.from_model else usual_limit),
         from_model=request.from_model,
         row_count=len(all_rows),
         leaderboard=[Standing.of(each) for each in ranked(report.entries, target.metrics[metric])],

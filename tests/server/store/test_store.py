@@ -13,7 +13,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from foldstack.errors import Conflict, DamagedArtifact, NotFound
-from foldstack.schemas.aliases import Alias
+from foldstack.schemas.aliases import Alias, RollbackRequest
 from foldstack.server.store import Store, schema
 from foldstack.server.store.copying import copy_store
 from foldstack.server.store.database import SQLITE_FILE
@@ -186,7 +186,7 @@ def test_a_copy_there_and_back_keeps_ids_aliases_and_spent_numbers(store, tmp_pa
     for _ in range(3):
         queue(original)
         publish(original, original.leases.claim())
-    original.aliases.set(Alias(name="m", alias="live", version=1), None, Cause())
+    original.aliases.set(Alias(name="m", alias="live", version=1), RollbackRequest(), Cause())
     original.registry.delete("m:3", Cause())
     queue(original)
     original.leases.claim()

@@ -15,7 +15,7 @@ from foldstack.data.arrow_types import TEXT
 from foldstack.data.parsing.values import tidy
 from foldstack.data.readers import delimited, records, typed, workbook
 from foldstack.data.readers.notation_guessing import settle_notations
-from foldstack.data.readers.packed import ZIP_MAGIC, magic_of, unpack
+from foldstack.data.readers.packed import magic_of, unpack
 from foldstack.data.readers.source import Source, column_names, unpacks_too_large
 from foldstack.data.readers.unnesting import may_hold_objects, unnested
 from foldstack.data.table import Table, spool
@@ -46,7 +46,8 @@ def read_file(file: IO[bytes], options: ReadOptions, limits: Limits) -> Table:
             return _to_table(source, options, limits)
         except UnicodeError as error:
             raise UnreadableFile(
-                f"The file is not text in the expected encoding ({error}). Set `encoding`."
+                f"The file is not text in the expected encoding ({error}). Set `encoding` to the "
+                "one that it was saved in."
             ) from None
 
 
@@ -64,7 +65,7 @@ def _open(file: IO[bytes], options: ReadOptions, limits: Limits, cleanup: ExitSt
     magic = magic_of(file)
     if not magic:
         raise UnreadableFile("The file is empty.")
-    if magic.startswith((ZIP_MAGIC, b"\xd0\xcf\x11\xe0")):
+    if magic.startswith(workbook.MAGICS):
         return workbook.read(file, options, limits)
     if magic.startswith(b"PAR1\x15"):
         return typed.read_parquet(file, limits)
@@ -82,8 +83,8 @@ def _open(file: IO[bytes], options: ReadOptions, limits: Limits, cleanup: ExitSt
     source.read_as.encoding = text.encoding
     if not options.encoding and not text.encoding.startswith(("ascii", "utf")):
         message = (
-            f"The file is not Unicode, and is taken to be {text.encoding}. If letters come out "
-            "wrong, set `encoding`, such as cp1250 for Central Europe."
+            f"The file is not Unicode, so its encoding was guessed to be {text.encoding}. If "
+            "letters come out wrong, set `encoding`, for example to 'cp1250' for Central Europe."
         )
         source.warnings.append(Notice(code="guessed_encoding", message=message))
     return source
@@ -97,8 +98,8 @@ def _decode(file: IO[bytes], encoding: str | None) -> io.TextIOWrapper:
         file.seek(0)
     if encoding is None:
         raise UnreadableFile(
-            "The file is not a table. Send CSV, TSV, Excel, Parquet, JSON, JSON Lines or ARFF, "
-            "or set `encoding` if it is text."
+            "The file is not a table. Send CSV, TSV, Excel, Parquet, JSON, JSON Lines or ARFF. If "
+            "it is a text file, set `encoding`."
         )
     try:
         return io.TextIOWrapper(file, encoding.lower(), newline="")

@@ -20,10 +20,13 @@ from foldstack.data.readers import xlsx_parts
 from foldstack.data.readers.grid import Line, Stretch, read_grid
 from foldstack.data.readers.packed import ZIP_MAGIC, magic_of
 from foldstack.data.readers.source import Source
-from foldstack.errors import InvalidInput, UnreadableFile, listed, quoted, suggest
+from foldstack.errors import FoldstackError, InvalidInput, UnreadableFile, listed, quoted, suggest
 from foldstack.schemas.base import Notice
 from foldstack.schemas.datasets import ReadAs, ReadOptions
 from foldstack.settings import Limits
+
+MAGICS = ZIP_MAGIC, b"\xd0\xcf\x11\xe0"
+_DAMAGE = CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError
 
 
 class _Survey(NamedTuple):
@@ -47,7 +50,7 @@ def read(file: IO[bytes], options: ReadOptions, limits: Limits) -> Source:
                 xlsx_parts.without_absurd_dates(file, set(absurd))
             )
         sheet = book.get_sheet_by_name(chosen)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except _DAMAGE as error:
         raise UnreadableFile(
             f"The workbook is damaged or protected by a password ({error})."
         ) from None
@@ -55,8 +58,8 @@ def read(file: IO[bytes], options: ReadOptions, limits: Limits) -> Source:
     source = read_grid(iter([Stretch(_lines(sheet))]), options.header_row, read_as, limits)
     if others := [name for name, survey in surveys.items() if survey.size and name != chosen]:
         message = (
-            f"Only the fullest sheet, {quoted(sheet.name)}, is read, and not {listed(others)}. "
-            "Set `sheet` to choose another."
+            f"Only the sheet with the most data, {quoted(sheet.name)}, is read, and not "
+            f"{listed(others)}. Set `sheet` to choose another."
         )
         source.warnings.append(Notice(code="other_sheets", message=message, count=len(others)))
     if error_cells := error_cells + len(absurd):
@@ -66,6 +69,20 @@ def read(file: IO[bytes], options: ReadOptions, limits: Limits) -> Source:
         )
         source.warnings.append(Notice(code="error_cells", message=message, count=error_cells))
     return source
+
+
+def sheet_names(file: IO[bytes], limits: Limits) -> list[str]:
+    """List a workbook's visible sheets. Any other file has none, and reading it says why."""
+    magic = magic_of(file)
+    if not magic.startswith(MAGICS):
+        return []
+    try:
+        if magic.startswith(ZIP_MAGIC):
+            xlsx_parts.scan(file, limits)
+        file.seek(0)
+        return _choices(CalamineWorkbook.from_filelike(file), ReadOptions())
+    except (FoldstackError, *_DAMAGE):
+        return []
 
 
 def _choices(book: CalamineWorkbook, options: ReadOptions) -> list[str]:

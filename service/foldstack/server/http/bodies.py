@@ -27,6 +27,8 @@ from foldstack.settings import MEBIBYTE, Settings
 # Validation reports every fault that it finds, so what is not the table must be small.
 _LARGEST_OPTIONS = MEBIBYTE
 _LONGEST_FILE_NAME = 200
+# The web page sends a file once, and then names it in these fields.
+_KEPT_ID, _KEPT_NAME = "upload_id", "upload_name"
 _TABLE_FIELDS = ("rows", "inputs", "ids", "labels")
 
 
@@ -80,11 +82,15 @@ async def file_form(request: Request, shape: type[T]) -> AsyncIterator[tuple[T, 
             form = await request.form(max_files=1, max_fields=6000)
     except (HTTPException, ValueError, LookupError) as error:
         raise InvalidInput(f"The form cannot be read: {getattr(error, 'detail', error)}") from None
+    file = form.get("file")
     try:
-        if not isinstance(file := form.get("file"), UploadFile):
+        if file is None and isinstance(kept := form.get(_KEPT_ID), str):
+            content = await in_lane(request.app.state.services.store.uploads.open, kept)
+            file = UploadFile(content, filename=str(form.get(_KEPT_NAME, "")) or None)
+        if not isinstance(file, UploadFile):
             raise InvalidInput.at("/file", "The form needs a file named `file` (file=@PATH).")
         fields: Document = {}
-        for name in set(form) - {"file"}:
+        for name in set(form) - {"file", _KEPT_ID, _KEPT_NAME}:
             values = [value for value in form.getlist(name) if value != ""]
             known = shape.model_fields.get(name)
             if known and get_origin(known.annotation) is list:
@@ -101,6 +107,8 @@ async def file_form(request: Request, shape: type[T]) -> AsyncIterator[tuple[T, 
         )
     finally:
         await form.close()
+        if isinstance(file, UploadFile):
+            await file.close()
 
 
 def _listed(values: list[Any]) -> Any:

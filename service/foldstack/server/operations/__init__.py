@@ -36,3 +36,4 @@ else:
     from . import retraining as retraining
     from . import submit as submit
     from . import upgrade as upgrade
+    from . import uploads as uploads

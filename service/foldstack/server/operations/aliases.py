@@ -11,25 +11,25 @@ from foldstack.server.store.history import Cause
 def move(
     store: Store, cache: ModelCache, name: str, alias: str, asked: AliasRequest, by: str | None
 ) -> Model:
-    version, expected = asked.version, asked.expected_version
-    if version is None:
+    if (version := asked.version) is None:
         version = store.aliases.get(name, alias).version
-        expected = expected or version
+        asked.expected_version = asked.expected_version or version
     wanted = Alias(name=name, alias=alias, version=version, challenger=asked.challenger)
     cache.check_loads(wanted.model_id)
     if wanted.challenger_id:
         _check_challenger(store, wanted)
         cache.check_loads(wanted.challenger_id)
-    store.aliases.set(wanted, expected, Cause(by, asked.reason))
+    store.aliases.set(wanted, asked, Cause(by, asked.reason))
     return _served(store, cache, wanted)
 
 
 def roll_back(
     store: Store, cache: ModelCache, name: str, alias: str, asked: RollbackRequest, by: str | None
 ) -> Model:
-    wanted = Alias(name=name, alias=alias, version=store.aliases.earlier_version(name, alias))
+    version = store.aliases.earlier_version(name, alias, asked)
+    wanted = Alias(name=name, alias=alias, version=version)
     cache.check_loads(wanted.model_id)
-    store.aliases.roll_back(wanted, asked.expected_version, Cause(by, asked.reason))
+    store.aliases.roll_back(wanted, asked, Cause(by, asked.reason))
     return _served(store, cache, wanted)
 
 
@@ -40,7 +40,7 @@ def promote(
         raise Conflict(f"{name}@{alias} has no challenger to promote.")
     wanted = Alias(name=name, alias=alias, version=asked.expected_challenger or challenger.version)
     cache.check_loads(f"{name}:{challenger.version}")
-    store.aliases.promote(wanted, asked.expected_version, Cause(by, asked.reason))
+    store.aliases.promote(wanted, asked, Cause(by, asked.reason))
     return _served(store, cache, wanted)
 
 

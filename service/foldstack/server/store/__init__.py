@@ -24,6 +24,7 @@ from foldstack.server.store.registry import Registry
 from foldstack.server.store.reports import Reports
 from foldstack.server.store.storage import open_artifacts
 from foldstack.server.store.traffic import Traffic
+from foldstack.server.store.uploads import Uploads
 from foldstack.settings import MEBIBYTE, Settings
 
 logger = logging.getLogger(__name__)
@@ -37,6 +38,7 @@ class Store:
         self.database = Database(settings)
         self.files = Files(self.database, open_artifacts(settings))
         self.datasets = Datasets(self.database, self.files)
+        self.uploads = Uploads(self.files)
         self.reports = Reports(self.database, self.files)
         self.registry = Registry(self.database, self.files)
         self.aliases = Aliases(self.database)

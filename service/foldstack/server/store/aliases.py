@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from foldstack.errors import Conflict
-from foldstack.schemas.aliases import Alias
+from foldstack.schemas.aliases import Alias, RollbackRequest
 from foldstack.schemas.models import Challenger, Reference
 from foldstack.server.store import health, history, outbox
 from foldstack.server.store.database import Database
@@ -21,23 +21,27 @@ class Aliases:
 
     def get(self, name: str, alias: str) -> Alias:
         with self._database.reading() as connection:
-            return _required(connection, name, alias)
+            return _with_its_past(connection, _required(connection, name, alias))
 
     def of(self, name: str) -> list[Alias]:
         own = aliases.select().where(aliases.c.name == name).order_by(aliases.c.alias)
-        return list(map(_as_alias, self._database.rows(own)))
+        with self._database.reading() as connection:
+            rows = connection.execute(own).all()
+            return [_with_its_past(connection, _as_alias(row)) for row in rows]
 
-    def set(self, wanted: Alias, expected_version: int | None, cause: Cause) -> None:
+    def set(self, wanted: Alias, expected: RollbackRequest, cause: Cause) -> None:
         with self._database.writing(even_if_full=True) as connection:
             before = current(connection, wanted.name, wanted.alias)
-            _check(wanted, before, expected_version)
+            _check(connection, wanted, before, expected)
             change(connection, before, wanted, history.MOVE_ALIAS, cause)
 
-    def earlier_version(self, name: str, alias: str) -> int:
+    def earlier_version(self, name: str, alias: str, expected: RollbackRequest) -> int:
         """Return the version that rolling the alias back would go to."""
         with self._database.reading() as connection:
-            _required(connection, name, alias)
-            version = history.earlier_version(connection, name, alias)
+            found = _required(connection, name, alias)
+            _check(connection, found, found, expected)
+            if not (version := history.earlier_version(connection, name, alias)):
+                raise Conflict(f"{found.reference} has no earlier version to go back to.")
             own = models.c.name == name, models.c.version == version
             if not connection.scalar(sa.select(models.c.id).where(*own)):
                 raise Conflict(
@@ -45,27 +49,28 @@ class Aliases:
                 )
         return version
 
-    def roll_back(self, to: Alias, expected_version: int | None, cause: Cause) -> None:
+    def roll_back(self, to: Alias, expected: RollbackRequest, cause: Cause) -> None:
         with self._database.writing(even_if_full=True) as connection:
             before = _required(connection, to.name, to.alias)
-            _check(to, before, expected_version)
+            _check(connection, to, before, expected)
             if history.earlier_version(connection, to.name, to.alias) != to.version:
                 raise Conflict(f"{to.reference} was moved meanwhile, so nothing was changed.")
             change(connection, before, to, history.ROLL_BACK, cause)
 
-    def promote(self, to: Alias, expected_version: int | None, cause: Cause) -> None:
+    def promote(self, to: Alias, expected: RollbackRequest, cause: Cause) -> None:
         with self._database.writing(even_if_full=True) as connection:
             before = _required(connection, to.name, to.alias)
-            _check(to, before, expected_version)
+            _check(connection, to, before, expected)
             if not (before.challenger and before.challenger.version == to.version):
                 raise Conflict(
                     f"The challenger of {to.reference} is not {to.model_id}, so it stays."
                 )
             change(connection, before, to, history.PROMOTE, cause)
 
-    def delete(self, name: str, alias: str, cause: Cause) -> None:
+    def delete(self, name: str, alias: str, expected: RollbackRequest, cause: Cause) -> None:
         with self._database.writing(even_if_full=True) as connection:
             before = _required(connection, name, alias)
+            _check(connection, before, before, expected)
             connection.execute(aliases.delete().where(is_alias(name, alias)))
             _record_move(connection, before, None, before.version, "delete_alias", cause)
 
@@ -133,13 +138,28 @@ def _record_move(
         outbox.add(connection, "alias.moved", data)
 
 
-def _check(wanted: Alias, found: Alias | None, expected_version: int | None) -> None:
-    if expected_version not in (None, found and found.version):
-        place = f"points to {found.model_id}" if found else "does not exist"
+def _check(
+    connection: sa.Connection, wanted: Alias, found: Alias | None, expected: RollbackRequest
+) -> None:
+    place = f"points to {found.model_id}" if found else "does not exist"
+    if expected.expected_version not in (None, found and found.version):
         raise Conflict(
-            f"{wanted.reference} {place}, where version {expected_version} was expected. "
+            f"{wanted.reference} {place}, where version {expected.expected_version} was expected. "
             "Nothing was changed."
         )
+    revision = history.revision(connection, found.name, found.alias) if found else 0
+    if expected.expected_revision not in (None, revision):
+        rival = f", with {found.challenger_id} as challenger" if found and found.challenger else ""
+        raise Conflict(
+            f"{wanted.reference} was changed meanwhile, and now {place}{rival}. "
+            "Nothing was changed."
+        )
+
+
+def _with_its_past(connection: sa.Connection, alias: Alias) -> Alias:
+    alias.previous_version = history.earlier_version(connection, alias.name, alias.alias)
+    alias.revision = history.revision(connection, alias.name, alias.alias)
+    return alias
 
 
 def _required(connection: sa.Connection, name: str, alias: str) -> Alias:

@@ -98,16 +98,27 @@ class Files:
         self, key: str, lease: str | None = None, even_if_full: bool = False
     ) -> Iterator[Folder]:
         """Yield a new folder, which is removed again unless a transaction in the block keeps it."""
-        expires = 0 if lease else time.time() + _SECONDS_TO_WRITE
+        folder = self.temporary(key, _SECONDS_TO_WRITE, lease, even_if_full)
+        try:
+            yield folder
+        finally:
+            self.abandon(key)
+
+    def temporary(
+        self, key: str, seconds: float, lease: str | None = None, even_if_full: bool = False
+    ) -> Folder:
+        """Return a new folder, which the sweep removes after `seconds` or when its lease ends."""
+        expires = 0 if lease else time.time() + seconds
         with self._database.writing(even_if_full) as connection:
             connection.execute(
                 loose_folders.insert().values(folder=key, lease=lease, expires=expires)
             )
-        try:
-            yield Folder(self.artifacts, key)
-        finally:
-            with suppress(FoldstackError):  # The sweep will see to it.
-                self._remove(loose_folders.c.folder == key)
+        return Folder(self.artifacts, key)
+
+    def abandon(self, key: str) -> None:
+        """Remove a folder now, unless a row has kept it."""
+        with suppress(FoldstackError):  # The sweep will see to it.
+            self._remove(loose_folders.c.folder == key)
 
     def keep(
         self, connection: sa.Connection, table: sa.Table, folder: Folder, **columns: Any

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from foldstack.errors import Conflict, NotFound, quoted
+from foldstack.errors import NotFound, quoted
 from foldstack.schemas.history import Change, ChangePage
 from foldstack.server.store.database import Database, page_of
 from foldstack.server.store.schema import history, model_names, registry_changes
@@ -27,7 +27,13 @@ def record(connection: sa.Connection, name: str, action: str, cause: Cause, **wh
     connection.execute(registry_changes.update().values(count=registry_changes.c["count"] + 1))
 
 
-def earlier_version(connection: sa.Connection, name: str, alias: str) -> int:
+def revision(connection: sa.Connection, name: str, alias: str) -> int:
+    """Count the alias's changes, from 1. Entries are never deleted, so no count comes twice."""
+    own = history.c.name == name, history.c.alias == alias
+    return 1 + connection.execute(sa.select(sa.func.count()).where(*own)).scalar_one()
+
+
+def earlier_version(connection: sa.Connection, name: str, alias: str) -> int | None:
     """Return the alias's version before its last move that has not been rolled back."""
     own = history.c.name == name, history.c.alias == alias
     versions: list[int] = []
@@ -36,9 +42,7 @@ def earlier_version(connection: sa.Connection, name: str, alias: str) -> int:
             versions.pop()
         elif entry.action in (MOVE_ALIAS, PROMOTE) and versions[-1:] != [entry.version]:
             versions.append(entry.version)
-    if len(versions) < 2:
-        raise Conflict(f"{name}@{alias} has no earlier version to go back to.")
-    return versions[-2]
+    return versions[-2] if len(versions) > 1 else None
 
 
 class History:

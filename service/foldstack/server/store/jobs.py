@@ -143,8 +143,22 @@ def refuse_if_in_use(connection: sa.Connection, id_: str, noun: str) -> None:
 
 def as_job(row: Any) -> Job:
     parsed = {"error": json.loads(row.error or "null"), "warnings": json.loads(row.warnings)}
-    parsed["target"] = json.loads(row.request).get("target")
+    request = json.loads(row.request)
+    parsed |= {"target": request.get("target"), "request": _given(request)}
     return Job.model_validate(row._asdict() | parsed)
+
+
+def _given(request: Any) -> Any:
+    """Leave out the fields that are null or empty. A learner's parameters stay as they are."""
+    if isinstance(request, list):
+        return list(map(_given, request))
+    if not isinstance(request, dict):
+        return request
+    return {
+        name: value if name == "params" else _given(value)
+        for name, value in request.items()
+        if value not in (None, {}) and (value != [] or name == "baselines")
+    }
 
 
 def _submitted_with(connection: sa.Connection, idempotency: Idempotency | None) -> Job | None:

@@ -10,6 +10,7 @@ from foldstack.schemas.aliases import (
     Challenge,
     PromoteRequest,
     Retraining,
+    Revision,
     RollbackRequest,
 )
 from foldstack.schemas.models import Model, Version
@@ -24,9 +25,8 @@ from foldstack.server.store.history import Cause
 
 router = APIRouter(tags=["models"], prefix="/models/{name}/aliases")
 
-Expected = Annotated[
-    Version | None, Query(description="The status is 409, and nothing changes, if it is another.")
-]
+_UNLESS_OTHER = "The status is 409, and nothing changes, if it is another."
+Expected = Annotated[Version | None, Query(description=_UNLESS_OTHER)]
 
 
 @router.get("")
@@ -54,9 +54,15 @@ async def set_alias(
 
 @router.delete("/{alias}", status_code=204)
 def delete_alias(
-    name: NameInPath, alias: NameInPath, app: App, by: KeyName, reason: Why = None
+    name: NameInPath,
+    alias: NameInPath,
+    app: App,
+    by: KeyName,
+    reason: Why = None,
+    expected_revision: Annotated[Revision | None, Query(description=_UNLESS_OTHER)] = None,
 ) -> None:
-    app.store.aliases.delete(name, alias, Cause(by, reason))
+    expected = RollbackRequest(expected_revision=expected_revision)
+    app.store.aliases.delete(name, alias, expected, Cause(by, reason))
     app.models.refresh()
 
 

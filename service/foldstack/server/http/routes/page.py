@@ -1,11 +1,16 @@
-"""The web page: static files that call the same API as any other client."""
+"""The web page's static files, and the uploads that let its forms send a file only once."""
 
 from pathlib import Path
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from fastapi.responses import FileResponse
 
+from foldstack.schemas.base import Document, Form
+from foldstack.server import operations
+from foldstack.server.http.admission import in_lane
+from foldstack.server.http.bodies import file_form
 from foldstack.server.http.policies import Policy
+from foldstack.server.http.services import App
 
 router = APIRouter(include_in_schema=False)
 
@@ -21,3 +26,15 @@ _POLICY = (
 @Policy(key="none")
 async def get_page() -> FileResponse:
     return FileResponse(FOLDER / "index.html", headers={"content-security-policy": _POLICY})
+
+
+@router.post("/uploads", status_code=201)
+@Policy(takes_uploads=True, lane="heavy")
+async def keep_upload(request: Request, app: App) -> Document:
+    async with file_form(request, Form) as (_, upload):
+        return await in_lane(lambda: operations.uploads.keep(app.store, upload))
+
+
+@router.delete("/uploads/{id}", status_code=204)
+def delete_upload(id: str, app: App) -> None:
+    app.store.uploads.delete(id)

@@ -1,3 +1,5 @@
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Request, Response
@@ -5,7 +7,9 @@ from fastapi import APIRouter, Header, Request, Response
 from foldstack.data.parsing.json_text import parse_json
 from foldstack.errors import InvalidInput
 from foldstack.schemas.base import validated
+from foldstack.schemas.datasets import Upload
 from foldstack.schemas.jobs import CompareRequest, Job, TrainForm, TrainRequest
+from foldstack.schemas.previews import Preview
 from foldstack.schemas.recipes import AlgorithmPage, PresetPage, TaskInfo, TaskPage
 from foldstack.server import operations
 from foldstack.server.http import examples
@@ -46,21 +50,24 @@ async def train(
     `time_limit`, the reading options of `POST /datasets`, and `config`: JSON text with any other
     field.
     """
-    if is_form(request):
-        async with file_form(request, TrainForm) as (form, upload):
-            asked = _from_form(form, app)
-            job = await in_lane(
-                lambda: operations.submit.submit_training(
-                    app.store, asked, upload, idempotency_key, by
-                )
-            )
-    else:
-        asked = await json_body(request, TrainRequest, app.settings)
+    async with _training_request(request, app) as (asked, upload):
         job = await in_lane(
-            lambda: operations.submit.submit_training(app.store, asked, None, idempotency_key, by)
+            lambda: operations.submit.submit_training(app.store, asked, upload, idempotency_key, by)
         )
     asked.rows = None  # They need not stay in memory while the request waits.
     return await app.accepted(job, wait, response)
+
+
+@router.post("/preview", openapi_extra=documented(TrainRequest, examples.TRAIN))
+@Policy(takes_uploads=True, lane="heavy")
+async def preview(request: Request, app: App) -> Preview:
+    """Show how training would read a table, and which time and group columns it would find.
+
+    It takes the same JSON or form as `POST /train`, though the target may be left out. Nothing is
+    trained or stored.
+    """
+    async with _training_request(request, app) as (asked, upload):
+        return await in_lane(lambda: operations.uploads.preview_table(app.store, asked, upload))
 
 
 @router.post(
@@ -117,10 +124,22 @@ def list_tasks() -> TaskPage:
             metrics={metric.name: metric.heading for metric in metrics.values()},
             headlines=list(metrics.headlines),
             objectives=list(metrics.objectives),
+            lower_is_better=[each.name for each in metrics.values() if each.lower_is_better],
         )
         for name, metrics in ((name, target_type(name).metrics) for name in task_names())
     ]
     return TaskPage(items=items)
+
+
+@asynccontextmanager
+async def _training_request(
+    request: Request, app: Services
+) -> AsyncIterator[tuple[TrainRequest, Upload | None]]:
+    if is_form(request):
+        async with file_form(request, TrainForm) as (form, upload):
+            yield _from_form(form, app), upload
+    else:
+        yield await json_body(request, TrainRequest, app.settings), None
 
 
 def _from_form(form: TrainForm, app: Services) -> TrainRequest:

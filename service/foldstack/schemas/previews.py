@@ -1,0 +1,21 @@
+from foldstack.schemas.base import Notice, Shape
+from foldstack.schemas.datasets import Column, ReadAs
+from foldstack.schemas.reports import Validation
+
+
+class SampledColumn(Column):
+    samples: list[str]
+    """Its first few different values as they were read: 1234.5 for a number, ISO for a date."""
+
+
+class Preview(Shape):
+    """What training would make of a table. The last four fields need a `target`."""
+
+    row_count: int
+    read_as: ReadAs
+    columns: list[SampledColumn]
+    warnings: list[Notice]
+    task: str | None = None
+    classes: list[str] | None = None
+    positive_class: str | None = None
+    validation: Validation | None = None

@@ -1,0 +1,34 @@
+"""Keeping a file for the web page's forms, and previewing a table."""
+
+from contextlib import ExitStack
+
+from foldstack.data.readers.workbook import sheet_names
+from foldstack.errors import InvalidInput
+from foldstack.schemas.base import Document
+from foldstack.schemas.datasets import Upload
+from foldstack.schemas.jobs import TrainRequest
+from foldstack.schemas.previews import Preview
+from foldstack.server.operations.datasets import open_data, open_dataset
+from foldstack.server.store import Store
+from foldstack.server.store.disk import reporting_disk_faults
+from foldstack.training.preview import preview
+from foldstack.training.train import joined_tables
+
+
+def keep(store: Store, upload: Upload) -> Document:
+    id_ = store.uploads.add(upload.file)
+    upload.file.seek(0)
+    return {"id": id_, "name": upload.name, "sheets": sheet_names(upload.file, store.settings)}
+
+
+def preview_table(store: Store, request: TrainRequest, upload: Upload | None) -> Preview:
+    if request.from_model:
+        message = "A new version keeps the columns of its parent, so there is nothing to preview."
+        raise InvalidInput.at("/from_model", message)
+    with reporting_disk_faults(), ExitStack() as opened:
+        tables = [opened.enter_context(open_dataset(store, id_)) for id_ in request.dataset_ids]
+        sources = request.dataset_id, request.rows, upload
+        if sources != (None, None, None) or not tables:
+            tables.append(opened.enter_context(open_data(store, *sources)))
+        table = opened.enter_context(joined_tables(request, tables, store.settings, None))
+        return preview(request, table, store.settings)
