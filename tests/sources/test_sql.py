@@ -168,6 +168,15 @@ def test_a_failed_write_leaves_the_database_as_it_was(database):
         to_sql(pd.DataFrame({"n": [1]}), "é" * 5000, database.url)
 
 
+def test_a_missing_column_is_named_with_a_remedy(database):
+    database.run("CREATE TABLE t (n int, note text)")
+    with pytest.raises(foldstack.FoldstackError) as refused:
+        to_sql(pd.DataFrame({"n": [1], "label": ["yes"]}), "t", database.url)
+    assert "'t' has no column 'label', so" in str(refused.value)
+    assert "Its columns are 'n', 'note'. Add what is missing" in str(refused.value)
+    assert database.run("SELECT * FROM t") == []
+
+
 def test_sqlite_keeps_digits_and_zones_as_text(tmp_path):
     database = Database(f"sqlite:///{tmp_path}/new.db")
     price, at = "12345678901234567890.01", "2024-07-01 12:00:00+02:00"

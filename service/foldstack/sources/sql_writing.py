@@ -7,7 +7,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from foldstack.data.readers.frames import as_arrow, is_frame
-from foldstack.errors import InvalidInput, listed
+from foldstack.errors import InvalidInput, listed, quoted
 from foldstack.sources.database import transaction
 from foldstack.sources.parquet import plain
 
@@ -52,8 +52,7 @@ def to_sql(
         created.create(connection, checkfirst=True)
         # Text has no type here, so that it may go to a column of UUIDs, JSON or an enumeration.
         target = _table(schema, name, rows.column_names, types)
-        # A table of other columns is refused even if there is no row to add.
-        connection.execute(target.select().where(sa.false()))
+        _check_columns(connection, target)
         if replace:
             connection.execute(target.delete())
         for batch in rows.to_batches(1 + _CELLS_PER_BATCH // rows.num_columns):
@@ -86,6 +85,27 @@ def _check_names(names: list[str], dialect: sa.Dialect) -> None:
         raise InvalidInput(f"This database takes names of 1 to {most} bytes, not {listed(bad)}.")
     if repeated := {each for each in names[1:] if names[1:].count(each) > 1}:
         raise InvalidInput(f"Several columns have the name {listed(repeated)}.")
+
+
+def _check_columns(connection: sa.Connection, table: sa.Table) -> None:
+    """Refuse a table that lacks one of the columns, even if there is no row to add."""
+    try:
+        connection.execute(table.select().where(sa.false()))
+    except sa.exc.DBAPIError as error:
+        if error.connection_invalidated:
+            raise
+        connection.rollback()  # PostgreSQL runs nothing more in a failed transaction.
+        everything = sa.select(sa.text("*")).select_from(table).where(sa.false())
+        present = list(connection.execute(everything).keys())
+        fold = str.lower if connection.dialect.name == "sqlite" else str
+        known = {fold(name) for name in present}
+        if missing := [each.name for each in table.columns if fold(each.name) not in known]:
+            raise InvalidInput(
+                f"The SQL table {quoted(table.fullname)} has no column {listed(missing)}, so "
+                f"nothing was written. Its columns are {listed(present)}. Add what is missing to "
+                "the table, drop or rename it in the rows to write, or write to a new table."
+            ) from None
+        raise
 
 
 def _sql_type(type_: pa.DataType, is_sqlite: bool) -> Any:
