@@ -1,4 +1,4 @@
-"""What can go wrong, in the product's terms. The API maps each kind to an HTTP status."""
+"""The errors that Foldstack raises. The API maps each kind to an HTTP status."""
 
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
@@ -20,7 +20,7 @@ class InvalidInput(FoldstackError):
 
     @classmethod
     def at(cls, pointer: str, message: str) -> "InvalidInput":
-        """Blame one field of the request, given as a JSON pointer."""
+        """Return an error about one field of the request, given as a JSON pointer."""
         return cls(message, {pointer: message})
 
 
@@ -72,7 +72,7 @@ class Unavailable(FoldstackError):
 
 
 class StorageRefused(Unavailable):
-    """The storage is there and declines, so waiting will not help until someone mends it."""
+    """The storage is reachable but refuses the request, so a retry will not help."""
 
 
 class StorageFull(FoldstackError):
@@ -88,7 +88,10 @@ class NewerFormat(FoldstackError):
 
     @classmethod
     def of(cls, subject: str) -> "NewerFormat":
-        return cls(f"{subject} came with a newer release. Upgrade Foldstack to use this model.")
+        return cls(
+            f"{subject} comes from a newer release of Foldstack. Upgrade Foldstack to use this "
+            "model."
+        )
 
 
 class Misconfigured(FoldstackError):
@@ -105,14 +108,14 @@ class OutOfTime(FoldstackError):
     @classmethod
     def past(cls, hard_limit: float) -> "OutOfTime":
         return cls(
-            f"The recipe did not finish within {hard_limit:g} s. Raise the limit (`time_limit`), "
-            "or use the preset `auto` or `fast`, which adapt to it."
+            f"Training did not finish within the time limit of {hard_limit:g} s. Raise "
+            "`time_limit`. Or set `preset` to `auto` or `fast`, which adapt to the limit."
         )
 
 
 class OutOfMemory(FoldstackError):
     code = "out-of-memory"
-    remedy = "Use fewer rows or smaller members, or give the worker more memory."
+    remedy = "Use fewer rows or smaller base models, or give the worker more memory."
 
 
 class WorkerDied(FoldstackError):
@@ -126,7 +129,8 @@ class WorkerDied(FoldstackError):
 def require_extra(extra: str, module: str, setting: str) -> None:
     if find_spec(module) is None:
         raise Misconfigured(
-            f"{setting} needs an extra: in the checkout, run pip install '.[{extra}]'"
+            f"The optional package {quoted(module)} is not installed. {setting} needs it, so run "
+            f"`pip install '.[{extra}]'` in the Foldstack checkout."
         )
 
 

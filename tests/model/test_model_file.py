@@ -102,7 +102,7 @@ REFUSALS = {
     "a table": (lambda: b"a,b\n1,2\n", 422, "not a .foldstack file"),
     "a pickle": (lambda: pickle.dumps(Explosive()), 422, "not a .foldstack file"),
     "another zip": (lambda: packed({"a.txt": "a"}), 422, "not a .foldstack file"),
-    "cut short": (lambda: sample_file()[:-50], 422, "not a whole zip"),
+    "cut short": (lambda: sample_file()[:-50], 422, "not a complete ZIP"),
     "a pickled array": (
         lambda: replaced("arrays/0.npy", as_npy(np.array([Explosive()]))),
         *(422, "type or layout"),
@@ -143,7 +143,7 @@ def test_a_bad_file_is_refused_with_its_cause_and_stores_nothing(server, make, s
 
 def test_a_file_that_unpacks_past_the_limit_is_refused():
     content = replaced("arrays/0.npy", as_npy(np.zeros(1 << 18)))
-    with pytest.raises(TooLarge, match=r"unpacks to more than 1 MiB \(FOLDSTACK_MAX_UPLOAD_MB"):
+    with pytest.raises(TooLarge, match=r"unpacks to more than 1 MiB.*`FOLDSTACK_MAX_UPLOAD_MB`"):
         read_model_file(io.BytesIO(content), Limits(max_upload_mb=1))
 
 

@@ -115,8 +115,10 @@ def test_the_request_wins_over_a_guess():
     assert found(frame, recipe={"preset": "nair2022"}) == (None, None)
     validation = studied(frame)[0].validation
     assert validation.inferred
-    assert validation.reason.count(". ") == 0
-    assert all(each in validation.reason for each in ("'date'", "'shop'", "`validation`"))
+    how, evidence, *remedies = validation.reason.split(". ")
+    assert all(each in how for each in ("'date'", "'shop'"))
+    assert "`" not in how + evidence
+    assert "`validation`" in remedies[0]
 
 
 def test_a_date_is_one_group_however_it_is_written():

@@ -33,8 +33,8 @@ def match_names(
             if name not in matches and (spellings := alike.pop(simplify(name), None)):
                 if len(spellings) > 1:
                     raise InvalidInput(
-                        f"The column {quoted(name)} could be any of {listed(spellings)}. "
-                        "Spell one of them exactly."
+                        f"The column name {quoted(name)} matches several columns: "
+                        f"{listed(spellings)}. Spell it exactly as one of them."
                     )
                 matches[name] = spellings[0]
     if len(matches) < len(spare) and (left := [name for name in loose if name not in matches]):
@@ -58,9 +58,6 @@ def words_of(name: str) -> str:
 def find_column(name: str, offered: Collection[str], field: str) -> str:
     """Return the column that a request's `field` names, or refuse the request."""
     if not (match := match_names([name], offered)):
-        raise InvalidInput.at(
-            f"/{field}",
-            f"`{field}` names the column {quoted(name)}, which the table lacks. "
-            + suggest(name, offered),
-        )
+        message = f"The table has no column {quoted(name)}. {suggest(name, offered)}"
+        raise InvalidInput.at(f"/{field}", f"{message} Check `{field}`.")
     return match[name]

@@ -48,7 +48,8 @@ def damaged(problem: str) -> UnreadableFile:
 
 def past_the_limit(excess: str, limit: int) -> TooLarge:
     return TooLarge(
-        f"The model file {excess} {limit / MEBIBYTE:,.0f} MiB (FOLDSTACK_MAX_UPLOAD_MB)."
+        f"The model file {excess} {limit / MEBIBYTE:,.0f} MiB. Raise `FOLDSTACK_MAX_UPLOAD_MB` to "
+        "allow more."
     )
 
 
@@ -62,7 +63,7 @@ class Archive:
         self._file = _CappedReads(
             file, max(_LEAST_DIRECTORY, limits.max_model_bytes / 4 / _SWELLING)
         )
-        with _parsing("it is not a whole zip archive"):
+        with _parsing("it is not a complete ZIP archive"):
             self._zip = zipfile.ZipFile(self._file)
         self._file.cap = math.inf
         self._unread = {member.filename: member for member in self._zip.infolist()}
@@ -80,7 +81,7 @@ class Archive:
             self._check_json(parsed + _BYTES_PER_CONTAINER * (text.count(b"[") + text.count(b"{")))
             document = from_json(text, allow_inf_nan=False)
         if not isinstance(document, dict) or nesting_depth(text) > _MOST_DEPTH:
-            raise damaged(f"{DOCUMENT} is not a model's document")
+            raise damaged(f"{DOCUMENT} does not describe a model")
         return document
 
     def _check_json(self, parsed_size: int) -> None:
@@ -104,9 +105,9 @@ class Archive:
                 raise ValueError("it is not version 1.0 of .npy")
             shape, by_column, dtype = np.lib.format.read_array_header_1_0(member)
             if dtype not in _DTYPES or by_column or min(shape, default=0) < 0:
-                raise ValueError("its type or layout is none that a model has")
+                raise ValueError("its type or layout is not supported")
             if math.prod(shape) * dtype.itemsize != size - member.tell():
-                raise ValueError("its size is not that of its shape")
+                raise ValueError("its size does not match its shape")
             # One read of it all would hold the packed bytes, and the unpacked ones twice.
             content = np.empty(size - member.tell(), np.uint8)
             for start in range(0, len(content), MEBIBYTE):
@@ -125,7 +126,7 @@ class Archive:
         if (member := self._unread.pop(name, None)) is None:
             raise ValueError("it is absent, or used twice")
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise ValueError("it is packed in another way than deflate")
+            raise ValueError("it is compressed with a method other than deflate")
         with self._zip.open(member) as stream:
             yield stream, member.file_size
 
@@ -139,7 +140,7 @@ class _CappedReads:
 
     def read(self, size: int = -1) -> bytes:
         if size > self.cap:
-            raise ValueError("it lists too many members")
+            raise ValueError("it contains too many files")
         return self._file.read(size)
 
 

@@ -38,8 +38,8 @@ def check_description(model: Specification, report: Report, limits: Limits) -> N
     ):
         if count > most:
             raise InvalidInput(
-                f"The model has {count} {noun}, and the limit is {most} "
-                f"(FOLDSTACK_MAX_{noun.upper()})."
+                f"The model has {count} {noun}, and the limit is {most}. Raise "
+                f"`FOLDSTACK_MAX_{noun.upper()}` to allow more."
             )
     _require(_can_be_stored(model) and _can_be_stored(report), "a number is out of range")
     names_are_valid = all(re.fullmatch(NAME_PATTERN, name) for name in (model.name, *members))
@@ -52,7 +52,7 @@ def check_description(model: Specification, report: Report, limits: Limits) -> N
 def checked_graphs(plain: Any, model: Specification, canary: Canary) -> StackGraphs:
     graphs = StackGraphs.from_plain(plain)
     listed = _member_names(model)
-    _require(set(graphs.members) == set(listed), "its members are not its leaderboard's")
+    _require(set(graphs.members) == set(listed), "its base models do not match its leaderboard")
 
     inputs, (of_a_member, outputs) = len(Encoder(model.columns).inputs), model.target.widths
     widths = [check_graph(graph, [inputs]) for graph in graphs.members.values()]
@@ -63,18 +63,26 @@ def checked_graphs(plain: Any, model: Specification, canary: Canary) -> StackGra
             1,
         ]
     is_known = any(each.rows == "known_groups" for each in model.expected)
-    _require(graphs.known is not None or not is_known, "it lacks its stack for known groups")
-    _require(fits, "its outputs are not as many as its target needs")
+    _require(
+        graphs.known is not None or not is_known,
+        "the part that predicts for known groups is missing",
+    )
+    _require(fits, "it has the wrong number of outputs for its target")
     shapes = [[len(line) for line in lines] for lines in (canary.rows, canary.outputs)]
-    _require(shapes == [[inputs] * CANARY_ROWS, [outputs] * CANARY_ROWS], "its canary is misshapen")
+    _require(
+        shapes == [[inputs] * CANARY_ROWS, [outputs] * CANARY_ROWS],
+        "its self-test rows are malformed",
+    )
     is_whole = len(canary.example_outputs or canary.outputs[0]) == outputs
-    _require(is_whole and not np.isinf(canary.encoded.matrix).any(), "its canary is misshapen")
+    _require(
+        is_whole and not np.isinf(canary.encoded.matrix).any(), "its self-test rows are malformed"
+    )
     _refuse(model.target.why_impossible(np.array(canary.outputs)))
     return graphs
 
 
 def checked_sample(plain: Any, predictor: Predictor) -> TrainingSample:
-    problem, classes = "its training sample is misshapen", len(predictor.target.class_names)
+    problem, classes = "its training sample is malformed", len(predictor.target.class_names)
     monitored, floats, integers = len(predictor.monitored.kinds), np.float64, np.int64
     expected = {
         "background": (floats, (len(predictor.encoder.inputs),)),
@@ -119,12 +127,15 @@ def checked_sample(plain: Any, predictor: Predictor) -> TrainingSample:
 
 def _check_columns(model: Specification) -> None:
     names = [column.name for column in model.columns]
-    _require(len(set(names)) == len(names), "two columns have one name")
+    _require(len(set(names)) == len(names), "two columns have the same name")
     _require(
-        not (np.abs(Encoder(model.columns).bounds) > LARGEST_NUMBER).any(), "a range is absurd"
+        not (np.abs(Encoder(model.columns).bounds) > LARGEST_NUMBER).any(),
+        "a column's range is too large",
     )
     used = Encoder(model.columns).names
-    _require(bool(used) and list(model.example_row) == used, "its columns are not its example's")
+    _require(
+        bool(used) and list(model.example_row) == used, "its example row does not match its columns"
+    )
 
 
 def _check_scores(model: Specification, report: Report) -> None:
@@ -139,18 +150,19 @@ def _check_scores(model: Specification, report: Report) -> None:
             len(outputs) == model.target.widths[0] and max(map(abs, outputs)) <= highest
             for outputs in model.no_skill.values()
         ),
-        "its answers with no skill are misshapen",
+        "its baseline predictions are malformed",
     )
     _require(
-        bool(members) and len({*members, "vote"}) > len(members), "its members are not distinct"
+        bool(members) and len({*members, "vote"}) > len(members),
+        "it has no base models, or one with a reserved name",
     )
     for entries in (model.describe().leaderboard, report.entries):
         found = sorted((entry.id, entry.name, entry.kind) for entry in entries)
-        _require(found == sorted(expected), "its scores are not those of its members")
+        _require(found == sorted(expected), "its scores do not match its base models")
         metrics = entries[0].metrics.keys()
         complete = metrics >= {*model.target.metrics.headlines, model.metric}
         _require(
-            complete and all(e.metrics.keys() == metrics for e in entries), "a score is absent"
+            complete and all(e.metrics.keys() == metrics for e in entries), "a score is missing"
         )
     classes, ids = model.target.class_names, {entry.id for entry in report.entries}
     square = [len(classes)] * len(classes)
@@ -161,7 +173,7 @@ def _check_scores(model: Specification, report: Report) -> None:
         and all([len(line) for line in e.confusion_matrix] == square for e in report.entries)
         and all(0 <= n < 2**63 for e in report.entries for line in e.confusion_matrix for n in line)
         and all(len(curve.x) == len(curve.y) for e in report.entries for curve in e.curves),
-        "its report is misshapen",
+        "its report is malformed",
     )
 
 

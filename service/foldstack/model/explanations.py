@@ -41,8 +41,9 @@ def check_cost(predictor: Predictor, rows: int, limits: Limits) -> None:
     columns, most = len(predictor.encoder.names), limits.max_explained_cells
     if rows * columns > most:
         raise TooLarge(
-            f"{rows:,} rows of {columns:,} columns are more than the {most:,} cells that are "
-            f"explained at once (FOLDSTACK_MAX_EXPLAINED_CELLS). Send at most {most // columns:,}."
+            f"The request has {rows:,} rows of {columns:,} columns, and at most {most:,} cells "
+            f"can be explained at once. Send at most {most // columns:,} rows at a time. Or raise "
+            "`FOLDSTACK_MAX_EXPLAINED_CELLS`."
         )
 
 
@@ -55,7 +56,7 @@ class Explainer:
     def __init__(
         self, predictor: Predictor, threads: Executor | None = None, is_trusted: bool = True
     ) -> None:
-        """For a caller who is not trusted with the training rows, the background is invented."""
+        """Use a synthetic background unless the caller is trusted with the training rows."""
         self._predictor, self._threads = predictor, threads
         (self._background, self._own_texts), self._weights = predictor.background(is_trusted)
         self._texts = self._own_texts
@@ -80,9 +81,9 @@ class Explainer:
             fitting = int(0.75 * count * most / seconds)  # The next timing may come out slower.
             raise TooLarge(
                 f"Explaining {count:,} rows with {self._predictor.id} would take about "
-                f"{seconds:,.0f} s of CPU, and the limit is {most:g} s "
-                "(FOLDSTACK_MAX_EXPLAIN_SECONDS). "
-                + (f"Send at most {fitting:,} at a time." if fitting else "Raise the limit.")
+                f"{seconds:,.0f} s of CPU, and the limit is {most:g} s. "
+                + (f"Send at most {fitting:,} rows at a time. " if fitting else "")
+                + "Raise `FOLDSTACK_MAX_EXPLAIN_SECONDS` to allow more."
             )
 
     def _seconds_per_scored_row(self, encoded: Encoded) -> Iterator[float]:

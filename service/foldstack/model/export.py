@@ -1,4 +1,4 @@
-"""What is left of a model once all that could identify a training row is taken out."""
+"""Removing from a model everything that could identify a training row."""
 
 from dataclasses import replace
 
@@ -30,9 +30,10 @@ def anonymised(trained: Trained) -> Trained:
     predictor = trained.predictor
     if parts := parts_with_rows(predictor.stack.graphs):
         raise Conflict(
-            f"{predictor.id} predicts by comparing with its training rows, in {listed(parts)}, so "
-            "its file would hold those rows. Set `include_training_rows` to allow that, or train "
-            "again with the preset `auto`, which needs none."
+            f"The file of {predictor.id} would contain training rows, because these parts of the "
+            f"model need them to predict: {listed(parts)}. Set `include_training_rows` to export "
+            "it anyway. Or train again with `preset` set to `auto`, whose base models keep no "
+            "training rows."
         )
     hashed = {
         kind.column.name: _with_hashes(kind, _shown(predictor, at))

@@ -46,7 +46,7 @@ def write_model_file(
 
 
 def read_model_file(file: IO[bytes], limits: Limits) -> Trained:
-    """Everything is checked before a kernel runs, and then the model must give its canary."""
+    """Check the whole file before any kernel runs, and then test the model on its canary rows."""
     archive = Archive(file, limits)
     try:
         with np.errstate(all="ignore"):  # Absurd arrays overflow, and then fail a check.
@@ -56,7 +56,7 @@ def read_model_file(file: IO[bytes], limits: Limits) -> Trained:
     except (Inconsistent, InvalidGraph, DamagedArtifact) as error:
         raise damaged(str(error)) from None
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
-        raise damaged("a part of it is absent or has the wrong shape") from None
+        raise damaged("a part of it is missing or malformed") from None
 
 
 def _checked(archive: Archive, content: Document, limits: Limits) -> Trained:

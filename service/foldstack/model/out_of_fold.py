@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from foldstack.arrays import Integers
-from foldstack.errors import Conflict
+from foldstack.errors import Conflict, quoted
 from foldstack.model.trained import OutOfFold
 from foldstack.tasks.formatting import as_columns, member_fields
 from foldstack.tasks.target import Target
@@ -19,12 +19,14 @@ def out_of_fold_batches(
 ) -> Iterator[pa.RecordBatch]:
     """Give a line for each training row that the stack could score out of fold."""
     if kept is None:
-        raise Conflict(f"{model_id} came from a model file, which holds no out-of-fold answers.")
+        raise Conflict(
+            f"{model_id} came from a model file, which holds no out-of-fold predictions."
+        )
     stack, targets, positions = kept.stack, kept.targets, kept.positions
     if stack is None or targets is None or positions is None:
         raise Conflict(
-            f"{model_id} was stored without its stack's out-of-fold answers. A restack with no "
-            f'changes makes a version that has them: train with {{"from_model": "{model_id}"}}.'
+            f"{model_id} was stored without its out-of-fold predictions. To get a version that "
+            f"has them, train with `from_model` set to {quoted(model_id)} and no other changes."
         )
     scored = np.flatnonzero(~np.isnan(stack[:, 0]))
     batches = 1 + stack.size * (1 + len(kept.members)) // _CELLS_PER_BATCH

@@ -70,8 +70,8 @@ class Predictor:
     @property
     def why_no_sample(self) -> str:
         return (
-            f"{self.id} cannot be explained or monitored. It was trained by an earlier "
-            "release, so that takes its table, which is gone or too large. Train it again."
+            f"{self.id} cannot be explained or monitored. An earlier release trained it, so this "
+            "needs its training table, which is gone or too large. Train it again."
         )
 
     def required_sample(self) -> TrainingSample:
@@ -142,8 +142,9 @@ class Predictor:
             outputs, expected = [*outputs, self._example_outputs()], [*expected, example]
         if not (error := discrepancy(np.array(outputs), np.array(expected))) <= TOLERANCE:
             raise DamagedArtifact(
-                f"{self.id} does not give the answers that it gave when it was trained "
-                f"(off by {error:.2g}), so it is not used."
+                f"{self.id} does not give the answers that it gave when it was trained (they "
+                f"differ by {error:.2g}), so it may be damaged and is not used. Restore it from a "
+                "copy, or train it again."
             )
 
     def score_rows(

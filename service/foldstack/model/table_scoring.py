@@ -38,7 +38,7 @@ _QUICK_SECONDS_PER_ROW = 1e-6
 
 
 class TableScorer:
-    """Whatever can be refused is refused on construction, before any row is scored."""
+    """Scores a table. Invalid input is refused on construction, before any row is scored."""
 
     def __init__(
         self,
@@ -64,7 +64,10 @@ class TableScorer:
             WARNINGS,
         ]
         if clashes := [name for name in self.kept if name in self.names]:
-            message = f"`keep` names {listed(clashes)}, which the output has already."
+            message = (
+                f"The columns to copy include {listed(clashes)}, which the output has already. "
+                "Rename them in the table. Or remove them from `keep`."
+            )
             raise InvalidInput.at("/keep", message)
 
         if strict:
@@ -107,7 +110,7 @@ class TableScorer:
     def _reasons_for(
         self, rows: Encoded, scores: Scores, threads: Executor | None
     ) -> Iterator[Any]:
-        """Give the columns that speak most for each row's answer, and nothing for the rest."""
+        """Yield the columns that most support each row's prediction, with their contributions."""
         explained = Explainer(self._predictor, threads, self._is_trusted).explain(rows)
         names, contributions = (
             pa.array(self._predictor.encoder.names, TEXT),
@@ -146,7 +149,8 @@ class TableScorer:
                 faulty = min(refused, key=lambda each: each.rows[0])
                 fault = faulty.fault_in(faulty.rows[0])
                 raise InvalidInput(
-                    f"Row {first + faulty.rows[0]}: {fault.description}, and `strict` is set."
+                    f"Row {first + faulty.rows[0]}: {fault.description}. To get a warning instead "
+                    "of this error, turn off `strict`."
                 )
             first += len(matrix)
 

@@ -65,8 +65,9 @@ def _from_s3(address: str, file: IO[bytes], check_size: SizeCheck) -> str:
     path = address.removeprefix("s3://").rstrip("/")
     if not path or "?" in path or {":", "@"} & set(path.partition("/")[0]):
         raise InvalidInput(
-            "Write an S3 address as s3://bucket/key. The keys come from the usual AWS_* variables "
-            "or files, and a presigned address begins with https://."
+            "The S3 address is not valid. Write it as s3://bucket/key, or give a presigned "
+            "address that begins with https://. Credentials come from the usual `AWS_*` variables "
+            "or files."
         )
     storage = fsspec.filesystem("s3", use_listings_cache=False, skip_instance_cache=True)
     try:
@@ -79,7 +80,9 @@ def _from_s3(address: str, file: IO[bytes], check_size: SizeCheck) -> str:
     except FileNotFoundError:
         raise NotFound(f"There is nothing at {address}.") from None
     except (PermissionError, NoCredentialsError) as error:
-        raise Forbidden(f"{address} cannot be read: {error}. Check the AWS_* variables.") from None
+        raise Forbidden(
+            f"{address} cannot be read: {error}. Check the `AWS_*` variables."
+        ) from None
     except (OSError, BotoCoreError, ClientError) as error:
         raise Unavailable(f"{address} cannot be read: {error}") from None
     return path.rpartition("/")[2]

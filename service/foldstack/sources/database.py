@@ -27,7 +27,9 @@ def transaction(database_url: str | None, writes: bool) -> Iterator[sa.Connectio
         connection = sa.create_engine(url, poolclass=sa.NullPool).connect()
     except (ImportError, exc.NoSuchModuleError) as error:
         driver = quoted(url.drivername)
-        raise Misconfigured(f"Install the SQLAlchemy driver for {driver}: {error}.") from None
+        raise Misconfigured(
+            f"The SQLAlchemy driver for {driver} cannot be loaded: {error}. Install that driver."
+        ) from None
     except (exc.SQLAlchemyError, ValueError, TypeError) as error:
         raise Unavailable(f"The database cannot be reached: {_cause(error, url)}") from None
     try:
@@ -42,7 +44,10 @@ def transaction(database_url: str | None, writes: bool) -> Iterator[sa.Connectio
 
 def _parsed(text: str | None) -> sa.URL:
     if not text:
-        raise InvalidInput(f"Name the database in {URL_VARIABLE}, `database_url` or --database.")
+        raise InvalidInput(
+            f"No database was given. Set `{URL_VARIABLE}` to its URL. Or pass `database_url` in "
+            "Python, or `--database` on the command line."
+        )
     try:
         url = sa.make_url(text)
     except (exc.ArgumentError, ValueError):

@@ -28,8 +28,9 @@ def copy_folder(folder: str, storage: Any, file: IO[bytes], check_size: SizeChec
     for log, format_ in _LOGS.items():
         if files.get_file_info(f"{folder}/{log}").type != FileType.NotFound:
             raise UnreadableFile(
-                f"{quoted(folder)} is a {format_} table, whose files hold deleted rows too. Read "
-                "it with a library for that format, and pass the frame."
+                f"{quoted(folder)} is a {format_} table, which cannot be read as a folder of "
+                "Parquet files because they also hold deleted rows. Read it with a library for "
+                "that format, and pass the DataFrame."
             )
     # Spark and S3 consoles leave markers of folders.
     paths = [each for each in dataset.files if not each.endswith(("/", "_$folder$"))]

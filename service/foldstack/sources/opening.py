@@ -42,7 +42,8 @@ def opened(data: Data, most_bytes: float = math.inf) -> Iterator[TableFile]:
                 if size > most_bytes:
                     mebibytes = most_bytes / (1 << 20)
                     raise TooLarge(
-                        f"The table is over {mebibytes:g} MiB (FOLDSTACK_MAX_UPLOAD_MB)."
+                        f"The table is over the limit of {mebibytes:g} MiB. Raise "
+                        "`FOLDSTACK_MAX_UPLOAD_MB` to allow more."
                     )
 
             name = _fetch(data, file, check_size)
@@ -76,16 +77,17 @@ def _fetch(data: Data, file: IO[bytes], check_size: SizeCheck) -> str:
             return download(f"{scheme.lower()}:{rest}", file, check_size)
         raise InvalidInput(
             f"The table's address begins with {quoted(scheme)}. It must be text that begins with "
-            "s3://, http:// or https://. For a database there is foldstack.Query, or --sql."
+            "s3://, http:// or https://. To read from a database, use `foldstack.Query` in Python "
+            "or `--sql` on the command line."
         )
     from foldstack.data.readers.frames import as_arrow, is_frame
     from foldstack.sources.parquet import write_frame
 
     if not is_frame(data):
         raise InvalidInput(
-            "The table must be a pandas or Polars DataFrame, a path, an address or a "
-            f"foldstack.Query, not a {type(data).__name__}. Make one with pandas.DataFrame(…), or "
-            "with .collect() if it is lazy. For NumPy arrays there is foldstack.sklearn."
+            "The table must be a pandas or Polars DataFrame, a path, an address or a SQL query, "
+            f"not a {type(data).__name__}. Make a DataFrame with `pandas.DataFrame(…)`, or with "
+            "`.collect()` if it is lazy. For NumPy arrays, use `foldstack.sklearn`."
         )
     write_frame(as_arrow(data), file)
     return "frame"

@@ -24,7 +24,9 @@ def task_names() -> list[str]:
 @cache
 def target_type(task: str) -> type[Target]:
     if task not in task_names():
-        raise InvalidInput.at("/task", f"{quoted(task)} is no task. {suggest(task, task_names())}")
+        raise InvalidInput.at(
+            "/task", f"{quoted(task)} is not a task. {suggest(task, task_names())}"
+        )
     return import_module(f"{__name__}.{task}.predicting").TARGET
 
 

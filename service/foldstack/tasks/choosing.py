@@ -53,13 +53,14 @@ def recognise(
         regression, warnings = Regression.recognise(*arguments)
         if count <= MOST_NUMBERED_CLASSES:
             message = (
-                f"The target {quoted(name)} has {count} values with an order, so it is predicted "
-                "as a number. If they are classes, set `task` to `classification`."
+                f"The target {quoted(name)} has only {count} distinct values, but they behave like "
+                "a quantity, so the task is regression. If they are classes, set `task` to "
+                "`classification`."
             )
             warnings.append(Notice(code="whole_numbers", message=message, column=name))
         return regression, warnings
     message = (
-        f"The target {quoted(name)} has {count} values, and each is taken as a class. If it is an "
-        "amount, set `task` to `regression`."
+        f"The target {quoted(name)} has {count} distinct numbers, and each is treated as a class. "
+        "To predict it as a number, set `task` to `regression`."
     )
     return task, [*warnings, Notice(code="amount_as_classes", message=message, column=name)]

@@ -91,7 +91,10 @@ class Target(ABC):
     def covering(self, coverage: float | None) -> Self:
         """Return the target with intervals of the coverage that a request asks for."""
         if coverage is not None:
-            message = f"`coverage` is for regression, and this model's task is {self.task}."
+            message = (
+                "Prediction intervals are only for regression, and this model's task is "
+                f"{self.task}. Leave `coverage` unset."
+            )
             raise InvalidInput.at("/coverage", message)
         return self
 
@@ -102,7 +105,10 @@ class Target(ABC):
     def explained(self, outputs: Matrix, label: str | None) -> tuple[Integers, list[str | None]]:
         """Return the output that each row's explanation is about, and its class."""
         if label is not None:
-            raise InvalidInput.at("/label", "`label` is a class, and this model has no classes.")
+            raise InvalidInput.at(
+                "/label",
+                "This model has no classes, so there is no class to explain. Leave `label` unset.",
+            )
         return np.zeros(len(outputs), np.int64), [None] * len(outputs)
 
     def leanings(self, outputs: Matrix, bases: Vector) -> Vector:
@@ -110,5 +116,5 @@ class Target(ABC):
         return np.where(outputs[:, 0] >= bases, 1.0, -1.0)
 
     def monitored(self, outputs: Matrix) -> tuple[Vector, Vector]:
-        """Return each row's answer as a number, and a number that foretells its error."""
+        """Return each row's answer as a number, and a number that predicts its error."""
         return outputs[:, 0], outputs[:, -1]

@@ -96,9 +96,9 @@ class Task(ABC):
         if (metric := request.metric or metrics.headlines[0]) in metrics.objectives:
             return metric
         others = [name for name in task_names() if metric in target_type(name).metrics.objectives]
-        problem = f"{quoted(metric)} cannot be optimised"
+        problem = f"{quoted(metric)} is not a metric that can be optimised"
         if others:
-            problem = f"`{metric}` is for {others[0]}"
+            problem = f"The metric {quoted(metric)} is for {others[0]}"
         message = f"{problem}, and the task is {task}. {suggest(metric, metrics.objectives, 0.8)}"
         raise InvalidInput.at("/metric", message)
 
@@ -123,7 +123,10 @@ class Task(ABC):
     def with_loss(self, name: str | None) -> Self:
         """Apply a member's own loss, or refuse one that does not suit this target."""
         if name:
-            raise InvalidInput(f"`loss` is for regression, and the task is {self.target.task}.")
+            raise InvalidInput(
+                "A base model's loss can be chosen only for regression, and the task is "
+                f"{self.target.task}. Leave `loss` unset."
+            )
         return self
 
     @property
@@ -171,7 +174,7 @@ class Task(ABC):
         return (np.cumsum(np.bincount(parts) > 0) - 1)[parts]
 
     def narrowed(self, targets: Targets) -> tuple[Self, Targets, Integers]:
-        """Return the task that some rows can teach, their targets, and its outputs' places here."""
+        """Return the task for a subset of rows, their targets, and the indices of its outputs."""
         return self, targets, np.arange(self.outputs)
 
     def coarsened(self, targets: Targets, most_outputs: int) -> tuple[Self, Targets]:

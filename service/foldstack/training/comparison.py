@@ -48,12 +48,15 @@ def compare(request: CompareRequest, table: Table, context: Context) -> Report:
     warnings += of_rows
     seed, metric = request.seed or 0, roles.task.metric_of(request)
     if rows.times is not None and request.repeats > 1:
-        message = "Folds in time order are always the same, so they are run once."
+        message = (
+            "The cross-validation was run once and not repeated, because folds in time order are "
+            "the same every time."
+        )
         warnings.append(Notice(code="repeats_ignored", message=message))
     seeds = range(seed, seed + (request.repeats if rows.times is None else 1))
     repeats = [k_folds(rows, request.folds, each) for each in seeds]
     if not repeats[0]:
-        raise InvalidInput("The rows, groups or times are too few to cross-validate on.")
+        raise InvalidInput("There are too few rows, groups or distinct times for cross-validation.")
     specs = [
         make_stack_spec(c.recipe, context.limits.max_members, rows.task) for c in request.candidates
     ]

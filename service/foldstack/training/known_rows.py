@@ -16,6 +16,7 @@ from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.model.canary import Canary
 from foldstack.runtime.features import Step
 from foldstack.runtime.graph import Graph, Node, Program, flatten, splice
+from foldstack.schemas.base import Notice
 from foldstack.training.context import Context
 from foldstack.training.preprocessing.steps import Steps
 from foldstack.training.stack import FittedStack, fit_stack, member_folds
@@ -74,9 +75,15 @@ def fit_stacks(
         graphs=replace(new.graphs, known=graph, gate=gate),
         recipe=new.recipe.model_copy(update={"known_members": known.recipe.members}),
         canary=Canary.of(canary, on_canary),
-        warnings=list({w.code: w for w in known.warnings + new.warnings}.values()),
+        warnings=_merged(known.warnings + new.warnings),
         known_outputs=outputs,
     )
+
+
+def _merged(warnings: list[Notice]) -> list[Notice]:
+    """Keep the last warning of each code, but one for each member that was dropped."""
+    keyed = {w.message if w.code == "member_dropped" else w.code: w for w in warnings}
+    return list(keyed.values())
 
 
 def known_part(fitted: FittedStack, seed: int) -> FittedStack:

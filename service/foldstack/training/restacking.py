@@ -39,16 +39,25 @@ def inherit(request: TrainRequest, parent: Specification | None) -> TrainRequest
     """Return the request, with everything that it leaves out taken from the parent."""
     if parent is None:
         if request.refit:
-            raise InvalidInput.at("/refit", "`refit` needs `from_model`: the model to fit again.")
+            raise InvalidInput.at(
+                "/refit",
+                "There is no model to refit. `refit` needs `from_model`, which names the model to "
+                "fit again.",
+            )
         return request
     shown = parent.describe()
     if request.validation not in (None, parent.validation_mode) and not request.refit:
-        raise InvalidInput.at("/validation", "To change `validation`, set `refit` too.")
+        raise InvalidInput.at(
+            "/validation",
+            "The rows can be split differently only if the base models are fitted again. To "
+            "change `validation`, set `refit` too.",
+        )
     changed = [f for f in _INHERITED if getattr(request, f) not in (None, getattr(shown, f))]
     for field in changed + [f for f in ("ignore", "column_kinds") if getattr(request, f)]:
         raise InvalidInput.at(
             f"/{field}",
-            f"`{field}` comes from {parent.id}. To change it, train without `from_model`.",
+            f"This setting comes from {parent.id}, and a new version made from it cannot change "
+            f"it. To change `{field}`, train without `from_model`.",
         )
     earlier = parent.recipe.model_copy(deep=True)
     if request.refit:  # On more rows, early stopping must find its rounds again.
@@ -95,7 +104,10 @@ def new_rows_notes(parent: Specification, row_count: int, is_a_refit: bool) -> l
     message = (
         f"The whole model was fitted again, on the rows of {parent.id} and {count:,} new ones."
         if is_a_refit
-        else f"Only the combiner has learnt from the {count:,} new rows, since `refit` is false."
+        else (
+            f"Only the combiner has learnt from the {count:,} new rows. To fit the base models on "
+            "them too, turn on `refit`."
+        )
     )
     return [Notice(code="new_rows", message=message, count=count)]
 
@@ -108,12 +120,15 @@ def refit_warnings(
     known = set(map(canonical, classes := parent.target.class_names))
     if new := [c for c in roles.task.target.class_names if canonical(c) not in known]:
         message = (
-            f"The new rows bring the classes {listed(new)}, beside {listed(classes)}. If "
-            "those are only spelt differently, mend the labels and refit again."
+            f"The new rows add the classes {listed(new)}, beside {listed(classes)}. If they are "
+            "the same classes spelt differently, correct the labels and train again."
         )
         warnings.append(Notice(code="new_classes", message=message, column=roles.target))
     if added := sorted(unused - {column.name for column in parent.columns}):
-        message = f"To use the new columns {listed(added)}, train without `from_model`."
+        message = (
+            f"The new columns {listed(added)} are ignored, because {parent.id} did not have them. "
+            "To use them, train without `from_model`."
+        )
         warnings.append(Notice(code="new_columns", message=message, count=len(added)))
     return warnings
 
@@ -133,9 +148,9 @@ def with_unseen_rows(rows: TrainingData, added: TrainingData) -> tuple[TrainingD
         seen |= together.times <= together.times[: len(rows)].max()
     seen[: len(rows)] = False
     message = (
-        f"{seen.sum()} of the {len(added)} added rows are left out. They repeat the training "
-        "data, share a group with it or are no later than it, so the members would do too well on "
-        "them. Leave `refit` out to learn from all rows."
+        f"{seen.sum()} of the {len(added)} added rows are left out. They repeat training rows, "
+        "share a group with them or are not later in time, so the base models would score too well "
+        "on them. To learn from all the rows, turn on `refit`."
     )
     warnings = [Notice(code="rows_left_out", message=message, count=int(seen.sum()))]
     return together.take(np.flatnonzero(~seen)), warnings if seen.any() else []
@@ -191,7 +206,8 @@ def selection_warnings(parent: Specification, reused: Sequence[FittedMember]) ->
     if not (reused and was_searched(parent.recipe)):
         return []
     message = (
-        "The members were chosen on these same rows, which flatters this leaderboard a little. To "
-        "see whether this version is better than the one it came from, evaluate both on new rows."
+        "The scores on this leaderboard are slightly optimistic, because the base models were "
+        "selected on these same rows. To see whether this version is better than the one it came "
+        "from, evaluate both on new rows."
     )
     return [Notice(code="members_chosen_on_these_rows", message=message)]

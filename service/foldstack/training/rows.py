@@ -62,7 +62,7 @@ def studied_rows(
 ) -> tuple[ColumnRoles, TrainingData, list[Notice]]:
     """Return the training rows, and the roles as the labels correct them.
 
-    That finds the clock, the key, numbers that are codes, and identifiers that tell something.
+    This finds the time and group columns, numbers that are codes, and predictive identifiers.
     A refit keeps the kinds of its `earlier` columns.
     """
     rows, warnings = training_rows(table, roles)
@@ -100,8 +100,9 @@ def studied_rows(
     mark_personal_values(encoder, rows)
     for name in (name for name, is_a_code in codes.items() if is_a_code):
         message = (
-            f"The whole numbers in {quoted(name)} predict better as categories than by their "
-            "order, so they are taken for codes. `column_kinds` can make the column a number."
+            f"The column {quoted(name)} is treated as categories, because its whole numbers "
+            "predict the target better as codes than as quantities. To use it as a quantity, make "
+            "it a `number` in `column_kinds`."
         )
         warnings.append(Notice(code="integer_codes", message=message, column=name))
     return roles, rows, warnings + leak_warnings(encoder.input_names, rows)
@@ -115,9 +116,9 @@ def _validation(
     kinds: dict[str, str],
 ) -> Validation:
     if request.validation == "random":
-        return with_reason(roles.validation, why="as the request says")
+        return with_reason(roles.validation, why="as requested")
     if all(map(has_a_protocol, request.recipes)):
-        return with_reason(roles.validation, why="as in the paper that the preset follows")
+        return with_reason(roles.validation, why="as in the paper that this preset reproduces")
     quantities = [name for name, kind in kinds.items() if kind == Number.name]
     return find_structure(table, roles, rows, request.time_limit or DEFAULT_TIME_LIMIT, quantities)
 
@@ -162,7 +163,7 @@ def _with(column: ModelColumn, categories: list[str], of_reading: Document) -> M
 
 
 def _remember_ranges(encoder: Encoder, rows: TrainingData) -> None:
-    """Note how far each number may go without a warning. The ends are round, and no row's own."""
+    """Store each number's range for warnings. The ends are rounded so as to reveal no row."""
     lows, highs = np.fmin.reduce(rows.matrix), np.fmax.reduce(rows.matrix)
     for kind, at in zip(encoder.kinds, encoder.first_inputs, strict=True):
         if isinstance(kind, Number) and at != rows.clock and (span := highs[at] - lows[at]) > 0:

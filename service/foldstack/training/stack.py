@@ -133,8 +133,8 @@ def _members(
         return planner.members, planner.warnings
     by_name = {each.spec.name: each for each in ready}
     new = [member for member in spec.members if member.name not in by_name]
-    context.progress(0, "fitting members")
-    fitted = fitter.fit_all(new, lambda share: context.progress(share, "fitting members"))
+    context.progress(0, "fitting the base models")
+    fitted = fitter.fit_all(new, lambda share: context.progress(share, "fitting the base models"))
     by_name |= {each.spec.name: each for each in fitted}
     return [by_name[member.name] for member in spec.members], []
 
@@ -146,8 +146,9 @@ def member_folds(recipe: Recipe, rows: TrainingData, seed: int) -> list[Fold]:
         folds = k_folds(rows, recipe.folds or 0, seed)
     if not folds:
         raise InvalidInput(
-            "The rows cannot be split into a part to fit on and a part to score. That takes "
-            "several groups in `group_column`, and several distinct times in `time_column`."
+            "The rows cannot be split into training and validation rows, because there are too "
+            "few rows, groups or distinct times. Check that `group_column` has several groups. "
+            "Check that `time_column` has several distinct times."
         )
     if rows.key is not None and rows.entities is None:
         folds = of_known_groups(rows, folds)

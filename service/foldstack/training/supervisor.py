@@ -72,7 +72,7 @@ class TrainingProcess:
         return outcome
 
     def _follow(self, watch: Callable[[float, str], None], tick: float) -> tuple[Any, bool]:
-        loading = "loading the libraries (a minute, the first time)"
+        loading = "loading the libraries (about a minute the first time)"
         state = 0.0, "starting" if self.ready.is_set() else loading
         started, hard_limit = 0.0, math.inf
         while time.monotonic() - started <= hard_limit:

@@ -100,7 +100,7 @@ def test_a_wish_that_cannot_be_met_says_what_can_be():
     assert "the highest precision is 0." in warned(model)["decision_not_met"].message
     assert "decision_not_met" not in warned(restack(model, decision={"top_share": 0.1}))
     assert (
-        "vouch for"
+        "only enough to expect a recall"
         in warned(train(rare(300), decision={"min_recall": 0.99}))["decision_not_met"].message
     )
 

@@ -83,7 +83,7 @@ def test_a_perfect_fit_has_intervals_of_next_to_no_width():
 
 def test_a_coverage_that_the_rows_cannot_vouch_for_is_warned_of():
     tiny, small = (train(amounts(rows), recipe=QUICK_AMOUNTS) for rows in (12, 60))
-    assert "takes 19 rows" in warned(tiny)["coverage_too_high"].message
+    assert "at least 19 validation rows" in warned(tiny)["coverage_too_high"].message
     known = amounts(60)[:1]
     with pytest.warns(UserWarning, match="takes 199 rows"):
         (warning,) = small.predict(known, coverage=0.99).attrs["warnings"]

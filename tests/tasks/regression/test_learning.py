@@ -194,11 +194,11 @@ def test_a_text_predicts_an_amount():
 @pytest.mark.parametrize(
     ("frame", "recipe", "message"),
     [
-        (amounts(50), {"members": [member("naive_bayes")]}, "not for regression"),
+        (amounts(50), {"members": [member("naive_bayes")]}, "cannot be used for regression"),
         (amounts(50), {"members": MEMBERS, "member_output": "labels"}, "of a classifier"),
         (amounts(50).eval("y = -y"), {"members": [member("ridge", loss="poisson")]}, "never neg"),
         (mixed(50), {"members": [member("lightgbm", loss="poisson")]}, "for regression"),
-        (mixed(50), {"combiner": {"algorithm": "nnls"}}, "not for classification"),
+        (mixed(50), {"combiner": {"algorithm": "nnls"}}, "cannot be used for classification"),
     ],
 )
 def test_a_recipe_for_another_task_is_refused(frame, recipe, message):

@@ -40,7 +40,7 @@ class Machine:
         self.now += min(self.seconds, seconds_per_job * FOLDS / THREADS)
         self.fitted.append(spec)
         if spec.learner.algorithm in self.failing:
-            return [TrainingFailed(f"{spec.name} broke")]
+            return [TrainingFailed(f"{spec.name} broke.")]
         noise = np.random.default_rng(0).normal(size=len(self.rows))
         score = self.skill(len(self.fitted)) * (2 * self.rows.targets - 1) + noise
         return [FittedMember(spec, [], self.rows.task.loss.outputs(score[:, None]))]
@@ -83,6 +83,16 @@ def test_a_search_says_if_time_cut_it_short():
     assert (warning.code, "longer `time_limit`" in warning.message) == ("cut_short", True)
 
 
+def test_a_short_search_tells_skipped_members_from_reduced_ones():
+    planner = Machine(200_000).plan(0.01)
+    (only,), (warning,) = planner.members, planner.warnings
+    _, skipped, reduced, verdict, *_ = warning.message.split(". ")
+    assert skipped.startswith("There was no time to fit")
+    assert skipped.count("'") == 2 * (LEADING_MEMBERS - 1)
+    assert reduced == f"Fewer rows or rounds were used for '{only.spec.name}'"
+    assert "fit to use" in verdict
+
+
 def test_a_small_table_is_not_searched_for_long():
     assert len(Machine(500, seconds=2, skill=improving).plan(600).members) == LEADING_MEMBERS
 
@@ -95,8 +105,10 @@ def test_with_no_time_one_member_is_fitted_on_a_sample():
 def test_a_failed_member_is_dropped_and_only_the_failure_of_all_is_fatal():
     planner = Machine(failing=["lightgbm"]).plan(60, "fast")
     assert [each.spec.name for each in planner.members] == ["smooth_network", "linear"]
-    assert [each.message for each in planner.warnings] == ["boosted_trees broke"]
-    with pytest.raises(TrainingFailed, match=r"No member could be fitted\. linear broke"):
+    (warning,) = planner.warnings
+    assert warning.message.startswith("boosted_trees broke. It was left out")
+    assert all(each in warning.message for each in ("more time would not", "fit to use"))
+    with pytest.raises(TrainingFailed, match=r"No base model could be fitted\. linear broke"):
         Machine(failing=["lightgbm", "averaged_network", "tuned_logistic"]).plan(60, "fast")
 
 
@@ -104,6 +116,6 @@ def test_a_learner_that_cannot_be_loaded_is_left_out_with_one_warning(monkeypatc
     monkeypatch.setattr(lightgbm, "_why_unavailable", lambda: "no OpenMP")
     planner = (machine := Machine()).plan(60)
     assert "lightgbm" not in {spec.learner.algorithm for spec in machine.fitted}
-    assert [(each.code, each.message) for each in planner.warnings] == [
-        ("no_lightgbm", "no OpenMP")
-    ]
+    (warning,) = planner.warnings
+    assert warning.code == "no_lightgbm"
+    assert all(each in warning.message for each in ("'lightgbm'", "fit to use", "no OpenMP"))

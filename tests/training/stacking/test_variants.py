@@ -85,7 +85,7 @@ def test_log_weights_are_the_optimum_that_scipy_finds(split):
         ({"members": [member("random_forest", n_estimators=10**9)]}, "less than or equal to 5000"),
         ({"members": [member("majority_vote")]}, "cannot be a member"),
         ({"members": [member("knn", "x"), member("svm", "x")]}, "'x' is taken"),
-        ({"members": [member("knn") | {"expand": True}]}, "can `expand`"),
+        ({"members": [member("knn") | {"expand": True}]}, "can be expanded.*`expand`"),
         ({"members": [member("knn") | {"preprocessing": "native"}]}, "cannot take"),
         ({"members": [member("adaboost") | {"base": {"algorithm": "knn"}}]}, "cannot be a base"),
         ({"members": [member("extra_trees", n_estimators=300) | {"expand": True}]}, "at most 200"),

@@ -29,7 +29,7 @@ def joined_for(
     labelled = [bool(target and match_names([target], table.names)) for table in tables]
     if target and any(labelled) and not all(labelled):
         number = labelled.index(False) + 1
-        raise InvalidInput(f"Of the tables, number {number} lacks the target {quoted(target)}.")
+        raise InvalidInput(f"Table number {number} lacks the target {quoted(target)}.")
     if len(tables) == 1:
         yield tables[0]
     else:
@@ -44,8 +44,9 @@ def _in_the_spelling_of(columns: list[ModelColumn], table: Table, target: str | 
     features = {kind.column.name for kind in whole.kinds if not kind.reading.is_key}
     if (features := features - {target}) and features.isdisjoint(present):
         raise InvalidInput(
-            f"A table has none of the model's columns, only {listed(table.names)}. If it holds the "
-            "outcomes of logged rows, send it as labels, and then retrain with the labelled rows."
+            f"One of the tables has none of the model's columns, only {listed(table.names)}. If "
+            "it holds the true outcomes of rows in the prediction log, send it as labels, and "
+            "then retrain with the labelled rows."
         )
     table, _ = as_in_training(encoder, table)
     synonyms: dict[str, Mapping[str, str]] = {}
@@ -98,8 +99,8 @@ def _joined(tables: Sequence[Table], limits: Limits) -> Table:
     for name in names:
         if lacking := [str(at) for at, own in enumerate(spellings, 1) if name not in own]:
             message = (
-                f"Of the {len(tables)} tables, the column {quoted(name)} is absent from number "
-                f"{', '.join(lacking)}, where it counts as missing."
+                f"The column {quoted(name)} is absent from table {', '.join(lacking)} of "
+                f"{len(tables)}, so its values count as missing there."
             )
             whole.warnings.append(Notice(code="absent_column", message=message, column=name))
     return whole

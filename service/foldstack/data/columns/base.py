@@ -34,7 +34,7 @@ Line = Sequence[Any]
 COUNTS_AS_UNKNOWN = "it counts as unknown"
 ROW_NUMBER = "it numbers the rows, and has not been found to predict the target"
 IDENTIFIER = "it looks like an identifier, and has not been found to predict the target"
-"""Training uses a column that is ignored for one of these two reasons, if it tells something."""
+"""Training still uses such a column if it predicts the target. Stored data holds these texts."""
 ROWS_TO_TELL_AN_IDENTIFIER = 20
 _DIRTY_SHARE = 0.05
 _SHORT_DATE = re.compile("[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{4}")
@@ -53,7 +53,7 @@ class CellIssue(NamedTuple):
     predicate: str
     outcome: str = COUNTS_AS_UNKNOWN
     is_allowed: bool = False
-    """Whether a `strict` request takes the cell too."""
+    """Whether a `strict` request accepts the cell too."""
 
 
 class Noted(NamedTuple):
@@ -128,7 +128,7 @@ class ColumnKind(ABC):
         return line if isinstance(line, Noted) else (line, None)
 
     def has_another_order(self, text: str) -> bool:
-        """Tell whether a date that training's notation has left alone is in another one."""
+        """Tell whether a short date has its day and month in a different order from training."""
         return bool(self.reading.local_time and self.reading.date_order and _SHORT_DATE.match(text))
 
     def usual_spelling(self, line: Line) -> str | None:
@@ -211,8 +211,8 @@ class Quantity(ColumnKind):
         if (dirty := is_missing & cells.filled).any():
             count = int(cells.counts[dirty].sum())
             message = (
-                f"In the column {quoted(name)}, {count} of the cells are not a {noun} and count as "
-                f"missing, such as {listed(cells.texts(dirty, 3))}."
+                f"In the column {quoted(name)}, {count} of the cells cannot be read as a {noun}, "
+                f"such as {listed(cells.texts(dirty, 3))}. They count as missing values."
             )
             code = f"not_a_{cls.name}"
             result.warnings.append(Notice(code=code, message=message, column=name, count=count))

@@ -38,13 +38,16 @@ _ZERO_PADDED = re.compile("^0+(?=[0-9]+$)")
 _PADDED_OTHERWISE = CellIssue(
     "leading_zeros",
     "differs from a known category only by leading zeros",
-    "it is taken for that one",
+    "it is read as that category",
 )
 _RARE_OR_NEW = CellIssue(
-    "unseen_category", "was never seen in training, or too seldom", is_allowed=True
+    "unseen_category", "was never seen in training, or was too rare to learn from", is_allowed=True
 )
 _NEW_GROUP = CellIssue(
-    "new_group", "is new to the model", "the other columns alone give the answer", is_allowed=True
+    "new_group",
+    "is a group that was not in the training data",
+    "the prediction uses only the other columns",
+    is_allowed=True,
 )
 
 
@@ -144,8 +147,9 @@ def lookalike_warnings(name: str, keys: list[str]) -> list[Notice]:
     if not twins:
         return []
     message = (
-        f"The column {quoted(name)} has values that differ only in letter case, width or a final "
-        f"full stop, and are kept apart: {listed(twins, 6)}."
+        f"The column {quoted(name)} has values that differ only in letter case, character width or "
+        f"a final full stop: {listed(twins, 6)}. They are treated as different values. If they "
+        "mean the same, spell them the same way."
     )
     return [Notice(code="lookalike_values", message=message, column=name, count=len(twins))]
 
@@ -166,7 +170,7 @@ def _mostly_numbers_warnings(name: str, cells: "Cells") -> list[Notice]:
     if not odd:
         return []
     message = (
-        f"The column {quoted(name)} is mostly numbers, but counts as text because "
-        f"of cells such as {listed(odd)}. `column_kinds` can make it a number."
+        f"The column {quoted(name)} is mostly numbers, but is treated as categories because of "
+        f"cells such as {listed(odd)}. To read it as numbers, make it a `number` in `column_kinds`."
     )
     return [Notice(code="numbers_as_categories", message=message, column=name)]

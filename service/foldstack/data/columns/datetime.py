@@ -34,7 +34,9 @@ _OF_A_MOMENT = re.compile(
 )
 _OFFSET, _UTC = r":.*[-+][0-9]{2}(?::?[0-9]{2})?$", r":.*(?:Z|UTC|GMT|\+00(?::?00)?)$"
 _IN_UTC = CellIssue(
-    "utc_time", "is in UTC, where training had local times", "its hour is taken as the local one"
+    "utc_time",
+    "is in UTC while the training data had local times",
+    "its hour is read as local time without conversion",
 )
 
 
@@ -42,7 +44,7 @@ class Datetime(Quantity):
     name = "datetime"
     inputs = ("datetime",)
     hint = "An ISO 8601 date."
-    fault = "not_a_datetime", "is not a date that reads one way only"
+    fault = "not_a_datetime", "is not a date or is an ambiguous one"
 
     @classmethod
     def parsed(cls, cells: "Cells") -> Vector:
@@ -78,8 +80,9 @@ class Datetime(Quantity):
         reading.first_year, reading.last_year = int(years.min()), int(years.max())
         if cells.metadata.has_short_years:
             message = (
-                f"The column {quoted(name)} has years of two digits, which are read as "
-                f"{years.min():.0f} to {years.max():.0f}. If that is wrong, write them in full."
+                f"The column {quoted(name)} has two-digit years, which are read as "
+                f"{years.min():.0f} to {years.max():.0f}. If that is wrong, write the years with "
+                "four digits."
             )
             result.warnings.append(Notice(code="two_digit_years", message=message, column=name))
         return result

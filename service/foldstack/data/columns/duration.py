@@ -37,7 +37,11 @@ _DURATION = (
     rf"(?i)^(?:-?P?|P-)(?:T?{_PART}(?:,? |,? and )?){{0,7}}(?:\+?(?:[0-9]{{1,6}}\.)?{_CLOCK})?$"
 )
 _SHORT_CLOCK = "^-?[0-9]+:[0-9]{2}$"
-_READS_TWO_WAYS = CellIssue("short_clock", "reads two ways", "it is taken as minutes and seconds")
+_READS_TWO_WAYS = CellIssue(
+    "short_clock",
+    "could mean hours:minutes or minutes:seconds",
+    "it is read as minutes and seconds",
+)
 
 
 class Duration(Quantity):

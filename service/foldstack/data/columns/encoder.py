@@ -24,12 +24,14 @@ from foldstack.schemas.models import ModelColumn
 from foldstack.threads import unlocked_cached_property
 
 AS_IN_TRAINING = CellIssue(
-    "read_as_in_training", "reads two ways", "its point is taken to mark thousands, as in training"
+    "read_as_in_training",
+    "has a point that could be a decimal mark or a thousands separator",
+    "the point is read as a thousands separator, as in training",
 )
 _OTHER_ORDER = CellIssue(
     "other_date_order",
-    "has its day and month in another order than in training",
-    "dates beside it that read both ways may be misread",
+    "has its day and month in a different order from the training data",
+    "ambiguous dates in this column may be misread",
 )
 TextPositions = dict[bytes, int]
 _ABSENT = "absent_key"
@@ -75,7 +77,10 @@ class Faults:
     ) -> None:
         first, earlier = self._found.get((code, column)) or (fault(), 0)
         if self._strict and not is_allowed:
-            message = f"rows[{row}]: {first.description}, and `strict` is set."
+            message = (
+                f"The row at index {row} was refused. {first.description}. To get a warning "
+                "instead, turn off `strict`."
+            )
             raise InvalidInput.at(pointer("rows", row, column), message)
         self._found[code, column] = first, earlier + count
 
@@ -172,7 +177,8 @@ class Encoder:
         if not (spelling := self._spelling(row)):
             raise InvalidInput.at(
                 pointer("rows", position),
-                f"rows[{position}] has none of the model's columns: {listed(self.names)}.",
+                f"The row at index {position} has none of the model's columns: "
+                f"{listed(self.names)}.",
             )
         return {name: row[key] for name, key in spelling.items()}
 

@@ -24,7 +24,9 @@ _BRACKETED = r"(?s)^(?:\[.*\]|\{[^:]*\})$"
 _IN_BRACKETS = re.compile(r""""((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([^,\s][^,]*)""")
 _SAMPLE = 2000
 _LEAST_SHARE_OF_SEVERAL, _LEAST_COVERAGE = 0.25, 0.9
-_UNSEEN_ITEM = CellIssue("unseen_item", "has an item never seen in training", "that is left out")
+_UNSEEN_ITEM = CellIssue(
+    "unseen_item", "has an item never seen in training", "that item is ignored"
+)
 
 
 class ItemList(ColumnKind):

@@ -40,15 +40,20 @@ _LARGEST_EXACT_INTEGER = 1e15
 _MOST_LEVELS_WITH_A_UNIT = 5
 _TYPED_DURATION = re.compile(f"(-?[0-9]{{1,19}}){UNIT_SPACE}[mun]?s")
 _OTHER_SIGN = CellIssue(
-    "other_sign", "has another sign than the amounts in training", "it is read as it stands"
+    "other_sign",
+    "has a different currency or percent sign from the training data",
+    "the number is used without conversion",
 )
 _OUTSIDE_RANGE = CellIssue(
-    "outside_range", "lies outside the training range", "the answer is less sure", is_allowed=True
+    "outside_range",
+    "lies outside the training range",
+    "the prediction is less reliable",
+    is_allowed=True,
 )
 
 
 class Number(Quantity):
-    """Where single values have effects of their own, a category of them stands beside it."""
+    """A number, also encoded as a category if single values have effects of their own."""
 
     name = "number"
     inputs: tuple[InputKind, ...] = ("number",)

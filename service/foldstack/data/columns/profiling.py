@@ -1,4 +1,4 @@
-"""Deciding, once, what kind a column is, or that it is of no use."""
+"""Deciding each column's kind, or that the column should be ignored."""
 
 from foldstack.data.cells import Cells
 from foldstack.data.columns import IGNORED, KINDS
@@ -19,7 +19,7 @@ _MOST_VARIANTS_OF_A_CONSTANT = 9
 def profile(name: str, cells: Cells, asked: str | None = None) -> Profile:
     """Describe a column, deciding its kind unless one is asked for."""
     if asked == IGNORED:
-        return ignored(name, cells, "the request says so")
+        return ignored(name, cells, "you chose to ignore it")
     if asked is None:
         kind = KINDS.get(cells.metadata.declared_kind or "") or next(
             kind for kind in KINDS.values() if kind.recognises(cells)

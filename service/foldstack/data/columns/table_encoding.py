@@ -108,20 +108,23 @@ def _column_warnings(
     table: Table, found: dict[str, ColumnKind], settled: dict[str, Notation], absent: list[str]
 ) -> Iterator[Notice]:
     for name in absent:
-        message = f"The table lacks the column {quoted(name)}, which counts as missing."
+        message = f"The table lacks the column {quoted(name)}, so its values count as missing."
         yield Notice(code="absent_column", message=message)
     for name, kind in found.items():
         metadata, notation = table.metadata[name], settled.get(name)
         if metadata.is_empty and not kind.column.missing and not kind.reading.exact:
             message = (
-                f"The column {quoted(name)} is wholly empty. In training it was always filled."
+                f"The column {quoted(name)} is completely empty, although it had no missing values "
+                "in training."
             )
             yield Notice(code="empty_column", message=message, column=name)
         cell = metadata.two_way_cell or ""
         if isinstance(notation, NumberNotation) and reads_two_ways(cell):
             issue = AS_IN_TRAINING
             if notation.spare_plain_numbers:
-                issue = issue._replace(outcome="it is taken as a fraction, unlike in training")
+                issue = issue._replace(
+                    outcome="the point is read as a decimal mark, unlike in training"
+                )
             yield Fault.of(name, cell, issue).warning(1)
 
 

@@ -43,8 +43,8 @@ _MOST_BYTES_PER_MEAN_BYTE = 8
 _EXAMPLE_ROWS, _EXAMPLE_WORDS = 300, 3
 _FOREIGN = CellIssue(
     "unseen_words",
-    "is not in the words or letters of training",
-    "it tells the model next to nothing",
+    "seems to be in a different language or alphabet from the training data",
+    "the model can make little use of it",
 )
 
 

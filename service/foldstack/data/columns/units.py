@@ -77,7 +77,8 @@ def mixed_unit_warnings(name: str, cells: "Cells") -> list[Notice]:
     examples = dict(with_unit)
     shown = " and ".join(map(quoted, list(examples.values())[:2]))
     message = (
-        f"The column {quoted(name)} holds cells such as {shown}. To have it read as numbers, give "
-        "all its cells one unit."
+        f"The column {quoted(name)} is not read as numbers, because it has no single unit: it "
+        f"holds cells such as {shown}. To have it read as numbers, give all its cells the same "
+        "unit."
     )
     return [Notice(code="numbers_with_unit", message=message, column=name)]

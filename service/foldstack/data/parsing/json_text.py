@@ -41,7 +41,8 @@ def parse_json(text: bytes, max_depth: int, what: str = "The body") -> Any:
         if containers <= max_depth or nesting_depth(text) <= max_depth:
             return parsed
     raise InvalidInput(
-        f"{what} is nested more than {max_depth} levels deep (FOLDSTACK_MAX_JSON_DEPTH)."
+        f"{what} is nested more than {max_depth} levels deep. Raise `FOLDSTACK_MAX_JSON_DEPTH` to "
+        "allow more."
     )
 
 

@@ -111,7 +111,8 @@ def _split(
     except csv.Error as error:
         raise UnreadableFile(
             f"The quotes in the row that begins on line {number} do not pair up ({error}). Close "
-            "the quote, double any quote inside it, or set `delimiter`."
+            "the quote, and double any quote inside a value. If the separator was guessed "
+            "wrongly, set `delimiter`."
         ) from None
 
 

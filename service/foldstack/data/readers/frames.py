@@ -44,7 +44,7 @@ def _from_a_stream(frame: Any) -> pa.Table:
         return pa.table(frame)
     except pa.ArrowException as error:
         raise UnreadableFile(
-            f"The frame has a column of a type that Arrow lacks: {error}."
+            f"The frame has a column of a type that cannot be converted to Arrow: {error}."
         ) from None
 
 

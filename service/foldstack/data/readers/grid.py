@@ -1,4 +1,4 @@
-"""From the lines of a text file or sheet to a table: the header, and which lines are data."""
+"""Finding the header and the data rows among the lines of a text file or sheet."""
 
 import re
 from collections import deque
@@ -54,7 +54,10 @@ def read_grid(
         after_head = (line for line in filled(stretch) if line[0] >= (header_row or 0))
         head += islice(after_head, _HEAD_ROWS - len(head))
     if header_row and (not head or head[0][0] != header_row):
-        raise UnreadableFile(f"`header_row` is {header_row}, but that line is empty or absent.")
+        raise UnreadableFile(
+            f"Line {header_row} should hold the column names, but it is empty or past the end of "
+            "the file. Set `header_row` to the line that holds them."
+        )
     if not head:
         raise UnreadableFile("The file is empty.")
     check_width(max(len(cells) for _, cells in head), limits)
@@ -76,7 +79,7 @@ def read_grid(
         header = looks.names(first, last, len(head[first][1])) or head[first][1]
         for reason, part in (
             ("above the header", head[:first]),
-            ("units, or a further line of names", head[first + 1 : last + 1]),
+            ("units, or a second line of column names", head[first + 1 : last + 1]),
         ):
             if part:
                 skipped[reason] = [number for number, _ in part]
@@ -210,9 +213,9 @@ def _fitted(number: int, cells: list[str], header: list[str]) -> list[str]:
     shared = min(len(cells), len(header))
     if "".join(cells[shared:] + header[shared:]).strip() or not "".join(header):
         raise UnreadableFile(
-            f"Line {number} has {len(cells)} fields where {len(header)} are expected. Mend the "
-            "line (a value that holds the separator needs quotes), or set `delimiter` or "
-            "`header_row` if they were guessed wrongly."
+            f"Line {number} has {len(cells)} fields where {len(header)} are expected. Correct the "
+            "line: a value that contains the separator needs quotes. If the separator was guessed "
+            "wrongly, set `delimiter`. If the column names are on another line, set `header_row`."
         )
     return cells[:shared] + [""] * (len(header) - shared)
 

@@ -128,7 +128,8 @@ class Head:
         return UnreadableFile(
             f"The file seems to have no header row: line {line} looks like data "
             f"({listed(self.rows[at].values(), 4)}). Set `header_row` to 0 to have the columns "
-            f"named column_1, column_2 and so on, or to {line} if these are the names."
+            "named 'column_1', 'column_2' and so on. If these are the column names, set "
+            f"`header_row` to {line}."
         )
 
 

@@ -160,13 +160,13 @@ def _sign_warnings(table: Table, name: str) -> list[Notice]:
     if percentage := examples.pop("%", None):
         message = (
             f"The column {quoted(name)} has percentages such as {quoted(percentage)}. They are "
-            "read as a spreadsheet holds them, so that 12% is 0.12."
+            "read as fractions, so 12% is 0.12."
         )
         warnings.append(Notice(code="percentages", message=message, column=name))
     if len(examples) > 1:
         message = (
-            f"The column {quoted(name)} mixes currencies: {listed(examples.values())}. The amounts "
-            "are read as they stand, and not converted."
+            f"The column {quoted(name)} mixes currencies: {listed(examples.values())}. The numbers "
+            "are used as written, without converting between currencies."
         )
         warnings.append(Notice(code="mixed_currencies", message=message, column=name))
     return warnings
@@ -263,7 +263,7 @@ def _settle_dates(table: Table, columns: list[_Readings]) -> None:
 def _warn(table: Table, column: _Readings, what: str, reading: str, option: str) -> None:
     message = (
         f"{quoted(column.telling.example)} in row {column.telling.row} of the column "
-        f"{quoted(column.name)} can be read in more than one way, most likely with {reading}. "
-        f"Set `{option}` to settle it."
+        f"{quoted(column.name)} can be read in more than one way. The best guess is that it is "
+        f"written with {reading}. Set `{option}` to confirm or correct that."
     )
     table.warnings.append(Notice(code=f"ambiguous_{what}", message=message, column=column.name))

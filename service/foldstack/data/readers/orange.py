@@ -27,5 +27,5 @@ def declarations(rows: list[list[str]]) -> tuple[int, dict[int, ColumnMetadata]]
             own.declared_kind = "category"
     for own, role in zip(metadata.values(), roles if has_roles else [], strict=False):
         if role.lower() in ("i", "ignore"):
-            own.why_no_feature = "the file says so"
+            own.why_no_feature = "the file's header marks it as ignored"
     return 1 + has_roles, metadata

@@ -51,8 +51,9 @@ def _only_file(archive: zipfile.ZipFile) -> str:
     ]
     if len(names) != 1:
         raise UnreadableFile(
-            f"The file is a ZIP archive of {len(names)} files ({listed(names, 4)}), and no .xlsx "
-            "workbook. Send the one that holds the table, or save it as .xlsx or CSV."
+            f"The file is a ZIP archive of {len(names)} files ({listed(names, 4)}), and not an "
+            ".xlsx workbook. Send only the file that holds the table, or save the table as .xlsx "
+            "or CSV."
         )
     return names[0]
 

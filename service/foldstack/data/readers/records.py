@@ -17,8 +17,8 @@ def read(text: IO[str], limits: Limits) -> Source:
     def parse(content: str, what: str) -> Any:
         if len(content) > limits.max_json_bytes:
             raise TooLarge(
-                f"{what} is more than {limits.max_json_mb:g} MiB of JSON in one piece "
-                "(FOLDSTACK_MAX_JSON_MB). Send it as JSON Lines or CSV."
+                f"{what} is more than {limits.max_json_mb:g} MiB of JSON in one piece. Send it as "
+                "JSON Lines or CSV. Or raise `FOLDSTACK_MAX_JSON_MB`."
             )
         return parse_json(content.removeprefix("\ufeff").encode(), limits.max_json_depth, what)
 

@@ -1,4 +1,4 @@
-"""What each format's reader hands over: a header, and batches of columns."""
+"""The header and the batches of columns that each format's reader returns."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -46,8 +46,8 @@ def check_width(width: int, limits: Limits) -> None:
         raise InvalidInput("The table is empty: it has no columns.")
     if width > limits.max_columns:
         raise InvalidInput(
-            f"The table has {width} columns or more, and the limit is {limits.max_columns} "
-            "(FOLDSTACK_MAX_COLUMNS)."
+            f"The table has {width} columns or more, and the limit is {limits.max_columns}. Raise "
+            "`FOLDSTACK_MAX_COLUMNS` to allow more."
         )
 
 
@@ -67,7 +67,10 @@ def column_names(source: Source, limits: Limits) -> list[str]:
                 name = f"{stem}_{copy}"
             taken.add(name)
         if original and name != original:
-            message = f"Column {position} repeats the name {quoted(original)}; it is now {name!r}."
+            message = (
+                f"Column {position} repeats the name {quoted(original)}, so it was renamed "
+                f"{name!r}."
+            )
             source.warnings.append(Notice(code="repeated_name", message=message, column=name))
         names[name] = None
     return list(names)
@@ -75,5 +78,6 @@ def column_names(source: Source, limits: Limits) -> list[str]:
 
 def unpacks_too_large(limits: Limits) -> TooLarge:
     return TooLarge(
-        f"The file unpacks to more than {limits.max_upload_mb:g} MiB (FOLDSTACK_MAX_UPLOAD_MB)."
+        f"The file unpacks to more than the limit of {limits.max_upload_mb:g} MiB. Raise "
+        "`FOLDSTACK_MAX_UPLOAD_MB` to allow more."
     )

@@ -53,7 +53,9 @@ def from_arrow(schema: pa.Schema, batches: Iterable[pa.RecordBatch], read_as: Re
         try:
             column = as_column(column)
         except (pa.ArrowException, ValueError, OverflowError):
-            metadata[position].why_no_feature = "it holds raw bytes or the like, and not values"
+            metadata[
+                position
+            ].why_no_feature = "it holds raw bytes or another type that cannot be used"
             return no_cells(len(column))
         if is_typed(column.type):
             if not _is_empty(column):
@@ -66,7 +68,7 @@ def from_arrow(schema: pa.Schema, batches: Iterable[pa.RecordBatch], read_as: Re
 
 
 def _refuse_if_unreadable(name: str, column: pa.Array) -> None:
-    """Arrow takes a file's word for its text and its time zones, until they are used."""
+    """Validate text and time zones now, since Arrow checks them only when they are used."""
     try:
         if getattr(column.type, "tz", None):
             pc.local_timestamp(pa.array([0], column.type))

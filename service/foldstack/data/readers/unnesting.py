@@ -48,7 +48,9 @@ def unnested(table: Table, candidates: Collection[str], limits: Limits) -> Table
         wider = spool(names, batches(), table.read_as)
     wider.metadata = {name: ColumnMetadata(is_untyped=True) for name in names} | table.metadata
     for name in fields:
-        wider.metadata[name].why_no_feature = "its fields are columns of their own"
+        wider.metadata[
+            name
+        ].why_no_feature = "it holds objects, and each of their fields became a separate column"
     return wider
 
 

@@ -103,15 +103,18 @@ def _refuse_unless_classes(name: str, cells: Cells, max_classes: int) -> None:
     distinct = int(cells.filled.sum())
     count = distinct if distinct > 20 * max_classes else len(cells.tally())
     if count > max_classes:
-        problem = f"has {count} classes, and the limit is {max_classes} (FOLDSTACK_MAX_CLASSES)"
-        problem += ". If it is an amount, set `task` to `regression`"
+        problem = f"has {count} classes, and the limit is {max_classes}"
+        problem += (
+            ". To predict it as a number, set `task` to `regression`. To allow more classes, raise "
+            "`FOLDSTACK_MAX_CLASSES`"
+        )
     elif count < 2:
         found = f"only one class, {listed(cells.tally())}" if count else "no labels"
         problem = f"has {found}. A classifier needs at least two classes"
     elif rows < _FEWEST_ROWS:
         problem = f"has only {rows} labelled rows. Training needs at least {_FEWEST_ROWS}"
     elif count == rows:
-        problem = "has another label in every row, so there are no classes to learn"
+        problem = "has a different label in every row, so there are no classes to learn"
     else:
         return
     raise InvalidInput.at("/target", f"The target {quoted(name)} {problem}.")
@@ -123,9 +126,15 @@ def _positive_key(keys: list[str], tally: Counter[str], asked: str | None) -> st
         true_like = true_like or [key for key in keys if not _DENIAL.search(key)]
         return min(reversed(true_like or keys), key=tally.__getitem__) if len(keys) == 2 else None
     if len(keys) > 2:
-        message = f"`positive_class` is for two classes, and the target has {len(keys)}."
+        message = (
+            f"A positive class is only for two classes, and the target has {len(keys)}. Leave "
+            "`positive_class` unset."
+        )
     elif canonical(asked) not in keys:
-        message = f"`positive_class` {quoted(asked)} is not a class. {suggest(asked, keys)}"
+        message = (
+            f"{quoted(asked)} is not a class of the target. {suggest(asked, keys)} Check "
+            "`positive_class`."
+        )
     else:
         return canonical(asked)
     raise InvalidInput.at("/positive_class", message)
@@ -141,8 +150,8 @@ def _class_warnings(name: str, tally: Counter[str]) -> list[Notice]:
         warnings.append(Notice(code="rare_class", message=message, column=name, count=len(rare)))
     if markers := [key for key in tally if is_missing_marker(key)]:
         message = (
-            f"{listed(markers)} counts as a class. If it means that the label is missing, name it "
-            "in `missing_values`."
+            f"In the target {quoted(name)}, {listed(markers)} is treated as a class. If it means "
+            "that the label is missing, add it to `missing_values`."
         )
         warnings.append(Notice(code="marker_as_class", message=message, column=name))
     return warnings

@@ -23,6 +23,7 @@ _NEAR_ENOUGH_SHARE = 0.8
 _EVIDENCE_OF_MISCALIBRATION = 9.21
 _LEAST_PROBABILITY = 1e-6
 _CONSTRAINED = {"min_recall": "recall", "min_precision": "precision", "top_share": "share"}
+_SPOKEN = _CONSTRAINED | {"top_share": "share of flagged rows"}
 # With a spread that is known from eight parts, a new one stays above this bound 19 times in 20.
 _DEVIATIONS = 2
 
@@ -61,7 +62,7 @@ def for_rule(
     if rule.top_share:
         return _for_share(rule.top_share, curve, doubt * _margins("share", curve, parts))
     if not truth.any():
-        return 0.5, "no positive row could be scored out of fold, so the threshold is 0.5"
+        return 0.5, "the validation rows have no positive row, so the threshold is 0.5"
     if rule.min_recall:
         margins = doubt * _margins("recall", curve, parts)
         return _for_recall(rule.min_recall, curve, effective_count(weights[truth]), margins)
@@ -70,14 +71,24 @@ def for_rule(
     )
 
 
+def goal_of(rule: DecisionRule) -> str:
+    """Describe the rule's constraint in words, such as "recall of 0.9"."""
+    name, value = next(iter(rule.constraints.items()))
+    return f"{_SPOKEN.get(name, name)} of {value:g}"
+
+
+def _rounded_down(score: float) -> str:
+    """Format a score that falls short of a goal, so that it never looks equal to the goal."""
+    return f"{np.floor(score * 1000 + 1e-9) / 1000:.3f}"
+
+
 def span_of(rule: DecisionRule, threshold: float, parts: Sequence[ThresholdCurve]) -> str | None:
     """Say between which values the constrained score lay in the parts."""
-    name = _CONSTRAINED.get(next(iter(rule.constraints)))
+    name = _CONSTRAINED.get(constraint := next(iter(rule.constraints)))
     values = _by_part(name, np.array([threshold]), parts).compressed() if name else []
     if len(values) < 2:
         return None
-    spoken = "share of flagged rows" if name == "share" else name
-    return f"the {spoken} ran from {min(values):.3f} to {max(values):.3f}"
+    return f"the {_SPOKEN[constraint]} ranged from {min(values):.3f} to {max(values):.3f}"
 
 
 def _by_part(name: str, thresholds: Vector, parts: Sequence[ThresholdCurve]) -> Any:
@@ -100,11 +111,15 @@ def _for_recall(
     threshold = float(curve.thresholds[np.argmax(curve.recall - margins >= min(needed, 1) - 1e-12)])
     reached = curve.at(np.array([threshold])).recall[0]
     if reached < wanted - 1e-9:
-        return threshold, f"some positive rows get the probability 0, so recall is {reached:.3f}"
+        return (
+            threshold,
+            f"some positive rows get a probability of 0, so the recall is {_rounded_down(reached)}",
+        )
     if needed > 1 + 1e-9:
         return threshold, (
-            f"the threshold catches every positive row that was seen, but {positives:.0f} of them "
-            f"vouch for a recall of only {positives / (positives + 1):.3f} on new rows"
+            f"the threshold catches every positive validation row, but {positives:.0f} such rows "
+            f"are only enough to expect a recall of {_rounded_down(positives / (positives + 1))} "
+            "on new rows"
         )
     return threshold, None
 
@@ -118,8 +133,8 @@ def _for_precision(
     # Of the thresholds that catch the most, the highest gives the fewest false positives.
     at = enough[curve.true_positives[enough].argmax()]
     shortfall = (
-        f"the highest precision is {precision[at]:.3f}, so the model gives that, at a recall of "
-        f"{curve.recall[at]:.3f}"
+        f"the highest precision is {_rounded_down(precision[at])}, so the model uses the threshold "
+        f"that gives it, with a recall of {curve.recall[at]:.3f}"
     )
     return float(curve.thresholds[at]), None if precision[at] >= wanted else shortfall
 
@@ -133,7 +148,8 @@ def _for_share(wanted: float, curve: ThresholdCurve, margins: Vector) -> tuple[f
     lower, higher = curve.share[at : at + 2]
     return (
         threshold,
-        f"a threshold can flag {lower:.2%} or {higher:.2%}, so the model flags {lower:.2%}",
+        f"the nearest thresholds flag {lower:.2%} and {higher:.2%} of the rows, so the model "
+        f"flags {lower:.2%}",
     )
 
 

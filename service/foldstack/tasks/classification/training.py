@@ -9,7 +9,7 @@ import numpy as np
 from foldstack.arrays import Choices, Integers, Mask, Matrix, Targets, Vector
 from foldstack.data.cells import Cells
 from foldstack.data.parsing.values import canonical
-from foldstack.errors import InvalidInput, listed
+from foldstack.errors import InvalidInput, listed, quoted
 from foldstack.schemas.base import Notice
 from foldstack.schemas.jobs import LearningRequest
 from foldstack.schemas.recipes import Estimator, Recipe
@@ -54,12 +54,16 @@ class Classification(Task):
     def for_request(self, request: LearningRequest) -> Self:
         metric = self.metric_of(request)
         if METRICS[metric].needs_a_positive_class and self.target.positive is None:
-            message = f"`{metric}` is for two classes. Try `balanced_accuracy`."
+            message = (
+                f"The metric {quoted(metric)} is only for two classes, and the target has "
+                f"{len(self.classes)}. Set `metric` to another, such as `balanced_accuracy`."
+            )
             raise InvalidInput.at("/metric", message)
         if request.decision and request.decision.constraints and self.target.positive is None:
             message = (
-                f"A `decision` is for two classes, and the target has {listed(self.classes)}. "
-                "One that comes from `from_model` is cleared with an empty one: {}."
+                "A decision rule is only for two classes, and the target has "
+                f"{listed(self.classes)}. Leave `decision` unset. If the rule is inherited through "
+                f"`from_model`, set `decision` to {{}} to clear it."
             )
             raise InvalidInput.at("/decision", message)
         return self
@@ -84,7 +88,7 @@ class Classification(Task):
         return float(np.average(log_losses(outputs, targets), weights=weights))
 
     def row_losses(self, metric: str, answered: Answered) -> tuple[str, Vector]:
-        """A metric of labels goes by mistakes, and one of probabilities by a proper score."""
+        """Use mistakes for a metric of labels, and a proper score for one of probabilities."""
         labels, threshold = answered.truth.labels, self.target.threshold
         if metric == "brier":
             return "Brier score", brier_losses(answered)
@@ -151,11 +155,14 @@ class Classification(Task):
         if (rule := request.decision) and rule.constraints:
             parts = [ThresholdCurve.of(rows[0][at], rows[1][at], rows[2][at]) for at in truth.parts]
             threshold, shortfall = thresholds.for_rule(rule, *rows, parts, truth.doubt)
-            message = f"The decision's {rule.spoken} cannot be met: {shortfall}."
+            message = f"The requested {thresholds.goal_of(rule)} cannot be met: {shortfall}."
             warnings = [Notice(code="decision_not_met", message=message)] if shortfall else []
             if span := thresholds.span_of(rule, threshold, parts):
-                between = "sets of groups" if truth.periods is None else "periods"
-                message = f"Between {between}, {span}. The threshold allows for that spread."
+                between = ("sets of groups") if truth.periods is None else ("time periods")
+                message = (
+                    f"In validation, {span} across {between}. The threshold has a safety margin "
+                    "for that variation."
+                )
                 warnings.append(Notice(code="decision_varies", message=message))
             return replace(decision, threshold=threshold, rule=rule), warnings
         if request.metric in FORMULAS:

@@ -66,7 +66,7 @@ class ClassTruth(Truth):
         if np.count_nonzero(self._sizes) < 2:
             return "the rows hold only one class"
         if metric.needs_rows_of_its_class:
-            return "the scored rows lack the class that it is about"
+            return "the scored rows lack the class that the metric measures"
         return f"{entry} predicts the same class for every row"
 
 

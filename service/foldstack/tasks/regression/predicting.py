@@ -1,4 +1,4 @@
-"""From a predicted value and its spread to an interval."""
+"""Turning a predicted value and its predicted error size into a prediction interval."""
 
 import math
 from dataclasses import dataclass, replace
@@ -50,11 +50,11 @@ class RegressionTarget(Target):
             and len(table.below) == len(table.above) == len(table.values) > 0
             and all(len(line) == len(table.coverages) for line in table.below + table.above)
         )
-        return None if valid else "its error quantiles are misshapen"
+        return None if valid else ("its error quantiles are malformed")
 
     def why_impossible(self, outputs: Matrix) -> str | None:
         valid = np.isfinite(outputs).all() and (outputs[:, 1] >= 0).all()
-        return None if valid else "its outputs are not values with their spread"
+        return None if valid else ("its outputs are not valid predictions and error sizes")
 
     def described(self) -> Document:
         return {"target_summary": self.summary, "error_quantiles": self.quantiles}
@@ -73,8 +73,9 @@ class RegressionTarget(Target):
         if not self.quantiles or self.quantiles.row_count >= needed:
             return []
         message = (
-            f"A coverage of {self.coverage:g} takes {needed} rows to measure, and the model had "
-            f"{self.quantiles.row_count} for each interval. They may cover less than that."
+            f"Prediction intervals with a coverage of {self.coverage:g} need at least {needed} "
+            f"validation rows, and the model had {self.quantiles.row_count}. They may contain the "
+            "true value less often than that. Train on more rows. Or ask for a lower `coverage`."
         )
         return [Notice(code="coverage_too_high", message=message)]
 

@@ -46,14 +46,15 @@ def describe_target(name: str, cells: Cells) -> tuple[TargetSummary, list[Notice
         raise _refusal(
             name,
             f"has {cells.counts[words].sum()} cells that are not numbers, such as "
-            f"{listed(cells.texts(words, 3))}. Mend them, or name them in `missing_values`",
+            f"{listed(cells.texts(words, 3))}. Correct them. If they stand for missing values, "
+            "add them to `missing_values`",
         )
     # Whoever names the markers for missing values has settled which there are.
     is_settled = cells.metadata.column_format.missing_values
     placeholder = None if is_settled else _placeholder(known)
     known = known[known != placeholder]
     if len(known) < _FEWEST_ROWS:
-        problem = f"is known for only {len(known)} sample rows. Training needs {_FEWEST_ROWS}"
+        problem = f"has a value in only {len(known)} rows. Training needs at least {_FEWEST_ROWS}"
         raise _refusal(name, problem)
     if not np.ptp(known):
         raise _refusal(name, f"is {known[0]:.15g} in every row, so there is nothing to learn")
@@ -86,9 +87,10 @@ def _extreme_warnings(name: str, targets: Vector) -> list[Notice]:
     if not (is_rare and 0 < squares[~extreme].sum() < _VARIANCE_LEFT_BY_AN_EXTREME * squares.sum()):
         return []
     message = (
-        f"The target {quoted(name)} is {targets[extreme][0]:.15g} in {extreme.sum()} of the rows, "
-        "which is so far from the rest that it rules the model. If it stands for no value, name "
-        "it in `missing_values`. If it is real, the `metric` mae heeds it less."
+        f"The target {quoted(name)} is {targets[extreme][0]:.15g} in {extreme.sum()} of the rows. "
+        "That is so far from its other values that it dominates the model and its scores. If it "
+        "stands for a missing value, add it to `missing_values`. If it is real, set `metric` to "
+        "`mae`, which is less sensitive to outliers."
     )
     return [Notice(code="extreme_target", message=message, column=name, count=extreme.sum())]
 
@@ -120,7 +122,8 @@ def read_targets(
         raise _refusal(
             name,
             f"is infinite or beyond ±1e30 in {len(rows)} of the rows, such as {quoted(cell)} in "
-            f"row {rows[0] + 1}. Mend them, or name them in `missing_values`",
+            f"row {rows[0] + 1}. Correct those cells. If they stand for missing values, add them "
+            "to `missing_values`",
         )
     matrix, faults = encode_cells(kind_of(column), cells, {})
     targets = matrix[:, 0] + 0.0  # Minus zero would get another fingerprint than zero.
@@ -130,8 +133,8 @@ def read_targets(
     words = _words(cells, targets)
     if count := int(cells.counts[words].sum()):
         message = (
-            f"In {count} of the rows the target {quoted(name)} {kind_of(column).fault[1]}, but "
-            f"{listed(cells.texts(words, 3))} or the like. They are left out."
+            f"In {count} of the rows, the target {quoted(name)} {kind_of(column).fault[1]}. Those "
+            f"rows hold values like {listed(cells.texts(words, 3))}, and are left out."
         )
         warnings.append(Notice(code="unreadable_target", message=message, column=name, count=count))
     if count := int(np.isnan(targets).sum()) - count:
@@ -139,9 +142,10 @@ def read_targets(
         warnings.append(Notice(code="unlabelled_rows", message=message, column=name, count=count))
     if count := int((targets == placeholder).sum()):
         message = (
-            f"In {count} of the rows the target {quoted(name)} is {placeholder:.15g}, far from all "
-            "its other values. That is taken to mean no value, and they are left out. Naming any "
-            "`missing_values` turns this guess off."
+            f"In {count} of the rows, the target {quoted(name)} is {placeholder:.15g}, far from "
+            "all its other values. It is assumed to stand for a missing value, so those rows are "
+            "left out. To turn this guess off, list the real markers, or any other value, in "
+            "`missing_values`."
         )
         warnings.append(
             Notice(code="placeholder_target", message=message, column=name, count=count)

@@ -84,21 +84,31 @@ class Regression(Task):
         name, metric = quoted(self.summary.column.name), self.metric_of(request)
         if request.positive_class or (request.decision and request.decision.constraints):
             option = "positive_class" if request.positive_class else "decision"
-            message = f"`{option}` is for two classes, and the target {name} is an amount."
+            noun = "positive class" if request.positive_class else "decision rule"
+            message = (
+                f"A {noun} is only for two classes, and the target {name} is predicted by "
+                f"regression. Leave `{option}` unset. If its values are classes, set `task` to "
+                "`classification`."
+            )
             raise InvalidInput.at(f"/{option}", message)
         if (shift := OBJECTIVES[metric].log_shift) is not None:
-            self._require_no_negatives(f"`{metric}`", "/metric", allows_zero=shift > 0)
+            self._require_no_negatives(
+                f"The metric {quoted(metric)}", "/metric", allows_zero=shift > 0
+            )
         return replace(self, metric=metric)
 
     def with_loss(self, name: str | None) -> Self:
         if name in _POWERS:
-            self._require_no_negatives(f"The loss `{name}`", "/recipe", name != "gamma")
+            self._require_no_negatives(f"The loss {quoted(name)}", "/recipe", name != "gamma")
         return replace(self, member_loss=name)
 
     def _require_no_negatives(self, subject: str, at: str, allows_zero: bool) -> None:
         if (lowest := self.summary.lowest) < 0 or not (lowest or allows_zero):
             needed = "never negative" if allows_zero else "always above 0"
-            message = f"{subject} needs a target that is {needed}, and its lowest is {lowest:g}."
+            message = (
+                f"{subject} needs a target that is {needed}, and this target's lowest value is "
+                f"{lowest:g}."
+            )
             raise InvalidInput.at(at, message)
 
     def encode(self, name: str, cells: Cells) -> tuple[Targets, Mask, list[Notice]]:

@@ -34,8 +34,8 @@ def _why_unavailable() -> str | None:
         import lightgbm  # noqa: F401
     except (ImportError, OSError) as error:
         return (
-            f"LightGBM cannot be loaded ({error}). Install the OpenMP library: "
-            "`apt-get install libgomp1` or `brew install libomp`."
+            f"LightGBM cannot be loaded ({error}). Install the OpenMP library with `apt-get "
+            "install libgomp1` or `brew install libomp`."
         )
     return None
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldstack.errors import OutOfTime, TrainingFailed, listed
+from foldstack.errors import OutOfTime, TrainingFailed, listed, quoted
 from foldstack.schemas.base import Notice
 from foldstack.training.preprocessing.size import FoldSize
 from foldstack.training.search.agenda import LEADING_MEMBERS, Agenda, Outcome
@@ -43,6 +43,11 @@ _ROUNDS_RUN_PER_ROUND_KEPT = 1.25
 _SHORTEST_TELLING_FIT = 0.05
 _LEAST_SLOWNESS, _MOST_SLOWNESS, _BUSY_SLOWNESS = 0.5, 20, 2
 
+_LEFT_OUT = (
+    "It was left out, and more time would not change that. The model is fit to use, and its "
+    "scores were measured without this base model."
+)
+
 
 class Planner:
     """Fits members on the folds only, and leaves time to refit the few that are kept."""
@@ -71,6 +76,7 @@ class Planner:
         self._refit_turns = (spec.recipe.final_fit == "refit") * len(rows) / fitted
         self._slowness = 1.0
         self._hurried: list[str] = []
+        self._failures: list[str] = []
         self._losses: list[float] = []
         self._shares: dict[str, float] = {}
         self._seconds_per_fit: dict[str, float] = {}
@@ -86,17 +92,26 @@ class Planner:
             progress(min(done, 1), "fitting " + ", ".join(spec.name for spec in wave))
             self._fit(wave, seconds)
         if not self.members:
-            raise TrainingFailed("No member could be fitted. " + self.warnings[-1].message)
+            raise TrainingFailed(" ".join(["No base model could be fitted.", *self._failures[-1:]]))
+        for failure in self._failures:
+            self.warnings.append(Notice(code="member_dropped", message=f"{failure} {_LEFT_OUT}"))
         missed = self._hurried + [spec.name for spec in self._agenda.portfolio]
         if names := [name for name in leading if name in missed]:
             self.warnings.append(self._cut_short(names))
 
     def _cut_short(self, names: list[str]) -> Notice:
-        busy = " The machine was slow or busy." if self._slowness > _BUSY_SLOWNESS else ""
+        fitted = {member.spec.name for member in self.members}
+        sentences = ["The time limit cut the search for base models short."]
+        if self._slowness > _BUSY_SLOWNESS:
+            sentences.append("The machine was slow or busy.")
+        if skipped := [name for name in names if name not in fitted]:
+            sentences.append(f"There was no time to fit {listed(skipped)}.")
+        if reduced := [name for name in names if name in fitted]:
+            sentences.append(f"Fewer rows or rounds were used for {listed(reduced)}.")
         message = (
-            f"The time limit cut the search short, so {listed(names, 4)} got less data or time, or "
-            f"none.{busy} The model is fit to use, and its scores hold. A longer `time_limit` "
-            "would give these members their full share, which may improve it."
+            f"{' '.join(sentences)} The model is fit to use, and its scores are valid. With more "
+            "time these base models would be fitted in full, which may improve the scores. To "
+            "allow that, set a longer `time_limit`."
         )
         return Notice(code="cut_short", message=message, count=len(names))
 
@@ -126,7 +141,9 @@ class Planner:
     def _available(self, specs: list[MemberSpec]) -> list[MemberSpec]:
         learners = [spec.learner for spec in specs]
         reasons = {each.algorithm: why for each in learners if (why := each.why_unavailable())}
-        self.warnings += [Notice(code=f"no_{name}", message=why) for name, why in reasons.items()]
+        for name, why in reasons.items():
+            message = f"The algorithm {quoted(name)} is not available. {_LEFT_OUT} {why}"
+            self.warnings.append(Notice(code=f"no_{name}", message=message))
         return [spec for spec in specs if spec.learner.algorithm not in reasons]
 
     def _has_had_enough(self) -> bool:
@@ -181,7 +198,7 @@ class Planner:
                 if self.members and isinstance(result.__cause__, OutOfTime):
                     self._hurried.append(spec.name)
                 else:
-                    self.warnings.append(Notice(code="member_dropped", message=str(result)))
+                    self._failures.append(str(result))
                 continue
             self.members.append(result)
             self._seconds_per_fit[spec.name] = per_fit

@@ -170,6 +170,8 @@ def _failure(spec: MemberSpec, error: BaseException) -> TrainingFailed:
     if isinstance(error, MemoryError | Unavailable):
         raise error
     reason = str(error) if isinstance(error, FoldstackError) else f"{type(error).__name__}: {error}"
-    failure = TrainingFailed(f"{spec.name!r} could not be fitted: {reason.strip()[:400]}")
+    failure = TrainingFailed(
+        f"{spec.name!r} could not be fitted: {reason.strip()[:400].rstrip('.')}."
+    )
     failure.__cause__ = error
     return failure

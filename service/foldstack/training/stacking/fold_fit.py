@@ -75,7 +75,9 @@ class PendingFit(Pipeline):
         graph, original = flatten(self.after(source), [source]), self.predict(canary, rows.texts)
         program = Program(graph)
         if not (error := discrepancy(program(canary, texts=rows.texts), original)) <= TOLERANCE:
-            raise TrainingFailed(f"its export differs from the estimator by {error:.2g}")
+            raise TrainingFailed(
+                f"its saved form predicts differently from the fitted estimator, by {error:.2g}"
+            )
         held_outputs = program.in_blocks(rows.matrix[held], rows.texts)
         return FoldFit(graph, held_outputs, original, self.model.member_weights)
 

@@ -36,13 +36,13 @@ PRESETS = {
     for preset in (
         _preset(
             "auto",
-            "As many varied members as the time limit allows and the table rewards.",
+            "Adds varied base models for as long as they help and the time limit allows.",
             **_ADAPTIVE,
         ),
-        _preset("fast", "A few quick members, for a first look.", **_ADAPTIVE),
+        _preset("fast", "A few quick base models, for a first look.", **_ADAPTIVE),
         _preset(
             "chen2017",
-            "Chen, Tang and Min (2017): four classic members, combined on a 30% holdout.",
+            "Chen, Tang and Min (2017): four classic base models, combined on a 30% holdout.",
             members=[
                 _member("svm", gamma="auto"),
                 _member("naive_bayes"),
@@ -54,7 +54,7 @@ PRESETS = {
         ),
         _preset(
             "nair2022",
-            "Nair, Gupta, Joshi and Chitre (2022): four members over five folds, then refitted.",
+            "Nair, Gupta, Joshi and Chitre (2022): four base models, five folds, then refitted.",
             members=[
                 _member("svm"),
                 _member("mlp", hidden_layer_sizes=[1000], alpha=0.1),

@@ -62,7 +62,11 @@ def make_stack_spec(
     usual = PRESETS[preset].recipe if preset else DEFAULTS
     recipe = overlay(task.suited_preset(usual) if task else usual, recipe)
     if task and recipe.member_output == "labels" and task.outputs == 1:
-        raise InvalidInput.at(f"{at}/member_output", "Only members of a classifier give `labels`.")
+        raise InvalidInput.at(
+            f"{at}/member_output",
+            "Only the base models of a classifier can pass labels to the combiner. Leave "
+            "`member_output` unset.",
+        )
     assert recipe.combiner is not None
 
     taken = set(_RESERVED)
@@ -91,20 +95,28 @@ def _member_specs(
             spec = replace(spec, name=f"{member.algorithm}_{copy}")
         for each in _expanded(spec, f"{at}/{number}") if member.expand else [spec]:
             if each.name in taken:
-                message = f"The name {quoted(each.name)} is taken. Give each member its own."
+                message = (
+                    f"The name {quoted(each.name)} is taken. Give each base model a different name."
+                )
                 raise InvalidInput.at(f"{at}/{number}/name", message)
             taken.add(each.name)
             specs.append(each)
         if len(taken) - len(_RESERVED) > most:
             raise InvalidInput.at(
-                at, f"A stack has at most {most} members (FOLDSTACK_MAX_MEMBERS)."
+                at,
+                f"A stack can have at most {most} base models. Raise `FOLDSTACK_MAX_MEMBERS` to "
+                "allow more.",
             )
     return specs
 
 
 def _expanded(spec: MemberSpec, at: str) -> list[MemberSpec]:
     if (parts := spec.learner.expanded()) is None:
-        raise InvalidInput.at(f"{at}/expand", "Only random_forest and extra_trees can `expand`.")
+        raise InvalidInput.at(
+            f"{at}/expand",
+            "Only 'random_forest' and 'extra_trees' can be expanded into their trees. Leave "
+            "`expand` unset.",
+        )
     return [
         replace(spec, name=f"{spec.name[:58]}_{number}", learner=part)
         for number, part in enumerate(parts, 1)
@@ -120,18 +132,29 @@ def make_member_spec(
         wrapped = member.base or Estimator(**learner.default_base)
         base = _learner(wrapped, learner.base_role, f"{at}/base", task)
         if base.default_base:
-            raise InvalidInput.at(f"{at}/base", "A `base` cannot itself wrap another learner.")
+            raise InvalidInput.at(
+                f"{at}/base",
+                "The estimator inside 'bagging' or 'adaboost' cannot itself wrap another. Choose "
+                "another algorithm for `base`.",
+            )
     elif member.base:
-        raise InvalidInput.at(f"{at}/base", "Only bagging and adaboost take a `base`.")
+        raise InvalidInput.at(
+            f"{at}/base",
+            "Only 'bagging' and 'adaboost' wrap another estimator. Leave `base` unset.",
+        )
     if member.rounds and not learner.stops_early:
-        raise InvalidInput.at(f"{at}/rounds", "`rounds` is for a member with `early_stopping`.")
+        raise InvalidInput.at(
+            f"{at}/rounds",
+            "A number of rounds can be given only for a base model that uses early stopping. "
+            "Leave `rounds` unset. Or turn on `early_stopping`, if the algorithm has it.",
+        )
 
     suitable = learner.suitable_preprocessing(base)
     preprocessing = member.preprocessing or (base or learner).preprocessing
     if preprocessing not in suitable:
         raise InvalidInput.at(
             f"{at}/preprocessing",
-            f"{member.algorithm} cannot take the preprocessing {quoted(preprocessing)}. "
+            f"{quoted(member.algorithm)} cannot take the preprocessing {quoted(preprocessing)}. "
             + suggest(preprocessing, suitable),
         )
     name = member.name or member.algorithm
@@ -146,9 +169,9 @@ def _learner(estimator: Estimator, role: str, at: str, task: Task | None) -> Lea
         if name not in LEARNERS:
             problem = f"Unknown algorithm {quoted(name)}"
         elif task and not kinds[name]:
-            problem = f"{name} is not for {task.target.task}, which is the `task`"
+            problem = f"{quoted(name)} cannot be used for {task.target.task}"
         else:
-            problem = f"{name} cannot be a {role}"
+            problem = f"{quoted(name)} cannot be a {role}"
         raise InvalidInput.at(f"{at}/algorithm", f"{problem}. {suggest(name, suitable)}")
     learner = validated(suitable[name], estimator.params, f"{at}/params")
     if task:
@@ -190,7 +213,7 @@ def resampling_warnings(recipe: Recipe, task: Task) -> list[Notice]:
     fitted = [*(spec.members or []), *chain(spec.known_members or [], *spec.layers), spec.combiner]
     names = [each.name for each in fitted if not (each.base or each.learner).takes_weights]
     message = (
-        "These take no weights, so they are fitted on rows drawn in proportion to their weights: "
-        f"{listed(dict.fromkeys(names))}."
+        "These estimators do not support sample weights, so they are fitted on rows resampled in "
+        f"proportion to their weights: {listed(dict.fromkeys(names))}."
     )
     return [Notice(code="weights_by_resampling", message=message)] if names else []

@@ -57,7 +57,8 @@ def fit_upper_layers(
         if not folds:
             raise TrainingFailed(
                 "Too few rows, groups or distinct times are left to fit and score the combiner. "
-                "Send more of them. A holdout and each further layer leave it fewer."
+                "Train on more data. A holdout or extra layers in the recipe leave fewer rows for "
+                "the combiner."
             )
         above = CrossFitter(
             rows, folds, canary, fitter.seed, fitter.refit or is_top, fitter.pool, is_top

@@ -1,4 +1,4 @@
-"""Detecting columns that give the target away."""
+"""Detecting columns that leak the target."""
 
 import numpy as np
 
@@ -38,8 +38,9 @@ def _of_single_columns(names: list[str], rows: TrainingData) -> list[Notice]:
         if mistakes <= _SHARE_OF_BLIND_MISTAKES * blind_mistakes:
             message = (
                 f"The column {quoted(name)} alone predicts the target in "
-                f"{1 - mistakes / len(labels):.1%} of the rows. If it is not known before the "
-                "target is, it gives the target away: put it in `ignore`."
+                f"{1 - mistakes / len(labels):.1%} of the rows, which may be target leakage. If "
+                "its value is not known at prediction time, the scores are too good. In that case, "
+                "add it to `ignore`."
             )
             found.setdefault(name, Notice(code="possible_leak", message=message, column=name))
     return list(found.values())
@@ -66,8 +67,9 @@ def _of_formulas(names: list[str], rows: TrainingData) -> list[Notice]:
         if 0 < len(terms := places[_terms(scaled)]) <= _MOST_TERMS:
             own = [names[at] for at in terms]
             message = (
-                f"The target follows exactly from {listed(own)}. What is not known before the "
-                "target is gives it away, and belongs in `ignore`."
+                f"The target can be computed exactly from {listed(own)}, which may be target "
+                "leakage. If any of these is not known at prediction time, the scores are too "
+                "good. In that case, add it to `ignore`."
             )
             return [Notice(code="possible_leak", message=message, column=own[0])]
     return []

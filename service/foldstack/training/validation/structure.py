@@ -1,4 +1,4 @@
-"""Finding a table's clock and its key, and testing with a quick model whether they matter."""
+"""Finding a table's time and group columns, and testing with a quick model whether they matter."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ _LEAST_RISE_OVER_TIME, _LEAST_RISE_FOR_GROUPS = 0.005, 0.02
 class Finding(NamedTuple):
     column: Screened
     rise: float
-    """By what share the quick model's squared error rises when the column's units are new."""
+    """The relative rise in the quick model's squared error on unseen periods or groups."""
 
 
 def find_structure(
@@ -77,32 +77,41 @@ def find_structure(
 def with_reason(
     validation: Validation, clock: Finding | None = None, key: Finding | None = None, why: str = ""
 ) -> Validation:
-    """Say in one sentence how the rows are split, why, and how to overrule that."""
-    ways, causes = [], []
+    """Add a reason that says how the rows are split, why, and how to change that."""
+    ways, rises, remedies = [], [], ""
     if validation.time_column:
         ways.append(f"forward in time by {quoted(validation.time_column)}")
     if validation.group_column:
         ways.append(f"into whole groups by {quoted(validation.group_column)}")
-    for finding, where in ((clock, "in other periods"), (key, "on new groups")):
+    for finding, where in ((clock, "on unseen periods"), (key, "on unseen groups")):
         if finding:
             ratio = np.sqrt(1 + finding.rise)
-            size = f"{ratio - 1:.1%} more" if ratio < 2 else f"{min(ratio, 99):.0f} times more"
-            causes.append(f"{size} {where}")
-    if causes:
+            size = f"{ratio - 1:.1%} higher" if ratio < 2 else f"{min(ratio, 99):.0f} times as high"
+            rises.append(f"{size} {where}")
+    if rises:
         why = (
-            f"since a quick model errs {' and '.join(causes)} than on a random split (to overrule "
-            "this, set `validation` to `random`, or name a `time_column` or `group_column`)"
+            "because a random split would give scores that are too good. In a quick test, the "
+            f"error was {' and '.join(rises)}"
+        )
+        remedies = (
+            " To turn this detection off, set `validation` to `random`."
+            " To choose the columns yourself, set `time_column` or `group_column`."
         )
     elif ways:
-        why = "as the request says"
+        why = "as requested"
         if validation.group_column:
-            why += " (known groups keep their effect if `column_kinds` makes that a `category`)"
+            remedies = (
+                " To let the model learn an effect for each known group, make "
+                f"{quoted(validation.group_column)} a `category` in `column_kinds`."
+            )
     elif not why:
-        why = (
-            "since no column of times or groups was found to matter (name a `time_column` or "
-            "`group_column` if there is one)"
+        why = "because no time or group column was found to matter"
+        remedies = (
+            " If the rows have a time order, set `time_column`."
+            " If several rows belong to one customer or other group, set `group_column`."
         )
-    reason = f"Rows were split {' and '.join(ways) or 'at random'}, {why}."
+    how = " and ".join(ways) or "at random"
+    reason = f"For validation, the rows were split {how}, {why}.{remedies}"
     return validation.model_copy(update={"reason": reason})
 
 
