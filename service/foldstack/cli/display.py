@@ -10,6 +10,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Table
 
 from foldstack.errors import FoldstackError
+from foldstack.evaluation.figures import figure_format, with_interval
 from foldstack.schemas.warnings import QUIET, has
 
 if TYPE_CHECKING:
@@ -52,6 +53,12 @@ def printable(value: object) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
 
 
+def told_apart(values: Sequence[float | None]) -> list[str | None]:
+    """Write numbers that are to be compared with each other."""
+    write = figure_format(values)
+    return [None if value is None else write(value) for value in values]
+
+
 def say(text: str) -> None:
     _out.print(printable(text), soft_wrap=not _out.is_terminal)
 
@@ -65,6 +72,11 @@ def warn(messages: Iterable[str]) -> None:
         _err.print(f"warning: {printable(message)}", style="yellow", soft_wrap=True)
 
 
+def fail(message: str) -> None:
+    """Show an error that comes with a reply, so that --json can still print the reply."""
+    _err.print(f"foldstack: {printable(message)}", soft_wrap=True)
+
+
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for heading in headings:
@@ -75,10 +87,10 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 
 
 def show_report(client: "Client", report: dict[str, Any], own_metrics: Sequence[str]) -> None:
-    """Show the models' own metrics, and the main ones of their task."""
+    """Show the report's metric, the models' own metrics, and the main ones of their task."""
     task = client.connection.tasks[report["task"]]
-    shown = (*own_metrics, *task["headlines"], *{"coverage"} & task["metrics"].keys())
-    headings = {metric: task["metrics"][metric] for metric in shown}
+    shown = (report.get("metric"), *own_metrics, *task["headlines"], "coverage")
+    headings = {metric: task["metrics"][metric] for metric in shown if metric in task["metrics"]}
     _show_entries(report["entries"], dict(headings))
     if report.get("segments"):
         _show_segments(report["segments"], headings)
@@ -89,26 +101,35 @@ def show_report(client: "Client", report: dict[str, Any], own_metrics: Sequence[
 def _show_entries(entries: list[dict[str, Any]], headings: dict[str, str]) -> None:
     if has_thresholds := any(entry.get("threshold") is not None for entry in entries):
         headings |= {"recall": "Recall", "precision": "Precision"}
-    extras = ["threshold", "weight"] if has_thresholds else ["weight"]
-    rows = [(e["id"], *map(e["metrics"].get, headings), *map(e.get, extras)) for e in entries]
-    show_table(("Entry", *headings.values(), *map(str.capitalize, extras)), rows)
+    columns = [told_apart([each["metrics"].get(name) for each in entries]) for name in headings]
+    if has_thresholds:
+        columns.append(told_apart([each.get("threshold") for each in entries]))
+    rows = [
+        (each["id"], *cells, each.get("weight"))
+        for each, *cells in zip(entries, *columns, strict=True)
+    ]
+    show_table(("Model", *headings.values(), *["Threshold"] * has_thresholds, "Weight"), rows)
 
 
 def _show_segments(segments: list[dict[str, Any]], headings: dict[str, str]) -> None:
-    def with_interval(segment: dict[str, Any], metric: str) -> str | None:
-        value, interval = segment["metrics"][metric], segment["intervals"].get(metric)
-        return interval and f"{value:.3f} ({interval['low']:.2f}-{interval['high']:.2f})"
+    from foldstack.schemas.reports import Comparison
 
+    def score(segment: dict[str, Any], metric: str) -> str | None:
+        value, ends = segment["metrics"][metric], segment["intervals"].get(metric, {})
+        return None if value is None else with_interval(value, ends.get("low"), ends.get("high"))
+
+    has_winners = any(each.get("lead") for each in segments)
     rows = [
         (
             f"{each['column']}: {each['value'] or '(empty)'}",
             each["model_id"],
             f"{each['row_count']:,}" + " (small)" * each["small"],
-            *(with_interval(each, metric) for metric in headings),
+            *(score(each, metric) for metric in headings),
+            *[Comparison(**each["lead"]).as_verdict if each.get("lead") else ""] * has_winners,
         )
         for each in segments
     ]
-    show_table(("Segment", "Model", "Rows", *headings.values()), rows)
+    show_table(("Segment", "Model", "Rows", *headings.values(), *["Verdict"] * has_winners), rows)
 
 
 @contextmanager

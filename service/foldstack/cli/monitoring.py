@@ -21,6 +21,7 @@ from foldstack.cli.options import (
     required_table,
 )
 from foldstack.errors import InvalidInput
+from foldstack.evaluation.figures import with_interval
 
 if TYPE_CHECKING:
     from foldstack.client.client import Client
@@ -68,16 +69,26 @@ def labels(
 ) -> Any:
     """Send the true outcomes of rows that were predicted with IDs.
 
+    The exit status is 1 if no label matches a logged prediction.
+
     Example: foldstack labels churn examples/june.csv --id-column customer_id --at 2026-06-01
     """
     table, options = required_table(file, sql, database), dict(read_options(reading))
     options |= {"at": at, "at_column": at_column}
     counts = display.as_json(client.labels(name, table, id_column, label_column, **options))
     display.warn_of(counts)
-    display.say(
-        f"{counts['matched']:,} labels matched, of which {counts['replaced']:,} replaced one. "
-        f"{counts['unknown']:,} found no prediction."
-    )
+    if not counts["matched"]:
+        display.fail(
+            f"No label matched a logged prediction of {name}. Check that the rows were predicted "
+            "with --id-column, that the IDs are the same, and that any --at names their time."
+        )
+        return WithExitCode(counts, 1)
+    said = [f"{counts['matched']:,} label{'s' * (counts['matched'] != 1)} matched a prediction."]
+    if counts["replaced"]:
+        said.append(f"{counts['replaced']:,} of them replaced an earlier label.")
+    if counts["unknown"]:
+        said.append(f"{counts['unknown']:,} matched none.")
+    display.say(" ".join(said))
     return counts
 
 
@@ -116,7 +127,4 @@ def erase(
 
 
 def _with_interval(score: Any) -> str | None:
-    if not score:
-        return None
-    value, low, high = (display.printable(score[end]) for end in ("value", "low", "high"))
-    return value if score["low"] is None else f"{value} ({low} to {high})"
+    return with_interval(score["value"], score["low"], score["high"]) if score else None

@@ -145,8 +145,8 @@ def explain(
     display.warn_of(reply)
     for each in reply["explanations"]:
         subject = "value" if each["label"] is None else f"probability of {quoted(each['label'])}"
-        value, base = map(display.printable, (each["value"], each["base"]))
-        display.say(f"The {subject} is {value}, where {base} is usual.")
+        value, base = display.told_apart([each["value"], each["base"]])
+        display.say(f"The {subject} is {value}, against {base} for an average row.")
         display.show_table(("Column", "Contribution"), each["contributions"].items())
     return reply
 
@@ -159,6 +159,10 @@ def evaluate(
         str | None, Option(help="The ID of a stored table, in place of a file.")
     ] = None,
     by: Annotated[list[str] | None, Option(help="A column to break the scores down by.")] = None,
+    metric: Annotated[
+        str | None,
+        Option(help="The metric that names the winner.  [default: the models' own, if they agree]"),
+    ] = None,
     sql: Sql = None,
     database: Database = None,
     reading: Reading = None,
@@ -169,10 +173,14 @@ def evaluate(
     """
     if bool(table := table_from(file, sql, database)) == bool(dataset):
         raise InvalidInput("Give either a file, --sql or --dataset.")
-    options: dict[str, Any] = dict(read_options(reading)) | {"by": by or [], "dataset_id": dataset}
-    report = display.as_json(client.evaluate(model or ["model"], table, **options))
+    service = client.connection
+    fields = given(models=model or ["model"], by=by, metric=metric, dataset_id=dataset)
+    if table:
+        report = service.send_file("/evaluate", table, read_options(reading), **fields)
+    else:
+        report = service.call("POST", "/evaluate", json=fields)
     display.warn_of(report)
-    own = [client.connection.get(path_to("models", id_))["metric"] for id_ in report["model_ids"]]
+    own = [service.get(path_to("models", id_))["metric"] for id_ in report["model_ids"]]
     display.show_report(client, report, own)
     return report
 
@@ -223,6 +231,8 @@ def _summarise(scored: Iterable[Any], model_id: str, output: Path | str | None) 
 def _show_predictions(predictions: list[Any]) -> None:
     def cells(each: Any) -> dict[str, Any]:
         answer = {name: value for name, value in each.items() if isinstance(value, str | float)}
+        ends = [name for name in ("value", "low", "high") if name in answer]
+        answer |= zip(ends, display.told_apart([answer[name] for name in ends]), strict=True)
         found = each.get("kept", {}) | answer
         found |= {f"probability_{k}": v for k, v in each.get("probabilities", {}).items()}
         reasons = ", ".join(f"{name} {size:+.3g}" for name, size in each.get("reasons", {}).items())

@@ -68,7 +68,7 @@ def challenge(client: "Client", alias: Alias) -> Any:
     headings = ChainMap(*(task["metrics"] for task in client.connection.tasks.values()))
     headlines = {name for task in client.connection.tasks.values() for name in task["headlines"]}
     if rows := [
-        (headings[name], score.value, found.challenger_scores[name].value)
+        (headings[name], *display.told_apart([score.value, found.challenger_scores[name].value]))
         for name, score in found.champion_scores.items()
         if name in headlines and name in found.challenger_scores
     ]:

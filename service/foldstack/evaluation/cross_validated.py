@@ -10,7 +10,7 @@ from foldstack.arrays import Vector
 from foldstack.evaluation import paired
 from foldstack.evaluation.entries import Candidate, make_entry, score_warnings
 from foldstack.evaluation.report import EvaluationResult
-from foldstack.evaluation.summary import summarise
+from foldstack.evaluation.summary import deciding_metric, summarise
 from foldstack.schemas.reports import Comparison, Interval
 from foldstack.tasks.metrics import Metric, Truth, defined
 
@@ -54,10 +54,12 @@ def evaluate_folds(
                         Comparison(a=candidate.id, b=rival, metric=tested, **outcome)
                     )
     paired.adjust(comparisons)
+    metric = deciding_metric(comparisons, pooled_truth.metrics, metric)
     summary = summarise(
         entries, comparisons, pooled_truth.metrics, metric, len(pooled_truth.labels)
     )
-    return EvaluationResult(entries, comparisons, summary, score_warnings(pooled_truth, entries))
+    warnings = score_warnings(pooled_truth, entries)
+    return EvaluationResult(entries, comparisons, metric, summary, warnings)
 
 
 def _joined(parts: Sequence[object], *names: str) -> dict[str, Any]:

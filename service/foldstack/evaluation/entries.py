@@ -80,18 +80,22 @@ def score_warnings(truth: Truth, entries: list[Entry]) -> list[Notice]:
     is_alone = sum(entry.kind == "stack" for entry in entries) == 1
     for entry in (each for each in entries if each.kind != "no_skill"):
         # A lone model is not named, so that the warning still holds under another version.
-        who = entry.id if not is_alone else "the stack" if entry.kind == "stack" else entry.name
+        who = entry.id if not is_alone else "the model" if entry.kind == "stack" else entry.name
         for name in (name for name, value in entry.metrics.items() if value is None):
             if reason := truth.why_undefined(truth.metrics[name], who):
                 nulls.setdefault(reason, {})[name] = None
     warnings = [
-        Notice(code="undefined_metric", message=f"Undefined because {reason}: {listed(names)}.")
+        Notice(
+            code="undefined_metric",
+            message=f"These metrics are undefined, because {reason}: {listed(names)}.",
+        )
         for reason, names in nulls.items()
     ]
     if small := [truth.classes[at] for at in np.flatnonzero(truth.too_small)]:
         message = (
-            f"These classes have fewer than {FEWEST_ROWS_OF_A_CLASS} scored rows, so means over "
-            f"the classes, such as ROC AUC and balanced accuracy, leave them out: {listed(small)}."
+            f"These classes have fewer than {FEWEST_ROWS_OF_A_CLASS} scored rows: "
+            f"{listed(small)}. Scores that average over the classes, such as ROC AUC and balanced "
+            "accuracy, leave them out."
         )
         warnings.append(Notice(code="class_too_small", message=message, count=len(small)))
     return warnings

@@ -10,7 +10,7 @@ from foldstack.arrays import Encoded, Matrix
 from foldstack.data.names import find_column, match_names
 from foldstack.data.parsing.values import canonical
 from foldstack.data.table import Table
-from foldstack.errors import InvalidInput, listed, quoted
+from foldstack.errors import InvalidInput, listed, quoted, suggest
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.evaluation.dataset.fingerprints import fingerprints, overlaps
 from foldstack.evaluation.dataset.reading import new_rows
@@ -19,12 +19,14 @@ from foldstack.evaluation.dataset.roles import ColumnRoles
 from foldstack.evaluation.entries import Answers
 from foldstack.evaluation.report import StackAnswers, evaluate_stacks
 from foldstack.evaluation.segments import segments
+from foldstack.evaluation.summary import joined
 from foldstack.model.predictor import Predictor
 from foldstack.model.specification import Specification
 from foldstack.model.trained import Fingerprints
 from foldstack.schemas.base import Notice
 from foldstack.schemas.reports import NO_SKILL, Report, Validation
 from foldstack.settings import Limits
+from foldstack.tasks.metrics import MetricTable
 
 
 def evaluate(
@@ -34,32 +36,40 @@ def evaluate(
     threads: Executor | None,
     by: Sequence[str] = (),
     rounds_ranges: bool = False,
+    metric: str | None = None,
 ) -> Report:
-    """Score predictors, each given with the fingerprints of its training rows if they are known."""
+    """Score predictors, each given with the fingerprints of its training rows if they are known.
+
+    The order of the predictors decides the order of the entries, and nothing else.
+    """
     if table.row_count > limits.max_evaluate_rows:
         raise InvalidInput(
-            f"The table has {table.row_count} rows, and one evaluation takes at most "
-            f"{limits.max_evaluate_rows} (FOLDSTACK_MAX_EVALUATE_ROWS)."
+            f"The table has {table.row_count:,} rows, and an evaluation takes at most "
+            f"{limits.max_evaluate_rows:,}. Use a sample of the rows. Or raise "
+            "`FOLDSTACK_MAX_EVALUATE_ROWS`."
         )
-    models = [predictor.spec for predictor in predictors]
+    by_id = sorted(predictors, key=lambda predictor: predictor.id)
+    models = [predictor.spec for predictor in by_id]
     by = list(dict.fromkeys(find_column(name, table.names, "by") for name in by))
     shared, warnings = _shared_roles(models, table)
-    answers: list[StackAnswers] = []
+    metrics = shared.task.target.metrics
+    wanted = _wanted_metric(models, metrics, metric)
+    answered: dict[Predictor, StackAnswers] = {}
     # The first model's rows come last, and decide which are copies.
-    for predictor, known in reversed(list(predictors.items())):
-        model = predictor.spec
+    for predictor in reversed(by_id):
+        model, known = predictor.spec, predictors[predictor]
         rows, of_rows = new_rows(
             table, replace(shared, columns=model.columns, rounds_inputs=model.rounds_inputs)
         )
-        answers.insert(0, _answers(predictor, rows, threads))
+        answered[predictor] = _answers(predictor, rows, threads)
         warnings[:0] = of_rows + _unknown_classes(model, shared.target, rows.truth.classes)
         targets, _ = model.task().translate(rows.targets, shared.task)
         if known is not None and (
             seen := overlaps(known, fingerprints(replace(rows, targets=targets), model.columns))
         ):
-            answers[0].saw_the_rows = True
+            answered[predictor].saw_the_rows = True
             message = (
-                f"{seen} of the {len(rows)} rows are in the training data of {model.id}, so it "
+                f"{seen:,} of the {len(rows):,} rows are in the training data of {model.id}, so it "
                 "does better on them than it will on new rows."
             )
             warnings.insert(0, Notice(code="training_rows", message=message, count=seen))
@@ -68,20 +78,52 @@ def evaluate(
         for model in models
     }
     rows, of_copies = with_copies_grouped(rows)
-    result = evaluate_stacks(rows.truth, answers, models[0].metric)
+    answers = [answered[predictor] for predictor in predictors]
+    result = evaluate_stacks(rows.truth, answers, wanted)
+    if not any(each.saw_the_rows for each in answers):
+        result.summary += _why_this_metric(models, metrics, metric, wanted, result.metric)
     report = result.as_report("evaluation", shared, len(rows), warnings + of_copies)
     if unchecked := [each.id for each, known in predictors.items() if known is None]:
         message = (
-            f"Whether these rows were used to train {listed(unchecked)} cannot be checked, since a "
-            "model file does not say. If they were, the scores are too good and name no winner."
+            f"Foldstack cannot check whether these rows were used to train {listed(unchecked)}, "
+            "because a model file does not record its training rows. If they were, the scores are "
+            "too optimistic, and any comparison is unfair."
         )
         report.warnings.insert(0, Notice(code="unchecked_rows", message=message))
         report.summary = f"{message} {report.summary}" if len(models) > 1 else report.summary
     for entry in report.entries:  # Its threshold would be about the other class.
         if entry.threshold_table and positives[entry.id] != canonical(report.positive_class or ""):
             entry.threshold_table = []
-    report.segments = list(segments(table, by, rows, answers, rounds_ranges))
+    report.segments = segments(table, by, rows, answers, result.metric, rounds_ranges)
     return report
+
+
+def _wanted_metric(models: list[Specification], metrics: MetricTable, asked: str | None) -> str:
+    """Return the metric that is asked for, else that of all the models, else the task's default."""
+    if asked is None:
+        own = {model.metric for model in models}
+        return own.pop() if len(own) == 1 else metrics.headlines[0]
+    if asked not in metrics.objectives:
+        hint = suggest(asked, metrics.objectives, 0.8)
+        task = models[0].target.task
+        message = f"Models for {task} cannot be compared on the metric {quoted(asked)}. {hint}"
+        raise InvalidInput.at("/metric", message)
+    return asked
+
+
+def _why_this_metric(
+    models: list[Specification], metrics: MetricTable, asked: str | None, wanted: str, used: str
+) -> str:
+    spoken = metrics[used].spoken
+    if used != wanted:
+        return f" These rows leave {metrics[wanted].spoken} undefined, so {spoken} is used instead."
+    own = sorted({metrics[model.metric].spoken for model in models})
+    if asked or len(own) == 1:
+        return ""
+    return (
+        f" The models were trained for different metrics ({joined(own, 'and')}), so they are "
+        f"compared on the default, {spoken}. Set `metric` to compare them on another."
+    )
 
 
 def _shared_roles(models: list[Specification], table: Table) -> tuple[ColumnRoles, list[Notice]]:
@@ -102,7 +144,7 @@ def _shared_roles(models: list[Specification], table: Table) -> tuple[ColumnRole
     warnings = []
     if weights and not weight:
         message = (
-            f"The table lacks the weight column {quoted(weights[0])}, so all rows count alike."
+            f"The table lacks the weight column {quoted(weights[0])}, so all rows count equally."
         )
         warnings.append(Notice(code="no_weights", message=message, column=weights[0]))
     task = roles.task.shared_with([model.task() for model in models[1:]])
@@ -149,5 +191,8 @@ def _unknown_classes(model: Specification, target: str, shared: list[str]) -> li
     own = {canonical(label) for label in model.target.class_names}
     if not (unknown := [label for label in shared if canonical(label) not in own]):
         return []
-    message = f"{model.id} has never seen {listed(unknown)}, so it gets those rows wrong."
+    message = (
+        f"{model.id} was not trained on the {'class' if len(unknown) == 1 else 'classes'} "
+        f"{listed(unknown)}, so it gets those rows wrong."
+    )
     return [Notice(code="unseen_label", message=message, column=target)]

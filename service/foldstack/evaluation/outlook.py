@@ -1,7 +1,8 @@
 """The summary that ends a training: what to expect, what the model leans on, and what to check."""
 
 from foldstack.errors import quoted
-from foldstack.evaluation.summary import figure, joined, summarise, weighting_note
+from foldstack.evaluation.figures import with_interval
+from foldstack.evaluation.summary import joined, summarise, weighting_note
 from foldstack.schemas.reports import Expectation, Report
 from foldstack.schemas.warnings import SERIOUS, having
 from foldstack.tasks.metrics import Metric, MetricTable
@@ -10,7 +11,7 @@ ROWS_SPOKEN = {
     "later": "later rows",
     "new_groups": "new groups",
     "known_groups": "known groups",
-    "similar": "rows like those of training",
+    "similar": "rows like the training data",
 }
 _MOST_COLUMNS, _LEAST_IMPORTANCE = 3, 0.05
 
@@ -31,9 +32,7 @@ def _expected(report: Report, metric: Metric) -> list[str]:
         score, rows = expected.metrics[metric.name], ROWS_SPOKEN[expected.rows]
         if expected.rows == "similar" and len(report.expected) > 1:
             rows = "rows dated within the training period"
-        if score.low is None or score.high is None:
-            return f"{figure(score.value)} on {rows}"
-        return f"{figure(score.value)} ({figure(score.low)} to {figure(score.high)}) on {rows}"
+        return f"{with_interval(score.value, score.low, score.high)} on {rows}"
 
     clauses = [clause(each) for each in report.expected if metric.name in each.metrics]
     sentences = [f"Expect its {metric.spoken} to be {joined(clauses, 'and')}."] if clauses else []

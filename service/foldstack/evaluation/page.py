@@ -1,28 +1,47 @@
 """A report as one HTML page that needs nothing else."""
 
 import heapq
+import re
+from collections.abc import Callable, Iterable
 from itertools import groupby
 from operator import attrgetter
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from foldstack.evaluation import plots
+from foldstack.evaluation.figures import Format, figure, figure_format, percent_format
 from foldstack.evaluation.outlook import ROWS_SPOKEN
-from foldstack.evaluation.summary import digits_for, figure, p_text, ranked
+from foldstack.evaluation.summary import p_text, ranked
 from foldstack.schemas.reports import Entry, Report
 from foldstack.tasks import target_type
 from foldstack.tasks.metrics import TIE
 
+Cell = Callable[[float | None], str]
+
 _MOST_MISTAKES = 20
 _MISSING = "\N{EN DASH}"
+_KINDS = {"stack": "model", "member": "base model", "no_skill": "no-skill baseline"}
+
+
+def _or_missing(write: Format) -> Cell:
+    return lambda value: _MISSING if value is None else write(value)
+
+
+def _figures(values: Iterable[float | None]) -> Cell:
+    return _or_missing(figure_format(values))
+
+
+def _percents(shares: Iterable[float | None]) -> Cell:
+    return _or_missing(percent_format(shares))
+
+
+def _signed(values: Iterable[float | None]) -> Cell:
+    write = figure_format(values)
+    return lambda v: ("+" if v > 0 else "\N{MINUS SIGN}") + write(abs(v)) if v else "0"
 
 
 def _figure(value: float | None, digits: int | None = None) -> str:
     return _MISSING if value is None else f"{value:.{digits}f}" if digits else figure(value)
-
-
-def _signed(value: float) -> str:
-    return f"{value:+.{digits_for(value)}f}".replace("-", "\N{MINUS SIGN}") if value else "0"
 
 
 def _amount(value: float) -> str:
@@ -49,9 +68,12 @@ _templates = Environment(
 _templates.filters |= {
     "figure": _figure,
     "amount": _amount,
-    "percent": lambda value: _MISSING if value is None else f"{value:.1%}",
+    "percent": lambda share: _percents([share])(share),
+    "p": _or_missing(p_text),
+    # These take the numbers that are shown together, and return the format for each of them.
+    "figures": _figures,
+    "percents": _percents,
     "signed": _signed,
-    "p": lambda value: _MISSING if value is None else p_text(value),
 }
 
 
@@ -63,18 +85,27 @@ def render(report: Report) -> str:
         update={"comparisons": [each for each in report.comparisons if each.metric in metrics]}
     )
     best = {name: ranked(report.entries, metrics[name])[0].metrics[name] for name in shown}
-    headlines = [metrics[name] for name in metrics.headlines]
+    leading = dict.fromkeys(name for name in (report.metric, *metrics.headlines) if name in shown)
+    headlines = [metrics[name] for name in leading if name]
     is_unfair = any(warning.code == "training_rows" for warning in report.warnings)
 
     def is_best(metric: str, value: float | None) -> bool:
         top = best[metric] if metrics[metric].ranks else None
         return not is_unfair and value is not None and top is not None and abs(value - top) <= TIE
 
+    stacks = [entry for entry in report.entries if entry.kind == "stack"]
+    # The first sentence is on the no-skill baseline, and the second on any rival.
+    verdict_length = min(len(stacks), 2)
+    sentences = re.split(r"(?<=\.) ", report.summary, maxsplit=verdict_length)
     return _templates.get_template("report.html").render(
         report=report,
-        stacks=[entry for entry in report.entries if entry.kind == "stack"],
+        verdict=" ".join(sentences[:verdict_length]),
+        rest_of_summary="".join(sentences[verdict_length:]),
+        stacks=stacks,
         scales={metric.name: plots.scale_of(report.entries, metric) for metric in headlines},
         rows_spoken=ROWS_SPOKEN,
+        kinds=_KINDS,
+        formats={name: _figures(e.metrics.get(name) for e in report.entries) for name in shown},
         best=best,
         is_best=is_best,
         segments_by_column={

@@ -35,7 +35,7 @@ def paired_bootstrap(
     periods than the bootstrap allows, the periods decide.
     """
     if round(blocks) < _FEWEST_BLOCKS:
-        note = f"A bootstrap needs at least {_FEWEST_BLOCKS} rows or groups of like weight."
+        note = f"The test needs at least {_FEWEST_BLOCKS} rows or groups of similar weight."
         return {"test": "paired_bootstrap", "difference": float(differences[0]), "note": note}
     drawn = differences[1:][np.isfinite(differences[1:])]
     error = drawn.std(ddof=1) * np.sqrt(blocks / (blocks - 1)) if len(drawn) > 1 else 0.0

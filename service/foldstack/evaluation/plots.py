@@ -34,7 +34,7 @@ _LAYOUTS = {
     "gain": Layout("Gain", "Share of the rows, likeliest first", "Recall"),
     "calibration": Layout("Calibration", "Predicted probability", "Observed share"),
     "actual": Layout("Predicted against actual", "Predicted", "Actual", "diagonal", (), (), True),
-    "residuals": Layout("Residuals", "Actual less predicted", "Share of the rows", "zero", (), ()),
+    "residuals": Layout("Residuals", "Actual minus predicted", "Share of the rows", "zero", (), ()),
     "coverage": Layout("Coverage", "Predicted, by fifths", "Within the interval", "coverage", ()),
 }
 
@@ -64,7 +64,7 @@ class Axis:
         """The position and the short label of each tick."""
         size = max(map(abs, self.ticks))
         unit, letter = next(each for each in _PREFIXES if size >= 10 * each[0] or each[0] == 1)
-        return [(self(tick), f"{tick / unit:g}{letter * bool(tick)}") for tick in self.ticks]
+        return [(self(tick), f"{tick / unit:.9g}{letter * bool(tick)}") for tick in self.ticks]
 
 
 @dataclass

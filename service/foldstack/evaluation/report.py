@@ -9,7 +9,7 @@ import numpy as np
 from foldstack.evaluation import paired
 from foldstack.evaluation.dataset.roles import ColumnRoles
 from foldstack.evaluation.entries import Answers, Candidate, make_entry, score_warnings
-from foldstack.evaluation.summary import summarise, weighting_note
+from foldstack.evaluation.summary import deciding_metric, summarise, weighting_note
 from foldstack.schemas.base import Notice, new_id, without_repeats
 from foldstack.schemas.reports import Comparison, Entry, Report, ReportKind
 from foldstack.schemas.warnings import most_serious_first
@@ -20,8 +20,8 @@ _RESAMPLED_CELLS = 1e9
 _FEWEST_DRAWS, _MOST_DRAWS = 200, 1000
 _UNFAIR = "A model was trained on some of these rows, so no test is made."
 _FLATTERED = (
-    "That member won a search on these same rows, which flatters it, so evaluate on new rows to "
-    "compare the two."
+    "That base model was picked as the best on these same rows, which flatters its score. To "
+    "compare the two, evaluate on new rows."
 )
 
 
@@ -45,6 +45,7 @@ class StackAnswers:
 class EvaluationResult:
     entries: list[Entry]
     comparisons: list[Comparison]
+    metric: str
     summary: str
     warnings: list[Notice]
 
@@ -58,6 +59,7 @@ class EvaluationResult:
             kind=kind,
             created_at=datetime.now(UTC),
             task=target.task,
+            metric=self.metric,
             target=roles.target,
             weight_column=roles.weight_column,
             row_count=row_count,
@@ -99,7 +101,7 @@ def evaluate_stacks(truth: Truth, stacks: list[StackAnswers], metric: str) -> Ev
     comparisons = []
     for a, b in ((c, candidates[rival]) for c in candidates.values() for rival in c.rivals):
         for tested in truth.metrics.tested_with(metric):
-            if outcome := _test(answered[a.id], answered[b.id], tested):
+            if outcome := paired_test(answered[a.id], answered[b.id], tested):
                 if a.model_id in favoured or b.model_id in favoured:
                     outcome |= {"statistic": None, "p_value": None, "note": _UNFAIR}
                 elif b.kind in ("member", "vote") and b.model_id in doubled:
@@ -109,8 +111,9 @@ def evaluate_stacks(truth: Truth, stacks: list[StackAnswers], metric: str) -> Ev
                 comparisons.append(Comparison(a=a.id, b=b.id, metric=tested, **outcome))
     paired.adjust(comparisons)
     listed = list(entries.values())
+    metric = deciding_metric(comparisons, truth.metrics, metric)
     summary = summarise(listed, comparisons, truth.metrics, metric, len(truth), favoured)
-    return EvaluationResult(listed, comparisons, summary, score_warnings(truth, listed))
+    return EvaluationResult(listed, comparisons, metric, summary, score_warnings(truth, listed))
 
 
 def _candidates(stacks: list[StackAnswers], at: int) -> list[Candidate]:
@@ -132,7 +135,7 @@ def _candidates(stacks: list[StackAnswers], at: int) -> list[Candidate]:
     ]
 
 
-def _test(a: Answered, b: Answered, metric: str) -> paired.Outcome | None:
+def paired_test(a: Answered, b: Answered, metric: str) -> paired.Outcome | None:
     truth = a.truth
     differences = truth.metrics[metric].of(a) - truth.metrics[metric].of(b)
     if not np.isfinite(differences[0]):

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -11,23 +11,32 @@ from foldstack.arrays import Integers, Vector
 from foldstack.data.cells import Cells
 from foldstack.data.parsing.dates import SECONDS_PER_DAY
 from foldstack.data.table import Table
+from foldstack.evaluation import paired
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.evaluation.entries import scores
-from foldstack.evaluation.report import StackAnswers, resamples_for
-from foldstack.schemas.reports import Segment
+from foldstack.evaluation.report import StackAnswers, paired_test, resamples_for
+from foldstack.schemas.reports import Comparison, Segment
+from foldstack.tasks.metrics import TIE, Answered, Metric
 
 _MOST_SEGMENTS = 50
 _RANGES = 5
 _MIDNIGHT = re.compile(r"[ T]00:00:00(\.0+)?$")
 _FEWEST_ROWS = 30
+_TOO_SMALL = "The segment has too few rows for a test."
 
 
 def segments(
-    table: Table, by: Sequence[str], rows: TrainingData, stacks: list[StackAnswers], rounds: bool
-) -> Iterator[Segment]:
+    table: Table,
+    by: Sequence[str],
+    rows: TrainingData,
+    stacks: list[StackAnswers],
+    metric: str,
+    rounds: bool,
+) -> list[Segment]:
     """Score each segment. With `rounds`, a range is not named after its first and last cell."""
-    rows = rows.without_columns()
+    rows, found = rows.without_columns(), list[Segment]()
     assert rows.positions is not None
+    is_contest = len(stacks) > 1 and not any(stack.saw_the_rows for stack in stacks)
     for column in by:
         cells = table.cells(column)
         names, segment_of = _segmented(cells, cells.index[rows.positions].astype(np.int64), rounds)
@@ -35,15 +44,42 @@ def segments(
             chosen = np.flatnonzero(segment_of == number)
             truth = rows.take(chosen).truth
             resamples = resamples_for(truth, stacks)
-            for stack in stacks:
-                yield Segment(
+            answered = {s.model_id: s.stack.take(chosen).against(truth, resamples) for s in stacks}
+            small = len(truth) < _FEWEST_ROWS or truth.is_lopsided
+            leads = _leads(answered, truth.metrics[metric], small) if is_contest else {}
+            found += [
+                Segment(
                     column=column,
                     value=names[number],
-                    model_id=stack.model_id,
+                    model_id=model_id,
                     row_count=len(chosen),
-                    small=len(truth) < _FEWEST_ROWS or truth.is_lopsided,
-                    **scores(stack.stack.take(chosen).against(truth, resamples)),
+                    small=small,
+                    best=model_id in leads,
+                    lead=leads.get(model_id),
+                    **scores(own),
                 )
+                for model_id, own in answered.items()
+            ]
+    # A tie claims nothing, so it does not count among the tests.
+    paired.adjust([each.lead for each in found if each.lead and each.lead.difference])
+    return found
+
+
+def _leads(answered: dict[str, Answered], metric: Metric, small: bool) -> dict[str, Comparison]:
+    """Test the best model of a segment, or each that ties for best, against the next best."""
+    merits = {id_: metric.merit(metric.of(own)[0]) for id_, own in answered.items()}
+    order = sorted(merits, key=lambda id_: (-merits[id_], id_))
+    leads = {}
+    for best in (id_ for id_ in order if merits[id_] >= merits[order[0]] - TIE):
+        rival = next(id_ for id_ in order if id_ != best)
+        if outcome := paired_test(answered[best], answered[rival], metric.name):
+            if small:
+                outcome |= {"statistic": None, "p_value": None, "interval": None}
+                outcome["note"] = _TOO_SMALL
+            if merits[best] - merits[rival] <= TIE:
+                outcome["difference"] = 0.0
+            leads[best] = Comparison(a=best, b=rival, metric=metric.name, **outcome)
+    return leads
 
 
 def _segmented(cells: Cells, value_of: Integers, rounds: bool) -> tuple[list[str], Integers]:

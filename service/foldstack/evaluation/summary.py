@@ -4,29 +4,19 @@ import math
 from collections.abc import Sequence
 
 from foldstack.errors import quoted
+from foldstack.evaluation.figures import figure, figures, percents, with_their_gap
 from foldstack.schemas.predictions import DEFAULT_COVERAGE
 from foldstack.schemas.reports import RECENT_AVERAGE, Comparison, Entry
 from foldstack.tasks.metrics import TIE, Metric, MetricTable
-
-_LEAST_WITHOUT_EXPONENT = 1e-4
 
 
 def p_text(p_value: float) -> str:
     return "< 0.001" if p_value < 0.001 else f"{p_value:.3f}" if p_value < 0.1 else f"{p_value:.2f}"
 
 
-def digits_for(difference: float) -> int:
-    """Return enough decimals to show two significant digits of a difference."""
-    if abs(difference) <= TIE:
-        return 4
-    return max(4 if abs(difference) < 1 else 0, 1 - math.floor(math.log10(abs(difference))))
-
-
-def figure(value: float) -> str:
-    """Format a share with four decimals, and a number of any size with about as many digits."""
-    if 0 < abs(value) < _LEAST_WITHOUT_EXPONENT:
-        return f"{value:.2e}"
-    return f"{value:,.{4 if abs(value) < 10 else 2 if abs(value) < 1000 else 0}f}"
+def deciding_metric(comparisons: list[Comparison], metrics: MetricTable, wanted: str) -> str:
+    """Return the wanted metric, or the task's default if the rows leave that one undefined."""
+    return wanted if any(each.metric == wanted for each in comparisons) else metrics.headlines[0]
 
 
 def summarise(
@@ -47,11 +37,10 @@ def summarise(
         were = "was" if len(favoured) == 1 else "were"
         return (
             f"The comparison is unfair: {joined(list(favoured), 'and')} {were} trained on some of "
-            "these rows. No winner can be named, so evaluate on rows that no model has seen."
+            "these rows, so no winner can be named. Evaluate on rows that no model has seen."
         )
     by_id = {entry.id: entry for entry in entries}
-    is_tested = any(comparison.metric == name for comparison in comparisons)
-    metric = metrics[name if is_tested else metrics.headlines[0]]
+    metric = metrics[deciding_metric(comparisons, metrics, name)]
     stacks = ranked([entry for entry in entries if entry.kind == "stack"], metric)
     leader = stacks[0]
     tests = {
@@ -69,7 +58,7 @@ def summarise(
     ]
     if not sentences:
         sentences = [
-            f"{leader.id} has a {metric.spoken} of {figure(leader.metrics[metric.name] or 0)}."
+            f"The {metric.spoken} of {leader.id} is {figure(leader.metrics[metric.name] or 0)}."
         ]
     entries = [entry for entry in entries if entry.kind != "no_skill"]
     sentences += _thresholds(stacks) + _intervals(leader)
@@ -79,7 +68,7 @@ def summarise(
 
 
 def weighting_note(column: str | None) -> str:
-    return f" Scores, but not counts of rows, are weighted by {quoted(column)}." if column else ""
+    return f" The scores are weighted by {quoted(column)}." if column else ""
 
 
 def ranked(entries: list[Entry], metric: Metric) -> list[Entry]:
@@ -89,30 +78,31 @@ def ranked(entries: list[Entry], metric: Metric) -> list[Entry]:
 
 def _skill(leader: Entry, rival: Entry, metric: Metric, test: Comparison, where: str) -> str:
     own, other = leader.metrics[metric.name] or 0, rival.metrics[metric.name] or 0
-    guess = "the class shares" if leader.confusion_matrix else "the average"
+    guess = "the class frequencies" if leader.confusion_matrix else "the average"
     guess = f"{guess} of the latest rows" if rival.name == RECENT_AVERAGE else guess
     gain = abs(own - other) / other if metric.lower_is_better and other else 0
-    scores = f"its {metric.spoken} is {figure(own)}, against {figure(other)} for always answering "
-    scores += f"with {guess}"
+    shown = figures(own, other if abs(own - other) > TIE else own)
+    scores = f"its {metric.spoken} is {shown[0]}, against {shown[1]} for always predicting {guess}"
     if metric.merit(own) <= metric.merit(other) + TIE:
-        return f"{leader.id} does not beat no skill{where}: {scores}."
+        return f"{leader.id} does not beat the no-skill baseline{where}: {scores}."
     if not test.significant:
         return (
-            f"{leader.id} does not clearly beat no skill{where}: {scores}, which could be chance."
+            f"{leader.id} does not clearly beat the no-skill baseline{where}: {scores}, a gap "
+            "that could be chance."
         )
-    by = f" by {gain:.{0 if 0.1 <= gain < 0.99 else 1}%}" if gain else ""
-    return f"{leader.id} beats no skill{by}{where}: {scores}."
+    by = f" by {percents(gain, decimals=0 if 0.1 <= gain < 0.99 else 1)[0]}" if gain else ""
+    return f"{leader.id} beats the no-skill baseline{by}{where}: {scores}."
 
 
 def _duel(leader: Entry, rival: Entry, metric: Metric, test: Comparison, rows: int) -> str:
     own, other = leader.metrics[metric.name] or 0, rival.metrics[metric.name] or 0
     who = {
-        "member": "its best member"
+        "member": "its best base model"
         + ("" if rival.name == "best_member" else f" in training, {rival.name},"),
-        "vote": "its members' vote",
+        "vote": f"a plain {'vote' if leader.confusion_matrix else 'average'} of its base models",
         "baseline": f"the best baseline, {rival.name},",
     }.get(rival.kind, rival.id)
-    if abs(test.difference) <= TIE:
+    if abs(test.difference) <= TIE or own == other:
         return f"{leader.id} ties with {who} on {metric.spoken}, at {figure(own)}."
     is_ahead = metric.merit(own) > metric.merit(other)
     verb = ("beats" if test.significant else "is ahead of") if is_ahead else "trails"
@@ -122,11 +112,10 @@ def _duel(leader: Entry, rival: Entry, metric: Metric, test: Comparison, rows: i
         chance = "is unlikely to be chance" if test.significant else "could be chance"
         relation = "" if test.p_adjusted < 0.001 else "= "
         verdict = f"a gap that {chance} (adjusted p {relation}{p_text(test.p_adjusted)})"
-    digits = max(digits_for(test.difference), 2 if abs(own) < 1000 else 0)
+    first, second, gap = with_their_gap(own, other)
     return (
-        f"{leader.id} {verb} {who} on {metric.spoken} by {abs(test.difference):.{digits}f} "
-        f"({own:.{digits}f} against {other:.{digits}f}), {verdict}"
-        f"{_in_rows(leader, rival, is_ahead, rows) if leader.confusion_matrix else ''}."
+        f"{leader.id} {verb} {who} on {metric.spoken} by {gap} ({first} against {second}), "
+        f"{verdict}{_in_rows(leader, rival, is_ahead, rows) if leader.confusion_matrix else ''}."
         + (f" {test.note}" if test.note and test.p_adjusted is None else "")
     )
 
@@ -147,13 +136,14 @@ def _thresholds(stacks: list[Entry]) -> list[str]:
         return [] if stacks[0].threshold is None else [_at_its_threshold(stacks[0])]
     return [
         *map(_at_its_threshold, stacks),
-        "The thresholds were chosen by different rules, so only log loss and ROC AUC compare the "
-        "models themselves.",
+        "The thresholds were chosen by different rules, so compare the models by log loss or ROC "
+        "AUC, which do not depend on a threshold.",
     ]
 
 
 def _at_its_threshold(stack: Entry) -> str:
-    facts = [f"a threshold of {0.5 if stack.threshold is None else stack.threshold:.3g}"]
+    threshold = 0.5 if stack.threshold is None else stack.threshold
+    facts = [f"a threshold of {figures(threshold, 1)[0]}"]
     scores = {name: stack.metrics.get(name) for name in ("recall", "precision")}
     facts += [f"a {name} of {score:.3f}" for name, score in scores.items() if score is not None]
     return f"{stack.id} has {joined(facts, 'and')}."
@@ -164,12 +154,13 @@ def _intervals(leader: Entry) -> list[str]:
     if coverage is None or width is None:
         return []
     sentence = (
-        f"Its {DEFAULT_COVERAGE:.0%} intervals hold the truth in {coverage:.1%} of the rows, and "
-        f"are {figure(width)} wide on average."
+        f"Its {DEFAULT_COVERAGE:.0%} prediction intervals contain the true value in "
+        f"{percents(coverage)[0]} of the rows, and are {figure(width)} wide on average."
     )
     if (known := leader.intervals.get("coverage")) and known.high < DEFAULT_COVERAGE:
         sentence += (
-            " That is fewer than chance explains: the rows have changed, or too few were learnt."
+            " That is fewer than chance explains: either these rows differ from the training data, "
+            "or there were too few training rows."
         )
     return [sentence]
 
@@ -184,7 +175,8 @@ def _agreement(entries: list[Entry], metric: Metric, metrics: MetricTable) -> st
             leaders[metrics[name].spoken] = [id_ for id_ in merits if best - merits[id_] <= TIE]
     for entry in stacks_first:
         if all(entry.id in ids for ids in leaders.values()):
-            subject = "No other stack" if all(e.kind == "stack" for e in entries) else "Nothing"
+            are_models = all(each.kind == "stack" for each in entries)
+            subject = "No other model" if are_models else "Nothing in the report"
             return f"{subject} does better than {entry.id} on {joined(list(leaders), 'or')}."
     wins: dict[str, list[str]] = {}
     for name, ids in leaders.items():

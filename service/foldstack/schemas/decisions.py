@@ -30,12 +30,28 @@ class DecisionRule(Sparse, Request):
     def spoken(self) -> str:
         return " and ".join(f"`{name}` of {value:g}" for name, value in self.constraints.items())
 
+    @property
+    def purpose(self) -> str:
+        """How the threshold came about, as the end of "The threshold was …"."""
+        if self.threshold is not None:
+            return "set by hand"
+        if self.min_recall or self.min_precision:
+            score = "recall" if self.min_recall else "precision"
+            return f"chosen for a {score} of at least {self.min_recall or self.min_precision:g}"
+        if self.top_share:
+            return f"chosen to flag {100 * self.top_share:g}% of the rows"
+        return (
+            "chosen for the lowest cost, where a false positive costs "
+            f"{self.false_positive_cost:g} and a false negative {self.false_negative_cost:g}"
+        )
+
     @model_validator(mode="after")
     def _has_one_constraint(self) -> "DecisionRule":
         given = set(self.constraints)
         if given != _COSTS and (len(given) > 1 or given & _COSTS):
             raise ValueError(
+                "A threshold is chosen by exactly one rule. "
                 "Give one of `threshold`, `min_recall`, `min_precision` and `top_share`, or both "
-                "`false_positive_cost` and `false_negative_cost`"
+                "`false_positive_cost` and `false_negative_cost`."
             )
         return self

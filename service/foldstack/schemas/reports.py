@@ -21,11 +21,15 @@ class EvaluateRequest(Request):
     """The labelled table itself, in place of `dataset_id`."""
     by: list[str] = Field([], max_length=MOST_SEGMENT_COLUMNS)
     """Columns to break the scores down by."""
+    metric: str | None = None
+    """The metric that names the winner. The default is the one that all the models were trained
+    for or, if they differ, log loss for classification and RMSE for regression."""
 
 
 class EvaluateForm(ReadOptions):
     models: list[str] = Field(min_length=1, max_length=20)
     by: list[str] = Field([], max_length=MOST_SEGMENT_COLUMNS)
+    metric: str | None = None
 
 
 class Interval(Shape):
@@ -84,7 +88,10 @@ class Curve(Shape):
 
 
 class ThresholdScores(Shape):
-    """What predicting the positive class above a threshold catches and costs. Weights count."""
+    """The outcome of predicting the positive class above a threshold.
+
+    If the report has a `weight_column`, the counts are sums of weights, not numbers of rows.
+    """
 
     threshold: float
     in_use: bool
@@ -99,20 +106,6 @@ class ThresholdScores(Shape):
     """The precision over that of choosing rows at random."""
     cost: float | None = None
     """Of the mistakes together, if the model's decision gives costs."""
-
-
-class Segment(Shape):
-    """One stack's scores on the rows that share a value."""
-
-    column: str
-    value: str
-    """Empty for the rows that have none. It may be a range, or stand for all the rarer values."""
-    model_id: str
-    row_count: int
-    small: bool
-    """Its rows, or those of one of two classes, are too few for the scores to say much."""
-    metrics: dict[str, float | None]
-    intervals: dict[str, Interval]
 
 
 class Entry(Shape):
@@ -161,6 +154,33 @@ class Comparison(Shape):
     note: str | None = None
     """Why the test could not be made in the usual way."""
 
+    @property
+    def as_verdict(self) -> str:
+        """How sure it is that `a` is the best model of a segment, in a few words."""
+        if not self.difference:
+            return "tied for best"
+        return "clearly best" if self.significant else "best, could be chance"
+
+
+class Segment(Shape):
+    """One stack's scores on the rows that share a value."""
+
+    column: str
+    value: str
+    """Empty for the rows that have none. It may be a range, or stand for all the rarer values."""
+    model_id: str
+    row_count: int
+    small: bool
+    """Its rows, or those of one of two classes, are too few for the scores to say much."""
+    metrics: dict[str, float | None]
+    intervals: dict[str, Interval]
+    best: bool = False
+    """Whether no other model does better here on the report's `metric`. It is false for a single
+    model, and for all if one was trained on some of the rows."""
+    lead: Comparison | None = None
+    """For the best model, its test against the next best. A `difference` of 0 is a tie, and a
+    lead that is not `significant` could be chance. `p_adjusted` allows for all the segments."""
+
 
 class ReportSummary(Shape):
     id: str
@@ -178,6 +198,8 @@ class Report(ReportSummary, Sparse):
     omitted = ("classes",)
 
     task: str
+    metric: str | None = None
+    """The metric that the summary and the segments' winners go by. Older reports have none."""
     classes: list[str] | None = None
     """Absent for regression."""
     positive_class: str | None = None

@@ -47,7 +47,7 @@ def test_a_clearly_better_version_is_called_significant(server):
     report = server.evaluate(TEST, "duel:1", "duel:2")
     tests = [each for each in report["comparisons"] if each["b"] == "duel:2"]
     assert [each["significant"] for each in tests] == [True] * 3
-    assert report["summary"].startswith("duel:2 beats no skill")
+    assert report["summary"].startswith("duel:2 beats the no-skill baseline")
     assert "duel:2 beats duel:1 on log loss" in report["summary"]
 
 

@@ -28,13 +28,14 @@ def check_weights(rows: TrainingData, roles: ColumnRoles) -> list[Notice]:
         return []
     if not np.ptp(rows.targets):
         message = (
-            "Only the rows of one class or value have a weight above 0: nothing can be learnt."
+            "Only the rows of one class or value have a weight above 0, so there is nothing to "
+            "learn."
         )
         raise InvalidInput.at("/weight_column", message)
     if (worth := effective_count(rows.weights)) > min(_ENOUGH_ROWS, len(rows) / 10):
         return []
     message = (
-        f"A few rows have nearly all the weight, so the table tells as much as {worth:.0f} rows."
+        f"A few rows have nearly all the weight, so the effective sample size is only {worth:.0f}."
     )
     return [Notice(code="uneven_weights", message=message, column=roles.weight_column)]
 

@@ -56,9 +56,9 @@ def with_copies_grouped(
     groups = copies if rows.groups is None else _merged(rows.groups, copies)
     count = len(rows) - len(np.unique(copies))
     message = (
-        f"{count} of the {len(rows)} rows are copies of another row. They are kept with it in "
-        "every split and count as one case in intervals and tests, since a model that has seen a "
-        "row knows its copies."
+        f"{count:,} of the {len(rows):,} rows are copies of another row. So that they do not "
+        "inflate the scores, copies stay in the same fold, and count as one row in confidence "
+        "intervals and tests."
     )
     warnings = (
         [Notice(code="repeated_rows", message=message, count=count)] if matters and count else []

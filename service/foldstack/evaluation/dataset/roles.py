@@ -53,7 +53,7 @@ def assign_roles(
     table: Table, request: LearningRequest, limits: Limits
 ) -> tuple[ColumnRoles, list[Notice]]:
     if request.target is None:
-        raise InvalidInput.at("/target", "`target` is required: name the column to predict.")
+        raise InvalidInput.at("/target", "No column to predict was named. Set `target`.")
     name = find_column(request.target, table.names, "target")
     group, time, weight = (
         None if column is None else find_column(column, table.names, field)
@@ -62,10 +62,14 @@ def assign_roles(
     )
     asked = asked_kinds(table, request)
     if name in (group, time, weight) or asked.get(name) == IGNORED:
-        raise InvalidInput.at("/target", f"The target {quoted(name)} cannot have another role too.")
+        message = (
+            f"The target {quoted(name)} cannot also be ignored, or be the time, group or weight "
+            "column."
+        )
+        raise InvalidInput.at("/target", message)
 
     if weight is not None and weight in (group, time):
-        message = f"The weight column {quoted(weight)} cannot have another role too."
+        message = f"The weight column {quoted(weight)} cannot also be the time or group column."
         raise InvalidInput.at("/weight_column", message)
 
     no_features = {weight: "it is the weight column"}
@@ -95,7 +99,7 @@ def assign_roles(
     columns = [each.column for each in profiles]
     if all(column.kind == IGNORED for column in columns):
         reasons = "".join(f" {quoted(c.name)} is ignored: {c.reason}." for c in columns[:10])
-        raise InvalidInput(f"The table has no column to learn from beside the target.{reasons}")
+        raise InvalidInput(f"The table has no column to learn from besides the target.{reasons}")
     warnings = [*table.warnings, *of_target, *(w for p in profiles for w in p.warnings)]
     named = Validation(time_column=time, group_column=group)
     return ColumnRoles(task.for_request(request), columns, named, weight), warnings

@@ -129,24 +129,28 @@ def _status(found: Monitoring, judged: int, labels: Verdict) -> tuple[Status, st
     if labels.contradicts:
         return "contradicted", f"{labels.summary} {moved}".strip()
     if found.row_count < FEWEST_ROWS:
-        counted = f"Only {found.row_count} of the {FEWEST_ROWS} rows that it takes to tell have"
+        counted = {0: "No rows have", 1: "Only 1 row has"}.get(
+            found.row_count, f"Only {found.row_count} rows have"
+        )
         return (
             "waiting",
-            f"{counted if found.row_count else 'No rows have'} been predicted in this time.",
+            f"{counted} been predicted in this period. Monitoring needs at least {FEWEST_ROWS}.",
         )
     if moved:
         return "drifted", f"{moved} {labels.summary}".strip()
     rows = f"{'latest ' * (judged < found.row_count)}{judged:,} rows"
-    summary = f"The {rows} and their answers look like those of training. {labels.summary}".strip()
+    summary = (
+        f"The {rows} and their predictions look like the training data. {labels.summary}".strip()
+    )
     if past := dict.fromkeys(name for period in found.periods[::-1] for name in period.drifted):
-        summary += f" Earlier, {listed(past, _COLUMNS_TO_DESCRIBE)} had moved."
+        summary += f" Earlier, {listed(past, _COLUMNS_TO_DESCRIBE)} had drifted."
     return "ok", summary
 
 
 def _moves(columns: list[Drift], output: Drift | None) -> str:
     sentences = [f"{quoted(each.name)} {each.change}." for each in columns[:_COLUMNS_TO_DESCRIBE]]
     if others := [each.name for each in columns[_COLUMNS_TO_DESCRIBE:]]:
-        sentences.append(f"{listed(others, _COLUMNS_TO_DESCRIBE)} moved too.")
+        sentences.append(f"{listed(others, _COLUMNS_TO_DESCRIBE)} drifted too.")
     if output and output.drifted:
-        sentences.append(f"The model's answer {output.change}.")
+        sentences.append(f"The model's prediction {output.change}.")
     return " ".join(sentences)

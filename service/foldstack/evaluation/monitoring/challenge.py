@@ -9,9 +9,9 @@ from scipy.special import ndtr, stdtrit
 from foldstack.arrays import Integers, Matrix, Targets, Vector
 from foldstack.data.cells import Cells
 from foldstack.evaluation.entries import Answers
+from foldstack.evaluation.figures import figures
 from foldstack.evaluation.monitoring.scores import DRAWS, numbered, scores_of
 from foldstack.evaluation.paired import ALPHA
-from foldstack.evaluation.summary import figure
 from foldstack.model.predictor import Predictor
 from foldstack.schemas.reports import Score
 from foldstack.tasks.metrics import TIE
@@ -62,18 +62,20 @@ def compare(
 
     own, other, winner = own[kept], other[kept], None
     differences = np.where(np.isclose(own, other, rtol=TIE, atol=0), 0, own - other)
+    means = figures(own.mean(), other.mean())
     summary = (
-        f"On {len(own):,} labelled rows the mean {loss} is {figure(own.mean())} for {champion.id} "
-        f"and {figure(other.mean())} for {challenger.id}. "
+        f"On {len(own):,} labelled rows the mean {loss} is {means[0]} for {champion.id} "
+        f"and {means[1]} for {challenger.id}. "
     )
     if lack := why_too_early(truth.labels[kept], cases[kept]):
         difference = Score(value=differences.mean())
-        summary += f"It takes {lack} to name a winner."
+        summary += f"It takes at least {lack} to name a winner."
     else:
         difference = confidence_sequence(differences, cases[kept])
         if (difference.low or 0) > 0 or (difference.high or 0) < 0:
             winner = models[difference.value > 0].id
-        summary += f"{winner} is better, beyond chance." if winner else "Neither is clearly better."
+        verdict = f"{winner} is better, by more than chance explains."
+        summary += verdict if winner else "Neither is clearly better."
     scores = scores_of(truth.metrics, answered[0]), scores_of(truth.metrics, answered[1])
     return Comparison(len(own), loss, difference, winner, scores, summary)
 
@@ -85,7 +87,7 @@ def why_too_early(targets: Targets, cases: Integers) -> str | None:
     if np.count_nonzero(np.bincount(cases)) < _FEWEST_IDS:
         return f"{_FEWEST_IDS} different IDs"
     if len(targets) - np.unique(targets, return_counts=True)[1].max() < _FEWEST_OTHER_OUTCOMES:
-        return f"{_FEWEST_OTHER_OUTCOMES} rows with another outcome than the commonest"
+        return f"{_FEWEST_OTHER_OUTCOMES} rows whose outcome is not the most common one"
     return None
 
 

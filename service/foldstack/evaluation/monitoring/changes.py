@@ -4,6 +4,7 @@ import numpy as np
 
 from foldstack.arrays import Vector
 from foldstack.errors import quoted
+from foldstack.evaluation.figures import percents
 from foldstack.model.histograms import MISSING, RARE, UNSEEN
 from foldstack.model.predictor import Predictor
 
@@ -19,7 +20,8 @@ def change_of(predictor: Predictor, line: int, before: Vector, now: Vector) -> s
     at = int(moves.argmax())
     if now[UNSEEN] > before[UNSEEN] and moves[UNSEEN] >= _SHARE_OF_A_CAUSE * moves[at]:
         at = UNSEEN
-    figures = f"in {now[at]:.0%} of the rows, against {before[at]:.0%} in training"
+    shares = percents(now[at], before[at], decimals=0)
+    figures = f"in {shares[0]} of the rows, against {shares[1]} in training"
     if at == MISSING:
         return f"is missing or unreadable {figures}"
     if at == UNSEEN:
@@ -34,5 +36,5 @@ def change_of(predictor: Predictor, line: int, before: Vector, now: Vector) -> s
     leads = np.cumsum(before[:UNSEEN]) / (before[:UNSEEN].sum() or 1)
     leads -= np.cumsum(now[:UNSEEN]) / (now[:UNSEEN].sum() or 1)
     if abs(leads.sum()) < _CLEAR_SHIFT * np.abs(leads).sum():
-        return "has another distribution than in training"
+        return "has a different distribution than in training"
     return f"is {'higher' if leads.sum() > 0 else 'lower'} than in training"

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from foldstack.arrays import Integers, Vector
+from foldstack.evaluation.figures import figures
 from foldstack.evaluation.monitoring import recent
 from foldstack.evaluation.monitoring.gaps import Gap, gap_between
 from foldstack.evaluation.monitoring.matching import fine_cuts, matched
 from foldstack.evaluation.monitoring.scores import Check, Labelled, Scorer
 from foldstack.evaluation.monitoring.selection import BEYOND_CHANCE, Selection
-from foldstack.evaluation.summary import figure
 from foldstack.model.histograms import least_step
 from foldstack.tasks.metrics import TIE
 
@@ -23,9 +23,15 @@ _ENOUGH_LABELS, _LOOKS_TO_A_DOUBLING = 30_000, 4
 _STEP_OF_AN_ANSWER = 0.2
 _BEYOND_TRAINING, _STEPS_BEYOND_TRAINING = 0.1, 3
 """A row whose confidence lies further outside training's range has nothing to be judged by."""
-_AGREE = "The labels agree with the estimate."
-_AGREE_IN_PART = "The labelled rows are not typical, but agree with the estimate for such rows."
-_SELECTIVE = "The latest labels are too selective to judge by, as when one outcome comes first."
+_AGREE = "The labels agree with the estimated scores."
+_AGREE_IN_PART = (
+    "The labelled rows are not typical of all the predicted rows, but their scores agree with the "
+    "estimate for such rows."
+)
+_SELECTIVE = (
+    "The latest labels are too selective to judge the model by. That happens when one outcome is "
+    "reported sooner than the others."
+)
 
 
 class Verdict(NamedTuple):
@@ -167,22 +173,24 @@ class Judge:
         rows = self._rows.take(part := self._part(start, stop))
         spoken = self._scorer.predictor.target.metrics[check.metric].spoken
         if check.is_gain:
-            spoken = f"gain in {spoken} over guessing"
+            spoken = f"gain in {spoken} over the no-skill baseline"
             real, expected = -gap.expected - gap.excess, -gap.expected
         else:
             real = (self._scorer.realised(rows) or {})[check.metric].value
             expected = self._scorer.weighted(self._weights(part))[check.metric].value
         which = "" if len(rows) == len(self._rows) else "recent "
-        cause = "The columns no longer lead to the same outcomes as in training,"
+        cause = "The relation between the columns and the outcome has changed since training."
         if gap.excess < 0:
             cause = (
-                "That is better, as it is when later rows are easier or give their outcome away,"
+                "That is better than expected: either the new rows are easier, or a column gives "
+                "the outcome away."
             )
+        shown = figures(real, expected)
         return Verdict(
             True,
-            f"The labels contradict the estimate: on {len(rows):,} {which}rows the {spoken} is "
-            f"{figure(real)}, where {figure(expected)} was expected. {cause} so go by the "
-            "realised scores.",
+            f"The labels contradict the estimated scores: on {len(rows):,} {which}rows the "
+            f"{spoken} is {shown[0]}, where {shown[1]} was expected. {cause} Go by the scores "
+            "from the labels, not by the estimate.",
         )
 
 

@@ -21,8 +21,9 @@ from foldstack.tasks.metrics import Answered
 from foldstack.tasks.resampling import effective_count
 
 ASSUMPTION = (
-    "The estimate assumes that the model is as often right, for a given confidence, as it was in "
-    "training. It notices harder rows, but not a change in what the same row leads to."
+    "The estimate needs no labels. It assumes that, at a given confidence, the model is right as "
+    "often as it was in training. So it notices when rows get harder, but not when the relation "
+    "between the columns and the outcome changes."
 )
 DRAWS = 200
 _CHANCE_OF_OTHER_ANSWERS, _LEAST_SHARE = 1e-3, 0.01

@@ -18,12 +18,12 @@ router = APIRouter(tags=["reports"])
 async def evaluate(request: Request, app: App) -> Report:
     """Score models on labelled rows, and test whether they really differ.
 
-    This route also takes a multipart form with `file`, one `models` field per model, `by`, and the
-    reading options of `POST /datasets`.
+    This route also takes a multipart form with `file`, one `models` field per model, `by`,
+    `metric`, and the reading options of `POST /datasets`.
     """
     if is_form(request):
         async with file_form(request, EvaluateForm) as (form, upload):
-            asked = EvaluateRequest(models=form.models, by=form.by)
+            asked = EvaluateRequest(models=form.models, by=form.by, metric=form.metric)
             return await in_lane(
                 lambda: operations.evaluate.evaluate_models(app.store, app.models, asked, upload)
             )
