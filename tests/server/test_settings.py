@@ -62,7 +62,8 @@ def test_the_variables_of_a_kubernetes_service_pass(monkeypatch, service):
 
 
 def test_every_variable_that_the_project_names_passes(monkeypatch):
-    files = [*ROOT.glob("service/**/*.py"), *ROOT.glob("docs/*.md"), *ROOT.glob("deploy/**/*.y*ml")]
+    patterns = "service/**/*.py", "docs/**/*.md", "deploy/**/*.y*ml"
+    files = [file for pattern in patterns for file in ROOT.glob(pattern)]
     named = {n for file in files for n in re.findall(r"FOLDSTACK_(\w*[A-Z])\b", file.read_text())}
     others = named - set(map(str.upper, Settings.model_fields))
     assert {"URL", "DEMO"} <= others
