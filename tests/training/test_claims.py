@@ -132,7 +132,12 @@ def test_the_latest_level_is_learnt_and_is_a_rival_with_no_skill():
 def test_the_summary_says_what_matters_in_order():
     frame = mixed(400).assign(refund=lambda frame: (frame.y == "c1") * 9, stamp="same")
     model = train(frame)
-    parts = ["beats no skill by", "Expect its", "leans most on 'refund'", "known at the time"]
+    parts = [
+        "beats the no-skill baseline by",
+        "Expect its",
+        "leans most on 'refund'",
+        "known at the time",
+    ]
     places = [model.report.summary.index(each) for each in [*parts, "first warning", "on log loss"]]
     assert places == sorted(places)
     assert [each.code for each in model.info.warnings] == ["possible_leak", "ignored_column"]
@@ -152,8 +157,9 @@ def seasonal(first, count, seed):
 
 def test_a_threshold_allows_for_the_spread_between_periods():
     model = train(seasonal(0, 6000, 0), decision={"min_recall": 0.8}, **FAST)
-    assert "Between periods, the recall ran from" in warned(model)["decision_varies"].message
-    assert "set by <code>min_recall</code> of 0.8" in model.report.to_html()
+    varies = warned(model)["decision_varies"].message
+    assert all(each in varies for each in ("the recall ranged from", "across time periods"))
+    assert "chosen for a recall of at least 0.8" in model.report.to_html()
     later = [seasonal(first, 1200, first) for first in range(300, 900, 60)]
     assert np.mean([recall_score(e.y, model.predict(e).label) >= 0.78 for e in later]) >= 0.8
     capped = restack(model, decision={"top_share": 0.2})
@@ -180,7 +186,7 @@ def test_imported_versions_cannot_be_checked_against_their_training_rows(server)
         own = server.train(mixed(200), name="exported", recipe={"members": members})
         server.import_model(server.export_model(own["id"]), name="unchecked")
     both = server.evaluate(mixed(200), "unchecked:1", "unchecked:2")
-    assert "cannot be checked" in both["summary"].split(". ")[0]
+    assert "cannot check whether" in both["summary"].split(". ")[0]
     assert server.evaluate(mixed(200), "unchecked")["warnings"][0]["code"] == "unchecked_rows"
 
 

@@ -18,7 +18,7 @@ class Query:
             "sqlite:///shop.db". By default it is that in FOLDSTACK_SQL_URL.
         parameters: Values for the placeholders in `sql`, such as `:month`.
 
-    Example:
+    Examples:
         >>> foldstack.to_sql(june, "june", "sqlite:///shop.db")
         >>> sql = "SELECT * FROM june WHERE plan = :plan"
         >>> basic = foldstack.Query(sql, "sqlite:///shop.db", {"plan": "basic"})

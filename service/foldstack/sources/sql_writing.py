@@ -38,7 +38,7 @@ def to_sql(
         database_url: A SQLAlchemy URL. By default it is that in FOLDSTACK_SQL_URL.
         replace: Delete the table's rows first. Its indexes and grants stay.
 
-    Example:
+    Examples:
         >>> scores = model.predict(june, keep=["customer_id"])
         >>> foldstack.to_sql(scores, "scores", "sqlite:///shop.db")
     """

@@ -85,7 +85,7 @@ def test_a_coverage_that_the_rows_cannot_vouch_for_is_warned_of():
     tiny, small = (train(amounts(rows), recipe=QUICK_AMOUNTS) for rows in (12, 60))
     assert "at least 19 validation rows" in warned(tiny)["coverage_too_high"].message
     known = amounts(60)[:1]
-    with pytest.warns(UserWarning, match="takes 199 rows"):
+    with pytest.warns(UserWarning, match="at least 199 validation rows"):
         (warning,) = small.predict(known, coverage=0.99).attrs["warnings"]
     assert warning["code"] == "coverage_too_high"
     assert not small.predict(known).attrs["warnings"]
