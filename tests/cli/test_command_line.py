@@ -100,6 +100,7 @@ def test_decisions_weights_segments_and_retraining(run, tmp_path):
             "--decision false_negative_cost=1",
             "above 0",
         ),
+        ("train table.csv --target y --time-limit 0", "Set --time-limit to at least 1."),
         ("predict table.csv --model absent", "no model named"),
         ("evaluate table.csv --read sheet", "OPTION=VALUE"),
         ("import table.csv", "not a .foldstack file"),

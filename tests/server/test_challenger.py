@@ -90,7 +90,7 @@ def test_outcomes_of_one_kind_name_no_winner(server, model):
     remember(server, "eager@live", FRAME)
     label(server, "eager", FRAME.y[(FRAME.y == "c1") | (FRAME.index < 40)])
     found = server.get(f"{path}/challenge").json()
-    assert found["winner"] is None and "picked by their outcome" in found["summary"]
+    assert found["winner"] is None and "reported sooner than others" in found["summary"]
     label(server, "eager", FRAME.y)
     assert server.get(f"{path}/challenge").json()["winner"] == "eager:1"
 
@@ -189,7 +189,7 @@ def test_retraining_learns_each_labelled_row_once_and_enters_a_challenger(server
     label(server, "cron", mixed(400).y[:100], at="2026-04-01")
     may = mixed(200, seed=5).y
     label(server, "cron", may[may == "c1"], at="2026-05-01")
-    assert "100 are left out" in retrain("nothing_new")
+    assert "100 labels are left out" in retrain("nothing_new")
     label(server, "cron", may, at="2026-05-01")
     row_count, (entered, *_) = retrain("started")
     assert row_count == 600 and "On 50 labelled rows" in entered["message"]

@@ -91,7 +91,7 @@ def test_erased_rows_are_in_no_file_and_the_others_stay(tmp_path):
             [dataset],
             ["model:2", "model:3"],
         )
-        assert "Set `refit`" in server.post("/train", json={"from_model": "model:3"}).text
+        assert "Turn on `refit`" in server.post("/train", json={"from_model": "model:3"}).text
         assert server.restack("model:3", refit=True)["row_count"] == 200
         server.kill()
         assert not found_in(tmp_path, SECRET)

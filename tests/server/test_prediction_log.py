@@ -35,7 +35,10 @@ def test_the_same_customers_are_scored_and_labelled_month_after_month(server, mo
     label(server, "recurring", MAY.y)
     scores += positives(remember(server, "recurring", JUNE))
     corrected = MAY.y.mask(MAY.index < 3, "c1")
-    assert "very label" in send_labels(server, "recurring", corrected).json()["detail"]
+    assert (
+        "may be the earlier labels again"
+        in send_labels(server, "recurring", corrected).json()["detail"]
+    )
     assert label(server, "recurring", JUNE.y)["replaced"] == 0
     both = pd.concat([MAY, JUNE], ignore_index=True)
     assert auc(server, "recurring") == pytest.approx(roc_auc_score(both.y, scores))

@@ -117,7 +117,7 @@ def test_a_process_that_lacks_the_storage_setting_does_not_start(shared, tmp_pat
         assert f"with the files in {shared['artifact_url']}" in right.log()
     with Process("worker", store=tmp_path / "wrong", database_url=shared["database_url"]) as wrong:
         assert wrong.process.wait(60) == 1
-        assert "Set FOLDSTACK_ARTIFACT_URL" in wrong.log()
+        assert "Set `FOLDSTACK_ARTIFACT_URL`" in wrong.log()
 
 
 def test_wrong_storage_keys_are_logged_at_start(shared, tmp_path):

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any
 
-from typer import Exit, Option, Typer
+from typer import Context, Exit, Option, Typer
 
 from foldstack.cli import (
     about,
@@ -29,7 +29,7 @@ Command = Callable[..., Any]
 _SHARED = {
     "as_json": (Annotated[bool, Option("--json", help="Print JSON, for scripts.")], False),
     "url": (
-        Annotated[str, Option(envvar="FOLDSTACK_URL", help="The service.")],
+        Annotated[str, Option(envvar="FOLDSTACK_URL", help="The address of the service.")],
         "http://127.0.0.1:8000",
     ),
     "key": (
@@ -39,16 +39,27 @@ _SHARED = {
         None,
     ),
 }
+_FIELDS_OF_OPTIONS = {"kind": "column_kinds", "dataset": "dataset_id"}
+
+
+def _flags_of(context: Context) -> dict[str, str]:
+    """Map each field of a request to the running command's flag for it."""
+    return {
+        _FIELDS_OF_OPTIONS.get(each.name, each.name): each.opts[0]
+        for each in context.command.params
+        if each.name and each.opts[0].startswith("--")
+    }
 
 
 def _with_a_service(function: Command) -> Command:
     """Make a command of a function that takes a `Client` and returns what --json prints."""
 
     @wraps(function)
-    def run(as_json: bool, url: str, key: str | None, **options: Any) -> None:
+    def run(context: Context, as_json: bool, url: str, key: str | None, **options: Any) -> None:
         from foldstack.client.client import Client
 
         display.silence(as_json)
+        display.use_flags(_flags_of(context))
         with Client(url, key) as client, warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)  # A command shows a reply's own.
             result = function(client, **options)
@@ -62,6 +73,7 @@ def _with_a_service(function: Command) -> Command:
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=type_)
         for name, (type_, default) in _SHARED.items()
     ]
+    own.append(inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=Context))
     run.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in own}
     return run
@@ -98,7 +110,7 @@ def main() -> None:
     try:
         app(prog_name="foldstack")
     except FoldstackError as error:
-        sys.exit("foldstack: " + " ".join(str(error).split()))
+        sys.exit("foldstack: " + " ".join(display.with_flags(str(error)).split()))
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else error
         sys.exit(f"foldstack: {cause}")

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 def algorithms(client: "Client") -> Any:
-    """List what a recipe may hold. --json gives each one's parameters.
+    """List the algorithms that a recipe can use. --json gives each one's parameters.
 
     Example: foldstack algorithms --json
     """
@@ -25,7 +25,7 @@ def presets(client: "Client") -> Any:
 
 
 def tasks(client: "Client") -> Any:
-    """List what can be predicted, and the metrics that can be optimised.
+    """List the tasks, and the metrics that each can optimise.
 
     Example: foldstack tasks
     """

@@ -1,6 +1,7 @@
 """Output for people. Results go to standard output, and progress and warnings to standard error."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,17 @@ _out = Console(markup=False, highlight=False, emoji=False)
 if not _out.is_terminal:  # A pipe has no width to fold a table to.
     _out.width = 200
 _err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+_flags: dict[str, str] = {}
+
+
+def use_flags(by_field: Mapping[str, str]) -> None:
+    """Give the running command's flags, which messages then name in place of the API's fields."""
+    _flags.clear()
+    _flags.update(by_field)
+
+
+def with_flags(message: str) -> str:
+    return re.sub(r"`(\w+)`", lambda name: _flags.get(name[1], name[0]), message)
 
 
 def silence(wanted: bool) -> None:
@@ -69,7 +81,7 @@ def warn_of(reply: dict[str, Any]) -> None:
 
 def warn(messages: Iterable[str]) -> None:
     for message in () if _out.quiet else messages:
-        _err.print(f"warning: {printable(message)}", style="yellow", soft_wrap=True)
+        _err.print(f"warning: {printable(with_flags(message))}", style="yellow", soft_wrap=True)
 
 
 def fail(message: str) -> None:
@@ -89,12 +101,12 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 def show_report(client: "Client", report: dict[str, Any], own_metrics: Sequence[str]) -> None:
     """Show the report's metric, the models' own metrics, and the main ones of their task."""
     task = client.connection.tasks[report["task"]]
-    shown = (report.get("metric"), *own_metrics, *task["headlines"], "coverage")
+    shown = (report.get("metric") or "", *own_metrics, *task["headlines"], "coverage")
     headings = {metric: task["metrics"][metric] for metric in shown if metric in task["metrics"]}
     _show_entries(report["entries"], dict(headings))
     if report.get("segments"):
         _show_segments(report["segments"], headings)
-    say(report["summary"])
+    say(with_flags(report["summary"]))
     say(f"Full report: {client.connection.url}/#/reports/{report['id']}")
 
 

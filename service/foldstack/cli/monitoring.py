@@ -33,7 +33,8 @@ _EXIT_CODES = {"drifted": 3, "contradicted": 4}
 def monitor(client: "Client", model: Reference, since: Time = None, until: Time = None) -> Any:
     """Show a model's drift and performance, by default on its latest rows and labels.
 
-    The exit status is 3 if it has drifted, 4 if the labels contradict it, and otherwise 0.
+    The exit status is 3 if the rows have drifted, 4 if the labels contradict the estimated
+    scores, and otherwise 0.
 
     Example: foldstack monitor churn@production --since 2026-06-01
     """
@@ -42,7 +43,7 @@ def monitor(client: "Client", model: Reference, since: Time = None, until: Time 
     display.say(f"{found['model_id']}: {found['status']} ({counts}). {found['summary']}")
     if columns := found["columns"][:_COLUMNS_SHOWN]:
         rows = [(each["name"], each["distance"], each["change"] or "no") for each in columns]
-        display.show_table(("Furthest columns", "Distance", "Drifted"), rows)
+        display.show_table(("Column", "Distance", "Drifted"), rows)
     if estimated := found["estimated"]:
         realised = found["realised"] or {}
         headings = ChainMap(*(task["metrics"] for task in client.connection.tasks.values()))
@@ -59,8 +60,12 @@ def labels(
     client: "Client",
     name: Name,
     file: File = None,
-    id_column: Annotated[str | None, Option(help="[default: the only other column, or id]")] = None,
-    label_column: Annotated[str | None, Option(help="[default: the target, or label]")] = None,
+    id_column: Annotated[
+        str | None, Option(help="The column with the IDs.  [default: the only other one, or id]")
+    ] = None,
+    label_column: Annotated[
+        str | None, Option(help="The column with the outcomes.  [default: the target, or label]")
+    ] = None,
     at: At = None,
     at_column: AtColumn = None,
     sql: Sql = None,
@@ -106,7 +111,7 @@ def erase(
     client: "Client",
     name: Name,
     id: Annotated[list[str] | None, Option(help="The ID of a row. Repeat it for more.")] = None,
-    all_rows: Annotated[bool, Option("--all", help="Every row of the model.")] = False,
+    all_rows: Annotated[bool, Option("--all", help="Erase all the model's logged rows.")] = False,
 ) -> Any:
     """Delete rows and their labels from the prediction log, and from data sets made of it.
 
@@ -119,7 +124,10 @@ def erase(
     for field, words in (
         ("changed_dataset_ids", "Data sets that have lost rows"),
         ("deleted_dataset_ids", "Data sets that were deleted"),
-        ("model_ids", "Versions that have learnt from them, to refit and then delete"),
+        (
+            "model_ids",
+            "Versions that were trained on these rows, which you should retrain and then delete",
+        ),
     ):
         if reply[field]:
             display.say(f"{words}: {', '.join(reply[field])}.")

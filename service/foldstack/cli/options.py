@@ -14,7 +14,7 @@ from foldstack.sources.query import URL_VARIABLE, Query
 if TYPE_CHECKING:
     from foldstack.schemas.datasets import ReadOptions
 
-_REFERENCE = "Such as churn, churn:3 or churn@production."
+_REFERENCE = "A version, such as churn, churn:3 or churn@production."
 _TABLE = "CSV, Excel, Parquet or JSON, a folder of Parquet files, or an s3:// or https:// address."
 File = Annotated[str | None, Argument(help=f"A table: {_TABLE}")]
 Files = Annotated[list[str] | None, Argument(help=f"One table, or several as one: {_TABLE}")]
@@ -23,21 +23,23 @@ Database = Annotated[
     str | None,
     Option(
         metavar="URL",
-        help=f"Such as postgresql://user@host/shop. Put one with a password in {URL_VARIABLE}.",
+        help="The database for --sql, such as postgresql://user@host/shop. Put a URL that has a "
+        f"password in {URL_VARIABLE}.",
     ),
 ]
 Reference = Annotated[str, Argument(help=_REFERENCE)]
 ModelOption = Annotated[str, Option(help=_REFERENCE)]
 Name = Annotated[str, Argument(help="The model's name.")]
-OfModel = Annotated[str | None, Option(help="Only those of the model with this name.")]
+OfModel = Annotated[str | None, Option(help="List only those of the model with this name.")]
 Limit = Annotated[int, Option(min=1, help="How many of the newest to list.")]
-Reason = Annotated[str | None, Option(help="Why, for the history.")]
-Time = Annotated[str | None, Option(help="Such as 2026-06-03 or 2026-06-03T12:00, in UTC.")]
+Reason = Annotated[str | None, Option(help="The reason, which is kept in the model's history.")]
+Time = Annotated[str | None, Option(help="A time such as 2026-06-03 or 2026-06-03T12:00, in UTC.")]
 At = Annotated[str | None, Option(help="When the rows were scored, such as 2026-06-01.")]
-AtColumn = Annotated[str | None, Option(help="In place of --at, the column that says so.")]
+AtColumn = Annotated[str | None, Option(help="The column with each row's time, in place of --at.")]
 Config = Annotated[str | None, Option(help="JSON with any other field of the request.")]
 Reading = Annotated[
-    list[str] | None, Option("--read", metavar="OPTION=VALUE", help="Such as header_row=0.")
+    list[str] | None,
+    Option("--read", metavar="OPTION=VALUE", help="A reading option, such as header_row=0."),
 ]
 
 

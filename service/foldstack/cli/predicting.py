@@ -39,7 +39,7 @@ def predict(
     file: File = None,
     model: ModelOption = "model",
     row: Rows = None,
-    keep: Annotated[list[str] | None, Option(help="A column to copy through.")] = None,
+    keep: Annotated[list[str] | None, Option(help="A column to copy to the output.")] = None,
     output: Annotated[
         Path | None, Option(help="Write all rows to a .csv, .parquet or .arrow file.")
     ] = None,
@@ -47,18 +47,24 @@ def predict(
         str | None, Option(help="Add all rows to this table of --database, or create it.")
     ] = None,
     replace: Annotated[bool, Option("--replace", help="Delete that table's rows first.")] = False,
-    reasons: Annotated[int | None, Option(help="Add this many of each row's reasons.")] = None,
+    reasons: Annotated[
+        int | None,
+        Option(help="Add this many of the columns that most influenced each prediction."),
+    ] = None,
     id_column: Annotated[
-        str | None, Option(help="Log the rows under these IDs, for their labels.")
+        str | None, Option(help="Log the rows under this column's IDs, so that labels can follow.")
     ] = None,
     at: At = None,
     at_column: AtColumn = None,
-    monitored: Annotated[bool, Option(help="Count the rows as traffic.")] = True,
+    monitored: Annotated[bool, Option(help="Count the rows in monitoring.")] = True,
     include_model_id: Annotated[
         bool, Option("--include-model-id", help="Say which version answered each row.")
     ] = False,
     strict: Annotated[bool, Option("--strict", help="Refuse cells that cannot be used.")] = False,
-    coverage: Annotated[float | None, Option(help="Of a regression's intervals.")] = None,
+    coverage: Annotated[
+        float | None,
+        Option(help="The coverage of a regression's prediction intervals.  [default: 0.9]"),
+    ] = None,
     sql: Sql = None,
     database: Database = None,
     reading: Reading = None,
@@ -77,7 +83,9 @@ def predict(
             "and --at-column are for a table, and `foldstack explain` gives a row's reasons."
         )
     if (output and output_table) or (replace and not output_table):
-        raise InvalidInput("Give either --output, or --output-table with any --replace.")
+        raise InvalidInput(
+            "Give either --output or --output-table. --replace goes with the latter."
+        )
     if not table:
         rows = [json_object("--row", each) for each in row or []]
         fields |= given(rows=rows, ids=id_column and [each.get(id_column) for each in rows])
@@ -130,7 +138,7 @@ def explain(
     database: Database = None,
     reading: Reading = None,
 ) -> Any:
-    """Show how far each column moves a row's answer. For many rows, see predict --reasons.
+    """Show how much each column contributes to a prediction. For many rows, see predict --reasons.
 
     Example: foldstack explain --model churn --row '{"plan": "basic", "months": 7}'
     """
@@ -154,7 +162,9 @@ def explain(
 def evaluate(
     client: "Client",
     file: File = None,
-    model: Annotated[list[str] | None, Option(help="Repeat it to compare models.")] = None,
+    model: Annotated[
+        list[str] | None, Option(help="A version to score. Repeat it to compare several.")
+    ] = None,
     dataset: Annotated[
         str | None, Option(help="The ID of a stored table, in place of a file.")
     ] = None,
@@ -193,7 +203,7 @@ def _format_of(output: Path, file: str | None) -> str | None:
         if output.exists() and output.samefile(file):
             raise InvalidInput(f"--output would overwrite {file}, the file to score. Name another.")
         if output.resolve().is_relative_to(Path(file).resolve()):
-            raise InvalidInput(f"--output would join {file}, the folder to score. Name another.")
+            raise InvalidInput(f"--output lies inside {file}, the folder to score. Name another.")
     if output.suffix.lower() in _NOT_WRITTEN:
         display.warn([f"{output} will hold CSV. The other formats are .parquet and .arrow."])
     return _FORMATS.get(output.suffix.lower())
@@ -232,8 +242,8 @@ def _show_predictions(predictions: list[Any]) -> None:
     def cells(each: Any) -> dict[str, Any]:
         answer = {name: value for name, value in each.items() if isinstance(value, str | float)}
         ends = [name for name in ("value", "low", "high") if name in answer]
-        answer |= zip(ends, display.told_apart([answer[name] for name in ends]), strict=True)
         found = each.get("kept", {}) | answer
+        found |= zip(ends, display.told_apart([each[name] for name in ends]), strict=True)
         found |= {f"probability_{k}": v for k, v in each.get("probabilities", {}).items()}
         reasons = ", ".join(f"{name} {size:+.3g}" for name, size in each.get("reasons", {}).items())
         return found | ({"reasons": reasons} if reasons else {})

@@ -27,7 +27,7 @@ _COLUMNS_SHOWN = 20
 
 def models(
     client: "Client",
-    name: Annotated[str | None, Argument(help="Only the versions of this model.")] = None,
+    name: Annotated[str | None, Argument(help="List only the versions of this model.")] = None,
 ) -> Any:
     """List the models, newest first.
 
@@ -55,7 +55,7 @@ def model(
         bool, Option("--openapi", help="Print an OpenAPI document for its rows.")
     ] = False,
     signature: Annotated[
-        bool, Option("--signature", help="Print the names of its columns and answers, as JSON.")
+        bool, Option("--signature", help="Print the names of its inputs and outputs, as JSON.")
     ] = False,
 ) -> Any:
     """Show one version, with the columns that matter most.
@@ -70,7 +70,7 @@ def model(
     found = client.connection.get(path_to("models", reference))
     display.warn_of(found)
     size = display.row_count(found["row_count"])
-    display.say(f"{found['id']} predicts {quoted(found['target'])}, from {size}.")
+    display.say(f"{found['id']} predicts {quoted(found['target'])}, and was trained on {size}.")
     importance = found["importance"]
     columns = sorted(found["columns"], key=lambda each: -importance.get(each["name"], -1))
     rows = [(each["name"], each["kind"], importance.get(each["name"])) for each in columns]
@@ -86,7 +86,7 @@ def model(
 def history(
     client: "Client",
     name: Name,
-    alias: Annotated[str | None, Option(help="Only the moves of this alias.")] = None,
+    alias: Annotated[str | None, Option(help="List only the changes to this alias.")] = None,
     until: Time = None,
     limit: Limit = 50,
 ) -> Any:
@@ -105,7 +105,7 @@ def history(
             "Action",
             "Alias",
             "Version",
-            "Before",
+            "Previous version",
             "Challenger",
             "Share",
             "By",

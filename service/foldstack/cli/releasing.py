@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from foldstack.client.client import Client
 
 Alias = Annotated[str, Argument(metavar="NAME@ALIAS", help="Such as churn@production.")]
-Expected = Annotated[int | None, Option(help="Change nothing unless that is this version.")]
+Expected = Annotated[int | None, Option(help="Change nothing unless the alias has this version.")]
 _EXIT_CODES = {"nothing_new": 3, "challenger_kept": 4}
 
 
@@ -21,7 +21,7 @@ def alias(
     version: Reference,
     alias: Annotated[str, Argument(help="Such as production.")],
     challenger: Annotated[
-        str | None, Option(help="A version to compare with it. Without one, any challenge ends.")
+        str | None, Option(help="A version to compare with it. If left out, any challenge ends.")
     ] = None,
     share: Annotated[float, Option(help="The share of the rows that the challenger answers.")] = 0,
     expected_version: Expected = None,
@@ -37,7 +37,8 @@ def alias(
     )
     display.say(f"{found.name}@{alias} now answers with {found.id}.")
     if found.challenger:
-        how = f"with {100 * share:g}% of the rows" if share else "in the shadow"
+        how = "in shadow mode: it scores the logged rows, but answers none"
+        how = f"and answers {100 * share:g}% of the rows" if share else how
         display.say(f"{found.name}:{found.challenger.version} challenges it, {how}.")
     return found
 
@@ -59,12 +60,14 @@ def aliases(
 
 
 def challenge(client: "Client", alias: Alias) -> Any:
-    """Compare an alias's challenger with its champion. You may look as often as you like.
+    """Compare an alias's challenger with its current version, on the labelled rows.
+
+    The test stays valid however often you run it.
 
     Example: foldstack challenge churn@production
     """
     found = client.challenge(alias)
-    display.say(f"Both have scored {display.row_count(found.row_count)}. {found.summary}")
+    display.say(f"Both versions have scored {display.row_count(found.row_count)}. {found.summary}")
     headings = ChainMap(*(task["metrics"] for task in client.connection.tasks.values()))
     headlines = {name for task in client.connection.tasks.values() for name in task["headlines"]}
     if rows := [
@@ -80,10 +83,12 @@ def promote(
     client: "Client",
     alias: Alias,
     expected_version: Expected = None,
-    expected_challenger: Expected = None,
+    expected_challenger: Annotated[
+        int | None, Option(help="Change nothing unless the challenger is this version.")
+    ] = None,
     reason: Reason = None,
 ) -> Any:
-    """Make an alias's challenger its version. A rollback undoes that.
+    """Point an alias at its challenger. A rollback undoes that.
 
     Example: foldstack promote churn@production --expected-challenger 4
     """
@@ -102,7 +107,7 @@ def rollback(
 ) -> Any:
     """Move an alias back to where it was before.
 
-    Example: foldstack rollback churn@production --reason 'Too many false alarms'
+    Example: foldstack rollback churn@production --reason 'Too many false positives'
     """
     found = client.rollback(alias, expected_version=expected_version, reason=reason)
     display.say(f"{alias} now answers with {found.id}.")
@@ -110,7 +115,7 @@ def rollback(
 
 
 def retrain(client: "Client", alias: Alias) -> Any:
-    """Refit an alias's version with the new labelled rows, and enter that as its challenger.
+    """Retrain an alias's version with the new labelled rows, and make the result its challenger.
 
     The exit status is 0 if it did, 3 if no label is new, and 4 if the present challenger is kept.
 

@@ -17,10 +17,14 @@ StoreOption = Annotated[Path | None, Option(help="The folder for all data.  [def
 
 
 def serve(
-    host: Annotated[str | None, Option(help="[default: 127.0.0.1]")] = None,
-    port: Annotated[int | None, Option(help="[default: 8000]")] = None,
+    host: Annotated[
+        str | None, Option(help="The address to listen on.  [default: 127.0.0.1]")
+    ] = None,
+    port: Annotated[int | None, Option(help="The port to listen on.  [default: 8000]")] = None,
     store: StoreOption = None,
-    workers: Annotated[int | None, Option(help="API processes.  [default: 1]")] = None,
+    workers: Annotated[
+        int | None, Option(help="The number of API processes.  [default: 1]")
+    ] = None,
     demo: Annotated[
         bool,
         Option("--demo", envvar="FOLDSTACK_DEMO", help="Train a model `demo` if there is none."),
@@ -78,9 +82,11 @@ def copy(
     store: StoreOption = None,
     to_store: Annotated[Path | None, Option(help="A folder, as for a backup.")] = None,
     to_database_url: Annotated[
-        str | None, Option(envvar="FOLDSTACK_TO_DATABASE_URL", help="postgresql://…")
+        str | None, Option(envvar="FOLDSTACK_TO_DATABASE_URL", help="A database, as postgresql://…")
     ] = None,
-    to_artifact_url: Annotated[str | None, Option(help="s3://bucket/prefix")] = None,
+    to_artifact_url: Annotated[
+        str | None, Option(help="Object storage, as s3://bucket/prefix.")
+    ] = None,
 ) -> None:
     """Copy a whole store into an empty one, with its IDs and aliases.
 
@@ -105,8 +111,8 @@ def copy(
         raise Misconfigured(f"There is no store in {settings.store}.")
     if store and is_embedded and settings.database_url:
         raise Misconfigured(
-            f"Both {store} and FOLDSTACK_DATABASE_URL name a store. To copy the folder, unset that "
-            "and FOLDSTACK_ARTIFACT_URL. To copy the other, leave out --store."
+            f"Both {store} and `FOLDSTACK_DATABASE_URL` name a store. To copy the folder, unset "
+            "that variable and `FOLDSTACK_ARTIFACT_URL`. To copy the database, leave out --store."
         )
     urls: dict[str, Any] = {"database_url": to_database_url, "artifact_url": to_artifact_url}
     with (

@@ -65,7 +65,7 @@ def datasets(client: "Client", limit: Limit = 50) -> Any:
 
 def dataset(
     client: "Client",
-    id: Annotated[str, Argument(help="As `foldstack datasets` lists it.")],
+    id: Annotated[str, Argument(help="An ID from `foldstack datasets`.")],
     output: Annotated[Path | None, Option(help="Write its rows to this CSV file.")] = None,
 ) -> Any:
     """Show how a data set was read.
@@ -99,7 +99,7 @@ def reports(client: "Client", model: OfModel = None, limit: Limit = 50) -> Any:
 
 def report(
     client: "Client",
-    id: Annotated[str, Argument(help="As `foldstack reports` lists it.")],
+    id: Annotated[str, Argument(help="An ID from `foldstack reports`.")],
     output: Annotated[Path | None, Option(help="Write it to this HTML file.")] = None,
 ) -> Any:
     """Show a report.

@@ -27,15 +27,20 @@ from foldstack.sources.query import Query
 if TYPE_CHECKING:
     from foldstack.client.client import Client
 
-JobId = Annotated[str, Argument(help="As `foldstack jobs` lists it.")]
+JobId = Annotated[str, Argument(help="An ID from `foldstack jobs`.")]
 Target = Annotated[str | None, Option(help="The column to predict.")]
 Task = Annotated[str | None, Option(help="classification or regression.")]
 Ignore = Annotated[list[str] | None, Option(help="A column to leave out. Repeat it for each.")]
-TimeColumn = Annotated[str | None, Option(help="Score rows only by fits on earlier rows.")]
-GroupColumn = Annotated[str | None, Option(help="Keep the rows that share a value together.")]
-WeightColumn = Annotated[str | None, Option(help="How much each row counts.")]
+TimeColumn = Annotated[
+    str | None, Option(help="Validate in this column's time order, training on the past.")
+]
+GroupColumn = Annotated[
+    str | None, Option(help="Keep rows with the same value in this column in one fold.")
+]
+WeightColumn = Annotated[str | None, Option(help="The column with each row's sample weight.")]
 Validation = Annotated[
-    str | None, Option(help="auto finds time and groups, and random does not.  [default: auto]")
+    str | None,
+    Option(help="auto looks for time and group columns, and random does not.  [default: auto]"),
 ]
 
 
@@ -43,17 +48,23 @@ def train(
     client: "Client",
     files: Files = None,
     target: Target = None,
-    name: Annotated[str | None, Option(help="[default: model, or that of --from-model]")] = None,
+    name: Annotated[
+        str | None, Option(help="The model's name.  [default: model, or that of --from-model]")
+    ] = None,
     preset: Annotated[str | None, Option(help="auto, fast, chen2017 or nair2022.")] = None,
-    time_limit: Annotated[float | None, Option(help="Seconds.")] = None,
+    time_limit: Annotated[float | None, Option(help="The time limit, in seconds.")] = None,
     task: Task = None,
     metric: Annotated[str | None, Option(help="What to optimise, such as f1 or mae.")] = None,
     ignore: Ignore = None,
     kind: Annotated[
-        list[str] | None, Option(metavar="COLUMN=KIND", help="Such as comment=text.")
+        list[str] | None,
+        Option(metavar="COLUMN=KIND", help="How to use a column, such as comment=text."),
     ] = None,
     decision: Annotated[
-        list[str] | None, Option(metavar="CONSTRAINT=NUMBER", help="Such as min_recall=0.8.")
+        list[str] | None,
+        Option(
+            metavar="CONSTRAINT=NUMBER", help="How to choose the threshold, such as min_recall=0.8."
+        ),
     ] = None,
     time_column: TimeColumn = None,
     group_column: GroupColumn = None,
@@ -61,9 +72,11 @@ def train(
     weight_column: WeightColumn = None,
     description: Annotated[str | None, Option(help="Free text, kept with the model.")] = None,
     dataset: Annotated[list[str] | None, Option(help="The ID of a stored table.")] = None,
-    from_model: Annotated[str | None, Option(help="Start from it, adding any tables.")] = None,
+    from_model: Annotated[
+        str | None, Option(help="Start from this version, and add any new tables to its data.")
+    ] = None,
     refit: Annotated[
-        bool | None, Option(help="Fit its members again.  [default: if there are new rows]")
+        bool | None, Option(help="Fit its base models again.  [default: if there are new rows]")
     ] = None,
     config: Config = None,
     sql: Sql = None,
@@ -131,7 +144,8 @@ def preview(
     display.show_table(("Column", "Kind", "Missing", "First values"), rows)
     display.say(f"The table has {display.row_count(found['row_count'])}.")
     if found["validation"]:
-        display.say(f"The task is {found['task']}. {found['validation']['reason']}")
+        reason = display.with_flags(found["validation"]["reason"])
+        display.say(f"The task is {found['task']}. {reason}")
     return found
 
 
@@ -139,7 +153,9 @@ def compare(
     client: "Client",
     file: File = None,
     target: Target = None,
-    preset: Annotated[list[str] | None, Option(help="Repeat it for each.  [default: fast]")] = None,
+    preset: Annotated[
+        list[str] | None, Option(help="A preset. Repeat it for each.  [default: fast]")
+    ] = None,
     task: Task = None,
     ignore: Ignore = None,
     time_column: TimeColumn = None,

@@ -49,7 +49,7 @@ def _leaning(report: Report) -> list[str]:
     if leading:
         shares = [f"{quoted(name)} ({report.importance[name]:.0%})" for name in leading]
         sentences += [
-            f"It leans most on {joined(shares, 'and')}.",
+            f"The model leans most on {joined(shares, 'and')}.",
             f"Check that {'this is' if len(leading) == 1 else 'these are'} known at the time when "
             "you need the prediction, and leave out any column that is not.",
         ]

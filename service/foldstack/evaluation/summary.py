@@ -31,7 +31,7 @@ def summarise(
 ) -> str:
     """Summarise a report. `favoured` are the models that were trained on some of the rows.
 
-    First comes whether the leader beats no skill, `where` it was scored, and then the `outlook`.
+    First comes whether the leader beats the baseline, `where` it was scored, then the `outlook`.
     """
     if favoured:
         were = "was" if len(favoured) == 1 else "were"

@@ -40,28 +40,28 @@ class AliasList(Shape):
 
 class RollbackRequest(Request):
     reason: Reason | None = None
-    """Kept in the history."""
+    """The reason, which is kept in the history."""
     expected_version: Version | None = None
     """The status is 409, and nothing changes, unless the alias points to this version."""
     expected_revision: Revision | None = None
-    """The same for the alias's `revision`, which is 0 while there is no such alias."""
+    """The status is 409 unless the alias has this `revision`, which is 0 before it exists."""
 
 
 class PromoteRequest(RollbackRequest):
     expected_challenger: Version | None = None
-    """The same for the challenger's version."""
+    """The status is 409, and nothing changes, unless the challenger is this version."""
 
 
 class AliasRequest(RollbackRequest):
     version: Version | None = None
     """It may be left out beside a `challenger`, and the alias then stays where it is."""
     challenger: Challenger | None = None
-    """Without one, any challenge ends."""
+    """If this is left out, any challenge ends."""
 
     @model_validator(mode="after")
     def _names_a_version(self) -> Self:
         if not (self.version or self.challenger):
-            raise ValueError("give a `version`, a `challenger` or both")
+            raise ValueError("No version is named. Set `version`, `challenger` or both.")
         return self
 
 
@@ -71,14 +71,15 @@ class Challenge(Shape):
     """Both are model IDs."""
     share: float
     row_count: int
-    """The logged rows that both have scored."""
+    """The number of logged rows that both versions have scored."""
     failed_count: int
-    """Those that the challenger could not score."""
+    """The number of logged rows that the challenger could not score."""
     labelled_count: int
     loss: str
-    """The loss that decides."""
+    """The name of the loss that the two are compared on."""
     difference: Score | None = None
-    """The champion's mean loss minus the challenger's. Its ends hold at all looks together."""
+    """The champion's mean loss minus the challenger's. Its interval is a confidence sequence, which
+    stays valid however often you ask."""
     champion_scores: dict[str, Score]
     challenger_scores: dict[str, Score]
     winner: str | None = None

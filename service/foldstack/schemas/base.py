@@ -1,7 +1,7 @@
 """What every request and reply has in common."""
 
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import (
@@ -18,10 +18,10 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from foldstack.errors import FoldstackError, InvalidInput, quoted, suggest
+from foldstack.field_errors import restated
 
 NAME_PATTERN = "[a-z0-9][a-z0-9_-]{0,63}"
 
-_NAME_RULE = "Use up to 64 lower-case letters, digits, - and _, beginning with a letter or digit"
 Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
 Row = dict[str, Any]
 Document = dict[str, Any]
@@ -33,7 +33,7 @@ def _uncopied(rows: Any, validate: ValidatorFunctionWrapHandler) -> Any:
         return validate(rows)
     for position, row in enumerate(rows):
         if type(row) is not dict:
-            raise ValueError(f"row {position} is not an object of column names and values")
+            raise ValueError(f"Row {position + 1} is not an object of column names and values.")
     return rows
 
 
@@ -152,23 +152,15 @@ def pointer(*path: str | int) -> str:
     return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
 
 
-def invalid_fields(errors: list[Any], under: str = "") -> InvalidInput:
-    """Restate pydantic's list of errors, leaving out the input that it would echo."""
-    fields = {}
-    for error in errors[:20]:
-        unknown = [error["ctx"]["key"]] if error["type"] == "unknown_field" else []
-        message = error["msg"].removeprefix("Value error, ").rstrip(".")
-        if error.get("ctx", {}).get("pattern") == f"^{NAME_PATTERN}$":
-            message = _NAME_RULE
-        elif error["type"] == "model_type":
-            message = "Input should be an object"
-        fields[under + pointer(*error["loc"], *unknown)] = message
-    detail = "; ".join(f"{at.lstrip('/')}: {why}" if at else why for at, why in fields.items())
-    return InvalidInput(detail, fields)
+def invalid_fields(errors: Sequence[Any], under: str = "") -> InvalidInput:
+    """Restate pydantic's list of errors. `under` points to the object that was validated."""
+    outer = tuple(int(step) if step.isdecimal() else step for step in under.split("/")[1:])
+    fields = {pointer(*at): message for at, message in restated(errors, outer).items()}
+    return InvalidInput(" ".join(fields.values()), fields)
 
 
 def validated(shape: type[T], data: Any, under: str = "") -> T:
     try:
         return shape.model_validate(data)
     except ValidationError as error:
-        raise invalid_fields(error.errors(include_input=False), under) from None
+        raise invalid_fields(error.errors(), under) from None

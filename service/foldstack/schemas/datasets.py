@@ -32,7 +32,10 @@ class ReadOptions(Form):
     @model_validator(mode="after")
     def _marks_differ(self) -> "ReadOptions":
         if self.decimal and self.decimal == self.thousands:
-            raise ValueError("`decimal` and `thousands` must differ")
+            raise ValueError(
+                "The decimal mark and the thousands separator are the same. Change `decimal`. Or "
+                "change `thousands`."
+            )
         return self
 
 

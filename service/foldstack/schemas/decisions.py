@@ -11,24 +11,20 @@ class DecisionRule(Sparse, Request):
     omitted = ("threshold", "min_recall", "min_precision", "top_share", *_COSTS)
 
     threshold: float | None = Field(None, ge=0, le=1)
-    """Wherever its probability is above this."""
+    """Predict the positive class when its probability is above this."""
     min_recall: float | None = Field(None, gt=0, le=1)
-    """So as to catch this share of the positive rows."""
+    """Choose the threshold that reaches at least this recall."""
     min_precision: float | None = Field(None, gt=0, le=1)
-    """As often as can be while this share of those predictions is right."""
+    """Choose the threshold with the highest recall that keeps at least this precision."""
     top_share: float | None = Field(None, gt=0, le=1)
-    """For this share of the rows, the likeliest."""
+    """Choose the threshold that flags this share of the rows."""
     false_positive_cost: float | None = Field(None, gt=0, le=1e15)
-    """With `false_negative_cost`: so that the mistakes cost least."""
+    """With `false_negative_cost`, choose the threshold at which the mistakes cost least."""
     false_negative_cost: float | None = Field(None, gt=0, le=1e15)
 
     @property
     def constraints(self) -> dict[str, float]:
         return {name: value for name, value in self if value is not None}
-
-    @property
-    def spoken(self) -> str:
-        return " and ".join(f"`{name}` of {value:g}" for name, value in self.constraints.items())
 
     @property
     def purpose(self) -> str:

@@ -18,11 +18,11 @@ class Explanation(Shape):
     label: str | None = None
     """Null for regression."""
     base: float
-    """The mean answer for the training rows."""
+    """The mean prediction for the training rows."""
     value: float
     """The row's probability of `label`, or its predicted value."""
     contributions: dict[str, float]
-    """Largest first. They add up to `value` less `base`."""
+    """Each column's Shapley value, largest first. They add up to `value` minus `base`."""
 
 
 class Explanations(Shape):

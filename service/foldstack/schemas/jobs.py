@@ -28,7 +28,7 @@ class LearningRequest(Request):
     ignore: list[str] = []
     column_kinds: dict[str, str] = {}
     positive_class: str | None = None
-    """For two classes. By default the true-like label, else the rarer one."""
+    """For two classes. The default is a label such as `yes` or `true`, or else the rarer one."""
     group_column: str | None = None
     """Rows that share a value here are never split between fitting and scoring."""
     time_column: str | None = None
@@ -36,7 +36,7 @@ class LearningRequest(Request):
     validation: ValidationMode | None = None
     """`auto` (default) finds a time or group column that is not named, and `random` does not."""
     weight_column: str | None = None
-    """How much each row counts, in fitting and in scoring. It is not a feature."""
+    """The column of sample weights, for fitting and for scoring. It is not a feature."""
     decision: DecisionRule | None = None
     """By default the likeliest class wins, unless `metric` calls for a threshold."""
     metric: str | None = None
@@ -44,7 +44,7 @@ class LearningRequest(Request):
     time_limit: float | None = Field(None, ge=1, le=604_800)
     """Seconds from the job's start to its end. 60 for `auto` and `fast`, else no limit."""
     seed: int | None = Field(None, ge=0, lt=2**31)
-    """0 by default."""
+    """The random seed, which is 0 by default."""
 
     @property
     def recipes(self) -> list[Recipe]:
@@ -57,7 +57,7 @@ class TrainRequest(LearningRequest):
     from_model: str | None = None
     """Start from this version. Data sent beside it is added to its own."""
     refit: bool | None = None
-    """With `from_model`: fit its members again. By default that is done if there are new rows."""
+    """With `from_model`, refit its base models. By default that is done if there are new rows."""
     dataset_ids: list[str] = Field([], max_length=100)
     """Several tables to train on together."""
     description: str | None = Field(None, max_length=2000)
@@ -103,7 +103,7 @@ class Job(Shape):
     attempts: int
     dataset_id: str
     name: str | None = None
-    """Of the model that it trains."""
+    """The name of the model that it trains."""
     target: str | None = None
     request: Document
     """What was asked for, without the fields that are null or empty."""
@@ -137,5 +137,8 @@ class TrainForm(ReadOptions):
     @classmethod
     def _point_to_config(cls, data: dict[str, object]) -> dict[str, object]:
         for name in data.keys() & TrainRequest.model_fields.keys() - cls.model_fields.keys():
-            raise ValueError(f'In a form, `{name}` goes inside `config`: config={{"{name}": …}}')
+            raise ValueError(
+                "One field cannot be sent as a form field of its own. "
+                f'Put `{name}` inside `config`, as in config={{"{name}": …}}.'
+            )
         return data

@@ -36,8 +36,9 @@ class Reference(NamedTuple):
     def parse(cls, text: str) -> "Reference":
         if not (match := _REFERENCE.fullmatch(text)):
             raise InvalidInput(
-                f"{quoted(text)} is not a model reference. Write name, name:version or "
-                f"name@alias, where names and aliases match {NAME_PATTERN}."
+                f"{quoted(text)} is not a model reference. Write a name such as 'churn', a version "
+                "such as 'churn:3', or an alias such as 'churn@production'. Names and aliases have "
+                "only lower-case letters, digits, - and _."
             )
         name, version, alias = match.groups()
         return cls(name, int(version) if version else None, alias)
@@ -55,9 +56,9 @@ class ColumnReading(Shape):
     thousands: str | None = Field(None, pattern=r"^[.,' ]$")
     date_order: DateOrder | None = None
     optional: bool = False
-    """A table may lack the column. This holds for a key, and in some earlier models."""
+    """A table may lack the column. This holds for a group column, and in some earlier models."""
     is_key: bool = False
-    """The categories are groups, such as customers, so a new one is no fault."""
+    """The categories are groups, such as customers, so a new one draws no warning."""
     fewest_rows: int | None = None
     """A value that fewer training rows had is not among the categories, and counts as unknown."""
     personal: list[int] = []
@@ -70,7 +71,7 @@ class ColumnReading(Shape):
     exact: bool = False
     """Only the plainest spellings are read. This is true only in the first release's models."""
     unit: str | None = None
-    """What stood beside each number."""
+    """The unit that was written beside each number."""
     currency: str | None = Field(None, min_length=1, max_length=1)
     """The one currency sign that the numbers had."""
     own_sign_only: bool = False
@@ -78,7 +79,7 @@ class ColumnReading(Shape):
     magnitudes: bool = False
     """Numbers may be shortened, as in $9.0M or 800K."""
     local_time: bool = False
-    """The clock is read as it is written, and a span is no time. Otherwise zones become UTC."""
+    """Times are read as local times, and a duration is not a time. Otherwise zones become UTC."""
     has_zones: bool = False
     """The times had zones, none of which was UTC."""
     size: int | None = Field(None, ge=1, le=LONGEST_VECTOR)
@@ -101,7 +102,7 @@ class ColumnReading(Shape):
     latest_year: int | None = Field(None, ge=2000, le=2100)
     """Years had two digits, so one after this and up to 2068 is taken as a century earlier."""
     separator: str | None = Field(None, min_length=1)
-    """What stood between the items of a list."""
+    """The separator between the items of a list."""
     max_bytes: int | None = Field(None, ge=1, le=LONGEST_TEXT)
     """How much of a text is read, in UTF-8."""
 
@@ -124,17 +125,17 @@ class TargetSummary(Shape):
     """The target values that a regression model was trained on."""
 
     column: ModelColumn
-    """How they were read."""
+    """How the target column was read."""
     mean: float
     deviation: float
     lowest: float
     highest: float
     placeholder: float | None = None
-    """This number stands for no value, so its rows were left out."""
+    """This number stands for a missing value, so its rows were left out."""
 
 
 class ErrorQuantiles(Shape):
-    """How far the truth lay from the predictions out of fold, in units of each row's spread."""
+    """The quantiles of the out-of-fold errors, in units of each row's predicted spread."""
 
     coverages: list[float]
     values: list[float]
@@ -143,7 +144,7 @@ class ErrorQuantiles(Shape):
     """A line for each of `values`, with a number for each of `coverages`."""
     above: list[list[float]]
     row_count: int
-    """Behind each line."""
+    """The number of rows behind each line."""
 
 
 Version = Annotated[int, Field(ge=1, lt=10**9)]
@@ -154,7 +155,7 @@ class Challenger(Request):
 
     version: Version
     share: float = Field(0, ge=0, le=1)
-    """The share of the rows that it answers. With 0 it is a shadow, and answers none."""
+    """The share of the rows that it answers. With 0 it runs in shadow mode, and answers none."""
 
 
 class Model(Sparse):
@@ -177,13 +178,13 @@ class Model(Sparse):
     """Absent for regression."""
     positive_class: str | None = None
     decision: DecisionRule | None = None
-    """What `threshold` was fitted for."""
+    """The rule that `threshold` was chosen by."""
     threshold: float | None = None
     """The positive class is predicted above this probability. Null: the likeliest class wins."""
     columns: list[ModelColumn]
     example_row: Row
     recipe: Recipe
-    """Fully resolved: with the same data and seed it gives the same model."""
+    """The recipe with every choice filled in. The same data and seed give the same model."""
     metric: str
     seed: int
     time_limit: float | None = None
@@ -194,18 +195,19 @@ class Model(Sparse):
     weight_column: str | None = None
     validation: Validation
     expected: list[Expectation]
-    """The first is the cautious one, and is the leaderboard's."""
+    """The scores to expect on each kind of new rows. The leaderboard shows the first, which is the
+    most cautious."""
 
     dataset_ids: list[str] = []
-    """The data sets that the members were fitted on. Empty for an imported model."""
+    """The data sets that the base models were fitted on. Empty for an imported model."""
     added_dataset_ids: list[str] = []
-    """Data sets that restacking added to the combiner's rows."""
+    """Data sets that were added later, and that only the combiner was fitted on."""
     from_model: str | None = None
     row_count: int
     leaderboard: list[Entry]
-    """Scores on rows that neither the member nor the combiner was fitted on."""
+    """Scores on rows that neither the base models nor the combiner were fitted on."""
     importance: dict[str, float] = {}
-    """Each column's share of the influence on the answers, largest first."""
+    """Each column's share of the influence on the predictions, largest first."""
     report_id: str
     warnings: list[Notice]
 
@@ -219,4 +221,4 @@ class ImportForm(Form):
     name: Name | None = None
     """By default, the name that the model was saved under."""
     reason: Reason | None = None
-    """Kept in the history."""
+    """The reason, which is kept in the history."""

@@ -43,8 +43,8 @@ def repeat_warnings(keys: Iterable[tuple[str | None, float | None]]) -> list[Not
     if not (repeated := [id_ or "" for (id_, _), count in Counter(keys).items() if count > 1]):
         return []
     message = (
-        f"Some IDs come more than once ({listed(repeated, 3)}). The last of each is kept. If they "
-        "are of different times, give those in `at_column`."
+        f"Some IDs occur more than once ({listed(repeated, 3)}), and only the last row of each is "
+        "kept. If the rows are from different times, name the column with the time in `at_column`."
     )
     return [Notice(code="repeated_ids", message=message, count=len(repeated))]
 
@@ -53,7 +53,7 @@ def _as_ids(values: Any, validate: ValidatorFunctionWrapHandler) -> Any:
     if type(values) is not list:
         return validate(values)
     if None in (ids := list(map(as_id, values))):
-        raise ValueError(f"each must be {ID_RULE}, and item {ids.index(None)} is not")
+        raise ValueError(f"The ID at position {ids.index(None) + 1} is not {ID_RULE}.")
     return ids
 
 
@@ -63,14 +63,14 @@ def _as_moment(value: Any, validate: ValidatorFunctionWrapHandler) -> datetime:
     if short := _SHORT_DATE.fullmatch(text):
         value = f"{short[1]}-{short[2]}-{short[3] or '01'}"
     elif _NUMBER.fullmatch(text) and not _UNIX_TIME.fullmatch(text):
-        raise ValueError("write a time as in 2026-06-01 or 2026-06-01T12:00:00Z")
+        raise ValueError("A value is not a time such as 2026-06-01 or 2026-06-01T12:00:00Z.")
     at = validate(value)
     return at if at.tzinfo else at.replace(tzinfo=UTC)
 
 
 def _as_event_time(at: datetime) -> datetime:
     if not EVENT_TIMES[0] <= at.timestamp() < EVENT_TIMES[1]:
-        raise ValueError(f"it must be a time {EVENT_YEARS}")
+        raise ValueError(f"The time must be in the years {EVENT_YEARS}.")
     return at
 
 
@@ -81,14 +81,14 @@ EventTime = Annotated[Moment, AfterValidator(_as_event_time)]
 
 class TimedForm(ReadOptions):
     at: EventTime | None = None
-    """When the rows were, or were to be, scored. A time without a zone is UTC."""
+    """The time that the predictions are logged under. A time without a zone is UTC."""
     at_column: str | None = None
     """In place of `at`: the column that has each row's own time."""
 
     @model_validator(mode="after")
     def _has_one_time(self) -> Self:
         if self.at and self.at_column:
-            raise ValueError("give either `at` or `at_column`")
+            raise ValueError("The rows' time is given twice. Set either `at` or `at_column`.")
         return self
 
 
@@ -101,21 +101,24 @@ class Window(Request):
     @model_validator(mode="after")
     def _runs_forwards(self) -> Self:
         if self.since and self.until and self.since >= self.until:
-            raise ValueError("`since` must be before `until`")
+            raise ValueError("The period ends before it begins. Set `since` before `until`.")
         return self
 
 
 class LabelsRequest(Request):
     ids: Ids
     labels: list[Any]
-    """The true class or amount for each of `ids`."""
+    """The true class or value for each of `ids`."""
     at: EventTime | None = None
     """Which prediction of each ID is meant: its time, or its date."""
 
     @model_validator(mode="after")
     def _pair_up(self) -> Self:
         if len(self.ids) != len(self.labels):
-            raise ValueError(f"there are {len(self.ids)} `ids` and {len(self.labels)} `labels`")
+            raise ValueError(
+                f"There are {len(self.ids):,} IDs and {len(self.labels):,} labels. "
+                "Give `ids` and `labels` the same length."
+            )
         return self
 
 
@@ -126,23 +129,25 @@ class LabelsForm(TimedForm):
 
 class LabelCounts(Shape):
     matched: int
-    """Labels that have found their prediction."""
+    """The number of labels that matched a logged prediction."""
     unknown: int
-    """Labels whose prediction is not in the log. They are kept in case it is yet to come."""
+    """The number of labels that matched none. They are kept in case it is still to come."""
     replaced: int
-    """Those of `matched` that had a label already."""
+    """How many of the matched predictions had a label already."""
+    model_ids: list[str]
+    """The versions that scored the matched rows, and whose monitoring now counts the labels."""
     warnings: list[Notice]
 
 
 class EraseRequest(Request):
     ids: Ids | None = None
     all_rows: bool = False
-    """In place of `ids`."""
+    """Erase all the model's logged rows, in place of `ids`."""
 
     @model_validator(mode="after")
     def _says_which(self) -> Self:
         if self.all_rows == (self.ids is not None):
-            raise ValueError("give either `ids` or `all_rows`")
+            raise ValueError("It is unclear which rows to erase. Set either `ids` or `all_rows`.")
         return self
 
 
@@ -152,19 +157,19 @@ class Erased(Shape):
     changed_dataset_ids: list[str] = []
     """The data sets made from logged rows that have lost some."""
     deleted_dataset_ids: list[str] = []
-    """Those that had no row left, or no room to be written again."""
+    """The data sets that were deleted, because no row was left or the disk had no room."""
     model_ids: list[str] = []
-    """The versions that have learnt from erased rows."""
+    """The versions that were trained on erased rows."""
 
 
 class Drift(Shape):
     name: str
     distance: float
-    """Hellinger's, from 0 for the same values as in training to 1 for none in common."""
+    """The Hellinger distance: 0 for training's distribution, and 1 for no values in common."""
     drifted: bool
-    """The distance is large, and beyond chance."""
+    """Whether the distance is large, and more than chance explains."""
     change: str | None = None
-    """What has moved, if it has drifted."""
+    """What has changed, in words, if it has drifted."""
 
 
 class Period(Shape):
@@ -173,7 +178,7 @@ class Period(Shape):
     row_count: int
     labelled_count: int
     distance: float
-    """The largest, over the columns and the output."""
+    """The largest distance from training, over the columns and the predictions."""
     drifted: list[str]
     estimated: dict[str, Score]
     realised: dict[str, Score] | None = None
@@ -188,7 +193,7 @@ class Monitoring(Shape):
     status: str = Field(description="`ok`, `drifted`, `contradicted`, `waiting` or `unmonitored`.")
     summary: str
     columns: list[Drift]
-    """Those that have drifted come first, and then the furthest."""
+    """The drifted columns come first, and then the others by their distance."""
     output: Drift | None = None
     estimated: dict[str, Score]
     """The scores to expect without labels, if `assumption` holds."""

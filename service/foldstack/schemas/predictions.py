@@ -8,6 +8,7 @@ from foldstack.schemas.monitoring import EventTime, Ids, TimedForm
 DEFAULT_COVERAGE, HIGHEST_COVERAGE = 0.9, 0.999
 Coverage = Annotated[float, Field(ge=0.01, le=HIGHEST_COVERAGE)]
 OutputFormat = Literal["csv", "parquet", "arrow"]
+_ALWAYS_MONITORED = "Rows with IDs go into the prediction log, so they are always monitored."
 
 
 class PredictRequest(Request):
@@ -15,24 +16,27 @@ class PredictRequest(Request):
     """`churn:3`, `churn@production`, or `churn` for the newest version."""
     rows: SomeRows
     include_members: bool = False
-    """Also give each level-0 member's probabilities, or its `value`."""
+    """Also give each base model's probabilities, or its `value`."""
     strict: bool = False
     """Refuse absent keys, unseen categories and unreadable numbers instead of warning."""
     coverage: Coverage | None = None
-    """For regression: how often the truth is to lie from `low` to `high`. 0.9 by default."""
+    """For regression, the coverage of the interval from `low` to `high`. The default is 0.9."""
     ids: Ids | None = None
-    """One for each row. The rows are then logged, so that their labels can follow."""
+    """An ID for each row. The rows are then logged, so that their labels can follow."""
     at: EventTime | None = None
-    """When the rows were, or were to be, scored. It is now by default, and UTC without a zone."""
+    """The time to log the rows under. The default is now, and a time without a zone is UTC."""
     monitored: bool = True
     """False for rows that are only tried out, which are then not counted as traffic."""
 
     @model_validator(mode="after")
     def _has_an_id_for_each_row(self) -> Self:
         if self.ids is not None and len(self.ids) != len(self.rows):
-            raise ValueError(f"there are {len(self.ids)} `ids` for {len(self.rows)} `rows`")
+            raise ValueError(
+                f"There are {len(self.ids):,} IDs for {len(self.rows):,} rows. "
+                "Give `ids` and `rows` the same length."
+            )
         if self.ids and not self.monitored:
-            raise ValueError("rows with `ids` are logged, so they must be `monitored`")
+            raise ValueError(f"{_ALWAYS_MONITORED} Leave out `ids`. Or leave `monitored` on.")
         return self
 
 
@@ -45,7 +49,7 @@ class PredictFileForm(TimedForm):
     id_column: str | None = None
     """Log the rows under these IDs, so that their labels can follow."""
     reasons: int = Field(0, ge=0, le=100)
-    """How many of the columns that speak most for each row's answer to name."""
+    """Name this many of the columns that most influenced each row's prediction."""
     include_model_id: bool = False
     """Add a column `model_id` with the version that answered, which may be a challenger."""
     output_format: OutputFormat = "csv"
@@ -56,12 +60,12 @@ class PredictFileForm(TimedForm):
     @model_validator(mode="after")
     def _counts_what_it_logs(self) -> Self:
         if self.id_column and not self.monitored:
-            raise ValueError("rows with an `id_column` are logged, so they must be `monitored`")
+            raise ValueError(f"{_ALWAYS_MONITORED} Leave out `id_column`. Or leave `monitored` on.")
         return self
 
 
 class Prediction(Shape):
-    """A classifier gives `label` and `probabilities`, and a regression the next three."""
+    """A classifier gives `label` and `probabilities`, a regression `value`, `low` and `high`."""
 
     omitted = ("label", "probabilities", "value", "low", "high", "members", "model_id")
 

@@ -27,7 +27,7 @@ class Member(Estimator):
     rounds: list[Annotated[int, Field(ge=1, le=20_000)]] | None = Field(
         None, min_length=1, max_length=20
     )
-    """Where early stopping ended in each fold. Sent back, it replaces early stopping."""
+    """Where early stopping ended in each fold. If a request sets it, it replaces early stopping."""
 
 
 class Layer(Request):
@@ -59,7 +59,7 @@ class Algorithm(Shape):
     name: str
     description: str
     roles: list[str]
-    """Where it may stand: `member`, `combiner`, `base`."""
+    """Its possible roles in a recipe: `member`, `combiner` or `base`."""
     tasks: list[str] = []
     preprocessing: str
     """Its default preprocessing."""

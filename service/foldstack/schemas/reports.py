@@ -51,11 +51,11 @@ class Validation(Shape):
     """How the rows were split between fitting and scoring."""
 
     time_column: str | None = None
-    """Rows were scored only by fits on earlier rows."""
+    """Each row was scored by a fit on earlier rows, in the order of this column."""
     group_column: str | None = None
-    """Rows that share a value here were kept together."""
+    """Rows with the same value in this column were kept in the same fold."""
     inferred: bool = False
-    """Training found at least one of the two by itself."""
+    """Whether training found the time or the group column by itself."""
     reason: str = ""
 
 
@@ -96,20 +96,20 @@ class ThresholdScores(Shape):
     threshold: float
     in_use: bool
     share: float
-    """Of all rows, those above it."""
+    """The share of the rows whose probability is above the threshold."""
     true_positives: float
     false_positives: float
     false_negatives: float
     recall: float
     precision: float | None = None
     lift: float | None = None
-    """The precision over that of choosing rows at random."""
+    """The precision divided by that of choosing rows at random."""
     cost: float | None = None
-    """Of the mistakes together, if the model's decision gives costs."""
+    """The total cost of the mistakes, if the model's decision gives costs."""
 
 
 class Entry(Shape):
-    """The scores of one stack, member, vote or baseline, or of an answer that takes no skill."""
+    """The scores of a model (`stack`), a base model (`member`), their vote, or a baseline."""
 
     id: str
     model_id: str | None = None
@@ -118,18 +118,18 @@ class Entry(Shape):
     metrics: dict[str, float | None]
     intervals: dict[str, Interval] = {}
     threshold: float | None = None
-    """The one that its labels were predicted with. Null: the likeliest class won."""
+    """The threshold that its labels were predicted with. If null, the likeliest class won."""
     decision: DecisionRule | None = None
     threshold_table: list[ThresholdScores] = []
-    """For a stack of two classes."""
+    """This is filled for a model with two classes."""
     confusion_matrix: list[list[int]] = []
     """A row for each true class and a column for each predicted one, in the order of `classes`."""
     per_class: list[ClassScores] = []
     curves: list[Curve] = []
     weight: float | None = None
-    """A member's share of influence on its stack."""
+    """A base model's share of the influence on its stack."""
     error_correlation: dict[str, float | None] = {}
-    """For a member: the correlation of its mistakes with those of each other member."""
+    """For a base model, the correlation of its mistakes with those of each other one."""
     fold_scores: dict[str, list[float | None]] = {}
     """In a cross-validated report: each metric in each fold."""
 
@@ -163,7 +163,7 @@ class Comparison(Shape):
 
 
 class Segment(Shape):
-    """One stack's scores on the rows that share a value."""
+    """One model's scores on the rows that share a value."""
 
     column: str
     value: str
@@ -171,7 +171,7 @@ class Segment(Shape):
     model_id: str
     row_count: int
     small: bool
-    """Its rows, or those of one of two classes, are too few for the scores to say much."""
+    """Whether it has too few rows, or too few of one class, for the scores to say much."""
     metrics: dict[str, float | None]
     intervals: dict[str, Interval]
     best: bool = False
@@ -191,7 +191,7 @@ class ReportSummary(Shape):
     summary: str
     model_ids: list[str] = []
     file_name: str | None = None
-    """Of the table that was scored, if it came as a file."""
+    """The name of the table that was scored, if it came as a file."""
 
 
 class Report(ReportSummary, Sparse):
@@ -208,11 +208,11 @@ class Report(ReportSummary, Sparse):
     segments: list[Segment] = []
     weight_column: str | None = None
     importance: dict[str, float] = {}
-    """In a training report: that of its model."""
+    """In a training report, each column's share of the influence on the predictions."""
     validation: Validation | None = None
     """How the rows were split, in a training report or a comparison."""
     expected: list[Expectation] = []
-    """In a training report: that of its model."""
+    """In a training report, the scores to expect on each kind of new rows."""
     warnings: list[Notice]
 
 

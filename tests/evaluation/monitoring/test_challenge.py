@@ -131,7 +131,7 @@ def test_no_winner_without_a_difference_or_without_both_outcomes(pair):
     frame = shifted(3000, 2)
     assert compared(pair[0], changed(pair[0], version=2), frame).winner is None
     positives = compared(*pair, frame[frame.y == "yes"])
-    assert positives.winner is None and "another outcome" in positives.summary
+    assert positives.winner is None and "not the most common one" in positives.summary
     assert compared(*pair, frame[:5].assign(y="typo")).difference is None
     assert compare(*pair, (pair[0].no_outputs, pair[1].no_outputs), [], []).labelled_count == 0
 

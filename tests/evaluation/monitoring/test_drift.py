@@ -81,7 +81,7 @@ def test_rows_like_those_of_training_keep_to_the_stated_false_alarm_rate(predict
     [
         ("idle", lambda own: own + 0.5, "is higher"),
         ("idle", lambda own: own - 0.5, "is lower"),
-        ("idle", lambda own: own * 2, "has another distribution"),
+        ("idle", lambda own: own * 2, "has a different distribution"),
         ("idle", lambda own: own.mask(own.index % 10 == 0), "missing or unreadable in 10%"),
         ("idle", lambda own: own.mask(own.index % 25 == 0, -999), "below its usual range in 4%"),
         ("idle", lambda own: own.mask(own.index % 50 == 0, 99), "above its usual range in 2%"),
@@ -157,7 +157,9 @@ def test_the_status_is_that_of_the_latest_rows(predictor, usual, shifted, hours,
     assert (found.status, found.row_count) == (status, np.abs(hours).sum())
     assert [each.name for each in found.columns if each.drifted] == ["idle"] * (status != "ok")
     assert (found.columns[0].distance > 0.15) == (status != "ok")
-    assert ("Earlier, 'idle' had moved" if status == "ok" else "'idle' is higher") in found.summary
+    assert (
+        "Earlier, 'idle' had drifted" if status == "ok" else "'idle' is higher"
+    ) in found.summary
 
 
 def test_a_trickle_changes_its_status_once_for_a_shift_and_once_for_its_end(

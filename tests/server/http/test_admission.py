@@ -234,7 +234,7 @@ def test_too_long_an_explanation_is_refused_with_the_rows_that_fit(serving, expl
 
     reply = asyncio.run(scenario())
     assert (reply.status_code, explaining.entered) == (413, [])
-    assert re.search(r"MAX_EXPLAIN_SECONDS\)\. Send at most [\d,]+ at a time", reply.text)
+    assert re.search(r"Send at most [\d,]+ rows at a time.*MAX_EXPLAIN_SECONDS", reply.text)
 
 
 def test_explanations_under_way_leave_room_for_predictions(serving, explaining):

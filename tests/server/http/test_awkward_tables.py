@@ -138,7 +138,5 @@ def test_fifty_thousand_distinct_strings_are_an_identifier(server):
 )
 def test_auto_copes_with_any_shape(server, frame):
     model = server.train(as_csv(frame), name="shape", time_limit=5)
-    assert not [
-        w for w in model["warnings"] if w["code"] == "member_dropped" and "time" not in w["message"]
-    ]
+    assert not [w for w in model["warnings"] if w["code"] == "member_dropped"]
     np.testing.assert_allclose(np.sum(server.probabilities("shape", as_rows(frame[:9])), axis=1), 1)

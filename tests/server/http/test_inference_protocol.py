@@ -21,7 +21,7 @@ def test_a_matrix_flat_or_nested_gives_what_predict_gives(server, data):
     ("tensor", "binary", "cause"),
     [
         ({"data": [1, 2, 3]}, b"", "3 values for the shape"),
-        ({"data": [1], "shape": [1], "name": "sepal_length"}, b"", "absent for 'sepal_width'"),
+        ({"data": [1], "shape": [1], "name": "sepal_length"}, b"", "missing for 'sepal_width'"),
         ({"data": [], "shape": [0, 4]}, b"", "no rows"),
         ({"data": [1] * 4, "datatype": "FP128"}, b"", "unknown datatype"),
         ({"parameters": {"binary_data_size": 31}}, bytes(31), "cannot be read"),

@@ -65,9 +65,7 @@ def test_dask_gives_the_amounts_and_intervals_of_one_machine(on_dask, server):
 
 def test_auto_and_comparisons_run_there_too(on_dask):
     model = on_dask.train(FRAME, time_limit=8)
-    assert not [
-        w for w in model["warnings"] if w["code"] == "member_dropped" and "time" not in w["message"]
-    ]
+    assert not [w for w in model["warnings"] if w["code"] == "member_dropped"]
     report = on_dask.compare(FRAME, candidates=[{"name": "quick", "recipe": QUICK}], folds=2)
     assert report["entries"][0]["metrics"]["accuracy"] > 0.5
 

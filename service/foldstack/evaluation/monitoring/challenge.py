@@ -74,7 +74,7 @@ def compare(
         difference = confidence_sequence(differences, cases[kept])
         if (difference.low or 0) > 0 or (difference.high or 0) < 0:
             winner = models[difference.value > 0].id
-        verdict = f"{winner} is better, by more than chance explains."
+        verdict = f"The winner is {winner}: the gap is unlikely to be chance."
         summary += verdict if winner else "Neither is clearly better."
     scores = scores_of(truth.metrics, answered[0]), scores_of(truth.metrics, answered[1])
     return Comparison(len(own), loss, difference, winner, scores, summary)

@@ -36,8 +36,9 @@ class Access:
         self._any_host = settings.allow_anonymous
         if not (self._keys or self._any_host or is_loopback(settings.host)):
             raise Misconfigured(
-                f"Refusing to listen on {settings.host} with no API keys. Set FOLDSTACK_API_KEYS, "
-                "or FOLDSTACK_ALLOW_ANONYMOUS=true if something else guards the port."
+                f"Refusing to listen on {settings.host} with no API keys. Set "
+                "`FOLDSTACK_API_KEYS`. If something else guards the port, set "
+                "`FOLDSTACK_ALLOW_ANONYMOUS` to true instead."
             )
 
     def check(self, policy: Policy, headers: dict[bytes, bytes]) -> tuple[str | None, bool]:
@@ -54,9 +55,12 @@ class Access:
         offered = hashlib.sha256(key.strip()).digest()
         known = [each for each in self._keys if hmac.compare_digest(each.digest, offered)]
         if scheme.lower() != b"bearer" or not known:
-            raise Unauthorized("Send a valid API key in the header `Authorization: Bearer KEY`.")
+            raise Unauthorized(
+                "The API key is missing or wrong. "
+                "Send it in the header `Authorization: Bearer KEY`."
+            )
         if not (is_full := all(each.is_full for each in known)) and policy.key == "full":
-            raise Forbidden("This key may only predict.")
+            raise Forbidden("This API key may only predict. Use a key with full access.")
         return known[0].name, is_full
 
     def _check_origin(self, headers: dict[bytes, bytes]) -> None:
@@ -70,7 +74,7 @@ class Access:
         if not (self._any_host or _names_this_machine(host)):
             raise Forbidden(
                 "With no API keys the service answers only under a loopback name such as "
-                "localhost. Set FOLDSTACK_API_KEYS or FOLDSTACK_ALLOW_ANONYMOUS."
+                "localhost. Set `FOLDSTACK_API_KEYS`. Or set `FOLDSTACK_ALLOW_ANONYMOUS` to true."
             )
 
 
@@ -82,7 +86,7 @@ def _names_this_machine(host: bytes) -> bool:
 def _parse_key(number: int, entry: str) -> _Key:
     if not (match := _ENTRY.fullmatch(entry)):
         raise Misconfigured(
-            "Each entry of FOLDSTACK_API_KEYS must be KEY or KEY:predict, or with a name "
+            "Each entry of `FOLDSTACK_API_KEYS` must be KEY or KEY:predict, or with a name "
             "KEY:full:NAME or KEY:predict:NAME."
         )
     key, right, name = match.groups()

@@ -179,10 +179,15 @@ class Ticket:
         if lane is not self._joined:
             self._leave()
             if lane.requests >= lane.most_requests:
-                raise Busy("Too many requests are waiting (FOLDSTACK_MAX_WAITING_REQUESTS).")
+                raise Busy(
+                    "Too many requests are waiting. The limit is `FOLDSTACK_MAX_WAITING_REQUESTS`."
+                )
             self._joined, lane.requests = lane, lane.requests + 1
         if not self._slots and not await self.patiently(self._take_slots(lane), seconds):
-            raise Busy("The request waited too long for its turn (FOLDSTACK_MAX_WAIT_SECONDS).")
+            raise Busy(
+                "The request waited too long for its turn. "
+                "The limit is `FOLDSTACK_MAX_WAIT_SECONDS`."
+            )
 
     async def _take_slots(self, lane: Lane) -> None:
         claim, in_memory = self.claim, self.admission.in_memory

@@ -43,7 +43,10 @@ class Allowance:
             and others.total() + size > self.capacity
         ):
             if (other := next(candidates, None)) is None:
-                raise Busy(f"Too much is being sent at once (FOLDSTACK_{self.setting}).")
+                raise Busy(
+                    "Too much data is being sent to the service at once. "
+                    f"The limit is `FOLDSTACK_{self.setting}`."
+                )
             if other.kind == claim.kind or others[other.kind] > assured:
                 others[other.kind] -= other.size
                 ending.append(other)
@@ -112,8 +115,8 @@ class Claim:
             self._patience -= time.monotonic() - self._since
         if self._has_ended:
             raise Busy(
-                "Too much is being sent at once, and this request was slower or later than others "
-                f"(FOLDSTACK_{self.allowance.setting})."
+                "Too much data is being sent to the service at once, and this request was slower "
+                f"or later than others. The limit is `FOLDSTACK_{self.allowance.setting}`."
             )
         return result
 

@@ -17,7 +17,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
 from foldstack.data.parsing.json_text import parse_json
-from foldstack.errors import InvalidInput, TooLarge
+from foldstack.errors import InvalidInput, TooLarge, quoted
 from foldstack.schemas.base import Document, T, validated
 from foldstack.schemas.datasets import ReadOptions, Upload
 from foldstack.server.http.admission import in_lane
@@ -76,7 +76,10 @@ async def query_or_body(request: Request, shape: type[T], query: Document, setti
 async def file_form(request: Request, shape: type[T]) -> AsyncIterator[tuple[T, Upload]]:
     """Yield the form's validated fields, and its file with the reading options."""
     if not is_form(request):
-        raise InvalidInput("Send a multipart form with a `file`, as `curl -F file=@PATH` does.")
+        raise InvalidInput(
+            "The request has no file. "
+            "Send a multipart form with a `file`, as `curl -F file=@PATH` does."
+        )
     try:
         with reporting_disk_faults():
             form = await request.form(max_files=1, max_fields=6000)
@@ -88,7 +91,9 @@ async def file_form(request: Request, shape: type[T]) -> AsyncIterator[tuple[T, 
             content = await in_lane(request.app.state.services.store.uploads.open, kept)
             file = UploadFile(content, filename=str(form.get(_KEPT_NAME, "")) or None)
         if not isinstance(file, UploadFile):
-            raise InvalidInput.at("/file", "The form needs a file named `file` (file=@PATH).")
+            raise InvalidInput.at(
+                "/file", "The form has no file. Send one as `file`, as `curl -F file=@PATH` does."
+            )
         fields: Document = {}
         for name in set(form) - {"file", _KEPT_ID, _KEPT_NAME}:
             values = [value for value in form.getlist(name) if value != ""]
@@ -96,7 +101,9 @@ async def file_form(request: Request, shape: type[T]) -> AsyncIterator[tuple[T, 
             if known and get_origin(known.annotation) is list:
                 fields[name] = _listed(values)
             elif len(values) > 1:
-                raise InvalidInput.at(f"/{name}", "This field may be given only once.")
+                raise InvalidInput.at(
+                    f"/{name}", f"The field {quoted(name)} may be given only once."
+                )
             elif values:
                 fields[name] = values[0]
         parsed = validated(shape, fields)

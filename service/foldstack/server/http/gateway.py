@@ -124,4 +124,7 @@ def _presentable(error: Exception) -> FoldstackError:
     if isinstance(error, MemoryError):
         return OutOfMemory("The server has too little memory for this request.")
     logger.exception("request crashed")
-    return FoldstackError(f"Something went wrong. The log has it under {logs.request_id.get()}.")
+    return FoldstackError(
+        "Something went wrong inside the service. "
+        f"Its log has the details under the request ID {logs.request_id.get()}."
+    )

@@ -14,9 +14,9 @@ _GAUGES = {
     "rows": ("Rows predicted in the monitored time.", []),
     "status": ("1 for the model's status.", ["status"]),
     "drifted_columns": ("Columns that have drifted.", []),
-    "output_distance": ("How far the output is from training.", []),
-    "column_distance": ("How far the ten furthest columns are from training.", ["column"]),
-    "score": ("Scores, estimated or realised.", ["metric", "source"]),
+    "output_distance": ("How far the predictions have drifted from training.", []),
+    "column_distance": ("The drift of the ten columns that have drifted most.", ["column"]),
+    "score": ("Scores, either estimated or realised from labels.", ["metric", "source"]),
 }
 
 

@@ -86,15 +86,16 @@ def check_size(loaded: LoadedModel, rows: int, include_members: bool, settings: 
     cells = rows * len(predictor.encoder.names)
     numbers = rows * predictor.outputs * (1 + include_members * len(predictor.stack.members))
     if cells > settings.max_predict_cells:
-        problem = (
-            f"{cells:,} cells, over {settings.max_predict_cells:,} (FOLDSTACK_MAX_PREDICT_CELLS)"
-        )
+        size, most, setting = f"{cells:,} input cells", settings.max_predict_cells, "PREDICT_CELLS"
     elif numbers > settings.max_reply_numbers:
-        most = settings.max_reply_numbers
-        problem = f"{numbers:,} numbers in the reply, over {most:,} (FOLDSTACK_MAX_REPLY_NUMBERS)"
+        size = f"{numbers:,} numbers in the reply"
+        most, setting = settings.max_reply_numbers, "REPLY_NUMBERS"
     else:
         return rows * loaded.seconds_per_row + (cells + numbers) * _SECONDS_PER_NUMBER
-    raise TooLarge(f"For this model the rows make {problem}. Send fewer, or use /predict/file.")
+    raise TooLarge(
+        f"For this model the rows make {size}, and the limit is {most:,}. Send fewer rows. Or send "
+        f"them as a file to `POST /predict/file`. Or raise `FOLDSTACK_MAX_{setting}`."
+    )
 
 
 def lane_for(seconds: float) -> LaneName:

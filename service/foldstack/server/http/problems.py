@@ -71,7 +71,7 @@ def install_handlers(app: FastAPI, policies: Policies) -> None:
         if error.status_code == 405:  # The framework knows only the first route with this path.
             headers = {"allow": ", ".join(policies.methods_of(path))}
         if error.status_code in (404, 405):
-            detail = f"There is no route {request.method} {errors.quoted(path)}. See /docs."
+            detail = f"There is no route {request.method} {errors.quoted(path)}. See `/docs`."
         code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "-")
         problem = Problem.coded(code, detail, status=error.status_code)
         return _reply(problem, path, headers)

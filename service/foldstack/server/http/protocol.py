@@ -86,7 +86,7 @@ class GuardedProtocol(HttpToolsProtocol):
             self._progress, self._unsent, self._was_waiting = 0, unsent, waiting
             self._timer = self.loop.call_later(self._period, self._check_progress)
         elif is_sure:
-            detail = "The request came too slowly (FOLDSTACK_CLIENT_TIMEOUT_SECONDS)."
+            detail = "The request came too slowly. The limit is `FOLDSTACK_CLIENT_TIMEOUT_SECONDS`."
             self._refuse(408, "Request Timeout", detail)
         else:  # If it was the server that was held up, the client's bytes are waiting unread.
             self._timer = self.loop.call_later(_SECONDS_TO_CATCH_UP, self._check_progress, True)

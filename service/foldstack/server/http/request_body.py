@@ -40,13 +40,14 @@ class RequestBody:
         if takes_uploads and is_form:
             allowance, limit = ticket.admission.on_disk, settings.max_upload_bytes + _FORM_OVERHEAD
             refusal = (
-                f"The upload is over {settings.max_upload_mb:g} MiB (FOLDSTACK_MAX_UPLOAD_MB)."
+                f"The upload is over the limit of {settings.max_upload_mb:g} MiB. Send a smaller "
+                "or a compressed file. Or raise `FOLDSTACK_MAX_UPLOAD_MB`."
             )
         else:
             allowance, limit = ticket.admission.in_memory, settings.max_json_bytes
             refusal = (
-                f"The body is larger than {settings.max_json_mb:g} MiB (FOLDSTACK_MAX_JSON_MB). "
-                "Send a large table as a file."
+                f"The body is over the limit of {settings.max_json_mb:g} MiB. Send a large table "
+                "as a file. Or raise `FOLDSTACK_MAX_JSON_MB`."
             )
         if self._declared > limit:
             raise TooLarge(refusal)

@@ -139,7 +139,9 @@ class Paging:
 
 async def _paging(
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
-    cursor: Annotated[str | None, Query(description="`next_cursor` of the last page.")] = None,
+    cursor: Annotated[
+        str | None, Query(description="The `next_cursor` of the previous page.")
+    ] = None,
 ) -> Paging:
     return Paging(limit, cursor)
 
@@ -151,7 +153,7 @@ async def _key_name(request: Request) -> str | None:
 KeyName = Annotated[str | None, Depends(_key_name)]
 NameInPath = Annotated[str, Path(pattern=f"^{NAME_PATTERN}$")]
 NameInQuery = Annotated[str | None, Query(pattern=f"^{NAME_PATTERN}$")]
-Why = Annotated[Reason | None, Query(description="Kept in the history.")]
+Why = Annotated[Reason | None, Query(description="The reason, which is kept in the history.")]
 App = Annotated[Services, Depends(_services)]
 PageQuery = Annotated[Paging, Depends(_paging)]
 Wait = Annotated[

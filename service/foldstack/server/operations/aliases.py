@@ -56,11 +56,14 @@ def _check_challenger(store: Store, alias: Alias) -> None:
         problem = "it is the same version"
     elif (old.target.name, old.target.task) != (new.target.name, new.target.task):
         problem = (
-            f"it is a {new.target.task} of {quoted(new.target.name)}, and that is a "
+            f"it is a {new.target.task} of {quoted(new.target.name)}, and {old.id} is a "
             f"{old.target.task} of {quoted(old.target.name)}"
         )
     elif alias.challenger.share and old.target.class_names != new.target.class_names:
-        problem = f"its classes are {listed(new.target.class_names)}, so its `share` must be 0"
+        problem = (
+            f"its classes ({listed(new.target.class_names)}) differ, so it cannot answer any of "
+            "the traffic. Set `share` to 0 to compare it in shadow mode"
+        )
     else:
         return
     raise InvalidInput.at("/challenger", f"{new.id} cannot challenge {old.id}: {problem}.")

@@ -11,13 +11,19 @@ from foldstack.server.serving.shadow import Shadow
 from foldstack.server.store import Store
 from foldstack.server.store.prediction_log import as_matrix
 
-SELECTIVE = "they seem picked by their outcome. They count once the others of their time have come."
+SELECTIVE = (
+    "some outcomes seem to have been reported sooner than others. They will count once the other "
+    "labels of that period have arrived."
+)
 
 
 def challenge(store: Store, models: ModelCache, shadow: Shadow, alias: Alias) -> Challenge:
     """Compare the two. Whoever first sees that the challenger has won also raises that event."""
     if not (alias.challenger and alias.challenger_id):
-        raise NotFound(f"{alias.reference} has no challenger. Set one on the alias, or retrain it.")
+        raise NotFound(
+            f"{alias.reference} has no challenger. Make another version its challenger, or "
+            "retrain to get one."
+        )
     shadow.catch_up(alias.name)
     champion, challenger = (models.get(i).predictor for i in (alias.model_id, alias.challenger_id))
     rows = store.challenged_rows.labelled(alias, store.settings.max_evaluate_rows)
@@ -32,7 +38,7 @@ def challenge(store: Store, models: ModelCache, shadow: Shadow, alias: Alias) ->
     row_count, failed_count = store.challenged_rows.counts(alias)
     notes = f" {challenger.id} could not score {failed_count:,} rows." * (failed_count > 0)
     if selective.any():
-        notes += f" {selective.sum():,} labels are not used, since {SELECTIVE}"
+        notes += f" {selective.sum():,} labels are not used, because {SELECTIVE}"
     result = Challenge(
         **vars(found) | {"summary": found.summary + notes},
         champion=champion.id,

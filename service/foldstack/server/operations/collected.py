@@ -45,7 +45,7 @@ def collect(store: Store, name: str, window: Window) -> Dataset:
         when = " from that time" if window.since or window.until else ""
         raise Conflict(
             f"No logged row of {name}{when} has a label. "
-            "Predict with `ids`, and then send the labels."
+            "Predict rows with their IDs, and then send the labels for those IDs."
         )
     return store_rows(store, model, logged, latest_erasure)
 

@@ -48,13 +48,16 @@ def open_data(
     store: Store, dataset_id: str | None, rows: list[Row] | None, upload: Upload | None
 ) -> Table:
     if [dataset_id, rows, upload].count(None) != 2:
-        raise InvalidInput("Send the table in exactly one way: `dataset_id`, `rows` or a `file`.")
+        raise InvalidInput(
+            "The request has no table, or more than one. "
+            "Send exactly one of `dataset_id`, `rows` and `file`."
+        )
     if upload:
         return open_upload(store, upload)
     if dataset_id is not None:
         return open_dataset(store, dataset_id)
     if not rows:
-        raise InvalidInput.at("/rows", "`rows` is empty.")
+        raise InvalidInput.at("/rows", "The table has no rows. Put at least one in `rows`.")
     with reporting_disk_faults():
         return read_rows(rows, store.settings)
 

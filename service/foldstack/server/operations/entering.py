@@ -41,13 +41,13 @@ def trial(
     unseen = np.flatnonzero(~np.isin(hashes[:, collected.CASE], known[:, collected.CASE]))
     count = min(int(_SHARE_HELD_OUT * len(unseen)), _MOST_HELD_OUT)
     if not count or len(hashes) != new.row_count:
-        return "The new rows are too few to hold some out."
+        return "There are too few new rows to test it on a holdout set first."
     is_held_out = np.isin(np.arange(len(hashes)), unseen[-count:])
     with collected.only(new, ~is_held_out) as rest, collected.only(new, is_held_out) as held_out:
         fitted = train(
             request.model_copy(deep=True), Lineage([*tables[:-1], rest]), context, parent
         )
-        fitted.predictor.id = "Trial"
+        fitted.predictor.id = "the trial model"
         both = champion, fitted.predictor
         first, second = (
             each.score(encode_table(each.encoder, held_out)[1]).outputs for each in both
@@ -56,7 +56,10 @@ def trial(
         labels = cells.distinct.take(cells.index).to_pylist()
     ids = list(map(str, hashes[is_held_out, collected.ID]))
     found = compare(*both, (first, second), labels, ids)
-    return f"A trial fit without the newest rows was compared on those. {found.summary}"
+    return (
+        "As a first check, a trial model was trained without the newest rows, and compared with "
+        f"{champion.id} on them. {found.summary}"
+    )
 
 
 def enter(
@@ -67,7 +70,8 @@ def enter(
     is_live = before and before.challenger and before.challenger.share
     if not before or before.model_id != request.from_model or is_live:
         message = (
-            f"{model.name}@{request.alias} was changed meanwhile, so {model.id} is no challenger."
+            f"{model.name}@{request.alias} was changed during training, so {model.id} was not made "
+            "its challenger."
         )
         return Notice(code="not_entered", message=message)
     after = before.model_copy(update={"challenger": Challenger(version=model.version)})

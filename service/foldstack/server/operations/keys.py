@@ -32,7 +32,7 @@ def times_of(table: Table, batch: pa.RecordBatch, column: str, first_row: int = 
     cells = as_text(table.normalised(column, batch.column(column))).to_pylist()
     if None in (times := list(map(_seconds, cells))):
         place = _place(cells, times.index(None), first_row, column)
-        raise InvalidInput.at("/at_column", f"{place}, which is no date or time {EVENT_YEARS}.")
+        raise InvalidInput.at("/at_column", f"{place}, which is not a date or time {EVENT_YEARS}.")
     return [at or 0 for at in times]
 
 

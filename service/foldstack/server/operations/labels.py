@@ -51,6 +51,7 @@ def add_labels(
         matched=found.matched,
         unknown=len(found.waiting),
         replaced=found.replaced,
+        model_ids=[f"{name}:{version}" for version in sorted(found.versions)],
         warnings=warnings + _warnings(found),
     )
 
@@ -59,15 +60,16 @@ def _warnings(found: Labelling) -> list[Notice]:
     warnings = []
     if found.waiting:
         message = (
-            f"No row is logged for {listed(found.waiting, 3)}, or none at that time. "
-            "A row is logged only if it was predicted with an ID, and only for a time. The label "
-            "is kept in case its row is yet to come."
+            f"The prediction log has no row for {listed(found.waiting, 3)}, or none at the given "
+            "time. It holds only rows that were predicted with an ID, and old rows expire. These "
+            "labels are kept in case their predictions are still to come."
         )
         warnings.append(Notice(code="unknown_ids", message=message, count=len(found.waiting)))
     if found.evicted:
         message = (
-            f"The labelled rows have filled the log, so the oldest {found.evicted:,} were deleted. "
-            "Collect rows sooner, or raise FOLDSTACK_REMEMBER_MB."
+            f"The prediction log is full, so the oldest {found.evicted:,} labelled rows were "
+            "deleted. Collect labelled rows into a data set sooner. Or raise "
+            "`FOLDSTACK_REMEMBER_MB`."
         )
         warnings.append(Notice(code="log_full", message=message, count=found.evicted))
     return warnings
@@ -89,7 +91,7 @@ def _from_file(
         others = [column for column in table.names if column not in (label, at_column)]
         id_column = form.id_column or (others[0] if len(others) == 1 else usual.get("id"))
         if id_column is None:
-            message = f"Say in `id_column` which column has the IDs: {listed(others)}."
+            message = f"It is unclear which column has the IDs: {listed(others)}. Set `id_column`."
             raise InvalidInput.at("/id_column", message)
         id_column = find_column(id_column, others, "id_column")
         keys = list(keys_in(table, id_column, at_column, form.at))

@@ -57,8 +57,8 @@ def _successor_warnings(store: Store, name: str, model: Specification) -> list[N
         Notice(
             code="other_target",
             message=f"{newest.id} predicts {quoted(newest.target)} and this version predicts "
-            f"{quoted(model.target.name)}. If that is a mistake, delete it and import it with a "
-            "`name`.",
+            f"{quoted(model.target.name)}. If that is a mistake, delete this version. "
+            "Then import it again with another `name`.",
         )
         for newest in store.registry.page(name, 1, None).items
         if newest.target != model.target.name

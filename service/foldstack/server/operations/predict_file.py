@@ -52,7 +52,7 @@ def predict_file(
         file = _File(traffic, table, form, id_column, at_column, is_trusted)
         scorer = file.scorer(traffic.predictor, form.strict)
         if form.include_model_id and _ANSWERED_BY in scorer.kept:
-            message = f"`keep` names {_ANSWERED_BY!r}, which the output has already."
+            message = f"The output already has a column {_ANSWERED_BY!r}. Take it out of `keep`."
             raise InvalidInput.at("/keep", message)
         if id_column or at_column:
             keys = keys_in(scorer.table, id_column, at_column, form.at)

@@ -46,10 +46,12 @@ def retrain(
     new = list(compress(logged, ~is_learnt))
     new = list(compress(new, ~_were_uploaded(store, models, champion, new)))
     selective = _are_selective(store, models, name, new)
-    left_out = f" {selective.sum():,} are left out, since {SELECTIVE}" if selective.any() else ""
+    left_out = (
+        f" {selective.sum():,} labels are left out, because {SELECTIVE}" if selective.any() else ""
+    )
     newest = alias.challenger_id if since else champion.id
     if not (new := list(compress(new, ~selective))):
-        summary = f"No usable label is new to {newest}.{left_out}"
+        summary = f"There are no new usable labels since {newest} was trained.{left_out}"
         return Retraining(outcome="nothing_new", summary=summary)
     enough = _GROWTH_THAT_REPLACES * len(collected.stored_hashes(store, since))
     if why := _why_to_keep_the_challenger(store, models, shadow, alias, len(new), enough):
@@ -70,7 +72,7 @@ def retrain(
     except Exception:
         store.datasets.delete(dataset.id, even_if_used=True)  # Cron would add one with each try.
         raise
-    summary = f"{len(new):,} labels are new to {newest}.{left_out}"
+    summary = f"{len(new):,} labels are new since {newest} was trained.{left_out}"
     return Retraining(outcome="started", summary=summary, job=job)
 
 
@@ -126,6 +128,7 @@ def _why_to_keep_the_challenger(
     if not found.winner and new_count < enough:
         return (
             f"{found.challenger} is still being compared. It is replaced once "
-            f"{np.ceil(enough):,.0f} labelled rows are new to it, and there are {new_count:,}."
+            f"{np.ceil(enough):,.0f} labels are new since it was trained, and so far there are "
+            f"{new_count:,}."
         )
     return None

@@ -84,7 +84,10 @@ def submit_comparison(store: Store, request: CompareRequest, idempotency_key: st
         return job
     names = [candidate.name for candidate in request.candidates] + list(set(request.baselines))
     if len(set(names)) < len(names):
-        raise InvalidInput.at("/candidates", "Give each candidate a name that nothing else has.")
+        raise InvalidInput.at(
+            "/candidates",
+            "Two candidates have the same name, or one has a baseline's. Give each its own name.",
+        )
 
     def specs(task: Task | None) -> list[StackSpec]:
         return [
@@ -139,15 +142,16 @@ def _check_rows(table: Table, roles: ColumnRoles, specs: Sequence[StackSpec]) ->
 def datasets_of(store: Store, parent: Specification, may_lack_some: bool) -> list[str]:
     if not parent.dataset_ids:
         raise Conflict(
-            f"{parent.id} cannot be retrained, because it was imported without its table. Train on "
-            "the table with the model's `recipe` instead."
+            f"{parent.id} cannot be retrained, because it was imported without its training data. "
+            "Train a new model on that table. To get the same base models, give it this model's "
+            "`recipe`."
         )
     ids = parent.dataset_ids + parent.added_dataset_ids
     left = store.datasets.existing(ids)
     if len(left) < len(ids) and not (left and may_lack_some):
-        remedy = " Set `refit` to learn from its other data sets." if left else ""
+        remedy = " Turn on `refit` to train on its other data sets." if left else ""
         raise Conflict(
-            f"{parent.id} cannot be restacked, because its data set "
+            f"{parent.id} cannot be retrained as it is, because its data set "
             f"{min(set(ids) - set(left))} was deleted.{remedy}"
         )
     return left

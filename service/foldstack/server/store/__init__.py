@@ -84,7 +84,7 @@ class Store:
         if keys and not found:
             raise Misconfigured(
                 f"The files that the database lists are not in {artifacts.location}. Set "
-                "FOLDSTACK_ARTIFACT_URL to where they are, or restore them from a backup."
+                "`FOLDSTACK_ARTIFACT_URL` to where they are. Or restore them from a backup."
             )
 
     def delete_expired(self) -> None:

@@ -63,7 +63,8 @@ class Aliases:
             _check(connection, to, before, expected)
             if not (before.challenger and before.challenger.version == to.version):
                 raise Conflict(
-                    f"The challenger of {to.reference} is not {to.model_id}, so it stays."
+                    f"The challenger of {to.reference} is not {to.model_id}, "
+                    "so nothing was changed."
                 )
             change(connection, before, to, history.PROMOTE, cause)
 

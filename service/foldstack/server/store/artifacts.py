@@ -93,8 +93,8 @@ def checksum_of(path: Path) -> str:
 
 def missing(key: str) -> DamagedArtifact:
     return DamagedArtifact(
-        f"The stored file {key} is missing. Restore it from a backup, or check that every process "
-        "has the same FOLDSTACK_ARTIFACT_URL."
+        f"The stored file {key} is missing. Restore it from a backup. Or check that every process "
+        "has the same `FOLDSTACK_ARTIFACT_URL`."
     )
 
 

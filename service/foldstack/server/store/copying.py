@@ -114,7 +114,9 @@ def _copy_files(source: Store, target: Store, rows: list[Any]) -> list[str]:
             except NotFound:
                 raise Conflict(f"{row.id} was deleted during the copy. Run it again.") from None
     if damage and not sound:  # Likelier a wrong setting than damage, so the target stays empty.
-        raise DamagedArtifact(f"Nothing was copied, since no file is sound. {damage[0]}")
+        raise DamagedArtifact(
+            f"Nothing was copied, because every file is missing or damaged. {damage[0]}"
+        )
     return damage
 
 

@@ -254,7 +254,7 @@ def row_by_id(connection: sa.Connection, table: sa.Table, id_: str, noun: str) -
         _ID.fullmatch(id_) and connection.execute(table.select().where(table.c.id == id_)).first()
     )
     if not found:
-        raise NotFound(f"There is no {noun} {quoted(id_)}. GET /{table.name} lists them.")
+        raise NotFound(f"There is no {noun} {quoted(id_)}. `GET /{table.name}` lists them.")
     return found
 
 
@@ -265,7 +265,10 @@ def page_of(
     query = table.select().where(*filters).order_by(table.c.position.desc()).limit(limit + 1)
     if cursor:
         if not re.fullmatch("[0-9]{1,9}", cursor):
-            raise InvalidInput.at("/cursor", "`cursor` must be a `next_cursor` of an earlier page.")
+            raise InvalidInput.at(
+                "/cursor",
+                "The cursor is not valid. Set `cursor` to the `next_cursor` of an earlier page.",
+            )
         query = query.where(table.c.position < int(cursor))
     rows = list(connection.execute(query))
     return rows[:limit], str(rows[limit - 1].position) if len(rows) > limit else None

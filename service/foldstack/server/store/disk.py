@@ -26,7 +26,7 @@ def reporting_disk_faults() -> Iterator[None]:
         if error.errno in NOT_ALLOWED + _NO_FOLDER and _is_about_a_temporary_file(error):
             raise StorageRefused(
                 f"The service's temporary folder {tempfile.tempdir} cannot be used "
-                f"({error.strerror}). Restore it, or restart with another TMPDIR."
+                f"({error.strerror}). Restore it. Or restart with another `TMPDIR`."
             ) from error
         raise
 

@@ -56,8 +56,8 @@ class Jobs:
         queued = sa.select(sa.func.count()).select_from(jobs).where(jobs.c.status == "queued")
         if connection.execute(queued).scalar_one() >= self._max_queued:
             raise QueueFull(
-                f"The queue is at its limit of {self._max_queued} (FOLDSTACK_MAX_QUEUED_JOBS). "
-                "Try again when some have run."
+                f"The queue of jobs is at its limit of {self._max_queued}. Try again when some "
+                "have run. Or raise `FOLDSTACK_MAX_QUEUED_JOBS`."
             )
 
     def submit(self, connection: sa.Connection, submission: Submission) -> Job:
@@ -169,8 +169,8 @@ def _submitted_with(connection: sa.Connection, idempotency: Idempotency | None) 
         return None
     if row.request_digest not in (None, idempotency.request_digest):
         raise InvalidInput(
-            f"This Idempotency-Key was used for another request, which became the {row.kind} job "
-            f"{row.id}. Send a new key with each new request."
+            f"This idempotency key was used for another request, which became the {row.kind} job "
+            f"{row.id}. Send a new `Idempotency-Key` with each new request."
         )
     return as_job(row)
 

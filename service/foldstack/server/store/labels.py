@@ -18,8 +18,8 @@ from foldstack.server.store.schema import prediction_log, waiting_labels
 
 _FEWEST_CHANGES = 10
 _REMEDY = (
-    "Say which prediction is meant with `at`, or in a file with `at_column`: its time, or its date "
-    "if it was the only one that day. No label was stored."
+    "No label was stored. Set `at` to the time of the prediction that is meant, or to its date if "
+    "it was the only one that day. In a file, `at_column` can name a column with each row's time."
 )
 _row, _waiting = prediction_log.c, waiting_labels.c
 _MATCHED_BY = "position id at case_at arrived version challenger checksum label size"
@@ -31,6 +31,8 @@ class Labelling:
     matched: int = 0
     replaced: int = 0
     waiting: list[str] = field(default_factory=list)
+    versions: set[int] = field(default_factory=set)
+    """The versions that had scored the matched rows."""
     evicted: int = 0
     """How many older labelled rows had to make room."""
 
@@ -75,12 +77,17 @@ def _refuse_if_ambiguous(connection: sa.Connection, name: str, labels: Sequence[
             old = max(labelled, key=lambda each: each.at, default=new)
             earlier += [(old.label, label.text)] * (old.checksum != new.checksum)
     if count:
-        raise InvalidInput.at("/at", f"{count:,} of the labels are ambiguous. {example} {_REMEDY}")
+        raise InvalidInput.at(
+            "/at",
+            f"{count:,} of the labels are ambiguous, because their IDs were predicted more than "
+            f"once. {example} {_REMEDY}",
+        )
     if _seem_resent(earlier):
         raise InvalidInput.at(
             "/at",
             f"The labels are ambiguous. {len(earlier):,} of these IDs have been predicted again, "
-            f"and nearly each gets the very label that its earlier prediction has. {_REMEDY}",
+            "and nearly all of them get the label that their earlier prediction already has, so "
+            f"these may be the earlier labels again. {_REMEDY}",
         )
 
 
@@ -129,6 +136,7 @@ def _store(
         log_sizes.add(connection, name, moved, -moved)
         versions = {version for row in rows for version in (row.version, row.challenger) if version}
         health.mark_changed(connection, (f"{name}:{version}" for version in versions))
+        result.versions |= versions
     if early:
         _keep_waiting(connection, name, early, arrived)
         result.waiting += [label.id for label in early]

@@ -32,7 +32,7 @@ class ObjectStorage:
     """S3-compatible storage, whose endpoint and keys come from the usual AWS_* variables."""
 
     def __init__(self, url: str, cache: Path, cache_bytes: float) -> None:
-        require_extra("s3", "s3fs", "FOLDSTACK_ARTIFACT_URL")
+        require_extra("s3", "s3fs", "`FOLDSTACK_ARTIFACT_URL`")
         impatient = {"connect_timeout": 3, "read_timeout": 20, "retries": {"max_attempts": 1}}
         self._storage, root = fsspec.core.url_to_fs(
             url, config_kwargs=impatient, use_listings_cache=False, skip_instance_cache=True

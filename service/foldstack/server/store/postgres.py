@@ -12,12 +12,12 @@ _READ_ONLY, _NO_PRIVILEGE = "25006", "42501"
 def postgres_engine(url: str) -> sa.Engine:
     if not url.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
         raise Misconfigured(
-            "FOLDSTACK_DATABASE_URL must be postgresql://user:password@host/database."
+            "`FOLDSTACK_DATABASE_URL` must be postgresql://user:password@host/database."
         )
-    require_extra("postgres", "psycopg", "FOLDSTACK_DATABASE_URL")
+    require_extra("postgres", "psycopg", "`FOLDSTACK_DATABASE_URL`")
     if not _is_unambiguous(url):
         raise Misconfigured(
-            "FOLDSTACK_DATABASE_URL is not a valid URL. Check its port and the names of its "
+            "`FOLDSTACK_DATABASE_URL` is not a valid URL. Check its port and the names of its "
             "options, and percent-encode special characters in its password, such as %40 for @."
         )
     parsed = sa.make_url(url).set(drivername="postgresql+psycopg")

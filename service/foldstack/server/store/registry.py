@@ -133,11 +133,13 @@ class Registry:
     def delete(self, model_id: str, cause: Cause) -> None:
         reference = Reference.parse(model_id)
         if reference.version is None:
-            raise InvalidInput(f"Deleting takes a full ID such as {reference.name}:1.")
+            raise InvalidInput(f"Name the exact version to delete, such as {reference.name}:1.")
         with self._database.writing(even_if_full=True) as connection:
             row = find(connection, reference)
             if names := _aliases_of(connection, row):
-                raise Conflict(f"{row.id} has the alias {listed(names)}. Move or delete it first.")
+                raise Conflict(
+                    f"{row.id} has the alias {listed(names)}. Move or delete the alias first."
+                )
             challenged = aliases.c.name == row.name, aliases.c.challenger == row.version
             if alias := connection.scalar(sa.select(aliases.c.alias).where(*challenged)):
                 raise Conflict(
@@ -173,7 +175,7 @@ def find(connection: sa.Connection, reference: Reference) -> Any:
         return row
     if not (newest := connection.execute(query).first()):
         names = list(connection.scalars(sa.select(models.c.name).distinct().limit(1000)))
-        hint = suggest(name, names) if names else "Train one with POST /train."
+        hint = suggest(name, names) if names else "No model has been trained yet."
         raise NotFound(f"There is no model named {quoted(name)}. {hint}")
     if alias:
         known = connection.scalars(sa.select(aliases.c.alias).where(aliases.c.name == name))

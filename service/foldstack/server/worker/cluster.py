@@ -62,5 +62,5 @@ def _load(address: Address) -> "TrainingData":
         except DamagedArtifact:
             raise TrainingFailed(
                 f"a Dask worker cannot read the job's rows in {address.artifact_url}. Set "
-                "FOLDSTACK_ARTIFACT_URL, or share that folder with the Dask workers"
+                "`FOLDSTACK_ARTIFACT_URL`, or share that folder with the Dask workers"
             ) from None

@@ -44,7 +44,7 @@ class _Stopping(Exception):
 class Worker:
     def __init__(self, store: Store) -> None:
         if store.settings.dask_scheduler:
-            require_extra("dask", "distributed", "FOLDSTACK_DASK_SCHEDULER")
+            require_extra("dask", "distributed", "`FOLDSTACK_DASK_SCHEDULER`")
         self._store, self._settings = store, store.settings
         self._child: TrainingProcess | None = None
         self._stopping = threading.Event()
@@ -141,13 +141,14 @@ class Worker:
     ) -> None:
         if seconds > (longest := self._settings.max_job_seconds):
             raise OutOfTime(
-                f"The job did not finish within {longest:g} s (FOLDSTACK_MAX_JOB_SECONDS)."
+                f"The job did not finish within {longest:g} s, the longest that the service "
+                "allows. Lower `time_limit`. Or raise `FOLDSTACK_MAX_JOB_SECONDS`."
             )
         limit = self._settings.max_job_memory_mb
         if limit and _memory(current) > limit * MEBIBYTE:
             raise OutOfMemory(
-                f"The job ran out of memory: it passed {limit:g} MiB "
-                f"(FOLDSTACK_MAX_JOB_MEMORY_MB). {OutOfMemory.remedy}"
+                f"The job ran out of memory: it passed the limit of {limit:g} MiB. "
+                f"{OutOfMemory.remedy} The limit is `FOLDSTACK_MAX_JOB_MEMORY_MB`."
             )
         for group in groups:
             if group.is_nearly_full():

@@ -74,14 +74,14 @@ def to_rows(inputs: list[Input], binary: bytes, encoder: Encoder) -> Iterator[Ro
         optional = encoder.optional if spelling else ()
         if absent := [name for name in columns if name not in spelling and name not in optional]:
             raise InvalidInput(
-                f"Inputs are absent for {listed(absent)}. Send a tensor for each column, or one "
+                f"Inputs are missing for {listed(absent)}. Send a tensor for each column, or one "
                 f"matrix of shape [rows, {len(columns)}]."
             )
         columns = [name for name in columns if name in spelling]
         by_column = [cells[spelling[name]] for name in columns]
         if len(set(map(len, by_column))) > 1 or any(t.shape[1:] not in ([], [1]) for t in inputs):
             raise InvalidInput(
-                "Each column must have the shape [rows] or [rows, 1], with equal rows."
+                "Each column must have the shape [rows] or [rows, 1], with the same number of rows."
             )
     if not len(by_column[0]):
         raise InvalidInput("The inputs hold no rows.")

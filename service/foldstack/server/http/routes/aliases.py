@@ -25,7 +25,7 @@ from foldstack.server.store.history import Cause
 
 router = APIRouter(tags=["models"], prefix="/models/{name}/aliases")
 
-_UNLESS_OTHER = "The status is 409, and nothing changes, if it is another."
+_UNLESS_OTHER = "If the alias has a different one, the status is 409 and nothing changes."
 Expected = Annotated[Version | None, Query(description=_UNLESS_OTHER)]
 
 
@@ -96,7 +96,7 @@ async def promote(
     expected_version: Expected = None,
     expected_challenger: Expected = None,
 ) -> Model:
-    """Make the challenger the alias's version. A rollback undoes that.
+    """Point the alias at its challenger. A rollback undoes that.
 
     The parameters may also be sent as JSON.
     """
@@ -121,7 +121,7 @@ async def get_challenge(name: NameInPath, alias: NameInPath, app: App) -> Challe
 async def retrain(
     name: NameInPath, alias: NameInPath, app: App, by: KeyName, wait: Wait = 0
 ) -> Retraining:
-    """Refit the alias's version with the new labelled rows, and enter that as the challenger."""
+    """Retrain the alias's version with the new labelled rows, and make that the challenger."""
     found = await in_lane(
         lambda: operations.retraining.retrain(app.store, app.models, app.shadow, name, alias, by)
     )

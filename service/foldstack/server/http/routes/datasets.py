@@ -40,7 +40,7 @@ async def get_dataset_file(id: str, app: App) -> Response:
 
 @router.delete("/datasets/{id}", status_code=204)
 def delete_dataset(id: str, app: App) -> None:
-    """Delete a data set. Its models keep predicting, but can no longer be restacked.
+    """Delete a data set. Its models keep predicting, but can no longer be retrained on it.
 
     The status is 409 while a job uses it.
     """

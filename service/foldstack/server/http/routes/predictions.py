@@ -36,7 +36,7 @@ _MEDIA_TYPES: dict[OutputFormat, str] = {
 )
 @Policy(key="predict", lane="prediction", quiet=True)
 async def predict() -> Response:
-    """Run the level-0 members on the rows, and the combiner on their outputs."""
+    """Predict for rows that are sent as JSON."""
     # The gateway answers this path itself. The route only declares its policy and its OpenAPI.
     raise HTTPException(404)
 
@@ -105,7 +105,7 @@ async def explain(request: Request, app: App) -> Explanations:
 @router.get("/models/{ref}/signature")
 @Policy(key="predict", quiet=True)
 async def get_signature(ref: str, request: Request, app: App) -> Signature:
-    """Return the names of a version's columns and answers, and its labels in their own type."""
+    """Return the names of a version's inputs and outputs, and its classes in their own type."""
     return signature_of((await app.model(ref, request)).predictor)
 
 
@@ -129,7 +129,7 @@ def _in_a_header(warnings: list[Notice]) -> str:
     items = [json.dumps(warning.model_dump()) for warning in warnings]
     kept = sum(size <= _LONGEST_HEADER for size in accumulate(map(len, items)))
     if count := len(items) - kept:
-        message = f"The file draws {count} more warnings. Upload it as a data set to see them."
+        message = f"The file has {count} more warnings. Upload it as a data set to see them."
         more = Notice(code="more_warnings", message=message, count=count)
         items[kept:] = [more.model_dump_json()]
     return f"[{','.join(items)}]"

@@ -24,7 +24,10 @@ router = APIRouter(tags=["training"])
 
 IdempotencyKey = Annotated[
     str | None,
-    Header(description="The same key and request again give the first job. Another request: 422."),
+    Header(
+        description="Repeating a request with the same key returns the first job, and starts no "
+        "other. The same key with a different request gets a 422."
+    ),
 ]
 _JOB_REPLIES: dict[int | str, dict[str, Any]] = {
     200: {"description": "The job ended within `wait`. Its `status` says how."},
@@ -145,7 +148,9 @@ async def _training_request(
 def _from_form(form: TrainForm, app: Services) -> TrainRequest:
     config = parse_json((form.config or "{}").encode(), app.settings.max_json_depth, "`config`")
     if not isinstance(config, dict):
-        raise InvalidInput.at("/config", "`config` must be a JSON object.")
+        raise InvalidInput.at(
+            "/config", "The training options are not a JSON object. Correct `config`."
+        )
     fields = form.model_dump(include={"target", "task", "name", "time_limit"}, exclude_none=True)
     request = validated(TrainRequest, config | fields)
     request.recipe.preset = form.preset or request.recipe.preset
