@@ -51,7 +51,9 @@ class _Stack(BaseEstimator):  # type: ignore[misc]
         table, target = self._table(X, reset=True), str(getattr(y, "name", None) or "y")
         if isinstance(y, pd.Series):  # scikit-learn would turn pandas' nullable types into floats.
             y = y.to_numpy()
-        y = check_array(column_or_1d(y, warn=True), dtype=dtype, ensure_2d=False, input_name="y")
+        y = column_or_1d(y, warn=True)
+        # scikit-learn expects its own words in the refusal of a single sample.
+        y = check_array(y, dtype=dtype, ensure_2d=False, ensure_min_samples=2, input_name="y")
         check_consistent_length(table, y)
         return table, target, y
 
@@ -86,7 +88,7 @@ class _Stack(BaseEstimator):  # type: ignore[misc]
         except InvalidInput as error:
             raise ValueError(str(error)) from None
         if len(noted := answers[WARNINGS][answers[WARNINGS] != ""]):
-            message = f"{len(noted)} of the rows drew a warning. The first: {noted.iloc[0]}"
+            message = f"{len(noted)} of the rows had a warning. The first is: {noted.iloc[0]}"
             warnings.warn(message, UserWarning, stacklevel=3)
         return answers
 
@@ -106,19 +108,20 @@ class _Stack(BaseEstimator):  # type: ignore[misc]
 
 @dataclass(eq=False, repr=False)
 class FoldstackClassifier(ClassifierMixin, _Stack):  # type: ignore[misc]
-    """A stack of classifiers. X may hold text, dates and missing values.
+    """A stacked classifier. X may hold text, dates and missing values.
 
-    After `fit`, `model_` is the `foldstack.Model`, which can be saved and served. Where X has no
-    column names, they are x0, x1 and so on.
+    After `fit`, `model_` is the `foldstack.Model`, which can be saved and served. The columns of
+    an array are named x0, x1 and so on in it.
 
     Args:
-        preset, time_limit, metric, recipe, ignore, column_kinds: The options of `foldstack.train`.
-        group_column, time_column, validation: Its options for how rows are split.
-        decision, positive_class: Its options for two classes.
-        random_state: The seed.
-        verbose: Show progress on standard error.
+        preset, time_limit, metric, recipe: What to train, as in `foldstack.train`.
+        ignore, column_kinds: How to use the columns, as in `foldstack.train`.
+        group_column, time_column, validation: How to split the rows, as in `foldstack.train`.
+        decision, positive_class: When to predict which of two classes, as in `foldstack.train`.
+        random_state: The random seed.
+        verbose: Whether to show progress on standard error.
 
-    Example:
+    Examples:
         >>> from foldstack.sklearn import FoldstackClassifier
         >>> X, y = churn.drop(columns="churned"), churn.churned
         >>> FoldstackClassifier("fast", time_limit=2).fit(X, y).predict_proba(X[:3]).shape
@@ -129,6 +132,13 @@ class FoldstackClassifier(ClassifierMixin, _Stack):  # type: ignore[misc]
     positive_class: Any = field(default=None, kw_only=True)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train the model, and return the estimator.
+
+        Args:
+            X: The features, as an array or a frame.
+            y: The class of each row.
+            sample_weight: How much each row counts. By default all count alike.
+        """
         table, target, y = self._checked(X, y, None)
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
@@ -142,24 +152,37 @@ class FoldstackClassifier(ClassifierMixin, _Stack):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
+        """Return the predicted class of each row, in the type that `y` had.
+
+        Args:
+            X: The features, with the same columns as in `fit`.
+        """
         labels = self._answers(X)["label"]
         return self.classes_[pd.Index(self._labels).get_indexer(labels)]
 
     def predict_proba(self, X: Any) -> Matrix:
+        """Return each row's probabilities, with the columns in the order of `classes_`.
+
+        Args:
+            X: The features, with the same columns as in `fit`.
+        """
         answers = self._answers(X)
         return answers[[f"probability_{label}" for label in self._labels]].to_numpy(copy=True)
 
 
 class FoldstackRegressor(RegressorMixin, _Stack):  # type: ignore[misc]
-    """A stack of regressors. It takes X as `FoldstackClassifier` does, and has a `model_` too.
+    """A stacked regressor with prediction intervals. X may hold text, dates and missing values.
+
+    After `fit`, `model_` is the `foldstack.Model`, which can be saved and served.
 
     Args:
-        preset, time_limit, metric, recipe, ignore, column_kinds: The options of `foldstack.train`.
-        group_column, time_column, validation: Its options for how rows are split.
-        random_state: The seed.
-        verbose: Show progress on standard error.
+        preset, time_limit, metric, recipe: What to train, as in `foldstack.train`.
+        ignore, column_kinds: How to use the columns, as in `foldstack.train`.
+        group_column, time_column, validation: How to split the rows, as in `foldstack.train`.
+        random_state: The random seed.
+        verbose: Whether to show progress on standard error.
 
-    Example:
+    Examples:
         >>> from foldstack.sklearn import FoldstackRegressor
         >>> X, y = churn.drop(columns="months"), churn.months
         >>> FoldstackRegressor("fast", time_limit=2).fit(X, y).predict_interval(X[:3]).shape
@@ -167,15 +190,32 @@ class FoldstackRegressor(RegressorMixin, _Stack):  # type: ignore[misc]
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train the model, and return the estimator.
+
+        Args:
+            X: The features, as an array or a frame.
+            y: The number to predict for each row.
+            sample_weight: How much each row counts. By default all count alike.
+        """
         table, target, y = self._checked(X, y, np.float64)
         self._train(table, target, pa.array(y), sample_weight, task="regression")
         return self
 
     def predict(self, X: Any) -> Vector:
+        """Return the predicted value of each row.
+
+        Args:
+            X: The features, with the same columns as in `fit`.
+        """
         return self._answers(X)["value"].to_numpy(copy=True)
 
     def predict_interval(self, X: Any, coverage: float | None = None) -> Matrix:
-        """Return each row's low and high, which hold the truth in 90% of the rows by default."""
+        """Return the low and the high end of each row's prediction interval.
+
+        Args:
+            X: The features, with the same columns as in `fit`.
+            coverage: The share of true values that the intervals should hold. The default is 0.9.
+        """
         return self._answers(X, coverage)[["low", "high"]].to_numpy(copy=True)
 
 

@@ -190,3 +190,13 @@ def test_a_refused_training_leaves_no_table_behind(client, server):
     with pytest.raises(errors.InvalidInput, match="Did you mean 'colour'"):
         client.train([TRAIN[:50], TRAIN[50:99]], "color", progress=False)
     assert server.get("/datasets").json() == before
+
+
+def test_an_evaluation_goes_by_the_metric_that_is_asked_for(client, pair):
+    version, local = pair
+    rows = NEW.assign(y=NEW.y.map({"c0": 7, "c1": 2**60 + 1}))
+    assert local.evaluate(rows).metric == "log_loss"
+    assert local.evaluate(rows, metric="roc_auc").metric == "roc_auc"
+    assert client.evaluate(version, rows, metric="roc_auc").metric == "roc_auc"
+    with pytest.raises(errors.InvalidInput, match="rmse"):
+        local.evaluate(rows, metric="rmse")

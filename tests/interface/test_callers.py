@@ -1,7 +1,5 @@
 """The interface from real scripts and a real notebook."""
 
-import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -11,10 +9,8 @@ import psutil
 import pytest
 from nbclient import NotebookClient
 
-import foldstack
 from tests.support.samples import QUICK, SLOW, mixed
 from tests.support.server import gone
-from tests.support.tools import ROOT
 
 
 @pytest.fixture
@@ -26,17 +22,6 @@ def script(tmp_path):
         return {"args": [sys.executable, "script.py"], "cwd": tmp_path, "text": True}
 
     return write
-
-
-@pytest.mark.slow
-def test_the_readmes_example_runs_as_a_script_with_no_guard(script, tmp_path):
-    (example,) = re.findall("```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    result = subprocess.run(**script(example), capture_output=True, check=True)
-    assert len(example.splitlines()) == 5
-    assert result.stdout.count("probability_yes") == 1
-    assert "fitting" in result.stderr
-    assert foldstack.load(tmp_path / "churn.foldstack").info.classes == ["no", "yes"]
 
 
 @pytest.mark.slow

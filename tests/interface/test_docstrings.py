@@ -39,8 +39,13 @@ def run_example(public, names):
 
 
 def test_each_parameter_is_documented():
-    methods = inspect.getmembers(foldstack.Client, inspect.isfunction)
-    for public in [*PUBLIC, foldstack.Client, *(each for name, each in methods if name[0] != "_")]:
+    methods = [
+        method
+        for kind in (foldstack.Client, foldstack.Model, FoldstackClassifier, FoldstackRegressor)
+        for name, method in inspect.getmembers(kind, inspect.isfunction)
+        if name[0] != "_" and method.__module__.startswith("foldstack.")
+    ]
+    for public in [*PUBLIC, foldstack.Client, *methods]:
         text = inspect.getdoc(public)
         for name, parameter in inspect.signature(public).parameters.items():
             assert parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
@@ -68,3 +73,9 @@ def test_the_signatures_have_every_option_of_the_service():
     for local in (foldstack.train, *METHODS[:3]):
         served = getattr(foldstack.Client, local.__name__)
         assert ReadOptions.model_fields.keys() <= parameters(local) <= parameters(served)
+
+
+def test_the_reference_page_has_every_public_name():
+    page = (ROOT / "docs/reference/python.md").read_text()
+    names = [*foldstack.__all__, *(f"sklearn.{name}" for name in foldstack.sklearn.__all__)]
+    assert {f"foldstack.{name}" for name in names} <= set(re.findall(r"(?m)^::: (\S+)", page))

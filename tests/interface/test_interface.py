@@ -103,7 +103,7 @@ def test_trainings_in_several_threads_do_not_mix():
 
 
 def test_a_time_limit_stops_a_recipe_that_does_not_adapt():
-    with pytest.raises(foldstack.FoldstackError, match="Raise the limit"):
+    with pytest.raises(foldstack.FoldstackError, match="Raise `time_limit`"):
         train(mixed(2000), recipe=SLOW, time_limit=1)
 
 

@@ -12,7 +12,7 @@ from foldstack.schemas import models
 from foldstack.schemas.base import T
 
 Reference = str | models.Model
-"""Such as "churn", "churn:3" or "churn@production", or a version that a method gave."""
+"""Such as "churn", "churn:3" or "churn@production", or a version that a method returned."""
 Time = str | date | None
 
 
@@ -23,8 +23,8 @@ class Calling:
 def reference_to(model: Reference) -> str:
     if not isinstance(model, str | models.Model):
         raise InvalidInput(
-            f"Name a served model, such as 'churn@production', and not a {type(model).__name__}. "
-            "`push` serves a local one."
+            f"A {type(model).__name__} does not name a model on the service. Give a name such as "
+            "'churn@production'. To put a local model on the service, call `push`."
         )
     return model if isinstance(model, str) else model.id
 
@@ -33,8 +33,10 @@ def parsed(shape: type[T], reply: Any) -> T:
     try:
         return shape.model_validate(reply)
     except ValidationError:
-        message = "The service's reply is of another release. Install the same one on both sides."
-        raise Misconfigured(message) from None
+        raise Misconfigured(
+            "The service's reply could not be read, so it probably runs another release of "
+            "Foldstack. Install the same release on both sides."
+        ) from None
 
 
 def warned(shape: type[T], reply: Any, codes: set[str] | None = None) -> T:

@@ -1,4 +1,4 @@
-"""`foldstack.Client`."""
+"""The public client, which is put together from the other modules here."""
 
 import os
 from typing import Self
@@ -12,16 +12,18 @@ from foldstack.client.training import Training
 
 
 class Client(Training, Predicting, Watching, Registry, Releasing):
-    """A running service, whose models are used as a local one is. Threads may share it.
+    """A client of a running Foldstack service. Threads may share one.
 
-    A table is whatever `foldstack.train` takes. It is fetched on this side and uploaded. A `model`
-    is "churn" for the newest version, "churn:3", "churn@production", or what `train` gave.
+    A table can be anything that `foldstack.train` takes. The client reads it and uploads it. Name
+    a version of a model as "churn:3", as "churn" for the newest version, or as "churn@production"
+    for the version that an alias points to. A version that a method returned works too.
 
     Args:
-        url: The service, such as "http://127.0.0.1:8000".
-        api_key: A key, if the service has any. By default it is that in FOLDSTACK_API_KEY.
+        url: The address of the service, such as "http://127.0.0.1:8000".
+        api_key: An API key, if the service needs one. The default is the value of the environment
+            variable FOLDSTACK_API_KEY.
 
-    Example:
+    Examples:
         >>> client = foldstack.Client(url)
         >>> client.info("demo").target
         'species'

@@ -32,7 +32,9 @@ class Connection:
         try:
             parsed = httpx.URL(url if "://" in url else f"http://{url}")
         except httpx.InvalidURL:
-            raise InvalidInput("The service's URL must be like http://127.0.0.1:8000.") from None
+            raise InvalidInput(
+                "The service's URL is not valid. Write it like http://127.0.0.1:8000."
+            ) from None
         if not (key := (key or "").strip()).isprintable():
             raise InvalidInput("The API key must be one line of text.")
         self.url = str(parsed.copy_with(userinfo=b"", query=None, fragment=None)).rstrip("/")
@@ -91,12 +93,12 @@ class Connection:
                 if not reply.is_success:
                     raise _refusal(reply)
                 if "x-request-id" not in reply.headers:
-                    raise Unavailable(f"What answers at {self.url} is not Foldstack.")
+                    raise Unavailable(f"The server at {self.url} is not Foldstack.")
                 yield reply
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
             raise Unavailable(
-                f"Nothing answers at {self.url} ({error}). Start `foldstack serve`, or name "
-                "another URL."
+                f"Nothing answers at {self.url} ({error}). Check the URL. To start the service, "
+                "run `foldstack serve`."
             ) from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise Unavailable(f"The request to {self.url} failed: {error}") from None
@@ -155,7 +157,7 @@ def error_of(problem: dict[str, Any]) -> FoldstackError:
 def _refusal(reply: httpx.Response) -> FoldstackError:
     reply.read()
     if reply.status_code == 401:
-        return Unauthorized("The service needs a valid API key. Set FOLDSTACK_API_KEY.")
+        return Unauthorized("The service needs a valid API key. Set `FOLDSTACK_API_KEY`.")
     if reply.headers.get("content-type") == "application/problem+json":
         with suppress(ValueError, LookupError, TypeError):  # A proxy's may have other fields.
             return error_of(reply.json())

@@ -34,16 +34,22 @@ class Watching(Calling):
         """Send the true outcomes of rows that were predicted with IDs.
 
         Args:
-            name: The model's name.
-            table: The IDs and their outcomes.
-            id_column: By default the only other column, or "id".
-            label_column: By default the model's target, or "label".
-            at: Which prediction of each ID is meant: its time, or its date.
-            at_column: In place of `at`, the column that says so for each row.
+            name: The model's name, without a version.
+            table: A table of the IDs and their outcomes.
+            id_column: The column of IDs. The default is the only other column, or "id".
+            label_column: The column of outcomes. The default is the model's target, or "label".
+            at: The time or date of the predictions that the outcomes belong to. It is needed when
+                an ID has been predicted more than once.
+            at_column: A column that has this time for each row, in place of `at`.
             sheet, encoding, delimiter, decimal, thousands, date_order, missing_values, header_row:
-                The reading options, as in `foldstack.train`.
+                How to read the table, as in `foldstack.train`.
 
-        Example:
+        Returns:
+            The number of labels that `matched` a prediction, that `replaced` an earlier label, and
+            that are `unknown` because their prediction is not in the log. `model_ids` names the
+            versions whose predictions were matched.
+
+        Examples:
             >>> client.labels("leavers", june, "customer_id").matched == len(june)
             True
         """
@@ -52,13 +58,18 @@ class Watching(Calling):
         return warned(LabelCounts, self.connection.send_file(path, table, reading, **fields))
 
     def monitor(self, model: Reference, since: Time = None, until: Time = None) -> Monitoring:
-        """Report a version's drift and performance.
+        """Report whether a version's rows have drifted, and how well it predicts them.
 
         Args:
-            model: The version.
-            since, until: By default the latest rows and labels. A time with no zone is UTC.
+            model: The version, such as "churn@production".
+            since, until: The start and end of the period. The default covers the latest rows and
+                labels. A time without a time zone is UTC.
 
-        Example:
+        Returns:
+            The `status`, a `summary` in words, the drift of the `columns`, the scores that are
+            `estimated` without labels and `realised` with them, and the same for each of `periods`.
+
+        Examples:
             >>> client.monitor("leavers").labelled_count == len(june)
             True
         """
@@ -69,10 +80,13 @@ class Watching(Calling):
         """Store the logged rows that have a label as a data set, to train or evaluate on.
 
         Args:
-            name: The model's name.
-            since, until: The period, by default all that is logged.
+            name: The model's name, without a version.
+            since, until: The start and end of the period. The default covers the whole log.
 
-        Example:
+        Returns:
+            The data set. Pass its `id` to `train` or `evaluate`.
+
+        Examples:
             >>> client.collect("leavers").row_count == len(june)
             True
         """
@@ -85,11 +99,15 @@ class Watching(Calling):
         """Delete rows and their labels from the prediction log, and from data sets made of it.
 
         Args:
-            name: The model's name.
+            name: The model's name, without a version.
             ids: The rows' IDs, as a list or a Series.
-            all_rows: Delete every row of the model, in place of `ids`.
+            all_rows: Whether to delete every logged row of the model, in place of `ids`.
 
-        Example:
+        Returns:
+            The number of rows that were `erased`, the data sets that were changed or deleted, and
+            the versions that were trained on the rows.
+
+        Examples:
             >>> client.erase("leavers", june.customer_id[:2]).erased
             2
         """
@@ -100,6 +118,6 @@ class Watching(Calling):
 
 def _ids(ids: Any) -> list[Any]:
     if getattr(ids, "ndim", 1) > 1 or hasattr(ids, "columns"):
-        raise InvalidInput("`ids` is a list or one column, and not a table.")
+        raise InvalidInput("The IDs were given as a table. Set `ids` to a list or to one column.")
     is_lone = isinstance(ids, str) or not isinstance(ids, Iterable)
     return [None if each is None else str(each) for each in ([ids] if is_lone else ids)]

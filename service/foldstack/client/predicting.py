@@ -1,4 +1,4 @@
-"""The client's answers. The commands load this too, so pandas is imported only on use."""
+"""The client's predictions. The commands load this too, so pandas is imported only on use."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -38,21 +38,22 @@ class Predicting(Calling):
         missing_values: Any = None,
         header_row: int | None = None,
     ) -> "pd.DataFrame":
-        """Predict the target for each row, and give the frame that `Model.predict` gives.
+        """Predict the target for each row, and return the same frame as `Model.predict`.
 
         Args:
-            model: The version that is to answer.
-            data, keep, strict, coverage: As in `Model.predict`.
-            id_column: Log the rows under the IDs in this column, so that their labels can follow.
-            at: When the rows were, or were to be, scored. It is now by default.
-            at_column: In place of `at`, the column that has each row's own time.
-            monitored: False for rows that are only tried out, and are no traffic.
-            include_model_id: Add a column with the version that answered, for an alias whose
-                challenger has a share.
+            model: The version to use, such as "churn@production".
+            data, keep, strict, coverage: The rows and the options, as in `Model.predict`.
+            id_column: A column of IDs. With it the service keeps the rows in its prediction log,
+                so that you can send their outcomes later with `labels`.
+            at: The time under which the rows are counted and logged. The default is now.
+            at_column: A column that has this time for each row, in place of `at`.
+            monitored: Whether monitoring counts the rows. Set it to False for test rows.
+            include_model_id: Whether to add a column with the version that predicted each row.
+                That varies when an alias's challenger answers a share of the rows.
             sheet, encoding, delimiter, decimal, thousands, date_order, missing_values, header_row:
-                The reading options, as in `foldstack.train`.
+                How to read the table, as in `foldstack.train`.
 
-        Example:
+        Examples:
             >>> client.predict("leavers", june, id_column="customer_id").columns.tolist()
             ['label', 'probability_no', 'probability_yes', 'warnings']
         """
@@ -84,15 +85,15 @@ class Predicting(Calling):
         missing_values: Any = None,
         header_row: int | None = None,
     ) -> "pd.DataFrame":
-        """Compute each column's contribution, and give the frame that `Model.explain` gives.
+        """Compute each column's contribution, and return the same frame as `Model.explain`.
 
         Args:
             model: The version to explain.
-            data, label: As in `Model.explain`.
+            data, label: The rows and the class to explain, as in `Model.explain`.
             sheet, encoding, delimiter, decimal, thousands, date_order, missing_values, header_row:
-                The reading options, as in `foldstack.train`.
+                How to read the table, as in `foldstack.train`.
 
-        Example:
+        Examples:
             >>> list(client.explain("leavers", june[:2]).attrs["base"])
             ['yes']
         """
@@ -111,6 +112,7 @@ class Predicting(Calling):
         data: Data = None,
         *,
         by: Sequence[str] = (),
+        metric: str | None = None,
         dataset_id: str | None = None,
         sheet: str | None = None,
         encoding: str | None = None,
@@ -121,24 +123,26 @@ class Predicting(Calling):
         missing_values: Any = None,
         header_row: int | None = None,
     ) -> Report:
-        """Score versions on labelled rows. The service keeps the report.
+        """Evaluate one or more versions on labelled rows, and return the report, which is stored.
 
         Args:
-            model: A version, or a list of those to compare.
-            data, by: As in `Model.evaluate`.
-            dataset_id: A stored table, in place of `data`.
+            model: A version, or a list of versions to compare.
+            data, by: The rows and the columns to break the scores down by, as in `Model.evaluate`.
+            metric: The metric that the summary goes by. The default is the one that the versions
+                were trained for. If they differ, it is log loss, or RMSE for regression.
+            dataset_id: The ID of a data set on the service, in place of `data`.
             sheet, encoding, delimiter, decimal, thousands, date_order, missing_values, header_row:
-                The reading options, as in `foldstack.train`.
+                How to read the table, as in `foldstack.train`.
 
-        Example:
+        Examples:
             >>> client.evaluate("leavers", june).entries[0].metrics["accuracy"] > 0.6
             True
         """
         reading, service = read_options(locals()), self.connection
         if (data is None) == (dataset_id is None):
-            raise InvalidInput("Give either a table or `dataset_id`.")
+            raise InvalidInput("An evaluation needs one table. Set either `data` or `dataset_id`.")
         references = list(map(reference_to, several(model)))
-        fields = given(models=references, by=column_names(by), dataset_id=dataset_id)
+        fields = given(models=references, by=column_names(by), metric=metric, dataset_id=dataset_id)
         if data is None:
             return parsed(Report, service.call("POST", "/evaluate", json=fields))
         if references and hasattr(data, "dtypes"):  # Only a frame can hold periods.

@@ -15,12 +15,12 @@ if TYPE_CHECKING:
 
 class Registry(Calling):
     def info(self, model: Reference) -> models.Model:
-        """Describe a version, with the fields of a local model's `info`.
+        """Describe a version, with the same fields as `Model.info`.
 
         Args:
-            model: The version.
+            model: The version, such as "churn:3" or "churn@production".
 
-        Example:
+        Examples:
             >>> client.info("leavers").classes
             ['no', 'yes']
         """
@@ -34,15 +34,15 @@ class Registry(Calling):
         reason: str | None = None,
         include_training_rows: bool = False,
     ) -> models.Model:
-        """Store a local model on the service, as the next version under its name.
+        """Upload a local model as the next version under its name, and return that version.
 
         Args:
             model: A local model, or the path of a .foldstack file.
-            name: By default the model's own.
-            reason: Why, for the history.
-            include_training_rows: As in `Model.save`.
+            name: The name to store it under. The default is the name that it was trained with.
+            reason: A note for the model's history.
+            include_training_rows: Whether training rows may be sent too, as in `Model.save`.
 
-        Example:
+        Examples:
             >>> client.push(model, "leavers").id
             'leavers:2'
         """
@@ -56,13 +56,13 @@ class Registry(Calling):
         return warned(models.Model, reply, {"other_target"})
 
     def pull(self, ref: Reference, *, include_training_rows: bool = False) -> "Model":
-        """Fetch a version as a local model, which needs no service.
+        """Download a version as a local model, which needs no service.
 
         Args:
-            ref: The version.
-            include_training_rows: As in `Model.save`.
+            ref: The version, such as "churn:3" or "churn@production".
+            include_training_rows: Whether training rows may be sent too, as in `Model.save`.
 
-        Example:
+        Examples:
             >>> client.pull("leavers:1").info.id
             'leavers:1'
         """

@@ -6,7 +6,7 @@ from foldstack.client import jobs
 from foldstack.client.calling import Calling, Reference, parsed, reference_to
 from foldstack.client.connection import Connection
 from foldstack.client.wire import alias_path, given, path_to
-from foldstack.errors import Conflict, InvalidInput
+from foldstack.errors import Conflict, InvalidInput, quoted
 from foldstack.interface.progress import ProgressLine
 from foldstack.schemas import models
 from foldstack.schemas.aliases import Alias, AliasList, Challenge, Retraining
@@ -24,18 +24,19 @@ class Releasing(Calling):
         expected_version: int | None = None,
         reason: str | None = None,
     ) -> models.Model:
-        """Point an alias at a version, and return that version. No request fails meanwhile.
+        """Point an alias at a version, and return that version. No request fails as it moves.
 
         Args:
-            model: The version.
-            alias: Such as "production".
-            challenger: Another version, or its number, to compare with it. Without one, any
-                challenge ends.
-            share: The share of the rows that the challenger answers. With 0 it is a shadow.
+            model: The version, such as "churn:3".
+            alias: The name of the alias, such as "production". It is created if it is new.
+            challenger: A second version, or its number, to compare with the first on live rows.
+                If you give none, any present challenger is removed.
+            share: The share of the rows that the challenger answers, from 0 to 1. With 0 it runs
+                in shadow mode: its predictions are compared, but no caller gets them.
             expected_version: Raise `Conflict` unless the alias now points to this version.
-            reason: Why, for the history.
+            reason: A note for the model's history.
 
-        Example:
+        Examples:
             >>> client.alias("leavers:1", "production").aliases
             ['production']
             >>> client.alias("leavers:1", "production", challenger=2).challenger
@@ -48,10 +49,15 @@ class Releasing(Calling):
                 challenger = f"{name}:{challenger}"
             own, number = self._resolved(challenger)
             if own != name:
-                raise InvalidInput(f"The challenger must be a version of {name}, and not of {own}.")
+                raise InvalidInput(
+                    f"The challenger is a version of {quoted(own)}, but it must be a version of "
+                    f"{quoted(name)}."
+                )
             fields["challenger"] = {"version": number, "share": share}
         elif share:
-            raise InvalidInput("A share is for a challenger, so name one.")
+            raise InvalidInput(
+                "A share of the rows was given, but no challenger. Set `challenger`."
+            )
         path = path_to("models", name, "aliases", alias)
         return parsed(models.Model, self.connection.call("PUT", path, json=fields))
 
@@ -59,9 +65,9 @@ class Releasing(Calling):
         """List a model's aliases, each with its version and any challenger.
 
         Args:
-            name: The model's name, or "churn@production" for that alias alone.
+            name: The model's name, or a name such as "churn@production" for one alias.
 
-        Example:
+        Examples:
             >>> [each.alias for each in client.aliases("leavers")]
             ['production']
         """
@@ -70,12 +76,18 @@ class Releasing(Calling):
         return parsed(AliasList, self.connection.get(path_to("models", name, "aliases"))).items
 
     def challenge(self, alias: str) -> Challenge:
-        """Compare an alias's challenger with its champion. You may look as often as you like.
+        """Compare an alias's challenger with its live version, on the labelled rows so far.
+
+        The test stays valid however often you call this.
 
         Args:
-            alias: Such as "churn@production".
+            alias: The model and its alias, such as "churn@production".
 
-        Example:
+        Returns:
+            A `summary` in words, both versions' scores, and the ID of the `winner`, which is None
+            until one version is better by more than chance.
+
+        Examples:
             >>> client.challenge("leavers@production").winner is None
             True
         """
@@ -89,14 +101,15 @@ class Releasing(Calling):
         expected_challenger: int | None = None,
         reason: str | None = None,
     ) -> models.Model:
-        """Make an alias's challenger its version, and return that version.
+        """Point an alias at its challenger, and return that version.
 
         Args:
-            alias: Such as "churn@production".
-            expected_version, expected_challenger: Raise `Conflict` unless the alias has these.
-            reason: Why, for the history.
+            alias: The model and its alias, such as "churn@production".
+            expected_version: Raise `Conflict` unless the alias now points to this version.
+            expected_challenger: Raise `Conflict` unless this version is now its challenger.
+            reason: A note for the model's history.
 
-        Example:
+        Examples:
             >>> client.promote("leavers@production", expected_version=1).id
             'leavers:2'
         """
@@ -107,14 +120,14 @@ class Releasing(Calling):
     def rollback(
         self, alias: str, *, expected_version: int | None = None, reason: str | None = None
     ) -> models.Model:
-        """Move an alias back to where it was before, and return that version.
+        """Point an alias back at its previous version, and return that version.
 
         Args:
-            alias: Such as "churn@production".
+            alias: The model and its alias, such as "churn@production".
             expected_version: Raise `Conflict` unless the alias now points to this version.
-            reason: Why, for the history.
+            reason: A note for the model's history.
 
-        Example:
+        Examples:
             >>> client.rollback("leavers@production").id
             'leavers:1'
         """
@@ -123,16 +136,17 @@ class Releasing(Calling):
         return parsed(models.Model, self.connection.call("POST", path, params=query))
 
     def retrain(self, alias: str, *, progress: bool = True) -> Retraining:
-        """Refit an alias's version with the new labelled rows, and enter that as its challenger.
+        """Retrain an alias's version with the new labelled rows, and make that the challenger.
 
         Args:
-            alias: Such as "churn@production".
-            progress: As in `foldstack.train`.
+            alias: The model and its alias, such as "churn@production".
+            progress: Whether to show progress on standard error.
 
         Returns:
-            Its `outcome` and `summary`, and the ended `job` if there was anything to do.
+            The `outcome` ("started", "nothing_new" or "challenger_kept"), a `summary` in words, and
+            the finished `job` if a version was trained.
 
-        Example:
+        Examples:
             >>> client.retrain("leavers@production").job.model_id
             'leavers:3'
             >>> client.retrain("leavers@production").outcome
@@ -154,7 +168,10 @@ def retrained(service: Connection, alias: str, show: Callable[[float, str], None
     job = parsed(Job, service.get(path_to("jobs", reply["job"]["id"])))
     summary = f"{reply['summary']} {job.warnings[0].message}"
     if service.get(alias_path(alias))["challenger"] != {"version": _version(job), "share": 0}:
-        raise Conflict(f"{alias} was changed meanwhile, so {job.model_id} is not its challenger.")
+        raise Conflict(
+            f"{job.model_id} was trained, but {alias} was changed meanwhile, so the new version "
+            "did not become its challenger."
+        )
     return Retraining(outcome=reply["outcome"], summary=summary, job=job)
 
 

@@ -7,7 +7,7 @@ from foldstack.client import jobs
 from foldstack.client.calling import Calling, Reference, parsed, reference_to
 from foldstack.client.wire import given
 from foldstack.errors import InvalidInput
-from foldstack.interface.arguments import read_options, several, train_request
+from foldstack.interface.arguments import NO_TABLE, read_options, several, train_request
 from foldstack.interface.progress import ProgressLine
 from foldstack.schemas import models
 from foldstack.sources.opening import Data
@@ -51,26 +51,31 @@ class Training(Calling):
         """Train a new version on the service, and wait for it. Ctrl-C cancels the job.
 
         Args:
-            data, target, task, preset, time_limit, metric, ignore, column_kinds, positive_class,
-            group_column, time_column, validation, weight_column, decision, recipe, seed,
-            description, refit, progress:
-                As in `foldstack.train`.
-            name: The model that gets the version. "model" by default, or that of `from_model`.
-            from_model: A served version to start from. Any `data` is added to its own.
-            dataset_ids: Stored tables to train on, such as one that `collect` made.
+            data, target, task: The table and what to predict, as in `foldstack.train`.
+            preset, time_limit, metric, recipe, seed: What to train, as in `foldstack.train`.
+            ignore, column_kinds, weight_column: How to use the columns, as in `foldstack.train`.
+            group_column, time_column, validation: How to split the rows, as in `foldstack.train`.
+            decision, positive_class: When to predict which of two classes, as in `foldstack.train`.
+            name: The name of the model that gets the new version. The default is the name of
+                `from_model`, or else "model".
+            description: Any text that you want to keep with the version.
+            from_model: A version on the service to start from. Any `data` is added to its own.
+            refit: With `from_model`, whether to fit its base models again.
+            dataset_ids: The IDs of data sets on the service to train on, such as from `collect`.
+            progress: Whether to show progress and warnings on standard error.
             sheet, encoding, delimiter, decimal, thousands, date_order, missing_values, header_row:
-                The reading options, as in `foldstack.train`.
+                How to read the table, as in `foldstack.train`.
 
         Returns:
-            The version, with the fields of a local model's `info`.
+            The new version, with the same fields as `Model.info`.
 
-        Example:
+        Examples:
             >>> client.train(churn, "churned", name="leavers", preset="fast", time_limit=3).id
             'leavers:1'
         """
         arguments, tables = dict(locals()), several(data)
         if not (tables or dataset_ids or from_model):
-            raise InvalidInput("Give the table to train on: a DataFrame, or the path of a file.")
+            raise InvalidInput(NO_TABLE)
         fields = train_request(arguments).model_dump(mode="json", exclude_unset=True)
         fields |= given(from_model=from_model and reference_to(from_model))
         with ProgressLine(progress) as line:

@@ -17,7 +17,10 @@ def path_to(*parts: str) -> str:
 def alias_path(reference: str) -> str:
     name, _, own = reference.partition("@")
     if not own:
-        raise InvalidInput(f"{quoted(reference)} names no alias. Write it as in churn@production.")
+        raise InvalidInput(
+            f"{quoted(reference)} names no alias. Write the model's name, an @ and the alias, as "
+            "in 'churn@production'."
+        )
     return path_to("models", name, "aliases", own)
 
 

@@ -1,4 +1,4 @@
-"""Answers as pandas frames, which are the same from a local model and from a served one."""
+"""Predictions as pandas frames, which are the same from a local model and from a served one."""
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -61,7 +61,7 @@ def explanations(
     bases: Iterable[tuple[str | None, float]],
     source: Data,
 ) -> pd.DataFrame:
-    """`bases` has the class that is explained for each row, and its usual answer."""
+    """Make the frame of contributions. `bases` has each row's explained class and base value."""
     values = np.asarray(contributions, float).reshape(-1, len(signature.columns))
     frame, by_class = pd.DataFrame(values, _index(source), signature.columns), dict(bases)
     original = dict(zip(signature.classes, signature.labels, strict=True))

@@ -1,4 +1,4 @@
-"""The requests that the arguments of a public function stand for, here and in the client."""
+"""Turning a public function's arguments into requests, for local and served models alike."""
 
 from typing import Any
 
@@ -7,6 +7,8 @@ from foldstack.errors import InvalidInput
 from foldstack.schemas.base import Document, validated
 from foldstack.schemas.datasets import ReadOptions
 from foldstack.schemas.jobs import TrainRequest
+
+NO_TABLE = "There is no table to train on. Give the table as a DataFrame, or as the path of a file."
 
 
 def read_options(arguments: Document) -> ReadOptions:
@@ -22,7 +24,9 @@ def train_request(arguments: Document) -> TrainRequest:
     fields = {k: v for k in TrainRequest.model_fields if (v := arguments.get(k)) is not None}
     fields.pop("from_model", None)
     if hasattr(fields.get("target"), "shape"):
-        raise InvalidInput("`target` is the name of a column of the table, not its values.")
+        raise InvalidInput(
+            "The target was given as values. Set `target` to the name of a column of the table."
+        )
     if isinstance(fields.get("ignore"), str):
         fields["ignore"] = [fields["ignore"]]
     # In a frame, a column's name or a label need not be text.

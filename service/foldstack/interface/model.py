@@ -1,4 +1,4 @@
-"""A trained model as Python callers hold it: the public face of a predictor."""
+"""The public class of a trained model, which wraps a predictor."""
 
 import io
 import os
@@ -42,29 +42,36 @@ class _Options(Request):
 
 
 class Model:
-    """A trained stack. Get one from `foldstack.train` or `foldstack.load`."""
+    """A trained model. Get one from `foldstack.train`, `foldstack.load` or `Client.pull`.
+
+    It needs no server, and it can be pickled.
+    """
 
     def __init__(
         self, trained: Trained, tables: Lineage[PackedTable] | None = None, index: Any = None
     ) -> None:
         self._trained, self._predictor = trained, trained.predictor
         self._target = trained.predictor.target.with_original_labels()
+        # Retraining needs the tables, and `out_of_fold` their index. A model file holds neither.
         self._tables, self._index = tables or Lineage(), index
-        """The training tables, for restacking, and their rows' index. A file holds neither."""
 
     @property
     def info(self) -> models.Model:
-        """The fields of `GET /models/{ref}`, such as `classes`, `recipe` and `warnings`."""
+        """A description of the model, with the same fields as `GET /models/{ref}`.
+
+        Among them are `expected` (the scores to expect on new rows), `validation` (how the rows
+        were split), `classes`, `columns`, `importance`, `recipe` and `warnings`.
+        """
         return self._predictor.spec.describe().model_copy(deep=True)
 
     @property
     def report(self) -> Report:
-        """The training report, from rows that each fit had not seen."""
+        """The report of the cross-validation in training."""
         return Report.of(self._trained.report.model_copy(deep=True))
 
     @property
     def leaderboard(self) -> pd.DataFrame:
-        """The stack and its members, best first, with the model's own metric leading."""
+        """The cross-validated scores of the stack and of its base models, best first."""
         entries, metric = self.info.leaderboard, self._predictor.spec.metric
         lines = [
             {"kind": e.kind, "weight": e.weight, "threshold": e.threshold, metric: None} | e.metrics
@@ -74,7 +81,11 @@ class Model:
 
     @property
     def out_of_fold(self) -> pd.DataFrame:
-        """The answers for the training rows, on their index, from fits that had not seen them."""
+        """The cross-validated predictions for the training rows, on the training frame's index.
+
+        Here `label` is the true value, and `prediction` is the model's. A model that was loaded or
+        unpickled does not have them.
+        """
         batches = out_of_fold_batches(self._predictor.id, self._target, self._trained.out_of_fold)
         frame = pa.Table.from_batches(batches).to_pandas()
         return frame.set_axis(self._index[frame["row"].to_numpy() - 1])
@@ -98,19 +109,22 @@ class Model:
         """Predict the target for each row.
 
         Args:
-            data: A pandas, Polars or Arrow frame, a path, an address or a `Query`.
-            keep: Columns to copy through to the result.
-            strict: Refuse a cell that cannot be used, instead of warning about it.
-            coverage: For regression, how often the truth is to lie in the interval. 0.9 by default.
+            data: The rows: a pandas, Polars or Arrow frame, a path, an address or a `Query`.
+            keep: The columns of `data` to copy to the result, such as an ID.
+            strict: Whether a value that cannot be used raises an error instead of a warning.
+            coverage: For regression, the share of true values that the prediction intervals
+                should hold. The default is 0.9.
             sheet, encoding, delimiter, decimal, thousands, date_order, missing_values, header_row:
-                The reading options, as in `foldstack.train`.
+                How to read the table, as in `foldstack.train`.
 
         Returns:
-            A frame on the index of `data`. For classes it has `label`, in the type of the training
-            target, and `probability_<class>`. For regression it has `value`, `low` and `high`. The
-            column `warnings` is about each row, and `attrs["warnings"]` about the whole table.
+            A pandas frame on the index of `data`. For classification it has `label` and a
+            `probability_<class>` for each class. `label` has the type of the training target, which
+            for a CSV file is the type that pandas would read. For regression it has `value`, `low`
+            and `high`. The column `warnings` has each row's warnings. Warnings about the whole
+            table are in `attrs["warnings"]`, and each is also issued as a `UserWarning`.
 
-        Example:
+        Examples:
             >>> model.predict(june).columns.tolist()
             ['label', 'probability_no', 'probability_yes', 'warnings']
         """
@@ -143,21 +157,21 @@ class Model:
         missing_values: Any = None,
         header_row: int | None = None,
     ) -> pd.DataFrame:
-        """Compute how far each column moves each row's answer from the usual one.
+        """Compute how much each column raises or lowers each row's prediction.
 
         Args:
-            data: A pandas, Polars or Arrow frame, a path, an address or a `Query`.
-            label: The class whose probability to explain. By default it is the positive class, or
-                else the row's predicted one.
+            data: The rows: a pandas, Polars or Arrow frame, a path, an address or a `Query`.
+            label: The class whose probability to explain. The default is the positive class, or
+                with more than two classes, the class that is predicted for the row.
             sheet, encoding, delimiter, decimal, thousands, date_order, missing_values, header_row:
-                The reading options, as in `foldstack.train`.
+                How to read the table, as in `foldstack.train`.
 
         Returns:
-            A frame of Shapley values, with a column for each feature. The usual answer is in
-            `attrs["base"]`, which for classes is a dictionary by class. Any warnings are in
-            `attrs["warnings"]`.
+            A frame of Shapley values, with a column for each feature. A row's values and the base
+            value add up to its prediction. The base value is in `attrs["base"]`, which for
+            classification is a dictionary by class. Any warnings are in `attrs["warnings"]`.
 
-        Example:
+        Examples:
             >>> reasons = model.explain(june[:2])
             >>> len(reasons), list(reasons.attrs["base"])
             (2, ['yes'])
@@ -183,6 +197,7 @@ class Model:
         data: Data,
         *,
         by: Sequence[str] = (),
+        metric: str | None = None,
         sheet: str | None = None,
         encoding: str | None = None,
         delimiter: str | None = None,
@@ -192,18 +207,19 @@ class Model:
         missing_values: Any = None,
         header_row: int | None = None,
     ) -> Report:
-        """Score the model on labelled rows.
+        """Measure how well the model predicts rows whose true outcomes are known.
 
         Args:
-            data: A frame, a path, an address or a `Query`, which has the target column.
-            by: Columns to break the scores down by.
+            data: The rows, with the target column: a frame, a path, an address or a `Query`.
+            by: The columns by which to break the scores down, such as a region.
+            metric: The metric that the summary goes by. The default is the model's own.
             sheet, encoding, delimiter, decimal, thousands, date_order, missing_values, header_row:
-                The reading options, as in `foldstack.train`.
+                How to read the table, as in `foldstack.train`.
 
         Returns:
-            The report. It shows as a page in a notebook, and has `to_html()`.
+            The report. Print it for a summary, or show it in a notebook.
 
-        Example:
+        Examples:
             >>> model.evaluate(june).entries[0].metrics["accuracy"] > 0.6
             True
         """
@@ -212,17 +228,18 @@ class Model:
 
         known = {self._predictor: self._trained.fingerprints}
         with self._open(data, arguments) as table, _threads() as threads:
-            return Report.of(evaluate(known, table, limits, threads, column_names(by)))
+            report = evaluate(known, table, limits, threads, column_names(by), metric=metric)
+        return Report.of(report)
 
     def save(self, path: str | os.PathLike[str], *, include_training_rows: bool = False) -> None:
         """Write the model to a .foldstack file, which `foldstack.load` and the service read.
 
         Args:
-            path: Where to write. A file that is there stays until the new one is whole.
-            include_training_rows: Allow the file to hold training rows and rare values. A model
-                with neighbours or support vectors is refused without it.
+            path: Where to write. An existing file is replaced only once the new one is complete.
+            include_training_rows: Whether the file may hold training rows and rare values. A model
+                with nearest neighbours or support vectors cannot be saved without them.
 
-        Example:
+        Examples:
             >>> model.save("churn.foldstack")
         """
         path = Path(path).expanduser()
@@ -237,7 +254,7 @@ class Model:
             partial.unlink(missing_ok=True)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A pickle holds the model's file, so it opens in later releases as that does."""
+        """Pickle the model as its file's bytes, so that later releases can open the pickle."""
         # Copying and parallel fitting pickle too, so this cannot ask for consent.
         needs_rows = bool(parts_with_rows(self._predictor.stack.graphs))
         write_model_file(file := io.BytesIO(), self._trained, needs_rows)
@@ -252,12 +269,15 @@ class Model:
 
 
 def load(path: str | os.PathLike[str]) -> Model:
-    """Read a .foldstack file. Nothing in it is unpickled, and all of it is checked.
+    """Read a model from a .foldstack file. The file is checked, and nothing in it is unpickled.
 
     Args:
         path: A file that `Model.save` or the service wrote, in this release or an earlier one.
 
-    Example:
+    Returns:
+        The model.
+
+    Examples:
         >>> model.save("churn.foldstack")
         >>> foldstack.load("churn.foldstack").info.target
         'churned'

@@ -7,14 +7,18 @@ from foldstack.schemas.warnings import QUIET, lacking
 
 
 class Report(reports.Report):
-    """It has the fields of the service's reports, and shows as a page in a notebook."""
+    """The scores of one or more models on the same rows, with tests of their differences.
+
+    Printing a report shows its `summary`, and a notebook shows it as a page with plots. It has the
+    same fields as the service's reports: `entries` has each model's `metrics`.
+    """
 
     @classmethod
     def of(cls, report: reports.Report) -> "Report":
         return cls.model_construct(**dict(report))
 
     def to_html(self) -> str:
-        """Return the report as one HTML page that needs nothing else."""
+        """Return the report as one self-contained HTML page."""
         from foldstack.evaluation.page import render
 
         return render(self)

@@ -13,7 +13,7 @@ from foldstack.sources.opening import Data, opened
 
 
 def open_table(data: Data, arguments: Document, limits: Limits) -> Table:
-    """The reading options are picked from the `arguments` of a public function."""
+    """Read the table, with the reading options among a public function's `arguments`."""
     options = read_options(arguments)
     if frames.is_frame(data):
         return read_frame(frames.as_arrow(data), options, limits)
@@ -27,7 +27,7 @@ def fetched(data: Data, limits: Limits) -> AbstractContextManager[Data]:
 
 
 def current_limits() -> Limits:
-    """Read them again only when a variable has changed, since that takes longer than a row does."""
+    """Return the limits. They are cached, since reading them is slower than predicting a row."""
     return _limits(*(os.environ.get(f"FOLDSTACK_{name.upper()}") for name in Limits.model_fields))
 
 

@@ -1,4 +1,4 @@
-"""`foldstack.train`."""
+"""Training a model in Python, with no server."""
 
 import atexit
 import os
@@ -12,7 +12,7 @@ import pandas as pd
 
 from foldstack.data.table import PackedTable
 from foldstack.errors import InvalidInput
-from foldstack.interface.arguments import several, train_request
+from foldstack.interface.arguments import NO_TABLE, several, train_request
 from foldstack.interface.model import Model
 from foldstack.interface.progress import ProgressLine
 from foldstack.interface.tables import current_limits, open_table
@@ -23,7 +23,7 @@ from foldstack.settings import Limits
 from foldstack.sources.opening import Data
 from foldstack.training.supervisor import Send, TrainingProcess
 
-# So long a process waits for another training, which then need not load the libraries again.
+# The process waits this long for another training, which then need not load the libraries again.
 _IDLE_SECONDS = 60
 
 _idle: dict[TrainingProcess, threading.Timer] = {}
@@ -61,48 +61,58 @@ def train(
     missing_values: Any = None,
     header_row: int | None = None,
 ) -> Model:
-    """Train a stack to predict one column of a table from the others.
+    """Train a stacked model that predicts one column of a table from the others.
+
+    Several base models are fitted and cross-validated, and a combiner learns how to weigh their
+    predictions. The work runs in a helper process, so Ctrl-C stops it.
 
     Args:
-        data: A pandas, Polars or Arrow frame, the path of a file or of a folder of Parquet files,
-            an s3:// or http(s):// address, or a `Query`. A list of them is one table.
-        target: The column to predict.
-        task: "classification" or "regression". By default the target's values decide.
-        preset: "auto" (the default), "fast", "chen2017" or "nair2022".
-        time_limit: Seconds. "auto" and "fast" adapt to it, and take 60 by default.
-        metric: What to optimise. By default "log_loss", or "rmse" for regression.
-        ignore: Columns to leave out.
-        column_kinds: Kinds that overrule the guess, such as {"comment": "text"}.
-        positive_class: Of two classes, the one to catch. By default the true-like or rarer one.
-        group_column: Rows that share a value here are never split between fitting and scoring.
-        time_column: Rows are scored only by models that were fitted on earlier rows.
-        validation: "auto" (the default) finds those two columns if they are not named, and
-            "random" does not.
-        weight_column: How much each row counts.
-        decision: When to predict the positive class, such as {"min_recall": 0.8}.
-        recipe: The members, combiner and folds, in place of the preset's.
-        seed: The random seed. 0 by default.
-        name: The name under which a service imports the model.
-        description: Free text that is kept with the model.
-        from_model: A model to start from. Any `data` is added to its own.
-        refit: With `from_model`, fit its members again. By default that is done if there is `data`.
-        progress: Show progress and warnings on standard error.
-        sheet: The workbook's sheet that holds the table.
-        encoding: A text file's encoding, such as "cp1252".
-        delimiter: The character between fields.
-        decimal: The decimal mark of numbers that are text: "." or ",".
-        thousands: The mark between their thousands.
+        data: The table: a pandas, Polars or Arrow frame, the path of a file or of a folder of
+            Parquet files, an s3:// or http(s):// address, or a `Query`. The tables of a list are
+            joined end to end.
+        target: The name of the column to predict.
+        task: "classification" or "regression". By default it is guessed from the target's values.
+        preset: Which base models to try: "auto" (the default), "fast", "chen2017" or "nair2022".
+        time_limit: How many seconds training may take. "auto" and "fast" plan their work to fit
+            it, and have a limit of 60 by default.
+        metric: The metric to optimise. The default is "log_loss", or "rmse" for regression.
+        ignore: The columns that the model must not use.
+        column_kinds: The kind of each column that was guessed wrongly, as in {"comment": "text"}.
+        positive_class: With two classes, the one that you want to detect. The default is the one
+            that reads as true, such as "yes", or else the rarer one.
+        group_column: A column such as a customer ID. Rows that share a value in it stay in the
+            same fold of the cross-validation.
+        time_column: A column of dates or numbers that orders the rows. Cross-validation then
+            always fits on earlier rows and scores on later ones.
+        validation: With "auto" (the default), training looks for a time column and a group column
+            unless you name them. With "random" it does not look.
+        weight_column: A column of sample weights.
+        decision: How to choose the threshold for the positive class, as in {"min_recall": 0.8}.
+        recipe: Your own base models, combiner and folds, in place of the preset's.
+        seed: The random seed. The default is 0.
+        name: The name that the model gets when a service imports it.
+        description: Any text that you want to keep with the model.
+        from_model: A model that was trained in this process, to start from. Any `data` is added
+            to its training data.
+        refit: With `from_model`, whether to fit its base models again. By default they are fitted
+            again only if there is new `data`.
+        progress: Whether to show progress and warnings on standard error.
+        sheet: The sheet of a workbook that holds the table.
+        encoding: The encoding of a text file, such as "cp1252".
+        delimiter: The character between the fields of a text file.
+        decimal: The decimal mark in numbers that are written as text: "." or ",".
+        thousands: The thousands separator in such numbers.
         date_order: How to read dates such as 03/04/25: "dmy", "mdy" or "ymd".
-        missing_values: Cells that count as empty, such as ["?", -999].
-        header_row: The line that holds the column names, from 1. 0 if there is none.
+        missing_values: Further values to read as missing, such as ["?", -999].
+        header_row: The line that holds the column names, counted from 1, or 0 if there is none.
 
     Returns:
-        The model.
+        The trained model.
 
     Raises:
-        FoldstackError: If the table or an option cannot be used. The message names the remedy.
+        FoldstackError: The table or an option cannot be used. The message says what to change.
 
-    Example:
+    Examples:
         >>> model = foldstack.train(churn, target="churned", preset="fast", progress=False)
         >>> model.info.classes
         ['no', 'yes']
@@ -111,7 +121,7 @@ def train(
     sources = several(data)
     if from_model is None:
         if not sources:
-            raise InvalidInput("Give the table to train on: a DataFrame, or the path of a file.")
+            raise InvalidInput(NO_TABLE)
         parent, tables, indexes = None, Lineage[PackedTable](), []
     else:
         parent, tables = _restackable(from_model)._trained, from_model._tables
@@ -136,11 +146,14 @@ def train(
 
 def _restackable(model: object) -> Model:
     if not isinstance(model, Model):
-        raise InvalidInput("`from_model` must be a model that `foldstack.train` gave.")
+        raise InvalidInput(
+            f"Training cannot start from a {type(model).__name__}. Set `from_model` to a model "
+            "that `foldstack.train` returned."
+        )
     if not model._tables.own:
         raise InvalidInput(
-            "`from_model` came from a file, which does not hold its training table. Train on the "
-            "table with `recipe=model.info.recipe` instead."
+            "The model to start from came from a file, which does not hold its training "
+            "table. Train on the table with `recipe=model.info.recipe` instead."
         )
     return model
 
