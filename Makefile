@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 LOWEST := .venv-lowest
+DOCS_TOOLS := .venv-docs
+DOCS := build/docs
 
-.PHONY: run test test-slow test-lowest lint openapi install lock
+.PHONY: run test test-slow test-lowest lint docs openapi install lock
 
 run: .venv/serving
 	$(BIN)/foldstack serve --demo
@@ -27,6 +29,16 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The manual as a site with search. A broken link or anchor fails the build. The pages are copied
+# with the repository's layout, so that the same links work in both.
+docs: $(DOCS_TOOLS)/installed
+	rm -rf $(DOCS)/pages $(DOCS)/site
+	mkdir -p $(DOCS)/pages
+	cp -R README.md CHANGELOG.md docs $(DOCS)/pages
+	cp mkdocs.yml $(DOCS)
+	PYTHONPATH="$(CURDIR)/service" $(DOCS_TOOLS)/bin/zensical build --clean -f $(DOCS)/mkdocs.yml
+	@echo "To read it: $(PYTHON) -m http.server --bind 127.0.0.1 --directory $(DOCS)/site 8001"
+
 openapi: install
 	$(BIN)/python -m foldstack.server.http > openapi.json
 
@@ -47,6 +59,12 @@ PIP_INSTALL := $(BIN)/python -m pip install --quiet --no-compile
 	$(PIP_INSTALL) --requirement requirements-dev.txt
 	touch $@
 
+# Apart from .venv, since the reference is read from the source without importing it.
+$(DOCS_TOOLS)/installed: requirements-docs.txt
+	$(PYTHON) -m venv $(DOCS_TOOLS)
+	$(DOCS_TOOLS)/bin/python -m pip install --quiet --no-compile --requirement $<
+	touch $@
+
 # Made anew each time, as uv keeps any installed version that is allowed, even if not the lowest.
 $(LOWEST)/installed: pyproject.toml | .venv/installed
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
@@ -63,3 +81,5 @@ lock:
 	$(COMPILE) $(ARGS) pyproject.toml --all-extras --output-file requirements.txt
 	$(COMPILE) $(ARGS) pyproject.toml --all-extras --group dev --constraint requirements.txt \
 		--output-file requirements-dev.txt
+	$(COMPILE) $(ARGS) --group docs --constraint requirements-dev.txt \
+		--output-file requirements-docs.txt
