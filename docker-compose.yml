@@ -1,4 +1,4 @@
-# `docker compose up` runs one container. docs/deployment.md describes the `cluster` profile.
+# `docker compose up` runs one container. docs/guides/deployment.md describes the `cluster` profile.
 x-foldstack: &foldstack
   build: .
   restart: unless-stopped

@@ -5,7 +5,6 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from scipy.stats import gmean
 
 import foldstack
 from benchmarks.common import RESULTS, markdown, parser_of_parts, publish
@@ -18,12 +17,9 @@ SEEDS = range(2000, 2035)
 
 
 def claims(model):
-    """Return the value, low and high by kind of rows. A release with no `expected` makes one."""
+    """Return the expected value, low and high for each kind of rows."""
     info = model.info
-    if hasattr(info, "expected"):
-        return {each.rows: dict(each.metrics[info.metric]) for each in info.expected}
-    (stack,) = (entry for entry in info.leaderboard if entry.kind == "stack")
-    return {"similar": {"value": stack.metrics[info.metric], **dict(stack.intervals[info.metric])}}
+    return {each.rows: dict(each.metrics[info.metric]) for each in info.expected}
 
 
 def measured(model, rows, test):
@@ -34,8 +30,7 @@ def measured(model, rows, test):
 
 
 def found_in(model):
-    found = getattr(model.info, "validation", None)
-    return {role: getattr(found, role, None) for role in ("time_column", "group_column")}
+    return {role: getattr(model.info.validation, role) for role in ("time_column", "group_column")}
 
 
 def real(data):
@@ -81,47 +76,32 @@ def share(value):
     return "" if pd.isna(value) else f"{value:.0%}"
 
 
-def write_real(ours, theirs):
+def write_real(runs):
     rows = [
         [
             *(run.table, columns_of(run), f"{run.value:.3g} ({run.low:.3g} to {run.high:.3g})"),
             *(f"{run.real:.3g}", share(run.coverage)),
-            *(f"{old.value:.3g}", f"{old.real:.3g}", share(old.coverage)),
         ]
-        for run, old in zip(ours.itertuples(), theirs.itertuples(), strict=True)
+        for run in runs.itertuples()
     ]
-    header = ["Table", "Found", "Expected loss", "Real", "Coverage"]
-    return markdown([*header, "Release: claimed", "Real", "Coverage"], rows)
+    return markdown(["Table", "Found", "Expected loss", "Real", "Coverage"], rows)
 
 
-def write_simulated(ours, theirs):
-    rows = []
-    for (sort, kind), runs in ours.groupby(["sort", "rows"], sort=False):
-        old = theirs.loc[runs.index]
-        rows.append(
-            [
-                *(sort, f"`{kind}`", share(runs.is_right.mean())),
-                *(f"**{share(held(runs).mean())}**", share(held(old).mean())),
-                f"{np.median(runs.high / runs.value) - 1:+.0%}",
-                *(share(runs.coverage.mean()), share(old.coverage.mean())),
-                f"{gmean(runs.real / old.real):.2f}",
-            ]
-        )
-    header = ["Sort", "Rows", "Columns found", "Interval holds", "Release", "Its upper end"]
-    return markdown([*header, "Coverage", "Release", "Real loss over the release's"], rows)
-
-
-def write_plain(ours, theirs):
-    ratios = ours.real / theirs.real
-    found = [
-        f"{run.table} ({columns_of(run)}, {ratio:.3f})"
-        for run, ratio in zip(ours.itertuples(), ratios, strict=True)
-        if columns_of(run)
+def write_simulated(all_runs):
+    rows = [
+        [
+            *(sort, f"`{kind}`", share(runs.is_right.mean()), f"**{share(held(runs).mean())}**"),
+            *(f"{np.median(runs.high / runs.value) - 1:+.0%}", share(runs.coverage.mean())),
+        ]
+        for (sort, kind), runs in all_runs.groupby(["sort", "rows"], sort=False)
     ]
-    return (
-        f"Over {len(ours)} tables the loss is {gmean(ratios):.3f} of the release's, from "
-        f"{ratios.min():.3f} to {ratios.max():.3f}. Structure is found in {' and '.join(found)}."
-    )
+    header = ["Sort", "Rows", "Columns found", "Interval holds", "Its upper end", "Coverage"]
+    return markdown(header, rows)
+
+
+def write_plain(runs):
+    found = [f"{run.table} ({columns_of(run)})" for run in runs.itertuples() if columns_of(run)]
+    return f"Of {len(runs)} tables, a time or group column is found in {' and '.join(found)}."
 
 
 PARTS = {
@@ -132,16 +112,13 @@ PARTS = {
 
 
 def main():
-    parser = parser_of_parts(__doc__, PARTS)
-    parser.add_argument("--release", action="store_true", help="PYTHONPATH leads to the release")
-    arguments = parser.parse_args()
+    arguments = parser_of_parts(__doc__, PARTS).parse_args()
     warnings.simplefilter("ignore")
     for part in arguments.parts:
         run, write = PARTS[part]
-        paths = [RESULTS / f"structure-{part}{end}.csv" for end in ("", "-release")]
-        pd.DataFrame(run(arguments.data)).round(5).to_csv(paths[arguments.release], index=False)
-        if all(path.exists() for path in paths):
-            publish("benchmarks.md", f"structure-{part}", write(*map(pd.read_csv, paths)))
+        path = RESULTS / f"structure-{part}.csv"
+        pd.DataFrame(run(arguments.data)).round(5).to_csv(path, index=False)
+        publish("benchmarks.md", f"structure-{part}", write(pd.read_csv(path)))
 
 
 if __name__ == "__main__":
