@@ -66,8 +66,12 @@ plugins:
       handlers:
         python:
           options:
-            # Related parameters share a line, as in "since, until: ...". A test checks the names.
-            docstring_options: {warn_unknown_params: false, warn_missing_types: false}
+            docstring_options:
+              returns_multiple_items: false
+              returns_named_value: false
+              # Related parameters share a line, as in "since, until". A test checks the names.
+              warn_missing_types: false
+              warn_unknown_params: false
             docstring_section_style: list
             filters: ["!^_"]
             heading_level: 3

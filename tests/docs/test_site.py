@@ -72,7 +72,7 @@ def test_search_finds_a_page_without_asking_another_host(built):
         page.goto(f"{url}docs/architecture/")
         page.get_by_role("button", name="Search").first.click()
         page.get_by_placeholder("Search").fill("Hellinger")
-        page.get_by_role("link").filter(has_text="Hellinger").first.click()
+        page.locator("a", has_text="Hellinger").first.click()
         expect(page).to_have_url(re.compile("docs/reference/monitoring/"))
         browser.close()
     assert outside == []
