@@ -152,7 +152,7 @@ def test_the_decision_holds_on_every_way_of_predicting(server, tmp_path):
     [
         ({"min_recall": 0.8, "top_share": 0.1}, 2, "Give one of"),
         ({"false_positive_cost": 1}, 2, "or both"),
-        ({"min_recall": 80}, 2, "less than or equal to 1"),
+        ({"min_recall": 80}, 2, "Set `min_recall` to at most 1"),
         ({"recall": 0.8}, 2, "Did you mean 'min_recall'"),
         ({"threshold": 0.3}, 3, "for two classes"),
     ],
@@ -160,3 +160,11 @@ def test_the_decision_holds_on_every_way_of_predicting(server, tmp_path):
 def test_a_bad_decision_is_refused_at_once(server, decision, classes, cause):
     reply = server.submit(mixed(60, classes), decision=decision)
     assert (reply.status_code, cause in reply.json()["detail"]) == (422, True), reply.text
+
+
+def test_a_recall_that_cannot_be_reached_gives_the_highest_that_can():
+    scores = np.repeat([0, 0.5, 1, 0, 1], [30, 20, 50, 90, 10])
+    truth = np.arange(200) < 100
+    threshold, note = for_rule(DecisionRule(min_recall=0.8), scores, truth, np.ones(200))
+    assert recall_score(truth, scores > threshold) == 0.7
+    assert "the recall is 0.700" in note

@@ -108,7 +108,8 @@ def _for_recall(
 ) -> tuple[float, str | None]:
     # A new positive row falls below all n of those seen with the chance 1 / (n + 1).
     needed = wanted * (positives + 1) / positives
-    threshold = float(curve.thresholds[np.argmax(curve.recall - margins >= min(needed, 1) - 1e-12)])
+    is_enough = curve.recall - margins >= min(needed, 1) - 1e-12
+    threshold = float(curve.thresholds[np.argmax(is_enough if is_enough.any() else curve.recall)])
     reached = curve.at(np.array([threshold])).recall[0]
     if reached < wanted - 1e-9:
         return (
