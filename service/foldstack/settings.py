@@ -22,6 +22,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from foldstack.errors import Misconfigured
+from foldstack.field_errors import restated
 
 MEBIBYTE = 1 << 20
 _DEFAULT_PORT = 8000
@@ -65,9 +66,10 @@ class Limits(BaseSettings):
         try:
             return cls(**given)
         except ValidationError as error:
-            first = error.errors()[0]
-            name = f"{_PREFIX}{str(first['loc'][0]).upper()}"
-            raise Misconfigured(f"{name}: {first['msg']}.") from None
+            by_variable = [
+                {**each, "loc": (f"{_PREFIX}{each['loc'][0]}".upper(),)} for each in error.errors()
+            ]
+            raise Misconfigured(" ".join(restated(by_variable).values())) from None
 
     @property
     def max_upload_bytes(self) -> int:

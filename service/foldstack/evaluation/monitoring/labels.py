@@ -173,11 +173,17 @@ class Judge:
         rows = self._rows.take(part := self._part(start, stop))
         spoken = self._scorer.predictor.target.metrics[check.metric].spoken
         if check.is_gain:
-            spoken = f"gain in {spoken} over the no-skill baseline"
-            real, expected = -gap.expected - gap.excess, -gap.expected
+            gains = -gap.expected - gap.excess, -gap.expected
+            real, expected = (
+                f"{size} {'worse' if gain < 0 else 'better'}"
+                for gain, size in zip(gains, figures(*map(abs, gains)), strict=True)
+            )
+            real += " than that of the no-skill baseline"
         else:
-            real = (self._scorer.realised(rows) or {})[check.metric].value
-            expected = self._scorer.weighted(self._weights(part))[check.metric].value
+            real, expected = figures(
+                (self._scorer.realised(rows) or {})[check.metric].value,
+                self._scorer.weighted(self._weights(part))[check.metric].value,
+            )
         which = "" if len(rows) == len(self._rows) else "recent "
         cause = "The relation between the columns and the outcome has changed since training."
         if gap.excess < 0:
@@ -185,11 +191,10 @@ class Judge:
                 "That is better than expected: either the new rows are easier, or a column gives "
                 "the outcome away."
             )
-        shown = figures(real, expected)
         return Verdict(
             True,
             f"The labels contradict the estimated scores: on {len(rows):,} {which}rows the "
-            f"{spoken} is {shown[0]}, where {shown[1]} was expected. {cause} Go by the scores "
+            f"{spoken} is {real}, where {expected} was expected. {cause} Go by the scores "
             "from the labels, not by the estimate.",
         )
 
