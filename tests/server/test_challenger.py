@@ -204,3 +204,22 @@ def test_retraining_learns_each_labelled_row_once_and_enters_a_challenger(server
     assert retrain("started")[0] == 800
     assert server.post(f"{path}/promote").json()["id"] == "cron:3"
     retrain("nothing_new")
+
+
+def test_a_revision_notices_a_move_there_and_back_and_an_alias_made_meanwhile(server, model):
+    path = "/models/revised/aliases/live"
+    for _ in range(3):
+        copy_of(server, "revised", "mixed")
+    assert server.put(path, json={"version": 1, "expected_revision": 0}).status_code == 200
+    assert server.put(path, json={"version": 2, "expected_revision": 0}).status_code == 409
+    server.put(path, json={"version": 2})
+    seen = server.get(path).json()
+    for version in (3, 2):
+        server.put(path, json={"version": version})
+    stale = {"expected_revision": seen["revision"]}
+    assert server.post(f"{path}/rollback", json=stale).status_code == 409
+    assert server.delete(path, params=stale).status_code == 409
+    now = server.get(path).json()
+    assert (seen["previous_version"], now["previous_version"], now["version"]) == (1, 3, 2)
+    fresh = {"expected_revision": now["revision"]}
+    assert server.post(f"{path}/rollback", json=fresh).json()["version"] == 3

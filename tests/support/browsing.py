@@ -1,13 +1,17 @@
 """What a user does on the page, and what a poor network does to it."""
 
+import json
 import re
 
+import pandas as pd
 from playwright.sync_api import expect
 
+from tests.support.samples import QUICK
 from tests.support.server import eventually
 
 PHONE_AND_DESKTOP = (390, 1280)
 TRAINING_MS = 120_000
+API_WORDS = re.compile(r"`|FOLDSTACK_|\b(?:GET|POST|PUT) /|_column\b|time_limit|undefined|NaN")
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
@@ -29,6 +33,43 @@ def field(page, label):
 
 def choose(page, path):
     page.locator("input[type=file]").set_input_files(path)
+    expect(page.locator(".drop b")).to_have_text(path.name)
+
+
+def question(page, name):
+    """Press a button that asks first, and return its question."""
+    press(page, name)
+    expect(dialog := page.get_by_role("dialog")).to_be_visible()
+    return dialog
+
+
+def agree(page, name, within=None):
+    """Press a button that asks first, say yes, and return the text of the question."""
+    press(within or page, name)
+    text = (dialog := page.get_by_role("dialog")).inner_text()
+    press(dialog, name)
+    return text
+
+
+def facts(place):
+    pairs = place.locator("dl > div")
+    expect(pairs.first).to_be_visible()
+    return dict(text.split("\n", 1) for text in pairs.all_inner_texts())
+
+
+def card(page, title):
+    return page.locator(".card", has=page.get_by_role("heading", name=title, exact=True))
+
+
+def scored(page):
+    with page.expect_download() as download:
+        press(page, "Score and download")
+    return pd.read_csv(download.value.path())
+
+
+def point(server, name, version, **more):
+    reply = server.put(f"/models/{name}/aliases/production", json={"version": version, **more})
+    assert reply.status_code == 200
 
 
 def sees(page, text):
@@ -38,8 +79,8 @@ def sees(page, text):
 def open_table(page, path, name=None):
     page.goto("/#/train")
     choose(page, path)
-    field(page, "Method").select_option("fast")
-    field(page, "Time limit, seconds").fill("3")
+    field(page, "Method").select_option("json")
+    field(page, "Recipe").fill(json.dumps(QUICK))
     if name:
         field(page, "Model name").fill(name)
 

@@ -194,7 +194,7 @@ class Dask(ExitStack):
         return self.enter_context(Process(*arguments, *loopback, command=dask, env=self._env))
 
     def add_worker(self, core=None):
-        options = "--nthreads", 1, "--no-nanny", "--preload", "foldstack.server.worker.cluster"
+        options = "--nthreads", 1, "--no-nanny", "--preload", "foldstack"
         pinned = () if core is None else ("taskset", "-c", str(core))
         self.workers.append(self._start("worker", self.address, *options, command=pinned))
         with self.client() as client:

@@ -58,6 +58,7 @@ def test_realised_scores_are_an_evaluations_and_the_estimate_is_near_them(server
         "matched": 2000,
         "unknown": 0,
         "replaced": 0,
+        "model_ids": [f"{name}:1"],
         "warnings": [],
     }
     found, evaluated = (

@@ -26,23 +26,33 @@ def server(tmp_path_factory):
 
 
 @pytest.fixture
-def page(browser, server):
+def new_page(browser, server):
     """Any script error, request to another host, or markup that got through fails the test."""
-    context = browser.new_context(
-        base_url=server.url,
-        locale="en-US",
-        timezone_id="UTC",
-        viewport={"width": PHONE_AND_DESKTOP[-1], "height": 800},
-    )
-    page, faults = context.new_page(), []
-    page.on("pageerror", faults.append)
-    page.on("request", lambda sent: "//127.0.0.1:" in sent.url or faults.append(sent.url))
-    page.on("request", lambda sent: sent.url.endswith("/x") and faults.append(sent.url))
-    page.on("dialog", lambda dialog: dialog.accept())
-    yield page
-    page.unroute_all(behavior="ignoreErrors")
-    context.close()
+    pages, faults = [], []
+
+    def make():
+        context = browser.new_context(
+            base_url=server.url,
+            locale="en-US",
+            timezone_id="UTC",
+            viewport={"width": PHONE_AND_DESKTOP[-1], "height": 800},
+        )
+        pages.append(page := context.new_page())
+        page.on("pageerror", faults.append)
+        page.on("request", lambda sent: "//127.0.0.1:" in sent.url or faults.append(sent.url))
+        page.on("request", lambda sent: sent.url.endswith("/x") and faults.append(sent.url))
+        return page
+
+    yield make
+    for page in (each for each in pages if not each.is_closed()):
+        page.unroute_all(behavior="ignoreErrors")
+        page.context.close()
     assert faults == []
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +62,17 @@ def churn(server):
 
 @pytest.fixture(scope="module")
 def rent(server):
-    return server.train(flats(400), "rent", name="rent", recipe={"preset": "fast"}, time_limit=10)
+    return server.train(flats(400), "rent", name="rent", recipe={"preset": "fast"}, time_limit=3)
+
+
+@pytest.fixture(scope="module")
+def copies(server, churn):
+    def make(name, count):
+        exported = server.export_model("churn:1")
+        for _ in range(count):
+            server.import_model(exported, name=name)
+
+    return make
 
 
 @pytest.fixture

@@ -8,46 +8,121 @@ from playwright.sync_api import expect
 
 from tests.support.browsing import (
     Held,
+    agree,
     arrives_at,
     bars,
+    card,
     choose,
+    facts,
     field,
     follow,
     number,
+    point,
     press,
+    scored,
     sees,
 )
-from tests.support.samples import QUICK, customers, flats
+from tests.support.samples import QUICK, QUICK_AMOUNTS, customers, flats
+from tests.support.server import as_file
+from tests.support.structured import sales
 
 pytestmark = pytest.mark.slow
 
 
-def scored(page):
-    with page.expect_download() as download:
-        press(page, "Score and download")
-    return pd.read_csv(download.value.path())
+def test_the_first_screen_has_the_services_own_figures(server, page):
+    model = server.train(sales(), "units", name="shops", recipe=QUICK_AMOUNTS)
+    page.goto("/#/models/shops")
+    scores = {each["name"]: each["metrics"]["rmse"] for each in model["leaderboard"]}
+    own, rival = scores["shops:1"], min(scores["no_skill"], scores["recent_average"])
+    shown = [number(text) for text in bars(card(page, "Against no model"), "RMSE").values()]
+    assert shown == pytest.approx([own, rival], rel=1e-3)
+    lines = page.get_by_role("list", name="Expected RMSE").get_by_role("listitem")
+    expect(lines).to_contain_text(["On a new “shop”", "On later rows", "On a known “shop”"])
+    for line, expected in zip(lines.all_inner_texts(), model["expected"], strict=True):
+        shown = list(map(number, re.findall(r"[\d.]+", line)))
+        assert shown == pytest.approx(list(expected["metrics"]["rmse"].values()), rel=1e-3)
+    shares = {name: number(text) / 100 for name, text in bars(page, "Importance").items()}
+    assert shares == pytest.approx(model["importance"], abs=6e-4)
+    trained = facts(card(page, "How was it trained?"))
+    assert (trained["Time column"], trained["Group column"]) == ("week (found)", "shop (found)")
 
 
-def test_a_rows_answer_reasons_and_importance_are_the_services(server, page, churn):
+def test_the_verdict_is_no_for_noise_and_a_leak_is_not_folded_away(server, page, churn):
+    frame = customers(300)
+    noise = frame.assign(churned=frame.churned.sample(frac=1, random_state=0).to_numpy())
+    server.train(noise, "churned", name="noise", recipe=QUICK)
+    server.train(frame.assign(left=frame.churned == "yes"), "churned", name="leaky", recipe=QUICK)
+    for name, verdict in ("churn", "^Yes"), ("noise", "^(No|Perhaps)"), ("leaky", "^Yes"):
+        page.goto(f"/#/models/{name}:1")
+        expect(page.get_by_role("heading", level=1)).to_have_text(f"{name}:1")
+        expect(page.locator(".verdict").first).to_have_text(re.compile(verdict))
+    expect(page.locator(".warnings", has_text="'left'")).to_be_in_viewport()
+    expect(page.locator(".verdict").first).to_have_class(re.compile("doubtful"))
+
+
+def test_a_narrow_interval_keeps_the_digits_that_tell_its_ends_apart(server, page):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"height": random.uniform(0, 20, 300).round(2)})
+    frame["pressure"] = (1014.4 - 0.12 * frame.height + random.normal(0, 0.05, 300)).round(3)
+    model = server.train(frame, "pressure", name="air", recipe=QUICK_AMOUNTS)
+    page.goto("/#/models/air:1/try")
+    press(page, "Predict")
+    (answer,) = server.predict("air", [model["example_row"]])["predictions"]
+    text = page.locator(".revealed").inner_text()
+    shown = re.match(r"(\S+)\s.* from (\S+) to (\S+)\.", text, re.DOTALL).groups()
+    expected = [answer[name] for name in ("value", "low", "high")]
+    assert list(map(number, shown)) == pytest.approx(expected, abs=0.006)
+
+
+def test_a_rare_class_has_thresholds_that_differ_and_weights_are_not_called_rows(server, page):
+    frame = customers(4000).assign(worth=1000)
+    frame["churned"] = np.where((frame.churned == "yes") & (frame.tickets > 4), "yes", "no")
+    server.train(frame, "churned", name="rare", recipe=QUICK, weight_column="worth")
+    page.goto("/#/models/rare:1/decision")
+    sees(page, "sums of “worth”, and not numbers of rows")
+    assert "Caught, in weight" in facts(page)
+    slider, thresholds = page.get_by_role("slider"), []
+    slider.press("Home")
+    for _ in range(int(slider.get_attribute("max")) // 2):
+        thresholds.append(number(slider.get_attribute("aria-valuetext")))
+        slider.press("ArrowRight")
+    assert sum(each < 0.05 for each in thresholds) > 1
+    assert thresholds[0] > 0 and thresholds == sorted(set(thresholds))
+    follow(page, "Report")
+    expect(page.frame_locator("iframe").locator(".thresholds")).to_contain_text("sum of weights")
+
+
+def test_a_least_recall_is_reached_and_a_negative_cost_is_refused(page, churn):
+    page.goto("/#/models/churn:1/decision")
+    field(page, "Least recall, %").fill("90")
+    press(page, "Find that recall")
+    expect(page.get_by_text("Threshold, as now")).to_be_hidden()
+    reached = facts(page)
+    assert 90 <= number(reached["Recall"]) < 93
+    field(page, "Cost of a false positive").fill("-5")
+    sees(page, "This must be more than 0.")
+    press(page, "Find the cheapest")
+    assert facts(page)["Threshold"] == reached["Threshold"]
+    assert "Cost" not in facts(page)
+
+
+def test_a_rows_answer_and_reasons_are_the_services(server, page, churn):
     row = churn["example_row"] | {"tickets": 4}
-    page.goto("/#/models/churn:1")
+    page.goto("/#/models/churn:1/try")
     field(page, "tickets").fill("4")
     field(page, "tickets").press("Enter")
     (answer,) = server.predict("churn:1", [row])["predictions"]
-    assert bars(page, "Probabilities") == {
-        c: f"{p:.1%}" for c, p in answer["probabilities"].items()
-    }
+    shown = {name: number(text) / 100 for name, text in bars(page, "Probabilities").items()}
+    assert shown == pytest.approx(answer["probabilities"], abs=5e-4)
     (why,) = server.post("/explain", json={"model": "churn:1", "rows": [row]}).json()[
         "explanations"
     ]
     shown = {name.split(":")[0]: number(size) / 100 for name, size in bars(page, "Reasons").items()}
     assert shown == pytest.approx(why["contributions"], abs=6e-4)
-    shares = {name: float(text[:-1]) / 100 for name, text in bars(page, "Importance").items()}
-    assert shares == pytest.approx(churn["importance"], abs=6e-4)
 
 
 def test_a_failed_predict_clears_the_answer_and_a_late_one_is_dropped(page, churn):
-    page.goto("/#/models/churn:1")
+    page.goto("/#/models/churn:1/try")
     press(page, "Predict")
     usual = bars(page, "Probabilities")
     field(page, "tickets").fill("9")
@@ -69,7 +144,7 @@ def test_a_failed_predict_clears_the_answer_and_a_late_one_is_dropped(page, chur
 
 
 def test_an_amount_comes_with_the_interval_that_is_asked_for(server, page, rent, saved):
-    page.goto("/#/models/rent:1")
+    page.goto("/#/models/rent:1/try")
     field(page, "Interval").select_option("0.8")
     press(page, "Predict")
     sees(page, "About 80 times in 100")
@@ -81,22 +156,42 @@ def test_an_amount_comes_with_the_interval_that_is_asked_for(server, page, rent,
 
     follow(page, "Score a file")
     choose(page, saved(flats(30, seed=1)))
+    field(page, "Interval").select_option("0.8")
     answers = server.predict("rent", flats(30, seed=1).to_dict("records"), coverage=0.8)
     assert list(scored(page).low) == pytest.approx([each["low"] for each in answers["predictions"]])
 
 
-def test_a_scored_file_keeps_its_identifier_and_any_other_columns(page, churn, saved):
-    frame = customers(40, seed=1)
+@pytest.mark.parametrize("name", ["number", "Customer ID"])
+def test_a_scored_file_keeps_its_ids_and_says_what_it_cannot_keep(page, churn, saved, name):
+    frame = customers(3, seed=1).drop(columns="customer_id").assign(**{name: [1, 2, 3]})
     page.goto("/#/models/churn:1/score")
-    choose(page, saved(frame))
-    expect(field(page, "customer_id")).to_be_checked()
-    field(page, "region").check()
+    choose(page, saved(frame.assign(label="mine")))
+    sees(page, "“label” cannot be kept")
     field(page, "Reasons for each row").select_option("3")
     result = scored(page)
-    assert result[["customer_id", "region"]].equals(frame[["customer_id", "region"]])
-    assert result.reason_3.count() and result.reason_3.dropna().isin(frame.columns).all()
-    choose(page, saved(frame.drop(columns="customer_id"), "nameless.csv"))
-    assert list(scored(page))[:2] == ["region", "label"]
+    pd.testing.assert_frame_equal(result[list(frame)], frame)
+    assert result.reason_1.count() and result.reason_1.dropna().isin(frame.columns).all()
+
+
+def test_outcomes_find_their_columns_their_version_and_the_form_to_retrain(server, page, saved):
+    for _ in range(2):
+        server.train(customers(300), "churned", name="told", recipe=QUICK)
+    later = customers(60, seed=1).assign(customer_id=range(60))
+    form = {"model": "told:1", "id_column": "customer_id"}
+    server.post("/predict/file", files=as_file(later), data=form)
+    page.goto("/#/models/told:2/monitoring")
+    choose(page, saved(pd.DataFrame({"left": later.churned, "who": later.customer_id})))
+    expect(field(page, "Column with the IDs")).to_have_value("who")
+    expect(field(page, "Column with the outcomes")).to_have_value("left")
+    field(page, "Column with the IDs").select_option("left")
+    expect(field(page, "Column with the outcomes")).to_have_value("who")
+    field(page, "Column with the outcomes").select_option("left")
+    press(page, "Add outcomes")
+    sees(page, "told:2 did not score these rows. They count for told:1.")
+    follow(page, "retrain with them")
+    expect(field(page, "New rows")).to_have_value("logged")
+    press(page, "Retrain")
+    assert arrives_at(page, server, "told:3")["row_count"] == 360
 
 
 def test_notes_on_the_file_are_not_counted_as_rows(server, page, saved):
@@ -126,9 +221,10 @@ def test_a_threshold_is_chosen_from_the_chart_and_then_shown(server, page):
     page.get_by_role("slider").press("ArrowLeft")
     assert 50 < number(page.locator("dd").first.inner_text()) < clicked
 
-    field(page, "Cost of a miss").fill("9")
+    field(page, "Cost of a false negative").fill("9")
     press(page, "Find the cheapest")
-    shown = [number(text.split()[0]) for text in page.locator("dd").all_inner_texts()]
+    names = ("Threshold", "Caught", "Missed", "False positives", "Cost")
+    shown = [number(facts(page)[name]) for name in names]
     press(page, "Make a version with this threshold")
     threshold = arrives_at(page, server, "decided:2")["threshold"]
 
@@ -139,23 +235,37 @@ def test_a_threshold_is_chosen_from_the_chart_and_then_shown(server, page):
 
     assert shown == pytest.approx(figures(threshold), abs=0.06)
     assert shown[-1] <= 1.1 * min(figures(each)[-1] for each in np.linspace(0, 1, 200))
+    follow(page, "Try a row")
     press(page, "Predict")
     sees(page, f"says “yes” whenever its probability is above the threshold of {threshold:.1%}")
 
 
-def test_drift_is_named_and_drawn(server, page):
+def test_drift_is_named_on_the_list_without_a_reload_and_months_are_drawn(server, page):
     server.train(customers(600), "churned", name="moved", recipe=QUICK)
-    page.goto("/#/models/moved:1/monitoring")
-    sees(page, "Too few rows yet")
-    rows = customers(500, seed=1).assign(region="north").dropna().to_dict("records")
-    server.predict("moved", rows)
-    sees(page, "Its rows have changed")
+    page.clock.install()
+    page.goto("/")
+    line = page.locator(".live li", has_text="moved:1")
+    expect(line).to_contain_text("Too few rows yet")
+    for month in range(1, 7):
+        rows = customers(250, seed=month).dropna()
+        rows = (rows.assign(region="north") if month > 4 else rows).to_dict("records")
+        server.predict("moved", rows, at=f"2025-{month:02}-01")
+    point(server, "moved", 1)
+    page.clock.fast_forward(11_000)
+    expect(line).to_contain_text("Its rows have changed: region")
+    expect(line).to_contain_text("production")
+
+    line.get_by_text("Its rows have changed").click()
     changed = page.get_by_label("Changes").get_by_role("row", name="Changed")
     expect(changed).to_contain_text(["region"])
-    expect(page.get_by_role("img", name="Change since training").locator(".dots")).to_have_count(1)
-    field(page, "Over").select_option("The last day")
+    chart = page.get_by_role("img", name="Change since training")
+    expect(chart.locator(".x")).to_contain_text(["Jan 2025", "Jun 2025"])
+    expect(chart.locator(".flag")).to_have_count(2)
+    assert chart.locator(".dots").get_attribute("d").count("M") == 6
     page.get_by_text("As a table").click()
     expect(page.get_by_label("Periods")).to_contain_text(str(len(rows)))
+    field(page, "Over").select_option("The last day")
+    sees(page, "It answered no row in that time")
 
 
 def test_retraining_with_a_file_and_with_logged_rows(server, page, saved):
@@ -184,5 +294,5 @@ def test_retraining_with_a_file_and_with_logged_rows(server, page, saved):
     assert len(server.get("/jobs", params={"model": "grown"}).json()["items"]) == 3
 
     follow(page, "Manage")
-    press(page, "Erase them")
+    agree(page, "Erase them")
     sees(page, "Erased 80 rows")

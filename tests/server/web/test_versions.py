@@ -1,26 +1,32 @@
+import ast
+import re
+from pathlib import Path
+
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browsing import Held, arrives_at, button, choose, field, follow, press, sees
-from tests.support.samples import customers
-from tests.support.server import Server, as_file
+from tests.support.browsing import (
+    API_WORDS,
+    Held,
+    agree,
+    arrives_at,
+    button,
+    choose,
+    facts,
+    field,
+    follow,
+    open_table,
+    point,
+    press,
+    scored,
+    sees,
+)
+from tests.support.samples import QUICK, customers
+from tests.support.server import Server
 
 pytestmark = pytest.mark.slow
 
-
-@pytest.fixture(scope="module")
-def copies(server, churn):
-    def make(name, count):
-        exported = server.export_model("churn:1")
-        for _ in range(count):
-            server.import_model(exported, name=name)
-
-    return make
-
-
-def point(server, name, version, **more):
-    reply = server.put(f"/models/{name}/aliases/production", json={"version": version, **more})
-    assert reply.status_code == 200
+SOURCE = Path(__file__).parents[3] / "service/foldstack"
 
 
 def test_with_sixty_versions_production_comes_first_and_search_finds_any(server, page, copies):
@@ -37,6 +43,7 @@ def test_with_sixty_versions_production_comes_first_and_search_finds_any(server,
     sees(page, "No model matches")
     field(page, "Search").fill("")
     follow(page, "many")
+    follow(page, "Versions")
     expect(page.locator("tbody tr").first).to_contain_text("many:2")
     field(page, "Search").fill(":37")
     expect(page.locator("tbody tr")).to_have_count(1)
@@ -51,71 +58,42 @@ def test_with_sixty_versions_production_comes_first_and_search_finds_any(server,
     expect(button(page, "Show more")).to_be_hidden()
 
 
-def test_rolling_back_and_the_history_of_it(server, page, copies):
-    copies("rolled", 2)
-    point(server, "rolled", 1)
-    point(server, "rolled", 2, reason="It looked better")
-    page.goto("/#/models/rolled")
-    field(page, "Reason for a change").fill("Too many false alarms")
-    press(page, "Roll back")
-    sees(page, "Rolled back to rolled:1")
-    assert server.get("/models/rolled@production").json()["version"] == 1
-    follow(page, "History")
-    field(page, "Alias").select_option("production")
-    expect(page.locator("tbody td:first-child")).to_have_text(
-        [
-            "Rolled production back from version 2 to version 1",
-            "Moved production from version 1 to version 2",
-            "Moved production to version 1",
-        ]
-    )
-    expect(page.locator("tbody tr").first).to_contain_text("Too many false alarms")
-    field(page, "Up to").fill("2020-01-01T00:00")
-    sees(page, "Nothing had happened by then")
-
-
-def test_after_a_lost_reply_to_a_rollback_the_page_shows_what_is_live(server, page, copies):
-    copies("unsure", 2)
-    point(server, "unsure", 1)
-    point(server, "unsure", 2)
-    page.goto("/#/models/unsure")
-    rollback = Held(page, "/rollback")
-    press(page, "Roll back")
-    rollback.lose_the_reply()
-    sees(page, "unsure@production get unsure:1")
-
-
 def test_a_challenger_is_entered_compared_and_promoted(server, page, copies, saved):
     copies("rival", 2)
     point(server, "rival", 1)
-    page.goto("/#/models/rival")
+    page.goto("/#/models/rival/challenger")
     press(page, "Retrain a challenger")
-    sees(page, "imported without its table")
+    sees(page, "imported without its")
     page.goto("/#/models/rival:2/manage")
-    press(page, "Enter it")
+    agree(page, "Enter it")
     sees(page, "rival:2 runs in the shadow")
 
+    page.goto("/#/models/rival:1/score")
     for month in (5, 6):
-        form = {"model": "rival@production", "id_column": "customer_id", "at": f"2026-0{month}-01"}
-        server.post("/predict/file", files=as_file(customers(200, seed=1)), data=form)
-    page.goto("/#/models/rival:1/monitoring")
+        choose(page, saved(customers(200, seed=1), f"month{month}.csv"))
+        field(page, "Column with the IDs").select_option("customer_id")
+        field(page, "Scored on").fill(f"2026-0{month}-01")
+        scored(page)
+    follow(page, "add them")
     choose(page, saved(customers(200, seed=1)[["customer_id", "churned"]]))
-    field(page, "Scored on").wait_for()
     press(page, "Add outcomes")
-    sees(page, "200 of the labels are ambiguous")
+    sees(page, "ambiguous")
     field(page, "Scored on").fill("2026-05-01")
     press(page, "Add outcomes")
     sees(page, "Added the outcome of 200 rows")
 
-    page.goto("/#/models/rival")
-    sees(page, "Neither is clearly better")
-    press(page, "Promote")
-    sees(page, "rival@production get rival:2")
+    follow(page, "the challenger")
+    sees(page, "No winner yet")
+    assert facts(page) == {"Scored by both": "400", "With an outcome": "200"}
+    asked = agree(page, "Promote")
+    assert "now get rival:1. They will get rival:2." in asked
+    assert "have not shown that rival:2 is better" in asked
+    sees(page, "rival@production now answers with rival:2")
     follow(page, "History")
     sees(page, "Promoted version 2 on production, in place of version 1")
 
 
-def test_export_import_and_delete(server, page, churn):
+def test_export_and_import(server, page, churn):
     page.goto("/#/models/churn:1/manage")
     with page.expect_download() as download:
         press(page, "Download the model")
@@ -129,27 +107,34 @@ def test_export_import_and_delete(server, page, churn):
     for tab in ("Decision", "Retrain"):
         follow(page, tab)
         sees(page, "came without its table")
-    follow(page, "Manage")
-    press(page, "Delete this version")
-    sees(page, "No version has this name")
-    page.go_back()
-    expect(page.get_by_role("alert")).to_contain_text("a-copy")
 
 
-def test_a_comparison_by_segment_names_its_models_and_file(server, page, copies, saved):
-    copies("pair", 3)
-    point(server, "pair", 1)
-    page.goto("/#/models/pair")
-    follow(page, "Compare versions")
-    choose(page, saved(customers(200, seed=1), "june.csv"))
-    field(page, "region").check()
-    press(page, "Compare")
-    report = page.frame_locator("iframe")
-    expect(report.locator("h1")).to_have_text("pair:3 and pair:1")
-    expect(report.get_by_role("heading", name="By region")).to_be_visible()
-    expect(report.locator("main")).to_contain_text("200 rows (june.csv)")
+def test_a_comparison_takes_the_files_columns_and_marks_each_segments_winner(server, page, saved):
+    frame = customers(400)
+    server.train(frame, "churned", name="pair", recipe=QUICK)
+    server.train(frame[["region", "churned"]], "churned", name="pair", recipe=QUICK, metric="f1")
+    june = saved(customers(400, seed=1).assign(channel=["shop", "web"] * 200), "june.csv")
+    report, verdicts = page.frame_locator("iframe"), []
+    for order in ("pair:1", "pair:2"), ("pair:2", "pair:1"):
+        page.goto("/#/models/pair")
+        follow(page, "Compare versions")
+        choose(page, june)
+        for tick in (False, True):
+            for version in order:
+                field(page, version).set_checked(tick)
+        field(page, "channel").check()
+        press(page, "Compare")
+        expect(report.get_by_role("heading", name="By channel")).to_be_visible()
+        verdicts.append(report.locator(".summary").inner_text())
+    assert verdicts[0] == verdicts[1]
+    assert "Set “Judge it by”" in verdicts[0]
+    gap, better, worse = re.search(r"by ([\d.]+) \(([\d.]+) against ([\d.]+)", verdicts[0]).groups()
+    assert float(gap) == pytest.approx(abs(float(worse) - float(better)))
+    winners = report.locator(".segments tr", has_text="clearly best")
+    expect(winners).to_contain_text(["pair:1", "pair:1"])
+    expect(report.locator("main")).to_contain_text("400 rows (june.csv)")
     follow(page, "Reports")
-    expect(page.locator("tbody tr").first).to_contain_text("pair:3, pair:1june.csv, 200 rows")
+    expect(page.locator("tbody tr").first).to_contain_text("pair:2, pair:1june.csv, 400 rows")
 
 
 def test_a_comparison_that_ends_after_the_user_has_left_takes_nothing_over(page, churn, saved):
@@ -181,11 +166,62 @@ def test_screens_say_when_they_are_loading_or_have_failed(page, churn):
         sees(page, "There is no such page")
 
 
-def test_a_key_is_asked_for_until_it_is_a_full_one(page, tmp_path):
+def test_a_key_can_be_declined_and_forgotten_and_only_a_working_one_is_kept(page, tmp_path):
     with Server(tmp_path, "--demo", "--no-worker", api_keys="sesame,minor:predict") as server:
         page.goto(f"{server.url}/#/models/demo:1/report")
+        dialog, report = page.get_by_role("dialog"), page.frame_locator("iframe").locator("h1")
+        press(dialog, "Cancel")
+        sees(page, "This service needs an API key")
+        press(page, "Enter a key")
         for key, prompt in ("wrong", "kept only"), ("minor", "refused"), ("sesame", "only predict"):
-            expect(page.get_by_role("dialog")).to_contain_text(prompt)
+            expect(dialog).to_contain_text(prompt)
             page.keyboard.type(key + "\n")
-        expect(page.frame_locator("iframe").locator("h1")).to_have_text("demo:1")
-        expect(button(page, "Change key")).to_be_visible()
+        expect(report).to_have_text("demo:1")
+
+        press(page, "Change key")
+        page.keyboard.type("sesamy\n")
+        expect(dialog).to_contain_text("refused")
+        press(dialog, "Cancel")
+        page.reload()
+        expect(report).to_have_text("demo:1")
+        press(page, "Change key")
+        press(dialog, "Forget the key")
+        expect(button(dialog, "Forget the key")).to_be_hidden()
+        expect(dialog).to_be_visible()
+        assert "sesame" not in page.evaluate("JSON.stringify(sessionStorage)")
+
+
+def test_messages_name_the_pages_controls_and_nothing_of_the_api(server, page, saved):
+    open_table(page, saved(customers(100)))
+    field(page, "Recipe").fill('{"folds": "many"}')
+    press(page, "Train")
+    expect(alert := page.get_by_role("alert")).to_contain_text("whole number")
+    assert not re.search("Input should|`|recipe/", alert.inner_text())
+
+    messages = [text for path in SOURCE.rglob("*.py") for text in messages_in(path)]
+    assert len(messages) > 100
+    said = "async (all) => all.map((await import('./static/web/messages.js')).prose)"
+    left = [text for text in page.evaluate(said, messages) if API_WORDS.search(text)]
+    assert left == []
+    own = "The value 'a. `target` B' is odd. Raise `FOLDSTACK_MAX_ROWS`. Set `strict`. Set `sheet`."
+    assert page.evaluate(said, [own]) == [
+        "The value 'a. `target` B' is odd. Whoever runs the service can change its settings. "
+        "Set “Sheet”."
+    ]
+
+
+def messages_in(path):
+    """Yield the texts in a source file that name a field or a setting, apart from docstrings."""
+    nodes = list(ast.walk(ast.parse(path.read_text())))
+    skipped = {id(node.value) for node in nodes if isinstance(node, ast.Expr)}
+    skipped |= {
+        id(part) for node in nodes if isinstance(node, ast.JoinedStr) for part in node.values
+    }
+    for node in nodes:
+        if isinstance(node, ast.JoinedStr | ast.Constant) and id(node) not in skipped:
+            text = "".join(
+                part.value if isinstance(getattr(part, "value", None), str) else "X"
+                for part in getattr(node, "values", [node])
+            )
+            if " " in text and text.count("`") % 2 == 0 and re.search("`|FOLDSTACK_", text):
+                yield text

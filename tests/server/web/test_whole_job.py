@@ -5,9 +5,8 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.support.browsing import arrives_at, choose, field, follow, press, sees
+from tests.support.browsing import agree, arrives_at, choose, field, follow, press, sees
 from tests.support.samples import customers
-from tests.support.server import eventually
 
 DROP = """(zone, text) => {
   const dataTransfer = new DataTransfer();
@@ -29,12 +28,12 @@ def test_from_a_dropped_file_to_a_monitored_model(server, page, saved):
     arrives_at(page, server, "web-shop:1")
 
     follow(page, "Manage")
-    press(page, "Put it live")
+    agree(page, "Put it live")
     sees(page, "web-shop@production now answers with web-shop:1")
 
     follow(page, "Score a file")
     choose(page, saved(later.drop(columns="churned")))
-    field(page, "Log the rows by").select_option("customer_id")
+    field(page, "Column with the IDs").select_option("customer_id")
     with page.expect_download() as download:
         press(page, "Score and download")
     scored = list(csv.DictReader(download.value.path().read_text().splitlines()))
@@ -47,9 +46,9 @@ def test_from_a_dropped_file_to_a_monitored_model(server, page, saved):
     sees(page, "Added the outcome of 300 rows")
     accuracy = (later.churned == [row["label"] for row in scored]).mean()
     row = page.get_by_role("row", name=re.compile("^Accuracy"))
-    expect(row.get_by_role("cell").last).to_contain_text(f"{accuracy:.1%}")
+    expect(row.get_by_role("cell").nth(1)).to_contain_text(f"{accuracy:.1%}")
 
     follow(page, "Models")
     expect(page.get_by_role("listitem").filter(has_text="production")).to_contain_text("Looks well")
-    # The files that were only looked at are not left in the service.
-    eventually(lambda: len(server.get("/datasets").json()["items"]) == 1)
+    # The files that were only scored are not left in the service.
+    assert len(server.get("/datasets").json()["items"]) == 1

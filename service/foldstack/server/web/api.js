@@ -4,7 +4,6 @@ import { askForKey, currentKey } from "./key.js";
 const PATIENCE_MS = 120_000;
 const PATIENCE_FOR_A_JOB_MS = 20_000;
 const PASSING_STATUSES = [429, 502, 503, 504];
-const KEY_PROBLEMS = { 401: "That key was refused.", 403: "That key may only predict. This page needs a full one." };
 
 // An error that may go away by itself.
 export class Outage extends Error {}
@@ -13,40 +12,36 @@ function lost() {
   throw new Outage("The service did not answer. Check that it is running, and try again.");
 }
 
+const isGiven = (value) => value !== "" && value != null;
+
 export function address(path, query) {
-  const given = Object.entries(query).filter(([, value]) => value);
+  const given = Object.entries(query).filter(([, value]) => isGiven(value));
   return given.length ? `${path}${path.includes("?") ? "&" : "?"}${new URLSearchParams(given)}` : path;
 }
 
-// A browser refuses to send a file that was saved again, and reports it as a fault of the network.
-async function formWith(file, fields = {}) {
-  await file.slice(0, 1).arrayBuffer().catch(() => {
-    throw new Error(`${file.name} has changed or moved since you chose it. Choose it again.`);
-  });
+function asForm(fields) {
   const form = new FormData();
   for (const [name, values] of Object.entries(fields)) {
-    for (const value of [values].flat()) if (value !== "" && value != null) form.append(name, value);
+    for (const value of [values].flat().filter(isGiven)) form.append(name, value);
   }
-  form.append("file", file);
   return form;
 }
 
-// `fields` go as JSON, or beside a `file` as a form. An upload may take any time.
+// A request has JSON `fields` or a multipart `form`. A form stands for a table, which may take any time.
 export async function send(method, path, request = {}) {
-  const { fields, file, patience = PATIENCE_MS } = request;
+  const { fields, form, signal, patience = PATIENCE_MS } = request;
   const key = currentKey();
-  const headers = { ...request.headers, ...(key && { authorization: `Bearer ${key}` }) };
-  if (fields && !file) headers["content-type"] = "application/json";
-  const body = file ? await formWith(file, fields) : JSON.stringify(fields);
+  const headers = { ...request.headers, ...(key && { authorization: `Bearer ${key}` }), ...(fields && { "content-type": "application/json" }) };
   const stop = new AbortController();
-  const timer = !file && setTimeout(() => stop.abort(), patience);
-  const reply = await fetch(path, { method, headers, body, signal: stop.signal })
+  const timer = !form && patience && setTimeout(() => stop.abort(), patience);
+  const body = form ? asForm(form) : JSON.stringify(fields);
+  const reply = await fetch(path, { method, headers, body, signal: AbortSignal.any([stop.signal, signal].filter(Boolean)) })
     .catch(lost)
     .finally(() => clearTimeout(timer));
   if (reply.ok) return reply;
   if (reply.status === 401 || (reply.status === 403 && key)) {
-    const hasAnother = key !== currentKey() || (await askForKey(key ? KEY_PROBLEMS[reply.status] : undefined));
-    if (hasAnother) return send(method, path, request);
+    if (key !== currentKey() || (await askForKey(key && reply.status))) return send(method, path, request);
+    throw new Error("This service needs an API key. Press “Enter a key” at the top of the page.");
   }
   const { detail = `The service answered with status ${reply.status}.` } = await reply.json().catch(() => ({}));
   throw PASSING_STATUSES.includes(reply.status) ? new Outage(detail) : new Error(detail);
@@ -69,11 +64,10 @@ export function save(blob, name) {
 // Until a request has its answer it keeps its idempotency key, so sending it again starts no second job.
 const unanswered = new Map();
 
-export async function startJob(path, fields, file) {
-  const request = JSON.stringify([path, fields, file?.name, file?.lastModified]);
-  if (!unanswered.has(request)) unanswered.set(request, crypto.getRandomValues(new Uint32Array(4)).join("-"));
-  const headers = { "idempotency-key": unanswered.get(request) };
-  const job = await call("POST", path, { fields, file, headers, patience: PATIENCE_FOR_A_JOB_MS });
-  unanswered.delete(request);
+export async function startJob(path, request = {}) {
+  const sent = JSON.stringify([path, request]);
+  if (!unanswered.has(sent)) unanswered.set(sent, crypto.getRandomValues(new Uint32Array(4)).join("-"));
+  const job = await call("POST", path, { ...request, headers: { "idempotency-key": unanswered.get(sent) }, patience: PATIENCE_FOR_A_JOB_MS });
+  unanswered.delete(sent);
   return job;
 }

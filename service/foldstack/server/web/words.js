@@ -1,5 +1,6 @@
-// Numbers, times and the API's names, as the page says them.
+// The API's names, as the page says them.
 import { html } from "./html.js";
+import { amount, percent } from "./numbers.js";
 import { resource } from "./store.js";
 
 const LONGEST_NAME = 64;
@@ -9,6 +10,7 @@ export const LABELS = {
   target: "Column to predict",
   task: "What it holds",
   name: "Model name",
+  description: "Description",
   time_limit: "Time limit, seconds",
   metric: "Judge it by",
   positive_class: "Class of interest",
@@ -17,6 +19,15 @@ export const LABELS = {
   time_column: "Order rows in time by",
   validation: "Time and groups",
   column_kinds: "Use as",
+  seed: "Random seed",
+  preset: "Method",
+  recipe: "Method",
+  members: "Base models",
+  combiner: "Combiner",
+  folds: "Folds",
+  repeats: "Repeats",
+  candidates: "Recipes to compare",
+  baselines: "Baselines",
   header_row: "Line with the names",
   delimiter: "Between cells",
   decimal: "Decimal mark",
@@ -35,11 +46,18 @@ export const LABELS = {
   by: "Break down by",
   refit: "Learn everything again",
   decision: "Decision",
+  threshold: "Threshold, %",
+  min_recall: "Least recall, %",
+  min_precision: "Least precision, %",
+  top_share: "Share to flag, %",
+  false_positive_cost: "Cost of a false positive",
+  false_negative_cost: "Cost of a false negative",
+  share: "Percent of the rows that it answers",
+  include_training_rows: "Include training rows",
 };
 export const PRESETS = { auto: "Most accurate", fast: "Quick", nair2022: "As in Nair 2022", chen2017: "As in Chen 2017" };
-export const VALIDATIONS = { auto: "Find them", random: "Do not look for them" };
-const OTHER_WORDS = { ...PRESETS, ignore: "Use as: Leave out", regression: "An amount", random: VALIDATIONS.random, ids: "IDs", realised: "Real", estimated: "Expected" };
-
+export const VALIDATIONS = { auto: "Find them", random: "Split at random" };
+export const TASKS = { classification: "Classes", regression: "Numbers (regression)" };
 export const KINDS = {
   number: "Number",
   category: "Category",
@@ -54,46 +72,32 @@ export const KINDS = {
 
 // The service lists its tasks, each with its metrics and their headings.
 export const tasks = () => resource("tasks").data?.items ?? [];
+export const taskOf = (name) => tasks().find((task) => task.name === name);
 const SHARES = ["accuracy", "balanced_accuracy", "mape", "coverage", "recall", "precision"];
 
 export const plain = (name) => name.replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase());
-export const metricName = (metric) => tasks().find((task) => task.metrics[metric])?.metrics[metric] ?? plain(metric);
-export const objectives = () => [...new Set(tasks().flatMap((task) => task.objectives))];
+export const headingOf = (metric) => tasks().find((task) => Object.hasOwn(task.metrics, metric))?.metrics[metric];
+export const metricName = (metric) => headingOf(metric) ?? plain(metric);
+export const isLoss = (metric) => tasks().some((task) => task.lower_is_better.includes(metric));
+export const objectives = (task) => taskOf(task)?.objectives ?? [...new Set(tasks().flatMap((each) => each.objectives))];
 export const mainMetrics = (...scores) => [...objectives(), "recall", "precision", "coverage"].filter((metric) => scores.some((each) => each?.[metric]));
 export const breakable = (name) => name.split(/(?<=_)/).map((part) => [part, html`<wbr />`]);
-export const percent = (share) => share.toLocaleString([], { style: "percent", minimumFractionDigits: 1 });
-export const whole = (value) => value.toLocaleString([], { maximumFractionDigits: 0 });
-export const amount = (value) => (Math.abs(value) >= 1e4 ? whole(value) : value.toLocaleString([], { maximumSignificantDigits: 4 }));
-export const count = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
-export const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-export const score = (metric, value) => (value == null ? "–" : SHARES.includes(metric) ? percent(value) : amount(value));
+export const inQuotes = (names) => new Intl.ListFormat("en").format(names.map((name) => `“${name}”`));
+export const score = (metric, value, among) => (value == null ? "–" : (SHARES.includes(metric) ? percent : amount)(value, among));
 
-const EXPECTED_ROWS = { later: "later rows", new_groups: "new groups", known_groups: "known groups", similar: "rows like those of training" };
-
-// What to expect of the model's own metric, on each kind of rows.
-export function outlookOf({ expected, metric }) {
-  const range = ({ low, high }) => (low == null ? "" : ` (${score(metric, low)} to ${score(metric, high)})`);
-  const known = expected.filter(({ metrics }) => metrics[metric]);
-  return known.map(({ rows, metrics }) => `${score(metric, metrics[metric].value)}${range(metrics[metric])} on ${EXPECTED_ROWS[rows]}`).join(", and ");
+// A score with its 95% range, if that is known.
+export function scoreAndRange(metric, { value, low, high } = {}, among = []) {
+  const text = (each) => score(metric, each, [value, low, high, ...among]);
+  return [text(value), low != null && html` <small>${text(low)} to ${text(high)}</small>`];
 }
 
-// The model's own metric, and one that is easier to grasp.
-export function scoreOf(model) {
-  const { metrics } = model.leaderboard.find((entry) => entry.kind === "stack");
-  const shown = new Set([model.metric, tasks().find((task) => task.name === model.task)?.headlines[1] ?? model.metric]);
-  return [...shown].map((metric) => `${metricName(metric)} ${score(metric, metrics[metric])}`).join(", ");
-}
+// A model's own metric, and one that is easier to grasp.
+export const headlinesOf = (model) => [...new Set([model.metric, taskOf(model.task)?.headlines[1] ?? model.metric])];
+export const stackOf = (entries) => entries.find((entry) => entry.kind === "stack");
+export const scoreOf = (model) => headlinesOf(model).map((metric) => `${metricName(metric)} ${score(metric, stackOf(model.leaderboard).metrics[metric])}`).join(", ");
 
 // The nearest name that a model or an alias may have. It is empty if nothing of the text can be used.
 export function asName(text) {
   const letters = text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
   return letters.replace(/[^a-z0-9_-]+/g, "-").replace(/^[-_]+|-+$/g, "").slice(0, LONGEST_NAME);
 }
-
-const WORDS = new Map(Object.entries({ ...LABELS, ...OTHER_WORDS }));
-
-// What the page calls one of the API's names, if it has a word of its own.
-export const wordFor = (name) => WORDS.has(name) && `“${WORDS.get(name)}”`;
-
-// The service's messages set the names of fields in backticks.
-export const prose = (message) => message.split(/`([\w .]+)`/).map((part, at) => (at % 2 ? wordFor(part) || html`<code>${part}</code>` : part));

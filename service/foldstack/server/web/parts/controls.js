@@ -1,8 +1,6 @@
-// Forms and their controls. Each control takes `value` and `set`, as a draft's `bind` gives them.
+// The controls of forms. Each control takes `value` and `set`, as a draft's `bind` gives them.
 import { html } from "../html.js";
-import { refresh } from "../store.js";
 import { asName, breakable } from "../words.js";
-import { Busy, Failure } from "./layout.js";
 
 const MOST_SUGGESTIONS = 200;
 const MOST_CHOICES_WITHOUT_SCROLLING = 12;
@@ -28,15 +26,17 @@ export function Select({ label, value, set, options, hint, isLabelHidden }) {
 
 export const asOptions = (names, none) => [...(none ? [["", none]] : []), ...names.map((name) => [name, name])];
 
-export function Checklist({ label, value, set, options }) {
+export function Checklist({ label, value, set, options, hint, hasAll }) {
   const toggle = (each) => set(value.includes(each) ? value.filter((other) => other !== each) : [...value, each]);
   const box = ([each, text]) => html`<label key=${each}>
     <input type="checkbox" checked=${value.includes(each)} onChange=${() => toggle(each)} /><span>${text}</span>
   </label>`;
   const isLong = options.length > MOST_CHOICES_WITHOUT_SCROLLING;
   return html`<fieldset>
-    <legend>${label}${isLong && value.length > 0 && `: ${value.join(", ")}`}</legend>
+    <legend>${label}${isLong && `: ${value.length} of ${options.length}`}</legend>
     <div class="checklist ${isLong ? "long" : ""}">${options.map(box)}</div>
+    ${hasAll && html`<button type="button" class="link" onClick=${() => set(value.length ? [] : options.map(([each]) => each))}>${value.length ? "Untick all" : "Tick all"}</button>`}
+    ${hint && html`<small>${hint}</small>`}
   </fieldset>`;
 }
 
@@ -49,18 +49,10 @@ export function NameInput({ value, hint, ...rest }) {
   return html`<${Input} value=${value} hint=${[spelling, hint].filter(Boolean).join(" ")} ref=${validate} ...${rest} />`;
 }
 
-// Runs `action` as `task`, and shows its error in place. `next` gives an address from its result.
-// Whatever it `changes` is loaded again even after an error, since a lost reply may have been a success.
-export function Form({ task, action, next, button, doing = "Working…", changes, repeats, waitsFor, question, quiet, children }) {
-  async function submit(event) {
-    event.preventDefault();
-    if ((task.isBusy && !repeats) || (question && !confirm(question))) return;
-    await task.run(action, next);
-    if (changes) refresh();
-  }
-  return html`<form onSubmit=${submit} aria-busy=${Boolean(task.isBusy)}>
-    ${children}
-    <div class="actions"><button class=${quiet ? "quiet" : ""} disabled=${waitsFor?.isBusy}>${button}</button>${task.isBusy && html`<${Busy}>${doing}<//>`}</div>
-    <${Failure} error=${task.error} />
-  </form>`;
+export const Search = (properties) => html`<div class="search"><${Input} type="search" label="Search" ...${properties} /></div>`;
+
+// Tells whether each word of a search is somewhere in the texts.
+export function isFound(search, texts) {
+  const text = texts.join(" ").toLowerCase();
+  return search.toLowerCase().split(/\s+/).every((word) => text.includes(word));
 }

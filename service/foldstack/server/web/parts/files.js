@@ -1,11 +1,12 @@
-// Choosing a file, saying how to read it, and learning its columns.
+// The file of a form. It is sent once, and every choice about it ends with it.
 import { call, send } from "../api.js";
 import { html } from "../html.js";
-import { draft, task } from "../store.js";
+import { owner, resource, task } from "../store.js";
 import { LABELS } from "../words.js";
 import { asOptions, Input, Select } from "./controls.js";
-import { Busy, Failure } from "./layout.js";
+import { Busy, Chips, Failure, Folded } from "./layout.js";
 
+const TYPING_MS = 400;
 const CHOICES = {
   delimiter: { ",": "Comma", ";": "Semicolon", "\t": "Tab", "|": "Vertical bar", " ": "Space" },
   decimal: { ".": "Point", ",": "Comma" },
@@ -15,70 +16,74 @@ const CHOICES = {
 const TYPED = {
   header_row: { type: "number", min: 0, hint: "0 if there is none" },
   encoding: { suggestions: ["utf-8", "utf-16", "cp1250", "cp1251", "cp1252", "shift_jis", "gb18030"] },
-  sheet: {},
 };
 // A comma between two digits belongs to a number.
 const LIST_SEPARATOR = /;|,(?!\d)|(?<!\d),/;
 
 export const stem = (file) => file.name.replace(/\..*/, "");
 
-export function guessesOf(dataset) {
-  const guessed = Object.entries(dataset.read_as).filter(([name, value]) => name in LABELS && value !== null && value.length !== 0);
-  return guessed.map(([name, value]) => `${LABELS[name]}: ${CHOICES[name]?.[value] ?? [value].flat().join(", ")}`);
-}
+const discard = (file) => file?.id && send("DELETE", `uploads/${file.id}`).catch(() => {});
 
-export function chosenFile(name) {
-  const choices = draft(`file ${name}`);
-  const markers = () => choices.get("missing_values").split(LIST_SEPARATOR).map((each) => each.trim()).filter(Boolean);
-  const options = () => ({
-    ...Object.fromEntries(Object.keys({ ...CHOICES, ...TYPED }).map((option) => [option, choices.get(option)])),
-    missing_values: markers(),
-  });
+// The state of the form called `form`. Its `file` is an upload, or stands for stored data sets.
+export function fileOf(form) {
+  const own = owner(`form ${form}`);
+  const [held, choices, reading] = ["file", "choices", "reading"].map(own.draft);
+  const file = held.get("file", null);
+  // The outcome of sending the form is shown after its file has gone, so the screen owns that.
+  const sending = task(`send ${form}`);
+
+  function options() {
+    const markers = reading.get("missing_values").split(LIST_SEPARATOR).map((each) => each.trim()).filter(Boolean);
+    const set = ["sheet", ...Object.keys({ ...CHOICES, ...TYPED })].map((option) => [option, reading.get(option)]);
+    return { ...Object.fromEntries(set), missing_values: markers };
+  }
+
   function request(fields) {
-    if (!choices.get("file")) throw new Error("Choose a file first.");
-    return { file: choices.get("file"), fields: { ...options(), ...fields } };
-  }
-  return { choices, file: choices.get("file", null), options, request, choose: (file) => choices.set("file", file) };
-}
-
-const discard = (dataset) => send("DELETE", `datasets/${dataset.id}`).catch(() => {});
-
-// A chosen file that the service describes at once. It stays there only if it `isForTraining`.
-export function describedFile(name, { isForTraining } = {}) {
-  const source = chosenFile(name);
-  const { choices } = source;
-  const reading = task(`read ${name}`);
-
-  function forget() {
-    const unused = choices.get("unused");
-    if (unused) discard(unused);
-    choices.set("unused", null);
+    if (!file) throw new Error("Choose a file first.");
+    return { form: { upload_id: file.id, upload_name: file.name, ...options(), ...fields } };
   }
 
-  function read() {
-    forget();
-    choices.set("read with", JSON.stringify(source.options()));
-    return reading.run(async (isLatest) => {
-      const dataset = await call("POST", "datasets", source.request());
-      if (isForTraining && isLatest()) choices.set("unused", dataset);
-      else discard(dataset);
-      return dataset;
+  const end = () => (discard(file), own.end());
+
+  // Returns the owner of the next file.
+  function replace() {
+    end();
+    sending.clear();
+    return owner(`form ${form}`);
+  }
+
+  function choose(chosen) {
+    const next = replace();
+    next.task("upload").run(async () => {
+      const kept = await call("POST", "uploads", { form: { file: chosen } });
+      if (next.isAlive()) next.draft("file").set("file", { ...kept, name: chosen.name });
+      else discard(kept);
     });
   }
 
-  return {
-    ...source,
-    reading,
-    read,
-    isOutdated: choices.get("read with") !== JSON.stringify(source.options()),
-    choose: (file) => (source.choose(file), read()),
-    keep: () => choices.set("unused", null),
-    clear: () => (forget(), reading.clear(), choices.clear()),
+  // The request to /train or /preview that has the fields of `config`.
+  const learning = (config) => (file?.datasetIds ? { fields: { ...config, dataset_ids: file.datasetIds }, patience: 0 } : request({ config: JSON.stringify(config) }));
+
+  // What the service makes of the file, asked again whenever the options or `config` change.
+  function preview(name = "reading", config = {}) {
+    if (!file) return { isCurrent: !own.task("upload").isBusy };
+    const asked = learning(config);
+    const read = (signal) => call("POST", "preview", { ...asked, signal });
+    return resource(`${name} of ${file.id ?? file.datasetIds}`, { read, edition: JSON.stringify(asked), pause: TYPING_MS });
+  }
+
+  // Wraps a form's action, so that the file ends once that has succeeded.
+  const finishing = (action) => async (...given) => {
+    const result = await action(...given);
+    end();
+    return result;
   };
+
+  return { file, choices, reading, draft: own.draft, upload: own.task("upload"), sending, options, request, learning, preview, choose, replace, finishing };
 }
 
-export function FileChooser({ label, source, formats = "CSV, Excel, Parquet or JSON", isLarge }) {
-  const take = (file) => file && source.choose(file);
+export function FileChooser({ label, source: { file, upload, choose }, formats = "CSV, Excel, Parquet or JSON", isLarge }) {
+  const take = (chosen) => chosen && choose(chosen);
   function onChange({ target }) {
     take(target.files[0]);
     target.value = ""; // Or choosing the same file again would go unnoticed.
@@ -87,29 +92,51 @@ export function FileChooser({ label, source, formats = "CSV, Excel, Parquet or J
     event.preventDefault();
     take(event.dataTransfer.files[0]);
   }
-  return html`<label class="drop ${isLarge && !source.file ? "large" : ""}" onDragOver=${(event) => event.preventDefault()} onDrop=${onDrop}>
-    <b>${source.file?.name ?? label}</b>
-    <span>${source.file ? "Drop or choose another file" : `Drop a file here, or choose one: ${formats}`}</span>
-    <input type="file" aria-label=${label} onChange=${onChange} />
-  </label>`;
+  return html`<label class="drop ${isLarge && !file ? "large" : ""}" onDragOver=${(event) => event.preventDefault()} onDrop=${onDrop}>
+      <b>${file?.name ?? label}</b>
+      <span>${file ? "Drop or choose another file" : `Drop a file here, or choose one: ${formats}`}</span>
+      <input type="file" aria-label=${label} onChange=${onChange} />
+    </label>
+    ${upload.isBusy && html`<${Busy}>Sending the file…<//>`}
+    <${Failure} error=${upload.error} />`;
 }
 
-export function ReadingOptions({ source, isOpen }) {
-  const { bind } = source.choices;
-  const markers = source.options().missing_values.map((each) => `“${each}”`).join(" and ");
+function guessesOf({ read_as: found }) {
+  const guessed = Object.entries(found).filter(([name, value]) => name in LABELS && value !== null && value.length !== 0);
+  return guessed.map(([name, value]) => `${LABELS[name]}: ${CHOICES[name]?.[value] ?? [value].flat().join(", ")}`);
+}
+
+// How the file was read, and the options that change it.
+export function Reading({ source }) {
+  const { file, reading: { bind } } = source;
+  if (!file) return null;
+  const { data, error, isCurrent } = source.preview();
+  const options = source.options();
   const select = ([name, choices]) => html`<${Select} label=${LABELS[name]} options=${[["", "Guess"], ...Object.entries(choices)]} ...${bind(name)} />`;
   const input = ([name, more]) => html`<${Input} label=${LABELS[name]} placeholder="Guess" ...${more} ...${bind(name)} />`;
-  // The browser keeps whether it is open, so that it never shuts under the user's hands.
-  const open = (node) => void (node && isOpen && (node.open = true));
-  return html`<details ref=${open}>
-    <summary>Reading options</summary>
-    <div class="fields">
-      ${Object.entries(CHOICES).map(select)}
-      ${Object.entries(TYPED).map(input)}
-      <${Input} label=${LABELS.missing_values} hint=${markers || "Such as -999, unknown"} ...${bind("missing_values")} />
-    </div>
-    ${source.read && source.file && html`<div class="actions"><button type="button" class="quiet" onClick=${source.read}>Read it again</button></div>`}
-  </details>`;
+  const markers = options.missing_values.map((each) => `“${each}”`).join(" and ");
+  return html`<div key=${file.id}>
+    ${data && file.id && html`<div><${Chips} texts=${guessesOf(data)} /></div>`}
+    ${file.sheets?.length > 1 && html`<div class="fields roomy spaced"><${Select} label=${LABELS.sheet} options=${asOptions(file.sheets, "The fullest")} ...${bind("sheet")} /></div>`}
+    ${file.id && html`<${Folded} title="Reading options" isOpen=${error || Object.entries(options).some(([name, value]) => name !== "sheet" && value.length)}>
+      <div class="fields">
+        ${Object.entries(CHOICES).map(select)}
+        ${Object.entries(TYPED).map(input)}
+        <${Input} label=${LABELS.missing_values} hint=${markers || "Such as -999, unknown"} ...${bind("missing_values")} />
+      </div>
+    <//>`}
+    ${!isCurrent && html`<${Busy}>Reading…<//>`}
+    <${Failure} isQuiet error=${error} />
+  </div>`;
+}
+
+export const TableChooser = ({ label, source }) => html`<${FileChooser} label=${label} source=${source} /><${Reading} source=${source} />`;
+
+// A form's columns, and whether it must wait for them.
+export function columnsOf(source) {
+  const { data, isCurrent } = source.preview();
+  const columns = data?.columns ?? [];
+  return { columns, names: columns.map((column) => column.name), isWaiting: !isCurrent };
 }
 
 // When a file's rows were scored: the fields of its request, and the controls that set them.
@@ -118,21 +145,4 @@ export function eventTimeOf({ choices: { bind, get } }, names, hint) {
   const controls = html`<${Select} label=${LABELS.at_column} options=${asOptions(names, "None")} ...${bind("at_column")} value=${column} />
     ${!column && html`<${Input} label=${LABELS.at} type="date" hint=${hint} ...${bind("at")} />`}`;
   return { fields: column ? { at_column: column } : { at: get("at") }, controls };
-}
-
-// For a `describedFile`. Another file clears what the `work` made of the last one.
-export function DescribedFileChooser({ label, source, work }) {
-  const chooser = { ...source, choose: (file) => (work.clear(), source.choose(file)) };
-  return html`<${FileChooser} label=${label} source=${chooser} />
-    ${source.reading.isBusy && html`<${Busy}>Reading…<//>`}
-    <${Failure} error=${source.reading.error} />
-    <${ReadingOptions} source=${source} isOpen=${source.reading.error} />`;
-}
-
-export const looksLikeAnId = (column) => Boolean(column.reason?.includes("identifier"));
-
-// Of a new file's columns, the one that names its rows: as in the model's table, or by its own looks.
-export function idColumnOf(columns, model) {
-  const known = new Map(model.columns.map((column) => [column.name, column]));
-  return columns.find((column) => looksLikeAnId(known.get(column.name) ?? column))?.name ?? "";
 }

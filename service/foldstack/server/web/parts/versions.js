@@ -1,8 +1,18 @@
-// Versions as the screens list them.
-import { address } from "../api.js";
-import { list } from "../store.js";
+// Versions and aliases, and what changes for the programs that ask for them.
+import { address, call } from "../api.js";
+import { list, pagesOf, resource } from "../store.js";
+import { inQuotes } from "../words.js";
+import { isFound } from "./controls.js";
 
-export const versionsOf = (name, edition) => list(address("models", { name }), { pages: Infinity, edition });
+const EVERY_MS = 10_000;
+const MOST_NAMED = 5;
+
+export const versionsOf = (name, edition) => list(address("models", { name }), { isWhole: true, edition, every: () => EVERY_MS });
+export const aliasesOf = (name) => resource(`models/${name}/aliases`, { every: () => EVERY_MS });
+
+// A question is put on what the service has at that moment, and not on what the screen last saw.
+export const versionsNow = async (name) => (await pagesOf(address("models", { name }), Infinity)).items;
+export const aliasesNow = async (name) => (await call("GET", `models/${name}/aliases`)).items;
 
 const hasAlias = (model) => model.aliases.length > 0;
 const isInProduction = (model) => model.aliases.includes("production");
@@ -12,7 +22,47 @@ export const aliasesFirst = (models) => models.toSorted((a, b) => isInProduction
 
 export const newestOf = (versions) => versions.reduce((a, b) => (a.version > b.version ? a : b));
 
-export function matches(model, search) {
-  const text = [model.id, model.target, model.description, ...model.aliases].join(" ").toLowerCase();
-  return search.toLowerCase().split(/\s+/).every((word) => text.includes(word));
+export const matches = (model, search) => isFound(search, [model.id, model.target, model.description, ...model.aliases]);
+
+export const succession = (newest) => `Programs that ask for ${newest.name} without an alias will get the new version in place of ${newest.id}.`;
+
+// Says what a new version of `name` would take the place of, if anything.
+export function successionOf(name) {
+  const [newest] = resource(address("models", { name, limit: 1 }), { every: () => EVERY_MS }).data?.items ?? [];
+  return newest && `${succession(newest)} No alias moves.`;
+}
+
+const some = (names) => inQuotes(names.slice(0, MOST_NAMED)) + (names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : "");
+const kindsOf = (model) => new Map(model.columns.filter((column) => column.kind !== "ignored").map((column) => [column.name, column]));
+
+// What could break a program that has been asking `old`, if it gets `next` instead.
+export function risksOf(old, next) {
+  if (!old || !next) return [];
+  const [before, after] = [kindsOf(old), kindsOf(next)];
+  const added = [...after.values()].filter(({ name, reading }) => !before.has(name) && !reading?.is_key).map(({ name }) => name);
+  const retyped = [...after.values()].filter(({ name, kind }) => before.has(name) && before.get(name).kind !== kind).map(({ name }) => name);
+  const answers = (model) => (model.classes ? some(model.classes) : "a number");
+  return [
+    old.target !== next.target && `${next.id} predicts “${next.target}”, and ${old.id} predicts “${old.target}”.`,
+    JSON.stringify(old.classes) !== JSON.stringify(next.classes) && `${next.id} answers with ${answers(next)}, and ${old.id} with ${answers(old)}.`,
+    added.length > 0 && `${next.id} needs columns that ${old.id} does not use: ${some(added)}.`,
+    retyped.length > 0 && `${next.id} reads ${some(retyped)} as another kind of column.`,
+  ].filter(Boolean);
+}
+
+// The question before `alias` moves to the version `to`. `found` is how the alias stands, if it exists.
+export function moveQuestion({ title, name, alias, found, to, versions }) {
+  const [old, next] = [found?.version, to].map((version) => versions.find((model) => model.version === version));
+  const rival = found?.challenger?.version;
+  return {
+    title,
+    lines: [
+      found
+        ? `Programs that ask for ${name}@${alias} now get ${name}:${found.version}. They will get ${name}:${to}.`
+        : `There is no ${name}@${alias} yet. Programs that ask for it will get ${name}:${to}.`,
+      rival && rival !== to && `The challenge by ${name}:${rival} ends.`,
+    ],
+    risks: risksOf(old, next),
+    revision: found?.revision ?? 0,
+  };
 }

@@ -1,12 +1,12 @@
 // Scoring versions on labelled rows, against each other and by segment.
 import { call } from "../api.js";
 import { html } from "../html.js";
-import { asOptions, Checklist, Form } from "../parts/controls.js";
-import { chosenFile, FileChooser, ReadingOptions } from "../parts/files.js";
+import { asOptions, Checklist, Select } from "../parts/controls.js";
+import { columnsOf, fileOf, TableChooser } from "../parts/files.js";
+import { Form } from "../parts/form.js";
 import { Card, Done, Loaded, Note } from "../parts/layout.js";
 import { aliasesFirst, newestOf, versionsOf } from "../parts/versions.js";
-import { task } from "../store.js";
-import { LABELS } from "../words.js";
+import { LABELS, metricName, objectives } from "../words.js";
 
 const toReport = (report) => `#/reports/${report.id}`;
 
@@ -16,32 +16,39 @@ export function Compare({ item: name }) {
     ? html`<${Comparison} name=${name} all=${aliasesFirst(items)} />`
     : html`<${Note}>There is nothing to compare yet. <a href="#/train">Train a model</a> first.<//>`;
   return html`<h1>Is one really better?</h1>
-    <${Note}>Tick two versions or more, or one to score it alone. The report says whether a difference could be chance.<//>
+    <${Note}>Score one version or more on rows that they have not seen. The report says whether a difference could be chance.<//>
     <${Card}><${Loaded} from=${versionsOf("")}>${form}<//><//>`;
 }
 
 function Comparison({ name, all }) {
-  const source = chosenFile(`compare ${name}`);
+  const source = fileOf(`compare ${name}`);
   const { bind, get } = source.choices;
-  const comparing = task(`compare ${name}`);
+  const { names, isWaiting } = columnsOf(source);
   const own = all.filter((model) => model.name === name);
   const offered = own.length ? [...own, ...all.filter((model) => model.name !== name && model.target === own[0].target)] : all;
   const likely = own.length ? [newestOf(own).id, own.find((model) => model !== newestOf(own))?.id] : [];
-  const ticked = get("models", likely).filter((id) => offered.some((model) => model.id === id));
-  const columns = offered.find((model) => model.id === ticked[0])?.columns.map((column) => column.name) ?? [];
-  const by = get("by", []).filter((column) => columns.includes(column));
+  // In the order of the list, so that the order of ticking makes no difference.
+  const ticked = offered.filter((model) => get("models", likely).includes(model.id));
+  const segments = names.filter((column) => column !== ticked[0]?.target);
+  const by = segments.filter((column) => get("by", []).includes(column));
+  const metrics = objectives(ticked[0]?.task);
+  const metric = metrics.includes(get("metric")) ? get("metric") : "";
+  const models = ticked.map((model) => model.id);
 
   function compare() {
-    if (!ticked.length) throw new Error("Tick at least one version.");
-    return call("POST", "evaluate", source.request({ models: ticked, by }));
+    const request = source.request({ models, by, metric });
+    if (!models.length) throw new Error("Tick at least one version.");
+    return call("POST", "evaluate", request);
   }
 
   const versions = offered.map((model) => [model.id, [model.id, ...model.aliases].join(" · ")]);
-  return html`<${Form} task=${comparing} action=${compare} next=${toReport} button="Compare" doing="Scoring…">
-      <${Checklist} label="Versions" options=${versions} ...${bind("models")} value=${ticked} />
-      <${FileChooser} label="Rows with known outcomes that the models have not seen" source=${source} />
-      <${ReadingOptions} source=${source} />
-      ${columns.length > 0 && html`<${Checklist} label=${LABELS.by} options=${asOptions(columns)} ...${bind("by")} value=${by} />`}
+  return html`<${Form} task=${source.sending} action=${source.finishing(compare)} next=${toReport} isWaiting=${isWaiting} button="Compare" doing="Scoring…">
+      <${TableChooser} label="Rows with known outcomes that the models have not seen" source=${source} />
+      ${names.length > 0 && html`<${Checklist} label="Versions" options=${versions} ...${bind("models")} value=${models} />
+        <${Checklist} label=${LABELS.by} options=${asOptions(segments)} hint="The report then names the best version for each value." ...${bind("by")} value=${by} />
+        <div class="fields roomy">
+          <${Select} label=${LABELS.metric} options=${[["", "Their own, if they share one"], ...metrics.map((each) => [each, metricName(each)])]} ...${bind("metric")} value=${metric} />
+        </div>`}
     <//>
-    ${comparing.result && html`<${Done}>The last comparison is <a href=${toReport(comparing.result)}>in this report</a>.<//>`}`;
+    ${source.sending.result && html`<${Done}>The last comparison is <a href=${toReport(source.sending.result)}>in this report</a>.<//>`}`;
 }

@@ -1,11 +1,12 @@
 // What is live, and whether it is well.
 import { html } from "../html.js";
-import { Input } from "../parts/controls.js";
+import { count, when } from "../numbers.js";
+import { Search } from "../parts/controls.js";
 import { Card, Chips, Loaded, ModelLink, More, Note } from "../parts/layout.js";
 import { StatusLink } from "../parts/status.js";
 import { aliasesFirst, matches, newestOf, versionsOf } from "../parts/versions.js";
 import { draft } from "../store.js";
-import { count, scoreOf, when } from "../words.js";
+import { scoreOf } from "../words.js";
 import { jobList, JobTable } from "./jobs.js";
 
 // Each model that is shown asks the service for its status.
@@ -34,7 +35,7 @@ function Models({ models }) {
   const choices = draft("home");
   const [search, reach] = [choices.get("search"), choices.get("reach", MODELS_AT_ONCE)];
   const found = [...Map.groupBy(aliasesFirst(models), (model) => model.name)].filter(([, own]) => own.some((model) => matches(model, search)));
-  return html`<div class="search"><${Input} type="search" label="Search" placeholder="A name, an alias or a column to predict" ...${choices.bind("search")} /></div>
+  return html`<${Search} placeholder="A name, an alias or a column to predict" ...${choices.bind("search")} />
     ${found.slice(0, reach).map(([name, versions]) => html`<${Summary} key=${name} name=${name} versions=${versions} />`)}
     ${!found.length && html`<p class="note" role="status">No model matches “${search}”. Try fewer words.</p>`}
     <${More} more=${found.length > reach && (() => choices.set("reach", reach + MODELS_AT_ONCE))} />`;
@@ -51,7 +52,7 @@ function Summary({ name, versions }) {
   return html`<section class="card">
     <div class="heading">
       <h2><a href="#/models/${name}">${name}</a></h2>
-      <span class="note">Predicts ${newest.target} · ${count(versions.length, "version")}</span>
+      <span class="note">Predicts ${versions[0].target} · ${count(versions.length, "version")}</span>
     </div>
     <ul class="live">${versions.filter((model) => model.aliases.length || model === newest).map(line)}</ul>
   </section>`;

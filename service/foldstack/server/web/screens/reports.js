@@ -1,39 +1,63 @@
 // The list of reports, and one of them.
-import { receive, save } from "../api.js";
+import { receive, save, send } from "../api.js";
 import { html } from "../html.js";
+import { prose } from "../messages.js";
+import { count, when } from "../numbers.js";
+import { isFound, Search } from "../parts/controls.js";
+import { Form } from "../parts/form.js";
 import { Card, Loaded, More, Note, Table } from "../parts/layout.js";
-import { list, resource } from "../store.js";
-import { plain, prose, when, whole, wordFor } from "../words.js";
+import { draft, list, resource, task } from "../store.js";
+import { plain } from "../words.js";
+
+const titleOf = (report) => `${plain(report.kind)} of ${report.model_ids.join(", ") || report.target}`;
+const firstSentence = (text) => text.split(/(?<=\.) /)[0];
+
+function Delete({ report }) {
+  const question = () => ({ title: "Delete this report?", lines: [`“${titleOf(report)}”, made ${when(report.created_at)}, cannot be brought back. No model changes.`] });
+  return html`<${Form} quiet changes task=${task(`delete ${report.id}`)} button="Delete" question=${question} action=${() => send("DELETE", `reports/${report.id}`)} />`;
+}
 
 export function Reports() {
+  const search = draft("reports").bind("search");
   const row = (report) => [
-    html`<a href="#/reports/${report.id}">${plain(report.kind)} of ${report.model_ids.join(", ") || report.target}</a>`,
-    `${report.file_name ? `${report.file_name}, ` : ""}${whole(report.row_count)} rows`,
+    html`<a href="#/reports/${report.id}">${titleOf(report)}</a>`,
+    html`<${Note}>${report.file_name ? `${report.file_name}, ` : ""}${count(report.row_count, "row")}<//>`,
     when(report.created_at),
-    html`<${Note}>${prose(report.summary)}<//>`,
+    html`<${Note}>${firstSentence(prose(report.summary))}<//>`,
+    html`<${Delete} report=${report} />`,
   ];
-  const listed = ({ items, more }) => html`<${Card}>
-    ${items.length
-      ? html`<${Table} stacked label="Reports" headings=${["Report", "On", "Made", "Summary"]} rows=${items.map(row)} />`
-      : html`<${Note}>There are none yet. <a href="#/train">Training a model</a> makes one, and so does comparing.<//>`}
-    <${More} more=${more} />
-  <//>`;
+  function listed({ items, more }) {
+    if (!items.length) return html`<${Card}><${Note}>There are none yet. <a href="#/train">Training a model</a> makes one, and so does comparing.<//><//>`;
+    const found = items.filter((report) => isFound(search.value, [titleOf(report), report.target, report.file_name, report.summary]));
+    return html`<${Card}>
+      <${Search} placeholder="A model, a file or words of the summary" ...${search} />
+      ${found.length
+        ? html`<${Table} stacked label="Reports" headings=${["Report", "On", "Made", "Summary", ""]} rows=${found.map(row)} keys=${found.map(({ id }) => id)} />`
+        : html`<p class="note" role="status">No report matches. Try fewer words.</p>`}
+      <${More} more=${more} />
+    <//>`;
+  }
   return html`<div class="heading"><h1>Reports</h1><a class="button" href="#/compare">Compare versions</a></div>
-    <${Loaded} from=${list("reports")}>${listed}<//>`;
+    <${Loaded} from=${list("reports", { isWhole: Boolean(search.value) })}>${listed}<//>`;
 }
 
 export const Report = ({ item }) => html`<h1>Report</h1><${ReportFrame} id=${item} />`;
 
 function adapt({ target: frame }) {
   const { body } = frame.contentDocument;
-  for (const name of body.querySelectorAll("code")) name.replaceWith(wordFor(name.textContent) || name);
+  // The report shows the API's names as code, and this page has words of its own for them.
+  for (const message of new Set([...body.querySelectorAll("code")].map((name) => name.parentElement))) {
+    for (const name of message.querySelectorAll(":scope > code")) name.replaceWith(`\`${name.textContent}\``);
+    message.normalize();
+    for (const text of message.childNodes) if (text.nodeType === Node.TEXT_NODE && text.data.includes("`")) text.data = `${prose(text.data)} `;
+  }
   new ResizeObserver(() => requestAnimationFrame(() => (frame.style.height = `${body.offsetHeight + 2}px`))).observe(body);
 }
 
 export function ReportFrame({ id }) {
   const path = `reports/${id}/html`;
   // Fetched rather than linked, since a frame could not send the API key.
-  const from = resource(path, { read: async () => (await receive("GET", path)).blob.text() });
+  const from = resource(path, { read: async (signal) => (await receive("GET", path, { signal })).blob.text() });
   const framed = (page) => html`<section class="card report">
     <button class="quiet" onClick=${() => save(new Blob([page], { type: "text/html" }), `report-${id}.html`)}>Download as one page</button>
     <iframe title="Report" sandbox="allow-same-origin" srcdoc=${page} onLoad=${adapt} />

@@ -1,119 +1,53 @@
 // From a file to a job that trains on it.
-import { address, startJob } from "../api.js";
+import { startJob } from "../api.js";
 import { html } from "../html.js";
-import { asOptions, Form, Input, NameInput, Select } from "../parts/controls.js";
-import { describedFile, FileChooser, guessesOf, ReadingOptions, stem } from "../parts/files.js";
-import { Busy, Card, Chips, Failure, Note, Table, Warnings } from "../parts/layout.js";
-import { draft, resource, task } from "../store.js";
-import { asName, breakable, count, KINDS, LABELS, metricName, objectives, plain, PRESETS, VALIDATIONS, whole } from "../words.js";
-import { toJob } from "./jobs.js";
-
-const TASKS = { "": "Guess", classification: "A class", regression: "An amount" };
-const ROLES = {
-  weight_column: "Rows with more count for more.",
-  group_column: "Such as a customer with several rows.",
-  time_column: "It is then tested on later rows only.",
-};
-
-const namesOf = (dataset) => dataset.columns.map((column) => column.name);
-
-// The request that the user's choices make of a data set. A choice of a column that it lacks lies dormant.
-function requestFor(dataset, file) {
-  const [choices, kinds, names] = [draft("train"), draft("kinds"), namesOf(dataset)];
-  const column = (field) => (names.includes(choices.get(field)) ? choices.get(field) : null);
-  const likeliest = dataset.columns.findLast((each) => ["number", "category"].includes(each.kind));
-  const target = column("target") ?? likeliest?.name ?? names.at(-1);
-  const roles = Object.fromEntries(Object.keys(ROLES).map((role) => [role, column(role)]));
-  const changed = dataset.columns.filter((each) => each.name !== target && kinds.get(each.name, each.kind) !== each.kind);
-  return {
-    dataset_id: dataset.id,
-    target,
-    name: asName(choices.get("name", stem(file))) || "model",
-    ...roles,
-    ...Object.fromEntries(["task", "validation", "metric", "positive_class", "description"].map((field) => [field, choices.get(field) || null])),
-    time_limit: Number(choices.get("time_limit")) || null,
-    column_kinds: Object.fromEntries(changed.map((each) => [each.name, kinds.get(each.name)])),
-    recipe: { preset: choices.get("preset", "auto") },
-  };
-}
+import { Input, NameInput, Select } from "../parts/controls.js";
+import { stem } from "../parts/files.js";
+import { Form } from "../parts/form.js";
+import { Card, Folded, Note } from "../parts/layout.js";
+import { ColumnsCard, hasMore, learningForm, MoreFields, TableCard, TargetCard } from "../parts/learning.js";
+import { OWN_RECIPES, OwnRecipe, recipeOf } from "../parts/recipes.js";
+import { successionOf } from "../parts/versions.js";
+import { asName, LABELS, PRESETS } from "../words.js";
+import { following } from "./jobs.js";
 
 export function Train() {
-  const source = describedFile("train", { isForTraining: true });
-  const { isBusy, error, result: dataset } = source.reading;
-  const training = task("train");
-  const startOver = () => [source, training, draft("train"), draft("kinds")].forEach((each) => each.clear());
-
-  async function train() {
-    const current = source.isOutdated ? await source.read() : dataset;
-    if (!current) throw new Error("Training has not begun, since the file was not read.");
-    if (JSON.stringify(namesOf(current)) !== JSON.stringify(namesOf(dataset))) {
-      throw new Error("With the new reading options the file has other columns. Check your choices, and press Train again.");
-    }
-    source.keep();
-    return startJob("train", requestFor(current, source.file));
-  }
-
-  const request = dataset && requestFor(dataset, source.file);
-  const chooser = { ...source, choose: (file) => (training.clear(), source.choose(file)) };
+  const form = learningForm("train");
   return html`<div class="heading">
       <h1>Train a model</h1>
-      ${source.file && html`<button class="quiet" onClick=${startOver}>Start over</button>`}
+      ${form.source.file && html`<button class="quiet" onClick=${form.source.replace}>Start over</button>`}
     </div>
     <${Note}>Foldstack fits several different models to your table, and stacks them into one.<//>
-    <${FileChooser} isLarge label="A table with one row for each case" source=${chooser} />
-    ${source.file && html`<${Card} title=${dataset ? `Read as ${count(dataset.row_count, "row")} and ${count(dataset.columns.length, "column")}` : "Reading the file"}>
-      ${isBusy && html`<${Busy}>Reading…<//>`}
-      <${Failure} error=${error} />
-      ${dataset && html`<div><${Chips} texts=${guessesOf(dataset)} /></div><${Warnings} list=${dataset.warnings} />`}
-      <${ReadingOptions} source=${source} isOpen=${error} />
-    <//>`}
-    ${dataset && html`<${Columns} columns=${dataset.columns} request=${request} />
-      <${Card} title="What to predict">
-        <${Form} task=${training} action=${train} next=${toJob} button="Train" doing="Starting…">
-          <${Choices} names=${namesOf(dataset)} request=${request} file=${source.file} />
+    <${TableCard} form=${form} />
+    ${form.table && html`<${Choices} form=${form} />`}`;
+}
+
+function Choices({ form }) {
+  const { source, request } = form;
+  const { bind, get } = source.choices;
+  const [method, name] = [bind("method", "auto"), bind("name", asName(stem(source.file)) || "model")];
+  // A preset that follows a paper splits the rows as the paper does.
+  const study = form.study({ recipe: method.value in PRESETS ? { preset: method.value } : {} });
+  const config = () => ({ ...request, name: asName(name.value), description: get("description") || null, recipe: recipeOf(method.value, source.choices) });
+  const train = source.finishing(() => startJob("train", source.learning(config())));
+  const succession = asName(name.value) && successionOf(asName(name.value));
+  return html`<${TargetCard} form=${form} study=${study} />
+    <${ColumnsCard} form=${form} study=${study} />
+    <${Card} title="How to train">
+      <${Form} task=${source.sending} action=${train} next=${following} isWaiting=${form.isWaiting} button="Train" doing="Starting…">
+        <div class="fields roomy">
+          <${NameInput} required label=${LABELS.name} ...${name} />
+          <${Select} label=${LABELS.recipe} options=${Object.entries({ ...PRESETS, ...OWN_RECIPES })} ...${method} />
+          <${Input} label=${LABELS.time_limit} type="number" min="1" step="any" placeholder=${["auto", "fast"].includes(method.value) ? "60" : "None"} ...${bind("time_limit")} />
+        </div>
+        <${OwnRecipe} method=${method.value} choices=${source.choices} task=${study.data?.task} />
+        <${Folded} title="Time, groups, weights and more" isOpen=${hasMore(form) || get("description")}>
+          <div class="fields roomy">
+            <${MoreFields} form=${form} study=${study} />
+            <${Input} long label=${LABELS.description} maxlength="2000" ...${bind("description")} />
+          </div>
         <//>
-      <//>`}`;
-}
-
-function Columns({ columns, request }) {
-  const kinds = draft("kinds");
-  const roles = new Map([[request.group_column, "Groups the rows"], [request.weight_column, "Weighs the rows"], [request.target, "To predict"]]);
-  const row = (column) => [
-    breakable(column.name),
-    roles.has(column.name)
-      ? html`<b>${roles.get(column.name)}</b>`
-      : html`<${Select} isLabelHidden label="Use ${column.name} as" options=${Object.entries(KINDS)} ...${kinds.bind(column.name, column.kind)} />`,
-    whole(column.distinct),
-    whole(column.missing),
-    column.reason && html`<${Note}>${plain(column.reason)}.<//>`,
-  ];
-  return html`<${Card} title="Columns">
-    <${Note}>Leave out any column that will not be known yet when you need the prediction.<//>
-    <${Table} tall label="Columns" headings=${["Column", LABELS.column_kinds, "Distinct", "Empty", "Note"]} rows=${columns.map(row)} />
-  <//>`;
-}
-
-function Choices({ names, request, file }) {
-  const { bind, get } = draft("train");
-  const [taken] = resource(address("models", { name: request.name, limit: 1 })).data?.items ?? [];
-  const others = names.filter((name) => name !== request.target);
-  const column = (field, options, hint) => html`<${Select} label=${LABELS[field]} options=${options} hint=${hint} ...${bind(field)} value=${request[field] ?? ""} />`;
-  const metrics = objectives().map((metric) => [metric, metricName(metric)]);
-  return html`<div class="fields">
-      ${column("target", asOptions(names))}
-      <${Select} label=${LABELS.task} options=${Object.entries(TASKS)} ...${bind("task")} />
-      <${NameInput} required label=${LABELS.name} hint=${taken && `This adds a version to ${taken.name}.`} ...${bind("name", asName(stem(file)) || "model")} />
-      <${Select} label="Method" options=${Object.entries(PRESETS)} ...${bind("preset", "auto")} />
-      <${Input} label=${LABELS.time_limit} type="number" min="1" placeholder=${["auto", "fast"].includes(get("preset", "auto")) ? "60" : "None"} ...${bind("time_limit")} />
-    </div>
-    <details open=${Object.keys(ROLES).some((role) => request[role]) || undefined}>
-      <summary>Weights, groups, time and more</summary>
-      <div class="fields">
-        ${Object.entries(ROLES).map(([role, hint]) => column(role, asOptions(others, "None named"), hint))}
-        <${Select} label=${LABELS.validation} options=${Object.entries(VALIDATIONS)} hint="Where no column is named for them." ...${bind("validation", "auto")} />
-        <${Select} label=${LABELS.metric} options=${[["", "The usual"], ...metrics]} ...${bind("metric")} />
-        <${Input} label=${LABELS.positive_class} placeholder="Guess" hint="Of two classes, the one to catch." ...${bind("positive_class")} />
-        <${Input} long label="Description" maxlength="2000" ...${bind("description")} />
-      </div>
-    </details>`;
+        ${succession && html`<p class="warnings">This name is in use. ${succession}</p>`}
+      <//>
+    <//>`;
 }

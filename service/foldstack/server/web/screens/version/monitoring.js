@@ -1,80 +1,81 @@
 // How a version's rows and scores have gone over time.
 import { html } from "../../html.js";
-import { Chart } from "../../parts/charts.js";
+import { prose } from "../../messages.js";
+import { amount, count, whole } from "../../numbers.js";
 import { Select } from "../../parts/controls.js";
-import { Card, Loaded, Note, Table } from "../../parts/layout.js";
-import { monitoringOf, Status } from "../../parts/status.js";
+import { Badge, Card, Facts, Folded, Loaded, ModelLinks, Note, Table, Verdict } from "../../parts/layout.js";
+import { DriftChart, EVER, monitoringOf, PeriodChart, ScoreChart, statusOf } from "../../parts/status.js";
+import { versionsOf } from "../../parts/versions.js";
 import { draft } from "../../store.js";
-import { amount, count, mainMetrics, metricName, plain, prose, score, when, whole } from "../../words.js";
+import { headlinesOf, mainMetrics, metricName, plain, score, scoreAndRange } from "../../words.js";
 import { Outcomes } from "./outcomes.js";
 
 const HOUR_MS = 3_600_000;
-const SPANS_IN_HOURS = [["24", "The last day"], ["168", "The last week"], ["", "The latest rows and outcomes"], ["2160", "The last 90 days"], ["175200", "All that is kept"]];
-const LARGE_DISTANCE = 0.1;
+const SPANS_IN_HOURS = [["", "All that is kept"], ["8760", "The last year"], ["2160", "The last 90 days"], ["168", "The last week"], ["24", "The last day"]];
 
-const shortTime = (time) => new Date(time).toLocaleString([], { year: "2-digit", month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
-const distance = (value) => value.toFixed(2);
+const inUtc = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short", timeZone: "UTC" });
+const dayOf = ({ periods }) => new Date(periods[0].start).toLocaleDateString([], { dateStyle: "medium", timeZone: "UTC" });
 
 export function Monitoring({ model }) {
-  const span = draft("monitoring").bind("hours");
-  // On the hour, so that the address stays the same from one drawing to the next.
-  const since = span.value && new Date((Math.floor(Date.now() / HOUR_MS) - span.value) * HOUR_MS).toJSON();
-  const from = monitoringOf(model, since);
-  const summary = (found) => html`<p><${Status} from=${from} /></p>
+  const from = monitoringOf(model);
+  const [tone, status] = statusOf(from);
+  const live = (versionsOf(model.name).data?.items ?? []).filter((other) => other.aliases.length && other.id !== model.id).map(({ id }) => id);
+  const summary = (found) => html`<${Verdict} tone=${tone}>${status}<//>
+    <${Facts} isLarge facts=${Object.fromEntries(headlinesOf(model).map((metric) => [`${metricName(metric)}, real`, found.realised?.[metric] && score(metric, found.realised[metric].value)]))} />
     <p>${prose(found.summary)}</p>
     <${Note}>${found.row_count
-      ? `It has answered ${count(found.row_count, "row")}, and knows the real outcome of ${whole(found.labelled_count)}.`
-      : html`Rows are counted as they are predicted. <a href="#/models/${model.id}/score">Score a file</a> to begin.`}<//>`;
+      ? `Since ${dayOf(found)} it has answered ${count(found.row_count, "row")}, and the real outcome is known for ${whole(found.labelled_count)}.`
+      : html`Rows are counted as they are predicted. <a href="#/models/${model.id}/score">Score a file</a> to begin.`}
+      ${live.length > 0 && html` This is about ${model.id} alone. Other versions that are live: <${ModelLinks} ids=${live} tab="monitoring" />.`}<//>`;
   const found = from.data;
-  return html`<${Card} title="Is it well?">
-      <${Loaded} from=${from}>${summary}<//>
-      <div class="fields roomy"><${Select} label="Over" options=${SPANS_IN_HOURS} ...${span} /></div>
-    <//>
-    ${found?.periods.length > 0 && html`<${OverTime} model=${model} ...${found} /><${Scores} ...${found} /><${Changes} ...${found} />`}
+  return html`<${Card} title="Is it well?"><${Loaded} from=${from}>${summary}<//><//>
+    ${found?.periods.length > 0 && html`<${OverTime} model=${model} /><${Scores} ...${found} /><${Changes} ...${found} />`}
     <${Outcomes} model=${model} />`;
 }
 
-function OverTime({ model, periods, estimated, realised }) {
-  const metrics = mainMetrics(estimated, realised);
-  const metric = draft(`monitoring ${model.id}`).bind("metric", metrics.includes(model.metric) ? model.metric : metrics[0]);
-  const middle = (period) => (Date.parse(period.start) + Date.parse(period.end)) / 2;
-  const line = (name, measure) => ({ name, points: periods.map((each) => [middle(each), measure(each)]).filter(([, y]) => y != null) });
-  const axis = { xTicks: [Date.parse(periods[0].start), Date.parse(periods.at(-1).end)], xText: shortTime };
-  const large = { name: "Large from here", isGuide: true, points: axis.xTicks.map((time) => [time, LARGE_DISTANCE]) };
-  const [expected, real] = ["estimated", "realised"].map((kind) => (period) => period[kind]?.[metric.value]?.value);
-  const text = (value) => score(metric.value, value);
-  const row = (each) => [when(each.start), whole(each.row_count), whole(each.labelled_count), text(expected(each)), text(real(each)), html`<${Note}>${each.drifted.join(", ")}<//>`];
+function OverTime({ model }) {
+  const { bind, get } = draft("over time");
+  // On the hour, so that the address stays the same from one drawing to the next.
+  const since = get("hours") ? new Date((Math.floor(Date.now() / HOUR_MS) - get("hours")) * HOUR_MS).toJSON() : EVER;
+  const from = monitoringOf(model, since);
+  const metrics = mainMetrics(from.data?.estimated, from.data?.realised);
+  const metric = [get("metric"), model.metric, metrics[0]].find((each) => metrics.includes(each));
+
+  function view({ periods }) {
+    if (!periods.length) return html`<${Note}>It answered no row in that time.<//>`;
+    const scores = (period) => ["estimated", "realised"].map((kind) => score(metric, period[kind]?.[metric]?.value));
+    const row = (each) => [inUtc(each.start), whole(each.row_count), whole(each.labelled_count), ...scores(each), html`<${Note}>${each.drifted.join(", ")}<//>`];
+    const rows = { Answered: (each) => each.row_count, "With a real outcome": (each) => each.labelled_count };
+    return html`${metric && html`<${ScoreChart} periods=${periods} metric=${metric} />`}
+      <div class="pair narrow"><${DriftChart} periods=${periods} /><${PeriodChart} title="Rows" periods=${periods} measures=${rows} yText=${amount} /></div>
+      <${Folded} title="As a table">
+        <${Table} tall label="Periods" headings=${["From (UTC)", "Rows", "With an outcome", "Estimated", "Real", "Changed"]} rows=${periods.map(row)} />
+      <//>`;
+  }
+
   return html`<${Card} title="Over time">
-    <div class="pair narrow">
-      <${Chart} title="Rows" yText=${amount} lines=${[line("Answered", (each) => each.row_count), line("With a real outcome", (each) => each.labelled_count)]} ...${axis} />
-      <${Chart} title="Change since training" yText=${amount} lines=${[line("The column that moved most", (each) => each.distance), large]} ...${axis} />
-      ${metric.value && html`<${Chart} title=${metricName(metric.value)} yText=${text} lines=${[line("Expected", expected), line("Real", real)]} ...${axis} />`}
+    <div class="fields">
+      <${Select} label="Over" options=${SPANS_IN_HOURS} ...${bind("hours")} />
+      ${metric && html`<${Select} label="Score to show" options=${metrics.map((each) => [each, metricName(each)])} ...${bind("metric")} value=${metric} />`}
     </div>
-    ${metric.value && html`<div class="fields roomy"><${Select} label="Score to show" options=${metrics.map((each) => [each, metricName(each)])} ...${metric} /></div>`}
-    <details>
-      <summary>As a table</summary>
-      <${Table} tall label="Periods" headings=${["From", "Rows", "With an outcome", "Expected", "Real", "Changed"]} rows=${periods.map(row)} />
-    </details>
+    <${Loaded} from=${from}>${view}<//>
   <//>`;
 }
 
-function Scores({ estimated, realised, assumption }) {
-  function cell(metric, found) {
-    const range = found?.low != null && html`<small>${score(metric, found.low)} to ${score(metric, found.high)}</small>`;
-    return html`${score(metric, found?.value)} ${range}`;
-  }
-  const rows = mainMetrics(estimated, realised).map((metric) => [metricName(metric), cell(metric, estimated[metric]), cell(metric, realised?.[metric])]);
-  return rows.length > 0 && html`<${Card} title="Scores">
-    <${Note}>Real scores come from the outcomes that you add below. Expected ones need none. ${prose(assumption)}<//>
-    <${Table} label="Scores" headings=${["Score", "Expected", "Real"]} rows=${rows} />
+function Scores({ estimated, realised, assumption, periods }) {
+  const row = (metric) => [metricName(metric), ...[realised, estimated].map((own) => scoreAndRange(metric, own?.[metric]))];
+  const rows = mainMetrics(estimated, realised).map(row);
+  return rows.length > 0 && html`<${Card} title="Scores since ${dayOf({ periods })}">
+    <${Table} wraps label="Scores" headings=${["Score", "Real", "Estimated"]} rows=${rows} />
+    <p class="note spaced">Real scores come from the outcomes that you add below. ${prose(assumption)}</p>
   <//>`;
 }
 
 function Changes({ columns, output }) {
   const row = (drift) => [
     drift.name,
-    distance(drift.distance),
-    drift.drifted ? html`<span class="status doubtful">Changed</span><${Note}>${plain(drift.change ?? "")}<//>` : "As in training",
+    drift.distance.toFixed(2),
+    drift.drifted ? html`<${Badge} tone="doubtful">Changed<//><${Note}>${plain(drift.change ?? "")}<//>` : "As in training",
   ];
   const all = [...(output ? [{ ...output, name: html`<b>Its answers</b>` }] : []), ...columns];
   return html`<${Card} title="What has changed since training">

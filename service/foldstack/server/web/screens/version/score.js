@@ -1,16 +1,19 @@
 // A file in, and the same rows with their answers out.
 import { receive, save } from "../../api.js";
 import { html } from "../../html.js";
-import { asOptions, Checklist, Form, Select } from "../../parts/controls.js";
-import { describedFile, DescribedFileChooser, eventTimeOf, idColumnOf, stem } from "../../parts/files.js";
+import { count, whole } from "../../numbers.js";
+import { asOptions, Checklist, Select } from "../../parts/controls.js";
+import { columnsOf, eventTimeOf, fileOf, stem, TableChooser } from "../../parts/files.js";
+import { Form } from "../../parts/form.js";
 import { Card, Done, Warnings } from "../../parts/layout.js";
-import { task } from "../../store.js";
-import { count, LABELS, whole } from "../../words.js";
+import { resource } from "../../store.js";
+import { inQuotes, LABELS } from "../../words.js";
 import { intervalOf } from "./try.js";
 
 const MOST_BYTES_TO_LOOK_THROUGH = 100e6;
 const MOST_WARNINGS = 3;
 const REASON_COUNTS = ["1", "3", "5"];
+const ADDED_COLUMN = /^(warnings|reason_\d+(_contribution)?)$/;
 
 // The last cell of each row of the service's CSV, in which quoted cells may hold line ends.
 function lastCells(csv) {
@@ -31,34 +34,45 @@ async function summarise({ blob, headers }) {
 }
 
 export function ScoreFile({ model }) {
-  const source = describedFile(`score ${model.id}`);
+  const source = fileOf(`score ${model.id}`);
   const { bind, get } = source.choices;
-  const scoring = task(`score ${model.id}`);
-  const columns = source.reading.result?.columns ?? [];
-  const names = columns.map((column) => column.name);
-  const keep = get("keep", [idColumnOf(columns, model)]).filter((name) => names.includes(name));
+  const { names, isWaiting } = columnsOf(source);
+  const outputs = resource(`models/${model.id}/signature`).data?.outputs;
+  const clashing = names.filter((name) => outputs?.includes(name) || ADDED_COLUMN.test(name));
+  const keepable = names.filter((name) => !clashing.includes(name));
+  const keep = keepable.filter((name) => get("keep", names).includes(name));
   const idColumn = names.includes(get("id_column")) ? get("id_column") : "";
-  const { coverage, control } = intervalOf(model);
-  const time = eventTimeOf(source, names, "Today, if it is left empty.");
+  // Only rows that come through an alias are scored by its challenger too.
+  const references = [...model.aliases.toSorted((a, b) => (b === "production") - (a === "production")).map((alias) => `${model.name}@${alias}`), model.id];
+  const reference = references.includes(get("model")) ? get("model") : references[0];
+  const { coverage, control } = intervalOf(model, source.choices);
+  const time = eventTimeOf(source, names.filter((name) => name !== idColumn), "Today, if it is left empty.");
 
-  async function score(isLatest) {
-    const reply = await receive("POST", "predict/file", source.request({ model: model.id, keep, id_column: idColumn, ...(idColumn && time.fields), reasons: get("reasons"), coverage }));
-    if (isLatest()) save(reply.blob, `${stem(source.file)}-scored.csv`);
-    return summarise(reply);
+  async function score({ isLatest }) {
+    const request = source.request({ model: reference, keep, id_column: idColumn, ...time.fields, reasons: get("reasons"), coverage });
+    const reply = await receive("POST", "predict/file", request);
+    const name = `${stem(source.file)}-scored.csv`;
+    if (isLatest()) save(reply.blob, name);
+    return { name, id: reply.headers.get("foldstack-model-id"), isLogged: Boolean(idColumn), ...(await summarise(reply)) };
   }
 
+  const { result } = source.sending;
+  const hint = clashing.length > 0 && `${inQuotes(clashing)} cannot be kept, since the answers have the same name.`;
   return html`<${Card} title="Score a file">
-    <${Form} task=${scoring} action=${score} waitsFor=${source.reading} button="Score and download" doing="Scoring…">
-      <${DescribedFileChooser} label="A table with the model's columns" source=${source} work=${scoring} />
-      ${names.length > 0 && html`<${Checklist} label=${LABELS.keep} options=${asOptions(names)} ...${bind("keep")} value=${keep} />`}
-      <div class="fields roomy">
-        <${Select} label="Log the rows by" options=${asOptions(names, "Do not log them")} ...${bind("id_column")} value=${idColumn}
-          hint="Choose their IDs, and you can add their real outcomes later, under Monitoring." />
-        ${idColumn && time.controls}
-        <${Select} label=${LABELS.reasons} options=${asOptions(REASON_COUNTS, "None")} ...${bind("reasons")} />
-        ${control}
-      </div>
+    <${Form} task=${source.sending} action=${source.finishing(score)} isWaiting=${isWaiting || !outputs} button="Score and download" doing="Scoring…">
+      <${TableChooser} label="A table with the model's columns" source=${source} />
+      ${names.length > 0 && html`<${Checklist} hasAll label=${LABELS.keep} options=${asOptions(keepable)} hint=${hint} ...${bind("keep")} value=${keep} />
+        <div class="fields roomy">
+          <${Select} label=${LABELS.id_column} options=${asOptions(names, "None: do not log the rows")} ...${bind("id_column")} value=${idColumn}
+            hint="The rows are then logged, so that you can add their real outcomes later." />
+          ${time.controls}
+          ${references.length > 1 && html`<${Select} label="Score with" options=${asOptions(references)} hint="Through an alias, its challenger scores logged rows too." ...${bind("model")} value=${reference} />`}
+          <${Select} label=${LABELS.reasons} options=${asOptions(REASON_COUNTS, "None")} ...${bind("reasons")} />
+          ${control}
+        </div>`}
     <//>
-    ${scoring.result && html`<${Done}>${scoring.result.text}<//><${Warnings} list=${scoring.result.messages.map((message) => ({ message }))} />`}
+    ${result && html`<${Done}>${result.text} The answers of ${result.id} are in ${result.name}.
+        ${result.isLogged && html` When you know the real outcomes, <a href="#/models/${result.id}/monitoring">add them</a>.`}<//>
+      <${Warnings} list=${result.messages.map((message) => ({ message }))} />`}
   <//>`;
 }

@@ -1,26 +1,28 @@
 // One row's answer, with its reasons.
 import { call } from "../../api.js";
 import { html } from "../../html.js";
+import { prose } from "../../messages.js";
+import { amount, count, percent } from "../../numbers.js";
 import { Bars } from "../../parts/charts.js";
-import { Form, Input, Select } from "../../parts/controls.js";
-import { Busy, Card, Note, reveal, Table, Warnings } from "../../parts/layout.js";
+import { Input, Select } from "../../parts/controls.js";
+import { Form } from "../../parts/form.js";
+import { Busy, Card, Folded, Note, reveal, Table, Warnings } from "../../parts/layout.js";
 import { draft, task } from "../../store.js";
-import { amount, count, LABELS, percent, plain, prose } from "../../words.js";
+import { LABELS, plain } from "../../words.js";
 
 const MOST_SUGGESTIONS = 1000;
 const MOST_CLASSES = 6;
 const MOST_REASONS = 8;
-const MOST_IMPORTANT = 10;
 const COVERAGES = ["0.5", "0.8", "0.9", "0.95", "0.99"];
 const USUAL_COVERAGE = "0.9";
 
 const largestFirst = (shares) => Object.entries(shares).sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]));
 const asShares = (entries) => entries.map(([name, share]) => [name, share, percent(share)]);
 
-// The interval that the user wants of a model of amounts: its size, and the control that sets it.
-export function intervalOf(model) {
+// The interval that the user wants of a regression: its size, and the control that sets it.
+export function intervalOf(model, { bind }) {
   if (model.task !== "regression") return {};
-  const choice = draft(`interval ${model.id}`).bind("coverage", USUAL_COVERAGE);
+  const choice = bind("coverage", USUAL_COVERAGE);
   const options = COVERAGES.map((each) => [each, `Right ${Math.round(100 * each)} times in 100`]);
   return { coverage: Number(choice.value), control: html`<${Select} label=${LABELS.coverage} options=${options} ...${choice} />` };
 }
@@ -30,7 +32,7 @@ export function TryRow({ model }) {
   const [predicting, explaining] = [task(`predict ${model.id}`), task(`explain ${model.id}`)];
   const columns = model.columns.filter((column) => column.kind !== "ignored");
   const row = Object.fromEntries(columns.map(({ name }) => [name, cells.get(name, model.example_row[name] ?? "")]));
-  const { coverage, control } = intervalOf(model);
+  const { coverage, control } = intervalOf(model, draft(`interval ${model.id}`));
 
   async function predict() {
     const fields = { model: model.id, rows: [row] };
@@ -43,10 +45,10 @@ export function TryRow({ model }) {
     ...${cells.bind(column.name)} value=${row[column.name]} />`;
   const reply = predicting.result;
   const Answer = model.task === "regression" ? Amount : Class;
-  return html`<div class="pair trial">
+  return html`<div class="pair top">
     <${Card} title="Try a row">
-      <${Form} repeats task=${predicting} action=${predict} button="Predict" doing="Predicting…">
-        <div class="fields long">${columns.map(input)}</div>
+      <${Form} isHarmless task=${predicting} action=${predict} button="Predict" doing="Predicting…">
+        <div class="fields">${columns.map(input)}</div>
         ${control && html`<div class="fields roomy">${control}</div>`}
       <//>
     <//>
@@ -61,7 +63,6 @@ export function TryRow({ model }) {
       </div>
       ${reply && html`<${Reasons} from=${explaining} row=${reply.row} /><${Members} ...${reply.predictions[0]} task=${model.task} />`}
     <//>
-    <${Importance} shares=${largestFirst(model.importance)} />
   </div>`;
 }
 
@@ -75,8 +76,9 @@ function Class({ model, label, probabilities }) {
 }
 
 function Amount({ value, low, high, coverage }) {
-  return html`<p class="answer">${amount(value)}</p>
-    <p>About ${Math.round(100 * coverage)} times in 100, the truth lies from ${amount(low)} to ${amount(high)}.</p>`;
+  const text = (each) => amount(each, [value, low, high]);
+  return html`<p class="answer">${text(value)}</p>
+    <p>About ${Math.round(100 * coverage)} times in 100, the truth lies from ${text(low)} to ${text(high)}.</p>`;
 }
 
 function Reasons({ from: { isBusy, error, result }, row }) {
@@ -89,24 +91,15 @@ function Reasons({ from: { isBusy, error, result }, row }) {
   if (rest.length) reasons.push([count(rest.length, "other column"), rest.reduce((sum, [, share]) => sum + share, 0)]);
   const bars = reasons.map(([name, share]) => [name, share, `${share < 0 ? "−" : "+"}${size(Math.abs(share))}`]);
   return html`<h3>Why</h3>
-    <${Note}>${label === null ? "The answer" : `The probability of “${label}”`} is ${size(base)} on average. This row's values move it to ${size(value)}.<//>
+    <${Note}>${label === null ? "The answer" : `The probability of “${label}”`} is ${size(base, [value])} on average. This row's values move it to ${size(value, [base])}.<//>
     <${Bars} isSigned label="Reasons" bars=${bars} />`;
 }
 
 function Members({ members, label, task: kind }) {
   const entries = Object.entries(members).map(([name, own]) => [plain(name), own]);
-  return html`<details>
-    <summary>What each member of the stack said</summary>
+  return html`<${Folded} title="What each base model said">
     ${kind === "regression"
-      ? html`<${Table} label="Members" headings=${["Member", "Answer"]} rows=${entries.map(([name, own]) => [name, amount(own.value)])} />`
-      : html`<${Note}>The probability of “${label}”.<//><${Bars} isFaint label="Members" most=${1} bars=${asShares(entries.map(([name, own]) => [name, own[label]]))} />`}
-  </details>`;
-}
-
-function Importance({ shares }) {
-  const some = shares.length > MOST_IMPORTANT ? ` These are the first ${MOST_IMPORTANT} of ${shares.length}.` : "";
-  return html`<${Card} title="Which columns matter">
-    <${Note}>${shares.length ? `Each column's share of the influence on all answers.${some}` : "This version is from before that was measured. Retrain it to see."}<//>
-    <${Bars} label="Importance" bars=${asShares(shares.slice(0, MOST_IMPORTANT))} />
+      ? html`<${Table} label="Base models" headings=${["Base model", "Answer"]} rows=${entries.map(([name, own]) => [name, amount(own.value, entries.map(([, other]) => other.value))])} />`
+      : html`<${Note}>The probability of “${label}”.<//><${Bars} isFaint label="Base models" most=${1} bars=${asShares(entries.map(([name, own]) => [name, own[label]]))} />`}
   <//>`;
 }

@@ -1,0 +1,144 @@
+// What the forms that learn from a table share: its columns, the target, and the time and the groups.
+// A request holds only what its form shows.
+import { html } from "../html.js";
+import { prose } from "../messages.js";
+import { count, whole } from "../numbers.js";
+import { breakable, inQuotes, KINDS, LABELS, metricName, objectives, plain, TASKS, VALIDATIONS } from "../words.js";
+import { asOptions, Input, Select } from "./controls.js";
+import * as decisions from "./decisions.js";
+import { FileChooser, fileOf, Reading } from "./files.js";
+import { Busy, Card, Facts, Failure, Note, Table, Warnings } from "./layout.js";
+
+const ROLES = {
+  time_column: "The model is then tested on later rows only.",
+  group_column: "Such as a customer with several rows.",
+  weight_column: "Rows with more count for more.",
+};
+const MOST_CLASSES_NAMED = 6;
+
+// The state of the form called `name`. `request` is there once its table has been read.
+export function learningForm(name) {
+  const source = fileOf(name);
+  const { data: table, isCurrent } = source.preview();
+  if (!table) return { source };
+  const { get } = source.choices;
+  const names = table.columns.map((column) => column.name);
+  const among = (offered, field) => (offered.includes(get(field)) ? get(field) : null);
+  const likeliest = table.columns.findLast((each) => ["number", "category"].includes(each.kind));
+  const target = among(names, "target") ?? likeliest?.name ?? names.at(-1);
+  const others = names.filter((each) => each !== target);
+  const [time_column, group_column] = [among(others, "time_column"), among(others, "group_column")];
+  const weighable = others.filter((each) => each !== time_column && each !== group_column);
+  const weight_column = among(weighable, "weight_column");
+  const kinds = source.draft("kinds");
+  // A class, a metric or a decision is a choice about one target.
+  const ofTarget = source.draft(`target ${target}`);
+  const request = {
+    target,
+    time_column,
+    group_column,
+    weight_column,
+    column_kinds: Object.fromEntries(others.filter((each) => each !== weight_column && kinds.get(each)).map((each) => [each, kinds.get(each)])),
+    ...Object.fromEntries(["task", "metric", "positive_class"].map((field) => [field, ofTarget.get(field) || null])),
+    decision: decisions.decisionOf(ofTarget),
+    validation: get("validation", "auto"),
+    time_limit: Number(get("time_limit")) || null,
+    seed: get("seed") === "" ? null : Number(get("seed")),
+  };
+  const offered = { target: names, time_column: others, group_column: others, weight_column: weighable };
+  // What training will make of the table with these choices and `more`.
+  const study = (more) => source.preview("study", { ...request, decision: null, seed: null, ...more });
+  return { source, table, request, offered, kinds, ofTarget, study, isWaiting: !isCurrent };
+}
+
+// Fills the form called `name` with stored data sets, and with the choices of an earlier `request`.
+export function fillForm(name, file, request = {}, more = {}) {
+  const { draft } = fileOf(name).replace();
+  const picked = (...fields) => Object.fromEntries(fields.filter((field) => field in request).map((field) => [field, String(request[field])]));
+  draft("file").set("file", file);
+  draft("choices").fill({ ...picked("target", ...Object.keys(ROLES), "validation", "time_limit", "seed", "name", "description", "folds", "repeats"), ...more });
+  draft("kinds").fill({ ...request.column_kinds, ...Object.fromEntries((request.ignore ?? []).map((column) => [column, "ignored"])) });
+  draft(`target ${request.target}`).fill({ ...picked("task", "metric", "positive_class"), ...decisions.choicesFor(request.decision) });
+}
+
+export function TableCard({ form: { source, table } }) {
+  return html`<${FileChooser} isLarge label="A table with one row for each case" source=${source} />
+    ${source.file && html`<${Card} title=${table ? `Read as ${count(table.row_count, "row")} and ${count(table.columns.length, "column")}` : "Reading the file"}>
+      <${Reading} source=${source} />
+    <//>`}`;
+}
+
+const columnField = ({ source, request, offered }, field, none, hint) =>
+  html`<${Select} label=${LABELS[field]} options=${asOptions(offered[field], none)} hint=${hint} ...${source.choices.bind(field)} value=${request[field] ?? ""} />`;
+
+export function TargetCard({ form, study: { data, error, isCurrent } }) {
+  const found = isCurrent && data;
+  const classes = found?.classes && (found.classes.length > MOST_CLASSES_NAMED ? `One of ${found.classes.length} classes` : `One of ${inQuotes(found.classes)}`);
+  return html`<${Card} title="What to predict">
+    <div class="fields roomy">
+      ${columnField(form, "target")}
+      <${Select} label=${LABELS.task} options=${[["", "Guess"], ...Object.entries(TASKS)]} ...${form.ofTarget.bind("task")} />
+    </div>
+    ${!isCurrent && html`<${Busy}>Looking for time and groups…<//>`}
+    <${Failure} isQuiet error=${error} />
+    ${found && html`<${Facts} isLarge facts=${{ Answer: classes || "A number", "Time column": found.validation.time_column ?? "None", "Group column": found.validation.group_column ?? "None" }} />
+      <${Note}>${prose(found.validation.reason)}<//>`}
+    <${Warnings} list=${(found || form.table).warnings} />
+  <//>`;
+}
+
+export function ColumnsCard({ form: { table, request, kinds }, study }) {
+  const found = study.data ?? table;
+  const settled = new Map(found.columns.map((column) => [column.name, column]));
+  const fixed = new Map([[request.weight_column, "Weighs the rows"], [request.target, "To predict"]]);
+  const roles = new Map([[found.validation?.time_column, "Orders the rows in time."], [found.validation?.group_column, "Groups the rows."]]);
+  function row(read) {
+    const { name } = read;
+    const column = settled.get(name) ?? read;
+    const guess = KINDS[kinds.get(name) ? read.kind : column.kind];
+    const note = !fixed.has(name) && (roles.get(name) ?? (!kinds.get(name) && column.reason && `${plain(prose(column.reason))}.`));
+    return [
+      breakable(name),
+      html`<span class="samples">${column.samples.map((each) => html`<samp>${each}</samp>`)}</span>`,
+      fixed.has(name)
+        ? html`<b>${fixed.get(name)}</b>`
+        : html`<${Select} isLabelHidden label="Use ${name} as" options=${[["", `Guess: ${guess}`], ...Object.entries(KINDS)]} ...${kinds.bind(name)} />`,
+      whole(read.distinct),
+      whole(read.missing),
+      note && html`<${Note}>${note}<//>`,
+    ];
+  }
+  return html`<${Card} title="Columns">
+    <${Note}>Check that the values were read as you mean them. Leave out any column that will not be known yet when you need the prediction.<//>
+    <${Table} tall stacked label="Columns" headings=${["Column", "Read as", LABELS.column_kinds, "Distinct", "Empty", "Note"]} rows=${table.columns.map(row)} keys=${table.columns.map(({ name }) => name)} />
+  <//>`;
+}
+
+// Whether the user has set any of `MoreFields`.
+export const hasMore = ({ request }) => request.validation !== "auto" || [...Object.keys(ROLES), "metric", "positive_class", "decision", "seed"].some((field) => request[field] !== null);
+
+export function MoreFields({ form, study: { data } }) {
+  const { source: { choices: { bind } }, request, ofTarget } = form;
+  const metrics = [...new Set([...objectives(data?.task), request.metric])].filter(Boolean).map((metric) => [metric, metricName(metric)]);
+  const mayHaveTwoClasses = !data || data.classes?.length === 2;
+  return html`${Object.entries(ROLES).map(([role, hint]) => columnField(form, role, "None named", hint))}
+    <${Select} label=${LABELS.validation} options=${Object.entries(VALIDATIONS)} hint="Where no column is named for them." ...${bind("validation", "auto")} />
+    <${Select} label=${LABELS.metric} options=${[["", "The usual"], ...metrics]} ...${ofTarget.bind("metric")} />
+    ${(mayHaveTwoClasses || request.positive_class) && html`<${Input} label=${LABELS.positive_class} placeholder=${data?.positive_class ?? "Guess"}
+      suggestions=${data?.classes} hint="Of two classes, the one to catch." ...${ofTarget.bind("positive_class")} />`}
+    ${(mayHaveTwoClasses || request.decision) && html`<${decisions.DecisionFields} choices=${ofTarget} />`}
+    <${Input} label=${LABELS.seed} type="number" min="0" placeholder="0" ...${bind("seed")} />`;
+}
+
+// The facts of a request or of a model that these forms set, under the labels of their controls.
+export function settingsOf({ task, metric, positive_class, decision, weight_column, time_limit, seed }) {
+  return {
+    [LABELS.task]: task && (TASKS[task] ?? plain(task)),
+    [LABELS.positive_class]: positive_class,
+    [LABELS.decision]: decision && decisions.describe(decision),
+    [LABELS.metric]: metric && metricName(metric),
+    [LABELS.weight_column]: weight_column,
+    "Time limit": time_limit && count(time_limit, "second"),
+    [LABELS.seed]: seed || null,
+  };
+}

@@ -1,0 +1,55 @@
+// The tables that the service has stored.
+import { receive, save, send } from "../api.js";
+import { html } from "../html.js";
+import { count, when } from "../numbers.js";
+import { isFound, Search } from "../parts/controls.js";
+import { Form } from "../parts/form.js";
+import { Card, Loaded, ModelLinks, More, Note, Table } from "../parts/layout.js";
+import { fillForm } from "../parts/learning.js";
+import { versionsNow, versionsOf } from "../parts/versions.js";
+import { draft, list, task } from "../store.js";
+
+export const titleOfDataset = (dataset) => dataset.file_name ?? (dataset.collected_from ? `Logged rows of ${dataset.collected_from}` : "Rows sent by a program");
+
+const usersOf = (dataset, models) => models.filter((model) => [...model.dataset_ids, ...model.added_dataset_ids].includes(dataset.id)).map((model) => model.id);
+
+function Actions({ dataset }) {
+  const [path, name] = [`datasets/${dataset.id}`, titleOfDataset(dataset)];
+  async function question() {
+    const users = usersOf(dataset, await versionsNow(""));
+    const loss = `These versions go on predicting, but can no longer be retrained on it or given a new threshold: ${users.join(", ")}.`;
+    return { title: `Delete ${name}?`, lines: [`Its ${count(dataset.row_count, "row")} cannot be brought back.`, users.length ? loss : "No model was trained on it."] };
+  }
+  const download = async () => save((await receive("GET", `${path}/file`, { patience: 0 })).blob, `data-${dataset.id}.csv`);
+  return html`<div class="side-by-side">
+    <a class="button quiet" href="#/train" onClick=${() => fillForm("train", { datasetIds: [dataset.id], name })}>Train on it</a>
+    <${Form} quiet task=${task(`download ${path}`)} button="Download" action=${download} />
+    <${Form} quiet changes task=${task(`delete ${path}`)} button="Delete" question=${question} action=${() => send("DELETE", path)} />
+  </div>`;
+}
+
+export function Datasets() {
+  const search = draft("data").bind("search");
+  const models = versionsOf("").data?.items ?? [];
+  const row = (dataset) => [
+    titleOfDataset(dataset),
+    `${count(dataset.row_count, "row")}, ${count(dataset.columns.length, "column")}`,
+    when(dataset.created_at),
+    html`<${Note}><${ModelLinks} ids=${usersOf(dataset, models)} /><//>`,
+    html`<${Actions} dataset=${dataset} />`,
+  ];
+  function listed({ items, more }) {
+    if (!items.length) return html`<${Card}><${Note}>There are none yet. <a href="#/train">Training a model</a> stores its table here.<//><//>`;
+    const found = items.filter((dataset) => isFound(search.value, [titleOfDataset(dataset), ...usersOf(dataset, models), ...dataset.columns.map(({ name }) => name)]));
+    return html`<${Card}>
+      <${Search} placeholder="A file, a column or a model" ...${search} />
+      ${found.length
+        ? html`<${Table} stacked label="Data sets" headings=${["Table", "Size", "Stored", "Used by", ""]} rows=${found.map(row)} keys=${found.map(({ id }) => id)} />`
+        : html`<p class="note" role="status">No table matches. Try fewer words.</p>`}
+      <${More} more=${more} />
+    <//>`;
+  }
+  return html`<h1>Data</h1>
+    <${Note}>The tables that were uploaded or trained on. A model needs its table only to be retrained.<//>
+    <${Loaded} from=${list("datasets", { isWhole: Boolean(search.value) })}>${listed}<//>`;
+}

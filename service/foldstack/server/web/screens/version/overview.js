@@ -1,0 +1,109 @@
+// A version's first screen: whether it is any good, what to expect of it, and whether it is still well.
+import { html } from "../../html.js";
+import { prose } from "../../messages.js";
+import { count, percent } from "../../numbers.js";
+import { Bars, Ranges } from "../../parts/charts.js";
+import { Card, Folded, Loaded, Note, Verdict, Warnings } from "../../parts/layout.js";
+import { DriftChart, EVER, monitoringOf, ScoreChart, statusOf } from "../../parts/status.js";
+import { resource } from "../../store.js";
+import { headlinesOf, isLoss, metricName, score, scoreAndRange, stackOf } from "../../words.js";
+import { Training } from "./training.js";
+
+const MOST_IMPORTANT = 8;
+const NO_SKILL = { classification: "always answering with the shares of the classes", regression: "always answering with the average" };
+
+const direction = (metric) => `${isLoss(metric) ? "lower" : "higher"} is better`;
+
+const rowsNamed = ({ time_column: time, group_column: group }) => ({
+  later: "On later rows",
+  new_groups: `On a new “${group}”`,
+  known_groups: `On a known “${group}”`,
+  similar: time ? "On rows from the training period" : "On rows like those of training",
+});
+
+// The toughest of the answers that take no skill, and how the report's test against it came out.
+function skillOf(model, report) {
+  const { metric } = model;
+  const merit = (entry) => (isLoss(metric) ? -1 : 1) * entry.metrics[metric];
+  const stack = stackOf(report.entries);
+  const [rival] = report.entries.filter((entry) => entry.kind === "no_skill" && entry.metrics[metric] != null).sort((a, b) => merit(b) - merit(a));
+  if (!rival || stack.metrics[metric] == null) return { stack, tone: "", verdict: "Not measured for this version" };
+  const test = report.comparisons.find(({ a, b, metric: own }) => own === metric && [a, b].includes(stack.id) && [a, b].includes(rival.id));
+  const lower = Math.round(100 - (100 * stack.metrics[metric]) / rival.metrics[metric]);
+  const gain = isLoss(metric) && lower > 0 ? `${metricName(metric)} is ${lower}% lower` : `${metricName(metric)} is clearly better`;
+  const rows = model.expected[0]?.rows ?? "similar";
+  const where = rows === "similar" ? "" : ` ${rowsNamed(model.validation)[rows].replace("On", "on")}`;
+  const [tone, verdict] = merit(stack) <= merit(rival) ? ["bad", `No. It does no better${where}.`]
+    : test?.significant ? ["good", `Yes. ${gain}${where}.`] : ["doubtful", `Perhaps. Its lead${where} could be chance.`];
+  return { stack, rival, tone, verdict };
+}
+
+export function Overview({ model }) {
+  const [report, health] = [resource(`reports/${model.report_id}`), monitoringOf(model)];
+  const skill = report.data && skillOf(model, report.data);
+  const [tone, status] = statusOf(health);
+  const codes = resource("serious-warnings").data ?? [];
+  const { true: serious = [], false: others = [] } = Object.groupBy(model.warnings, ({ code }) => codes.includes(code));
+  return html`<div class="verdicts">
+      <div><h2>Is it better than no model?</h2><${Verdict} tone=${serious.length && skill?.tone === "good" ? "doubtful" : skill?.tone}>${skill?.verdict ?? (report.error ? "Unknown" : "Checking…")}<//></div>
+      <div><h2>Is it still well?</h2><${Verdict} tone=${tone}>${status}<//></div>
+    </div>
+    <${Warnings} list=${serious} />
+    <div class="pair">
+      <${Card} title="Against no model"><${Loaded} from=${report}>${() => html`<${Skill} model=${model} ...${skill} />`}<//><//>
+      <${Expected} model=${model} rival=${skill?.rival} />
+      <${Importance} model=${model} />
+      <${Health} model=${model} from=${health} />
+    </div>
+    <${Training} model=${model} fileName=${report.data?.file_name} />
+    ${others.length > 0 && html`<${Folded} title="${count(others.length, "note")} from training"><${Warnings} list=${others} /><//>`}`;
+}
+
+function Skill({ model, stack, rival }) {
+  function chart(metric) {
+    const entries = [["This model", stack, ""], ["No model", rival, "grey"]].filter(([, entry]) => entry?.metrics[metric] != null);
+    const values = entries.map(([, entry]) => entry.metrics[metric]);
+    const bars = entries.map(([name, , look], at) => [name, Math.max(values[at], 0), score(metric, values[at], values), look]);
+    return html`<h3>${metricName(metric)}, ${direction(metric)}</h3><${Bars} label=${metricName(metric)} bars=${bars} />`;
+  }
+  const meaning = rival && `“No model” is ${rival.name === "recent_average" ? "answering with the recent average" : NO_SKILL[model.task] ?? "an answer that takes no skill"}. `;
+  return html`${headlinesOf(model).map(chart)}
+    <${Note}>${meaning}The scores are on rows that the model was not fitted on. <a href="#/models/${model.id}/report">The report</a> has all of them.<//>`;
+}
+
+function Expected({ model, rival }) {
+  const { expected } = model;
+  const names = rowsNamed(model.validation);
+  function chart(metric) {
+    const known = expected.filter(({ metrics }) => metrics[metric]);
+    const ranges = known.map(({ rows, metrics }) => ({ name: names[rows], ...metrics[metric], text: scoreAndRange(metric, metrics[metric]) }));
+    const mark = rival?.metrics[metric] != null && { name: `No model: ${score(metric, rival.metrics[metric])}`, value: rival.metrics[metric] };
+    return html`<h3>${metricName(metric)}, ${direction(metric)}</h3><${Ranges} label="Expected ${metricName(metric)}" ranges=${ranges} mark=${mark} />`;
+  }
+  return html`<${Card} title="What should we expect?">
+    ${headlinesOf(model).map(chart)}
+    <${Note}>The dot is the likeliest score, and the bar is its 95% range.${expected.length > 1 && " The first line is the cautious one."}<//>
+  <//>`;
+}
+
+function Importance({ model }) {
+  const shares = Object.entries(model.importance).sort((a, b) => b[1] - a[1]);
+  const some = shares.length > MOST_IMPORTANT ? ` These are the first ${MOST_IMPORTANT} of ${shares.length}.` : "";
+  return html`<${Card} title="What does it lean on?">
+    <${Bars} label="Importance" bars=${shares.slice(0, MOST_IMPORTANT).map(([name, share]) => [name, share, percent(Math.round(1000 * share) / 1000)])} />
+    <${Note}>${shares.length
+      ? `Each column's share of the influence on all answers.${some} Check that each is known by the time that you need the prediction.`
+      : "This version is from before that was measured. Retrain it to see."}<//>
+  <//>`;
+}
+
+function Health({ model, from }) {
+  const periods = monitoringOf(model, EVER).data?.periods ?? [];
+  const metric = headlinesOf(model).find((each) => periods.some((period) => period.realised?.[each]));
+  const view = (found) => html`<p>${prose(found.summary)}</p>
+    ${periods.length > 0 && (metric ? html`<${ScoreChart} periods=${periods} metric=${metric} />` : html`<${DriftChart} periods=${periods} />`)}
+    <${Note}>${periods.length
+      ? html`<a href="#/models/${model.id}/monitoring">Monitoring</a> has the details, and takes the real outcomes.`
+      : html`Monitoring begins with the first predictions. <a href="#/models/${model.id}/manage">Put it live</a>, or <a href="#/models/${model.id}/score">score a file</a>.`}<//>`;
+  return html`<${Card} title="How has it done since?"><${Loaded} from=${from}>${view}<//><//>`;
+}
