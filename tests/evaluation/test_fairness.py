@@ -18,6 +18,7 @@ from tests.support.samples import (
     QUICK,
     SLOW,
     as_csv,
+    customers,
     fit,
     labelled,
     member,
@@ -200,3 +201,10 @@ def test_a_slow_candidate_takes_no_time_from_one_that_adapts(monkeypatch):
     with read(as_csv(mixed(100))) as table:
         comparison.compare(request, table, Context(Limits(), Pool(), started=0))
     assert allowed == pytest.approx([25, 25], rel=0.05)
+
+
+def test_new_rows_with_few_different_values_are_not_taken_for_the_training_table():
+    own, new = (customers(400, seed)[["plan", "churned"]] for seed in (0, 1))
+    model = train(own, "churned", recipe=QUICK)
+    assert "training_rows" not in warned(model.evaluate(new))
+    assert "training_rows" in warned(model.evaluate(own[::-1]))

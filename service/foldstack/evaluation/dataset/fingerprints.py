@@ -40,6 +40,6 @@ def overlaps(known: Fingerprints, rows: Fingerprints) -> int:
     _, counts = np.unique(known, return_counts=True)
     natural = counts[counts > 1].sum() / len(known)
     noise = 3 * np.sqrt(natural * (1 - natural) / len(rows))
-    whole_table = seen.all() and len(rows) == len(known)
+    whole_table = np.array_equal(np.sort(rows), np.sort(known))
     is_natural = seen.mean() <= natural + noise + _HARMLESS_SHARE and not whole_table
     return 0 if is_natural else int(seen.sum())
