@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foldstack.errors import InvalidInput
-from foldstack.evaluation.figures import figures, percents, with_interval, with_their_gap
+from foldstack.evaluation.figures import alike, figures, percents, with_interval, with_their_gap
 from foldstack.evaluation.page import render
 from foldstack.schemas.reports import Report
 from tests.support.samples import member, rare, train
@@ -111,3 +111,8 @@ def test_a_cost_must_be_above_zero(cost):
     with pytest.raises(InvalidInput) as refusal:
         train(rare(200, 0.3), decision=decision)
     assert list(refusal.value.fields) == ["/decision/false_positive_cost"]
+
+
+def test_the_parts_of_a_sum_share_the_decimals_of_the_largest():
+    assert alike([0.2429, -6.2e-06]) == ["0.2429", "0.0000"]
+    assert alike([0.0000312, -0.0000004]) == ["0.0000312", "-0.0000004"]

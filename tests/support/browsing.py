@@ -95,7 +95,7 @@ def kinds(model):
 
 
 def bars(page, label):
-    rows = page.get_by_role("list", name=label).get_by_role("listitem")
+    rows = page.get_by_role("list", name=label, exact=True).get_by_role("listitem")
     expect(rows.first).to_be_visible()
     return dict(text.split("\n") for text in rows.all_inner_texts())
 

@@ -90,11 +90,15 @@ def fail(message: str) -> None:
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for heading in headings:
-        table.add_column(printable(heading), overflow="fold")
-    for row in rows:
-        table.add_row(*map(printable, row))
+    """Show a table without the columns that no row has a value in."""
+    table, lines = Table(box=box.SIMPLE_HEAD, pad_edge=False), list(rows)
+    shown = [
+        at for at in range(len(headings)) if not lines or any(x[at] is not None for x in lines)
+    ]
+    for at in shown:
+        table.add_column(printable(headings[at]), overflow="fold")
+    for line in lines:
+        table.add_row(*(printable(line[at]) for at in shown))
     _out.print(table)
 
 

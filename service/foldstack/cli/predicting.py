@@ -24,6 +24,7 @@ from foldstack.cli.options import (
 from foldstack.cli.scored_file import predictions_in
 from foldstack.client.wire import MODEL_HEADER, given, path_to
 from foldstack.errors import InvalidInput, quoted
+from foldstack.evaluation.figures import alike
 
 if TYPE_CHECKING:
     from foldstack.client.client import Client
@@ -155,7 +156,10 @@ def explain(
         subject = "value" if each["label"] is None else f"probability of {quoted(each['label'])}"
         value, base = display.told_apart([each["value"], each["base"]])
         display.say(f"The {subject} is {value}, against {base} for an average row.")
-        display.show_table(("Column", "Contribution"), each["contributions"].items())
+        sizes = alike(list(each["contributions"].values()))
+        display.show_table(
+            ("Column", "Contribution"), zip(each["contributions"], sizes, strict=True)
+        )
     return reply
 
 

@@ -98,7 +98,10 @@ def history(
         path_to("models", name, "history"), limit, alias=alias, until=until
     )
     fields = "action", "alias", "version", "previous_version", "challenger", "share", "by", "reason"
-    rows = [(display.when(each["at"]), *map(each.get, fields)) for each in found]
+    worded = [
+        e | {"share": None if e["share"] is None else f"{100 * e['share']:g}%"} for e in found
+    ]
+    rows = [(display.when(each["at"]), *map(each.get, fields)) for each in worded]
     display.show_table(
         (
             "When (UTC)",

@@ -42,6 +42,13 @@ def figures(*values: float) -> list[str]:
     return list(map(figure_format(values), values))
 
 
+def alike(parts: list[float]) -> list[str]:
+    """Write the parts of a sum with the decimals that the largest needs, so a tiny one reads 0."""
+    largest = max(map(abs, parts), default=0)
+    decimals = max(_usual_decimals(largest), _decimals_for(largest, 3) if largest else 0)
+    return [f"{part:z,.{decimals}f}" for part in parts]
+
+
 def with_interval(value: float, low: float | None, high: float | None) -> str:
     if low is None or high is None:
         return figure(value)

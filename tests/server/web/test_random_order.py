@@ -28,7 +28,7 @@ def train(page, file, is_fussy):
         field(page, "Model name").fill("fussy")
         field(page, "Use months as").select_option("Category")
         page.get_by_text("Time, groups, weights and more").click()
-        field(page, "Weight of each row").select_option("monthly_fee")
+        field(page, "Weight of each row").select_option("tickets")
         field(page, "Judge it by").select_option("f1")
         field(page, "Class of interest").fill("no")
         field(page, "Description").fill("Fussy")
@@ -204,7 +204,8 @@ def requests_of(page, address, steps, last, file, is_fussy, is_sent=True):
             "requestfinished", lambda each: re.match(last, line_of(each))
         ) as done:
             send()
-        assert done.value.response().ok, (address, done.value.response().text())
+        reply = done.value.response()
+        assert reply.ok or "Not sent." in reply.text(), (address, reply.text())
     page.remove_listener("request", note)
     # How many previews there are depends on how quickly one types.
     previews = [each for each in sent if each.url.endswith("/preview")]
@@ -243,15 +244,19 @@ def test_each_request_equals_that_from_a_fresh_tab(server, page, new_page, copie
             requests_of(page, *job, is_sent=False)
             continue
         fresh = new_page()
-        fresh.route("**/*", lambda route, last=last: intercept(route, last))
+        fresh.route("**/*", intercepting(last))
         expected = requests_of(fresh, *job)
         fresh.context.close()
         assert requests_of(page, *job) == expected, address
 
 
-def intercept(route, last):
+def intercepting(last):
     """Keep a fresh tab's last request from the service, so that both tabs find the same state."""
-    if re.match(last, line_of(route.request)):
-        route.fulfill(status=204)
-    else:
-        route.fallback()
+
+    def handle(route):
+        if re.match(last, line_of(route.request)):
+            route.fulfill(status=409, json={"detail": "Not sent."})
+        else:
+            route.fallback()
+
+    return handle

@@ -22,7 +22,7 @@ from tests.support.browsing import (
     scored,
     sees,
 )
-from tests.support.samples import QUICK, QUICK_AMOUNTS, customers, flats
+from tests.support.samples import QUICK, QUICK_AMOUNTS, customers, flats, rare
 from tests.support.server import as_file
 from tests.support.structured import sales
 
@@ -34,7 +34,7 @@ def test_the_first_screen_has_the_services_own_figures(server, page):
     page.goto("/#/models/shops")
     scores = {each["name"]: each["metrics"]["rmse"] for each in model["leaderboard"]}
     own, rival = scores["shops:1"], min(scores["no_skill"], scores["recent_average"])
-    shown = [number(text) for text in bars(card(page, "Against no model"), "RMSE").values()]
+    shown = [number(text) for text in bars(page, "RMSE").values()]
     assert shown == pytest.approx([own, rival], rel=1e-3)
     lines = page.get_by_role("list", name="Expected RMSE").get_by_role("listitem")
     expect(lines).to_contain_text(["On a new “shop”", "On later rows", "On a known “shop”"])
@@ -75,18 +75,17 @@ def test_a_narrow_interval_keeps_the_digits_that_tell_its_ends_apart(server, pag
 
 
 def test_a_rare_class_has_thresholds_that_differ_and_weights_are_not_called_rows(server, page):
-    frame = customers(4000).assign(worth=1000)
-    frame["churned"] = np.where((frame.churned == "yes") & (frame.tickets > 4), "yes", "no")
-    server.train(frame, "churned", name="rare", recipe=QUICK, weight_column="worth")
+    frame = rare(8000, 0.002).assign(worth=1000)
+    server.train(frame, name="rare", recipe=QUICK, weight_column="worth")
     page.goto("/#/models/rare:1/decision")
     sees(page, "sums of “worth”, and not numbers of rows")
     assert "Caught, in weight" in facts(page)
     slider, thresholds = page.get_by_role("slider"), []
     slider.press("Home")
-    for _ in range(int(slider.get_attribute("max")) // 2):
+    for _ in range(20):
         thresholds.append(number(slider.get_attribute("aria-valuetext")))
         slider.press("ArrowRight")
-    assert sum(each < 0.05 for each in thresholds) > 1
+    assert len({round(each, 1) for each in thresholds}) < 5  # One decimal would not do.
     assert thresholds[0] > 0 and thresholds == sorted(set(thresholds))
     follow(page, "Report")
     expect(page.frame_locator("iframe").locator(".thresholds")).to_contain_text("sum of weights")

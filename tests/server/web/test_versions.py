@@ -155,8 +155,9 @@ def test_screens_say_when_they_are_loading_or_have_failed(page, churn):
     slow = Held(page, "/models/churn:1$")
     page.goto("/#/models/churn:1")
     sees(page, "Loading")
-    follow(page, "Reports")
-    slow.release()
+    dropped = slow.route().request
+    with page.expect_event("requestfailed", lambda sent: sent == dropped):
+        follow(page, "Reports")
     expect(page.get_by_role("heading", level=1)).to_have_text("Reports")
     for address in ("models/churn:99", "jobs/nothing", "reports/nothing"):
         page.goto(f"/#/{address}")

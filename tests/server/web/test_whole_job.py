@@ -27,7 +27,6 @@ def test_from_a_dropped_file_to_a_monitored_model(server, page, saved):
     press(page, "Train")
     arrives_at(page, server, "web-shop:1")
 
-    follow(page, "Manage")
     agree(page, "Put it live")
     sees(page, "web-shop@production now answers with web-shop:1")
 

@@ -13,7 +13,7 @@ import { scoreOf } from "../../words.js";
 const VERSIONS_AT_ONCE = 15;
 
 export const NothingLive = ({ name, versions }) => html`<${Card} title="Nothing is live">
-  <${Note}>Programs that ask for ${name} get the newest version. To choose one for them, <a href="#/models/${newestOf(versions).id}/manage">put it live</a>.<//>
+  <${Note}>Programs that ask for ${name} get the newest version. To choose one for them, open a version, such as <${ModelLink} id=${newestOf(versions).id} />, and press “Put it live”.<//>
 <//>`;
 
 export function Versions({ name, versions }) {

@@ -18,7 +18,8 @@ async function standingOf(name, alias) {
 
 export const Manage = ({ model }) => html`<div class="pair">${[PutLive, Enter, Export, Erase, Delete].map((Part) => html`<${Part} model=${model} />`)}</div>`;
 
-function PutLive({ model }) {
+// With `isBrief` it is only the button, for the usual alias.
+export function PutLive({ model, isBrief }) {
   const { name, version } = model;
   const { bind, get, set } = draft(`put live ${model.id}`);
   const [moving, typed] = [task(`move ${model.id}`), bind("alias", USUAL_ALIASES[0])];
@@ -36,6 +37,9 @@ function PutLive({ model }) {
     return alias;
   }
 
+  const done = model.aliases.includes(moving.result)
+    && html`<${Done}>${name}@${moving.result} now answers with ${model.id}. Next, <a href="#/models/${model.id}/score">score a file</a> with it.<//>`;
+  if (isBrief) return model.aliases.length ? done : html`<${Form} changes task=${moving} question=${question} action=${move} button="Put it live" />`;
   return html`<${Card} title="Put it live">
     <${Note}>An alias is a name that programs ask for. They switch at once, and no request fails. You can <a href="#/models/${name}/versions">roll it back</a>.<//>
     <${Form} changes task=${moving} question=${question} action=${move} button="Put it live">
@@ -44,7 +48,7 @@ function PutLive({ model }) {
         <${Input} label="Reason" placeholder="For the history" ...${bind("reason")} />
       </div>
     <//>
-    ${model.aliases.includes(moving.result) && html`<${Done}>${name}@${moving.result} now answers with ${model.id}. Next, <a href="#/models/${model.id}/score">score a file</a> with it.<//>`}
+    ${done}
   <//>`;
 }
 

@@ -7,6 +7,7 @@ import { Card, Folded, Loaded, Note, Verdict, Warnings } from "../../parts/layou
 import { DriftChart, EVER, monitoringOf, ScoreChart, statusOf } from "../../parts/status.js";
 import { resource } from "../../store.js";
 import { headlinesOf, isLoss, metricName, score, scoreAndRange, stackOf } from "../../words.js";
+import { PutLive } from "./manage.js";
 import { Training } from "./training.js";
 
 const MOST_IMPORTANT = 8;
@@ -49,6 +50,7 @@ export function Overview({ model }) {
       <div><h2>Is it still well?</h2><${Verdict} tone=${tone}>${status}<//></div>
     </div>
     <${Warnings} list=${serious} />
+    <${PutLive} isBrief model=${model} />
     <div class="pair">
       <${Card} title="Against no model"><${Loaded} from=${report}>${() => html`<${Skill} model=${model} ...${skill} />`}<//><//>
       <${Expected} model=${model} rival=${skill?.rival} />
@@ -104,6 +106,6 @@ function Health({ model, from }) {
     ${periods.length > 0 && (metric ? html`<${ScoreChart} periods=${periods} metric=${metric} />` : html`<${DriftChart} periods=${periods} />`)}
     <${Note}>${periods.length
       ? html`<a href="#/models/${model.id}/monitoring">Monitoring</a> has the details, and takes the real outcomes.`
-      : html`Monitoring begins with the first predictions. <a href="#/models/${model.id}/manage">Put it live</a>, or <a href="#/models/${model.id}/score">score a file</a>.`}<//>`;
+      : html`Monitoring begins with the first predictions. You can <a href="#/models/${model.id}/score">score a file</a> now.`}<//>`;
   return html`<${Card} title="How has it done since?"><${Loaded} from=${from}>${view}<//><//>`;
 }

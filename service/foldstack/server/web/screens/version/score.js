@@ -72,7 +72,9 @@ export function ScoreFile({ model }) {
         </div>`}
     <//>
     ${result && html`<${Done}>${result.text} The answers of ${result.id} are in ${result.name}.
-        ${result.isLogged && html` When you know the real outcomes, <a href="#/models/${result.id}/monitoring">add them</a>.`}<//>
+        ${result.isLogged
+          ? html` When you know the real outcomes, <a href="#/models/${result.id}/monitoring">add them</a>.`
+          : ` The rows were not logged, since no “${LABELS.id_column}” was chosen, so outcomes cannot be added to them.`}<//>
       <${Warnings} list=${result.messages.map((message) => ({ message }))} />`}
   <//>`;
 }
