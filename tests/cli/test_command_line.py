@@ -246,7 +246,7 @@ def test_every_route_has_a_command(tmp_path, monkeypatch):
             f"predict --model m {row}": "probability_c1",
             f"explain --model m {row}": "for an average row",
             "predict t.csv --model m@live --id-column id --reasons 2 --at 2026-06-01": "reasons",
-            "labels m t.csv --at 2026-06-01": "150 labels matched",
+            "labels m@live t.csv --at 2026-06-01": "150 labels matched",
             "monitor m@live": "150 with a label",
             "collect m": "has 150 rows",
             "erase m --id 3": "Erased 1 row.",

@@ -223,3 +223,15 @@ def test_repeated_ids_bring_a_warning_wherever_ids_are_sent(server, model):
     labels = frame.set_index("case").y
     assert send_labels(server, "repeats", labels).status_code == 422
     assert codes(label(server, "repeats", labels, at="2026-06-01")) == {"repeated_ids"}
+
+
+def test_next_months_outcomes_do_not_overwrite_this_months(server, model):
+    copy_of(server, "overwritten")
+    remember(server, "overwritten", MAY, at="2026-05-31")
+    label(server, "overwritten", MAY.y)
+    june = as_file(JUNE[["y"]].reset_index(names="id").assign(month="30/06/2026"))
+    refused = server.post("/models/overwritten/labels", files=june)
+    assert f"change {(MAY.y != JUNE.y).sum()} earlier ones" in refused.json()["detail"]
+    early = server.post("/models/overwritten/labels", files=june, data={"at_column": "month"})
+    assert "scored at other times, last on 2026-05-31" in early.json()["warnings"][0]["message"]
+    assert collected(server, "overwritten").y.equals(MAY.y)

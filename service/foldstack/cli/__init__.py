@@ -44,11 +44,15 @@ _FIELDS_OF_OPTIONS = {"kind": "column_kinds", "dataset": "dataset_id"}
 
 def _flags_of(context: Context) -> dict[str, str]:
     """Map each field of a request to the running command's flag for it."""
-    return {
+    from foldstack.schemas.datasets import ReadOptions
+
+    flags = {
         _FIELDS_OF_OPTIONS.get(each.name, each.name): each.opts[0]
         for each in context.command.params
         if each.name and each.opts[0].startswith("--")
     }
+    options = ReadOptions.model_fields if "reading" in flags else ()
+    return flags | {name: f"{flags['reading']} {name}=…" for name in options}
 
 
 def _with_a_service(function: Command) -> Command:

@@ -1,5 +1,6 @@
 """The client's methods for a model's traffic and its labels."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,7 +16,7 @@ from foldstack.sources.opening import Data
 class Watching(Calling):
     def labels(
         self,
-        name: str,
+        name: Reference,
         table: Data,
         id_column: str | None = None,
         label_column: str | None = None,
@@ -34,9 +35,10 @@ class Watching(Calling):
         """Send the true outcomes of rows that were predicted with IDs.
 
         Args:
-            name: The model's name, without a version.
+            name: The model's name. Labels count for all its versions, even if this names one.
             table: A table of the IDs and their outcomes.
-            id_column: The column of IDs. The default is the only other column, or "id".
+            id_column: The column of IDs. It may be left out if the table has only the IDs and the
+                outcomes, or if the column is called "id".
             label_column: The column of outcomes. The default is the model's target, or "label".
             at: The time or date of the predictions that the outcomes belong to. It is needed when
                 an ID has been predicted more than once.
@@ -53,7 +55,8 @@ class Watching(Calling):
             >>> client.labels("leavers", june, "customer_id").matched == len(june)
             True
         """
-        reading, path = read_options(locals()), path_to("models", name, "labels")
+        reading = read_options(locals())
+        path = path_to("models", re.split("[:@]", reference_to(name))[0], "labels")
         fields = given(id_column=id_column, label_column=label_column, at=at, at_column=at_column)
         return warned(LabelCounts, self.connection.send_file(path, table, reading, **fields))
 

@@ -9,10 +9,11 @@ import pytest
 from tests.support.samples import QUICK, QUICK_AMOUNTS, customers
 from tests.support.server import Server, as_file, eventually
 from tests.support.structured import sales
+from tests.support.traffic import copy_of
 
 
-def kept(server, content, name="table.csv"):
-    reply = server.post("/uploads", files={"file": (name, content)})
+def kept(server, content, **query):
+    reply = server.post("/uploads", files=as_file(content), params=query)
     assert reply.status_code == 201
     return reply.json()
 
@@ -71,6 +72,14 @@ def test_an_upload_lists_its_sheets_and_its_id_names_no_other_file(server):
     assert kept(server, book.getvalue()[:200])["sheets"] == []
     for id_ in ("../datasets/0123456789abcdef-" + "0" * 64, "0" * 16 + "-" + "0" * 64):
         assert server.post("/preview", files=as_form(upload_id=id_)).status_code == 404
+
+
+def test_an_erasure_deletes_the_files_that_were_chosen_for_its_model(server, model):
+    copy_of(server, "erased_one", "mixed")
+    own, other = (kept(server, b"a,b\n1,2\n", model=name) for name in ("erased_one", "erased-one"))
+    assert server.post("/models/erased_one/erase", json={"ids": ["1"]}).status_code == 200
+    replies = (server.post("/preview", files=as_form(upload_id=x["id"])) for x in (own, other))
+    assert [reply.status_code for reply in replies] == [404, 200]
 
 
 @pytest.mark.slow

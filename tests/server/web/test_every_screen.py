@@ -178,7 +178,6 @@ def check(page, name, width):
     assert page.evaluate(FINDINGS) == []
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert page.locator("main img, dialog img").count() == 0
-    assert not API_WORDS.findall(page.locator("body").inner_text())
 
 
 @pytest.mark.parametrize("name", SCREENS)
@@ -193,6 +192,7 @@ def test_it_fits_is_accessible_and_keeps_text_as_text(page, crowd, saved, name):
     check(page, name, phone)
     page.set_viewport_size({"width": desktop, "height": 800})
     check(page, name, desktop)
+    assert not [word for each in page.frames for word in API_WORDS.findall(each.inner_text("body"))]
 
 
 @pytest.mark.parametrize(("width", "columns"), zip(PHONE_AND_DESKTOP, (10, 20), strict=True))

@@ -7,11 +7,13 @@ from tests.support.browsing import (
     Held,
     agree,
     button,
+    choose,
     field,
     follow,
     point,
     press,
     question,
+    scored,
     sees,
 )
 from tests.support.samples import SLOW, customers
@@ -63,7 +65,7 @@ def test_roll_back_names_its_version_and_goes_to_no_other(server, page, copies):
     point(server, "rolled", 2, reason="It looked better")
     page.goto("/#/models/rolled/versions")
     dialog = question(page, "Roll back to rolled:1")
-    expect(dialog).to_contain_text("now get rolled:2. They will get rolled:1.")
+    expect(dialog).to_contain_text("get rolled:2 at present. After this they get rolled:1.")
     # It still points to version 2, but a rollback would now go to version 3.
     point(server, "rolled", 3)
     point(server, "rolled", 2)
@@ -110,7 +112,7 @@ def test_a_model_of_other_columns_goes_live_only_after_a_warning(server, page, c
     server.import_model(server.export_model("rent:1"), name="mixed")
     page.goto("/#/models/mixed:2/manage")
     dialog = question(page, "Put it live")
-    expect(dialog).to_contain_text("now get mixed:1. They will get mixed:2.")
+    expect(dialog).to_contain_text("get mixed:1 at present. After this they get mixed:2.")
     expect(dialog).to_contain_text("mixed:2 predicts “rent”, and mixed:1 predicts “churned”")
     needed = next(each["name"] for each in rent["columns"] if each["kind"] != "ignored")
     expect(dialog).to_contain_text(f"needs columns that mixed:1 does not use: “{needed}”")
@@ -139,7 +141,8 @@ def test_a_change_is_refused_if_the_alias_changed_at_the_last_moment(
     point(server, model, 1, challenger={"version": 2, "share": 0.5})
     page.goto(f"/#/models/{model}{screen}")
     held = Held(page, last)
-    assert f"{model}:1" in agree(page, name)
+    asked = agree(page, name)
+    assert all(each in asked for each in (f"{model}:1", f"{model}:2", "50.0%"))
     held.route()
     point(server, model, 1, challenger={"version": 4})
     before = live(server, model)
@@ -152,7 +155,7 @@ def test_delete_says_what_else_goes_and_stops_if_that_has_changed(server, page, 
     copies("spare", 2)
     page.goto("/#/models/spare:2/manage")
     dialog = question(page, "Delete this version")
-    expect(dialog).to_contain_text("without an alias now get spare:2. They will get spare:1.")
+    expect(dialog).to_contain_text("get spare:2 at present. After this they get spare:1.")
     expect(dialog).not_to_contain_text("logged rows")
     server.delete("/models/spare:1")
     press(dialog, "Delete this version")
@@ -165,3 +168,22 @@ def test_delete_says_what_else_goes_and_stops_if_that_has_changed(server, page, 
     sees(page, "No version has this name")
     page.go_back()
     expect(page.get_by_role("alert")).to_contain_text("spare")
+
+
+def test_trying_a_job_again_says_which_version_it_would_follow(server, page, copies):
+    copies("retried", 1)
+    job = server.submit(customers(2000), "churned", name="retried", recipe=SLOW).json()
+    server.post(f"/jobs/{job['id']}/cancel")
+    page.goto(f"/#/jobs/{job['id']}")
+    expect(question(page, "Try again")).to_contain_text("in place of retried:1")
+
+
+def test_a_scored_file_says_which_rows_a_challenger_answered(server, page, copies, saved):
+    copies("shared", 2)
+    point(server, "shared", 1, challenger={"version": 2, "share": 0.5})
+    page.goto("/#/models/shared:1/score")
+    choose(page, saved(customers(60)))
+    sees(page, "Numbers and dates that read two ways: as in training")
+    field(page, "Column with the IDs").select_option("customer_id")
+    assert set(scored(page).model_id) == {"shared:1", "shared:2"}
+    sees(page, "of its challenger shared:2")

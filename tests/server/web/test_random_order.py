@@ -40,10 +40,10 @@ def compare_recipes(page, file, is_fussy):
     field(page, "Quick").uncheck()
     field(page, "My own base models").check()
     field(page, "Folds").fill("2")
-    field(page.get_by_role("group", name="Base models"), "Random forest").uncheck()
+    field(page, "random_forest").uncheck()
     if is_fussy:
         german(page)
-        field(page, "Bagging").uncheck()
+        field(page.get_by_role("group", name="Baselines"), "Bagging").uncheck()
         field(page, "Use region as").select_option("Leave out")
     return lambda: press(page, "Compare")
 
@@ -54,7 +54,7 @@ def score(page, file, is_fussy):
         german(page)
         field(page, "region").uncheck()
         field(page, "Column with the IDs").select_option("customer_id")
-        field(page, "Scored on").fill("2026-03-01")
+        field(page, "Date of the rows").fill("2026-03-01")
         field(page, "Reasons for each row").select_option("1")
     return lambda: press(page, "Score and download")
 
@@ -63,7 +63,7 @@ def add_outcomes(page, file, is_fussy):
     choose(page, file)
     if is_fussy:
         german(page)
-        field(page, "Scored on").fill("2026-03-01")
+        field(page, "Date of the rows").fill("2026-03-01")
     return lambda: press(page, "Add outcomes")
 
 
@@ -208,7 +208,9 @@ def requests_of(page, address, steps, last, file, is_fussy, is_sent=True):
         assert reply.ok or "Not sent." in reply.text(), (address, reply.text())
     page.remove_listener("request", note)
     # How many previews there are depends on how quickly one types.
-    previews = [each for each in sent if each.url.endswith("/preview")]
+    previews = [
+        each for each in sent if each.url.endswith("/preview") and file.name in each.post_data
+    ]
     others = [each for each in sent if not re.search("/uploads|/preview$", each.url)]
     return list(map(content_of, previews[:1] + others))
 

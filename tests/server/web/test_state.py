@@ -115,13 +115,13 @@ def test_a_file_is_sent_once_and_is_not_left_behind(server, page, churn, saved):
     before, sent = uploads(), []
     page.on("request", lambda each: each.method == "POST" and sent.append(each))
     page.goto("/#/models/churn:1/score")
-    slow = Held(page, "/uploads$")
+    slow = Held(page, "/uploads\\?")
     page.locator("input[type=file]").set_input_files(saved(customers(111), "slow.csv"))
     slow.route()
     choose(page, saved(customers(22), "quick.csv"))
     slow.release()
     assert len(scored(page)) == 22
     with_a_file = [each.url for each in sent if b"filename=" in (each.post_data_buffer or b"")]
-    assert all(url.endswith("/uploads") for url in with_a_file)
-    assert sum(each.url.endswith("/uploads") for each in sent) == 2
+    assert all("/uploads?" in url for url in with_a_file)
+    assert sum("/uploads?" in each.url for each in sent) == 2
     eventually(lambda: uploads() == before)

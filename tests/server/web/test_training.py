@@ -161,9 +161,8 @@ def test_recipes_are_compared_and_what_that_stored_can_be_found_and_deleted(serv
     for label in ("Quick", "Bagging", "Random forest", "AdaBoost"):
         field(page, label).uncheck()
     field(page, "My own base models").check()
-    members = page.get_by_role("group", name="Base models")
-    field(members, "Random forest").uncheck()
-    field(members, "Naive bayes").check()
+    field(page, "random_forest").uncheck()
+    field(page, "naive_bayes").check()
     field(page, "Folds").fill("2")
     press(page, "Compare")
     expect(page.frame_locator("iframe").locator("main")).to_contain_text("autumn.csv")

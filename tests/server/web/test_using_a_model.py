@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browsing import (
+    TRAINING_MS,
     Held,
     agree,
     arrives_at,
@@ -295,3 +296,31 @@ def test_retraining_with_a_file_and_with_logged_rows(server, page, saved):
     follow(page, "Manage")
     agree(page, "Erase them")
     sees(page, "Erased 80 rows")
+
+
+def test_with_the_forms_as_they_come_each_month_is_filed_under_its_date(server, page, saved):
+    def month(number):
+        rows = customers(200, seed=number).assign(Month=f"28/0{number}/2025")
+        return rows.drop(columns="customer_id").assign(**{"Customer ID": range(1, 201)})
+
+    server.train(pd.concat(map(month, (1, 2))), "churned", name="monthly", recipe=QUICK)
+    point(server, "monthly", 1)
+    page.goto("/#/models/monthly:1/score")
+    for number in (4, 3):
+        choose(page, saved(month(number).drop(columns="churned"), f"rows{number}.csv", sep=";"))
+        scored(page)
+        sees(page, "under the dates in “Month”")
+    follow(page, "add them")
+    for number in (3, 4):
+        choose(page, saved(month(number)[["Month", "churned", "Customer ID"]], f"{number}.csv"))
+        press(page, "Add outcomes")
+        sees(page, "Added the outcome of 200 rows.")
+    periods = server.get("/models/monthly/monitoring?since=2025-01-01").json()["periods"]
+    found = [(each["start"][:10], each["labelled_count"]) for each in periods]
+    assert found == [("2025-03-28", 200), ("2025-04-28", 200)]
+
+    page.goto("/#/models/monthly/challenger")
+    press(page, "Retrain a challenger")
+    expect(page.get_by_role("link", name="Go to the challenger")).to_be_visible(timeout=TRAINING_MS)
+    (job, *_) = server.get("/jobs", params={"model": "monthly"}).json()["items"]
+    sees(page, job["warnings"][0]["message"][:40])

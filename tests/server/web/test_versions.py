@@ -72,13 +72,13 @@ def test_a_challenger_is_entered_compared_and_promoted(server, page, copies, sav
     for month in (5, 6):
         choose(page, saved(customers(200, seed=1), f"month{month}.csv"))
         field(page, "Column with the IDs").select_option("customer_id")
-        field(page, "Scored on").fill(f"2026-0{month}-01")
+        field(page, "Date of the rows").fill(f"2026-0{month}-01")
         scored(page)
     follow(page, "add them")
     choose(page, saved(customers(200, seed=1)[["customer_id", "churned"]]))
     press(page, "Add outcomes")
     sees(page, "ambiguous")
-    field(page, "Scored on").fill("2026-05-01")
+    field(page, "Date of the rows").fill("2026-05-01")
     press(page, "Add outcomes")
     sees(page, "Added the outcome of 200 rows")
 
@@ -86,7 +86,7 @@ def test_a_challenger_is_entered_compared_and_promoted(server, page, copies, sav
     sees(page, "No winner yet")
     assert facts(page) == {"Scored by both": "400", "With an outcome": "200"}
     asked = agree(page, "Promote")
-    assert "now get rival:1. They will get rival:2." in asked
+    assert "get rival:1 at present. After this they get rival:2." in asked
     assert "have not shown that rival:2 is better" in asked
     sees(page, "rival@production now answers with rival:2")
     follow(page, "History")

@@ -32,10 +32,10 @@ def test_from_a_dropped_file_to_a_monitored_model(server, page, saved):
 
     follow(page, "Score a file")
     choose(page, saved(later.drop(columns="churned")))
-    field(page, "Column with the IDs").select_option("customer_id")
+    expect(field(page, "Column with the IDs")).to_have_value("customer_id")
     with page.expect_download() as download:
         press(page, "Score and download")
-    scored = list(csv.DictReader(download.value.path().read_text().splitlines()))
+    scored = list(csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines()))
     assert [row["customer_id"] for row in scored] == list(later.customer_id)
 
     follow(page, "Monitoring")

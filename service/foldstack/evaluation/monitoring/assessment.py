@@ -143,7 +143,10 @@ def _status(found: Monitoring, judged: int, labels: Verdict) -> tuple[Status, st
         f"The {rows} and their predictions look like the training data. {labels.summary}".strip()
     )
     if past := dict.fromkeys(name for period in found.periods[::-1] for name in period.drifted):
-        summary += f" Earlier, {listed(past, _COLUMNS_TO_DESCRIBE)} had drifted."
+        columns = [name for name in past if not (found.output and name == found.output.name)]
+        subjects = [listed(columns, _COLUMNS_TO_DESCRIBE)] if columns else []
+        subjects += ["the predictions"] * (len(columns) < len(past))
+        summary += f" Earlier, {' and '.join(subjects)} had drifted."
     return "ok", summary
 
 

@@ -124,6 +124,10 @@ class Ticket:
         context.run(at_checkpoint.set, _GivingWay(loop, self._watch()))
         return await loop.run_in_executor(self.admission.threads, context.run, work)
 
+    def expect_a_large_file(self) -> None:
+        """Leave the quick lane, since this small body names a file that may be of any size."""
+        self.lane = self.lane and (self.admission.lanes[self.lane].for_large_bodies or self.lane)
+
     async def start_explaining(self) -> None:
         """Move to the explanations' lane and share of bytes, while a refusal is still possible."""
         self.lane = "explanation"

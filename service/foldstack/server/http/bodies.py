@@ -20,7 +20,7 @@ from foldstack.data.parsing.json_text import parse_json
 from foldstack.errors import InvalidInput, TooLarge, quoted
 from foldstack.schemas.base import Document, T, validated
 from foldstack.schemas.datasets import ReadOptions, Upload
-from foldstack.server.http.admission import in_lane
+from foldstack.server.http.admission import current, in_lane
 from foldstack.server.store.disk import reporting_disk_faults
 from foldstack.settings import MEBIBYTE, Settings
 
@@ -87,7 +87,9 @@ async def file_form(request: Request, shape: type[T]) -> AsyncIterator[tuple[T, 
         raise InvalidInput(f"The form cannot be read: {getattr(error, 'detail', error)}") from None
     file = form.get("file")
     try:
-        if file is None and isinstance(kept := form.get(_KEPT_ID), str):
+        kept = form.get(_KEPT_ID) if file is None and request.scope["is_trusted"] else None
+        if isinstance(kept, str):
+            current.get().expect_a_large_file()
             content = await in_lane(request.app.state.services.store.uploads.open, kept)
             file = UploadFile(content, filename=str(form.get(_KEPT_NAME, "")) or None)
         if not isinstance(file, UploadFile):

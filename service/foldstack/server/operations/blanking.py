@@ -49,4 +49,5 @@ def report_without_cells(report: Report) -> Report:
 
 def _blanked(message: str, column_names: list[str]) -> str:
     names = set(map(quoted, column_names))
-    return _QUOTED.sub(lambda text: text[0] if text[0] in names else "'…'", message)
+    blanked = _QUOTED.sub(lambda text: text[0] if text[0] in names else "'…'", message)
+    return re.sub("^'…'", "A logged value", blanked)

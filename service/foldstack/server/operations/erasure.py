@@ -14,7 +14,7 @@ from foldstack.server.operations.collected import ID, as_collected, hashes_in, o
 from foldstack.server.operations.datasets import open_dataset
 from foldstack.server.serving.recorder import Recorder
 from foldstack.server.store import Store, erasures
-from foldstack.server.store.files import Folder
+from foldstack.server.store.files import LOGGED, Folder
 
 
 def erase(store: Store, recorder: Recorder, name: str, ids: list[str] | None) -> Erased:
@@ -25,7 +25,8 @@ def erase(store: Store, recorder: Recorder, name: str, ids: list[str] | None) ->
     hashes = None if ids is None else erasures.hashes_of(ids)
     for id_ in store.datasets.collected_from(name):
         _erase_from(store, id_, hashes, result)
-    store.files.remove_loose_logged_rows()
+    store.files.remove_loose(LOGGED)  # These are written under the lock, so none is half written.
+    store.uploads.delete_all_for(name)
     store.database.rewrite()
     affected = result.changed_dataset_ids + result.deleted_dataset_ids
     trained = (model_id for id_ in affected for model_id in store.registry.trained_on(id_))

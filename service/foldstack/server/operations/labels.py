@@ -1,9 +1,11 @@
 """Labelling the rows in the prediction log."""
 
+from datetime import UTC, datetime
 from itertools import compress
 from typing import Any
 
 from foldstack.data.cells import Cells
+from foldstack.data.columns.datetime import Datetime
 from foldstack.data.names import find_column, match_names
 from foldstack.data.parsing.values import cell_text
 from foldstack.errors import InvalidInput, listed
@@ -33,9 +35,9 @@ def add_labels(
     if isinstance(sent, LabelsRequest):
         at, warnings = round(sent.at.timestamp(), 3) if sent.at else None, list[Notice]()
         keys: list[Any] = [(id_, at) for id_ in sent.ids]
-        texts = [cell_text(label).strip() for label in sent.labels]
+        texts, dates = [cell_text(label).strip() for label in sent.labels], None
     else:
-        keys, texts, warnings = _from_file(store, model, *sent)
+        keys, texts, warnings, dates = _from_file(store, model, *sent)
     if any(len(text) > _LONGEST_LABEL or "\0" in text for text in texts):
         raise InvalidInput(f"A label must be plain text of at most {_LONGEST_LABEL} characters.")
     labels = {}
@@ -46,24 +48,31 @@ def add_labels(
             texts = [classes[max(code, 0)] for code in targets.tolist()]
         labels = dict(compress(zip(keys, texts, strict=True), usable))
     recorder.log.flush()  # Or a label could land on an earlier row than the one that waits.
-    found = store.labels.add(name, [Label._make((*k, v)) for k, v in labels.items()], arrived)
+    items = [Label._make((*key, text)) for key, text in labels.items()]
+    found = store.labels.add(name, items, arrived, dates)
+    other_time = store.labels.logged_at(name, found.waiting) if found.waiting else None
     return LabelCounts(
         matched=found.matched,
         unknown=len(found.waiting),
         replaced=found.replaced,
         model_ids=[f"{name}:{version}" for version in sorted(found.versions)],
-        warnings=warnings + _warnings(found),
+        warnings=warnings + _warnings(found, other_time),
     )
 
 
-def _warnings(found: Labelling) -> list[Notice]:
+def _warnings(found: Labelling, other_time: float | None) -> list[Notice]:
     warnings = []
     if found.waiting:
+        ids = listed(found.waiting, 3)
         message = (
-            f"The prediction log has no row for {listed(found.waiting, 3)}, or none at the given "
-            "time. It holds only rows that were predicted with an ID, and old rows expire. These "
-            "labels are kept in case their predictions are still to come."
+            f"The prediction log has no row for {ids}. It holds only rows that were predicted with "
+            "an ID, and old rows expire."
+            if other_time is None
+            else f"The prediction log has no row for {ids} at the given time. Some of these IDs were "
+            f"scored at other times, last on {datetime.fromtimestamp(other_time, UTC):%Y-%m-%d}. "
+            "If those are the predictions that you mean, set `at` to that date."
         )
+        message += " These labels are kept in case their predictions are still to come."
         warnings.append(Notice(code="unknown_ids", message=message, count=len(found.waiting)))
     if found.evicted:
         message = (
@@ -77,7 +86,8 @@ def _warnings(found: Labelling) -> list[Notice]:
 
 def _from_file(
     store: Store, model: Specification, form: LabelsForm, upload: Upload
-) -> tuple[list[Any], list[str], list[Notice]]:
+) -> tuple[list[Any], list[str], list[Notice], str | None]:
+    """Return the keys, the labels, the warnings, and any column of dates that was not used."""
     with open_upload(store, upload) as table:
         usual = match_names([model.target.name, "label", "id"], table.names)
         asked = (
@@ -98,4 +108,6 @@ def _from_file(
         view = with_the_target_as_in_training(table, model.task())
         cells = view.cells(label)
         warnings = [each for each in view.warnings if each.column in (None, label)]
-        return keys, cells.distinct.take(cells.index).to_pylist(), warnings
+        unused = [] if at_column or form.at else [each for each in others if each != id_column]
+        dates = next((each for each in unused if Datetime.recognises(table.cells(each))), None)
+        return keys, cells.distinct.take(cells.index).to_pylist(), warnings, dates

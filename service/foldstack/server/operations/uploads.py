@@ -15,8 +15,8 @@ from foldstack.training.preview import preview
 from foldstack.training.train import joined_tables
 
 
-def keep(store: Store, upload: Upload) -> Document:
-    id_ = store.uploads.add(upload.file)
+def keep(store: Store, upload: Upload, model_name: str | None) -> Document:
+    id_ = store.uploads.add(upload.file, model_name)
     upload.file.seek(0)
     return {"id": id_, "name": upload.name, "sheets": sheet_names(upload.file, store.settings)}
 

@@ -131,12 +131,10 @@ class Files:
         connection.execute(table.delete().where(table.c.id == row.id))
         connection.execute(loose_folders.insert().values(folder=row.folder, expires=0))
 
-    def remove_loose_logged_rows(self) -> None:
-        """Remove at once all files of logged rows that no row points to, or raise an error.
-
-        Such files are written under the lock, so none of these is being written.
-        """
-        query = sa.select(loose_folders.c.folder).where(loose_folders.c.folder.startswith(LOGGED))
+    def remove_loose(self, prefix: str) -> None:
+        """Remove at once the folders under a prefix that no row points to, or raise an error."""
+        is_under = loose_folders.c.folder.startswith(prefix, autoescape=True)
+        query = sa.select(loose_folders.c.folder).where(is_under)
         with self._database.writing(even_if_full=True) as connection:
             for key in connection.scalars(query).all():
                 self.artifacts.remove(key)

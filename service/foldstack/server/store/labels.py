@@ -41,16 +41,26 @@ class Labels:
     def __init__(self, database: Database, most_bytes: float) -> None:
         self._database, self._most_bytes = database, int(most_bytes)
 
-    def add(self, name: str, labels: Sequence[Label], arrived: float) -> Labelling:
-        """Store all the labels, or none if one is ambiguous."""
+    def add(
+        self, name: str, labels: Sequence[Label], arrived: float, unused_dates: str | None = None
+    ) -> Labelling:
+        """Store all the labels, or none if one is ambiguous.
+
+        `unused_dates` is a column of dates that came with labels that were given no time.
+        """
         with self._database.reading() as connection:
-            _refuse_if_ambiguous(connection, name, labels)
+            _refuse_if_ambiguous(connection, name, labels, unused_dates)
         result = Labelling()
         for part in in_parts(labels):
             with self._database.writing() as connection:
                 _store(connection, name, part, arrived, result)
                 result.evicted += log_sizes.evict_labelled(connection, name, self._most_bytes)
         return result
+
+    def logged_at(self, name: str, ids: Sequence[str]) -> float | None:
+        """Return the time of the latest prediction that one of the first IDs has."""
+        own = _row.name == name, _row.id.in_(next(iter(in_parts(ids))))
+        return self._database.values(sa.select(sa.func.max(_row.at)).where(*own))[0]
 
 
 def _with_predictions(
@@ -67,8 +77,10 @@ def _with_predictions(
         yield from ((label, by_id[label.id]) for label in part)
 
 
-def _refuse_if_ambiguous(connection: sa.Connection, name: str, labels: Sequence[Label]) -> None:
-    count, example, earlier = 0, "", []
+def _refuse_if_ambiguous(
+    connection: sa.Connection, name: str, labels: Sequence[Label], unused_dates: str | None
+) -> None:
+    count, example, earlier, changed = 0, "", [], 0
     for label, predictions in _with_predictions(connection, name, labels):
         if len(cases := cases_meant(label.at, predictions)) > 1:
             count, example = count + 1, example or _described(label, cases)
@@ -76,6 +88,14 @@ def _refuse_if_ambiguous(connection: sa.Connection, name: str, labels: Sequence[
             labelled = (each for each in predictions if each.label is not None)
             old = max(labelled, key=lambda each: each.at, default=new)
             earlier += [(old.label, label.text)] * (old.checksum != new.checksum)
+        elif label.at is None and cases:
+            changed += cases[0][0].label != label.text
+    if unused_dates and changed >= _FEWEST_CHANGES:
+        raise InvalidInput.at(
+            "/at_column",
+            f"These labels would change {changed:,} earlier ones, though the dates in "
+            f"{quoted(unused_dates)} may be of another period. {_REMEDY}",
+        )
     if count:
         raise InvalidInput.at(
             "/at",

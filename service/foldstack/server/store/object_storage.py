@@ -1,12 +1,11 @@
 """Artifacts in S3-compatible storage, behind a bounded local cache."""
 
 import hashlib
-import io
 import os
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from http import HTTPStatus
 from pathlib import Path
 from typing import IO
@@ -22,6 +21,7 @@ _SECONDS_IN_USE = 2
 _SECONDS_TO_TRANSFER = 3600
 # The client's read timeout starts only once a request is sent in full. It misses a server that
 # never answers `Expect: 100-continue` or stops reading, so whole calls have a deadline too.
+_MOST_BYTES_IN_MEMORY = 64 << 20
 _SECONDS_TO_ANSWER = 25
 _SLOWEST_BYTES_PER_SECOND = 256 * 1024
 _PASSING_STATUSES = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
@@ -76,14 +76,22 @@ class ObjectStorage:
         return cached
 
     def open(self, key: str, checksum: str) -> IO[bytes]:
-        with self._reaching_storage():
+        with ExitStack() as on_error, self._reaching_storage():
+            # It has no name, so not even a crash leaves a copy behind.
+            copy = on_error.enter_context(tempfile.SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY))
+            digest = hashlib.sha256()
             try:
-                content = self._storage.cat_file(f"{self._root}/{key}")
+                with self._storage.open(f"{self._root}/{key}", "rb") as stored:
+                    while block := stored.read(_MOST_BYTES_IN_MEMORY):
+                        digest.update(block)
+                        copy.write(block)
             except FileNotFoundError:
                 raise missing(key) from None
-        if hashlib.sha256(content).hexdigest() != checksum:
-            raise damaged(key)
-        return io.BytesIO(content)
+            if digest.hexdigest() != checksum:
+                raise damaged(key)
+            copy.seek(0)
+            on_error.pop_all()
+        return copy
 
     def remove(self, folder: str) -> None:
         with self._reaching_storage(change=f"delete {folder}"), suppress(FileNotFoundError):

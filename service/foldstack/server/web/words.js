@@ -15,8 +15,8 @@ export const LABELS = {
   metric: "Judge it by",
   positive_class: "Class of interest",
   weight_column: "Weight of each row",
-  group_column: "Keep rows together by",
-  time_column: "Order rows in time by",
+  group_column: "Group column",
+  time_column: "Time column",
   validation: "Time and groups",
   column_kinds: "Use as",
   seed: "Random seed",
@@ -39,8 +39,8 @@ export const LABELS = {
   keep: "Columns to keep",
   id_column: "Column with the IDs",
   label_column: "Column with the outcomes",
-  at: "Scored on",
-  at_column: "Column with the time of scoring",
+  at: "Date of the rows",
+  at_column: "Column with each row's date",
   coverage: "Interval",
   reasons: "Reasons for each row",
   by: "Break down by",
@@ -75,15 +75,20 @@ export const tasks = () => resource("tasks").data?.items ?? [];
 export const taskOf = (name) => tasks().find((task) => task.name === name);
 const SHARES = ["accuracy", "balanced_accuracy", "mape", "coverage", "recall", "precision"];
 
-export const plain = (name) => name.replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase());
+export const capitalised = (text) => text.replace(/^./, (first) => first.toUpperCase());
+export const plain = (name) => capitalised(name.replaceAll("_", " "));
 export const headingOf = (metric) => tasks().find((task) => Object.hasOwn(task.metrics, metric))?.metrics[metric];
 export const metricName = (metric) => headingOf(metric) ?? plain(metric);
 export const isLoss = (metric) => tasks().some((task) => task.lower_is_better.includes(metric));
 export const objectives = (task) => taskOf(task)?.objectives ?? [...new Set(tasks().flatMap((each) => each.objectives))];
 export const mainMetrics = (...scores) => [...objectives(), "recall", "precision", "coverage"].filter((metric) => scores.some((each) => each?.[metric]));
 export const breakable = (name) => name.split(/(?<=_)/).map((part) => [part, html`<wbr />`]);
-export const inQuotes = (names) => new Intl.ListFormat("en").format(names.map((name) => `“${name}”`));
 export const score = (metric, value, among) => (value == null ? "–" : (SHARES.includes(metric) ? percent : amount)(value, among));
+
+export function inQuotes(names, most = Infinity) {
+  const rest = names.length > most ? [`${names.length - most} more`] : [];
+  return new Intl.ListFormat("en-GB").format([...names.slice(0, most).map((name) => `“${name}”`), ...rest]);
+}
 
 // A score with its 95% range, if that is known.
 export function scoreAndRange(metric, { value, low, high } = {}, among = []) {

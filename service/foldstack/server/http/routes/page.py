@@ -11,7 +11,7 @@ from foldstack.server import operations
 from foldstack.server.http.admission import in_lane
 from foldstack.server.http.bodies import file_form
 from foldstack.server.http.policies import Policy
-from foldstack.server.http.services import App
+from foldstack.server.http.services import App, NameInQuery
 
 router = APIRouter(include_in_schema=False)
 
@@ -38,10 +38,10 @@ async def list_serious_warnings() -> list[str]:
 
 @router.post("/uploads", status_code=201)
 @Policy(takes_uploads=True, lane="heavy")
-async def keep_upload(request: Request, app: App) -> Document:
+async def keep_upload(request: Request, app: App, model: NameInQuery = None) -> Document:
     """Keep a file for some hours, so that a form sends it once and survives a reload."""
     async with file_form(request, Form) as (_, upload):
-        return await in_lane(lambda: operations.uploads.keep(app.store, upload))
+        return await in_lane(lambda: operations.uploads.keep(app.store, upload, model))
 
 
 @router.delete("/uploads/{id}", status_code=204)

@@ -1,5 +1,5 @@
 // The file of a form. It is sent once, and every choice about it ends with it.
-import { call, send } from "../api.js";
+import { address, call, send } from "../api.js";
 import { html } from "../html.js";
 import { owner, resource, task } from "../store.js";
 import { LABELS } from "../words.js";
@@ -7,12 +7,14 @@ import { asOptions, Input, Select } from "./controls.js";
 import { Busy, Chips, Failure, Folded } from "./layout.js";
 
 const TYPING_MS = 400;
+const MOST_PERIODS_OF_A_GUESS = 3; // More could as well be the months in which customers joined.
 const CHOICES = {
   delimiter: { ",": "Comma", ";": "Semicolon", "\t": "Tab", "|": "Vertical bar", " ": "Space" },
   decimal: { ".": "Point", ",": "Comma" },
   thousands: { ",": "Comma", ".": "Point", "'": "Apostrophe", " ": "Space" },
   date_order: { dmy: "Day, month, year", mdy: "Month, day, year", ymd: "Year, month, day" },
 };
+const NOTATIONS = ["decimal", "thousands", "date_order"];
 const TYPED = {
   header_row: { type: "number", min: 0, hint: "0 if there is none" },
   encoding: { suggestions: ["utf-8", "utf-16", "cp1250", "cp1251", "cp1252", "shift_jis", "gb18030"] },
@@ -25,7 +27,8 @@ export const stem = (file) => file.name.replace(/\..*/, "");
 const discard = (file) => file?.id && send("DELETE", `uploads/${file.id}`).catch(() => {});
 
 // The state of the form called `form`. Its `file` is an upload, or stands for stored data sets.
-export function fileOf(form) {
+// With a `model`, that model's training settles how the file is read, and erasing its rows deletes the file.
+export function fileOf(form, model) {
   const own = owner(`form ${form}`);
   const [held, choices, reading] = ["file", "choices", "reading"].map(own.draft);
   const file = held.get("file", null);
@@ -55,7 +58,7 @@ export function fileOf(form) {
   function choose(chosen) {
     const next = replace();
     next.task("upload").run(async () => {
-      const kept = await call("POST", "uploads", { form: { file: chosen } });
+      const kept = await call("POST", address("uploads", { model: model?.name }), { form: { file: chosen } });
       if (next.isAlive()) next.draft("file").set("file", { ...kept, name: chosen.name });
       else discard(kept);
     });
@@ -79,7 +82,7 @@ export function fileOf(form) {
     return result;
   };
 
-  return { file, choices, reading, draft: own.draft, upload: own.task("upload"), sending, options, request, learning, preview, choose, replace, finishing };
+  return { file, model, choices, reading, draft: own.draft, upload: own.task("upload"), sending, options, request, learning, preview, choose, replace, finishing };
 }
 
 export function FileChooser({ label, source: { file, upload, choose }, formats = "CSV, Excel, Parquet or JSON", isLarge }) {
@@ -101,9 +104,12 @@ export function FileChooser({ label, source: { file, upload, choose }, formats =
     <${Failure} error=${upload.error} />`;
 }
 
-function guessesOf({ read_as: found }) {
-  const guessed = Object.entries(found).filter(([name, value]) => name in LABELS && value !== null && value.length !== 0);
-  return guessed.map(([name, value]) => `${LABELS[name]}: ${CHOICES[name]?.[value] ?? [value].flat().join(", ")}`);
+// A preview knows no model, so its guesses of a notation are not what a model will go by.
+function guessesOf({ read_as: found }, { model, reading }) {
+  const holds = (name) => !model || !NOTATIONS.includes(name) || reading.get(name);
+  const guessed = Object.entries(found).filter(([name, value]) => name in LABELS && value !== null && value.length !== 0 && holds(name));
+  const texts = guessed.map(([name, value]) => `${LABELS[name]}: ${CHOICES[name]?.[value] ?? [value].flat().join(", ")}`);
+  return NOTATIONS.every(holds) ? texts : [...texts, "Numbers and dates that read two ways: as in training"];
 }
 
 // How the file was read, and the options that change it.
@@ -116,7 +122,7 @@ export function Reading({ source }) {
   const input = ([name, more]) => html`<${Input} label=${LABELS[name]} placeholder="Guess" ...${more} ...${bind(name)} />`;
   const markers = options.missing_values.map((each) => `“${each}”`).join(" and ");
   return html`<div key=${file.id}>
-    ${data && file.id && html`<div><${Chips} texts=${guessesOf(data)} /></div>`}
+    ${data && file.id && html`<div><${Chips} texts=${guessesOf(data, source)} /></div>`}
     ${file.sheets?.length > 1 && html`<div class="fields roomy spaced"><${Select} label=${LABELS.sheet} options=${asOptions(file.sheets, "The fullest")} ...${bind("sheet")} /></div>`}
     ${file.id && html`<${Folded} title="Reading options" isOpen=${error || Object.entries(options).some(([name, value]) => name !== "sheet" && value.length)}>
       <div class="fields">
@@ -139,10 +145,29 @@ export function columnsOf(source) {
   return { columns, names: columns.map((column) => column.name), isWaiting: !isCurrent };
 }
 
-// When a file's rows were scored: the fields of its request, and the controls that set them.
-export function eventTimeOf({ choices: { bind, get } }, names, hint) {
-  const column = names.includes(get("at_column")) ? get("at_column") : "";
-  const controls = html`<${Select} label=${LABELS.at_column} options=${asOptions(names, "None")} ...${bind("at_column")} value=${column} />
+const words = (name) => name.toLowerCase().replace(/[\s_-]+/g, "");
+const isADate = (column) => column.samples.length > 0 && column.samples.every((each) => /^\d{4}-\d\d(-\d\d|$)/.test(each));
+const looksLikeAnId = ({ name, reason }) => /identifier|numbers the rows/.test(reason) || /(^|[\s_-])(id|Id|ID)$|[a-z]I[dD]$/.test(name);
+
+export const columnNamed = (columns, name) => (name ? columns.find((column) => words(column.name) === words(name)) : undefined);
+export const withoutDates = (columns) => columns.filter((column) => !isADate(column));
+
+// The column that names a file's rows: the model's groups or its identifier, or else one that looks like that.
+export function idColumnOf(columns, model) {
+  const known = [model.validation.group_column, ...model.columns.filter(looksLikeAnId).map(({ name }) => name)];
+  return known.map((name) => columnNamed(columns, name)).find(Boolean) ?? columns.find(looksLikeAnId);
+}
+
+// When a file's rows are from: the fields of its request, the controls that set them, and that in words.
+// The guess is the model's time column, or else the one column of dates that all rows share, or nearly.
+export function eventTimeOf(source, columns, hint) {
+  const { bind, get } = source.choices;
+  const dates = columns.filter(isADate);
+  const shared = dates.filter(({ distinct }) => distinct <= MOST_PERIODS_OF_A_GUESS);
+  const guess = columnNamed(dates, source.model.validation.time_column) ?? (shared.length === 1 ? shared[0] : null);
+  const column = columns.find(({ name }) => name === get("at_column", guess?.name))?.name ?? "";
+  const controls = html`<${Select} label=${LABELS.at_column} options=${asOptions(columns.map(({ name }) => name), "None")}
+      hint="Such as the month that a row is about. Monitoring files the row under it." ...${bind("at_column")} value=${column} />
     ${!column && html`<${Input} label=${LABELS.at} type="date" hint=${hint} ...${bind("at")} />`}`;
-  return { fields: column ? { at_column: column } : { at: get("at") }, controls };
+  return { fields: column ? { at_column: column } : { at: get("at") }, controls, text: column ? `the dates in “${column}”` : get("at") || "today" };
 }

@@ -3,7 +3,7 @@
 import { html } from "../html.js";
 import { prose } from "../messages.js";
 import { count, whole } from "../numbers.js";
-import { breakable, inQuotes, KINDS, LABELS, metricName, objectives, plain, TASKS, VALIDATIONS } from "../words.js";
+import { breakable, capitalised, inQuotes, KINDS, LABELS, metricName, objectives, plain, TASKS, VALIDATIONS } from "../words.js";
 import { asOptions, Input, Select } from "./controls.js";
 import * as decisions from "./decisions.js";
 import { FileChooser, fileOf, Reading } from "./files.js";
@@ -14,6 +14,7 @@ const ROLES = {
   group_column: "Such as a customer with several rows.",
   weight_column: "Rows with more count for more.",
 };
+const MOST_COLUMNS_WITHOUT_SCROLLING = 30;
 const MOST_CLASSES_NAMED = 6;
 
 // The state of the form called `name`. `request` is there once its table has been read.
@@ -73,6 +74,7 @@ const columnField = ({ source, request, offered }, field, none, hint) =>
 
 export function TargetCard({ form, study: { data, error, isCurrent } }) {
   const found = isCurrent && data;
+  const none = form.request.validation === "auto" ? "None that matters" : "None";
   const classes = found?.classes && (found.classes.length > MOST_CLASSES_NAMED ? `One of ${found.classes.length} classes` : `One of ${inQuotes(found.classes)}`);
   return html`<${Card} title="What to predict">
     <div class="fields roomy">
@@ -81,7 +83,7 @@ export function TargetCard({ form, study: { data, error, isCurrent } }) {
     </div>
     ${!isCurrent && html`<${Busy}>Looking for time and groups…<//>`}
     <${Failure} isQuiet error=${error} />
-    ${found && html`<${Facts} isLarge facts=${{ Answer: classes || "A number", "Time column": found.validation.time_column ?? "None", "Group column": found.validation.group_column ?? "None" }} />
+    ${found && html`<${Facts} isLarge facts=${{ Answer: classes || "A number", "Time column": found.validation.time_column ?? none, "Group column": found.validation.group_column ?? none }} />
       <${Note}>${prose(found.validation.reason)}<//>`}
     <${Warnings} list=${(found || form.table).warnings} />
   <//>`;
@@ -96,7 +98,7 @@ export function ColumnsCard({ form: { table, request, kinds }, study }) {
     const { name } = read;
     const column = settled.get(name) ?? read;
     const guess = KINDS[kinds.get(name) ? read.kind : column.kind];
-    const note = !fixed.has(name) && (roles.get(name) ?? (!kinds.get(name) && column.reason && `${plain(prose(column.reason))}.`));
+    const note = !fixed.has(name) && (roles.get(name) ?? (!kinds.get(name) && column.reason && `${capitalised(prose(column.reason))}.`));
     return [
       breakable(name),
       html`<span class="samples">${column.samples.map((each) => html`<samp>${each}</samp>`)}</span>`,
@@ -110,7 +112,7 @@ export function ColumnsCard({ form: { table, request, kinds }, study }) {
   }
   return html`<${Card} title="Columns">
     <${Note}>Check that the values were read as you mean them. Leave out any column that will not be known yet when you need the prediction.<//>
-    <${Table} tall stacked label="Columns" headings=${["Column", "Read as", LABELS.column_kinds, "Distinct", "Empty", "Note"]} rows=${table.columns.map(row)} keys=${table.columns.map(({ name }) => name)} />
+    <${Table} tall=${table.columns.length > MOST_COLUMNS_WITHOUT_SCROLLING} stacked label="Columns" headings=${["Column", "Read as", LABELS.column_kinds, "Distinct", "Empty", "Note"]} rows=${table.columns.map(row)} keys=${table.columns.map(({ name }) => name)} />
   <//>`;
 }
 
@@ -121,7 +123,7 @@ export function MoreFields({ form, study: { data } }) {
   const { source: { choices: { bind } }, request, ofTarget } = form;
   const metrics = [...new Set([...objectives(data?.task), request.metric])].filter(Boolean).map((metric) => [metric, metricName(metric)]);
   const mayHaveTwoClasses = !data || data.classes?.length === 2;
-  return html`${Object.entries(ROLES).map(([role, hint]) => columnField(form, role, "None named", hint))}
+  return html`${Object.entries(ROLES).map(([role, hint]) => columnField(form, role, "Not set", hint))}
     <${Select} label=${LABELS.validation} options=${Object.entries(VALIDATIONS)} hint="Where no column is named for them." ...${bind("validation", "auto")} />
     <${Select} label=${LABELS.metric} options=${[["", "The usual"], ...metrics]} ...${ofTarget.bind("metric")} />
     ${(mayHaveTwoClasses || request.positive_class) && html`<${Input} label=${LABELS.positive_class} placeholder=${data?.positive_class ?? "Guess"}

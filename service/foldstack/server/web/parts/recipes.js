@@ -36,7 +36,7 @@ export function choicesFor({ preset, ...rest }) {
 }
 
 export function describe({ preset, members, combiner }) {
-  const own = members && `${members.map((member) => plain(member.name ?? member.algorithm)).join(", ")}${combiner ? `, combined by ${plain(combiner.algorithm)}` : ""}`;
+  const own = members && `${members.map((member) => member.name ?? member.algorithm).join(", ")}${combiner ? `, combined by ${combiner.algorithm}` : ""}`;
   return own ?? presetName(preset ?? "auto");
 }
 
@@ -47,7 +47,7 @@ export function OwnRecipe({ method, choices: { bind }, task }) {
   }
   if (method !== "own") return null;
   const [members, combiner] = [bind("members", USUAL_MEMBERS), bind("combiner")];
-  const options = (role, chosen) => [...new Set([...suited(role, task), ...chosen])].filter(Boolean).sort().map((name) => [name, plain(name)]);
+  const options = (role, chosen) => [...new Set([...suited(role, task), ...chosen])].filter(Boolean).sort().map((name) => [name, name]);
   return html`<${Checklist} label=${LABELS.members} options=${options("member", members.value)} ...${members} />
     <div class="fields roomy"><${Select} label=${LABELS.combiner} options=${[["", "The usual"], ...options("combiner", [combiner.value])]} ...${combiner} /></div>`;
 }

@@ -9,7 +9,7 @@ import { Badge } from "./layout.js";
 
 const EVERY_MS = 10_000;
 const COLUMNS_NAMED = 2;
-const LARGE_DISTANCE = 0.1;
+export const LARGE_DISTANCE = 0.1;
 const STATUSES = {
   ok: ["good", "Looks well"],
   drifted: ["doubtful", "Its rows have changed"],
@@ -52,6 +52,6 @@ export function ScoreChart({ periods, metric }) {
 }
 
 export function DriftChart({ periods }) {
-  const [measures, guide] = [{ "The column that changed most": (period) => period.distance }, { name: "Large from here, if beyond chance", value: LARGE_DISTANCE }];
+  const [measures, guide] = [{ "The column that changed most": (period) => period.distance }, { name: "Above this line a change is large", value: LARGE_DISTANCE }];
   return html`<${PeriodChart} title="Change since training" periods=${periods} measures=${measures} guide=${guide} yText=${amount} />`;
 }

@@ -1,5 +1,6 @@
 // Versions and aliases, and what changes for the programs that ask for them.
 import { address, call } from "../api.js";
+import { percent } from "../numbers.js";
 import { list, pagesOf, resource } from "../store.js";
 import { inQuotes } from "../words.js";
 import { isFound } from "./controls.js";
@@ -9,6 +10,7 @@ const MOST_NAMED = 5;
 
 export const versionsOf = (name, edition) => list(address("models", { name }), { isWhole: true, edition, every: () => EVERY_MS });
 export const aliasesOf = (name) => resource(`models/${name}/aliases`, { every: () => EVERY_MS });
+export const challengedBy = (model) => aliasesOf(model.name).data?.items.find(({ challenger }) => challenger?.version === model.version);
 
 // A question is put on what the service has at that moment, and not on what the screen last saw.
 export const versionsNow = async (name) => (await pagesOf(address("models", { name }), Infinity)).items;
@@ -24,15 +26,15 @@ export const newestOf = (versions) => versions.reduce((a, b) => (a.version > b.v
 
 export const matches = (model, search) => isFound(search, [model.id, model.target, model.description, ...model.aliases]);
 
-export const succession = (newest) => `Programs that ask for ${newest.name} without an alias will get the new version in place of ${newest.id}.`;
+export const succession = (newest) => `No alias moves. But the plain name “${newest.name}” always means the newest version, so programs that use it will get the new one in place of ${newest.id}.`;
 
 // Says what a new version of `name` would take the place of, if anything.
 export function successionOf(name) {
   const [newest] = resource(address("models", { name, limit: 1 }), { every: () => EVERY_MS }).data?.items ?? [];
-  return newest && `${succession(newest)} No alias moves.`;
+  return newest && succession(newest);
 }
 
-const some = (names) => inQuotes(names.slice(0, MOST_NAMED)) + (names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : "");
+const some = (names) => inQuotes(names, MOST_NAMED);
 const kindsOf = (model) => new Map(model.columns.filter((column) => column.kind !== "ignored").map((column) => [column.name, column]));
 
 // What could break a program that has been asking `old`, if it gets `next` instead.
@@ -50,6 +52,11 @@ export function risksOf(old, next) {
   ].filter(Boolean);
 }
 
+export function servedNow({ name, alias, version, challenger }) {
+  const shared = challenger?.share ? `, and ${name}:${challenger.version} for ${percent(challenger.share)} of the rows` : "";
+  return `Programs that ask for ${name}@${alias} get ${name}:${version} at present${shared}.`;
+}
+
 // The question before `alias` moves to the version `to`. `found` is how the alias stands, if it exists.
 export function moveQuestion({ title, name, alias, found, to, versions }) {
   const [old, next] = [found?.version, to].map((version) => versions.find((model) => model.version === version));
@@ -58,7 +65,7 @@ export function moveQuestion({ title, name, alias, found, to, versions }) {
     title,
     lines: [
       found
-        ? `Programs that ask for ${name}@${alias} now get ${name}:${found.version}. They will get ${name}:${to}.`
+        ? `${servedNow(found)} After this they get ${name}:${to}.`
         : `There is no ${name}@${alias} yet. Programs that ask for it will get ${name}:${to}.`,
       rival && rival !== to && `The challenge by ${name}:${rival} ends.`,
     ],

@@ -21,7 +21,7 @@ export function Compare({ item: name }) {
 }
 
 function Comparison({ name, all }) {
-  const source = fileOf(`compare ${name}`);
+  const source = fileOf(`compare ${name}`, { name });
   const { bind, get } = source.choices;
   const { names, isWaiting } = columnsOf(source);
   const own = all.filter((model) => model.name === name);

@@ -35,7 +35,7 @@ export function Datasets() {
     titleOfDataset(dataset),
     `${count(dataset.row_count, "row")}, ${count(dataset.columns.length, "column")}`,
     when(dataset.created_at),
-    html`<${Note}><${ModelLinks} ids=${usersOf(dataset, models)} /><//>`,
+    html`<span class="wrapping"><${ModelLinks} ids=${usersOf(dataset, models)} /></span>`,
     html`<${Actions} dataset=${dataset} />`,
   ];
   function listed({ items, more }) {

@@ -17,7 +17,7 @@ export function Import() {
   async function question() {
     const versions = source.file ? await versionsNow(asName(name.value)) : [];
     const newest = versions.length > 0 && newestOf(versions);
-    return newest && { title: `Add a version to ${newest.name}?`, lines: [`${newest.name} exists, and predicts “${newest.target}”.`, `${succession(newest)} No alias moves.`] };
+    return newest && { title: `Add a version to ${newest.name}?`, lines: [`${newest.name} exists, and predicts “${newest.target}”.`, succession(newest)] };
   }
 
   const action = source.finishing(() => call("POST", "models", source.request({ name: asName(name.value), reason: get("reason") })));

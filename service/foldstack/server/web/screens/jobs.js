@@ -7,6 +7,7 @@ import { Form } from "../parts/form.js";
 import { Badge, Card, Facts, Failure, Loaded, ModelLink, More, Note, Table, Warnings } from "../parts/layout.js";
 import { fillForm, settingsOf } from "../parts/learning.js";
 import * as recipes from "../parts/recipes.js";
+import { newestOf, succession, versionsNow } from "../parts/versions.js";
 import { draft, list, resource, screen, task } from "../store.js";
 import { inQuotes, KINDS, LABELS, PRESETS, VALIDATIONS } from "../words.js";
 import { titleOfDataset } from "./datasets.js";
@@ -47,8 +48,12 @@ function Actions({ job }) {
   }
   const leave = location.hash === toJob(job) && (() => "#/jobs");
   const question = () => ({ title: "Delete this job?", lines: [`This deletes the record of “${titleOf(job)}” and its settings. Its table, and any model and report that it made, stay.`] });
+  async function toRetry() {
+    const versions = job.name ? await versionsNow(job.name) : [];
+    return versions.length > 0 && { title: `Train ${job.name} again?`, lines: [succession(newestOf(versions))] };
+  }
   return html`<div class="side-by-side">
-    ${job.status !== "succeeded" && html`<${Form} quiet task=${own("retry")} button="Try again" action=${() => startJob(`jobs/${job.id}/retry`)} next=${following} />`}
+    ${job.status !== "succeeded" && html`<${Form} quiet task=${own("retry")} button="Try again" question=${toRetry} action=${() => startJob(`jobs/${job.id}/retry`)} next=${following} />`}
     <${Form} quiet changes=${!leave} task=${own("delete")} button="Delete" question=${question} action=${() => send("DELETE", `jobs/${job.id}`)} next=${leave} />
   </div>`;
 }
@@ -81,8 +86,8 @@ export function Job({ item }) {
   const from = resource(`jobs/${item}`, { every: (job) => !job.finished_at && WATCHING_MS, patience: PATIENCE_MS });
   const { get, set } = draft("job");
   if (from.data && !from.data.finished_at && !get("isFollowed")) set("isFollowed", true);
-  // Replaced, so that going back does not lead here and forward again.
-  if (from.data?.status === "succeeded" && get("isFollowed")) location.replace(toResult(from.data));
+  // Replaced, so that going back does not lead here and forward again. A challenger's job says here whether it was entered.
+  if (from.data?.status === "succeeded" && get("isFollowed") && !from.data.request.alias) location.replace(toResult(from.data));
   const running = (job) => html`<${Card} title="Progress">
     <progress max="1" value=${job.progress} aria-label="Progress" />
     <p class="note" role="status">${job.status === "queued" ? "Waiting for its turn." : progressOf(job)}</p>
@@ -90,7 +95,8 @@ export function Job({ item }) {
     <${Actions} job=${job} />
   <//>`;
   const ended = (job) => html`<${Card} title=${OUTCOMES[job.status][1]}>
-    ${job.status === "succeeded" && html`<p>It made <a href=${toResult(job)}>${job.model_id ?? "this report"}</a>.</p>`}
+    ${job.status === "succeeded" && html`<p>It made <a href=${toResult(job)}>${job.model_id ?? "this report"}</a>.
+      ${job.request.alias && html` <a href="#/models/${job.name}/challenger">Go to the challenger</a>.`}</p>`}
     <${Failure} error=${job.error && { message: job.error.detail }} />
     <${Warnings} list=${job.warnings} />
     <${Actions} job=${job} />

@@ -6,7 +6,7 @@ import { Input, Search } from "../../parts/controls.js";
 import { Form } from "../../parts/form.js";
 import { Card, Chips, Done, Failure, Loaded, ModelLink, More, Note, Table } from "../../parts/layout.js";
 import { StatusLink } from "../../parts/status.js";
-import { aliasesOf, matches, moveQuestion, newestOf } from "../../parts/versions.js";
+import { aliasesOf, matches, moveQuestion, newestOf, servedNow } from "../../parts/versions.js";
 import { draft, task } from "../../store.js";
 import { scoreOf } from "../../words.js";
 
@@ -50,7 +50,7 @@ function Alias({ found, versions }) {
   const toRollBack = () => moveQuestion({ title: `Roll ${alias} back to ${name}:${previous}?`, name, alias, found, to: previous, versions });
   const toRemove = () => ({
     title: `Remove ${name}@${alias}?`,
-    lines: [`Programs that ask for ${name}@${alias} now get ${id}. They will get an error.`, challenger && `The challenge by ${name}:${challenger.version} ends.`, "No version is deleted."],
+    lines: [`${servedNow(found)} After this they get an error.`, challenger && `The challenge by ${name}:${challenger.version} ends.`, "No version is deleted."],
   });
   return html`<${Card} title=${alias}>
     <p>Programs that ask for ${name}@${alias} get <${ModelLink} id=${id} />. <${StatusLink} model=${{ id }} /></p>

@@ -5,7 +5,7 @@ import { count, percent } from "../../numbers.js";
 import { Checklist, Input, NameInput } from "../../parts/controls.js";
 import { Form } from "../../parts/form.js";
 import { Card, Done, Note } from "../../parts/layout.js";
-import { aliasesNow, moveQuestion, newestOf, risksOf, versionsNow } from "../../parts/versions.js";
+import { aliasesNow, challengedBy, moveQuestion, newestOf, risksOf, servedNow, versionsNow } from "../../parts/versions.js";
 import { draft, task } from "../../store.js";
 import { asName, LABELS } from "../../words.js";
 
@@ -39,7 +39,7 @@ export function PutLive({ model, isBrief }) {
 
   const done = model.aliases.includes(moving.result)
     && html`<${Done}>${name}@${moving.result} now answers with ${model.id}. Next, <a href="#/models/${model.id}/score">score a file</a> with it.<//>`;
-  if (isBrief) return model.aliases.length ? done : html`<${Form} changes task=${moving} question=${question} action=${move} button="Put it live" />`;
+  if (isBrief) return model.aliases.length || challengedBy(model) ? done : html`<${Form} changes task=${moving} question=${question} action=${move} button="Put it live" />`;
   return html`<${Card} title="Put it live">
     <${Note}>An alias is a name that programs ask for. They switch at once, and no request fails. You can <a href="#/models/${name}/versions">roll it back</a>.<//>
     <${Form} changes task=${moving} question=${question} action=${move} button="Put it live">
@@ -62,12 +62,11 @@ function Enter({ model }) {
     if (!found) throw new Error(`There is no ${name}@${alias} to challenge. Put a version live under that alias first.`);
     if (found.version === version) throw new Error(`${name}@${alias} answers with ${model.id}, which cannot challenge itself.`);
     const [champion, earlier] = [versions.find((each) => each.version === found.version), found.challenger];
-    const now = earlier?.share ? `${champion.id}, and ${name}:${earlier.version} for ${percent(earlier.share)} of the rows` : champion.id;
     return {
       title: `Enter ${model.id} as the challenger?`,
       lines: [
-        `Programs that ask for ${name}@${alias} now get ${now}.`,
-        share ? `They will get ${model.id} for ${percent(share)} of the rows, and ${champion.id} for the rest.` : `They will get ${champion.id} for all rows, while ${model.id} runs in the shadow.`,
+        servedNow(found),
+        share ? `After this they get ${model.id} for ${percent(share)} of the rows, and ${champion.id} for the rest.` : `After this they get ${champion.id} for all rows, while ${model.id} runs in the shadow.`,
         earlier && earlier.version !== version && `The challenge by ${name}:${earlier.version} ends.`,
       ],
       risks: share ? risksOf(champion, model) : [],
@@ -96,7 +95,7 @@ function Export({ model }) {
   return html`<${Card} title="Export">
     <${Note}>One file, to import into another service or to load in Python. It holds no training row unless you tick the box.<//>
     <${Form} quiet task=${task(`export ${model.id}`)} action=${download} button="Download the model">
-      <${Checklist} label="If the model needs its rows to predict" options=${[["rows", LABELS.include_training_rows]]} ...${consent} />
+      <${Checklist} label="A model with nearest neighbours or an SVM cannot be exported without its rows" options=${[["rows", LABELS.include_training_rows]]} ...${consent} />
     <//>
   <//>`;
 }
@@ -128,7 +127,7 @@ function Delete({ model }) {
       title: `Delete ${id}?`,
       lines: [
         `The model and its monitoring history are deleted, and cannot be brought back. Programs that ask for ${id} will get an error.`,
-        isNewest && `Programs that ask for ${name} without an alias now get ${id}. They will get ${successor ? successor.id : "an error"}.`,
+        isNewest && `Programs that ask for ${name} without an alias get ${id} at present. After this they get ${successor ? successor.id : "an error"}.`,
         !successor && `It is the last version, so the logged rows of ${name} and their outcomes are deleted too.`,
         ...aliases.filter((each) => each.previous_version === version).map((each) => `${name}@${each.alias} can no longer be rolled back.`),
         "Its table, its reports and the history of changes stay.",

@@ -4,10 +4,10 @@ import { prose } from "../../messages.js";
 import { amount, count, whole } from "../../numbers.js";
 import { Select } from "../../parts/controls.js";
 import { Badge, Card, Facts, Folded, Loaded, ModelLinks, Note, Table, Verdict } from "../../parts/layout.js";
-import { DriftChart, EVER, monitoringOf, PeriodChart, ScoreChart, statusOf } from "../../parts/status.js";
+import { DriftChart, EVER, LARGE_DISTANCE, monitoringOf, PeriodChart, ScoreChart, statusOf } from "../../parts/status.js";
 import { versionsOf } from "../../parts/versions.js";
 import { draft } from "../../store.js";
-import { headlinesOf, mainMetrics, metricName, plain, score, scoreAndRange } from "../../words.js";
+import { capitalised, headlinesOf, mainMetrics, metricName, score, scoreAndRange } from "../../words.js";
 import { Outcomes } from "./outcomes.js";
 
 const HOUR_MS = 3_600_000;
@@ -71,11 +71,12 @@ function Scores({ estimated, realised, assumption, periods }) {
   <//>`;
 }
 
-function Changes({ columns, output }) {
+function Changes({ columns, output, status }) {
   const row = (drift) => [
     drift.name,
     drift.distance.toFixed(2),
-    drift.drifted ? html`<${Badge} tone="doubtful">Changed<//><${Note}>${plain(drift.change ?? "")}<//>` : "As in training",
+    drift.drifted ? html`<${Badge} tone="doubtful">Changed<//><${Note}>${capitalised(drift.change ?? "")}<//>`
+      : status === "waiting" || drift.distance >= LARGE_DISTANCE ? "Too few rows to tell" : "As in training",
   ];
   const all = [...(output ? [{ ...output, name: html`<b>Its answers</b>` }] : []), ...columns];
   return html`<${Card} title="What has changed since training">

@@ -3,39 +3,34 @@ import { call } from "../../api.js";
 import { html } from "../../html.js";
 import { count, whole } from "../../numbers.js";
 import { asOptions, Select } from "../../parts/controls.js";
-import { columnsOf, eventTimeOf, fileOf, TableChooser } from "../../parts/files.js";
+import { columnNamed, columnsOf, eventTimeOf, fileOf, idColumnOf, TableChooser, withoutDates } from "../../parts/files.js";
 import { Form } from "../../parts/form.js";
 import { Card, Done, ModelLinks, Note, Warnings } from "../../parts/layout.js";
 import { screen } from "../../store.js";
 import { LABELS } from "../../words.js";
 
-const words = (name) => name.toLowerCase().replace(/[\s_-]+/g, "");
-
 // The two roles never share a column. What the user chose comes first, and then what the model knows.
 function rolesOf(columns, model, get) {
-  const names = columns.map((column) => column.name);
-  const chosen = (field) => names.find((name) => name === get(field));
-  const named = (wanted, taken) => names.find((name) => name !== taken && wanted && words(name) === words(wanted));
-  const label = chosen("label_column") ?? named(model.target, chosen("id_column"));
-  const others = columns.filter(({ name }) => name !== label);
-  const mostVaried = others.filter(({ kind }) => kind !== "datetime").toSorted((a, b) => b.distinct - a.distinct)[0];
-  const identifier = others.find(({ name, reason }) => /identifier|numbers the rows/.test(reason) || /(^|[\s_-])id$/i.test(name));
-  const id = others.find(({ name }) => name === get("id_column"))?.name ?? named(model.validation.group_column, label) ?? (identifier ?? mostVaried ?? others[0])?.name;
-  return { id_column: id, label_column: label ?? columns.findLast(({ name, kind }) => name !== id && kind !== "datetime")?.name ?? names.findLast((name) => name !== id) };
+  const chosen = (field, among) => among.find(({ name }) => name === get(field));
+  const apartFrom = (taken) => columns.filter((column) => column !== taken);
+  const label = chosen("label_column", columns) ?? columnNamed(apartFrom(chosen("id_column", columns)), model.target);
+  const others = apartFrom(label);
+  const id = chosen("id_column", others) ?? idColumnOf(others, model) ?? withoutDates(others).toSorted((a, b) => b.distinct - a.distinct)[0] ?? others[0];
+  return { id_column: id?.name, label_column: (label ?? withoutDates(apartFrom(id)).at(-1) ?? apartFrom(id).at(-1))?.name };
 }
 
 export function Outcomes({ model }) {
-  const source = fileOf(`outcomes ${model.id}`);
+  const source = fileOf(`outcomes ${model.id}`, model);
   const { get, set } = source.choices;
   const { columns, names, isWaiting } = columnsOf(source);
   const fields = rolesOf(columns, model, get);
   // A column that is given one role gives up the other.
   const take = (field) => (name) => Object.keys(fields).forEach((each) => set(each, each === field ? name : get(each) === name ? null : get(each)));
   const select = ([field, value]) => html`<${Select} label=${LABELS[field]} options=${asOptions(names)} value=${value} set=${take(field)} />`;
-  const time = eventTimeOf(source, names.filter((name) => !Object.values(fields).includes(name)), "Needed if the same IDs were scored more than once.");
+  const time = eventTimeOf(source, columns.filter(({ name }) => !Object.values(fields).includes(name)), "Needed if the same IDs were scored more than once.");
   const add = source.finishing(() => call("POST", `models/${model.name}/labels`, source.request({ ...fields, ...time.fields })));
   return html`<${Card} title="Add real outcomes">
-    <${Note}>Outcomes are matched by ID to the rows that any version of ${model.name} has <a href="#/models/${model.id}/score">scored</a> with IDs.<//>
+    <${Note}>Outcomes, which messages also call labels, are matched by ID and date to the rows that any version of ${model.name} has <a href="#/models/${model.id}/score">scored</a> with IDs.<//>
     <${Form} changes task=${source.sending} action=${add} isWaiting=${isWaiting} button="Add outcomes">
       <${TableChooser} label="A table of IDs and outcomes" source=${source} />
       ${names.length > 0 && html`<div class="fields roomy">${Object.entries(fields).map(select)}${time.controls}</div>`}

@@ -11,7 +11,7 @@ import { PutLive } from "./manage.js";
 import { Training } from "./training.js";
 
 const MOST_IMPORTANT = 8;
-const NO_SKILL = { classification: "always answering with the shares of the classes", regression: "always answering with the average" };
+const NO_SKILL = { classification: "giving every row the same probabilities, those of the whole table", regression: "giving every row the average" };
 
 const direction = (metric) => `${isLoss(metric) ? "lower" : "higher"} is better`;
 
@@ -68,7 +68,7 @@ function Skill({ model, stack, rival }) {
     const bars = entries.map(([name, , look], at) => [name, Math.max(values[at], 0), score(metric, values[at], values), look]);
     return html`<h3>${metricName(metric)}, ${direction(metric)}</h3><${Bars} label=${metricName(metric)} bars=${bars} />`;
   }
-  const meaning = rival && `“No model” is ${rival.name === "recent_average" ? "answering with the recent average" : NO_SKILL[model.task] ?? "an answer that takes no skill"}. `;
+  const meaning = rival && `“No model” is ${rival.name === "recent_average" ? "giving every row the average of the latest rows" : NO_SKILL[model.task] ?? "an answer that takes no skill"}. `;
   return html`${headlinesOf(model).map(chart)}
     <${Note}>${meaning}The scores are on rows that the model was not fitted on. <a href="#/models/${model.id}/report">The report</a> has all of them.<//>`;
 }

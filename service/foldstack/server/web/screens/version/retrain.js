@@ -14,7 +14,7 @@ const ORIGINS = { file: "A file", logged: "Logged rows with outcomes", none: "No
 const DEPTHS = { refit: LABELS.refit, combiner: "Only reweigh its base models (quick)" };
 
 export function Retrain({ model }) {
-  const source = fileOf(`retrain ${model.id}`);
+  const source = fileOf(`retrain ${model.id}`, model);
   const origin = draft("retrain").bind("origin", "file");
   const isFromAFile = origin.value === "file";
   const { bind, get, set } = isFromAFile ? source.choices : draft(`retrain ${model.id} ${origin.value}`);

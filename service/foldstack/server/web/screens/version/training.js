@@ -6,7 +6,7 @@ import { Bars } from "../../parts/charts.js";
 import { Card, Facts, Folded, ModelLink, Note, Table } from "../../parts/layout.js";
 import { settingsOf } from "../../parts/learning.js";
 import { presetName } from "../../parts/recipes.js";
-import { breakable, inQuotes, KINDS, LABELS, plain } from "../../words.js";
+import { breakable, capitalised, inQuotes, KINDS, LABELS, plain } from "../../words.js";
 
 const MOST_MEMBERS = 6;
 const MOST_NAMED = 8;
@@ -43,13 +43,13 @@ export function Training({ model, fileName }) {
     "Time column": role("time_column"),
     "Group column": role("group_column"),
     "Columns used": [...kinds].map(([kind, own]) => `${kind}: ${own.length}`).join(", "),
-    "Left out": leftOut.length > MOST_NAMED ? count(leftOut.length, "column") : inQuotes(leftOut) || "None",
+    "Left out": inQuotes(leftOut, MOST_NAMED) || "None",
     [LABELS.recipe]: recipe.preset ? presetName(recipe.preset) : "Its own recipe",
     ...settingsOf(model),
     [LABELS.description]: model.description,
   };
   const members = model.leaderboard.filter((entry) => entry.weight != null).sort((a, b) => b.weight - a.weight);
-  const column = ({ name, kind, reason }) => [breakable(name), kind === "ignored" ? "Left out" : KINDS[kind] ?? plain(kind), reason && html`<${Note}>${plain(prose(reason))}.<//>`];
+  const column = ({ name, kind, reason }) => [breakable(name), kind === "ignored" ? "Left out" : KINDS[kind] ?? plain(kind), reason && html`<${Note}>${capitalised(prose(reason))}.<//>`];
   return html`<${Card} title="How was it trained?">
     <div class="pair">
       <${Facts} facts=${facts} />
@@ -57,7 +57,7 @@ export function Training({ model, fileName }) {
         <${Split} validation=${validation} />
         <${Note}>${prose(validation.reason)}<//>
         ${members.length > 0 && html`<h3>${members.length > MOST_MEMBERS ? `The ${MOST_MEMBERS} of its ${members.length} base models that count most` : "How much each base model counts"}</h3>
-          <${Bars} isFaint label="Base models" bars=${members.slice(0, MOST_MEMBERS).map(({ name, weight }) => [plain(name), weight, percent(Math.round(1000 * weight) / 1000)])} />`}
+          <${Bars} isFaint label="Base models" bars=${members.slice(0, MOST_MEMBERS).map(({ name, weight }) => [name, weight, percent(Math.round(1000 * weight) / 1000)])} />`}
       </div>
     </div>
     <${Folded} title="Every column"><${Table} tall stacked label="Columns" headings=${["Column", "Used as", "Note"]} rows=${columns.map(column)} /><//>

@@ -8,7 +8,7 @@ import { Input, Select } from "../../parts/controls.js";
 import { Form } from "../../parts/form.js";
 import { Busy, Card, Folded, Note, reveal, Table, Warnings } from "../../parts/layout.js";
 import { draft, task } from "../../store.js";
-import { LABELS, plain } from "../../words.js";
+import { LABELS } from "../../words.js";
 
 const MOST_SUGGESTIONS = 1000;
 const MOST_CLASSES = 6;
@@ -45,7 +45,7 @@ export function TryRow({ model }) {
     ...${cells.bind(column.name)} value=${row[column.name]} />`;
   const reply = predicting.result;
   const Answer = model.task === "regression" ? Amount : Class;
-  return html`<div class="pair top">
+  return html`<div class="pair top trial">
     <${Card} title="Try a row">
       <${Form} isHarmless task=${predicting} action=${predict} button="Predict" doing="Predicting…">
         <div class="fields">${columns.map(input)}</div>
@@ -84,6 +84,7 @@ function Amount({ value, low, high, coverage }) {
 function Reasons({ from: { isBusy, error, result }, row }) {
   if (isBusy) return html`<${Busy}>Finding the reasons…<//>`;
   if (error) return html`<h3>Why</h3><${Note}>${prose(error.message)}<//>`;
+  if (!result) return null;
   const [{ label, base, value, contributions }] = result.explanations;
   const size = label === null ? amount : percent;
   const reasons = largestFirst(contributions).map(([name, share]) => [`${name}: ${row[name] === "" ? "empty" : row[name]}`, share]);
@@ -96,7 +97,7 @@ function Reasons({ from: { isBusy, error, result }, row }) {
 }
 
 function Members({ members, label, task: kind }) {
-  const entries = Object.entries(members).map(([name, own]) => [plain(name), own]);
+  const entries = Object.entries(members);
   return html`<${Folded} title="What each base model said">
     ${kind === "regression"
       ? html`<${Table} label="Base models" headings=${["Base model", "Answer"]} rows=${entries.map(([name, own]) => [name, amount(own.value, entries.map(([, other]) => other.value))])} />`
