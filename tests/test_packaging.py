@@ -11,20 +11,32 @@ from tests.support.samples import QUICK, as_rows, mixed
 from tests.support.server import Server
 
 ROOT = Path(__file__).parent.parent
+PIP = [sys.executable, "-m", "pip", "--quiet"]
 # Each has upper bounds on libraries that Foldstack needs too.
 NEIGHBOURS = ["mlflow>=3.18", "autogluon.tabular>=1.6", "openapi-python-client>=0.29"]
 
 
+def installed(package, site):
+    subprocess.run(
+        [*PIP, "install", "--no-deps", "--no-compile", "--target", site, package], check=True
+    )
+    return site
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_does_the_main_job_outside_the_checkout(source, tmp_path):
-    pip = [sys.executable, "-m", "pip", "--quiet"]
-    package = f"git+{ROOT.as_uri()}"
-    if source == "wheel":
-        subprocess.run([*pip, "wheel", "--no-deps", "-w", tmp_path, ROOT], check=True)
-        (package,) = tmp_path.glob("*.whl")
-    site = tmp_path / "site"
-    subprocess.run([*pip, "install", "--no-deps", "--target", site, package], check=True)
+def test_an_installation_from_git_has_every_committed_file_and_the_command(tmp_path):
+    site = installed(f"git+{ROOT.as_uri()}", tmp_path / "site")
+    listing = ["git", "ls-tree", "-r", "--name-only", "HEAD:service"]
+    committed = subprocess.check_output(listing, cwd=ROOT, text=True).splitlines()
+    found = [str(path.relative_to(site)) for path in site.glob("foldstack/**/*") if path.is_file()]
+    assert sorted(found) == sorted(committed)
+    assert (site / "bin" / "foldstack").is_file()
+
+
+@pytest.mark.slow
+def test_an_installed_copy_does_the_main_job_outside_the_checkout(tmp_path):
+    subprocess.run([*PIP, "wheel", "--no-deps", "-w", tmp_path, ROOT], check=True)
+    site = installed(*tmp_path.glob("*.whl"), tmp_path / "site")
     # -S leaves out the path file of the editable install, so only the copy can be imported.
     env = {"PYTHONPATH": f"{site}:{sysconfig.get_path('purelib')}"}
     command = sys.executable, "-S", str(site / "bin" / "foldstack")

@@ -108,7 +108,7 @@ class OutOfTime(FoldstackError):
     @classmethod
     def past(cls, hard_limit: float) -> "OutOfTime":
         return cls(
-            f"Training did not finish within the time limit of {hard_limit:g} s. Raise "
+            f"Training did not finish within {hard_limit:g} s. Raise "
             "`time_limit`. Or set `preset` to `auto` or `fast`, which adapt to the limit."
         )
 

@@ -174,7 +174,8 @@ def test_whatever_a_predict_only_key_fills_the_rest_is_answered(
                 await client.post("/train", json={"rows": ROWS, "target": "y"} | recipe),
             ]
             assert [each.status_code for each in answered] == [200] * 5 + [201, 202]
-            assert (len(explaining.entered), any(each.done() for each in flood)) == (2, False)
+            ended = [each.result().text for each in flood if each.done()]
+            assert (len(explaining.entered), ended) == (2, [])
             explaining.set()
             scoring.set()
             assert {each.status_code for each in await asyncio.gather(*flood)} == {200}

@@ -28,25 +28,20 @@ def server(tmp_path_factory):
 @pytest.fixture
 def new_page(browser, server):
     """Any script error, request to another host, or markup that got through fails the test."""
-    pages, faults = [], []
-
-    def make():
-        context = browser.new_context(
-            base_url=server.url,
-            locale="en-US",
-            timezone_id="UTC",
-            viewport={"width": PHONE_AND_DESKTOP[-1], "height": 800},
-        )
-        pages.append(page := context.new_page())
-        page.on("pageerror", faults.append)
-        page.on("request", lambda sent: "//127.0.0.1:" in sent.url or faults.append(sent.url))
-        page.on("request", lambda sent: sent.url.endswith("/x") and faults.append(sent.url))
-        return page
-
-    yield make
-    for page in (each for each in pages if not each.is_closed()):
+    context = browser.new_context(
+        base_url=server.url,
+        locale="en-US",
+        timezone_id="UTC",
+        viewport={"width": PHONE_AND_DESKTOP[-1], "height": 800},
+    )
+    faults = []
+    context.on("weberror", lambda each: faults.append(each.error))
+    context.on("request", lambda sent: "//127.0.0.1:" in sent.url or faults.append(sent.url))
+    context.on("request", lambda sent: sent.url.endswith("/x") and faults.append(sent.url))
+    yield context.new_page
+    for page in context.pages:
         page.unroute_all(behavior="ignoreErrors")
-        page.context.close()
+    context.close()
     assert faults == []
 
 

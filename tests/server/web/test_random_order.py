@@ -38,12 +38,14 @@ def train(page, file, is_fussy):
 def compare_recipes(page, file, is_fussy):
     choose(page, file)
     field(page, "Quick").uncheck()
+    for label in ("Bagging", "Random forest", "AdaBoost"):
+        field(page, label).uncheck()
     field(page, "My own base models").check()
     field(page, "Folds").fill("2")
     field(page, "random_forest").uncheck()
     if is_fussy:
         german(page)
-        field(page.get_by_role("group", name="Baselines"), "Bagging").uncheck()
+        field(page, "The best base model").uncheck()
         field(page, "Use region as").select_option("Leave out")
     return lambda: press(page, "Compare")
 
@@ -193,7 +195,7 @@ def requests_of(page, address, steps, last, file, is_fussy, is_sent=True):
     sent = []
 
     def note(request):
-        if request.method != "GET" or re.match(last, line_of(request)):
+        if request.method == "POST" or re.match(last, line_of(request)):
             sent.append(request)
 
     page.goto(f"/#/{address}")
@@ -246,9 +248,9 @@ def test_each_request_equals_that_from_a_fresh_tab(server, page, new_page, copie
             requests_of(page, *job, is_sent=False)
             continue
         fresh = new_page()
-        fresh.route("**/*", intercepting(last))
+        fresh.route(re.compile("^(?!.*/static/)"), intercepting(last))
         expected = requests_of(fresh, *job)
-        fresh.context.close()
+        fresh.close()
         assert requests_of(page, *job) == expected, address
 
 

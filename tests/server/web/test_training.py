@@ -22,6 +22,7 @@ from tests.support.browsing import (
     sees,
 )
 from tests.support.samples import QUICK, QUICK_AMOUNTS, SLOW, customers, flats, reviews
+from tests.support.server import eventually
 from tests.support.structured import sales
 
 pytestmark = pytest.mark.slow
@@ -89,12 +90,15 @@ def test_a_typed_list_of_markers_is_applied_by_train(server, page, saved):
 
 def test_train_waits_until_the_columns_of_new_options_are_shown(page, saved):
     open_table(page, saved(customers(300)), "renamed")
-    sees(page, "Group column")
+    sees(page, "None that matters")
     page.get_by_text("Reading options").click()
-    reading = Held(page, "/preview$")
+    held = []
+    page.route("**/preview", lambda route: held.append(route))
     field(page, "Line with the names").fill("0")
     expect(button(page, "Train")).to_be_disabled()
-    reading.release()
+    eventually(lambda: page.wait_for_timeout(20) or held)
+    expect(button(page, "Train")).to_be_disabled()
+    page.unroute("**/preview")  # That lets the held requests go on.
     sees(page, "Read as 301 rows")
     expect(button(page, "Train")).to_be_enabled()
 

@@ -306,13 +306,13 @@ def test_with_the_forms_as_they_come_each_month_is_filed_under_its_date(server, 
     server.train(pd.concat(map(month, (1, 2))), "churned", name="monthly", recipe=QUICK)
     point(server, "monthly", 1)
     page.goto("/#/models/monthly:1/score")
-    for number in (4, 3):
-        choose(page, saved(month(number).drop(columns="churned"), f"rows{number}.csv", sep=";"))
+    for each in (4, 3):
+        choose(page, saved(month(each).drop(columns="churned"), f"rows{each}.csv", sep=";"))
         scored(page)
         sees(page, "under the dates in “Month”")
     follow(page, "add them")
-    for number in (3, 4):
-        choose(page, saved(month(number)[["Month", "churned", "Customer ID"]], f"{number}.csv"))
+    for each in (3, 4):
+        choose(page, saved(month(each)[["Month", "churned", "Customer ID"]], f"{each}.csv"))
         press(page, "Add outcomes")
         sees(page, "Added the outcome of 200 rows.")
     periods = server.get("/models/monthly/monitoring?since=2025-01-01").json()["periods"]

@@ -82,7 +82,10 @@ def test_log_weights_are_the_optimum_that_scipy_finds(split):
         ({"preset": "nair"}, "Did you mean 'nair2022'"),
         ({"members": [member("svn")]}, "Did you mean 'svm'"),
         ({"members": [member("knn", n_neighbours=3)]}, "Did you mean 'n_neighbors'"),
-        ({"members": [member("random_forest", n_estimators=10**9)]}, "less than or equal to 5000"),
+        (
+            {"members": [member("random_forest", n_estimators=10**9)]},
+            "`n_estimators` .* to at most 5,000",
+        ),
         ({"members": [member("majority_vote")]}, "cannot be a member"),
         ({"members": [member("knn", "x"), member("svm", "x")]}, "'x' is taken"),
         ({"members": [member("knn") | {"expand": True}]}, "can be expanded.*`expand`"),

@@ -63,15 +63,15 @@ def add_labels(
 def _warnings(found: Labelling, other_time: float | None) -> list[Notice]:
     warnings = []
     if found.waiting:
-        ids = listed(found.waiting, 3)
-        message = (
-            f"The prediction log has no row for {ids}. It holds only rows that were predicted with "
-            "an ID, and old rows expire."
-            if other_time is None
-            else f"The prediction log has no row for {ids} at the given time. Some of these IDs were "
-            f"scored at other times, last on {datetime.fromtimestamp(other_time, UTC):%Y-%m-%d}. "
-            "If those are the predictions that you mean, set `at` to that date."
-        )
+        message = f"The prediction log has no row for {listed(found.waiting, 3)}"
+        if other_time is None:
+            message += ". It holds only rows that were predicted with an ID, and old rows expire."
+        else:
+            day = datetime.fromtimestamp(other_time, UTC).date()
+            message += (
+                f" at the given time. Some of these IDs were scored at other times, last on {day}. "
+                "If those are the predictions that you mean, set `at` to that date."
+            )
         message += " These labels are kept in case their predictions are still to come."
         warnings.append(Notice(code="unknown_ids", message=message, count=len(found.waiting)))
     if found.evicted:
