@@ -157,6 +157,9 @@ def test_whatever_a_predict_only_key_fills_the_rest_is_answered(
 
             flood = post("/explain", 16, json=one)
             flood += post("/predict/file", 15, files=file, data={"model": "flooded"})
+            await until(
+                lambda: len(scoring.entered) == 2
+            )  # Or the next could take a slot, and end.
             flood += post("/predict", 1, content=LARGE + b" " * 1_000_000)
             await until(lambda: lanes["explanation"].requests == lanes["bulk"].requests == 16)
             refused = [
