@@ -5,14 +5,13 @@ import subprocess
 import sys
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.docs.pages import PAGES
+from tests.support.browsing import chromium
 from tests.support.server import Process, eventually, free_port
 from tests.support.services import listening
-from tests.support.tools import ROOT, program
-
-OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
+from tests.support.tools import ROOT
 
 
 @pytest.fixture(scope="module")
@@ -60,10 +59,9 @@ def test_search_finds_a_page_without_asking_another_host(built):
     url, command = f"http://127.0.0.1:{port}/", (sys.executable, "-m", "http.server")
     with (
         Process("--bind", "127.0.0.1", port, command=command, cwd=built / "site"),
-        sync_playwright() as playwright,
+        chromium() as browser,
     ):
         eventually(lambda: listening(port))
-        browser = playwright.chromium.launch(executable_path=program("chromium"), args=OFFLINE)
         page = browser.new_page()
         page.context.route(
             lambda address: not address.startswith(url),
@@ -74,7 +72,6 @@ def test_search_finds_a_page_without_asking_another_host(built):
         page.get_by_placeholder("Search").fill("Hellinger")
         page.locator("a", has_text="Hellinger").first.click()
         expect(page).to_have_url(re.compile("docs/reference/monitoring/"))
-        browser.close()
     assert outside == []
 
 

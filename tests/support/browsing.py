@@ -2,17 +2,28 @@
 
 import json
 import re
+from contextlib import contextmanager
 
 import pandas as pd
-from playwright.sync_api import expect
+from playwright.sync_api import expect, sync_playwright
 
 from tests.support.samples import QUICK
 from tests.support.server import eventually
+from tests.support.tools import program
 
+OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
 PHONE_AND_DESKTOP = (390, 1280)
 TRAINING_MS = 120_000
 API_WORDS = re.compile(r"`|FOLDSTACK_|\b(?:GET|POST|PUT) /|_column\b|time_limit|undefined|NaN")
 MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program("chromium"), args=OFFLINE)
+        yield browser
+        browser.close()
 
 
 def button(page, name):

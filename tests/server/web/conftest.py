@@ -1,22 +1,18 @@
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.support.browsing import PHONE_AND_DESKTOP
+from tests.support.browsing import PHONE_AND_DESKTOP, chromium
 from tests.support.samples import QUICK, customers, flats
 from tests.support.server import Server
-from tests.support.tools import program
 
-OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
 expect.set_options(timeout=30_000)
 
 
 # By module, as Playwright's event loop would otherwise run on under other tests.
 @pytest.fixture(scope="module")
 def browser():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"), args=OFFLINE)
-        yield browser
-        browser.close()
+    with chromium() as started:
+        yield started
 
 
 @pytest.fixture(scope="module")
