@@ -16,6 +16,12 @@ PHONE_AND_DESKTOP = (390, 1280)
 TRAINING_MS = 120_000
 API_WORDS = re.compile(r"`|FOLDSTACK_|\b(?:GET|POST|PUT) /|_column\b|time_limit|undefined|NaN")
 MARKUP = "<img src=x onerror=alert(1)>"
+# The browser tells the page of a new address a moment late, and a test is quick enough to act on
+# the old screen meanwhile.
+NOTE_ADDRESS = "told = location.hash; addEventListener('hashchange', () => (told = location.hash))"
+NEW_SCREEN = """async () => {
+  while (told !== location.hash) await new Promise((go) => setTimeout(go));
+}"""
 
 
 @contextmanager
@@ -36,6 +42,7 @@ def press(page, name):
 
 def follow(page, name):
     page.get_by_role("link", name=name, exact=True).click()
+    page.evaluate(NEW_SCREEN)
 
 
 def field(page, label):
@@ -43,6 +50,7 @@ def field(page, label):
 
 
 def choose(page, path):
+    page.evaluate(NEW_SCREEN)
     page.locator("input[type=file]").set_input_files(path)
     expect(page.locator(".drop b")).to_have_text(path.name)
 

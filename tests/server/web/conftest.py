@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browsing import PHONE_AND_DESKTOP, chromium
+from tests.support.browsing import NOTE_ADDRESS, PHONE_AND_DESKTOP, chromium
 from tests.support.samples import QUICK, customers, flats
 from tests.support.server import Server
 
@@ -30,6 +30,7 @@ def new_page(browser, server):
         timezone_id="UTC",
         viewport={"width": PHONE_AND_DESKTOP[-1], "height": 800},
     )
+    context.add_init_script(NOTE_ADDRESS)
     faults = []
     context.on("weberror", lambda each: faults.append(each.error))
     context.on("request", lambda sent: "//127.0.0.1:" in sent.url or faults.append(sent.url))
