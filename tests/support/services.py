@@ -156,6 +156,7 @@ class S3(Restartable):
         self.flags += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3.ip.bind=127.0.0.1"]
         self.flags += ["-master.telemetry=false", "-master.volumeSizeLimitMB=256", "-volume.max=20"]
         self.flags += ["-s3.port.iceberg=0", "-master.resumeState"]
+        self.flags += ["-master.electionTimeout=1s"]  # A restart waits for several of these.
 
     def start(self):
         self.process = subprocess.Popen(
