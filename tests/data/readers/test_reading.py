@@ -109,6 +109,9 @@ def test_every_format_and_json_rows_encode_alike():
             np.testing.assert_array_equal(encode_table(encoder, table)[1].matrix, expected)
 
 
+MONTHS = ["2025-11-01", "2025-12-01", "2026-01-01"]
+
+
 @pytest.mark.parametrize(
     ("content", "options", "expected", "warnings"),
     [
@@ -122,6 +125,9 @@ def test_every_format_and_json_rows_encode_alike():
         ("n,k\n-999,a\n2,b\n", {"missing_values": ["-999"]}, [None, 2], set()),
         ("n,k\n03/04/2025,a\n", {}, ["2025-03-04"], {"ambiguous_date"}),
         ("n,k\n03/04/2025,a\n", {"date_order": "dmy"}, ["2025-04-03"], set()),
+        ("n,k\n01/11/2025,a\n01/12/2025,a\n01/01/2026,a\n", {}, MONTHS, {"ambiguous_date"}),
+        ("n;k\n11/1/25;a\n12/1/25;a\n1/1/26;a\n", {}, MONTHS, {"ambiguous_date"}),
+        ("n,k\n01/11/2025,a\n01/12/2025,a\n", {}, ["2025-01-11", "2025-01-12"], {"ambiguous_date"}),
         ("n,k\n03/04/2025,13/04/2025\n", {}, ["2025-04-03"], set()),
         ("n,k\n01/01/2025,a\n", {}, ["01/01/2025"], set()),
         ('[{"n": "1.234,5"}, {"n": "1.406"}]', {}, [1234.5, 1406], set()),

@@ -30,6 +30,7 @@ _MARKED = number_cell(f"[0-9]+[^0-9].*[0-9Mm](?:{ZONE_PATTERN})?")
 _SIGNS = f"{CURRENCY_SIGNS}%"
 _IP_ADDRESS = r"^(?:(?:25[0-5]|2[0-4][0-9]|1?[0-9]{1,2})(?:\.|$)){4}$"
 _DATES_TO_TRY = 5000
+_FEWEST_MONTHS = 3
 _SHORT_DATE = (
     r"^(?:[0-9]{1,2}/[0-9]{1,2}/[0-9]{2}|[0-9]{2}-[0-9]{2}-[0-9]{2}|[0-9]{2}\.[0-9]{2}\.[0-9]{2}"
     rf"|[0-9]{{1,2}}[-/.][0-9]{{1,2}}[-/.][0-9]{{4}}){CLOCK_PATTERN}"
@@ -50,6 +51,8 @@ class _Readings:
     telling: Found
     numbers: list[NumberNotation]
     dates: list[DateOrder]
+    monthly: DateOrder | None = None
+    """The order, if any, in which the dates are the first days of several months."""
 
 
 def settle_notations(table: Table, options: ReadOptions) -> None:
@@ -145,7 +148,13 @@ def _date_readings(table: Table, name: str, options: ReadOptions) -> _Readings:
     orders, telling = _date_orders(list(texts)[:_DATES_TO_TRY], options)
     pattern = f"^{re.escape(telling)}(?:$|[ T,])"
     found = table.search(name, lambda cells: {telling: cells.matching(pattern)})
-    return _Readings(name, found[telling], [], orders)
+    monthly = (order for order in orders if _are_months(list(texts), order))
+    return _Readings(name, found[telling], [], orders, next(monthly, None))
+
+
+def _are_months(texts: list[str], order: DateOrder) -> bool:
+    moments = (parse_moment(text, order) for text in texts)
+    return len(texts) >= _FEWEST_MONTHS and all(each.day == 1 for each in moments if each)
 
 
 def _sign_warnings(table: Table, name: str) -> list[Notice]:
@@ -249,12 +258,14 @@ def _all_typed_as_text(table: Table, column: _Readings, options: ReadOptions) ->
 
 def _settle_dates(table: Table, columns: list[_Readings]) -> None:
     proven = {each.dates[0] for each in columns if len(each.dates) == 1}
+    monthly = [each.monthly for each in columns if each.monthly]
     for each in columns:
         likely = [order for order in each.dates if order in proven] or each.dates
         order = likely[0]
         if len(likely) > 1:
-            if "mdy" in likely and table.read_as.delimiter != ";":
-                order = "mdy"
+            # A table by month is likelier than one of the first days of January.
+            usual: list[DateOrder] = [] if table.read_as.delimiter == ";" else ["mdy"]
+            order = next(guess for guess in monthly + usual + likely if guess in likely)
             _warn(table, each, "date", f"the {_ORDERS[order]}", "date_order")
         table.set_format(each.name, notation=DateNotation(order))
         table.read_as.date_order = table.read_as.date_order or order
