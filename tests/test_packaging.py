@@ -48,17 +48,16 @@ def test_an_installed_copy_does_the_main_job_outside_the_checkout(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("neighbours", [*NEIGHBOURS, " ".join(NEIGHBOURS)])
-def test_the_package_resolves_beside_a_data_scientists_tools(neighbours):
+def test_the_package_resolves_beside_a_data_scientists_tools():
     command = [sys.executable, "-m", "uv", "pip", "compile", "--python-version", "3.11"]
     result = subprocess.run(
         [*command, "--all-extras", ROOT / "pyproject.toml", "-"],
-        input=neighbours.replace(" ", "\n"),
+        input="\n".join(NEIGHBOURS),
         capture_output=True,
         text=True,
     )
     assert result.returncode == 0, result.stderr
-    for neighbour in neighbours.split():
+    for neighbour in NEIGHBOURS:
         name = neighbour.partition(">=")[0].replace(".", "-")
         assert f"\n{name}==" in result.stdout
 
