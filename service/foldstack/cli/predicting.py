@@ -187,14 +187,11 @@ def evaluate(
     """
     if bool(table := table_from(file, sql, database)) == bool(dataset):
         raise InvalidInput("Give either a file, --sql or --dataset.")
-    service = client.connection
-    fields = given(models=model or ["model"], by=by, metric=metric, dataset_id=dataset)
-    if table:
-        report = service.send_file("/evaluate", table, read_options(reading), **fields)
-    else:
-        report = service.call("POST", "/evaluate", json=fields)
+    options: dict[str, Any] = dict(read_options(reading))
+    options |= {"by": by or [], "metric": metric, "dataset_id": dataset}
+    report = display.as_json(client.evaluate(model or ["model"], table, **options))
     display.warn_of(report)
-    own = [service.get(path_to("models", id_))["metric"] for id_ in report["model_ids"]]
+    own = [client.connection.get(path_to("models", id_))["metric"] for id_ in report["model_ids"]]
     display.show_report(client, report, own)
     return report
 

@@ -7,6 +7,7 @@ import { address, call, Outage } from "./api.js";
 
 const RETRY_MS = 2_000;
 const PATIENCE_MS = 30_000;
+const REGULAR_MS = 10_000;
 const PAGE_ROWS = 50;
 const SAVED = "drafts";
 
@@ -122,6 +123,9 @@ export function refresh() {
   for (const entry of resources.values()) entry.isStale = true;
   changed();
 }
+
+// The `every` of what other users and programs can change, such as an alias.
+export const regularly = () => REGULAR_MS;
 
 // `every` gives the milliseconds until the next load, if any. A new `edition` is loaded at once, or
 // when it has stayed the same for `pause` milliseconds. `isCurrent` says whether that has happened.

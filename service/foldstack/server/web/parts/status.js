@@ -2,12 +2,11 @@
 import { address } from "../api.js";
 import { html } from "../html.js";
 import { amount } from "../numbers.js";
-import { resource } from "../store.js";
+import { regularly, resource } from "../store.js";
 import { metricName, score } from "../words.js";
 import { Chart, timeAxis } from "./charts.js";
 import { Badge } from "./layout.js";
 
-const EVERY_MS = 10_000;
 const COLUMNS_NAMED = 2;
 export const LARGE_DISTANCE = 0.1;
 const STATUSES = {
@@ -19,7 +18,7 @@ const STATUSES = {
 };
 export const EVER = "1971-01-01";
 
-export const monitoringOf = (model, since) => resource(address(`models/${model.id}/monitoring`, { since }), { every: () => EVERY_MS });
+export const monitoringOf = (model, since) => resource(address(`models/${model.id}/monitoring`, { since }), { every: regularly });
 
 // The tone and the words of a status, which name the columns that have drifted.
 export function statusOf({ data, error }) {

@@ -1,15 +1,14 @@
 // Versions and aliases, and what changes for the programs that ask for them.
 import { address, call } from "../api.js";
 import { percent } from "../numbers.js";
-import { list, pagesOf, resource } from "../store.js";
+import { list, pagesOf, regularly, resource } from "../store.js";
 import { inQuotes } from "../words.js";
 import { isFound } from "./controls.js";
 
-const EVERY_MS = 10_000;
 const MOST_NAMED = 5;
 
-export const versionsOf = (name, edition) => list(address("models", { name }), { isWhole: true, edition, every: () => EVERY_MS });
-export const aliasesOf = (name) => resource(`models/${name}/aliases`, { every: () => EVERY_MS });
+export const versionsOf = (name, edition) => list(address("models", { name }), { isWhole: true, edition, every: regularly });
+export const aliasesOf = (name) => resource(`models/${name}/aliases`, { every: regularly });
 export const challengedBy = (model) => aliasesOf(model.name).data?.items.find(({ challenger }) => challenger?.version === model.version);
 
 // A question is put on what the service has at that moment, and not on what the screen last saw.
@@ -30,7 +29,7 @@ export const succession = (newest) => `No alias moves. But the plain name “${n
 
 // Says what a new version of `name` would take the place of, if anything.
 export function successionOf(name) {
-  const [newest] = resource(address("models", { name, limit: 1 }), { every: () => EVERY_MS }).data?.items ?? [];
+  const [newest] = resource(address("models", { name, limit: 1 }), { every: regularly }).data?.items ?? [];
   return newest && succession(newest);
 }
 

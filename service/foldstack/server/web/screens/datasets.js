@@ -2,12 +2,12 @@
 import { receive, save, send } from "../api.js";
 import { html } from "../html.js";
 import { count, when } from "../numbers.js";
-import { isFound, Search } from "../parts/controls.js";
 import { Form } from "../parts/form.js";
-import { Card, Loaded, ModelLinks, More, Note, Table } from "../parts/layout.js";
+import { ModelLinks, Note } from "../parts/layout.js";
 import { fillForm } from "../parts/learning.js";
+import { SearchedList } from "../parts/lists.js";
 import { versionsNow, versionsOf } from "../parts/versions.js";
-import { draft, list, task } from "../store.js";
+import { task } from "../store.js";
 
 export const titleOfDataset = (dataset) => dataset.file_name ?? (dataset.collected_from ? `Logged rows of ${dataset.collected_from}` : "Rows sent by a program");
 
@@ -29,7 +29,6 @@ function Actions({ dataset }) {
 }
 
 export function Datasets() {
-  const search = draft("data").bind("search");
   const models = versionsOf("").data?.items ?? [];
   const row = (dataset) => [
     titleOfDataset(dataset),
@@ -38,18 +37,10 @@ export function Datasets() {
     html`<span class="wrapping"><${ModelLinks} ids=${usersOf(dataset, models)} /></span>`,
     html`<${Actions} dataset=${dataset} />`,
   ];
-  function listed({ items, more }) {
-    if (!items.length) return html`<${Card}><${Note}>There are none yet. <a href="#/train">Training a model</a> stores its table here.<//><//>`;
-    const found = items.filter((dataset) => isFound(search.value, [titleOfDataset(dataset), ...usersOf(dataset, models), ...dataset.columns.map(({ name }) => name)]));
-    return html`<${Card}>
-      <${Search} placeholder="A file, a column or a model" ...${search} />
-      ${found.length
-        ? html`<${Table} stacked label="Data sets" headings=${["Table", "Size", "Stored", "Used by", ""]} rows=${found.map(row)} keys=${found.map(({ id }) => id)} />`
-        : html`<p class="note" role="status">No table matches. Try fewer words.</p>`}
-      <${More} more=${more} />
-    <//>`;
-  }
+  const textsOf = (dataset) => [titleOfDataset(dataset), ...usersOf(dataset, models), ...dataset.columns.map(({ name }) => name)];
   return html`<h1>Data</h1>
     <${Note}>The tables that were uploaded or trained on. A model needs its table only to be retrained.<//>
-    <${Loaded} from=${list("datasets", { isWhole: Boolean(search.value) })}>${listed}<//>`;
+    <${SearchedList} path="datasets" label="Data sets" noun="table" placeholder="A file, a column or a model"
+      headings=${["Table", "Size", "Stored", "Used by", ""]} row=${row} textsOf=${textsOf}
+      origin=${html`<a href="#/train">Training a model</a> stores its table here.`} />`;
 }

@@ -3,10 +3,10 @@ import { receive, save, send } from "../api.js";
 import { html } from "../html.js";
 import { prose } from "../messages.js";
 import { count, when } from "../numbers.js";
-import { isFound, Search } from "../parts/controls.js";
 import { Form } from "../parts/form.js";
-import { Card, Loaded, More, Note, Table } from "../parts/layout.js";
-import { draft, list, resource, task } from "../store.js";
+import { Loaded, Note } from "../parts/layout.js";
+import { SearchedList } from "../parts/lists.js";
+import { resource, task } from "../store.js";
 import { plain } from "../words.js";
 
 const titleOf = (report) => `${plain(report.kind)} of ${report.model_ids.join(", ") || report.target}`;
@@ -18,7 +18,6 @@ function Delete({ report }) {
 }
 
 export function Reports() {
-  const search = draft("reports").bind("search");
   const row = (report) => [
     html`<a href="#/reports/${report.id}">${titleOf(report)}</a>`,
     html`<${Note}>${report.file_name ? `${report.file_name}, ` : ""}${count(report.row_count, "row")}<//>`,
@@ -26,19 +25,11 @@ export function Reports() {
     html`<${Note}>${firstSentence(prose(report.summary))}<//>`,
     html`<${Delete} report=${report} />`,
   ];
-  function listed({ items, more }) {
-    if (!items.length) return html`<${Card}><${Note}>There are none yet. <a href="#/train">Training a model</a> makes one, and so does comparing.<//><//>`;
-    const found = items.filter((report) => isFound(search.value, [titleOf(report), report.target, report.file_name, report.summary]));
-    return html`<${Card}>
-      <${Search} placeholder="A model, a file or words of the summary" ...${search} />
-      ${found.length
-        ? html`<${Table} stacked label="Reports" headings=${["Report", "On", "Made", "Summary", ""]} rows=${found.map(row)} keys=${found.map(({ id }) => id)} />`
-        : html`<p class="note" role="status">No report matches. Try fewer words.</p>`}
-      <${More} more=${more} />
-    <//>`;
-  }
+  const textsOf = (report) => [titleOf(report), report.target, report.file_name, report.summary];
   return html`<div class="heading"><h1>Reports</h1><a class="button" href="#/compare">Compare versions</a></div>
-    <${Loaded} from=${list("reports", { isWhole: Boolean(search.value) })}>${listed}<//>`;
+    <${SearchedList} path="reports" label="Reports" noun="report" placeholder="A model, a file or words of the summary"
+      headings=${["Report", "On", "Made", "Summary", ""]} row=${row} textsOf=${textsOf}
+      origin=${html`<a href="#/train">Training a model</a> makes one, and so does comparing.`} />`;
 }
 
 export const Report = ({ item }) => html`<h1>Report</h1><${ReportFrame} id=${item} />`;

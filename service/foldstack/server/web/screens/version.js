@@ -3,7 +3,7 @@ import { html } from "../html.js";
 import { count, when } from "../numbers.js";
 import { Card, Chips, Loaded, Note, Tabs } from "../parts/layout.js";
 import { challengedBy } from "../parts/versions.js";
-import { resource } from "../store.js";
+import { regularly, resource } from "../store.js";
 import { ReportFrame } from "./reports.js";
 import { Decision } from "./version/decision.js";
 import { Manage } from "./version/manage.js";
@@ -12,8 +12,6 @@ import { Overview } from "./version/overview.js";
 import { Retrain } from "./version/retrain.js";
 import { ScoreFile } from "./version/score.js";
 import { TryRow } from "./version/try.js";
-
-const EVERY_MS = 10_000; // Its aliases may move.
 
 const TrainingReport = ({ model }) => html`<${ReportFrame} id=${model.report_id} />`;
 
@@ -33,7 +31,7 @@ const tabsOf = (model) => ({
 });
 
 export function Version({ item, tab }) {
-  const from = resource(`models/${item}`, { every: () => EVERY_MS });
+  const from = resource(`models/${item}`, { every: regularly });
   const [name] = item.split(/[:@]/);
   const view = (model) => html`<${Note}>Predicts <b>${model.target}</b>. Trained on ${count(model.row_count, "row")}, ${when(model.created_at)}.
       ${challengedBy(model) && html` It is <a href="#/models/${name}/challenger">the challenger of ${challengedBy(model).alias}</a>.`}<//>

@@ -8,12 +8,10 @@ import { Input } from "../../parts/controls.js";
 import { Form } from "../../parts/form.js";
 import { Card, Done, Facts, Failure, Loaded, ModelLink, Note, Table, Verdict } from "../../parts/layout.js";
 import { aliasesOf, moveQuestion, successionOf } from "../../parts/versions.js";
-import { draft, resource, task } from "../../store.js";
+import { draft, regularly, resource, task } from "../../store.js";
 import { mainMetrics, metricName, scoreAndRange } from "../../words.js";
 import { following } from "../jobs.js";
 import { NothingLive } from "./versions.js";
-
-const EVERY_MS = 10_000;
 
 export function Challengers({ name, versions }) {
   const view = ({ items }) => items.length
@@ -44,7 +42,7 @@ function Challenge({ found, versions }) {
 function Contest({ found, path, versions, promoting, ending }) {
   const { name, alias, version, challenger, revision } = found;
   const [champion, rival] = [`${name}:${version}`, `${name}:${challenger.version}`];
-  const from = resource(`${path}/challenge ${revision}`, { read: (signal) => call("GET", `${path}/challenge`, { signal }), every: () => EVERY_MS });
+  const from = resource(`${path}/challenge ${revision}`, { read: (signal) => call("GET", `${path}/challenge`, { signal }), every: regularly });
   const reason = draft(`${path} ${revision}`).bind("reason");
   const guard = { expected_revision: revision, reason: reason.value || null };
 
