@@ -1,9 +1,9 @@
 """The array types that kernels accept, and how kernels are compiled."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from numba import config, njit, types
+from numba import njit, types
 
 from foldstack.runtime.kernel_cache import KernelCache
 
@@ -23,27 +23,29 @@ INTEGER, NUMBER = types.int64, types.float64
 
 
 def kernel(
-    *arguments: Any, also: tuple[Any, ...] = (), **options: Any
+    *arguments: Any, also: Sequence[tuple[Any, ...]] = (), **options: Any
 ) -> Callable[[Callable[..., Any]], Any]:
     """Compile for fixed argument types at import, so that no request ever waits for a compiler.
 
-    `also` is a second list of them.
+    `also` holds further lists of them.
     """
 
     def compile_now(function: Callable[..., Any]) -> Any:
         compiled = _cached(function, **options)
-        if not config.DISABLE_JIT:
-            for signature in filter(None, (arguments, also)):
-                compiled.compile(signature)
-            compiled.disable_compile()
+        for signature in (arguments, *also):
+            compiled.compile(signature)
+        compiled.disable_compile()
         return compiled
 
     return compile_now
 
 
-def training_kernel(function: Callable[..., Any]) -> Any:
-    """Compile at the first call, so that a process that only predicts never pays for it."""
-    return _cached(function, fastmath=True)
+def training_kernel(exact: bool = False) -> Callable[[Callable[..., Any]], Any]:
+    """Compile at the first call, so that a process that only predicts never pays for it.
+
+    Only an `exact` kernel may meet missing values.
+    """
+    return lambda function: _cached(function, fastmath=not exact)
 
 
 def _cached(function: Callable[..., Any], **options: Any) -> Any:

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from foldstack.arrays import Integers, Matrix, Vector
 from foldstack.runtime.checks import SOME, Operands, require
 from foldstack.runtime.compiled import INTEGER, MATRIX, NUMBER, OUTPUT, VECTOR, kernel
-from foldstack.runtime.matrix_product import FEW_ROWS, product
+from foldstack.runtime.matrix_product import product
 
 _PAIRS_AT_ONCE, _MOST_PAIRS = 1 << 18, 1 << 24
-_RADIAL_SHAPES = {"rbf": 0, "matern": 1}
+RADIAL_SHAPES = {"rbf": 0, "matern": 1}
 
 
 def blocks(rows: Matrix, references: NDArray[Any]) -> Iterator[slice]:
@@ -46,13 +46,11 @@ class KernelMachine:
     ) -> None:
         self._references, self._gamma = references, gamma
         self._norms = np.einsum("ij,ij->j", references, references)
-        self._shape = None if shape == "linear" else _RADIAL_SHAPES[shape]
+        self._shape = None if shape == "linear" else RADIAL_SHAPES[shape]
         self._segments = [(a, b, coefficients[a:b]) for a, b in pairwise(segments.tolist())]
         self._width = coefficients.shape[1]
 
     def __call__(self, rows: Matrix) -> Matrix:
-        if len(rows) <= FEW_ROWS and len(self._segments) == 1:
-            return product(self._similarities(rows), self._segments[0][2])
         sums = np.empty((len(rows), len(self._segments), self._width))
         for block in blocks(rows, self._references):
             similarities = self._similarities(rows[block])
@@ -63,7 +61,7 @@ class KernelMachine:
     def _similarities(self, rows: Matrix) -> Matrix:
         products = product(rows, self._references)
         if self._shape is not None:
-            _radial(rows, self._norms, self._gamma, self._shape, products)
+            to_similarities(rows, self._norms, self._gamma, self._shape, products)
         return products
 
 
@@ -71,7 +69,7 @@ def check_kernel_machine(operands: Operands) -> int:
     references = check_references(operands)
     coefficients = operands.floats("coefficients", references, SOME)
     segments = operands.boundaries("segments", references)
-    operands.choice("shape", ["linear", *_RADIAL_SHAPES])
+    operands.choice("shape", ["linear", *RADIAL_SHAPES])
     operands.number("gamma", least=0)
     return (len(segments) - 1) * coefficients.shape[1]
 
@@ -92,7 +90,9 @@ def _decay(x: float) -> float:
 
 
 @kernel(MATRIX, VECTOR, NUMBER, INTEGER, OUTPUT, fastmath={"contract", "nnan", "nsz"})
-def _radial(rows: Matrix, norms: Vector, gamma: float, shape: int, products: Matrix) -> None:
+def to_similarities(
+    rows: Matrix, norms: Vector, gamma: float, shape: int, products: Matrix
+) -> None:
     for row in range(len(rows)):
         own = 0.0
         for x in rows[row]:

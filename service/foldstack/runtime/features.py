@@ -12,7 +12,16 @@ import numpy as np
 from foldstack.arrays import Integers, Matrix, Vector
 from foldstack.data.parsing.values import LARGEST_NUMBER
 from foldstack.runtime.checks import ANY, SOME, Operands, all_below, require
-from foldstack.runtime.compiled import INDICES, MATRIX, NUMBER, VECTOR, given, kernel
+from foldstack.runtime.compiled import (
+    INDICES,
+    INTEGER,
+    MATRIX,
+    NUMBER,
+    VECTOR,
+    filled,
+    given,
+    kernel,
+)
 
 
 class Step(IntEnum):
@@ -48,6 +57,11 @@ class Step(IntEnum):
     """x, clipped to the range from a to b."""
     HYPOT = 15
     """sqrt(x^2 + (b y)^2), where a missing y counts as 0."""
+    BETWEEN = 16
+    """The table at the fractional position x, interpolated linearly. Its ends hold beyond it."""
+
+
+READS_TWO_SLOTS = {Step.SUM, Step.PRODUCT, Step.RATIO, Step.HYPOT}
 
 
 class Features:
@@ -78,6 +92,9 @@ def check_features(operands: Operands) -> int:
         ((curve_lengths >= 4) & (curve_lengths % 2 == 0)).all(),
         "a curve needs two or more points, each with an x and a y",
     )
+    require(
+        ((stops - starts)[kinds == Step.BETWEEN] >= 2).all(), "a table needs two or more values"
+    )
     return len(operands.indices("outputs", SOME, below=operands.width + len(steps)))
 
 
@@ -99,12 +116,83 @@ def _date_part(days: float, part: float) -> float:
     return (months + 2) % 12 + 1 if part == 1 else within // 5 + 1
 
 
-@kernel(VECTOR, NUMBER, NUMBER)
-def _position(table: Vector, x: float, tolerance: float) -> float:
-    at = np.searchsorted(table, x)
-    if at == len(table) or (at > 0 and x - table[at - 1] < table[at] - x):
-        at -= 1
-    return float(at) if at >= 0 and abs(table[at] - x) <= tolerance else -1.0
+@kernel(VECTOR, INTEGER, INTEGER, NUMBER)
+def _last_at_most(tables: Vector, start: int, count: int, x: float) -> int:
+    """Search `count` ascending values without a branch. If all are above x, return `start`."""
+    while count > 1:
+        half = count >> 1
+        start += half * (tables[np.uint64(start + half)] <= x)
+        count -= half
+    return start
+
+
+@kernel(VECTOR, INTEGER, NUMBER)
+def _between(tables: Vector, at: int, share: float) -> float:
+    return tables[np.uint64(at)] * (1 - share) + tables[np.uint64(at + 1)] * share
+
+
+@kernel(VECTOR, INTEGER, INTEGER, NUMBER, NUMBER)
+def _position(tables: Vector, start: int, stop: int, x: float, tolerance: float) -> float:
+    at = _last_at_most(tables, start, stop - start, x)
+    if at + 1 < stop and not x - tables[at] < tables[at + 1] - x:
+        at += 1
+    return float(at - start) if at < stop and abs(tables[at] - x) <= tolerance else -1.0
+
+
+@kernel(filled("float64", 1), INTEGER, given("int64", 2), MATRIX, VECTOR)
+def run_steps(
+    slots: Vector, first: int, steps: Integers, constants: Matrix, tables: Vector
+) -> None:
+    """Fill one row's slots from `first` on."""
+    for at in range(len(steps)):
+        kind, x = steps[at, 0], slots[np.uint64(steps[at, 1])]
+        a, b = constants[at, 0], constants[at, 1]
+        if kind == Step.EQUALS:
+            slots[np.uint64(first + at)] = x == a
+            continue
+        start, stop = steps[at, 3], steps[at, 4]
+        if kind == Step.SCALE or kind == Step.RAMP:
+            value = ((constants[at, 2] if np.isnan(x) else x) - a) / b
+            if kind == Step.RAMP:
+                value = 0.0 if value < 0 else 1.0 if value > 1 else value
+        elif kind == Step.IS_MISSING:
+            value = 1.0 if np.isnan(x) else 0.0
+        elif kind == Step.LOOKUP:
+            value = tables[start + int(x)] if 0 <= x < stop - start else b if np.isnan(x) else a
+        elif np.isnan(x):
+            value = x
+        elif kind == Step.BETWEEN:
+            position = min(max(x, 0.0), stop - start - 1)
+            below = min(int(position), stop - start - 2)
+            value = _between(tables, start + below, position - below)
+        elif kind == Step.CURVE:
+            points = (stop - start) >> 1
+            low = _last_at_most(tables, start, points - 1, x)
+            left, right = tables[np.uint64(low)], tables[np.uint64(low + 1)]
+            value = _between(tables, low + points, min(max((x - left) / (right - left), 0.0), 1.0))
+        elif kind == Step.FIND or kind == Step.NEAR:
+            value = _position(tables, start, stop, x, a * abs(x) if kind == Step.NEAR else 0.0)
+        elif kind == Step.SQUASH:
+            value = x / np.sqrt(1 + (x / a) ** 2)
+        elif kind == Step.LOG:
+            value = np.log(max(x, a))
+        elif kind == Step.CLIP:
+            value = min(max(x, a), b)
+        elif kind == Step.DATE_PART:
+            value = _date_part(x, a)
+        else:
+            y = slots[np.uint64(steps[at, 2])]
+            if kind == Step.SUM:
+                value = a * x + b * y
+            elif kind == Step.PRODUCT:
+                value = x * y
+            elif kind == Step.HYPOT:
+                value = np.sqrt(x**2 + (b * y) ** 2) if abs(y) > 0 else abs(x)
+            else:
+                value = x / y if y != 0 else np.nan
+        slots[np.uint64(first + at)] = (
+            np.copysign(LARGEST_NUMBER, value) if abs(value) > LARGEST_NUMBER else value
+        )
 
 
 @kernel(MATRIX, given("int64", 2), MATRIX, VECTOR, INDICES)
@@ -117,55 +205,7 @@ def _transform(
     for row in range(count):
         for at in range(width):
             slots[at] = rows[row, at]
-        for at in range(len(steps)):
-            kind, x = steps[at, 0], slots[np.uint64(steps[at, 1])]
-            a, b = constants[at, 0], constants[at, 1]
-            if kind == Step.EQUALS:
-                slots[width + at] = x == a
-                continue
-            start, stop = steps[at, 3], steps[at, 4]
-            if kind == Step.SCALE or kind == Step.RAMP:
-                value = ((constants[at, 2] if np.isnan(x) else x) - a) / b
-                if kind == Step.RAMP:
-                    value = 0.0 if value < 0 else 1.0 if value > 1 else value
-            elif kind == Step.IS_MISSING:
-                value = 1.0 if np.isnan(x) else 0.0
-            elif kind == Step.LOOKUP:
-                value = tables[start + int(x)] if 0 <= x < stop - start else b if np.isnan(x) else a
-            elif np.isnan(x):
-                value = x
-            elif kind == Step.CURVE:
-                points = (stop - start) // 2
-                low, span = start, points - 1
-                while span > 1:
-                    half = span // 2
-                    low += half * (tables[low + half] <= x)
-                    span -= half
-                share = min(max((x - tables[low]) / (tables[low + 1] - tables[low]), 0.0), 1.0)
-                value = tables[low + points] * (1 - share) + tables[low + points + 1] * share
-            elif kind == Step.FIND or kind == Step.NEAR:
-                value = _position(tables[start:stop], x, a * abs(x) if kind == Step.NEAR else 0.0)
-            elif kind == Step.SQUASH:
-                value = x / np.sqrt(1 + (x / a) ** 2)
-            elif kind == Step.LOG:
-                value = np.log(max(x, a))
-            elif kind == Step.CLIP:
-                value = min(max(x, a), b)
-            elif kind == Step.DATE_PART:
-                value = _date_part(x, a)
-            else:
-                y = slots[np.uint64(steps[at, 2])]
-                if kind == Step.SUM:
-                    value = a * x + b * y
-                elif kind == Step.PRODUCT:
-                    value = x * y
-                elif kind == Step.HYPOT:
-                    value = np.sqrt(x**2 + (b * y) ** 2) if abs(y) > 0 else abs(x)
-                else:
-                    value = x / y if y != 0 else np.nan
-            slots[width + at] = (
-                np.copysign(LARGEST_NUMBER, value) if abs(value) > LARGEST_NUMBER else value
-            )
+        run_steps(slots, width, steps, constants, tables)
         for at in range(len(outputs)):
             result[row, at] = slots[np.uint64(outputs[at])]
     return result

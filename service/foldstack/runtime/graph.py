@@ -72,14 +72,15 @@ def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _definition(operator: str, version: int) -> Definition:
+def definition_of(step: dict[str, Any]) -> Definition:
+    operator, version = step["op"], step["version"]
     if (definition := OPERATORS.get((operator, version))) is None:
         raise NewerFormat.of(f"Version {version} of the operator {quoted(operator)}")
     return definition
 
 
 def holds_rows(graph: Graph) -> bool:
-    return any(_definition(step["op"], step["version"]).holds_rows for step in graph)
+    return any(definition_of(step).holds_rows for step in graph)
 
 
 def bytes_in_memory(graph: Graph) -> int:
@@ -88,7 +89,7 @@ def bytes_in_memory(graph: Graph) -> int:
     for step in graph:
         arrays = [each for each in step["params"].values() if isinstance(each, np.ndarray)]
         size += _BYTES_OF_A_STEP + sum(_BYTES_OF_AN_ARRAY + each.nbytes for each in arrays)
-        size += _definition(step["op"], step["version"]).prepared_bytes(step["params"])
+        size += definition_of(step).prepared_bytes(step["params"])
     return size
 
 
@@ -146,7 +147,7 @@ def _check_operator(step: Any) -> Definition:
         type(version) is int and 1 <= version <= HIGHEST_VERSION,
         f"`version` must be an integer from 1 to {HIGHEST_VERSION}",
     )
-    return _definition(operator, version)
+    return definition_of(step)
 
 
 def _check_operands(step: dict[Any, Any], widths: Sequence[int]) -> Operands:
@@ -170,7 +171,7 @@ class Program:
     def __init__(self, graph: Graph) -> None:
         self._steps, self._last_uses = [], _last_uses(graph)
         for step, spent in zip(graph, self._last_uses, strict=True):
-            definition, sources = _definition(step["op"], step["version"]), step["inputs"]
+            definition, sources = definition_of(step), step["inputs"]
             only = sources[0] if len(sources) == 1 else None
             self._steps.append(
                 (definition.make(**step["params"]), only, sources, definition.reads_texts, spent)
@@ -182,8 +183,7 @@ class Program:
         if (count := len(inputs[0])) * MOST_NUMBERS_PER_ROW <= _NUMBERS_AT_ONCE:
             return self._run(inputs, texts)
         if not self._most_rows:
-            widths = [each.shape[1] for each in inputs]
-            self._run([each[:1] for each in inputs], texts, widths)
+            widths = self.widths(*inputs, texts=texts)
             self._most_rows = max(
                 1, _NUMBERS_AT_ONCE // (_peak_width(self._last_uses, widths) or 1)
             )
@@ -195,6 +195,12 @@ class Program:
                 result = np.empty((count, block.shape[1]), block.dtype)
             result[start : start + height] = block
         return result
+
+    def widths(self, *inputs: Matrix, texts: Texts | None = None) -> list[int]:
+        """Return the widths of the inputs and of each step's result, by running one row."""
+        widths = [each.shape[1] for each in inputs]
+        self._run([each[:1] for each in inputs], texts, widths)
+        return widths
 
     def _run(
         self, inputs: Sequence[Matrix], texts: Texts | None, widths: list[int] | None = None

@@ -1,38 +1,44 @@
 """The matrix product used by linear models, networks, kernel machines and neighbour searches."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from foldstack.arrays import Matrix, Vector
-from foldstack.runtime.compiled import INTEGER, MATRIX, VECTOR, given, kernel
-from foldstack.runtime.links import apply_link
+from foldstack.arrays import Matrix
+from foldstack.runtime.compiled import MATRIX, given, kernel
 
 Precision = TypeVar("Precision", np.float32, np.float64)
 
-FEW_ROWS = 4
+_FEW_ROWS = 4
 """With up to this many rows, the cost of calling BLAS outweighs its speed."""
 _SPARSE_SHARE = 0.3
 _TILE_BYTES = 4096
 _NARROW = 8
+_SINGLES = given("float32", 2)
 
 
 def product(rows: Matrix, weights: NDArray[Precision]) -> NDArray[Precision]:
     """Return `rows @ weights` in the weights' dtype. Unlike BLAS, skip zeros in one-hot rows."""
-    if len(rows) <= FEW_ROWS or (
-        weights.shape[1] >= 32 and np.count_nonzero(rows != 0) < _SPARSE_SHARE * rows.size
-    ):
-        return sparse_product(rows, weights)
     with np.errstate(all="ignore"):
-        return rows.astype(weights.dtype, copy=False) @ weights
+        alike = rows.astype(weights.dtype, copy=False)
+        if len(rows) <= _FEW_ROWS or (
+            weights.shape[1] >= 32 and np.count_nonzero(rows != 0) < _SPARSE_SHARE * rows.size
+        ):
+            return sparse_product(alike, weights)
+        return alike @ weights
 
 
-@kernel(MATRIX, MATRIX, also=(MATRIX, given("float32", 2)), fastmath={"contract", "reassoc"})
-def sparse_product(rows: Matrix, weights: NDArray[Precision]) -> NDArray[Precision]:
+@kernel(
+    *(MATRIX, MATRIX),
+    also=[(MATRIX, _SINGLES), (_SINGLES, _SINGLES)],
+    fastmath={"contract", "reassoc"},
+)
+def sparse_product(rows: NDArray[Precision], weights: NDArray[Any]) -> NDArray[Precision]:
+    """Return `rows @ weights` in the rows' dtype."""
     count, depth = rows.shape
     width = weights.shape[1]
-    result = np.empty((count, width), weights.dtype)
+    result = np.empty((count, width), rows.dtype)
     if width < _NARROW:
         for row in range(count):
             for column in range(width):
@@ -43,7 +49,7 @@ def sparse_product(rows: Matrix, weights: NDArray[Precision]) -> NDArray[Precisi
         return result
     # Padded with zero terms to a multiple of four, since four are added in one pass.
     used = np.zeros((count, depth + 4), np.uint64)
-    factors = np.zeros((count, depth + 4), weights.dtype)
+    factors = np.zeros((count, depth + 4), rows.dtype)
     terms = np.zeros(count, np.int64)
     for row in range(count):
         found = np.uint64(0)
@@ -69,9 +75,3 @@ def sparse_product(rows: Matrix, weights: NDArray[Precision]) -> NDArray[Precisi
                         c * weights[r, at] + d * weights[s, at]
                     )
     return result
-
-
-@kernel(MATRIX, MATRIX, VECTOR, INTEGER)
-def small_layer(rows: Matrix, weights: Matrix, bias: Vector, link: int) -> Matrix:
-    """Run a whole layer in one call, since for a few rows a call costs more than the arithmetic."""
-    return apply_link(sparse_product(rows, weights), bias, link)

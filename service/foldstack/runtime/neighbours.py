@@ -20,7 +20,7 @@ from foldstack.runtime.compiled import (
     kernel,
 )
 from foldstack.runtime.distances import blocks, check_references
-from foldstack.runtime.matrix_product import FEW_ROWS, product, sparse_product
+from foldstack.runtime.matrix_product import product
 
 Singles = NDArray[np.float32]
 
@@ -47,11 +47,6 @@ class Neighbours:
 
     def __call__(self, rows: Matrix) -> Matrix:
         shares = np.zeros((len(rows), self._classes))
-        if len(rows) <= FEW_ROWS:
-            _vote(
-                rows, sparse_product(rows, self._singles), *self._arguments, self._amounts, shares
-            )
-            return shares
         for block in blocks(rows, self._singles):
             products = product(rows[block], self._singles)
             _vote(rows[block], products, *self._arguments, self._amounts, shares[block])

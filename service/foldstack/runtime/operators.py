@@ -10,7 +10,7 @@ from foldstack.runtime.checks import SOME, Operands, require
 from foldstack.runtime.distances import KernelMachine, check_kernel_machine
 from foldstack.runtime.features import Features, check_features
 from foldstack.runtime.links import Link, apply_link, check_link
-from foldstack.runtime.matrix_product import FEW_ROWS, product, small_layer
+from foldstack.runtime.matrix_product import product
 from foldstack.runtime.neighbours import (
     NeighbourMean,
     Neighbours,
@@ -42,13 +42,7 @@ def _in_single_precision(params: dict[str, Any]) -> int:
 def dense(weights: Matrix, bias: Vector, link: str) -> Operator:
     """Build a linear model, or one layer of a network."""
     code = Link[link].value
-
-    def run(rows: Matrix) -> Matrix:
-        if len(rows) <= FEW_ROWS:
-            return small_layer(rows, weights, bias, code)
-        return apply_link(product(rows, weights), bias, code)
-
-    return run
+    return lambda rows: apply_link(product(rows, weights), bias, code)
 
 
 def check_dense(operands: Operands) -> int:

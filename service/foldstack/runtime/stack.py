@@ -1,19 +1,21 @@
 """Running a stored stack: the level-0 members, then the upper layers that combine them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldstack.arrays import Encoded, Mask, Matrix
+from foldstack.arrays import Encoded, Mask, Matrix, Texts
 from foldstack.cancellation import checkpoint
 from foldstack.runtime.graph import Graph, Node, Program, bytes_in_memory, flatten, splice
+from foldstack.runtime.plan import MOST_SLOTS, Plan, slot_count
 
 ROWS_FOR_THREADS = 64
-_BLOCK_ROWS = 1024
+_ROWS_FOR_A_PLAN, _BLOCK_ROWS = 32, 1024
 
 
 class Scores(NamedTuple):
@@ -55,6 +57,41 @@ class StackGraphs:
         return flatten(splice(self.upper, [table, *members]), [table])
 
 
+class _Planned:
+    """A graph's results for a few rows. Its plan is compiled when they first come."""
+
+    def __init__(self, parts: Sequence[Graph], upper: Graph | None = None) -> None:
+        self._parts, self._upper = parts, upper
+        self._plan: Plan | None = None
+        self._spans: list[Any] | None = None
+
+    def __call__(self, rows: Matrix, texts: Texts) -> list[Matrix] | None:
+        """Return each part's outputs and then those of `upper`, or None if no plan suits."""
+        if not 0 < len(rows) <= _ROWS_FOR_A_PLAN:
+            return None
+        if self._spans is None:
+            self._compile(rows, texts)
+        if self._plan is None:
+            return None
+        results = self._plan(rows, texts)
+        return [results[span] for span in self._spans or ()]
+
+    def _compile(self, rows: Matrix, texts: Texts) -> None:
+        graph: Graph = []
+        ends: list[int] = []
+        for part in filter(None, [*self._parts, self._upper]):
+            places = [0, *(ends if part is self._upper else ())]
+            for step in part:
+                graph.append(step | {"inputs": [places[at] for at in step["inputs"]]})
+                places.append(len(graph))
+            ends.append(len(graph))
+        widths = Program(graph).widths(rows, texts=texts)
+        if slot_count(graph, widths) <= MOST_SLOTS:
+            self._plan = Plan(graph, widths, ends)
+        bounds = pairwise([0, *accumulate(widths[at] for at in ends)])
+        self._spans = [np.s_[:, start:stop] for start, stop in bounds]
+
+
 class Stack:
     def __init__(self, graphs: StackGraphs) -> None:
         self.graphs = graphs
@@ -62,6 +99,8 @@ class Stack:
         self.members = [Program(graph) for graph in graphs.members.values()]
         self.upper = Program(graphs.upper)
         self._known, self._gate = Program(graphs.known or []), Program(graphs.gate or [])
+        self._as_new = _Planned(list(graphs.members.values()), graphs.upper)
+        self._as_known = _Planned([graphs.known or []])
 
     def knows(self, rows: Encoded) -> Mask:
         """Mark the rows of a known group or of the training period, if they have a stack."""
@@ -79,12 +118,16 @@ class Stack:
 
     def outputs_as_known(self, encoded: Encoded, pool: Executor | None = None) -> Matrix:
         rows, run = encoded.matrix, partial(self._known, texts=encoded.texts)
+        if planned := self._as_known(*encoded):
+            return planned[0]
         if len(rows) <= _BLOCK_ROWS:
             return run(rows)
         return np.concatenate(list((pool.map if pool else map)(run, _blocks(rows))))
 
     def score_as_new(self, encoded: Encoded, pool: Executor | None = None) -> Scores:
         rows, texts = encoded
+        if planned := self._as_new(rows, texts):
+            return Scores(planned.pop(), planned, rows)
         if len(rows) < ROWS_FOR_THREADS:
             outputs = [member(rows, texts=texts) for member in self.members]
             return Scores(self.upper(rows, *outputs, texts=texts), outputs, rows)

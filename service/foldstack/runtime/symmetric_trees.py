@@ -25,7 +25,7 @@ class SymmetricTrees:
         self._bias, self._link = bias, Link[link].value
 
     def __call__(self, rows: Matrix) -> Matrix:
-        return apply_link(_sum_leaves(rows, *self._arrays), self._bias, self._link)
+        return apply_link(sum_leaves(rows, *self._arrays), self._bias, self._link)
 
 
 def check_symmetric_trees(operands: Operands) -> int:
@@ -38,7 +38,7 @@ def check_symmetric_trees(operands: Operands) -> int:
 
 
 @kernel(MATRIX, given("int64", 2), MATRIX, given("float64", 3))
-def _sum_leaves(rows: Matrix, features: Integers, thresholds: Matrix, values: Matrix) -> Matrix:
+def sum_leaves(rows: Matrix, features: Integers, thresholds: Matrix, values: Matrix) -> Matrix:
     trees, depth = features.shape
     scores = np.zeros((len(rows), values.shape[2]))
     if len(rows) < 8:

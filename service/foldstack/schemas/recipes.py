@@ -18,6 +18,8 @@ class Member(Estimator):
     """Unique in the stack. The algorithm's name by default."""
     preprocessing: str | None = None
     """How columns become features. By default, what suits the algorithm."""
+    generate_features: bool = False
+    """Search for ratios and other features of two columns, and add those that help as columns."""
     base: Estimator | None = None
     """The inner learner of `bagging` or `adaboost`."""
     expand: bool = False

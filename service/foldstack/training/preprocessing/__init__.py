@@ -7,8 +7,9 @@ from foldstack.arrays import Matrix
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.runtime.graph import Node, flatten
 from foldstack.runtime.tree_sweep import OTHER_CATEGORY
-from foldstack.training.preprocessing import categories, interactions, numbers, texts
-from foldstack.training.preprocessing.size import affordable_levels
+from foldstack.training.preprocessing import categories, crosses, numbers, texts
+from foldstack.training.preprocessing.generation import with_generated
+from foldstack.training.preprocessing.size import GENERATING, affordable_levels
 from foldstack.training.preprocessing.steps import Steps, Transform
 from foldstack.training.preprocessing.text_scores import telling_texts
 from foldstack.training.validation.folds import covering_folds
@@ -85,12 +86,12 @@ def _native(steps: Steps, rows: TrainingData, seed: int) -> None:
 
 def _engineered(steps: Steps, rows: TrainingData, seed: int) -> None:
     _native(steps, rows, seed)
-    interactions.add_pairs(steps, rows, seed)
+    crosses.add_crosses(steps, rows, seed)
 
 
 def _grouped(steps: Steps, rows: TrainingData, seed: int) -> None:
     _ordinal(steps, rows, seed)
-    interactions.add_groups(steps, rows, seed)
+    crosses.add_crosses(steps, rows, seed)
 
 
 PREPROCESSING: dict[str, Callable[[Steps, TrainingData, int], None]] = {
@@ -109,13 +110,15 @@ KEEPS_MISSING = {"ordinal", "native", "engineered", "grouped"}
 
 
 def fit_preprocessing(
-    name: str, rows: TrainingData, seed: int, sparse: bool = False
+    name: str, rows: TrainingData, seed: int, sparse: bool = False, generates: bool = False
 ) -> tuple[Transform, Matrix]:
     """Fit a named preprocessing. A text becomes a few numbers, or with `sparse` its TF-IDF."""
-    if not rows.columns_of("text"):
-        return _fit_steps(name, rows, seed)
     telling, source = telling_texts(rows, seed), Node()
-    node, numeric = texts.as_numbers(rows, telling, source, with_scores=not sparse)
+    node, numeric = source, rows
+    if generates or name in GENERATING:
+        node, numeric = with_generated(rows, seed, source, ranked=name not in KEEPS_MISSING)
+    if rows.columns_of("text"):
+        node, numeric = texts.as_numbers(numeric, telling, node, with_scores=not sparse)
     steps, features = _fit_steps(name, numeric, seed)
     graph = flatten(steps.after(node), [source])
     if not (sparse and telling):

@@ -1,12 +1,13 @@
-"""Screening generated features by how much they explain of an additive model's residuals."""
+"""Screening groups of rows by how much they explain of an additive model's residuals."""
 
 import numpy as np
 
 from foldstack.arrays import Integers, Matrix, Targets, Vector
 from foldstack.tasks.task import Task
+from foldstack.training.preprocessing.screening import agreement
 
-_MOST_OUTPUTS = 8
-_LEADING_COLUMNS = 12
+_MOST_OUTPUTS = 5
+_SHARE_REMOVED = 0.3
 _MOST_LEVELS = 48
 
 
@@ -15,7 +16,7 @@ class Residuals:
 
     def __init__(self, task: Task, targets: Targets, columns: list[Integers]) -> None:
         task, targets = task.coarsened(targets, _MOST_OUTPUTS)
-        self._loss = task.symmetric_loss
+        self._loss = task.loss
         truth = self._loss.truth(targets)
         scores = self._loss.starting_scores(targets)[:, None] + np.zeros_like(truth)
         effects = np.zeros(len(columns))
@@ -26,18 +27,19 @@ class Residuals:
                 scores += 0.35 * np.clip(slopes / (curvatures + 3), -3, 3)[:, bins]
                 effects[at] += max(self._gain(slopes, curvatures), 0)
         self._measure(truth, scores)
-        self.leading = np.argsort(-effects, kind="stable")[:_LEADING_COLUMNS]
+        self._truth, self._scores = truth, scores
+        self.order = np.argsort(-effects, kind="stable")
 
-    def gain(self, bins: Integers) -> float:
-        return self._gain(*self._totals(bins))
+    def shared_gain(self, codes: Integers) -> float:
+        """Return a z-score for how well the rows of a group predict each other's residuals."""
+        return agreement(codes, self._slopes, self._curvatures)
 
-    def shared_gain(self, bins: Integers) -> float:
-        """Return a z-score for how well the rows of a bin predict each other's residuals."""
-        slopes, curvatures = self._totals(bins)
-        squares, fourths = _sums_by(bins, self._slopes**2), _sums_by(bins, self._slopes**4)
-        trust = 1 / (curvatures + 1)
-        by_chance = np.sqrt(2 * ((squares**2 - fourths) * trust**2).sum().clip(1e-12))
-        return float(((slopes**2 - squares) * trust).sum() / by_chance)
+    def remove(self, codes: Integers) -> None:
+        """Take out a share of what the other rows of its group tell about each row."""
+        slopes, curvatures = (each[:, codes] for each in self._totals(codes))
+        steps = (slopes - self._slopes) / (curvatures - self._curvatures + 3)
+        self._scores += _SHARE_REMOVED * steps
+        self._measure(self._truth, self._scores)
 
     def _measure(self, truth: Matrix, scores: Matrix) -> None:
         _, gradient = self._loss.with_gradient(scores, truth)

@@ -10,6 +10,9 @@ from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.training.preprocessing.numbers import DATE_PARTS
 from foldstack.training.preprocessing.text_scores import telling_texts
 
+GENERATING = {"engineered", "grouped"}
+"""These always search for generated features."""
+
 _ROWS_TO_GLIMPSE = 5000
 _ENGINEERED_FEATURES = 20
 _GROUPED_FEATURES = 30

@@ -83,20 +83,30 @@ class Steps:
     def transform(self) -> Transform:
         if not self._outputs:  # Nothing varies in these rows, but a learner needs a column.
             self.emit(self.add(Step.EQUALS, 0, a=np.inf))
-        stops = np.cumsum([len(step[4]) for step in self._steps], dtype=np.int64)
+        slots = self._needed_slots()
+        kept = [self._steps[slot - self._width] for slot in list(slots)[self._width :]]
+        stops = np.cumsum([len(step[4]) for step in kept], dtype=np.int64)
         steps = [
-            (kind, x, y, stop - len(table), stop)
-            for (kind, x, y, _, table), stop in zip(self._steps, stops, strict=True)
+            (kind, slots[x], slots[y], stop - len(table), stop)
+            for (kind, x, y, _, table), stop in zip(kept, stops, strict=True)
         ]
         params = {
             "steps": np.array(steps, np.int64).reshape(-1, 5),
-            "constants": np.array([step[3] for step in self._steps], np.float64).reshape(-1, 3),
-            "tables": np.concatenate([np.empty(0), *(step[4] for step in self._steps)]),
-            "outputs": np.array(self._outputs, np.int64),
+            "constants": np.array([step[3] for step in kept], np.float64).reshape(-1, 3),
+            "tables": np.concatenate([np.empty(0), *(step[4] for step in kept)]),
+            "outputs": np.array([slots[slot] for slot in self._outputs], np.int64),
         }
         source, is_identity = Node(), self._outputs == list(range(self._width))
         output = source if is_identity else source.then("features", **params)
         return Transform(flatten(output, [source]), np.array(self._categorical))
+
+    def _needed_slots(self) -> dict[int, int]:
+        """Number the input columns, and then the steps that the outputs depend on."""
+        needed = {*range(self._width), *self._outputs}
+        for slot in reversed(range(self._width, self._width + len(self._steps))):
+            if slot in needed:
+                needed.update(self._steps[slot - self._width][1:3])
+        return {slot: position for position, slot in enumerate(sorted(needed))}
 
     def finish(self) -> tuple[Transform, Matrix]:
         """Return the transform and the features to train on."""

@@ -1,8 +1,6 @@
 """Scores that predict the target from a text alone, by ridge regression on its TF-IDF terms."""
 
-import hashlib
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +12,7 @@ from foldstack.evaluation.dataset.data import TrainingData, sample
 from foldstack.runtime.compiled import training_kernel
 from foldstack.runtime.graph import Node, Program, flatten
 from foldstack.runtime.terms import cases_with_each_term, directory_of, joined_texts, tf_idf
+from foldstack.training.preprocessing.fold_cache import once_per_fold
 from foldstack.training.validation.folds import covering_folds
 
 MOST_SIGNALS = 20
@@ -24,7 +23,6 @@ _INNER_FOLDS, _EPOCHS = 5, 5
 _PENALTY = 1.0
 # Each pair of rows meets twice across the folds, so chance alone spreads the evidence by about 1.5.
 _LEAST_EVIDENCE = 4
-_FOLDS_TO_REMEMBER = 8
 
 
 @dataclass(frozen=True)
@@ -71,29 +69,16 @@ class TextScores:
 
 def telling_texts(rows: TrainingData, seed: int) -> list[TextScores]:
     """Fit the texts that predict the target better than chance. The others would only add noise."""
-    if not rows.columns_of("text"):
-        return []
-    digest = hashlib.sha1(repr((rows.kinds, rows.task, seed)).encode(), usedforsecurity=False)
-    for array in (rows.matrix, rows.targets, rows.groups, rows.times, rows.weights):
-        digest.update(b"none" if array is None else np.ascontiguousarray(array).data)
-    digest.update(b"\0".join(rows.texts))
-    found = _remembered(digest.digest())
-    if "texts" not in found:
-        columns = rows.text_columns()
-        affordable = _MOST_WEIGHTS // (rows.task.loss.scores * len(columns))
-        most_terms = int(np.clip(affordable, _FEWEST_TERMS, _MOST_TERMS))
-        fitted = (_fit(rows, at, own, most_terms, seed) for at, own in columns.items())
-        found["texts"] = [each for each in fitted if each]
-    return found["texts"]
+    return _telling_texts(rows, seed) if rows.columns_of("text") else []
 
 
-@lru_cache(_FOLDS_TO_REMEMBER)
-def _remembered(digest: bytes) -> dict[str, list[TextScores]]:
-    """Return a fold's cache entry. All members get the same folds, so texts are fitted once.
-
-    The key is a digest, since the cache must not keep the table alive.
-    """
-    return {}
+@once_per_fold(folds=8)
+def _telling_texts(rows: TrainingData, seed: int) -> list[TextScores]:
+    columns = rows.text_columns()
+    affordable = _MOST_WEIGHTS // (rows.task.loss.scores * len(columns))
+    most_terms = int(np.clip(affordable, _FEWEST_TERMS, _MOST_TERMS))
+    fitted = (_fit(rows, at, own, most_terms, seed) for at, own in columns.items())
+    return [each for each in fitted if each]
 
 
 def _fit(
@@ -154,7 +139,7 @@ def _evidence(
     return float(agreement.sum() / np.sqrt(chance.sum() + 1e-300))
 
 
-@training_kernel
+@training_kernel()
 def _ridge(
     values: Vector,
     places: Integers,

@@ -6,10 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from foldstack.training.learners.base import LARGER
+from foldstack.training.search.candidates import FIRST, GENERATING_FIRST
 from foldstack.training.stacking.fold_fit import MemberSpec
 
 LEADING_MEMBERS = 8
 """This many portfolio members go first, unless a variation is urgent. Then the two alternate."""
+GAIN_TO_GENERATE_FOR_ALL = 0.015
+"""If generated features lower the first member's loss by this share, all members get them."""
 _LEAST_SHARE_OF_A_PARENT = 0.02
 _CLEAR_GAIN, _URGENT_GAIN = 0.002, 0.02
 _AFTER_A_GAIN, _AFTER_A_LOSS, _MOST_PROMISE = 2.5, 0.4, 5
@@ -74,19 +77,22 @@ class Agenda:
         elif is_the_first and self._varies and spec.learner.wants_to_grow(max(spec.rounds or [0])):
             # What so small a model cannot exhaust, its like would not either.
             self.portfolio = [_grown(each, spec) for each in self.portfolio]
+        first, generating = self._outcomes.get(FIRST), self._outcomes.get(GENERATING_FIRST)
+        if first and generating and generating.loss < (1 - GAIN_TO_GENERATE_FOR_ALL) * first.loss:
+            self.portfolio = [replace(each, generate_features=True) for each in self.portfolio]
 
     def weigh(self, shares: dict[str, float]) -> None:
         self._shares = shares
 
     def _untried(self) -> Iterator[_Variation]:
-        settings = [(each.learner, each.preprocessing) for each in self._offered]
+        settings = [(each.learner, _features_of(each)) for each in self._offered]
         for name, share in self._shares.items():
             parent = self._outcomes[name]
             if not self._varies or share < _LEAST_SHARE_OF_A_PARENT:
                 continue
             for change in parent.spec.learner.changes:
                 learner = parent.spec.learner.changed(change)
-                is_new = (learner, parent.spec.preprocessing) not in settings
+                is_new = (learner, _features_of(parent.spec)) not in settings
                 if is_new and learner != parent.spec.learner:
                     spec = replace(parent.spec, learner=learner, rounds=None, max_rows=None)
                     yield _Variation(spec, parent, change)
@@ -102,6 +108,10 @@ class Agenda:
         return is_urgent, promise * self._shares[parent.spec.name] / math.sqrt(parent.seconds + 1)
 
 
+def _features_of(spec: MemberSpec) -> tuple[str, bool]:
+    return spec.preprocessing, spec.generate_features
+
+
 def _grown(spec: MemberSpec, like: MemberSpec) -> MemberSpec:
-    is_alike = spec.learner.algorithm == like.learner.algorithm
+    is_alike = spec.learner.algorithm == like.learner.algorithm and spec.name != GENERATING_FIRST
     return replace(spec, learner=spec.learner.changed(LARGER)) if is_alike else spec

@@ -6,6 +6,10 @@ from typing import Any
 from foldstack.schemas.recipes import Member
 
 LARGE_ROWS = 12_000
+FIRST = "boosted_trees"
+"""It is quick, and its rounds tell whether larger trees will pay."""
+GENERATING_FIRST = "generating_trees"
+"""It is the first with generated features, and so tells what those are worth."""
 STRAIGHT_LINE = Member(name="straight_line", algorithm="ridge", preprocessing="standard")
 """It joins the portfolio where some column's effect is straight."""
 
@@ -42,6 +46,10 @@ def candidates(large: bool) -> list[Member]:
     def curved(**params: Any) -> Member:
         return network("robust", **{"curves": 4, "scaling": 6} | params)
 
+    def muon(batches: int, **params: Any) -> Member:
+        shared = {"optimizer": "muon", "learning_rate": 0.015, "smoothness": 1, **smooth}
+        return curved(batch_size=batches * (4 if large else 1), **shared | params)
+
     def kernel(preprocessing: str, **params: Any) -> Member:
         return member("kernel_logistic", preprocessing, **params)
 
@@ -52,7 +60,8 @@ def candidates(large: bool) -> list[Member]:
     strict: dict[str, Any] = {"dropout": 0.3, "weight_decay": 0.5}
     eager: dict[str, Any] = {"dropout": 0, "learning_rate": 0.006}
     chosen = {
-        "boosted_trees": lightgbm("native", 8, **sampled, **tail),
+        FIRST: (first := lightgbm("native", 8, **sampled, **tail)),
+        GENERATING_FIRST: first.model_copy(update={"generate_features": True}),
         "deep_trees": lightgbm("native", 48, colsample_bytree=0.7, min_child_samples=10),
         "paired_trees": lightgbm("engineered", 16, **random),
         "grouped_trees": lightgbm("grouped", 12, colsample_bytree=0.4, min_child_samples=10),
@@ -67,6 +76,11 @@ def candidates(large: bool) -> list[Member]:
         "deep_curved_network": curved(hidden_layer_sizes=[128, 64, 64], **eager, **tail),
         "fine_curved_network": curved(smoothness=1, weight_decay=0.01, **smooth),
         "strict_curved_network": curved(smoothness=1.5, learning_rate=0.008, **strict, **smooth),
+        "muon_network": muon(192, hidden_layer_sizes=[96, 64], weight_decay=0.5),
+        "deep_muon_network": muon(256, hidden_layer_sizes=[64, 64, 64], curves=3, **tail),
+        "generating_network": muon(
+            256, hidden_layer_sizes=[64, 64], weight_decay=0.2, smoothness=1.5, curves=2
+        ).model_copy(update={"generate_features": True}),
         "linear": member("tuned_logistic", "splines", focus=0.5),
     }
     if not large:

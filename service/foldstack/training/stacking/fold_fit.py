@@ -35,6 +35,7 @@ class MemberSpec:
     base: Learner | None = None
     max_rows: int | None = None
     rounds: list[int] | None = None
+    generate_features: bool = False
     member_count: int = 0
 
 
@@ -125,7 +126,7 @@ class FoldJob:
         seen = self.beyond.clipped(seen) if self.beyond else seen
         learner, seen, places = suited(spec.learner, seen, self.seed)
         transform, features = fit_preprocessing(
-            spec.preprocessing, seen, self.seed, learner.takes_sparse
+            spec.preprocessing, seen, self.seed, learner.takes_sparse, spec.generate_features
         )
         given = FitInput(
             replace(seen, matrix=features),

@@ -158,7 +158,9 @@ def make_member_spec(
             + suggest(preprocessing, suitable),
         )
     name = member.name or member.algorithm
-    return MemberSpec(name, learner, preprocessing, base, member.max_rows, member.rounds)
+    return MemberSpec(
+        name, learner, preprocessing, base, member.max_rows, member.rounds, member.generate_features
+    )
 
 
 def _learner(estimator: Estimator, role: str, at: str, task: Task | None) -> Learner:
@@ -191,6 +193,7 @@ def _describe(spec: MemberSpec) -> Member:
         base=spec.base and _as_estimator(spec.base),
         max_rows=spec.max_rows,
         rounds=spec.rounds,
+        generate_features=spec.generate_features,
     )
 
 

@@ -75,6 +75,7 @@ class Embedding:
         for slot in range(width):
             steps.emit(slot)
         for at, (column, knots) in enumerate(zip(self.columns, self.knots, strict=True)):
+            place = steps.add(Step.CURVE, column, table=np.append(knots, range(_KNOTS)))
             for curve in heights[:, at].T:
-                steps.emit(steps.add(Step.CURVE, column, table=np.concatenate([knots, curve])))
+                steps.emit(steps.add(Step.BETWEEN, place, table=curve))
         return steps.transform().after(features)

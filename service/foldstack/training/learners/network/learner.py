@@ -93,7 +93,7 @@ class _Network(StagedModel):
 
 
 class AveragedNetwork(LossLearner, SeededLearner):
-    """A ReLU network with dropout, trained by AdamW. It predicts with its averaged weights."""
+    """A ReLU network with dropout. It predicts with its averaged weights."""
 
     algorithm = "averaged_network"
     preprocessing = "robust"
@@ -122,6 +122,8 @@ class AveragedNetwork(LossLearner, SeededLearner):
     """How smooth the learnt curves are. A lower value lets them take finer steps."""
     scaling: float = Field(0, ge=0, le=100)
     """How fast each feature's own scale is learnt, relative to the weights."""
+    optimizer: Literal["adamw", "muon"] = "adamw"
+    """Muon orthogonalises the steps of the hidden layers, and leaves the rest to AdamW."""
     max_iter: int = Field(200, ge=1, le=5000)
     early_stopping: bool = True
     """Stop at the round that does best over all the folds."""
@@ -134,6 +136,8 @@ class AveragedNetwork(LossLearner, SeededLearner):
         width += min(self.curves * size.quantities, MOST_CURVES)
         weights = sum(a * b for a, b in pairwise([width, *self.hidden_layer_sizes, size.outputs]))
         per_row = 1e-6 + weights * (1.2e-10 + 1.5e-9 / self.batch_size)
+        if self.optimizer == "muon":
+            per_row += weights * max(self.hidden_layer_sizes) * 1.6e-10 / self.batch_size
         whitening_seconds = self.whitening * rotation_seconds(rows, width, width)
         per_round = (min(rows, _ROWS_PER_ROUND) + min(size.held_rows, 30_000) / 4) * per_row
         return Cost(size.held_rows * weights * 1e-10 + whitening_seconds, per_round, 4, 30)
@@ -177,6 +181,7 @@ class AveragedNetwork(LossLearner, SeededLearner):
             memory,
             float(self.scaling),
             self.activation != "relu",
+            self.optimizer == "muon",
         )
         labels, shape = loss.labels(rows.targets), (loss.family.value, float(loss.power))
         held = given.validation

@@ -1,4 +1,4 @@
-"""One epoch of AdamW on a network, compiled so that small batches cost no Python.
+"""One epoch of AdamW or Muon on a network, compiled so that small batches cost no Python.
 
 All weights lie in one float32 vector: for each layer its (inputs, outputs) matrix, then its bias.
 After the layers come the features' scales, and the cosines' shares in their curves.
@@ -17,6 +17,9 @@ from foldstack.tasks.regression.losses import ROUNDED_CORNER
 
 Floats = NDArray[np.float32]
 _single = np.float32
+# The coefficients of Jordan and others (2024), which lift small singular values quickly.
+_NEWTON_SCHULZ = _single(3.4445), _single(-4.775), _single(2.0315)
+_ITERATIONS = 2  # On tables, the usual five take twice the time and give the same loss.
 
 
 def layer_starts(sizes: Integers) -> Integers:
@@ -29,7 +32,7 @@ def split_layers(flat: Any, sizes: Integers) -> list[tuple[Any, Any]]:
     return [(table[:-1], table[-1]) for table in tables]
 
 
-@training_kernel
+@training_kernel()
 def _set_slopes(scores: Floats, label: float, family: int, power: float, batch_size: int) -> None:
     """Overwrite one row's scores with its share of the gradient of the batch's loss."""
     if family == Family.log_loss:
@@ -49,7 +52,7 @@ def _set_slopes(scores: Floats, label: float, family: int, power: float, batch_s
     scores[0] = slope / batch_size
 
 
-@training_kernel
+@training_kernel()
 def _gather(
     features: Floats, places: Floats, batch: Integers, scales: Floats, heights: Floats
 ) -> Floats:
@@ -70,7 +73,7 @@ def _gather(
     return inputs
 
 
-@training_kernel
+@training_kernel()
 def _scatter(
     features: Floats,
     places: Floats,
@@ -98,7 +101,7 @@ def _scatter(
                 high[spot] += share * error
 
 
-@training_kernel
+@training_kernel()
 def _activate(scores: Floats, bias: Floats, mask: Floats, slopes: Floats, smooth: bool) -> None:
     if smooth:
         for at in range(len(scores)):
@@ -115,7 +118,28 @@ def _activate(scores: Floats, bias: Floats, mask: Floats, slopes: Floats, smooth
         scores[at] = score * slopes[at]
 
 
-@training_kernel
+@training_kernel()
+def _orthogonalise(momentum: Floats, change: Floats, rate: float) -> None:
+    """Set `change` to Muon's step: the momentum with its singular values evened out."""
+    is_tall, flat = momentum.shape[0] >= momentum.shape[1], momentum.reshape(-1)
+    matrix = momentum * _single(1 / (np.sqrt(np.dot(flat, flat)) + 1e-12))
+    linear, cubic, quintic = _NEWTON_SCHULZ
+    for _ in range(_ITERATIONS):
+        gram = matrix.T @ matrix if is_tall else matrix @ matrix.T
+        factor = gram @ gram
+        for row in range(len(gram)):
+            for at in range(len(gram)):
+                factor[row, at] = quintic * factor[row, at] + cubic * gram[row, at]
+            factor[row, row] += linear
+        matrix = matrix @ factor if is_tall else factor @ matrix
+    # This makes the step about as long as AdamW's, so that one learning rate suits both.
+    size = _single(rate * 0.2 * np.sqrt(max(momentum.shape)))
+    for row in range(len(matrix)):
+        for at in range(matrix.shape[1]):
+            change[row, at] = size * matrix[row, at]
+
+
+@training_kernel()
 def run_epoch(
     features: Floats,
     places: Floats,
@@ -133,6 +157,7 @@ def run_epoch(
     memory: float,
     scaling: float,
     smooth: bool,
+    muon: bool,
     family: int,
     power: float,
 ) -> int:
@@ -195,7 +220,12 @@ def run_epoch(
             slope = gradient[at] + _single(1e-16)
             first[at] += _single(0.1) * (slope - first[at])
             second[at] += _single(0.01) * (slope * slope - second[at])
-            change = stride * first[at] / (np.sqrt(second[at]) + _single(1e-8))
-            weights[at] = weights[at] * shrink - change
+            gradient[at] = stride * first[at] / (np.sqrt(second[at]) + _single(1e-8))
+        for layer in range(layers - 1 if muon else 0):
+            own = slice(starts[layer], starts[layer + 1] - sizes[layer + 1])
+            momentum = first[own].reshape(-1, sizes[layer + 1])
+            _orthogonalise(momentum, gradient[own].reshape(momentum.shape), rate)
+        for at in range(len(weights)):
+            weights[at] = weights[at] * shrink - gradient[at]
             average[at] += uptake * (weights[at] - average[at])
     return step

@@ -13,7 +13,7 @@ from foldstack.runtime.compiled import training_kernel
 Bins = NDArray[np.uint8]
 
 
-@training_kernel
+@training_kernel()
 def choose_splits(
     bins: Bins,
     bin_counts: Integers,
@@ -83,7 +83,7 @@ def choose_splits(
     return splits
 
 
-@training_kernel
+@training_kernel()
 def leaves_of(bins: Bins, splits: Integers) -> NDArray[np.uint8]:
     leaves = np.zeros(bins.shape[1], np.uint8)
     for level in range(len(splits)):
@@ -93,7 +93,7 @@ def leaves_of(bins: Bins, splits: Integers) -> NDArray[np.uint8]:
     return leaves
 
 
-@training_kernel
+@training_kernel()
 def leaf_values(
     leaves: Bins,
     count: int,
@@ -125,7 +125,7 @@ def leaf_values(
     return values
 
 
-@training_kernel
+@training_kernel()
 def advance(leaves: Bins, values: Matrix, odds: Matrix, labels: Integers, errors: Matrix) -> None:
     """Add a tree to the rows' odds, and set their errors."""
     outputs, factors = odds.shape[1], np.exp(values)
