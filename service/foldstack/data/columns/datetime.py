@@ -76,7 +76,8 @@ class Datetime(Quantity):
         days = days[~np.isnan(days)]
         if cells.metadata.has_short_years:
             reading.latest_year = _latest_year(_years(days))
-        years = _years(_in_their_century(days, reading.latest_year))
+        days = _in_their_century(days, reading.latest_year)
+        years = _years(np.array([days.min(), days.max()]))
         reading.first_year, reading.last_year = int(years.min()), int(years.max())
         if cells.metadata.has_short_years:
             message = (

@@ -14,6 +14,8 @@ from foldstack.threads import unlocked_cached_property
 
 _FEWEST_TEXTS_FOR_SHAPES = 2000
 _TREATS_DIGITS_ALIKE = re.compile(r"[01]-9|\{[0-9,]+\}")
+_TOKEN = re.compile(r"\\.|\{[0-9,]+\}|(\[(?:\\.|[^]\\])*\]|[2-9])")
+"""An escape or a count, which stays as it is, or else a character class or a digit."""
 _CURRENCY = f"[{values.CURRENCY_SIGNS}]"
 _PLAIN_AMOUNT = f"^(?:{_CURRENCY} ?{values.NUMBER_PATTERN}|{values.NUMBER_PATTERN} ?{_CURRENCY})$"
 _ISO_ZONE = "(?:Z|[-+][0-9]{2}(?::?[0-9]{2})?)$"
@@ -33,11 +35,7 @@ class UniqueValues:
 
     def matching(self, pattern: str) -> Mask:
         if pattern not in self._matches:
-            if len(self.texts) < _FEWEST_TEXTS_FOR_SHAPES or _tells_digits_apart(pattern):
-                self._matches[pattern] = _matching(self.texts, pattern)
-            else:
-                of_shapes = _matching(self._shapes.dictionary, pattern)
-                self._matches[pattern] = _for_each_text(of_shapes, self._shapes)
+            self._matches[pattern] = self._among(np.ones(len(self.texts), bool), pattern)
         return self._matches[pattern]
 
     @unlocked_cached_property
@@ -92,9 +90,20 @@ class UniqueValues:
         return self.texts if chosen.all() else self.texts.filter(chosen)
 
     def _among(self, chosen: Mask, pattern: str) -> Mask:
+        """Mark the chosen texts that match. Only those that their shapes leave open are read."""
+        if len(self.texts) >= _FEWEST_TEXTS_FOR_SHAPES and chosen.any():
+            if not _tells_digits_apart(pattern):
+                return chosen & self._of_shape(pattern)
+            chosen = chosen & self._of_shape(_for_shapes(pattern))
         matches = chosen.copy()
         matches[chosen] = _matching(self._chosen(chosen), pattern)
         return matches
+
+    def _of_shape(self, pattern: str) -> Mask:
+        matches = _matching(self._shapes.dictionary, pattern)
+        if matches.all() or not matches.any():
+            return np.full(len(self.texts), matches[0])
+        return matches.take(self._shapes.indices.to_numpy())
 
     def _parsed(self, chosen: Mask, parse: Callable[[str], float | None]) -> Vector:
         return np.array(list(map(parse, self._chosen(chosen).to_pylist())), float)
@@ -104,11 +113,14 @@ def _tells_digits_apart(pattern: str) -> bool:
     return bool(re.search("[1-9]", _TREATS_DIGITS_ALIKE.sub("", pattern)))
 
 
+def _for_shapes(pattern: str) -> str:
+    """Widen a pattern, so that it matches the shape of every text that it matches."""
+
+    def widened(token: re.Match[str]) -> str:
+        return f"(?:{token[0]}|1)" if re.search("[1-9]", token[1] or "") else token[0]
+
+    return _TOKEN.sub(widened, pattern)
+
+
 def _matching(texts: pa.Array, pattern: str) -> Mask:
     return pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False)
-
-
-def _for_each_text(of_shapes: Mask, shapes: pa.DictionaryArray) -> Mask:
-    if of_shapes.all() or not of_shapes.any():
-        return np.full(len(shapes), of_shapes[0])
-    return of_shapes.take(shapes.indices.to_numpy())
