@@ -122,8 +122,9 @@ def write_parquet(file: IO[bytes], names: list[str], batches: Iterable[Sequence[
     some = first[:_ROWS_TO_JUDGE_REPEATS]
     repeating = [name for name in names if len(some[name].unique()) <= len(some) / 2]
     with (
+        # LZ4 packs about as well as the default, Snappy, and is read in less than half the time.
         pq.ParquetWriter(
-            file, first.schema, write_statistics=False, use_dictionary=repeating
+            file, first.schema, write_statistics=False, use_dictionary=repeating, compression="lz4"
         ) as writer,
         ThreadPoolExecutor(1, thread_name_prefix="spool") as writing,
     ):
