@@ -7,6 +7,7 @@ large body off the event loop. So routes read their bodies here and declare them
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any, get_origin
 
 from fastapi import Request
@@ -14,7 +15,7 @@ from pydantic_core import to_json
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
-from starlette.types import Receive
+from starlette.types import Message, Receive
 
 from foldstack.data.parsing.json_text import parse_json
 from foldstack.errors import InvalidInput, TooLarge, quoted
@@ -80,9 +81,10 @@ async def file_form(request: Request, shape: type[T]) -> AsyncIterator[tuple[T, 
             "The request has no file. "
             "Send a multipart form with a `file`, as `curl -F file=@PATH` does."
         )
+    gathering = Request(request.scope, partial(_gathered, request.receive))
     try:
         with reporting_disk_faults():
-            form = await request.form(max_files=1, max_fields=6000)
+            form = await gathering.form(max_files=1, max_fields=6000)
     except (HTTPException, ValueError, LookupError) as error:
         raise InvalidInput(f"The form cannot be read: {getattr(error, 'detail', error)}") from None
     file = form.get("file")
@@ -118,6 +120,16 @@ async def file_form(request: Request, shape: type[T]) -> AsyncIterator[tuple[T, 
         await form.close()
         if isinstance(file, UploadFile):
             await file.close()
+
+
+async def _gathered(receive: Receive) -> Message:
+    """Receive a mebibyte at a time, since Starlette goes to a thread to write each message."""
+    body = bytearray()
+    while (message := await receive())["type"] == "http.request":
+        body += message.get("body", b"")
+        if len(body) >= MEBIBYTE or not message.get("more_body"):
+            return {**message, "body": bytes(body)}
+    return message
 
 
 def _listed(values: list[Any]) -> Any:
