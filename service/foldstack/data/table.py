@@ -77,8 +77,9 @@ class Table:
         """Yield `cells` for some rows at a time, so that memory does not grow with the table.
 
         Deduplicating would take longer than a search, so a value may occur twice in a piece.
+        A column that is in memory already is one piece.
         """
-        if self.row_count <= _ROWS_IN_A_PIECE:
+        if self.row_count <= _ROWS_IN_A_PIECE or name in self._read:
             yield self.cells(name)
             return
         for column in self.storage.pieces(self._positions[name], _ROWS_IN_A_PIECE):

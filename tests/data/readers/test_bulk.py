@@ -5,6 +5,7 @@ import io
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,9 @@ from foldstack.data.readers import delimited
 from foldstack.data.readers.bulk import parse_regular
 from foldstack.data.writing import file_chunks
 from foldstack.errors import InvalidInput, TooLarge
-from foldstack.server.operations.datasets import describe
+from foldstack.schemas.datasets import ReadOptions, Upload
+from foldstack.server.operations.datasets import create_dataset, describe
+from foldstack.server.store import Store
 from foldstack.settings import Settings
 from tests.support.samples import as_csv, mixed, read
 
@@ -38,6 +41,17 @@ def outcome(content, **options):
             return cells, dataset, table.metadata
     except InvalidInput as error:
         return str(error)
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    with closing(Store(Settings(store=tmp_path_factory.mktemp("store")))) as opened:
+        yield opened
+
+
+def uploaded(store, content, **options):
+    dataset = create_dataset(store, Upload(io.BytesIO(content), ReadOptions(**options)))
+    return dataset.model_dump(exclude={"id", "created_at"})
 
 
 @pytest.mark.parametrize("delimiter", ",\t|")
@@ -90,9 +104,10 @@ def test_odd_lines_anywhere_are_treated_as_they_are_line_by_line(seed, monkeypat
         ("$5", "€6"),
         ("", '{"a": 1}'),
         ("4", "four"),
+        ("5-Jan-24", "6-Jan-24"),
     ],
 )
-def test_a_late_odd_cell_counts_as_much_in_pieces_and_threads(usual, late, monkeypatch):
+def test_a_late_odd_cell_counts_as_much_in_pieces_and_threads(usual, late, store, monkeypatch):
     content = as_csv(mixed(500).assign(own=[usual] * 499 + [late]))
     at_once = outcome(content)
     monkeypatch.setattr(delimited, "_STRETCH_CHARACTERS", 1000)
@@ -102,7 +117,22 @@ def test_a_late_odd_cell_counts_as_much_in_pieces_and_threads(usual, late, monke
     monkeypatch.setattr(table_module, "_CELLS_TO_KEEP", 100)
     monkeypatch.setattr(table_module, "columns_in_a_block", lambda rows: 2)
     assert outcome(content) == at_once
+    assert uploaded(store, content) == at_once[1]
     assert at_once[1:] != outcome(as_csv(mixed(500).assign(own=usual)))[1:]
+
+
+def test_an_upload_counts_a_column_in_the_notation_that_a_later_column_proves(store):
+    content = b"doubtful;plain;proof\n" + b"1.000;7;1,5\n1;-9;2,25\n2.000;8;3,5\n" * 10
+    columns = uploaded(store, content, missing_values=["-9"])["columns"]
+    assert [(each["missing"], each["distinct"]) for each in columns] == [(0, 3), (10, 2), (0, 3)]
+
+
+def test_a_large_upload_is_counted_as_pandas_counts_it(server):
+    frame = mixed(40_000)
+    assert len(as_csv(frame)) > 1 << 20
+    columns = server.upload(frame)["columns"]
+    assert [each["distinct"] for each in columns] == frame.nunique().tolist()
+    assert [each["missing"] for each in columns] == frame.isna().sum().tolist()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
@@ -133,6 +163,11 @@ def test_many_texts_are_read_as_each_is_alone():
             "^0[0-9]",
             "[2-5]{2}",
             "1$",
+            r"^[^1]\.?7{1,2}|[^2-9]%",
+            r"\$[05-8]|[+-3]$",
+            dates.EXPORTED_DATE,
+            dates.NO_DATE,
+            dates.SPAN,
         ):
             expected = [bool(re.search(pattern, text)) for text in chosen]
             assert spellings.matching(pattern).tolist() == expected

@@ -14,7 +14,7 @@ import pyarrow as pa
 from foldstack.data.arrow_types import TEXT
 from foldstack.data.parsing.values import tidy
 from foldstack.data.readers import delimited, records, typed, workbook
-from foldstack.data.readers.notation_guessing import settle_notations
+from foldstack.data.readers.notation_guessing import Inspector, settle_notations
 from foldstack.data.readers.packed import magic_of, unpack
 from foldstack.data.readers.source import Source, column_names, unpacks_too_large
 from foldstack.data.readers.unnesting import may_hold_objects, unnested
@@ -35,7 +35,10 @@ _JSON_START = re.compile(r'\s*(\[\s*([\[{\]]|$)|\{\s*["}])')
 _ARFF_START = re.compile(r"(?:\s|%[^\n]*\n)*+@relation\b", re.IGNORECASE)
 
 
-def read_file(file: IO[bytes], options: ReadOptions, limits: Limits) -> Table:
+def read_file(
+    file: IO[bytes], options: ReadOptions, limits: Limits, inspect: Inspector | None = None
+) -> Table:
+    """Read a table. `inspect` sees the text columns that need no converting, to save a pass."""
     with ExitStack() as cleanup:
         unpacked = cleanup.enter_context(tempfile.TemporaryFile())
         if compression := unpack(file, unpacked, limits):
@@ -43,7 +46,7 @@ def read_file(file: IO[bytes], options: ReadOptions, limits: Limits) -> Table:
         try:
             source = _open(file, options, limits, cleanup)
             source.read_as.compression = compression
-            return _to_table(source, options, limits)
+            return _to_table(source, options, limits, inspect)
         except UnicodeError as error:
             raise UnreadableFile(
                 f"The file is not text in the expected encoding ({error}). Set `encoding` to the "
@@ -113,7 +116,9 @@ def _telling_sample(file: IO[bytes]) -> bytes:
     return b"".join([next(blocks), *islice(filterfalse(bytes.isascii, blocks), _TELLING_BLOCKS)])
 
 
-def _to_table(source: Source, options: ReadOptions, limits: Limits) -> Table:
+def _to_table(
+    source: Source, options: ReadOptions, limits: Limits, inspect: Inspector | None = None
+) -> Table:
     names = column_names(source, limits)
     source.read_as.missing_values = [tidy(marker) for marker in options.missing_values]
     with_braces: set[str] = set()
@@ -148,5 +153,5 @@ def _to_table(source: Source, options: ReadOptions, limits: Limits) -> Table:
         for name in table.names:
             table.set_format(name, missing_values=markers)
     table.warnings = source.warnings
-    settle_notations(table, options)
+    settle_notations(table, options, inspect)
     return table

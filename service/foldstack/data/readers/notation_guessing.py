@@ -1,6 +1,7 @@
 """Working out how each column writes its numbers and dates, and saying so where it is a guess."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -42,6 +43,9 @@ _SHORT_YEAR = (
 )
 _ORDERS: dict[DateOrder, str] = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
+Inspector = Callable[[str, Cells], None]
+"""It is shown whole columns in standard notation, perhaps on several threads at once."""
+
 
 @dataclass
 class _Readings:
@@ -55,9 +59,9 @@ class _Readings:
     """The order, if any, in which the dates are the first days of several months."""
 
 
-def settle_notations(table: Table, options: ReadOptions) -> None:
+def settle_notations(table: Table, options: ReadOptions, inspect: Inspector | None) -> None:
     texts = [name for name in table.names if table.types[name] == TEXT]
-    surveys = table.for_each(partial(_survey, options), texts)
+    surveys = table.for_each(partial(_survey, options, inspect), texts)
     found = [readings for readings, _ in surveys if readings]
     _settle_numbers(table, [each for each in found if each.numbers], options)
     _settle_dates(table, [each for each in found if each.dates])
@@ -66,8 +70,12 @@ def settle_notations(table: Table, options: ReadOptions) -> None:
         table.warnings += warnings
 
 
-def _survey(options: ReadOptions, table: Table, name: str) -> tuple[_Readings | None, bool]:
+def _survey(
+    options: ReadOptions, inspect: Inspector | None, table: Table, name: str
+) -> tuple[_Readings | None, bool]:
     """Return the column's possible notations, and whether it has signs, mostly in one pass."""
+    # With the whole column at hand, the searches look at each distinct value only once.
+    cells = table.cells(name) if inspect else None
     found, metadata = table.search(name, _clues), table.metadata[name]
     metadata.is_empty, metadata.has_short_years = not found["filled"], bool(found["short year"])
     if not found["marked"]:
@@ -80,6 +88,8 @@ def _survey(options: ReadOptions, table: Table, name: str) -> tuple[_Readings | 
         readings = _number_readings(table, name, options)
     if readings and len(readings.numbers + readings.dates) > 1:
         metadata.two_way_cell = readings.telling.example
+    if inspect and cells and (not readings or readings.numbers == [_PLAIN]):
+        inspect(name, cells)  # No other column can change how this one is read.
     return readings, bool(found["signed"])
 
 

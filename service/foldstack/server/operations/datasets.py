@@ -1,13 +1,16 @@
 """Opening the table that a request refers to, and storing a table as a data set."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import IO
 
+from foldstack.data.cells import Cells
+from foldstack.data.columns.base import Profile
 from foldstack.data.columns.profiling import profile
 from foldstack.data.metadata import METADATA_BY_NAME
 from foldstack.data.readers import read_file, read_rows
+from foldstack.data.readers.notation_guessing import Inspector
 from foldstack.data.table import Table, reopen
 from foldstack.data.writing import file_chunks
 from foldstack.errors import InvalidInput
@@ -22,9 +25,9 @@ from foldstack.server.store.disk import reporting_disk_faults
 _TABLE_FILE, _METADATA_FILE = "table.parquet", "traits.json"
 
 
-def open_upload(store: Store, upload: Upload) -> Table:
+def open_upload(store: Store, upload: Upload, inspect: Inspector | None = None) -> Table:
     with reporting_disk_faults():
-        return read_file(upload.file, upload.options, store.settings)
+        return read_file(upload.file, upload.options, store.settings, inspect)
 
 
 def open_dataset(store: Store, dataset_id: str) -> Table:
@@ -62,9 +65,16 @@ def open_data(
         return read_rows(rows, store.settings)
 
 
-def describe(table: Table, file_name: str | None = None) -> Dataset:
+def describe(
+    table: Table, file_name: str | None = None, known: Mapping[str, Profile] = {}
+) -> Dataset:
+    """Describe a table. The columns that have a `known` profile are not read again."""
+
+    def profile_of(own: Table, name: str) -> Profile:
+        return known.get(name) or profile(name, own.cells(name))
+
     columns, warnings = [], list(table.warnings)
-    for described in table.for_each(lambda own, name: profile(name, own.cells(name)), table.names):
+    for described in table.for_each(profile_of, table.names):
         columns.append(Column(**described.column.model_dump(include=set(Column.model_fields))))
         warnings += described.warnings
     return Dataset(
@@ -79,8 +89,13 @@ def describe(table: Table, file_name: str | None = None) -> Dataset:
 
 
 def create_dataset(store: Store, upload: Upload) -> Dataset:
-    with open_upload(store, upload) as table:
-        dataset = describe(table, upload.name)
+    profiles: dict[str, Profile] = {}
+
+    def inspect(name: str, cells: Cells) -> None:
+        profiles[name] = profile(name, cells)
+
+    with open_upload(store, upload, inspect) as table:
+        dataset = describe(table, upload.name, profiles)
         with store.datasets.adding(dataset, files_of(table)):
             return dataset
 
