@@ -1,6 +1,7 @@
 """Foldstack as scikit-learn estimators."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
 from numbers import Real
 from typing import Any, Self
@@ -20,6 +21,7 @@ from foldstack.data.readers.frames import as_arrow, is_frame
 from foldstack.errors import InvalidInput
 from foldstack.interface.training import train
 from foldstack.model.table_scoring import WARNINGS
+from foldstack.tasks.functions import MetricFunction
 
 __all__ = ["FoldstackClassifier", "FoldstackRegressor"]
 
@@ -29,7 +31,7 @@ class _Stack(BaseEstimator):  # type: ignore[misc]
     preset: str | None = None
     _: KW_ONLY
     time_limit: float | None = None
-    metric: str | None = None
+    metric: str | Callable[..., float] | None = None
     recipe: dict[str, Any] | None = None
     ignore: list[str] | None = None
     column_kinds: dict[str, str] | None = None
@@ -142,7 +144,10 @@ class FoldstackClassifier(ClassifierMixin, _Stack):  # type: ignore[misc]
         table, target, y = self._checked(X, y, None)
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
-        labels, options = _as_labels(classes), {"task": "classification"}
+        labels, options = _as_labels(classes), dict[str, Any](task="classification")
+        if callable(self.metric):
+            originals = dict(zip(map(canonical, labels), classes.tolist(), strict=True))
+            options["metric"] = MetricFunction.of(self.metric, originals)
         if self.positive_class in classes.tolist():
             options["positive_class"] = labels[classes.tolist().index(self.positive_class)]
         self._train(table, target, pa.array(labels).take(codes), sample_weight, **options)

@@ -106,7 +106,8 @@ def show_report(client: "Client", report: dict[str, Any], own_metrics: Sequence[
     """Show the report's metric, the models' own metrics, and the main ones of their task."""
     task = client.connection.tasks[report["task"]]
     shown = (report.get("metric") or "", *own_metrics, *task["headlines"], "coverage")
-    headings = {metric: task["metrics"][metric] for metric in shown if metric in task["metrics"]}
+    scored = report["entries"][0]["metrics"]
+    headings = {metric: task["metrics"].get(metric, metric) for metric in shown if metric in scored}
     _show_entries(report["entries"], dict(headings))
     if report.get("segments"):
         _show_segments(report["segments"], headings)

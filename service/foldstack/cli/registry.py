@@ -39,7 +39,7 @@ def models(
         scores = next(e for e in each["leaderboard"] if e["kind"] == "stack")["metrics"]
         task = client.connection.tasks[each["task"]]
         score = ", ".join(
-            f"{task['metrics'][m]} {display.printable(scores[m])}"
+            f"{task['metrics'].get(m, m)} {display.printable(scores[m])}"
             for m in dict.fromkeys([each["metric"], *task["headlines"][1:2]])
         )
         aliases, trained = ", ".join(each["aliases"]), display.when(each["created_at"])

@@ -7,7 +7,7 @@ from foldstack.client.calling import Calling, Reference, Time, parsed, reference
 from foldstack.client.wire import given
 from foldstack.data.parsing.values import cell_text
 from foldstack.errors import InvalidInput
-from foldstack.interface.arguments import column_names, read_options, several
+from foldstack.interface.arguments import column_names, read_options, require_a_name, several
 from foldstack.interface.report import Report
 from foldstack.sources.opening import Data
 
@@ -142,6 +142,7 @@ class Predicting(Calling):
         if (data is None) == (dataset_id is None):
             raise InvalidInput("An evaluation needs one table. Set either `data` or `dataset_id`.")
         references = list(map(reference_to, several(model)))
+        require_a_name(metric)
         fields = given(models=references, by=column_names(by), metric=metric, dataset_id=dataset_id)
         if data is None:
             return parsed(Report, service.call("POST", "/evaluate", json=fields))

@@ -43,11 +43,15 @@ def evaluate_folds(
                 entry.intervals[name] = _within_range(pooled_truth.metrics[name], interval)
         entries.append(entry)
 
-    comparisons = []
+    comparisons, means = [], {entry.id: entry.metrics for entry in entries}
     for candidate in folds[0][1]:
         for rival in candidate.rivals:
             for tested in pooled_truth.metrics.tested_with(metric):
-                differences = scores[candidate.id][tested] - scores[rival][tested]
+                own, other = (
+                    pooled_truth.metrics[tested].compared(scores[id_][tested], means[id_][tested])
+                    for id_ in (candidate.id, rival)
+                )
+                differences = own - other
                 if len(known := differences[np.isfinite(differences)]):
                     outcome = paired.corrected_t(known, held_per_fitted)
                     comparisons.append(

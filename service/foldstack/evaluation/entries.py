@@ -82,7 +82,8 @@ def score_warnings(truth: Truth, entries: list[Entry]) -> list[Notice]:
         # A lone model is not named, so that the warning still holds under another version.
         who = entry.id if not is_alone else "the model" if entry.kind == "stack" else entry.name
         for name in (name for name, value in entry.metrics.items() if value is None):
-            if reason := truth.why_undefined(truth.metrics[name], who):
+            metric, of_custom = truth.metrics[name], f"the function gives no number for {who}"
+            if reason := of_custom if metric is truth.custom else truth.why_undefined(metric, who):
                 nulls.setdefault(reason, {})[name] = None
     warnings = [
         Notice(

@@ -17,7 +17,8 @@ from foldstack.evaluation.dataset.reading import new_rows
 from foldstack.evaluation.dataset.repeats import with_copies_grouped
 from foldstack.evaluation.dataset.roles import ColumnRoles
 from foldstack.evaluation.entries import Answers
-from foldstack.evaluation.report import StackAnswers, evaluate_stacks
+from foldstack.evaluation.figures import figure
+from foldstack.evaluation.report import EvaluationResult, StackAnswers, evaluate_stacks
 from foldstack.evaluation.segments import segments
 from foldstack.evaluation.summary import joined
 from foldstack.model.predictor import Predictor
@@ -26,6 +27,7 @@ from foldstack.model.trained import Fingerprints
 from foldstack.schemas.base import Notice
 from foldstack.schemas.reports import NO_SKILL, Report, Validation
 from foldstack.settings import Limits
+from foldstack.tasks.functions import MetricFunction, probed
 from foldstack.tasks.metrics import MetricTable
 
 
@@ -36,7 +38,7 @@ def evaluate(
     threads: Executor | None,
     by: Sequence[str] = (),
     rounds_ranges: bool = False,
-    metric: str | None = None,
+    metric: str | MetricFunction | None = None,
 ) -> Report:
     """Score predictors, each given with the fingerprints of its training rows if they are known.
 
@@ -52,8 +54,8 @@ def evaluate(
     models = [predictor.spec for predictor in by_id]
     by = list(dict.fromkeys(find_column(name, table.names, "by") for name in by))
     shared, warnings = _shared_roles(models, table)
-    metrics = shared.task.target.metrics
-    wanted = _wanted_metric(models, metrics, metric)
+    function, asked = (metric, None) if isinstance(metric, MetricFunction) else (None, metric)
+    wanted = _wanted_metric(models, shared.task.metrics, asked)
     answered: dict[Predictor, StackAnswers] = {}
     # The first model's rows come last, and decide which are copies.
     for predictor in reversed(by_id):
@@ -78,10 +80,14 @@ def evaluate(
         for model in models
     }
     rows, of_copies = with_copies_grouped(rows)
+    if function:
+        custom = probed(function, models[0].target, rows.truth)
+        shared.task, asked, wanted = shared.task.judged_by(custom), custom.name, custom.name
+        rows = replace(rows, task=shared.task)
     answers = [answered[predictor] for predictor in predictors]
     result = evaluate_stacks(rows.truth, answers, wanted)
     if not any(each.saw_the_rows for each in answers):
-        result.summary += _why_this_metric(models, metrics, metric, wanted, result.metric)
+        result.summary += _why_this_metric(models, shared.task.metrics, asked, wanted, result)
     report = result.as_report("evaluation", shared, len(rows), warnings + of_copies)
     if unchecked := [each.id for each, known in predictors.items() if known is None]:
         message = (
@@ -101,10 +107,12 @@ def evaluate(
 def _wanted_metric(models: list[Specification], metrics: MetricTable, asked: str | None) -> str:
     """Return the metric that is asked for, else that of all the models, else the task's default."""
     if asked is None:
-        own = {model.metric for model in models}
+        own = {model.built_in_metric for model in models}
         return own.pop() if len(own) == 1 else metrics.headlines[0]
-    if asked not in metrics.objectives:
-        hint = suggest(asked, metrics.objectives, 0.8)
+    if asked not in metrics:
+        hint = suggest(asked, metrics, 0.8)
+        if any(asked == model.metric for model in models):
+            hint = "A model holds only its name. In Python, set `metric` to the function itself."
         task = models[0].target.task
         message = f"Models for {task} cannot be compared on the metric {quoted(asked)}. {hint}"
         raise InvalidInput.at("/metric", message)
@@ -112,12 +120,26 @@ def _wanted_metric(models: list[Specification], metrics: MetricTable, asked: str
 
 
 def _why_this_metric(
-    models: list[Specification], metrics: MetricTable, asked: str | None, wanted: str, used: str
+    models: list[Specification],
+    metrics: MetricTable,
+    asked: str | None,
+    wanted: str,
+    result: EvaluationResult,
 ) -> str:
-    spoken = metrics[used].spoken
-    if used != wanted:
+    spoken = metrics[result.metric].spoken
+    if result.metric != wanted:
+        if (score := result.entries[0].metrics[wanted]) is not None:
+            return (
+                f" The {metrics[wanted].spoken} of {result.entries[0].id} is {figure(score)}, but "
+                f"nothing else here has that score, so they are compared on {spoken}."
+            )
         return f" These rows leave {metrics[wanted].spoken} undefined, so {spoken} is used instead."
-    own = sorted({metrics[model.metric].spoken for model in models})
+    if not asked and (custom := sorted({m.metric for m in models if m.custom_metric})):
+        return (
+            f" A model holds no code, so it cannot compute {joined(custom, 'or')}, and {spoken} is "
+            "used instead."
+        )
+    own = sorted({model.metrics[model.metric].spoken for model in models})
     if asked or len(own) == 1:
         return ""
     return (

@@ -61,11 +61,9 @@ def _of_a_period(metric: Metric, answered: Answered) -> float:
     if (count := len(values := values[np.isfinite(values)])) < 2:
         return 0
     seen = _as_normal(values.std(ddof=1) * math.sqrt(1 + 1 / count), count)
-    value, perfect = (
-        metric.of(answered)[0],
-        metric.lowest if metric.lower_is_better else metric.highest,
-    )
-    return math.hypot(seen, _UNSEEN_CHANGE * (value - perfect)) if metric.ranks else seen
+    if metric.perfect is None:
+        return seen
+    return math.hypot(seen, _UNSEEN_CHANGE * (metric.of(answered)[0] - metric.perfect))
 
 
 def _of_a_loss(value: float, error: float) -> tuple[float, float]:

@@ -78,7 +78,7 @@ _templates.filters |= {
 
 
 def render(report: Report) -> str:
-    metrics = target_type(report.task).metrics
+    metrics = target_type(report.task).metrics.including(report.custom_metric)
     # A report that came in a model file may hold metrics of a newer release.
     shown = [name for name in report.entries[0].metrics if name in metrics]
     report = report.model_copy(
@@ -90,7 +90,7 @@ def render(report: Report) -> str:
     is_unfair = any(warning.code == "training_rows" for warning in report.warnings)
 
     def is_best(metric: str, value: float | None) -> bool:
-        top = best[metric] if metrics[metric].ranks else None
+        top = best[metric]
         return not is_unfair and value is not None and top is not None and abs(value - top) <= TIE
 
     stacks = [entry for entry in report.entries if entry.kind == "stack"]

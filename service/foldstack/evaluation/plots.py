@@ -126,7 +126,9 @@ def scale_of(entries: Sequence[Entry | Segment], metric: Metric, whole: bool = F
         return Scale(0, 1)
     # One vote's huge log loss would squeeze all else into a dot, so it is drawn at the edge.
     best = min(high for _, high in values)
-    ceiling = 2 * best if metric.highest == math.inf and not whole else math.inf
+    ceiling = (
+        2 * best if (metric.perfect, metric.highest) == (0, math.inf) and not whole else math.inf
+    )
     return Scale(
         min(low for low, _ in values), max(best, *(h for _, h in values if h <= ceiling), 0)
     )

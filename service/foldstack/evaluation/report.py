@@ -52,7 +52,7 @@ class EvaluationResult:
     def as_report(
         self, kind: ReportKind, roles: ColumnRoles, row_count: int, warnings: list[Notice]
     ) -> Report:
-        target = roles.task.target
+        target, custom = roles.task.target, roles.task.custom
         how_split = f" {roles.validation.reason}" if kind == "comparison" else ""
         return Report(
             id=new_id(),
@@ -60,6 +60,7 @@ class EvaluationResult:
             created_at=datetime.now(UTC),
             task=target.task,
             metric=self.metric,
+            custom_metric=custom.description() if custom else None,
             target=roles.target,
             weight_column=roles.weight_column,
             row_count=row_count,
@@ -75,10 +76,13 @@ class EvaluationResult:
 
 
 def best_member(truth: Truth, members: dict[str, Answers], metric: str) -> str:
-    sample, scored = truth.resampled(), truth.metrics[metric]
-    return max(
-        members, key=lambda name: scored.merit(scored.of(members[name].against(truth, sample))[0])
-    )
+    sample, metrics = truth.resampled(), truth.metrics
+
+    def standing(member: str) -> tuple[float, float]:
+        answered = members[member].against(truth, sample)
+        return metrics.standing(metric, lambda name: metrics[name].of(answered)[0])
+
+    return max(members, key=standing)
 
 
 def resamples_for(truth: Truth, stacks: list[StackAnswers]) -> Resamples:
@@ -136,11 +140,11 @@ def _candidates(stacks: list[StackAnswers], at: int) -> list[Candidate]:
 
 
 def paired_test(a: Answered, b: Answered, metric: str) -> paired.Outcome | None:
-    truth = a.truth
-    differences = truth.metrics[metric].of(a) - truth.metrics[metric].of(b)
+    truth, tested = a.truth, a.truth.metrics[metric]
+    differences = tested.compared(tested.of(a)) - tested.compared(tested.of(b))
     if not np.isfinite(differences[0]):
         return None
-    by_period = truth.metrics[metric].by_period(a) - truth.metrics[metric].by_period(b)
+    by_period = tested.compared(tested.by_period(a)) - tested.compared(tested.by_period(b))
     outcome = paired.paired_bootstrap(differences, a.resamples.effective_blocks, by_period)
     # McNemar's test takes rows to be independent and to count alike.
     if metric == "accuracy" and all(

@@ -43,15 +43,23 @@ def summarise(
     metric = metrics[deciding_metric(comparisons, metrics, name)]
     stacks = ranked([entry for entry in entries if entry.kind == "stack"], metric)
     leader = stacks[0]
-    tests = {
-        (c.b if c.a == leader.id else c.a): c
-        for c in comparisons
-        if c.metric == metric.name and leader.id in (c.a, c.b)
-    }
-    others = ranked([by_id[id_] for id_ in tests if by_id[id_].kind != "stack"], metric)
-    unskilled = [entry for entry in others if entry.kind == "no_skill"]
+
+    def tested_on(own: Metric) -> tuple[dict[str, Comparison], list[Entry]]:
+        tests = {
+            (c.b if c.a == leader.id else c.a): c
+            for c in comparisons
+            if c.metric == own.name and leader.id in (c.a, c.b)
+        }
+        return tests, ranked([by_id[id_] for id_ in tests if by_id[id_].kind != "stack"], own)
+
+    sentences: list[str] = []
+    for of_skill in (each for each in (metric, metrics.default) if not each.is_degenerate):
+        tests, others = tested_on(of_skill)
+        if unskilled := next((entry for entry in others if entry.kind == "no_skill"), None):
+            sentences.append(_skill(leader, unskilled, of_skill, tests[unskilled.id], where))
+            break
+    tests, others = tested_on(metric)
     rivals = [*stacks[1:2], *[entry for entry in others if entry.kind != "no_skill"][:1]]
-    sentences = [_skill(leader, each, metric, tests[each.id], where) for each in unskilled[:1]]
     sentences += outlook
     sentences += [
         _duel(leader, rival, metric, tests[rival.id], rows) for rival in rivals if rival.id in tests
@@ -80,7 +88,7 @@ def _skill(leader: Entry, rival: Entry, metric: Metric, test: Comparison, where:
     own, other = leader.metrics[metric.name] or 0, rival.metrics[metric.name] or 0
     guess = "the class frequencies" if leader.confusion_matrix else "the average"
     guess = f"{guess} of the latest rows" if rival.name == RECENT_AVERAGE else guess
-    gain = abs(own - other) / other if metric.lower_is_better and other else 0
+    gain = abs(own - other) / other if metric.lower_is_better and other > own >= 0 else 0
     shown = figures(own, other if abs(own - other) > TIE else own)
     scores = f"its {metric.spoken} is {shown[0]}, against {shown[1]} for always predicting {guess}"
     if metric.merit(own) <= metric.merit(other) + TIE:
@@ -113,8 +121,9 @@ def _duel(leader: Entry, rival: Entry, metric: Metric, test: Comparison, rows: i
         relation = "" if test.p_adjusted < 0.001 else "= "
         verdict = f"a gap that {chance} (adjusted p {relation}{p_text(test.p_adjusted)})"
     first, second, gap = with_their_gap(own, other)
+    how = f" by {gap}" if metric.best_at is None else f", where {metric.direction} is better"
     return (
-        f"{leader.id} {verb} {who} on {metric.spoken} by {gap} ({first} against {second}), "
+        f"{leader.id} {verb} {who} on {metric.spoken}{how} ({first} against {second}), "
         f"{verdict}{_in_rows(leader, rival, is_ahead, rows) if leader.confusion_matrix else ''}."
         + (f" {test.note}" if test.note and test.p_adjusted is None else "")
     )

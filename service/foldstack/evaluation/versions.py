@@ -19,7 +19,7 @@ def as_version(trained: Trained, name: str, version: int, **fields: object) -> T
     for comparison in report.comparisons:
         comparison.a, comparison.b = ids[comparison.a], ids[comparison.b]
     report.id, report.model_ids = spec.report_id, [spec.id]
-    report.summary = summary_of_training(report, spec.target.metrics, spec.metric)
+    report.summary = summary_of_training(report, spec.metrics, spec.metric)
     own = trained.predictor
     predictor = Predictor(spec, own.stack.graphs, own.canary, own.sample)
     return replace(trained, predictor=predictor, report=report)

@@ -27,6 +27,7 @@ def train_request(arguments: Document) -> TrainRequest:
         raise InvalidInput(
             "The target was given as values. Set `target` to the name of a column of the table."
         )
+    require_a_name(fields.get("metric"))
     if isinstance(fields.get("ignore"), str):
         fields["ignore"] = [fields["ignore"]]
     # In a frame, a column's name or a label need not be text.
@@ -36,6 +37,15 @@ def train_request(arguments: Document) -> TrainRequest:
     preset = arguments["preset"] or request.recipe.preset
     request.recipe = request.recipe.model_copy(update={"preset": preset})
     return request
+
+
+def require_a_name(metric: object) -> None:
+    if callable(metric):
+        raise InvalidInput(
+            "A function cannot be the metric on a server, because no code is sent there. Set "
+            "`metric` to the name of a built-in metric. Or use the function locally, with "
+            "`foldstack.train` or `Model.evaluate`. `Client.push` sends a trained model."
+        )
 
 
 def several(data: Any) -> list[Any]:

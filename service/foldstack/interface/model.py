@@ -3,9 +3,10 @@
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -35,6 +36,7 @@ from foldstack.schemas.base import Document, Notice, Request, new_id, validated
 from foldstack.schemas.predictions import Coverage
 from foldstack.settings import Limits
 from foldstack.sources.opening import Data
+from foldstack.tasks.functions import MetricFunction
 
 
 class _Options(Request):
@@ -48,12 +50,21 @@ class Model:
     """
 
     def __init__(
-        self, trained: Trained, tables: Lineage[PackedTable] | None = None, index: Any = None
+        self,
+        trained: Trained,
+        tables: Lineage[PackedTable] | None = None,
+        index: Any = None,
+        function: MetricFunction | None = None,
     ) -> None:
         self._trained, self._predictor = trained, trained.predictor
         self._target = trained.predictor.target.with_original_labels()
         # Retraining needs the tables, and `out_of_fold` their index. A model file holds neither.
         self._tables, self._index = tables or Lineage(), index
+        self._function = function
+
+    def _function_for(self, metric: object) -> MetricFunction | None:
+        """Return the function that it was trained for in this process, if `metric` means that."""
+        return self._function if metric in (None, self._predictor.spec.metric) else None
 
     @property
     def info(self) -> models.Model:
@@ -197,7 +208,7 @@ class Model:
         data: Data,
         *,
         by: Sequence[str] = (),
-        metric: str | None = None,
+        metric: str | Callable[..., float] | None = None,
         sheet: str | None = None,
         encoding: str | None = None,
         delimiter: str | None = None,
@@ -212,7 +223,8 @@ class Model:
         Args:
             data: The rows, with the target column: a frame, a path, an address or a `Query`.
             by: The columns by which to break the scores down, such as a region.
-            metric: The metric that the summary goes by. The default is the model's own.
+            metric: The metric that the summary goes by: a name, a function or a scikit-learn
+                scorer. The default is the model's own.
             sheet, encoding, delimiter, decimal, thousands, date_order, missing_values, header_row:
                 How to read the table, as in `foldstack.train`.
 
@@ -227,8 +239,11 @@ class Model:
         from foldstack.evaluation.evaluate import evaluate
 
         known = {self._predictor: self._trained.fingerprints}
+        asked = MetricFunction.of(metric) if callable(metric) else metric
+        if own := self._function_for(metric):
+            asked = replace(own, known_as=self._predictor.spec.custom_metric)
         with self._open(data, arguments) as table, _threads() as threads:
-            report = evaluate(known, table, limits, threads, column_names(by), metric=metric)
+            report = evaluate(known, table, limits, threads, column_names(by), metric=asked)
         return Report.of(report)
 
     def save(self, path: str | os.PathLike[str], *, include_training_rows: bool = False) -> None:

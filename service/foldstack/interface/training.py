@@ -12,6 +12,7 @@ import pandas as pd
 
 from foldstack.data.table import PackedTable
 from foldstack.errors import InvalidInput
+from foldstack.interface import shipping
 from foldstack.interface.arguments import NO_TABLE, several, train_request
 from foldstack.interface.model import Model
 from foldstack.interface.progress import ProgressLine
@@ -21,6 +22,7 @@ from foldstack.model.trained import Trained
 from foldstack.schemas.jobs import TrainRequest
 from foldstack.settings import Limits
 from foldstack.sources.opening import Data
+from foldstack.tasks.functions import MetricFunction
 from foldstack.training.supervisor import Send, TrainingProcess
 
 # The process waits this long for another training, which then need not load the libraries again.
@@ -36,7 +38,7 @@ def train(
     task: str | None = None,
     preset: str | None = None,
     time_limit: float | None = None,
-    metric: str | None = None,
+    metric: str | Callable[..., float] | None = None,
     ignore: Sequence[str] | None = None,
     column_kinds: Mapping[str, str] | None = None,
     positive_class: object = None,
@@ -75,7 +77,9 @@ def train(
         preset: Which base models to try: "auto" (the default), "fast", "chen2017" or "nair2022".
         time_limit: How many seconds training may take. "auto" and "fast" plan their work to fit
             it, and have a limit of 60 by default.
-        metric: The metric to optimise. The default is "log_loss", or "rmse" for regression.
+        metric: The metric to optimise. The default is "log_loss", or "rmse" for regression. It can
+            be any metric that reports give, a function `f(y_true, y_pred)`, or a scikit-learn
+            scorer. The model keeps only a function's name and scores.
         ignore: The columns that the model must not use.
         column_kinds: The kind of each column that was guessed wrongly, as in {"comment": "text"}.
         positive_class: With two classes, the one that you want to detect. The default is the one
@@ -126,7 +130,12 @@ def train(
     else:
         parent, tables = _restackable(from_model)._trained, from_model._tables
         indexes = [from_model._index]
-    request, limits = train_request(arguments), current_limits()
+    function = MetricFunction.of(metric) if callable(metric) else None
+    if from_model is not None and not function:
+        function = from_model._function_for(metric)
+    shipped = shipping.packed(function) if function else None
+    request = train_request(arguments | {"metric": None if function else metric})
+    limits = current_limits()
     with ProgressLine(progress) as line:
         new: list[PackedTable] = []
         for source in sources:
@@ -139,9 +148,9 @@ def train(
         if parent and request.refit is None:
             request.refit = bool(new)
         tables = tables.with_new(new, request.refit)
-        trained = _in_a_process(partial(_job, request, tables, limits, parent), line.show)
+        trained = _in_a_process(partial(_job, request, tables, limits, parent, shipped), line.show)
         line.finish(trained.predictor.spec.warnings, trained.report.summary)
-    return Model(trained, tables, indexes[0].append(indexes[1:]))
+    return Model(trained, tables, indexes[0].append(indexes[1:]), function)
 
 
 def _restackable(model: object) -> Model:
@@ -163,6 +172,7 @@ def _job(
     packed: Lineage[PackedTable],
     limits: Limits,
     parent: Trained | None,
+    shipped: shipping.Packed | None,
     send: Send,
 ) -> Trained:
     """Only the training process runs this, so only it imports the learning libraries."""
@@ -171,14 +181,18 @@ def _job(
     from foldstack.training.stacking import pool, recipes
 
     earlier = parent.predictor.spec if parent else None
+    function = shipping.unpacked(shipped) if shipped else None
     request = restacking.inherit(request, earlier)
+    request.metric = None if function else request.metric
     spec = recipes.make_stack_spec(request.recipe, limits.max_members)
     with ExitStack() as opened, closing(pool.Pool()) as threads:
         own = context.Context(limits, threads, partial(send, "progress"))
         tables = packed.map(lambda table: opened.enter_context(table.open()))
         cells = sum(table.row_count * len(table.names) for table in tables.own)
-        send("limit", recipes.hard_limit(request, [spec], cells))
-        trained = train.train(request, tables, own, parent)
+        # A search cannot plan for the time that a caller's function takes.
+        if not function or spec.members is not None:
+            send("limit", recipes.hard_limit(request, [spec], cells))
+        trained = train.train(request, tables, own, parent, function)
     name = trained.predictor.spec.name
     return as_version(trained, name, earlier.version + 1) if earlier else trained
 

@@ -139,7 +139,12 @@ def _check_columns(model: Specification) -> None:
 
 
 def _check_scores(model: Specification, report: Report) -> None:
-    _require(model.metric in model.target.metrics.objectives, "its metric is unknown")
+    _require(
+        model.metric in model.metrics
+        and model.built_in_metric in model.target.metrics
+        and model.custom_metric == report.custom_metric,
+        "its metric is unknown",
+    )
     members = _member_names(model)
     expected = [(model.id, model.id, "stack"), (f"{model.id}/vote", "vote", "vote")]
     expected += [(f"{model.id}/{name}", name, "member") for name in members]

@@ -12,8 +12,16 @@ from foldstack.schemas.decisions import DecisionRule
 from foldstack.schemas.jobs import ValidationMode
 from foldstack.schemas.models import Model, ModelColumn, is_hashed
 from foldstack.schemas.recipes import Recipe
-from foldstack.schemas.reports import Entry, EntryKind, Expectation, Interval, Validation
+from foldstack.schemas.reports import (
+    CustomMetric,
+    Entry,
+    EntryKind,
+    Expectation,
+    Interval,
+    Validation,
+)
 from foldstack.tasks import target_type, task_names, task_type
+from foldstack.tasks.metrics import MetricTable
 from foldstack.tasks.target import Target
 
 if TYPE_CHECKING:
@@ -77,6 +85,7 @@ class Specification(Shape):
     example_row: Row
     recipe: Recipe
     metric: str
+    custom_metric: CustomMetric | None = None
     seed: int
     time_limit: float | None = None
     group_column: str | None = None
@@ -112,8 +121,18 @@ class Specification(Shape):
         """The features, and the target if it is read like one."""
         return self.columns + self.target.columns
 
+    @property
+    def metrics(self) -> MetricTable:
+        """The metrics of its leaderboard."""
+        return self.target.metrics.including(self.custom_metric)
+
+    @property
+    def built_in_metric(self) -> str:
+        """Its metric, or the stand-in for a function, since a model holds no code."""
+        return self.custom_metric.stand_in if self.custom_metric else self.metric
+
     def task(self) -> "Task":
-        return task_type(self.target.task).of(self.target, self.metric)
+        return task_type(self.target.task).of(self.target, self.built_in_metric)
 
     def describe(self, aliases: list[str] | None = None) -> Model:
         """Build the reply of `GET /models/{ref}`."""

@@ -20,7 +20,7 @@ from foldstack.schemas.datasets import Column, DateOrder
 from foldstack.schemas.decisions import DecisionRule
 from foldstack.schemas.history import Reason
 from foldstack.schemas.recipes import Recipe
-from foldstack.schemas.reports import Entry, Expectation, Validation
+from foldstack.schemas.reports import CustomMetric, Entry, Expectation, Validation
 
 _REFERENCE = re.compile(f"({NAME_PATTERN})(?::([1-9][0-9]{{0,8}})|@({NAME_PATTERN}))?")
 
@@ -159,7 +159,7 @@ class Challenger(Request):
 
 
 class Model(Sparse):
-    omitted = ("classes", "challenger")
+    omitted = ("classes", "challenger", "custom_metric")
 
     id: str
     name: str
@@ -186,6 +186,8 @@ class Model(Sparse):
     recipe: Recipe
     """The recipe with every choice filled in. The same data and seed give the same model."""
     metric: str
+    custom_metric: CustomMetric | None = None
+    """Present if `metric` is the name of a Python function."""
     seed: int
     time_limit: float | None = None
     """The seconds that training had. Null if it had no limit, or if that was not recorded."""

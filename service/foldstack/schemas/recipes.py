@@ -92,6 +92,10 @@ class TaskInfo(Shape):
     """The metrics that a request may choose as its `metric`."""
     lower_is_better: list[str]
     """The metrics that are losses or errors."""
+    best_at: dict[str, float]
+    """The metrics that are best at some value, such as `bias` at 0."""
+    degenerate: list[str]
+    """The metrics on which a useless model can score well, such as `recall`."""
 
 
 class TaskPage(Shape):

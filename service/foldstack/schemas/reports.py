@@ -139,7 +139,8 @@ class Comparison(Shape):
     b: str
     metric: str
     difference: float
-    """The metric of `a` minus that of `b`."""
+    """The metric of `a` minus that of `b`. For one that is best at some value, such as `bias`,
+    these are their distances from it."""
     interval: Interval | None = None
     test: str
     """`mcnemar`, `paired_bootstrap` or `corrected_t`."""
@@ -194,12 +195,27 @@ class ReportSummary(Shape):
     """The name of the table that was scored, if it came as a file."""
 
 
+class CustomMetric(Shape):
+    """All that is kept of a Python function that was given as the `metric`."""
+
+    name: str = Field(pattern=r"^\w{1,80}$")
+    lower_is_better: bool
+    scores_labels: bool
+    """Whether it takes predicted labels, rather than probabilities or amounts."""
+    is_degenerate: bool
+    """Whether a useless model can score well on it."""
+    stand_in: str
+    """The built-in metric that takes its place wherever the function is absent."""
+
+
 class Report(ReportSummary, Sparse):
-    omitted = ("classes",)
+    omitted = ("classes", "custom_metric")
 
     task: str
     metric: str | None = None
     """The metric that the summary and the segments' winners go by. Older reports have none."""
+    custom_metric: CustomMetric | None = None
+    """Present if the entries were also scored by a Python function."""
     classes: list[str] | None = None
     """Absent for regression."""
     positive_class: str | None = None

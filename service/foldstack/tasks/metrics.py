@@ -9,6 +9,7 @@ import numpy as np
 
 from foldstack.arrays import Choices, Integers, Mask, Matrix, Targets, Vector
 from foldstack.schemas.base import Document
+from foldstack.schemas.reports import CustomMetric
 from foldstack.tasks.resampling import Resamples
 
 T = TypeVar("T")
@@ -35,6 +36,11 @@ class Truth:
     """Each row's period, if the rows were scored in time order."""
     cohorts: Integers | None = None
     """Each row's set of whole groups, if the groups were new to the fits that scored them."""
+    custom: "Metric | None" = None
+    """A caller's own metric, which these rows are scored by beside the task's."""
+
+    def __post_init__(self) -> None:
+        vars(self)["metrics"] = self.metrics.including(self.custom)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -145,12 +151,31 @@ class Metric:
     compute: Callable[[Answered], Vector]
     """Returns the metric's value in each resample, or NaN where it is undefined."""
     lower_is_better: bool = False
-    ranks: bool = True
-    """This is false if neither a higher nor a lower value is better."""
+    best_at: float | None = None
+    """The best value, if neither a higher nor a lower one is always better."""
     lowest: float = 0
     highest: float = 1
     needs_a_positive_class: bool = False
     needs_rows_of_its_class: bool = False
+    scores_labels: bool = False
+    """Whether it depends on the predicted labels, and so on the threshold."""
+    is_degenerate: bool = False
+    """Whether a useless model can score well, as one that flags every row does on recall."""
+    stand_in: str | None = None
+    """The metric whose loss on each row serves for this one, in fitting and in challenges."""
+
+    @classmethod
+    def described_by(
+        cls, custom: CustomMetric, compute: Callable[[Answered], Vector] | None = None
+    ) -> "Metric":
+        """Return a caller's own metric. Without its function it can only rank stored scores."""
+        compute = compute or (lambda answered: answered.resamples.sizes * np.nan)
+        return cls(
+            **dict(custom), spoken=custom.name, compute=compute, lowest=-math.inf, highest=math.inf
+        )
+
+    def description(self) -> CustomMetric:
+        return CustomMetric(**{name: getattr(self, name) for name in CustomMetric.model_fields})
 
     def of(self, answered: Answered) -> Vector:
         return answered.shared(self.compute)
@@ -165,7 +190,31 @@ class Metric:
         """Return the value with a sign that makes higher better, whatever the metric."""
         if value is None or math.isnan(value):
             return -math.inf
+        if self.best_at is not None:
+            return -abs(value - self.best_at)
         return -value if self.lower_is_better else value
+
+    def compared(self, values: Vector, overall: float | None = None) -> Vector:
+        """Return the values as tests compare them, which is by their distance from `best_at`.
+
+        If they average to an `overall` value, those on its other side count as negative.
+        """
+        if self.best_at is None:
+            return values
+        sides = np.sign((values if overall is None else overall) - self.best_at)
+        return sides * (values - self.best_at)
+
+    @property
+    def perfect(self) -> float | None:
+        """The end of the range that better models approach, if there is one."""
+        end = self.lowest if self.lower_is_better else self.highest
+        return end if self.best_at is None and math.isfinite(end) else None
+
+    @property
+    def direction(self) -> str:
+        if self.best_at is not None:
+            return f"nearer {self.best_at:g}"
+        return "lower" if self.lower_is_better else "higher"
 
     @property
     def heading(self) -> str:
@@ -179,19 +228,34 @@ class MetricTable(dict[str, Metric]):
         self,
         metrics: Iterable[Metric],
         headlines: Sequence[str],
-        objectives: Sequence[str],
         estimated: Sequence[str] = (),
         checked: Sequence[str] = (),
     ) -> None:
         super().__init__((metric.name, metric) for metric in metrics)
         self.headlines = headlines
         """Every report shows and tests these. The first is the default `metric`."""
-        self.objectives = objectives
-        """A request may choose these as its `metric`."""
         self.estimated = estimated
         """Monitoring estimates these without labels."""
         self.checked = checked
         """Labels can contradict the estimates of these."""
+
+    @property
+    def default(self) -> Metric:
+        return self[self.headlines[0]]
+
+    def including(self, custom: Metric | CustomMetric | None) -> "MetricTable":
+        if custom is None:
+            return self
+        own = custom if isinstance(custom, Metric) else Metric.described_by(custom)
+        return MetricTable([*self.values(), own], self.headlines, self.estimated, self.checked)
+
+    def stand_in_for(self, name: str) -> str:
+        return self[name].stand_in or name
+
+    def standing(self, name: str, score: Callable[[str], float | None]) -> tuple[float, float]:
+        """Return a sort key. Entries that lack the metric go by the default, after the rest."""
+        merit = self[name].merit(score(name))
+        return merit, 0 if merit > -math.inf else self.default.merit(score(self.default.name))
 
     def measure(self, answered: Answered) -> dict[str, Vector]:
         return {name: metric.of(answered) for name, metric in self.items()}

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,7 +17,7 @@ from foldstack.schemas.recipes import Estimator, Member, Recipe
 from foldstack.settings import Limits
 from foldstack.tasks import target_type, task_names
 from foldstack.tasks.losses import Loss
-from foldstack.tasks.metrics import Answered, Truth
+from foldstack.tasks.metrics import Answered, Metric, MetricTable, Truth
 from foldstack.tasks.target import Target
 
 _STRATA = 10
@@ -56,6 +56,8 @@ class Task(ABC):
 
     target: Any
     """An instance of the task's `Target`."""
+    custom: Metric | None = field(default=None, kw_only=True, compare=False)
+    """A caller's own metric, which takes the place of the request's."""
 
     @classmethod
     @abstractmethod
@@ -90,17 +92,40 @@ class Task(ABC):
         """Return the task that a stored model was trained for."""
         return cls(target)
 
+    @property
+    def metrics(self) -> MetricTable:
+        return self.target.metrics.including(self.custom)
+
+    def judged_by(self, custom: Metric) -> Self:
+        return replace(self, custom=custom)
+
     def metric_of(self, request: LearningRequest) -> str:
         """Return the metric to optimise, or refuse one that does not suit this task."""
+        if self.custom:
+            return self.custom.name
         metrics, task = self.target.metrics, self.target.task
-        if (metric := request.metric or metrics.headlines[0]) in metrics.objectives:
+        if (metric := request.metric or metrics.default.name) in metrics:
             return metric
-        others = [name for name in task_names() if metric in target_type(name).metrics.objectives]
-        problem = f"{quoted(metric)} is not a metric that can be optimised"
+        others = [name for name in task_names() if metric in target_type(name).metrics]
+        problem = f"{quoted(metric)} is not a metric"
         if others:
             problem = f"The metric {quoted(metric)} is for {others[0]}"
-        message = f"{problem}, and the task is {task}. {suggest(metric, metrics.objectives, 0.8)}"
+        message = f"{problem}, and the task is {task}. {suggest(metric, metrics, 0.8)}"
         raise InvalidInput.at("/metric", message)
+
+    def metric_warnings(self, request: LearningRequest) -> list[Notice]:
+        """Warn of a degenerate metric, unless a decision rule holds its labels in check."""
+        metric = self.metrics[self.metric_of(request)]
+        has_a_rule = request.decision and request.decision.constraints
+        if not metric.is_degenerate or (metric.scores_labels and has_a_rule):
+            return []
+        return [Notice(code="degenerate_metric", message=self.why_degenerate(metric))]
+
+    def why_degenerate(self, metric: Metric) -> str:
+        return (
+            f"A useless model can score well on {metric.spoken}. So this model is fitted for "
+            f"{self.metrics.default.spoken}, which also decides whether it beats the baseline."
+        )
 
     def for_request(self, request: LearningRequest) -> Self:
         """Apply the request's options, and refuse those that do not suit this target."""

@@ -45,7 +45,7 @@ def compare(request: CompareRequest, table: Table, context: Context) -> Report:
     roles, warnings = assign_roles(table, request, context.limits)
     roles, rows, of_rows = studied_rows(table, roles, request)
     rows = rows.without_key()
-    warnings += of_rows
+    warnings += of_rows + rows.task.metric_warnings(request)
     seed, metric = request.seed or 0, roles.task.metric_of(request)
     if rows.times is not None and request.repeats > 1:
         message = (

@@ -178,11 +178,11 @@ def _measured(rows: ExpectedRows, target: Target, truth: Truth, outputs: Matrix)
     expected = _expected(rows, scores(answered))
     for name, score in expected.metrics.items() if rows == "known_groups" else ():
         metric = truth.metrics[name]
-        if metric.ranks and score.low is not None and score.high is not None:
+        if metric.perfect is not None and score.low is not None and score.high is not None:
             if metric.lower_is_better:
-                score.low -= _GAIN_FROM_MORE_ROWS * (score.low - metric.lowest)
+                score.low -= _GAIN_FROM_MORE_ROWS * (score.low - metric.perfect)
             else:
-                score.high += _GAIN_FROM_MORE_ROWS * (metric.highest - score.high)
+                score.high += _GAIN_FROM_MORE_ROWS * (metric.perfect - score.high)
     return expected
 
 

@@ -17,7 +17,6 @@ from foldstack.evaluation.dataset.fingerprints import fingerprints
 from foldstack.evaluation.dataset.reading import new_rows
 from foldstack.evaluation.dataset.roles import ColumnRoles, assign_roles
 from foldstack.evaluation.outlook import summary_of_training
-from foldstack.evaluation.summary import ranked
 from foldstack.model.explanations import Explainer
 from foldstack.model.lineage import Lineage
 from foldstack.model.predictor import Predictor
@@ -28,6 +27,7 @@ from foldstack.schemas.base import Notice, without_repeats
 from foldstack.schemas.jobs import TrainRequest
 from foldstack.schemas.warnings import QUIET, RESTATED, lacking, most_serious_first
 from foldstack.settings import Limits
+from foldstack.tasks.functions import MetricFunction, probed
 from foldstack.training import restacking, scoring
 from foldstack.training.context import Context
 from foldstack.training.known_rows import fit_stacks, share_of_known_groups
@@ -40,11 +40,15 @@ DEFAULT_NAME = "model"
 
 
 def train(
-    request: TrainRequest, tables: Lineage[Table], context: Context, parent: Trained | None = None
+    request: TrainRequest,
+    tables: Lineage[Table],
+    context: Context,
+    parent: Trained | None = None,
+    function: MetricFunction | None = None,
 ) -> Trained:
     """Train a model. The result is version 1 of its name, and belongs to no store.
 
-    With a parent, the request has inherited from it.
+    With a parent, the request has inherited from it. A function takes the place of its metric.
     """
     context.progress(0.01, "reading the data")
     earlier = parent.predictor.spec if parent else None
@@ -56,10 +60,13 @@ def train(
             roles, rows, of_rows = studied_rows(
                 table, roles, request, earlier.columns if earlier else None
             )
+    if function:
+        roles.task = roles.task.judged_by(probed(function, roles.task.target, rows.truth))
+        rows = replace(rows, task=roles.task)
     used = Encoder(roles.columns).names
     warnings = [w for w in warnings if w.code != "ignored_column" or w.column not in used]
     all_rows, of_added = _with_added(rows, tables, roles)
-    warnings += of_rows + of_added
+    warnings += of_rows + of_added + roles.task.metric_warnings(request)
     if earlier:
         warnings += restacking.new_rows_notes(earlier, len(all_rows), bool(request.refit))
     if earlier and (request.refit or _needs_new_members(earlier, rows)):
@@ -75,10 +82,16 @@ def train(
         warnings += resampling_warnings(fitted.recipe, rows.task)
     warnings = without_repeats(warnings + fitted.warnings + of_decision)
     result, row_count = scoring.evaluated(request, f"{name}:1", fitted, target, metric)
+    if function and result.entries[0].metrics[metric] is None:
+        raise function.failure("the model's cross-validated predictions")
     report = result.as_report("training", roles, row_count, warnings)
     report.expected = scoring.expectations(request, fitted, target, result)
     encoded, found = Encoded(fitted.rows.matrix, fitted.rows.texts), roles.validation
     usual_limit = DEFAULT_TIME_LIMIT if was_searched(fitted.recipe) else None
+    metrics = roles.task.metrics
+    best_first = sorted(
+        report.entries, key=lambda each: metrics.standing(metric, each.metrics.get), reverse=True
+    )
     spec = Specification(
         **{role: value for role, value in vars(roles).items() if role != "task"},
         time_column=request.time_column and found.time_column,
@@ -94,11 +107,12 @@ def train(
         example_row=Encoder(roles.columns).example_row(Encoded(rows.matrix, rows.texts)),
         recipe=fitted.recipe,
         metric=metric,
+        custom_metric=report.custom_metric,
         seed=request.seed or 0,
         time_limit=request.time_limit or (None if request.from_model else usual_limit),
         from_model=request.from_model,
         row_count=len(all_rows),
-        leaderboard=[Standing.of(each) for each in ranked(report.entries, target.metrics[metric])],
+        leaderboard=[Standing.of(each) for each in best_first],
         report_id=report.id,
         warnings=most_serious_first(warnings + lacking(QUIET, result.warnings)),
     )
@@ -112,7 +126,7 @@ def train(
             predictor.monitored, encoded.matrix, outputs, fitted.rows.targets, background, is_known
         )
         spec.importance = report.importance = Explainer(predictor, threads).importance()
-    report.summary = summary_of_training(report, target.metrics, metric)
+    report.summary = summary_of_training(report, metrics, metric)
     kept = OutOfFold(
         fitted.member_outputs,
         fitted.outputs,

@@ -63,7 +63,8 @@ class TrainingData:
 
     @property
     def truth(self) -> Truth:
-        return self.task.truth(self.targets, self.groups, self.weights)
+        truth = self.task.truth(self.targets, self.groups, self.weights)
+        return replace(truth, custom=self.task.custom)
 
     @property
     def is_shifted(self) -> bool:

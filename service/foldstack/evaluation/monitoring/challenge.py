@@ -42,7 +42,7 @@ def compare(
     ids: list[str],
 ) -> Comparison:
     """Compare two versions by their outputs for the same rows. A class of either one counts."""
-    models, metric = (champion, challenger), champion.spec.metric
+    models, metric = (champion, challenger), champion.spec.built_in_metric
     tasks = [model.spec.task() for model in models]
     shared = tasks[0].shared_with(tasks[1:])
     targets, usable, _ = shared.encode(champion.target.name, Cells.of(labels))

@@ -61,13 +61,15 @@ class Scorer:
     def __init__(self, predictor: Predictor) -> None:
         self.predictor, self._task = predictor, predictor.spec.task()
         self._metrics = predictor.target.metrics
+        own = {predictor.spec.metric} & self._metrics.keys()
+        self._estimated = list(dict.fromkeys([*self._metrics.estimated, *own]))
         self.prior: Vector | None = None
         """What `prior_for` gives for the traffic that the labelled rows are from."""
 
     def realised(self, rows: Labelled, draws: int = 0) -> dict[str, Score] | None:
         if not rows:
             return None
-        names = self._metrics if draws else self._metrics.estimated
+        names = self._metrics if draws else self._estimated
         return scores_of(names, self._answered(rows.outputs, rows.targets, None, draws))
 
     def estimated(self, counts: Integers, draws: int = 0) -> dict[str, Score]:
@@ -108,7 +110,7 @@ class Scorer:
         """Score training's out-of-fold rows with these weights."""
         sample, alike = self.predictor.required_sample(), weights > 0
         rows = sample.outputs[alike], sample.targets[alike], weights[alike]
-        return scores_of(self._metrics.estimated, self._answered(*rows, draws))
+        return scores_of(self._estimated, self._answered(*rows, draws))
 
     def losses(self, check: Check, rows: Labelled | TrainingSample) -> Vector:
         def of(outputs: Matrix) -> Vector:

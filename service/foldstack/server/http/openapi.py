@@ -67,7 +67,7 @@ def build_document(app: FastAPI, policies: Policies) -> Document:
     for request in ("CompareRequest", "TrainRequest"):
         fields, tasks = schemas[request]["properties"], task_names()
         fields["column_kinds"]["additionalProperties"]["enum"] = [*KINDS, IGNORED]
-        objectives = [name for task in tasks for name in target_type(task).metrics.objectives]
+        objectives = [name for task in tasks for name in target_type(task).metrics]
         fields["task"]["anyOf"][0]["enum"] = tasks
         fields["metric"]["anyOf"][0]["enum"] = list(dict.fromkeys(objectives))
     for path, operations in document["paths"].items():

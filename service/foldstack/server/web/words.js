@@ -79,9 +79,10 @@ export const capitalised = (text) => text.replace(/^./, (first) => first.toUpper
 export const plain = (name) => capitalised(name.replaceAll("_", " "));
 export const headingOf = (metric) => tasks().find((task) => Object.hasOwn(task.metrics, metric))?.metrics[metric];
 export const metricName = (metric) => headingOf(metric) ?? plain(metric);
-export const isLoss = (metric) => tasks().some((task) => task.lower_is_better.includes(metric));
+export const isLoss = (model, metric) => (model.custom_metric?.name === metric ? model.custom_metric.lower_is_better : taskOf(model.task)?.lower_is_better.includes(metric));
 export const objectives = (task) => taskOf(task)?.objectives ?? [...new Set(tasks().flatMap((each) => each.objectives))];
-export const mainMetrics = (...scores) => [...objectives(), "recall", "precision", "coverage"].filter((metric) => scores.some((each) => each?.[metric]));
+const MAIN = ["log_loss", "brier", "roc_auc", "accuracy", "balanced_accuracy", "f1", "mcc", "rmse", "mae", "r2", "mape", "rmsle", "recall", "precision", "coverage"];
+export const mainMetrics = (model, ...scores) => [...new Set([...MAIN, model?.metric])].filter((metric) => scores.some((each) => each?.[metric]));
 export const breakable = (name) => name.split(/(?<=_)/).map((part) => [part, html`<wbr />`]);
 export const score = (metric, value, among) => (value == null ? "–" : (SHARES.includes(metric) ? percent : amount)(value, among));
 

@@ -1,18 +1,18 @@
 """Fitting the threshold on the positive class's probability, for a constraint or a metric."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from foldstack.arrays import Mask, Vector
+from foldstack.arrays import Mask, Matrix, Vector
 from foldstack.schemas.decisions import DecisionRule
 from foldstack.tasks.classification.losses import BinomialLoss
 from foldstack.tasks.classification.metrics.labels import FORMULAS
 from foldstack.tasks.classification.metrics.threshold_curve import ThresholdCurve
-from foldstack.tasks.metrics import TIE
+from foldstack.tasks.metrics import TIE, Answered, Metric, Truth
 from foldstack.tasks.resampling import effective_count
 
 _PLATEAU = 0.4  # In rough standard errors of the metric.
@@ -26,19 +26,46 @@ _CONSTRAINED = {"min_recall": "recall", "min_precision": "precision", "top_share
 _SPOKEN = _CONSTRAINED | {"top_share": "share of flagged rows"}
 # With a spread that is known from eight parts, a new one stays above this bound 19 times in 20.
 _DEVIATIONS = 2
+_ZOOMS, _STEPS_EACH_WAY = 3, 5
 
 
-def for_metric(metric: str, scores: Vector, truth: Mask, weights: Vector) -> float:
-    if truth.all() or not truth.any():
+def for_metric(metric: Metric, outputs: Matrix, truth: Truth) -> float:
+    positive, weights = truth.positive or 0, truth.row_weights
+    scores, is_positive = outputs[:, positive], truth.labels == positive
+    if is_positive.all() or not is_positive.any():
         return 0.5
-    curve = ThresholdCurve.of(scores, truth, weights)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        quality = np.nan_to_num(FORMULAS[metric](curve.counts()))
+    curve, sample = ThresholdCurve.of(scores, is_positive, weights), truth.resampled()
+
+    def merit_of(flagged: Mask) -> float:
+        choices = np.where(flagged, positive, 1 - positive)
+        return metric.merit(metric.of(Answered(truth, outputs, choices, sample))[0])
+
+    if formula := FORMULAS.get(metric.name):
+        with np.errstate(divide="ignore", invalid="ignore"):
+            quality = np.nan_to_num(formula(curve.counts())) * (-1 if metric.lower_is_better else 1)
+    else:
+        quality = _searched(curve, lambda threshold: merit_of(scores > threshold))
     # The sharpest peak is partly luck, and the middle of the plateau around it carries over better.
-    cases = min(effective_count(weights[side]) for side in (truth, ~truth))
-    luck = _PLATEAU * (1 - quality.max()) / np.sqrt(cases)
+    cases = min(effective_count(weights[side]) for side in (is_positive, ~is_positive))
+    shortfall = max(merit_of(is_positive) - quality.max(), 0)
+    luck = _PLATEAU * shortfall / np.sqrt(cases)
     plateau = np.flatnonzero(quality >= quality.max() - luck - TIE)
     return float(curve.thresholds[plateau[len(plateau) // 2]])
+
+
+def _searched(curve: ThresholdCurve, merit_at: Callable[[float], float]) -> Vector:
+    """Estimate the merit at every threshold from a few dozen, which close in on the best."""
+    path = curve.recall + curve.false_positives / curve.negatives
+    merits: dict[int, float] = {}
+    centre = reach = 1.0
+    for _ in range(_ZOOMS):
+        steps = np.linspace(centre - reach, centre + reach, 2 * _STEPS_EACH_WAY + 1)
+        for at in sorted(set(np.searchsorted(path[:-1], steps).tolist()) - merits.keys()):
+            merits[at] = merit_at(curve.thresholds[at])
+        centre, reach = path[max(merits, key=merits.__getitem__)], reach / _STEPS_EACH_WAY
+    if not (known := sorted(at for at, merit in merits.items() if np.isfinite(merit))):
+        return np.zeros(len(path))
+    return np.interp(path, path[known], [merits[at] for at in known], -np.inf, -np.inf)
 
 
 def for_rule(

@@ -16,15 +16,16 @@ from foldstack.schemas.recipes import Estimator, Recipe
 from foldstack.settings import Limits
 from foldstack.tasks.classification import target, thresholds
 from foldstack.tasks.classification.losses import BinomialLoss, MultinomialLoss
-from foldstack.tasks.classification.metrics import METRICS
-from foldstack.tasks.classification.metrics.labels import FORMULAS
 from foldstack.tasks.classification.metrics.probabilities import brier_losses, log_losses
 from foldstack.tasks.classification.metrics.threshold_curve import ThresholdCurve
 from foldstack.tasks.classification.predicting import ClassTarget
 from foldstack.tasks.classification.truth import ClassTruth
 from foldstack.tasks.losses import Loss
-from foldstack.tasks.metrics import Answered, Truth
+from foldstack.tasks.metrics import Answered, Metric, Truth
 from foldstack.tasks.task import Task
+
+# A class is all but ignored if it is predicted less often than this share of its rows.
+_LEAST_PREDICTED = 0.1
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,11 @@ class Classification(Task):
 
     def for_request(self, request: LearningRequest) -> Self:
         metric = self.metric_of(request)
-        if METRICS[metric].needs_a_positive_class and self.target.positive is None:
+        if self.metrics[metric].needs_a_positive_class and self.target.positive is None:
             message = (
                 f"The metric {quoted(metric)} is only for two classes, and the target has "
-                f"{len(self.classes)}. Set `metric` to another, such as `balanced_accuracy`."
+                f"{len(self.classes)}. Set `metric` to an average over the classes, such as "
+                f"`{metric}_macro`."
             )
             raise InvalidInput.at("/metric", message)
         if request.decision and request.decision.constraints and self.target.positive is None:
@@ -90,9 +92,10 @@ class Classification(Task):
     def row_losses(self, metric: str, answered: Answered) -> tuple[str, Vector]:
         """Use mistakes for a metric of labels, and a proper score for one of probabilities."""
         labels, threshold = answered.truth.labels, self.target.threshold
+        metric = self.metrics.stand_in_for(metric)
         if metric == "brier":
             return "Brier score", brier_losses(answered)
-        if metric not in FORMULAS:
+        if not self.metrics[metric].scores_labels:
             return "log loss", log_losses(answered.outputs, labels)
         mistakes = answered.truth.mistakes(answered.choices)
         if metric == "balanced_accuracy":
@@ -141,7 +144,21 @@ class Classification(Task):
     def learns_its_decision(self, request: LearningRequest, width: int) -> bool:
         if request.decision and request.decision.constraints:
             return request.decision.threshold is None
-        return request.metric in FORMULAS and self.target.positive is not None
+        metric = self.metrics[self.metric_of(request)]
+        return self._has_a_threshold(metric) and not metric.is_degenerate
+
+    def _has_a_threshold(self, metric: Metric) -> bool:
+        return metric.scores_labels and self.target.positive is not None
+
+    def why_degenerate(self, metric: Metric) -> str:
+        if not self._has_a_threshold(metric):
+            return super().why_degenerate(metric)
+        return (
+            f"The threshold is not tuned for {metric.spoken}, because the best one would give "
+            "nearly every row the same label. The likeliest class wins instead. Set `decision` to "
+            "fix the least precision or recall that you accept. Or set `metric` to `f2` to favour "
+            "recall, or to `f0_5` to favour precision."
+        )
 
     def fit_decision(
         self, request: LearningRequest, outputs: Matrix, truth: Truth
@@ -165,9 +182,11 @@ class Classification(Task):
                 )
                 warnings.append(Notice(code="decision_varies", message=message))
             return replace(decision, threshold=threshold, rule=rule), warnings
-        if request.metric in FORMULAS:
-            return replace(decision, threshold=thresholds.for_metric(request.metric, *rows)), []
-        return decision, []
+        if not self.learns_its_decision(request, outputs.shape[1]):
+            return decision, []
+        metric = self.metrics[self.metric_of(request)]
+        decision = replace(decision, threshold=thresholds.for_metric(metric, outputs, truth))
+        return decision, _extreme_threshold(metric, decision, outputs, truth)
 
     def truth(
         self, targets: Targets, groups: Integers | None, weights: Vector | None
@@ -194,6 +213,22 @@ class Classification(Task):
         own = np.full(wider.outputs, target.UNSEEN)
         own[self._places_in(wider)] = np.arange(self.outputs)
         return own[targets], own[targets] != target.UNSEEN
+
+
+def _extreme_threshold(
+    metric: Metric, decision: ClassTarget, outputs: Matrix, truth: Truth
+) -> list[Notice]:
+    predicted, actual = (
+        np.bincount(each, truth.row_weights, 2) for each in (decision.choose(outputs), truth.labels)
+    )
+    if (predicted >= _LEAST_PREDICTED * actual).all():
+        return []
+    message = (
+        f"The threshold that is best for {metric.spoken} gives nearly every row the label "
+        f"{quoted(decision.classes[predicted.argmax()])}. Set `decision` to choose the threshold "
+        "by another rule. Or set `metric` to `balanced_accuracy`, which weighs both classes alike."
+    )
+    return [Notice(code="extreme_threshold", message=message)]
 
 
 def _commonest_first(labels: Integers) -> Integers:

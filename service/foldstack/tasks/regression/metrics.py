@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -71,34 +72,47 @@ def _width(answered: Answered) -> Vector:
     return answered.resamples.mean(answered.choices[:, 2] - answered.choices[:, 1])
 
 
-def _interval_score(answered: Answered) -> Vector:
-    """Return the Winkler score: the width, plus a penalty for how far outside the target lies."""
+def interval_scores(answered: Answered) -> Vector:
+    """Return each row's Winkler score: the width, plus a penalty for how far it misses."""
     targets, (_, lows, highs) = answered.truth.labels, answered.choices.T
-    outside = answered.resamples.mean(np.abs(targets - np.clip(targets, lows, highs)))
-    return answered.shared(_width) + 2 / (1 - DEFAULT_COVERAGE) * outside
+    outside = np.abs(targets - np.clip(targets, lows, highs))
+    return highs - lows + 2 / (1 - DEFAULT_COVERAGE) * outside
 
 
-def _loss(name: str, spoken: str, compute: Callable[[Answered], Vector]) -> Metric:
-    return Metric(name, spoken, compute, lower_is_better=True, highest=math.inf)
+def _interval_score(answered: Answered) -> Vector:
+    return answered.resamples.mean(interval_scores(answered))
 
 
+def _loss(name: str, spoken: str, compute: Callable[[Answered], Vector], **facts: Any) -> Metric:
+    return Metric(name, spoken, compute, lower_is_better=True, highest=math.inf, **facts)
+
+
+_PART_OF_AN_INTERVAL: dict[str, Any] = {"is_degenerate": True, "stand_in": "interval_score"}
 _ALL = [
     _loss("rmse", "RMSE", lambda answered: np.sqrt(answered.shared(_squared_error))),
     _loss("mae", "MAE", _mae),
-    Metric("r2", "R²", _r2, lowest=-math.inf),
+    Metric("r2", "R²", _r2, lowest=-math.inf, stand_in="rmse"),
     _loss("mape", "MAPE", _mape),
-    _loss("wape", "WAPE", _wape),
+    _loss("wape", "WAPE", _wape, stand_in="mae"),
     _loss("rmsle", "RMSLE", _rmsle),
-    Metric("bias", "bias", _bias, ranks=False, lowest=-math.inf, highest=math.inf),
-    Metric("coverage", "coverage", _coverage, ranks=False),
-    _loss("interval_width", "interval width", _width),
+    Metric(
+        "bias",
+        "bias",
+        _bias,
+        best_at=0,
+        lowest=-math.inf,
+        highest=math.inf,
+        is_degenerate=True,
+        stand_in="rmse",
+    ),
+    Metric("coverage", "coverage", _coverage, best_at=DEFAULT_COVERAGE, **_PART_OF_AN_INTERVAL),
+    _loss("interval_width", "interval width", _width, **_PART_OF_AN_INTERVAL),
     _loss("interval_score", "interval score", _interval_score),
 ]
 
 METRICS = MetricTable(
     _ALL,
     headlines=("rmse", "mae", "r2"),
-    objectives=("rmse", "mae", "r2", "mape", "rmsle"),
     estimated=("rmse", "mae"),
     checked=("rmse", "mae"),
 )

@@ -1,4 +1,4 @@
-"""What each metric that can be optimised asks of the members and of the combiner."""
+"""What each metric that models can be fitted for asks of the members and of the combiner."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -47,7 +47,6 @@ class Objective:
 
 OBJECTIVES = {
     "rmse": Objective("squared error", np.subtract),
-    "r2": Objective("squared error", np.subtract),
     "mae": Objective("absolute error", np.subtract, is_squared=False),
     "mape": Objective(
         "relative error",

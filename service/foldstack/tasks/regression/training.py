@@ -17,7 +17,7 @@ from foldstack.schemas.models import TargetSummary
 from foldstack.schemas.recipes import Estimator, Member
 from foldstack.settings import Limits
 from foldstack.tasks.losses import Loss
-from foldstack.tasks.metrics import Answered, Truth
+from foldstack.tasks.metrics import Answered, Metric, Truth
 from foldstack.tasks.regression import target
 from foldstack.tasks.regression.intervals import error_quantiles, usual_reach
 from foldstack.tasks.regression.losses import (
@@ -27,6 +27,7 @@ from foldstack.tasks.regression.losses import (
     SquaredLoss,
     TweedieLoss,
 )
+from foldstack.tasks.regression.metrics import interval_scores
 from foldstack.tasks.regression.objectives import OBJECTIVES, Objective
 from foldstack.tasks.regression.predicting import RegressionTarget
 from foldstack.tasks.regression.truth import RegressionTruth
@@ -63,6 +64,7 @@ class Regression(Task):
 
     target: RegressionTarget
     metric: str = "rmse"
+    """The one of the `OBJECTIVES` that it is fitted for."""
     member_loss: str | None = field(default=None, repr=False)
 
     @classmethod
@@ -74,7 +76,11 @@ class Regression(Task):
 
     @classmethod
     def of(cls, target: Any, metric: str) -> Self:
-        return cls(target, metric)
+        stand_in = target.metrics.stand_in_for(metric)
+        return cls(target, stand_in) if stand_in in OBJECTIVES else cls(target)
+
+    def judged_by(self, custom: Metric) -> Self:
+        return replace(self, custom=custom, metric=custom.stand_in or self.metric)
 
     @property
     def summary(self) -> TargetSummary:
@@ -91,11 +97,12 @@ class Regression(Task):
                 "`classification`."
             )
             raise InvalidInput.at(f"/{option}", message)
-        if (shift := OBJECTIVES[metric].log_shift) is not None:
+        suited = self.of(self.target, metric)
+        if (shift := suited.objective.log_shift) is not None:
             self._require_no_negatives(
                 f"The metric {quoted(metric)}", "/metric", allows_zero=shift > 0
             )
-        return replace(self, metric=metric)
+        return suited
 
     def with_loss(self, name: str | None) -> Self:
         if name in _POWERS:
@@ -148,7 +155,8 @@ class Regression(Task):
         return self.objective.of(outputs[:, 0], targets, weights) / unit
 
     def row_losses(self, metric: str, answered: Answered) -> tuple[str, Vector]:
-        objective = OBJECTIVES[metric]
+        if not (objective := OBJECTIVES.get(self.metrics.stand_in_for(metric))):
+            return "interval score", interval_scores(answered)
         with np.errstate(divide="ignore", invalid="ignore"):
             errors = objective.errors(answered.choices[:, 0], answered.truth.labels)
         return objective.spoken, errors**2 if objective.is_squared else np.abs(errors)

@@ -126,8 +126,10 @@ def list_tasks() -> TaskPage:
             name=name,
             metrics={metric.name: metric.heading for metric in metrics.values()},
             headlines=list(metrics.headlines),
-            objectives=list(metrics.objectives),
+            objectives=list(metrics),
             lower_is_better=[each.name for each in metrics.values() if each.lower_is_better],
+            best_at={m.name: m.best_at for m in metrics.values() if m.best_at is not None},
+            degenerate=[each.name for each in metrics.values() if each.is_degenerate],
         )
         for name, metrics in ((name, target_type(name).metrics) for name in task_names())
     ]

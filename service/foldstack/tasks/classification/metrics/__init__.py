@@ -6,7 +6,6 @@ from foldstack.tasks.metrics import MetricTable
 METRICS = MetricTable(
     [*labels.METRICS, *probabilities.METRICS, *ranking.METRICS],
     headlines=("log_loss", "accuracy", "roc_auc"),
-    objectives=("log_loss", "brier", "roc_auc", "accuracy", "balanced_accuracy", "f1", "mcc"),
     estimated=("accuracy", "log_loss", "roc_auc", "precision", "recall", "f1"),
     checked=("accuracy", "log_loss"),
 )

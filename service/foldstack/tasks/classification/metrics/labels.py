@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from foldstack.arrays import Mask, Matrix, Vector
+from foldstack.schemas.base import Document
 from foldstack.tasks.metrics import Answered, Metric
 
 
@@ -89,12 +90,19 @@ FORMULAS: dict[str, Formula] = {}
 """Each metric of this file as a function of the counts. Threshold tuning uses these too."""
 
 
-def _metric(name: str, spoken: str, formula: Formula, **facts: Any) -> Metric:
+def _metric(
+    name: str, spoken: str, formula: Formula, stand_in: str = "mcc", **facts: Any
+) -> Metric:
     FORMULAS[name] = formula
-    return Metric(name, spoken, lambda answered: formula(answered.shared(Counts.of)), **facts)
+
+    def compute(answered: Answered) -> Vector:
+        return formula(answered.shared(Counts.of))
+
+    return Metric(name, spoken, compute, scores_labels=True, stand_in=stand_in, **facts)
 
 
-def _with_averages(name: str, spoken: str, **facts: Any) -> Iterator[Metric]:
+def _with_averages(name: str, spoken: str, **facts: Document) -> Iterator[Metric]:
+    """Yield the metric and its averages. `facts` holds what sets each of them apart."""
     by_class = BY_CLASS[name]
 
     def of_positive(counts: Counts) -> Vector:
@@ -108,19 +116,34 @@ def _with_averages(name: str, spoken: str, **facts: Any) -> Iterator[Metric]:
     def weighted(counts: Counts) -> Vector:
         return np.nansum(by_class(counts) * counts.actual, axis=0) / counts.rows
 
-    yield _metric(name, spoken, of_positive, needs_a_positive_class=True, **facts)
-    yield _metric(f"{name}_macro", f"{spoken} (macro)", macro)
-    yield _metric(f"{name}_weighted", f"{spoken} (weighted)", weighted)
-    yield _metric(f"{name}_micro", f"{spoken} (micro)", lambda counts: by_class(counts.pooled()))
+    def micro(counts: Counts) -> Vector:
+        return by_class(counts.pooled())
+
+    yield _metric(name, spoken, of_positive, needs_a_positive_class=True, **facts.get("plain", {}))
+    for kind, formula in (("macro", macro), ("weighted", weighted)):
+        yield _metric(f"{name}_{kind}", f"{spoken} ({kind})", formula, **facts.get(kind, {}))
+    yield _metric(f"{name}_micro", f"{spoken} (micro)", micro, "accuracy")
 
 
+_DEGENERATE = {"is_degenerate": True}
 METRICS = [
-    _metric("accuracy", "accuracy", _accuracy),
-    _metric("balanced_accuracy", "balanced accuracy", _balanced_accuracy),
+    _metric("accuracy", "accuracy", _accuracy, "accuracy"),
+    _metric("balanced_accuracy", "balanced accuracy", _balanced_accuracy, "balanced_accuracy"),
     _metric("mcc", "MCC", _mcc, lowest=-1),
-    _metric("hamming_loss", "hamming loss", lambda c: 1 - _accuracy(c), lower_is_better=True),
-    *_with_averages("precision", "precision"),
-    *_with_averages("recall", "recall", needs_rows_of_its_class=True),
+    _metric(
+        "hamming_loss", "hamming loss", lambda c: 1 - _accuracy(c), "accuracy", lower_is_better=True
+    ),
+    # A class's precision is highest if only its surest rows get its label.
+    *_with_averages(
+        "precision", "precision", plain=_DEGENERATE, macro=_DEGENERATE, weighted=_DEGENERATE
+    ),
+    *_with_averages(
+        "recall",
+        "recall",
+        plain=_DEGENERATE | {"needs_rows_of_its_class": True},
+        macro={"stand_in": "balanced_accuracy"},
+        weighted={"stand_in": "accuracy"},
+    ),
     *_with_averages("f0_5", "F0.5"),
     *_with_averages("f1", "F1"),
     *_with_averages("f2", "F2"),

@@ -48,5 +48,11 @@ def _calibration_error(answered: Answered) -> Vector:
 METRICS = [
     Metric("log_loss", "log loss", _log_loss, lower_is_better=True, highest=math.inf),
     Metric("brier", "Brier score", _brier, lower_is_better=True, highest=2),
-    Metric("calibration_error", "calibration error", _calibration_error, lower_is_better=True),
+    Metric(
+        "calibration_error",
+        "calibration error",
+        _calibration_error,
+        lower_is_better=True,
+        is_degenerate=True,
+    ),
 ]

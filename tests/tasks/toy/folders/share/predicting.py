@@ -16,7 +16,7 @@ POINTS = Metric("points", "points off", points_off, lower_is_better=True, highes
 @dataclass(frozen=True)
 class Share(Target):
     task = "share"
-    metrics = MetricTable([POINTS], headlines=["points"], objectives=["points"])
+    metrics = MetricTable([POINTS], headlines=["points"])
 
     usual: float
 

@@ -55,7 +55,7 @@ function Contest({ found, path, versions, promoting, ending }) {
     title: `End the challenge by ${rival}?`,
     lines: [challenger.share ? `${rival} now answers ${percent(challenger.share)} of the rows of ${name}@${alias}. ${champion} will answer all of them.` : `${champion} goes on answering for ${name}@${alias}.`],
   });
-  return html`<${Loaded} from=${from}>${(contest) => html`<${Standing} ...${contest} />`}<//>
+  return html`<${Loaded} from=${from}>${(contest) => html`<${Standing} model=${resource(`models/${contest.champion}`).data} ...${contest} />`}<//>
     <p class="spaced"><${ModelLink} id=${champion} /> is live. <${ModelLink} id=${rival} /> ${challenger.share ? `answers ${percent(challenger.share)} of the rows.` : "runs in the shadow, and answers no row."}</p>
     <div class="fields roomy"><${Input} label="Reason for a change" placeholder="For the history" ...${reason} /></div>
     <div class="side-by-side">
@@ -64,10 +64,10 @@ function Contest({ found, path, versions, promoting, ending }) {
     </div>`;
 }
 
-function Standing({ champion, challenger, winner, summary, loss, difference, champion_scores: old, challenger_scores: next, ...counts }) {
+function Standing({ model, champion, challenger, winner, summary, loss, difference, champion_scores: old, challenger_scores: next, ...counts }) {
   const [tone, verdict] = !winner ? ["", "No winner yet"] : winner === challenger ? ["good", `The challenger ${challenger} is better`] : ["bad", `The live version ${champion} is better`];
   const row = (metric) => [metricName(metric), ...[old, next].map((own) => scoreAndRange(metric, own[metric], [old[metric]?.value, next[metric]?.value]))];
-  const rows = mainMetrics(old, next).map(row);
+  const rows = mainMetrics(model, old, next).map(row);
   const text = difference && scoreAndRange("", difference);
   return html`<${Verdict} tone=${tone}>${verdict}<//>
     <p>${prose(summary)}</p>

@@ -29,7 +29,7 @@ export function Monitoring({ model }) {
       ${live.length > 0 && html` This is about ${model.id} alone. Other versions that are live: <${ModelLinks} ids=${live} tab="monitoring" />.`}<//>`;
   const found = from.data;
   return html`<${Card} title="Is it well?"><${Loaded} from=${from}>${summary}<//><//>
-    ${found?.periods.length > 0 && html`<${OverTime} model=${model} /><${Scores} ...${found} /><${Changes} ...${found} />`}
+    ${found?.periods.length > 0 && html`<${OverTime} model=${model} /><${Scores} model=${model} ...${found} /><${Changes} ...${found} />`}
     <${Outcomes} model=${model} />`;
 }
 
@@ -38,7 +38,7 @@ function OverTime({ model }) {
   // On the hour, so that the address stays the same from one drawing to the next.
   const since = get("hours") ? new Date((Math.floor(Date.now() / HOUR_MS) - get("hours")) * HOUR_MS).toJSON() : EVER;
   const from = monitoringOf(model, since);
-  const metrics = mainMetrics(from.data?.estimated, from.data?.realised);
+  const metrics = mainMetrics(model, from.data?.estimated, from.data?.realised);
   const metric = [get("metric"), model.metric, metrics[0]].find((each) => metrics.includes(each));
 
   function view({ periods }) {
@@ -62,9 +62,9 @@ function OverTime({ model }) {
   <//>`;
 }
 
-function Scores({ estimated, realised, assumption, periods }) {
+function Scores({ model, estimated, realised, assumption, periods }) {
   const row = (metric) => [metricName(metric), ...[realised, estimated].map((own) => scoreAndRange(metric, own?.[metric]))];
-  const rows = mainMetrics(estimated, realised).map(row);
+  const rows = mainMetrics(model, estimated, realised).map(row);
   return rows.length > 0 && html`<${Card} title="Scores since ${dayOf({ periods })}">
     <${Table} wraps label="Scores" headings=${["Score", "Real", "Estimated"]} rows=${rows} />
     <p class="note spaced">Real scores come from the outcomes that you add below. ${prose(assumption)}</p>

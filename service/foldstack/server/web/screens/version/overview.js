@@ -6,14 +6,24 @@ import { Bars, Ranges } from "../../parts/charts.js";
 import { Card, Folded, Loaded, Note, Verdict, Warnings } from "../../parts/layout.js";
 import { DriftChart, EVER, monitoringOf, ScoreChart, statusOf } from "../../parts/status.js";
 import { resource } from "../../store.js";
-import { headlinesOf, isLoss, metricName, score, scoreAndRange, stackOf } from "../../words.js";
+import { headlinesOf, isLoss, metricName, score, scoreAndRange, stackOf, taskOf } from "../../words.js";
 import { PutLive } from "./manage.js";
 import { Training } from "./training.js";
 
 const MOST_IMPORTANT = 8;
 const NO_SKILL = { classification: "giving every row the same probabilities, those of the whole table", regression: "giving every row the average" };
 
-const direction = (metric) => `${isLoss(metric) ? "lower" : "higher"} is better`;
+function direction(model, metric) {
+  const best = taskOf(model.task)?.best_at[metric];
+  return `${best != null ? `nearer ${score(metric, best)}` : isLoss(model, metric) ? "lower" : "higher"} is better`;
+}
+
+// The model's own metric, unless a useless model can score well on it, or has no such score.
+function metricOfSkill({ metric, custom_metric: custom, task, leaderboard }) {
+  const isDegenerate = custom ? custom.is_degenerate : taskOf(task)?.degenerate.includes(metric);
+  const isScored = leaderboard.some((entry) => entry.kind === "no_skill" && entry.metrics[metric] != null);
+  return isDegenerate || !isScored ? taskOf(task)?.headlines[0] ?? metric : metric;
+}
 
 const rowsNamed = ({ time_column: time, group_column: group }) => ({
   later: "On later rows",
@@ -24,14 +34,14 @@ const rowsNamed = ({ time_column: time, group_column: group }) => ({
 
 // The toughest of the answers that take no skill, and how the report's test against it came out.
 function skillOf(model, report) {
-  const { metric } = model;
-  const merit = (entry) => (isLoss(metric) ? -1 : 1) * entry.metrics[metric];
+  const metric = metricOfSkill(model);
+  const merit = (entry) => (isLoss(model, metric) ? -1 : 1) * entry.metrics[metric];
   const stack = stackOf(report.entries);
   const [rival] = report.entries.filter((entry) => entry.kind === "no_skill" && entry.metrics[metric] != null).sort((a, b) => merit(b) - merit(a));
   if (!rival || stack.metrics[metric] == null) return { stack, tone: "", verdict: "Not measured for this version" };
   const test = report.comparisons.find(({ a, b, metric: own }) => own === metric && [a, b].includes(stack.id) && [a, b].includes(rival.id));
   const lower = Math.round(100 - (100 * stack.metrics[metric]) / rival.metrics[metric]);
-  const gain = isLoss(metric) && lower > 0 ? `${metricName(metric)} is ${lower}% lower` : `${metricName(metric)} is clearly better`;
+  const gain = isLoss(model, metric) && stack.metrics[metric] >= 0 && lower > 0 ? `${metricName(metric)} is ${lower}% lower` : `${metricName(metric)} is clearly better`;
   const rows = model.expected[0]?.rows ?? "similar";
   const where = rows === "similar" ? "" : ` ${rowsNamed(model.validation)[rows].replace("On", "on")}`;
   const [tone, verdict] = merit(stack) <= merit(rival) ? ["bad", `No. It does no better${where}.`]
@@ -66,7 +76,7 @@ function Skill({ model, stack, rival }) {
     const entries = [["This model", stack, ""], ["No model", rival, "grey"]].filter(([, entry]) => entry?.metrics[metric] != null);
     const values = entries.map(([, entry]) => entry.metrics[metric]);
     const bars = entries.map(([name, , look], at) => [name, Math.max(values[at], 0), score(metric, values[at], values), look]);
-    return html`<h3>${metricName(metric)}, ${direction(metric)}</h3><${Bars} label=${metricName(metric)} bars=${bars} />`;
+    return html`<h3>${metricName(metric)}, ${direction(model, metric)}</h3><${Bars} label=${metricName(metric)} bars=${bars} />`;
   }
   const meaning = rival && `“No model” is ${rival.name === "recent_average" ? "giving every row the average of the latest rows" : NO_SKILL[model.task] ?? "an answer that takes no skill"}. `;
   return html`${headlinesOf(model).map(chart)}
@@ -80,7 +90,7 @@ function Expected({ model, rival }) {
     const known = expected.filter(({ metrics }) => metrics[metric]);
     const ranges = known.map(({ rows, metrics }) => ({ name: names[rows], ...metrics[metric], text: scoreAndRange(metric, metrics[metric]) }));
     const mark = rival?.metrics[metric] != null && { name: `No model: ${score(metric, rival.metrics[metric])}`, value: rival.metrics[metric] };
-    return html`<h3>${metricName(metric)}, ${direction(metric)}</h3><${Ranges} label="Expected ${metricName(metric)}" ranges=${ranges} mark=${mark} />`;
+    return html`<h3>${metricName(metric)}, ${direction(model, metric)}</h3><${Ranges} label="Expected ${metricName(metric)}" ranges=${ranges} mark=${mark} />`;
   }
   return html`<${Card} title="What should we expect?">
     ${headlinesOf(model).map(chart)}
