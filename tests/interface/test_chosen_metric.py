@@ -18,7 +18,6 @@ from foldstack.sklearn import FoldstackClassifier
 from foldstack.tasks.regression.truth import RegressionTruth
 from tests.support.samples import (
     amounts,
-    as_rows,
     labelled,
     member,
     mixed,
@@ -79,6 +78,22 @@ def test_a_label_metric_tunes_the_threshold_in_its_own_direction(plain):
     )
     assert f2 > untuned + 0.1
     assert tuned["hamming_loss"].info.threshold == tuned["accuracy"].info.threshold
+
+
+def test_a_macro_average_weighs_the_rare_classes_up(tmp_path):
+    old, new = (
+        each.assign(y=each.y.where(rare(len(each), 0.05, 7).y == "no", "other").to_numpy())
+        for each in (TRAIN, NEW)
+    )
+    train(old, recipe=CLASSES, metric="recall_macro").save(path := tmp_path / "model.foldstack")
+    model = foldstack.load(path)
+    answers = model.predict(new)
+    likeliest = answers.filter(like="probability_").idxmax(axis=1).str.removeprefix("probability_")
+    own, untuned = (metrics.balanced_accuracy_score(new.y, p) for p in (answers.label, likeliest))
+    assert own > untuned + 0.05
+    scores = {each.name: each.metrics["recall_macro"] for each in model.evaluate(new).entries}
+    assert scores[model.info.id] == pytest.approx(own)
+    assert scores["logistic_regression"] > untuned + 0.05
 
 
 def test_recall_alone_tunes_no_threshold_and_says_so(plain):

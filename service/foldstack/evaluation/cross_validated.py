@@ -32,6 +32,7 @@ def evaluate_folds(
         pooled = replace(first.answers, **_joined(parts, "outputs", "choices"))
         if pooled.threshold is not None:
             pooled.threshold = float(np.median([part.threshold or 0 for part in parts]))
+        pooled.class_weights = None  # Each fold has its own.
         entry = make_entry(replace(first, answers=pooled), pooled.against(pooled_truth))
         scores[entry.id] = _fold_scores([(truth, each[at]) for truth, each in folds])
         for name, values in scores[entry.id].items():

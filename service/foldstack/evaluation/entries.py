@@ -22,6 +22,7 @@ class Answers:
     choices: Choices
     threshold: float | None = None
     decision: DecisionRule | None = None
+    class_weights: list[float] | None = None
 
     def against(self, truth: Truth, resamples: Resamples | None = None) -> Answered:
         return Answered(truth, self.outputs, self.choices, resamples or truth.resampled())
@@ -55,6 +56,7 @@ def make_entry(candidate: Candidate, answered: Answered) -> Entry:
         name=candidate.name,
         kind=candidate.kind,
         weight=candidate.weight,
+        class_weights=answers.class_weights,
         **decided,
         **scores(answered),
         **truth.details(answered),

@@ -180,9 +180,9 @@ def _answers(predictor: Predictor, rows: TrainingData, threads: Executor | None)
     members = [entry for entry in model.leaderboard if entry.kind == "member"]
 
     def answers(outputs: Matrix, name: str | None = None) -> Answers:
-        decision = (
-            predictor.target.with_threshold(entries[name].threshold) if name else predictor.target
-        )
+        decision = predictor.target
+        if name:
+            decision = decision.with_threshold(entries[name].threshold, entries[name].class_weights)
         own = Answers.of(decision, outputs)
         outputs, choices = task.widened(outputs, own.choices, rows.task)
         return replace(own, outputs=outputs, choices=choices)

@@ -70,6 +70,8 @@ def summarise(
         ]
     entries = [entry for entry in entries if entry.kind != "no_skill"]
     sentences += _thresholds(stacks) + _intervals(leader)
+    if leader.class_weights:
+        sentences.append(f"{leader.id} favours the rarer classes over the most probable one.")
     return " ".join(
         [*sentences, _agreement(stacks if len(stacks) > 1 else entries, metric, metrics)]
     )

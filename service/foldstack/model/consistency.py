@@ -145,6 +145,11 @@ def _check_scores(model: Specification, report: Report) -> None:
         and model.custom_metric == report.custom_metric,
         "its metric is unknown",
     )
+    weights = (each.class_weights for each in model.leaderboard if each.class_weights)
+    _require(
+        all(len(each) == len(model.target.class_names) for each in weights),
+        "its class weights do not fit its classes",
+    )
     members = _member_names(model)
     expected = [(model.id, model.id, "stack"), (f"{model.id}/vote", "vote", "vote")]
     expected += [(f"{model.id}/{name}", name, "member") for name in members]

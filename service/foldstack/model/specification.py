@@ -62,6 +62,7 @@ class Standing(Shape):
     metrics: dict[str, float | None]
     intervals: dict[str, Interval]
     threshold: float | None = None
+    class_weights: list[float] | None = None
     decision: DecisionRule | None = None
     weight: float | None = None
 

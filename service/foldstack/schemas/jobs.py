@@ -38,7 +38,7 @@ class LearningRequest(Request):
     weight_column: str | None = None
     """The column of sample weights, for fitting and for scoring. It is not a feature."""
     decision: DecisionRule | None = None
-    """By default the likeliest class wins, unless `metric` calls for a threshold."""
+    """By default the likeliest class wins, unless `metric` tunes a threshold or class weights."""
     metric: str | None = None
     """What to optimise. By default `log_loss`, or `rmse` for regression."""
     time_limit: float | None = Field(None, ge=1, le=604_800)

@@ -159,7 +159,7 @@ class Challenger(Request):
 
 
 class Model(Sparse):
-    omitted = ("classes", "challenger", "custom_metric")
+    omitted = ("classes", "challenger", "class_weights", "custom_metric")
 
     id: str
     name: str
@@ -181,6 +181,8 @@ class Model(Sparse):
     """The rule that `threshold` was chosen by."""
     threshold: float | None = None
     """The positive class is predicted above this probability. Null: the likeliest class wins."""
+    class_weights: list[float] | None = None
+    """If present, the class wins whose probability times its weight is highest."""
     columns: list[ModelColumn]
     example_row: Row
     recipe: Recipe

@@ -119,6 +119,8 @@ class Entry(Shape):
     intervals: dict[str, Interval] = {}
     threshold: float | None = None
     """The threshold that its labels were predicted with. If null, the likeliest class won."""
+    class_weights: list[float] | None = None
+    """With more than two classes, the factors on the probabilities when its labels were chosen."""
     decision: DecisionRule | None = None
     threshold_table: list[ThresholdScores] = []
     """This is filled for a model with two classes."""

@@ -84,8 +84,10 @@ class Target(ABC):
         """Return the fields that show the decision in a report's entry."""
         return {}
 
-    def with_threshold(self, threshold: float | None) -> Self:
-        """Return the target with the threshold that was fitted for a member or the vote."""
+    def with_threshold(
+        self, threshold: float | None, class_weights: list[float] | None = None
+    ) -> Self:
+        """Return the target with the threshold, or the weights, of a member or the vote."""
         return self
 
     def covering(self, coverage: float | None) -> Self:

@@ -31,6 +31,8 @@ class ClassTarget(Target):
     """The classes as the training column held them."""
     threshold: float | None = None
     rule: DecisionRule | None = None
+    class_weights: list[float] | None = None
+    """With more than two classes, the one whose probability times this is highest wins."""
 
     @cached_property
     def positive(self) -> int | None:
@@ -52,6 +54,8 @@ class ClassTarget(Target):
         return {"label": self.decode(self.choose(outputs)), "probabilities": outputs}
 
     def choose(self, outputs: Matrix) -> Integers:
+        if self.class_weights:
+            return (outputs * self.class_weights).argmax(axis=1)
         if self.threshold is None or self.positive is None:
             return outputs.argmax(axis=1)
         is_positive = outputs[:, self.positive] > self.threshold
@@ -78,6 +82,10 @@ class ClassTarget(Target):
         keys = {canonical(label) for label in self.classes} - {""}
         if not len(keys) == len(self.classes) == len(self.originals or keys) >= 2:
             return "its classes are not distinct"
+        if (weights := self.class_weights) and not (
+            len(weights) == len(keys) > 2 and all(0 < each < np.inf for each in weights)
+        ):
+            return "its class weights do not fit its classes"
         if len(keys) == 2:
             valid = self.positive_class in self.classes and 0 <= (self.threshold or 0) <= 1
         else:
@@ -93,10 +101,16 @@ class ClassTarget(Target):
         return {"classes": self.classes, "positive_class": self.positive_class} | self.in_reports()
 
     def in_reports(self) -> Document:
-        return {"threshold": self.threshold, "decision": self.rule}
+        return {
+            "threshold": self.threshold,
+            "decision": self.rule,
+            "class_weights": self.class_weights,
+        }
 
-    def with_threshold(self, threshold: float | None) -> Self:
-        return replace(self, threshold=threshold)
+    def with_threshold(
+        self, threshold: float | None, class_weights: list[float] | None = None
+    ) -> Self:
+        return replace(self, threshold=threshold, class_weights=class_weights)
 
     def explained(self, outputs: Matrix, label: str | None) -> tuple[Integers, list[str | None]]:
         keys, place = list(map(canonical, self.classes)), self.positive

@@ -14,7 +14,7 @@ from foldstack.schemas.base import Notice
 from foldstack.schemas.jobs import LearningRequest
 from foldstack.schemas.recipes import Estimator, Recipe
 from foldstack.settings import Limits
-from foldstack.tasks.classification import target, thresholds
+from foldstack.tasks.classification import class_weights, target, thresholds
 from foldstack.tasks.classification.losses import BinomialLoss, MultinomialLoss
 from foldstack.tasks.classification.metrics.probabilities import brier_losses, log_losses
 from foldstack.tasks.classification.metrics.threshold_curve import ThresholdCurve
@@ -101,6 +101,10 @@ class Classification(Task):
         if metric == "balanced_accuracy":
             shares = np.bincount(labels) / len(labels)
             return "balanced error rate", mistakes / shares[labels] / np.count_nonzero(shares)
+        if metric != "accuracy" and (weights := self.target.class_weights):
+            # A class that only a rival knows comes after this target's own.
+            costs = np.pad(weights, (0, len(answered.truth.classes)), constant_values=1)
+            return "weighted error rate", costs[labels] * mistakes
         if metric == "accuracy" or threshold is None:
             return "error rate", mistakes
         # These are the costs for which the threshold that was tuned to the metric is the best.
@@ -145,13 +149,12 @@ class Classification(Task):
         if request.decision and request.decision.constraints:
             return request.decision.threshold is None
         metric = self.metrics[self.metric_of(request)]
-        return self._has_a_threshold(metric) and not metric.is_degenerate
-
-    def _has_a_threshold(self, metric: Metric) -> bool:
-        return metric.scores_labels and self.target.positive is not None
+        # Among many classes, the likeliest is already the one that is right most often.
+        can_gain = self.target.positive is not None or metric.stand_in != "accuracy"
+        return metric.scores_labels and not metric.is_degenerate and can_gain
 
     def why_degenerate(self, metric: Metric) -> str:
-        if not self._has_a_threshold(metric):
+        if not metric.scores_labels or self.target.positive is None:
             return super().why_degenerate(metric)
         return (
             f"The threshold is not tuned for {metric.spoken}, because the best one would give "
@@ -163,10 +166,13 @@ class Classification(Task):
     def fit_decision(
         self, request: LearningRequest, outputs: Matrix, truth: Truth
     ) -> tuple[ClassTarget, list[Notice]]:
-        """Fit a threshold if a rule or a label metric needs one. Else the likeliest class wins."""
-        decision = replace(self.target, threshold=None, rule=None)
+        """Fit a threshold or class weights, if a rule or a metric of labels needs them."""
+        decision = replace(self.target, threshold=None, rule=None, class_weights=None)
+        metric = self.metrics[self.metric_of(request)]
+        learns = self.learns_its_decision(request, outputs.shape[1])
         if self.target.positive is None:
-            return decision, []
+            weights = class_weights.for_metric(metric, outputs, truth) if learns else None
+            return replace(decision, class_weights=weights), []
         positive = self.target.positive
         rows = outputs[:, positive], truth.labels == positive, truth.row_weights
         if (rule := request.decision) and rule.constraints:
@@ -182,9 +188,8 @@ class Classification(Task):
                 )
                 warnings.append(Notice(code="decision_varies", message=message))
             return replace(decision, threshold=threshold, rule=rule), warnings
-        if not self.learns_its_decision(request, outputs.shape[1]):
+        if not learns:
             return decision, []
-        metric = self.metrics[self.metric_of(request)]
         decision = replace(decision, threshold=thresholds.for_metric(metric, outputs, truth))
         return decision, _extreme_threshold(metric, decision, outputs, truth)
 
