@@ -61,7 +61,8 @@ def _(outputs, server, folder):
 @check("docs/guides/python.md")
 def _(outputs, server, folder):
     assert "probability_yes" in outputs.of("model.predict")
-    assert outputs.of("from_model") == "800\n"
+    assert outputs.of("row_count") == "800\n"
+    assert float(outputs.of("metric=cost").split()[0]) < 0.4
     assert outputs.of("client.monitor") == "ok\n"
     accuracies = outputs.of("cross_val_score").strip("[]\n").split()
     assert len(accuracies) == 2 and min(map(float, accuracies)) > 0.6

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+import foldstack
 from tests.support.browsing import (
     API_WORDS,
     Held,
@@ -21,7 +22,7 @@ from tests.support.browsing import (
     scored,
     sees,
 )
-from tests.support.samples import QUICK, customers
+from tests.support.samples import QUICK, QUICK_AMOUNTS, customers, train
 from tests.support.server import Server
 
 pytestmark = pytest.mark.slow
@@ -107,6 +108,19 @@ def test_export_and_import(server, page, churn):
     for tab in ("Decision", "Retrain"):
         follow(page, tab)
         sees(page, "came without its table")
+
+
+def test_an_overview_knows_the_direction_of_any_metric(server, page):
+    model = train(customers(400), "churned", metric=lambda y, p: (y != p).mean())
+    with foldstack.Client(server.url) as client:
+        client.push(model, name="own")
+    server.train(customers(400), "months", name="level", metric="bias", recipe=QUICK_AMOUNTS)
+    for name, heading in (
+        ("own", "Custom, lower is better"),
+        ("level", "Bias, nearer 0 is better"),
+    ):
+        page.goto(f"/#/models/{name}:1")
+        sees(page, heading)
 
 
 def test_a_comparison_takes_the_files_columns_and_marks_each_segments_winner(server, page, saved):
