@@ -32,6 +32,7 @@ def evaluate_folds(
         pooled = replace(first.answers, **_joined(parts, "outputs", "choices"))
         if pooled.threshold is not None:
             pooled.threshold = float(np.median([part.threshold or 0 for part in parts]))
+        pooled.class_weights = None  # Each fold has its own.
         entry = make_entry(replace(first, answers=pooled), pooled.against(pooled_truth))
         scores[entry.id] = _fold_scores([(truth, each[at]) for truth, each in folds])
         for name, values in scores[entry.id].items():
@@ -43,11 +44,15 @@ def evaluate_folds(
                 entry.intervals[name] = _within_range(pooled_truth.metrics[name], interval)
         entries.append(entry)
 
-    comparisons = []
+    comparisons, means = [], {entry.id: entry.metrics for entry in entries}
     for candidate in folds[0][1]:
         for rival in candidate.rivals:
             for tested in pooled_truth.metrics.tested_with(metric):
-                differences = scores[candidate.id][tested] - scores[rival][tested]
+                own, other = (
+                    pooled_truth.metrics[tested].compared(scores[id_][tested], means[id_][tested])
+                    for id_ in (candidate.id, rival)
+                )
+                differences = own - other
                 if len(known := differences[np.isfinite(differences)]):
                     outcome = paired.corrected_t(known, held_per_fitted)
                     comparisons.append(

@@ -22,6 +22,7 @@ class Answers:
     choices: Choices
     threshold: float | None = None
     decision: DecisionRule | None = None
+    class_weights: list[float] | None = None
 
     def against(self, truth: Truth, resamples: Resamples | None = None) -> Answered:
         return Answered(truth, self.outputs, self.choices, resamples or truth.resampled())
@@ -55,6 +56,7 @@ def make_entry(candidate: Candidate, answered: Answered) -> Entry:
         name=candidate.name,
         kind=candidate.kind,
         weight=candidate.weight,
+        class_weights=answers.class_weights,
         **decided,
         **scores(answered),
         **truth.details(answered),
@@ -82,7 +84,8 @@ def score_warnings(truth: Truth, entries: list[Entry]) -> list[Notice]:
         # A lone model is not named, so that the warning still holds under another version.
         who = entry.id if not is_alone else "the model" if entry.kind == "stack" else entry.name
         for name in (name for name, value in entry.metrics.items() if value is None):
-            if reason := truth.why_undefined(truth.metrics[name], who):
+            metric, of_custom = truth.metrics[name], f"the function gives no number for {who}"
+            if reason := of_custom if metric is truth.custom else truth.why_undefined(metric, who):
                 nulls.setdefault(reason, {})[name] = None
     warnings = [
         Notice(

@@ -20,7 +20,7 @@ from foldstack.schemas.datasets import Column, DateOrder
 from foldstack.schemas.decisions import DecisionRule
 from foldstack.schemas.history import Reason
 from foldstack.schemas.recipes import Recipe
-from foldstack.schemas.reports import Entry, Expectation, Validation
+from foldstack.schemas.reports import CustomMetric, Entry, Expectation, Validation
 
 _REFERENCE = re.compile(f"({NAME_PATTERN})(?::([1-9][0-9]{{0,8}})|@({NAME_PATTERN}))?")
 
@@ -159,7 +159,7 @@ class Challenger(Request):
 
 
 class Model(Sparse):
-    omitted = ("classes", "challenger")
+    omitted = ("classes", "challenger", "class_weights", "custom_metric")
 
     id: str
     name: str
@@ -181,11 +181,15 @@ class Model(Sparse):
     """The rule that `threshold` was chosen by."""
     threshold: float | None = None
     """The positive class is predicted above this probability. Null: the likeliest class wins."""
+    class_weights: list[float] | None = None
+    """If present, the class wins whose probability times its weight is highest."""
     columns: list[ModelColumn]
     example_row: Row
     recipe: Recipe
     """The recipe with every choice filled in. The same data and seed give the same model."""
     metric: str
+    custom_metric: CustomMetric | None = None
+    """Present if `metric` is the name of a Python function."""
     seed: int
     time_limit: float | None = None
     """The seconds that training had. Null if it had no limit, or if that was not recorded."""

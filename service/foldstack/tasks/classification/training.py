@@ -14,17 +14,18 @@ from foldstack.schemas.base import Notice
 from foldstack.schemas.jobs import LearningRequest
 from foldstack.schemas.recipes import Estimator, Recipe
 from foldstack.settings import Limits
-from foldstack.tasks.classification import target, thresholds
+from foldstack.tasks.classification import class_weights, target, thresholds
 from foldstack.tasks.classification.losses import BinomialLoss, MultinomialLoss
-from foldstack.tasks.classification.metrics import METRICS
-from foldstack.tasks.classification.metrics.labels import FORMULAS
 from foldstack.tasks.classification.metrics.probabilities import brier_losses, log_losses
 from foldstack.tasks.classification.metrics.threshold_curve import ThresholdCurve
 from foldstack.tasks.classification.predicting import ClassTarget
 from foldstack.tasks.classification.truth import ClassTruth
 from foldstack.tasks.losses import Loss
-from foldstack.tasks.metrics import Answered, Truth
+from foldstack.tasks.metrics import Answered, Metric, Truth
 from foldstack.tasks.task import Task
+
+# A class is all but ignored if it is predicted less often than this share of its rows.
+_LEAST_PREDICTED = 0.1
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,11 @@ class Classification(Task):
 
     def for_request(self, request: LearningRequest) -> Self:
         metric = self.metric_of(request)
-        if METRICS[metric].needs_a_positive_class and self.target.positive is None:
+        if self.metrics[metric].needs_a_positive_class and self.target.positive is None:
             message = (
                 f"The metric {quoted(metric)} is only for two classes, and the target has "
-                f"{len(self.classes)}. Set `metric` to another, such as `balanced_accuracy`."
+                f"{len(self.classes)}. Set `metric` to an average over the classes, such as "
+                f"`{metric}_macro`."
             )
             raise InvalidInput.at("/metric", message)
         if request.decision and request.decision.constraints and self.target.positive is None:
@@ -90,14 +92,19 @@ class Classification(Task):
     def row_losses(self, metric: str, answered: Answered) -> tuple[str, Vector]:
         """Use mistakes for a metric of labels, and a proper score for one of probabilities."""
         labels, threshold = answered.truth.labels, self.target.threshold
+        metric = self.metrics.stand_in_for(metric)
         if metric == "brier":
             return "Brier score", brier_losses(answered)
-        if metric not in FORMULAS:
+        if not self.metrics[metric].scores_labels:
             return "log loss", log_losses(answered.outputs, labels)
         mistakes = answered.truth.mistakes(answered.choices)
         if metric == "balanced_accuracy":
             shares = np.bincount(labels) / len(labels)
             return "balanced error rate", mistakes / shares[labels] / np.count_nonzero(shares)
+        if metric != "accuracy" and (weights := self.target.class_weights):
+            # A class that only a rival knows comes after this target's own.
+            costs = np.pad(weights, (0, len(answered.truth.classes)), constant_values=1)
+            return "weighted error rate", costs[labels] * mistakes
         if metric == "accuracy" or threshold is None:
             return "error rate", mistakes
         # These are the costs for which the threshold that was tuned to the metric is the best.
@@ -141,15 +148,31 @@ class Classification(Task):
     def learns_its_decision(self, request: LearningRequest, width: int) -> bool:
         if request.decision and request.decision.constraints:
             return request.decision.threshold is None
-        return request.metric in FORMULAS and self.target.positive is not None
+        metric = self.metrics[self.metric_of(request)]
+        # Among many classes, the likeliest is already the one that is right most often.
+        can_gain = self.target.positive is not None or metric.stand_in != "accuracy"
+        return metric.scores_labels and not metric.is_degenerate and can_gain
+
+    def why_degenerate(self, metric: Metric) -> str:
+        if not metric.scores_labels or self.target.positive is None:
+            return super().why_degenerate(metric)
+        return (
+            f"The threshold is not tuned for {metric.spoken}, because the best one would give "
+            "nearly every row the same label. The likeliest class wins instead. Set `decision` to "
+            "fix the least precision or recall that you accept. Or set `metric` to `f2` to favour "
+            "recall, or to `f0_5` to favour precision."
+        )
 
     def fit_decision(
         self, request: LearningRequest, outputs: Matrix, truth: Truth
     ) -> tuple[ClassTarget, list[Notice]]:
-        """Fit a threshold if a rule or a label metric needs one. Else the likeliest class wins."""
-        decision = replace(self.target, threshold=None, rule=None)
+        """Fit a threshold or class weights, if a rule or a metric of labels needs them."""
+        decision = replace(self.target, threshold=None, rule=None, class_weights=None)
+        metric = self.metrics[self.metric_of(request)]
+        learns = self.learns_its_decision(request, outputs.shape[1])
         if self.target.positive is None:
-            return decision, []
+            weights = class_weights.for_metric(metric, outputs, truth) if learns else None
+            return replace(decision, class_weights=weights), []
         positive = self.target.positive
         rows = outputs[:, positive], truth.labels == positive, truth.row_weights
         if (rule := request.decision) and rule.constraints:
@@ -165,9 +188,10 @@ class Classification(Task):
                 )
                 warnings.append(Notice(code="decision_varies", message=message))
             return replace(decision, threshold=threshold, rule=rule), warnings
-        if request.metric in FORMULAS:
-            return replace(decision, threshold=thresholds.for_metric(request.metric, *rows)), []
-        return decision, []
+        if not learns:
+            return decision, []
+        decision = replace(decision, threshold=thresholds.for_metric(metric, outputs, truth))
+        return decision, _extreme_threshold(metric, decision, outputs, truth)
 
     def truth(
         self, targets: Targets, groups: Integers | None, weights: Vector | None
@@ -194,6 +218,22 @@ class Classification(Task):
         own = np.full(wider.outputs, target.UNSEEN)
         own[self._places_in(wider)] = np.arange(self.outputs)
         return own[targets], own[targets] != target.UNSEEN
+
+
+def _extreme_threshold(
+    metric: Metric, decision: ClassTarget, outputs: Matrix, truth: Truth
+) -> list[Notice]:
+    predicted, actual = (
+        np.bincount(each, truth.row_weights, 2) for each in (decision.choose(outputs), truth.labels)
+    )
+    if (predicted >= _LEAST_PREDICTED * actual).all():
+        return []
+    message = (
+        f"The threshold that is best for {metric.spoken} gives nearly every row the label "
+        f"{quoted(decision.classes[predicted.argmax()])}. Set `decision` to choose the threshold "
+        "by another rule. Or set `metric` to `balanced_accuracy`, which weighs both classes alike."
+    )
+    return [Notice(code="extreme_threshold", message=message)]
 
 
 def _commonest_first(labels: Integers) -> Integers:
