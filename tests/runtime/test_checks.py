@@ -157,6 +157,7 @@ def test_arrays_must_be_as_kernels_take_them(operator):
         ("features", "steps", 0, [Step.LOOKUP, 0, 0, 2, 1], "within `tables`"),
         ("features", "steps", 0, [Step.CURVE, 0, 0, 0, 2], "two or more points"),
         ("features", "steps", 0, [Step.CURVE, 0, 0, 0, 5], "two or more points"),
+        ("features", "steps", 0, [Step.BETWEEN, 0, 0, 0, 1], "two or more values"),
         ("features", "outputs", 0, 1000, "`outputs`"),
         ("gaussians", "variances", (0, 0), 0, "positive"),
         ("kernel_machine", "references", (0, 0), np.inf, "finite"),

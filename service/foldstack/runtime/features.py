@@ -117,7 +117,7 @@ def _date_part(days: float, part: float) -> float:
 
 
 @kernel(VECTOR, INTEGER, INTEGER, NUMBER)
-def _last_at_most(tables: Vector, start: int, count: int, x: float) -> int:
+def last_at_most(tables: Vector, start: int, count: int, x: float) -> int:
     """Search `count` ascending values without a branch. If all are above x, return `start`."""
     while count > 1:
         half = count >> 1
@@ -133,7 +133,7 @@ def _between(tables: Vector, at: int, share: float) -> float:
 
 @kernel(VECTOR, INTEGER, INTEGER, NUMBER, NUMBER)
 def _position(tables: Vector, start: int, stop: int, x: float, tolerance: float) -> float:
-    at = _last_at_most(tables, start, stop - start, x)
+    at = last_at_most(tables, start, stop - start, x)
     if at + 1 < stop and not x - tables[at] < tables[at + 1] - x:
         at += 1
     return float(at - start) if at < stop and abs(tables[at] - x) <= tolerance else -1.0
@@ -167,7 +167,7 @@ def run_steps(
             value = _between(tables, start + below, position - below)
         elif kind == Step.CURVE:
             points = (stop - start) >> 1
-            low = _last_at_most(tables, start, points - 1, x)
+            low = last_at_most(tables, start, points - 1, x)
             left, right = tables[np.uint64(low)], tables[np.uint64(low + 1)]
             value = _between(tables, low + points, min(max((x - left) / (right - left), 0.0), 1.0))
         elif kind == Step.FIND or kind == Step.NEAR:

@@ -169,14 +169,14 @@ class Program:
     """A graph, ready to run. Nothing is checked: one from outside must pass `check_graph` first."""
 
     def __init__(self, graph: Graph) -> None:
-        self._steps, self._last_uses = [], _last_uses(graph)
+        self.graph, self._steps, self._last_uses = graph, [], _last_uses(graph)
         for step, spent in zip(graph, self._last_uses, strict=True):
             definition, sources = definition_of(step), step["inputs"]
             only = sources[0] if len(sources) == 1 else None
             self._steps.append(
                 (definition.make(**step["params"]), only, sources, definition.reads_texts, spent)
             )
-        self._most_rows = 0
+        self.operators, self._most_rows = [step[0] for step in self._steps], 0
 
     def __call__(self, *inputs: Matrix, texts: Texts | None = None) -> Matrix:
         """Run on as many rows at a time as fit in a fixed room, however wide the results are."""

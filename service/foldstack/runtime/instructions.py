@@ -1,8 +1,8 @@
 """The kernel that runs a plan's instructions, so that no Python runs between its operators.
 
 A row has one line of slots. An instruction is a line of (kind, start and stop in `inputs`, first
-slot of its result, first line in `arrays`, link). A line of `arrays` is an array's address and its
-shape, so that the operators' arrays are not copied.
+slot of its result, first line in `arrays`, link). A line of `arrays` is an array's address, three
+lengths and its item size, so that the operators' arrays are not copied.
 """
 
 from enum import IntEnum
@@ -16,19 +16,20 @@ from foldstack.arrays import Integers, Matrix
 from foldstack.runtime.compiled import INDICES, INTEGER, MATRIX, OUTPUT, given, kernel
 from foldstack.runtime.distances import to_similarities
 from foldstack.runtime.features import run_steps
+from foldstack.runtime.forest import add_leaves
 from foldstack.runtime.links import apply_link
 from foldstack.runtime.matrix_product import sparse_product
 from foldstack.runtime.symmetric_trees import sum_leaves
-from foldstack.runtime.trees import walk
 
 _TABLE = given("int64", 2)
 
 
 class Kind(IntEnum):
     STEPS = 0
-    DENSE = 1
-    DENSE_OF_SINGLES = 2
-    TREES = 3
+    FOREST = 1
+    """In place of a link it has the number of its sums."""
+    LINK = 2
+    DENSE = 3
     SYMMETRIC_TREES = 4
     SIMILARITIES = 5
     """In place of a link it has the kernel's shape."""
@@ -54,6 +55,19 @@ def _matrix(arrays: Integers, at: int) -> Any:
     return carray(_pointer(arrays[at, 0]), (arrays[at, 1], arrays[at, 2]), np.float64)
 
 
+@kernel(_TABLE, INTEGER, inline="always")
+def _table(arrays: Integers, at: int) -> Any:
+    return carray(_pointer(arrays[at, 0]), (arrays[at, 1], arrays[at, 2]), np.int64)
+
+
+@kernel(MATRIX, _TABLE, INTEGER)
+def _times(rows: Matrix, arrays: Integers, at: int) -> Matrix:
+    if arrays[at, 4] == 8:
+        return sparse_product(rows, _matrix(arrays, at))
+    shape = arrays[at, 1], arrays[at, 2]
+    return sparse_product(rows, carray(_pointer(arrays[at, 0]), shape, np.float32))
+
+
 @kernel(MATRIX, INDICES, inline="always")
 def gathered(slots: Matrix, chosen: Integers) -> Matrix:
     values = np.empty((len(slots), len(chosen)))
@@ -67,40 +81,37 @@ def gathered(slots: Matrix, chosen: Integers) -> Matrix:
 def run(instructions: Integers, inputs: Integers, arrays: Integers, slots: Matrix) -> None:
     for kind, start, stop, first, at, link in instructions:
         if kind == Kind.STEPS:
-            steps = carray(_pointer(arrays[at, 0]), (arrays[at, 1], 5), np.int64)
+            steps = _table(arrays, at)
             constants, tables = _matrix(arrays, at + 1), _vector(arrays, at + 2)
             for row in range(len(slots)):
                 run_steps(slots[row], first, steps, constants, tables)
             continue
+        if kind == Kind.FOREST:
+            numbers, cuts = _table(arrays, at), _vector(arrays, at + 1)
+            categories, sets = _table(arrays, at + 2), _vector(arrays, at + 3).view(np.int64)
+            nodes, trees = _vector(arrays, at + 4).view(np.int64), _table(arrays, at + 5)
+            values = _vector(arrays, at + 6)
+            for row in range(len(slots)):
+                slots[row, first : first + link] = 0
+                add_leaves(slots[row], numbers, cuts, categories, sets, nodes, trees, values)
+            continue
         rows = gathered(slots, inputs[start:stop])
-        if kind == Kind.DENSE:
-            scores = sparse_product(rows, _matrix(arrays, at + 1))
-        elif kind == Kind.DENSE_OF_SINGLES:
-            address, depth, width, _ = arrays[at + 1]
-            scores = sparse_product(rows, carray(_pointer(address), (depth, width), np.float32))
-        elif kind == Kind.TREES:
-            scores = np.zeros((len(rows), arrays[at, 1]))
-            walk(
-                rows,
-                carray(_pointer(arrays[at + 1, 0]), (arrays[at + 1, 1], 2), np.uint64),
-                _vector(arrays, at + 2).view(np.int64),
-                _matrix(arrays, at + 3),
-                _vector(arrays, at + 4).view(np.int64),
-                carray(_pointer(arrays[at + 5, 0]), arrays[at + 5, 1], np.bool_),
-                scores,
-            )
+        if kind == Kind.LINK:
+            scores = rows
+        elif kind == Kind.DENSE:
+            scores = _times(rows, arrays, at + 1)
         elif kind == Kind.SYMMETRIC_TREES:
-            address, trees, leaves, width = arrays[at + 3]
+            shape = arrays[at + 3, 1], arrays[at + 3, 2], arrays[at + 3, 3]
             scores = sum_leaves(
                 rows,
-                carray(_pointer(arrays[at + 1, 0]), (trees, arrays[at + 1, 2]), np.int64),
+                _table(arrays, at + 1),
                 _matrix(arrays, at + 2),
-                carray(_pointer(address), (trees, leaves, width), np.float64),
+                carray(_pointer(arrays[at + 3, 0]), shape, np.float64),
             )
         elif kind == Kind.SIMILARITIES:
-            scores = sparse_product(rows, _matrix(arrays, at))
+            scores = _times(rows, arrays, at)
             to_similarities(rows, _vector(arrays, at + 1), _vector(arrays, at + 2)[0], link, scores)
-            scores = sparse_product(scores, _matrix(arrays, at + 3))
+            scores = _times(scores, arrays, at + 3)
         else:
             scores = np.zeros((len(rows), rows.shape[1] // link))
             for row in range(len(rows)):

@@ -9,6 +9,7 @@ from foldstack.arrays import Matrix, Vector
 from foldstack.runtime.checks import SOME, Operands, require
 from foldstack.runtime.distances import KernelMachine, check_kernel_machine
 from foldstack.runtime.features import Features, check_features
+from foldstack.runtime.forest import bytes_in_a_forest
 from foldstack.runtime.links import Link, apply_link, check_link
 from foldstack.runtime.matrix_product import product
 from foldstack.runtime.neighbours import (
@@ -153,12 +154,18 @@ def check_mean(operands: Operands) -> int:
 
 
 OPERATORS: dict[tuple[str, int], Definition] = {
-    ("dense", 1): Definition(dense, check_dense),
-    ("features", 1): Definition(Features, check_features),
+    ("dense", 1): Definition(
+        dense, check_dense, prepared_bytes=lambda params: params["weights"].nbytes // 2
+    ),
+    ("features", 1): Definition(
+        Features, check_features, prepared_bytes=lambda params: params["tables"].nbytes
+    ),
     ("gaussians", 1): Definition(gaussians, check_gaussians),
     ("join", 1): Definition(join, check_join),
     ("kernel_machine", 1): Definition(KernelMachine, check_kernel_machine, holds_rows=True),
-    ("landmarks", 1): Definition(KernelMachine, check_kernel_machine),
+    ("landmarks", 1): Definition(
+        KernelMachine, check_kernel_machine, prepared_bytes=_in_single_precision
+    ),
     ("mean", 1): Definition(mean, check_mean),
     ("neighbour_mean", 1): Definition(
         NeighbourMean, check_neighbour_mean, holds_rows=True, prepared_bytes=_in_single_precision
@@ -174,7 +181,11 @@ OPERATORS: dict[tuple[str, int], Definition] = {
         reads_texts=True,
         prepared_bytes=lambda params: 2 * params["vocabulary"].nbytes,
     ),
-    ("trees", 1): Definition(Trees, check_trees, prepared_bytes=sweep_bytes),
+    ("trees", 1): Definition(
+        Trees,
+        check_trees,
+        prepared_bytes=lambda params: sweep_bytes(params) + bytes_in_a_forest(params),
+    ),
     ("weighted_median", 1): Definition(weighted_median, check_weighted_median),
     ("winners", 1): Definition(winners, check_winners),
 }

@@ -1,6 +1,6 @@
 """Running a stored stack: the level-0 members, then the upper layers that combine them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldstack.arrays import Encoded, Mask, Matrix, Texts
+from foldstack.arrays import Encoded, Mask, Matrix
 from foldstack.cancellation import checkpoint
 from foldstack.runtime.graph import Graph, Node, Program, bytes_in_memory, flatten, splice
-from foldstack.runtime.plan import MOST_SLOTS, Plan, slot_count
+from foldstack.runtime.plan import Plan, is_worth_a_plan
 
 ROWS_FOR_THREADS = 64
 _ROWS_FOR_A_PLAN, _BLOCK_ROWS = 32, 1024
@@ -58,36 +58,41 @@ class StackGraphs:
 
 
 class _Planned:
-    """A graph's results for a few rows. Its plan is compiled when they first come."""
+    """Programs on the table, and perhaps one on the table and their outputs, for a few rows."""
 
-    def __init__(self, parts: Sequence[Graph], upper: Graph | None = None) -> None:
-        self._parts, self._upper = parts, upper
+    def __init__(self, members: list[Program], upper: Program | None = None) -> None:
+        self._members, self._upper = members, upper
         self._plan: Plan | None = None
-        self._spans: list[Any] | None = None
+        self._spans: list[Any] = []
 
-    def __call__(self, rows: Matrix, texts: Texts) -> list[Matrix] | None:
-        """Return each part's outputs and then those of `upper`, or None if no plan suits."""
-        if not 0 < len(rows) <= _ROWS_FOR_A_PLAN:
+    def __call__(self, rows: Encoded) -> list[Matrix] | None:
+        """Return each program's outputs, or None if there is no plan for such rows."""
+        if not (plan := self.plan_for(rows)):
             return None
-        if self._spans is None:
-            self._compile(rows, texts)
-        if self._plan is None:
-            return None
-        results = self._plan(rows, texts)
-        return [results[span] for span in self._spans or ()]
+        results = plan(*rows)
+        return [results[span] for span in self._spans]
 
-    def _compile(self, rows: Matrix, texts: Texts) -> None:
+    def plan_for(self, rows: Encoded) -> Plan | None:
+        if not 0 < len(rows.matrix) <= _ROWS_FOR_A_PLAN:
+            return None
+        if not self._spans:
+            self._compile(rows)
+        return self._plan
+
+    def _compile(self, rows: Encoded) -> None:
         graph: Graph = []
-        ends: list[int] = []
-        for part in filter(None, [*self._parts, self._upper]):
-            places = [0, *(ends if part is self._upper else ())]
-            for step in part:
+        widths, operators, ends = [rows.matrix.shape[1]], [], list[int]()
+        for program in filter(None, [*self._members, self._upper]):
+            places = [0, *(ends if program is self._upper else ())]
+            inputs = [np.zeros((1, widths[at])) for at in places]
+            widths += program.widths(*inputs, texts=rows.texts)[len(inputs) :]
+            for step in program.graph:
                 graph.append(step | {"inputs": [places[at] for at in step["inputs"]]})
                 places.append(len(graph))
+            operators += program.operators
             ends.append(len(graph))
-        widths = Program(graph).widths(rows, texts=texts)
-        if slot_count(graph, widths) <= MOST_SLOTS:
-            self._plan = Plan(graph, widths, ends)
+        if is_worth_a_plan(graph, widths):
+            self._plan = Plan(graph, operators, widths, ends)
         bounds = pairwise([0, *accumulate(widths[at] for at in ends)])
         self._spans = [np.s_[:, start:stop] for start, stop in bounds]
 
@@ -99,8 +104,7 @@ class Stack:
         self.members = [Program(graph) for graph in graphs.members.values()]
         self.upper = Program(graphs.upper)
         self._known, self._gate = Program(graphs.known or []), Program(graphs.gate or [])
-        self._as_new = _Planned(list(graphs.members.values()), graphs.upper)
-        self._as_known = _Planned([graphs.known or []])
+        self._as_new, self._as_known = _Planned(self.members, self.upper), _Planned([self._known])
 
     def knows(self, rows: Encoded) -> Mask:
         """Mark the rows of a known group or of the training period, if they have a stack."""
@@ -111,14 +115,17 @@ class Stack:
     def score(self, encoded: Encoded, pool: Executor | None = None) -> Scores:
         """Score the rows. Given a pool and enough rows, members and blocks run in parallel."""
         scores = self.score_as_new(encoded, pool)
-        if self.graphs.known and (known := self.knows(encoded)).any():
+        if not self.graphs.known:
+            return scores
+        self._as_known.plan_for(encoded)  # So that loading compiles it, and no later request does.
+        if (known := self.knows(encoded)).any():
             own = Encoded(encoded.matrix[known], encoded.texts)
             scores.outputs[known] = self.outputs_as_known(own, pool)
         return scores
 
     def outputs_as_known(self, encoded: Encoded, pool: Executor | None = None) -> Matrix:
         rows, run = encoded.matrix, partial(self._known, texts=encoded.texts)
-        if planned := self._as_known(*encoded):
+        if planned := self._as_known(encoded):
             return planned[0]
         if len(rows) <= _BLOCK_ROWS:
             return run(rows)
@@ -126,7 +133,7 @@ class Stack:
 
     def score_as_new(self, encoded: Encoded, pool: Executor | None = None) -> Scores:
         rows, texts = encoded
-        if planned := self._as_new(rows, texts):
+        if planned := self._as_new(encoded):
             return Scores(planned.pop(), planned, rows)
         if len(rows) < ROWS_FOR_THREADS:
             outputs = [member(rows, texts=texts) for member in self.members]

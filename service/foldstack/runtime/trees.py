@@ -62,7 +62,7 @@ class Trees:
         if len(rows) >= _ROWS_FOR_A_SWEEP and self._suits_a_sweep:
             self._sweep.add_scores(rows, scores)
         else:
-            walk(rows, *self._arrays, scores)
+            _walk(rows, *self._arrays, scores)
         return apply_link(scores, self._bias, self._link)
 
 
@@ -128,7 +128,7 @@ def _check_questions(features: Integers, thresholds: Vector, categorical: Mask) 
 
 
 @kernel(MATRIX, given("uint64", 2), INDICES, MATRIX, INDICES, given("boolean", 1), OUTPUT)
-def walk(
+def _walk(
     rows: Matrix,
     nodes: Words,
     roots: Integers,

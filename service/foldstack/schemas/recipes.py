@@ -4,6 +4,8 @@ from pydantic import Field
 
 from foldstack.schemas.base import Document, Name, Request, Shape
 
+_MOST_FOLDS, _MOST_REPEATS = 20, 5
+
 
 class Estimator(Request):
     """An algorithm with its parameters."""
@@ -27,9 +29,13 @@ class Member(Estimator):
     max_rows: int | None = Field(None, ge=10)
     """Fit on a sample of at most this many rows."""
     rounds: list[Annotated[int, Field(ge=1, le=20_000)]] | None = Field(
-        None, min_length=1, max_length=20
+        None, min_length=1, max_length=_MOST_FOLDS * _MOST_REPEATS
     )
     """Where early stopping ended in each fold. If a request sets it, it replaces early stopping."""
+    served_folds: list[Annotated[int, Field(ge=0, lt=_MOST_FOLDS * _MOST_REPEATS)]] | None = Field(
+        None, min_length=1, max_length=_MOST_FOLDS * _MOST_REPEATS
+    )
+    """With `average_folds`, the folds whose models are served, counted from 0. By default all."""
 
 
 class Layer(Request):
@@ -49,7 +55,9 @@ class Recipe(Request):
     combiner: Estimator | None = None
     member_output: Literal["probabilities", "labels"] | None = None
     scheme: Literal["kfold", "holdout"] | None = None
-    folds: int | None = Field(None, ge=2, le=20)
+    folds: int | None = Field(None, ge=2, le=_MOST_FOLDS)
+    repeats: int | None = Field(None, ge=1, le=_MOST_REPEATS)
+    """How often the rows are split anew into `folds`. Rows in time order are split once."""
     holdout_share: float | None = Field(None, ge=0.05, le=0.9)
     final_fit: Literal["refit", "average_folds"] | None = None
     """Serve each member refitted on all rows, or the mean of its fold models."""

@@ -14,6 +14,7 @@ from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.tasks.classification.predicting import ClassTarget
 from foldstack.tasks.classification.training import Classification
 from foldstack.training.learners import LEARNERS, FitInput
+from foldstack.training.preprocessing import fit_preprocessing
 from foldstack.training.preprocessing.text_scores import telling_texts
 
 logger = logging.getLogger(__name__)
@@ -36,6 +37,8 @@ def prepare() -> None:
     for learner in (kind() for kind in LEARNERS.values()):
         if learner.why_unavailable() is None and learner.compiles_its_trainer:
             learner.fit(FitInput(rows, np.zeros(2, bool), seed=0, rounds=1))
+    numbers = replace(rows, matrix=np.eye(4)[:, :2].cumsum(axis=0), targets=np.arange(4) % 2)
+    fit_preprocessing("engineered", numbers, seed=0)
     telling_texts(replace(rows, kinds=["text_length", "text"], texts=[b"a", b"b"]), seed=0)
 
 

@@ -31,7 +31,7 @@ from foldstack.training.stacking.recipes import (
 )
 from foldstack.training.validation.folds import with_periods
 
-_DECIDES_THE_FITS = {"scheme", "folds", "holdout_share", "final_fit"}
+_DECIDES_THE_FITS = {"scheme", "folds", "repeats", "holdout_share", "final_fit"}
 _INHERITED = ("target", "task", "positive_class", "group_column", "time_column", "weight_column")
 
 

@@ -36,6 +36,7 @@ from foldstack.training.validation.folds import (
 
 _ROWS_FOR_INFLUENCE = 2000
 _SHARE_OF_THE_MEMBERS = 0.95
+_SEEDS_APART = 1_000_003
 # Scoring more would take a search's time from fitting, and tell the combiner nothing new.
 _MOST_SCORED_ROWS = 1_000_000
 
@@ -143,7 +144,9 @@ def member_folds(recipe: Recipe, rows: TrainingData, seed: int) -> list[Fold]:
     if recipe.scheme == "holdout":
         folds = holdout(rows, recipe.holdout_share or 0, seed)
     else:
-        folds = k_folds(rows, recipe.folds or 0, seed)
+        repeats = range((recipe.repeats or 1) if rows.times is None else 1)
+        seeds = [(seed + repeat * _SEEDS_APART) % 2**32 for repeat in repeats]
+        folds = [fold for each in seeds for fold in k_folds(rows, recipe.folds or 0, each)]
     if not folds:
         raise InvalidInput(
             "The rows cannot be split into training and validation rows, because there are too "

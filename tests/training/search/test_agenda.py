@@ -6,12 +6,11 @@ from dataclasses import replace
 import pytest
 
 from foldstack.schemas.recipes import Member
-from foldstack.tasks import task_names
 from foldstack.tasks.classification.predicting import ClassTarget
 from foldstack.tasks.classification.training import Classification
 from foldstack.training.search.agenda import LEADING_MEMBERS, Agenda, Outcome
-from foldstack.training.search.candidates import candidates
-from foldstack.training.search.portfolio import ORDERS, order_name
+from foldstack.training.search.candidates import FIRST, GENERATING_FIRST, candidates
+from foldstack.training.search.portfolio import ORDERS
 from foldstack.training.stacking.recipes import make_member_spec
 
 TASK = Classification(ClassTarget("y", ["a", "b"]))
@@ -52,12 +51,19 @@ def test_trees_grow_if_the_first_were_still_learning_at_their_end(rounds, leaves
     assert second.learner.num_leaves == leaves
 
 
+@pytest.mark.parametrize(("loss", "for_all"), [(0.9, True), (0.999, False), (1.1, False)])
+def test_all_members_get_generated_features_if_the_first_gained_from_them(loss, for_all):
+    agenda = Agenda([spec(FIRST), spec(GENERATING_FIRST), spec("next", "averaged_network")], True)
+    for own in 1, loss:
+        agenda.record(Outcome(agenda.take(), own, 1))
+    assert agenda.take().generate_features == for_all
+
+
 def test_without_variations_it_ends_with_its_portfolio():
     assert len(work_through(Agenda([spec("trees")], varies=False), 5, lambda learner: 1)) == 1
 
 
 @pytest.mark.parametrize("large", [False, True])
-@pytest.mark.parametrize("task", task_names())
-def test_the_learnt_orders_name_each_candidate_once(task, large):
-    order = json.loads(ORDERS.read_text())[order_name(task, large)]
+def test_the_learnt_orders_name_each_candidate_once(large):
+    order = json.loads(ORDERS.read_text())["large" if large else "small"]
     assert sorted(order) == sorted(member.name for member in candidates(large))

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
+from foldstack.arrays import Encoded
 from foldstack.runtime.graph import Node, Program, flatten
+from foldstack.runtime.stack import Stack, StackGraphs
 from foldstack.schemas.recipes import Member
 from foldstack.training.learners import LEARNERS, FitInput, learner_for
 from foldstack.training.preprocessing import fit_preprocessing
@@ -24,7 +26,7 @@ MEMBERS = [
     member("knn", weights="distance"),
     *(member("mlp", activation=a, max_iter=10) for a in ("relu", "tanh", "logistic")),
     member("averaged_network", max_iter=5),
-    member("averaged_network", max_iter=5, whitening=0.5),
+    member("averaged_network", max_iter=5, whitening=0.5, optimizer="muon"),
     member("averaged_network", max_iter=5, curves=3, scaling=5, activation="smooth_relu"),
     member("averaged_network", max_iter=5, curves=2, smoothness=1, whitening=0.5),
     member("tuned_logistic", focus=1),
@@ -127,8 +129,10 @@ def test_the_runtime_equals_the_estimator(spec, classes):
     within = {"atol": 1e-6, "rtol": 0} if classes else {"rtol": 1e-6}
 
     np.testing.assert_allclose(program(probes), expected, **within)
-    np.testing.assert_allclose(program.in_blocks(probes, 20), expected, **within)
-    np.testing.assert_allclose(program.in_blocks(probes[:30], 1), expected[:30], **within)
+    stack = Stack(StackGraphs({"m": graph}, flatten(Node("mean", [source]), [Node(), source])))
+    planned = [stack.score(Encoded(probes[at : at + 20])) for at in range(0, len(probes), 20)]
+    np.testing.assert_allclose(np.vstack([each.outputs for each in planned]), expected, **within)
+    np.testing.assert_allclose(program(probes[:20]), expected[:20], **within)
 
 
 @pytest.mark.parametrize("weights", ["uniform", "distance"])

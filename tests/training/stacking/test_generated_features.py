@@ -1,13 +1,15 @@
-"""Features of groups and learnt curves, on tables whose rule only they can find."""
+"""Generated features and learnt curves, on tables whose rule only they can find."""
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
 from foldstack.training.preprocessing import categories, fit_preprocessing
+from foldstack.training.preprocessing.generation import generated_features
 from foldstack.training.preprocessing.steps import Steps
-from tests.support.samples import labelled, member, probabilities, train
+from tests.support.samples import fit, labelled, member, probabilities, train
 
 ROWS = 4000
 TREES = member("lightgbm", n_estimators=40, num_leaves=8)
@@ -66,3 +68,50 @@ def test_a_network_with_curves_follows_a_wave():
         for count in (0, 4)
     )
     assert curved > max(0.85, plain + 0.05)
+
+
+def accounts(random, rows=ROWS):
+    """All twelve columns grow with a firm's size, and only three of their ratios tell."""
+    columns = np.exp(random.normal(0, 0.6, (rows, 12)) + random.normal(0, 1.5, (rows, 1)))
+    ratios = columns[:, [0, 2, 4]] / columns[:, [1, 3, 5]]
+    labels = 2.5 * np.sin(2.5 * np.log(ratios)).sum(axis=1) + random.logistic(size=rows) > 0
+    return pd.DataFrame(columns).add_prefix("x").assign(y=labels), ratios
+
+
+def test_the_search_finds_the_ratios_that_make_the_target_and_little_else():
+    frame, ratios = accounts(np.random.default_rng(0))
+    rows = labelled(frame)[1]
+    found = generated_features(rows, 0)(rows.matrix)
+    agreement = np.abs(spearmanr(ratios, found).statistic[:3, 3:])
+    np.testing.assert_allclose(agreement.max(axis=1), 1)
+    assert found.shape[1] <= 8
+
+
+def test_it_builds_on_what_it_has_found():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.uniform(1, 9, (ROWS, 6))).add_prefix("x")
+    unit_price = frame.x0 / frame.x1 / frame.x2
+    rows = labelled(frame.assign(y=np.log(unit_price) + random.normal(0, 0.05, ROWS)))[1]
+    found = generated_features(rows, 0)(rows.matrix)
+    assert np.abs(spearmanr(unit_price, found).statistic[0, 1:]).max() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("learner", [TREES, member("averaged_network", max_iter=15, curves=4)])
+def test_any_learner_gains_from_them_and_is_explained_by_the_tables_columns(learner):
+    frame, _ = accounts(np.random.default_rng(1))
+    generating = learner | {"generate_features": True}
+    model = train(frame[:3000], recipe={"members": [generating], "folds": 2})
+    area = roc_auc_score(frame.y[3000:], probabilities(model.predict(frame[3000:]))[:, 1])
+    assert area > max(0.9, area_on_new_rows(frame, learner) + 0.05)
+    assert set(pd.Series(model.info.importance).nlargest(6).index) == {f"x{at}" for at in range(6)}
+
+
+def test_features_that_fit_noise_do_not_reach_the_leaderboard():
+    """Chosen once on all the rows, the best of thousands of features would seem to have skill."""
+    areas = []
+    for seed in range(4):
+        random = np.random.default_rng(seed)
+        rows = labelled(pd.DataFrame(random.normal(size=(400, 30))).assign(y=np.arange(400) % 2))[1]
+        stack = fit(rows, members=[TREES | {"name": "m", "preprocessing": "engineered"}], folds=3)
+        areas.append(roc_auc_score(rows.targets, stack.member_outputs["m"][:, 1]))
+    assert np.mean(areas) < 0.53

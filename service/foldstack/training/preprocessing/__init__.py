@@ -9,7 +9,7 @@ from foldstack.runtime.graph import Node, flatten
 from foldstack.runtime.tree_sweep import OTHER_CATEGORY
 from foldstack.training.preprocessing import categories, crosses, numbers, texts
 from foldstack.training.preprocessing.generation import with_generated
-from foldstack.training.preprocessing.size import GENERATING, affordable_levels
+from foldstack.training.preprocessing.size import affordable_levels
 from foldstack.training.preprocessing.steps import Steps, Transform
 from foldstack.training.preprocessing.text_scores import telling_texts
 from foldstack.training.validation.folds import covering_folds
@@ -107,6 +107,8 @@ PREPROCESSING: dict[str, Callable[[Steps, TrainingData, int], None]] = {
 }
 KEEPS_MISSING = {"ordinal", "native", "engineered", "grouped"}
 """These keep missing values, so they suit only learners that support them."""
+GENERATING = {"engineered", "grouped"}
+"""These always search for generated features."""
 
 
 def fit_preprocessing(

@@ -1,4 +1,4 @@
-"""The search for groups of rows, by one to three columns, whose target the columns do not explain."""
+"""The search for groups of rows, by one to three columns, that tell more than the columns do."""
 
 import numpy as np
 

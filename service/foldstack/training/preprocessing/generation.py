@@ -12,13 +12,13 @@ from foldstack.runtime.features import Step
 from foldstack.runtime.graph import Node, merge
 from foldstack.training.preprocessing import keys, numbers
 from foldstack.training.preprocessing.fold_cache import once_per_fold
-from foldstack.training.preprocessing.screening import Bins, Operation, binned
+from foldstack.training.preprocessing.screening import BINS, Bins, Operation, binned
 from foldstack.training.preprocessing.selection import Boosting
 from foldstack.training.preprocessing.steps import Steps, Transform
 
-MOST_CELLS = 32_000_000
+_MOST_CELLS = 32_000_000
 """Candidates times rows in one round. Each takes a byte."""
-FEWEST_ROWS, MOST_ROWS = 6000, 30_000
+_FEWEST_ROWS, _MOST_ROWS = 6000, 30_000
 _MOST_CANDIDATES, _MOST_OPERANDS, _MOST_KEYS = 12_000, 160, 12
 _MOST_ROUNDS, _MOST_SCREENINGS, _MOST_FEATURES = 4, 12, 48
 _FEATURES_TO_BUILD_ON, _PRICE_OF_BUILDING_ON = 8, 1.5
@@ -66,8 +66,14 @@ def generated_features(rows: TrainingData, seed: int) -> Transform | None:
     return search.steps.transform() if search.gains else None
 
 
-def rows_to_screen(rows: int, columns: int) -> int:
-    return min(rows, int(np.clip(MOST_CELLS // (3 * columns**2 + 1), FEWEST_ROWS, MOST_ROWS)))
+def cells_to_screen(rows: int, columns: int) -> int:
+    """Estimate the candidates times the rows of the first round, for so many numeric columns."""
+    candidates = min(_MOST_CANDIDATES, (3 * columns + 2 * _MOST_KEYS) * columns)
+    return min(_MOST_CELLS, _rows_to_screen(rows, columns) * candidates)
+
+
+def _rows_to_screen(rows: int, columns: int) -> int:
+    return min(rows, int(np.clip(_MOST_CELLS // (3 * columns**2 + 1), _FEWEST_ROWS, _MOST_ROWS)))
 
 
 class _Search:
@@ -77,7 +83,7 @@ class _Search:
         self.steps, self._random = Steps(rows.matrix), np.random.default_rng(seed)
         self.gains: dict[int, float] = {}
         quantities, categories = numbers.quantities(self.steps, rows), rows.columns_of("category")
-        count = rows_to_screen(len(rows), len(quantities))
+        count = _rows_to_screen(len(rows), len(quantities))
         self._chosen = self._random.permutation(sample(rows.strata, count, seed))
         self._rows = rows.without_columns().take(self._chosen)
         self._values: dict[int, Vector] = {}
@@ -113,8 +119,8 @@ class _Search:
         kept = self.best(_MOST_FEATURES)
         candidates = [Candidate(Operation.COLUMN, slot, slot) for slot in kept] + fresh
         bins, first = np.vstack([self._columns, self._binned(candidates)]), len(self._columns)
-        # The best of so many candidates gains about this much by chance.
-        chance = (2 * np.log(len(self._tried)) + 2) * self._inflation
+        # The best of so many candidates, or of one's many ranges, gains about this much by chance.
+        chance = (2 * np.log(len(self._tried) + BINS**2 / 2) + 2) * self._inflation
         prices, totals = np.full(len(bins), chance), np.zeros(len(bins))
         prices[: first + len(kept)] = 0
         prices[first + len(kept) :] *= [
@@ -152,7 +158,7 @@ class _Search:
         built_on = (
             each for y, x in product(found + operands, found) for each in self._arithmetic(x, y)
         )
-        room, fresh = min(_MOST_CANDIDATES, MOST_CELLS // len(self._chosen)), list[Candidate]()
+        room, fresh = min(_MOST_CANDIDATES, _MOST_CELLS // len(self._chosen)), list[Candidate]()
         for family, share in (grouped, 0.15), (built_on, 0.5), (plain, 1):
             for candidate in family:
                 if len(fresh) >= share * room:

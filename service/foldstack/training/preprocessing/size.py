@@ -2,20 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from foldstack.evaluation.dataset.data import TrainingData
+from foldstack.training.preprocessing import crosses, generation
 from foldstack.training.preprocessing.numbers import DATE_PARTS
 from foldstack.training.preprocessing.text_scores import telling_texts
 
-GENERATING = {"engineered", "grouped"}
-"""These always search for generated features."""
-
 _ROWS_TO_GLIMPSE = 5000
-_ENGINEERED_FEATURES = 20
-_GROUPED_FEATURES = 30
+_GENERATED_FEATURES = _CROSSES = 20
+_CROSSED = {"engineered": "native", "grouped": "ordinal"}
 _FLAGS_OF_ANY_TABLE, _MOST_FLAG_CELLS, _FLAGS_OF_ANY_COLUMN = 1000, 50_000_000, 4
 
 
@@ -44,6 +42,8 @@ class FoldSize:
     """Whether the held-out rows are of other periods or groups."""
     has_lines: bool = False
     """Whether some column has a straight effect."""
+    has_generated: bool = False
+    """Whether the folds' generated features are found already."""
 
     @classmethod
     def of(cls, rows: TrainingData, fitted: int, held: int, seed: int) -> "FoldSize":
@@ -63,11 +63,20 @@ class FoldSize:
     def columns(self) -> int:
         return self.quantities + len(self.levels)
 
+    def with_generated(self, rows: int) -> tuple["FoldSize", float]:
+        """Return the size with generated features, and the seconds that it takes to find those."""
+        wider = replace(
+            self, quantities=self.quantities + min(_GENERATED_FEATURES, self.quantities)
+        )
+        if self.has_generated and rows == self.rows:
+            return wider, 0
+        return wider, 0.03 + generation.cells_to_screen(rows, self.quantities) * 4e-8
+
     def features(self, preprocessing: str) -> int:
-        if preprocessing in ("native", "engineered"):
-            return self.columns + (_ENGINEERED_FEATURES if preprocessing == "engineered" else 0)
-        if preprocessing == "grouped":
-            return self.features("ordinal") + min(_GROUPED_FEATURES, 3 * self.columns)
+        if preprocessing in _CROSSED:
+            return self.features(_CROSSED[preprocessing]) + min(_CROSSES, self.columns)
+        if preprocessing == "native":
+            return self.columns
         most = 1 + affordable_levels(
             self.levels, self.rows, 6 if preprocessing == "ordinal" else 32
         )
@@ -82,9 +91,8 @@ class FoldSize:
         seconds += (rows * 2e-8 + self.held_rows * 1e-7) * self.terms
         if preprocessing != "native":
             seconds += self.columns * (4e-4 + rows * 6e-8)
-        if preprocessing == "engineered":
-            per_row = 1.5e-5 + self.columns * min(self.outputs, 8) * 1e-7
-            seconds += 0.05 + min(rows, 12_000) * per_row
-        if preprocessing == "grouped":
-            seconds += 0.03 + min(rows, 30_000) * min(self.outputs, 8) * 8e-6 + rows * 1e-5
+        if preprocessing in _CROSSED:
+            pairs = min(2 * self.columns, crosses.MOST_KEYS) ** 2
+            per_row = (self.columns * 1e-7 + pairs * 1e-8) * min(self.scores, 5)
+            seconds += 0.03 + min(rows, crosses.MOST_ROWS) * per_row + rows * 5e-6
         return seconds

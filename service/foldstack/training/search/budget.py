@@ -20,7 +20,8 @@ _SMALLEST_USEFUL_SAMPLE = 40  # One row in so many.
 _SHRINKAGE = 0.8
 
 _FEW_FOLDS, _MANY_FOLDS = 4, 6
-_MANY_ROWS = 20_000
+_FEW_ROWS, _MANY_ROWS = 2500, 20_000
+_MOST_REPEATS, _SHARE_FOR_THE_LEADING = int(__import__("os").environ.get("REP", 3)), 0.3
 _MANY_OUTPUTS = 4
 _LEADING_MEMBERS = 4
 # The leading members are cut down to fit, so their usual cost may pass the time left by this much.
@@ -30,8 +31,9 @@ _OVERBOOKING = 1.5
 def estimate(spec: MemberSpec, size: FoldSize) -> Cost:
     """Estimate the cost of fitting one fold, including its preprocessing."""
     rows = min(size.rows, spec.max_rows or size.rows)
+    size, searching = size.with_generated(rows) if spec.generates else (size, 0)
     cost = spec.learner.cost(size, rows, size.features(spec.preprocessing))
-    return replace(cost, fixed=cost.fixed + size.seconds(spec.preprocessing, rows))
+    return replace(cost, fixed=cost.fixed + searching + size.seconds(spec.preprocessing, rows))
 
 
 def cut_to_fit(
@@ -75,6 +77,10 @@ def with_scheme(
                 chosen.final_fit = "refit"
             if len(rows) <= _MANY_ROWS:
                 chosen.folds = _MANY_FOLDS
+            if len(rows) <= _FEW_ROWS and rows.times is None and not spec.recipe.folds:
+                once = per_fold * math.ceil(_MANY_FOLDS / threads)
+                repeats = min(_MOST_REPEATS, int(_SHARE_FOR_THE_LEADING * seconds / once))
+                chosen.repeats = repeats if repeats > 1 else None
     # In time order the early folds have seen too little to be served.
     if rows.times is not None or size.terms:
         chosen.final_fit = "refit"

@@ -46,49 +46,51 @@ def candidates(large: bool) -> list[Member]:
     def curved(**params: Any) -> Member:
         return network("robust", **{"curves": 4, "scaling": 6} | params)
 
-    def muon(batches: int, **params: Any) -> Member:
+    def muon(batch_size: int, **params: Any) -> Member:
         shared = {"optimizer": "muon", "learning_rate": 0.015, "smoothness": 1, **smooth}
-        return curved(batch_size=batches * (4 if large else 1), **shared | params)
+        return curved(batch_size=batch_size * (4 if large else 1), **shared | params)
 
-    def kernel(preprocessing: str, **params: Any) -> Member:
-        return member("kernel_logistic", preprocessing, **params)
+    def generating(plain: Member) -> Member:
+        return plain.model_copy(update={"generate_features": True})
 
     tail: dict[str, Any] = {"loss": "poisson"}
     sampled: dict[str, Any] = {"colsample_bytree": 0.5, "subsample": 1 if large else 0.8}
     random: dict[str, Any] = {"extra_trees": True, "colsample_bynode": 0.5}
     smooth: dict[str, Any] = {"activation": "smooth_relu"}
-    strict: dict[str, Any] = {"dropout": 0.3, "weight_decay": 0.5}
     eager: dict[str, Any] = {"dropout": 0, "learning_rate": 0.006}
     chosen = {
         FIRST: (first := lightgbm("native", 8, **sampled, **tail)),
-        GENERATING_FIRST: first.model_copy(update={"generate_features": True}),
-        "deep_trees": lightgbm("native", 48, colsample_bytree=0.7, min_child_samples=10),
-        "paired_trees": lightgbm("engineered", 16, **random),
+        GENERATING_FIRST: generating(first),
         "grouped_trees": lightgbm("grouped", 12, colsample_bytree=0.4, min_child_samples=10),
         "random_grouped_trees": lightgbm("grouped", 24, **random),
         "symmetric_trees": symmetric("ordinal"),
         "shallow_symmetric_trees": symmetric("ordinal", max_depth=4, learning_rate=0.12, **tail),
-        "grouped_symmetric_trees": symmetric("grouped", colsample_bytree=0.5, **tail),
-        "paired_symmetric_trees": symmetric("engineered", colsample_bytree=0.5),
-        "network": network("splines", hidden_layer_sizes=[64, 64], **strict),
-        "eager_network": network("splines", **eager),
         "smooth_network": network("robust", scaling=10, whitening=0.4, **eager, **smooth),
         "deep_curved_network": curved(hidden_layer_sizes=[128, 64, 64], **eager, **tail),
-        "fine_curved_network": curved(smoothness=1, weight_decay=0.01, **smooth),
-        "strict_curved_network": curved(smoothness=1.5, learning_rate=0.008, **strict, **smooth),
         "muon_network": muon(192, hidden_layer_sizes=[96, 64], weight_decay=0.5),
         "deep_muon_network": muon(256, hidden_layer_sizes=[64, 64, 64], curves=3, **tail),
-        "generating_network": muon(
-            256, hidden_layer_sizes=[64, 64], weight_decay=0.2, smoothness=1.5, curves=2
-        ).model_copy(update={"generate_features": True}),
         "linear": member("tuned_logistic", "splines", focus=0.5),
     }
-    if not large:
+    if large:
         chosen |= {
-            "deep_paired_trees": lightgbm("engineered", 20, min_child_samples=20, **sampled),
-            "whitened_kernel": kernel("robust", kernel="rbf", gamma=0.25, whitening=0.7),
-            "focused_kernel": kernel("quantile", focus=1, gamma=3),
-            "quantile_kernel": kernel("quantile", learn_scales=True, landmarks=600, gamma=2),
+            "deep_trees": lightgbm("native", 48, colsample_bytree=0.7, min_child_samples=10),
+            "paired_trees": lightgbm("engineered", 16, **random),
+            "grouped_symmetric_trees": symmetric("grouped", colsample_bytree=0.5, **tail),
+            "paired_symmetric_trees": symmetric("engineered", colsample_bytree=0.5),
+            "generating_network": generating(
+                muon(256, hidden_layer_sizes=[64, 64], weight_decay=0.2, smoothness=1.5, curves=2)
+            ),
+        }
+    else:
+        strict: dict[str, Any] = {"dropout": 0.3, "weight_decay": 0.5}
+        chosen |= {
+            "network": network("splines", hidden_layer_sizes=[64, 64], **strict),
+            "strict_curved_network": curved(
+                smoothness=1.5, learning_rate=0.008, **strict, **smooth
+            ),
+            "quantile_kernel": member(
+                "kernel_logistic", "quantile", learn_scales=True, landmarks=600, gamma=2
+            ),
             "forest": member(
                 "extra_trees", "ordinal", n_estimators=50, max_features=0.5, max_leaf_nodes=2000
             ),

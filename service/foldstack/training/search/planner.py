@@ -74,12 +74,13 @@ class Planner:
         self._wave_size = max(1, threads // len(folds))
         self._turns = math.ceil(len(folds) / threads)
         self._refit_turns = (spec.recipe.final_fit == "refit") * len(rows) / fitted
-        self._slowness = 1.0
+        self._repeats, self._slowness = spec.recipe.repeats or 1, 1.0
         self._hurried: list[str] = []
         self._failures: list[str] = []
         self._losses: list[float] = []
         self._shares: dict[str, float] = {}
         self._seconds_per_fit: dict[str, float] = {}
+        self._seconds_to_generate = 0.0
         self.members: list[FittedMember] = []
 
     def run(self, progress: Callable[[float, str], None]) -> None:
@@ -132,7 +133,7 @@ class Planner:
         threads = [0.0] * self._fitter.pool.width
         for seconds in kept:
             threads[threads.index(min(threads))] += seconds
-        return max(threads)
+        return max(threads) + self._seconds_to_generate * self._refit_turns
 
     @property
     def _budget(self) -> float:
@@ -151,7 +152,7 @@ class Planner:
         losses, rows = self._losses, len(self._fitter.rows)
         if len(losses) < LEADING_MEMBERS:
             return False
-        useful = max(_SECONDS_FOR_ANY_TABLE, rows / _ROWS_PER_USEFUL_SECOND)
+        useful = max(_SECONDS_FOR_ANY_TABLE, rows / _ROWS_PER_USEFUL_SECOND) * self._repeats
         if rows < _ROWS_FOR_ANY_TIME and self._clock() - self._started > useful:
             return True
         # Unless members are pruned, each further one slows every prediction.
@@ -202,6 +203,8 @@ class Planner:
                 continue
             self.members.append(result)
             self._seconds_per_fit[spec.name] = per_fit
+            if spec.generates and not self._seconds_to_generate:
+                self._seconds_to_generate = per_fit
             self._agenda.record(Outcome(result.spec, own_loss(rows, result), per_fit))
             self._weigh(result)
             if result.ran_out_of_time:
@@ -209,6 +212,8 @@ class Planner:
             cost, kept = estimate(result.spec, self._size), max(result.spec.rounds or [0])
             rounds = _ROUNDS_RUN_PER_ROUND_KEPT * kept + cost.fewest_rounds / 2
             expected = max(expected, cost.fixed + rounds * cost.per_round)
+            if spec.generates and not spec.max_rows:
+                self._size = replace(self._size, has_generated=True)
         if expected > _SHORTEST_TELLING_FIT:
             slowness = math.sqrt(self._slowness * per_fit / expected)
             self._slowness = min(max(slowness, _LEAST_SLOWNESS), _MOST_SLOWNESS)
@@ -238,5 +243,5 @@ def _seconds_to_finish(
         spread += SPREAD_FOLDS / threads * estimate(make_member_spec(member, rows.task), size).usual
     served_fits = 1 if spec.recipe.final_fit == "refit" else len(fitter.folds)
     width = rows.matrix.shape[1]
-    importance = 0.25 + 0.13 * served_fits + min(width, 1000) * 1e-3 + width**2 * 2e-7
+    importance = 0.25 + 0.13 * min(served_fits, 6) + min(width, 1000) * 1e-3 + width**2 * 2e-7
     return reporting + importance + combining_and_saving + custom + spread

@@ -7,20 +7,20 @@ from pathlib import Path
 from foldstack.schemas.recipes import Member
 from foldstack.tasks.task import Task
 from foldstack.training.preprocessing.size import FoldSize
-from foldstack.training.search.candidates import LARGE_ROWS, STRAIGHT_LINE, candidates
+from foldstack.training.search.candidates import FIRST, LARGE_ROWS, STRAIGHT_LINE, candidates
 from foldstack.training.stacking.fold_fit import MemberSpec
 from foldstack.training.stacking.recipes import make_member_spec
 
 ORDERS = Path(__file__).with_name("orders.json")
-_FAST = ("boosted_trees", "smooth_network", "linear")
+FAST = (FIRST, "smooth_network", "linear")
 _MANY_SCORES = 10
 
 
 def portfolio(preset: str, task: Task, size: FoldSize) -> list[MemberSpec]:
     large = size.rows > LARGE_ROWS
-    names = json.loads(ORDERS.read_text())[order_name(task.learner_task, large)]
+    names = json.loads(ORDERS.read_text())["large" if large else "small"]
     by_name = {member.name: member for member in candidates(large)}
-    specs = [sized(by_name[name], task, size) for name in (_FAST if preset == "fast" else names)]
+    specs = [sized(by_name[name], task, size) for name in (FAST if preset == "fast" else names)]
     if size.scores >= _MANY_SCORES:  # LightGBM grows a tree per class in every round.
         first = next(each for each in specs if each.learner.algorithm == "averaged_network")
         specs.sort(key=lambda each: (each.learner.algorithm == "lightgbm", each is not first))
@@ -31,10 +31,6 @@ def portfolio(preset: str, task: Task, size: FoldSize) -> list[MemberSpec]:
     if size.terms:
         specs.sort(key=lambda each: not each.learner.takes_sparse)
     return specs
-
-
-def order_name(task: str, large: bool) -> str:
-    return f"{task}, {'large' if large else 'small'}"
 
 
 def sized(member: Member, task: Task, size: FoldSize) -> MemberSpec:

@@ -2,16 +2,15 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from foldstack.arrays import Integers, Matrix, Vector
 from foldstack.evaluation.dataset.data import TrainingData, sample
-from foldstack.runtime.graph import Graph
 from foldstack.training.learners import LEARNERS, FitInput, Learner
 from foldstack.training.learners.base import FittedModel
 from foldstack.training.learners.fitting import suited
+from foldstack.training.search.latency import folds_to_serve, microseconds_per_row
 from foldstack.training.stacking.cross_fit import CrossFitter, FittedMember
 from foldstack.training.stacking.recipes import StackSpec
 from foldstack.training.stacking.upper_layers import UpperLayers, fit_upper_layers, upper_folds
@@ -19,18 +18,12 @@ from foldstack.training.validation.folds import Fold
 
 # A member with less weight than this changes the answers too little to pay for its latency.
 _LEAST_SHARE = 0.07
-_SHARE_PER_MILLISECOND = 0.6
+_SHARE_PER_MICROSECOND = 0.004  # Of one fold model.
 _MANY_MEMBERS = 12
 _MOST_LOSS_OVER_THE_BEST = 1.15
 _SECONDS_PER_CELL = 5e-7
 _MOST_CELLS = 60_000
 _FEWEST_ROWS = 2000
-
-# In milliseconds.
-_PER_STEP = 2e-3
-_PER_LEVEL_OF_A_TREE = 4e-6
-_PER_FEATURE_STEP = 1e-5
-_PER_STORED_NUMBER = 4e-7
 
 
 def blend(rows: TrainingData, members: list[FittedMember]) -> tuple[Vector, float]:
@@ -66,10 +59,10 @@ def fit_pruned(
     if not spec.has_the_adaptive_top(rows.task):
         members = fitter.refitted(members)
         return members, fit_upper_layers(spec, fitter, members)
-    scored, copies = _scored(members), len(fitter.folds) if fitter.refit else 1
-    latencies = np.array([_milliseconds_per_row(each.graph) / copies for each in members])
-    prices = np.maximum(_LEAST_SHARE, _SHARE_PER_MILLISECOND * latencies)
-    kept = fitter.refitted(_pruned(rows, members, prices, scored))
+    scored = _scored(members)
+    prices = np.maximum(_LEAST_SHARE, _SHARE_PER_MICROSECOND * _latencies(fitter, members))
+    kept = _pruned(rows, members, prices, scored)
+    kept = fitter.refitted(kept) if fitter.refit else _thinned(fitter, kept)
     upper = fit_upper_layers(spec, fitter, kept)
 
     def held_outputs(fold: Fold, rows: TrainingData) -> Matrix:
@@ -86,6 +79,20 @@ def fit_pruned(
     for fold, future in zip(folds, futures, strict=True):
         outputs[scored[fold.held]] = future.result()
     return kept, replace(upper, outputs=outputs[upper.scored])
+
+
+def _latencies(fitter: CrossFitter, members: list[FittedMember]) -> Vector:
+    """Estimate the microseconds that one fold model of each member takes for a row."""
+    return np.array([microseconds_per_row(each.graph) for each in members]) / len(fitter.folds)
+
+
+def _thinned(fitter: CrossFitter, members: list[FittedMember]) -> list[FittedMember]:
+    weights, count = blend(fitter.rows, members)[0], len(fitter.folds)
+    served = folds_to_serve(weights / (weights.sum() or 1), _latencies(fitter, members), count)
+    return [
+        member.serving(folds) if len(folds) < count else member
+        for member, folds in zip(members, served, strict=True)
+    ]
 
 
 def _pruned(
@@ -135,20 +142,3 @@ def _side_by_side(
 ) -> TrainingData:
     outputs = np.hstack([member.out_of_fold[chosen] for member in members])
     return replace(rows.without_columns().take(chosen), matrix=outputs)
-
-
-def _milliseconds_per_row(graph: Graph) -> float:
-    """Estimate the latency. Timing it would make the choice of members differ between runs."""
-    return sum(_PER_STEP + _work(step["op"], step["params"]) for step in graph)
-
-
-def _work(operator: str, params: dict[str, Any]) -> float:
-    if operator == "trees":
-        return 2 * np.log2(np.diff(params["roots"]) + 1).sum() * _PER_LEVEL_OF_A_TREE
-    if operator == "symmetric_trees":
-        return params["features"].size * _PER_LEVEL_OF_A_TREE
-    if operator == "features":
-        return len(params["steps"]) * _PER_FEATURE_STEP
-    if operator == "tf_idf":  # Only the row's own terms are read.
-        return 0
-    return sum(np.size(each) for each in params.values()) * _PER_STORED_NUMBER

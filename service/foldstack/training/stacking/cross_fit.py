@@ -36,6 +36,14 @@ class FittedMember:
     member_weights: Vector | None = None
     ran_out_of_time: bool = False
 
+    def serving(self, folds: list[int]) -> "FittedMember":
+        """Keep only these of the fold models whose mean the graph is."""
+        models = splice(self.graph, [source := Node()]).inputs
+        kept = sorted({fold % len(models) for fold in folds})
+        graph = flatten(merge("mean", [models[at] for at in kept]), [source])
+        spec = replace(self.spec, served_folds=folds)
+        return replace(self, spec=spec, graph=graph, canary_outputs=None)
+
 
 @dataclass
 class CrossFitter:
@@ -153,13 +161,17 @@ class CrossFitter:
 
     def _assemble(self, spec: MemberSpec, fits: list[FoldFit]) -> FittedMember:
         served, by_fold = (fits[:1], fits[1:]) if self.refit else (fits, fits)
-        out_of_fold = np.full((len(self.rows), self.rows.task.outputs), np.nan)
+        out_of_fold = np.zeros((len(self.rows), self.rows.task.outputs))
+        times_held = np.zeros((len(self.rows), 1))
         for fold, fit in zip(self.folds, by_fold, strict=True):
-            out_of_fold[fold.held] = fit.held_outputs
+            out_of_fold[fold.held] += fit.held_outputs
+            times_held[fold.held] += 1
+        out_of_fold /= np.where(times_held, times_held, np.nan)
         source = Node()
         graph = flatten(merge("mean", [splice(fit.graph, [source]) for fit in served]), [source])
         canary = np.mean([fit.canary_outputs for fit in served], axis=0)
-        return FittedMember(spec, graph, out_of_fold, canary, served[0].member_weights)
+        member = FittedMember(spec, graph, out_of_fold, canary, served[0].member_weights)
+        return member.serving(spec.served_folds) if spec.served_folds and served[1:] else member
 
 
 def _open_ended(spec: MemberSpec) -> bool:

@@ -16,7 +16,7 @@ from foldstack.tasks.task import Task
 from foldstack.training.learners import FitInput, Learner
 from foldstack.training.learners.base import StagedModel
 from foldstack.training.learners.fitting import Pipeline, suited
-from foldstack.training.preprocessing import fit_preprocessing
+from foldstack.training.preprocessing import GENERATING, fit_preprocessing
 from foldstack.training.preprocessing.extrapolation import Extrapolation
 from foldstack.training.preprocessing.steps import Transform
 from foldstack.training.validation.folds import Fold
@@ -36,7 +36,12 @@ class MemberSpec:
     max_rows: int | None = None
     rounds: list[int] | None = None
     generate_features: bool = False
+    served_folds: list[int] | None = None
     member_count: int = 0
+
+    @property
+    def generates(self) -> bool:
+        return self.generate_features or self.preprocessing in GENERATING
 
 
 @dataclass

@@ -159,7 +159,14 @@ def make_member_spec(
         )
     name = member.name or member.algorithm
     return MemberSpec(
-        name, learner, preprocessing, base, member.max_rows, member.rounds, member.generate_features
+        name,
+        learner,
+        preprocessing,
+        base,
+        member.max_rows,
+        member.rounds,
+        member.generate_features,
+        member.served_folds,
     )
 
 
@@ -193,6 +200,7 @@ def _describe(spec: MemberSpec) -> Member:
         base=spec.base and _as_estimator(spec.base),
         max_rows=spec.max_rows,
         rounds=spec.rounds,
+        served_folds=spec.served_folds,
         generate_features=spec.generate_features,
     )
 

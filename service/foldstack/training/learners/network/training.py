@@ -222,9 +222,9 @@ def run_epoch(
             second[at] += _single(0.01) * (slope * slope - second[at])
             gradient[at] = stride * first[at] / (np.sqrt(second[at]) + _single(1e-8))
         for layer in range(layers - 1 if muon else 0):
-            own = slice(starts[layer], starts[layer + 1] - sizes[layer + 1])
-            momentum = first[own].reshape(-1, sizes[layer + 1])
-            _orthogonalise(momentum, gradient[own].reshape(momentum.shape), rate)
+            span = slice(starts[layer], starts[layer + 1] - sizes[layer + 1])
+            momentum = first[span].reshape(-1, sizes[layer + 1])
+            _orthogonalise(momentum, gradient[span].reshape(momentum.shape), rate)
         for at in range(len(weights)):
             weights[at] = weights[at] * shrink - gradient[at]
             average[at] += uptake * (weights[at] - average[at])
