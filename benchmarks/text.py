@@ -36,7 +36,7 @@ def accuracy(data):
     rows, ratios = [], []
     with fresh_server() as server:
         for table in load_tables(data, list(texts)):
-            run, theirs = measure(server, table, 0, 60), peers.loc[table.name, RIVALS]
+            run, theirs = measure(server, table, 60), peers.loc[table.name, RIVALS]
             ratios.append(run["loss"] / theirs.min())
             latency = long_row_ms(server, table, f"{table.name}-60", texts[table.name])
             losses = [f"**{run['loss']:.5g}**", *(f"{loss:.5g}" for loss in theirs)]

@@ -28,7 +28,7 @@ def large(options):
     with fresh_server() as server:
         for limit in options.limits:
             for table in load_tables(options.data, TABLES_BY_LIMIT[limit]):
-                runs.append(measure(server, table, 0, limit))
+                runs.append(measure(server, table, limit))
                 latest = pd.DataFrame(runs).drop_duplicates(["dataset", "limit"], keep="last")
                 latest.round(5).to_csv(RUNS, index=False)
 

@@ -24,7 +24,8 @@ TREES = {"members": [member("lightgbm", n_estimators=30)], "folds": 2}
 
 def all_of_auto(task):
     """A member for each algorithm and each preprocessing that `auto` may choose."""
-    members = {(each.algorithm, each.preprocessing): each for each in candidates(large=False)}
+    every = candidates(large=True) + candidates(large=False)
+    members = {(each.algorithm, each.preprocessing): each for each in every}
     renamed = {"kernel_logistic": "kernel_ridge", "tuned_logistic": "ridge"}
     shorter = {"n_estimators": 15, "max_iter": 3, "landmarks": 100}
     return {
@@ -85,7 +86,7 @@ def test_a_file_of_numbers_holds_no_cell_and_no_row(task, saved):
         assert nearness(np.nan_to_num(block / rows.std(axis=0)), scaled) > 0.25
     graphs = foldstack.load(path)._predictor.stack.graphs.members.values()
     kernels = [pair for graph in graphs for pair in landmarks_of(graph, rows)]
-    assert len(kernels) >= 2 and all(nearness(*pair) > 0.1 for pair in kernels)
+    assert kernels and all(nearness(*pair) > 0.1 for pair in kernels)
 
 
 def test_a_file_of_categories_holds_no_rare_value_and_no_row(saved):

@@ -181,7 +181,7 @@ def test_the_same_few_customers_again_and_again_are_no_drift(predictor, usual):
     assert statuses(predictor, [usual[:, :80]] * 30) == [(False, 30)]
 
 
-@pytest.mark.parametrize("at", [0, int(time.time()) - START + DAY])
+@pytest.mark.parametrize("at", [0, int(time.time()) - START + DAY], ids=["past", "ahead"])
 def test_the_default_window_finds_the_latest_rows_in_the_past_or_ahead(predictor, usual, at):
     served = Served(predictor)
     for month in range(3):

@@ -20,8 +20,8 @@ _SMALLEST_USEFUL_SAMPLE = 40  # One row in so many.
 _SHRINKAGE = 0.8
 
 _FEW_FOLDS, _MANY_FOLDS = 4, 6
-_FEW_ROWS, _MANY_ROWS = 2500, 20_000
-_MOST_REPEATS, _SHARE_FOR_THE_LEADING = int(__import__("os").environ.get("REP", 3)), 0.3
+_FEW_ROWS, _MANY_ROWS = 4000, 20_000
+_MOST_REPEATS, _SHARE_FOR_THE_LEADING = 3, 0.3
 _MANY_OUTPUTS = 4
 _LEADING_MEMBERS = 4
 # The leading members are cut down to fit, so their usual cost may pass the time left by this much.
