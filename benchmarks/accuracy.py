@@ -21,8 +21,8 @@ def job_seconds(job):
     return (ended - started).total_seconds()
 
 
-def measure(server, table, limit):
-    train, test = table.split()
+def measure(server, table, limit, split=0):
+    train, test = table.split(split)
     name = f"{table.name}-{limit}"
     reply = server.submit(train, table.target, name=name, task=table.task, time_limit=limit)
     model, job = server.model_of(reply), server.finished(reply)

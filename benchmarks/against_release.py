@@ -22,7 +22,7 @@ from tests.support.server import Server
 def compare_accuracy(servers, options):
     ratios = []
     for table in load_tables(options.data, options.tables):
-        earlier, ours = (measure(each, table, 0, options.limit)["loss"] for each in servers)
+        earlier, ours = (measure(each, table, options.limit)["loss"] for each in servers)
         ratios.append(ours / earlier)
         print(f"{table.name}: log loss {earlier:.4f} earlier, {ours:.4f} now", flush=True)
     print(f"Log loss now, relative to earlier: {geometric_mean(ratios):.4f}")

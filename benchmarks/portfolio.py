@@ -18,7 +18,7 @@ from foldstack.schemas.jobs import TrainRequest
 from foldstack.settings import Settings
 from foldstack.training.preprocessing.size import FoldSize
 from foldstack.training.rows import studied_rows
-from foldstack.training.search.agenda import GAIN_TO_GENERATE_FOR_ALL, LEADING_MEMBERS
+from foldstack.training.search.agenda import LEADING_MEMBERS, features_pay
 from foldstack.training.search.candidates import FIRST, GENERATING_FIRST, LARGE_ROWS, candidates
 from foldstack.training.search.portfolio import FAST, ORDERS, sized
 from foldstack.training.search.pruning import weighed
@@ -32,6 +32,7 @@ WEIGHT_OF_A_REAL_TABLE = 2  # So that they count about as much in all as the gen
 MOST_MEMBERS, NO_GAIN = 16, 0.0002
 USUAL_GAIN = 0.03  # Gains beyond it count ever less, so that one table cannot rule.
 PRICE_OF_TIME = 0.3
+RESCUE = 0.02  # A candidate that gains this much on any one table stays, whatever its mean gain.
 
 
 def table_of(data, name):
@@ -61,8 +62,8 @@ def try_candidates(data, name):
         outputs[member.name] = np.vstack([fit.held_outputs for fit in fits])
         seconds[member.name] = (time.process_time() - started) / len(folds)
         if member.name == GENERATING_FIRST:
-            gain = 1 - held.loss_of(outputs[GENERATING_FIRST]) / held.loss_of(outputs[FIRST])
-            for_all = gain > GAIN_TO_GENERATE_FOR_ALL
+            losses = (held.loss_of(outputs[each]) for each in (FIRST, GENERATING_FIRST))
+            for_all = features_pay(*losses, len(held))
     return held, outputs, seconds, large, isinstance(name, str)
 
 
@@ -125,7 +126,14 @@ def learn_portfolio(trials):
     ]
     print(len(trials), "tables", *orders, *(f"{gain:.2%}" for gain in gains), flush=True)
     length = next(n for n, gain in zip(lengths, gains, strict=True) if gain > max(gains) - NO_GAIN)
-    return list(dict.fromkeys([*learn_order(trials)[: max(length, LEADING_MEMBERS)], *FAST]))
+    order = learn_order(trials)[: max(length, LEADING_MEMBERS)]
+    rescuers = [
+        name
+        for name in trials[0].outputs
+        if name not in order
+        and any(each.loss(order) - each.loss([*order, name]) > RESCUE for each in trials)
+    ]
+    return list(dict.fromkeys([*order, *rescuers, *FAST]))
 
 
 def main():

@@ -58,7 +58,7 @@ def idle_columns(data):
     with fresh_server() as server:
 
         def scores(table):
-            runs = pd.DataFrame([measure(server, table, split, 60) for split in range(3)])
+            runs = pd.DataFrame([measure(server, table, 60, split) for split in range(3)])
             return runs[["loss", "leaderboard"]].apply(geometric_mean)
 
         for table in load_tables(data, WITHOUT_TEXT):

@@ -86,7 +86,7 @@ def test_a_file_of_numbers_holds_no_cell_and_no_row(task, saved):
         assert nearness(np.nan_to_num(block / rows.std(axis=0)), scaled) > 0.25
     graphs = foldstack.load(path)._predictor.stack.graphs.members.values()
     kernels = [pair for graph in graphs for pair in landmarks_of(graph, rows)]
-    assert kernels and all(nearness(*pair) > 0.1 for pair in kernels)
+    assert len(kernels) >= 2 and all(nearness(*pair) > 0.1 for pair in kernels)
 
 
 def test_a_file_of_categories_holds_no_rare_value_and_no_row(saved):

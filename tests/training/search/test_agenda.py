@@ -31,7 +31,7 @@ def work_through(agenda, turns, loss, rounds=50):
 
 
 def test_it_climbs_to_the_size_that_the_table_rewards_and_tries_nothing_twice():
-    agenda = Agenda([spec("trees", num_leaves=8)], varies=True)
+    agenda = Agenda([spec("trees", num_leaves=8)], varies=True, rows=10_000)
     tried = work_through(agenda, 12, lambda learner: 1 + abs(learner.num_leaves - 216) / 216)
     assert [each.learner.num_leaves for each in tried[:4]] == [8, 24, 72, 216]
     assert len({each.name for each in tried}) == len({repr(each.learner) for each in tried}) == 12
@@ -39,7 +39,7 @@ def test_it_climbs_to_the_size_that_the_table_rewards_and_tries_nothing_twice():
 
 def test_variations_take_turns_with_the_portfolio_after_its_leading_members():
     given = [spec(f"given{letter}", num_leaves=5 + at) for at, letter in enumerate("abcdefghijkl")]
-    agenda = Agenda(given, varies=True)
+    agenda = Agenda(given, varies=True, rows=10_000)
     varied = [agenda.is_a_variation(each) for each in work_through(agenda, 12, lambda learner: 1)]
     assert varied == [False] * LEADING_MEMBERS + [True, False, True, False]
 
@@ -47,20 +47,36 @@ def test_variations_take_turns_with_the_portfolio_after_its_leading_members():
 @pytest.mark.parametrize(("rounds", "leaves"), [(50, 10), (999, 30)])
 def test_trees_grow_if_the_first_were_still_learning_at_their_end(rounds, leaves):
     given = [spec("first", n_estimators=1000), spec("second", num_leaves=10)]
-    _, second = work_through(Agenda(given, varies=True), 2, lambda learner: 1, rounds)
+    _, second = work_through(Agenda(given, varies=True, rows=10_000), 2, lambda learner: 1, rounds)
     assert second.learner.num_leaves == leaves
 
 
-@pytest.mark.parametrize(("loss", "for_all"), [(0.9, True), (0.999, False), (1.1, False)])
-def test_all_members_get_generated_features_if_the_first_gained_from_them(loss, for_all):
-    agenda = Agenda([spec(FIRST), spec(GENERATING_FIRST), spec("next", "averaged_network")], True)
-    for own in 1, loss:
-        agenda.record(Outcome(agenda.take(), own, 1))
-    assert agenda.take().generate_features == for_all
+@pytest.mark.parametrize(
+    ("of_trees", "of_network", "rows", "generating"),
+    [
+        (0.9, 0.9, 10_000, {"trees", "generating_network", "kernel"}),
+        (0.9, 1.0, 10_000, {"trees", "generating_network"}),
+        (0.9, 0.9, 100, set()),
+        (0.999, 0.9, 10**7, set()),
+    ],
+)
+def test_members_get_generated_features_if_their_like_clearly_gained(
+    of_trees, of_network, rows, generating
+):
+    given = [spec(FIRST), spec(GENERATING_FIRST), spec("network", "averaged_network")]
+    agenda = Agenda([*given, spec("trees"), spec("kernel", "kernel_logistic")], False, rows)
+    losses, tried = {GENERATING_FIRST: of_trees, "generating_network": of_network}, []
+    while each := agenda.take():
+        tried.append(each)
+        agenda.record(Outcome(each, losses.get(each.name, 1), 1))
+    assert {each.name for each in tried if each.generate_features} == generating
 
 
 def test_without_variations_it_ends_with_its_portfolio():
-    assert len(work_through(Agenda([spec("trees")], varies=False), 5, lambda learner: 1)) == 1
+    assert (
+        len(work_through(Agenda([spec("trees")], varies=False, rows=10_000), 5, lambda learner: 1))
+        == 1
+    )
 
 
 @pytest.mark.parametrize("large", [False, True])

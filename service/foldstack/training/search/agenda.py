@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from foldstack.training.learners.base import LARGER
+from foldstack.training.preprocessing import KEEPS_MISSING
 from foldstack.training.search.candidates import FIRST, GENERATING_FIRST
 from foldstack.training.stacking.fold_fit import MemberSpec
 
 LEADING_MEMBERS = 8
 """This many portfolio members go first, unless a variation is urgent. Then the two alternate."""
-GAIN_TO_GENERATE_FOR_ALL = 0.015
-"""If generated features lower the first member's loss by this share, all members get them."""
+_LEAST_GAIN_FROM_FEATURES, _GAIN_BY_CHANCE = 0.015, 1.5
 _LEAST_SHARE_OF_A_PARENT = 0.02
 _CLEAR_GAIN, _URGENT_GAIN = 0.002, 0.02
 _AFTER_A_GAIN, _AFTER_A_LOSS, _MOST_PROMISE = 2.5, 0.4, 5
@@ -35,8 +35,9 @@ class _Variation:
 
 
 class Agenda:
-    def __init__(self, portfolio: Sequence[MemberSpec], varies: bool) -> None:
-        self.portfolio, self._varies = list(portfolio), varies
+    def __init__(self, portfolio: Sequence[MemberSpec], varies: bool, rows: int) -> None:
+        self.portfolio, self._varies, self._rows = list(portfolio), varies, rows
+        self._twins = [(FIRST, GENERATING_FIRST)]
         self._outcomes: dict[str, Outcome] = {}
         self._shares: dict[str, float] = {}
         self._offered: list[MemberSpec] = []
@@ -77,9 +78,24 @@ class Agenda:
         elif is_the_first and self._varies and spec.learner.wants_to_grow(max(spec.rounds or [0])):
             # What so small a model cannot exhaust, its like would not either.
             self.portfolio = [_grown(each, spec) for each in self.portfolio]
-        first, generating = self._outcomes.get(FIRST), self._outcomes.get(GENERATING_FIRST)
-        if first and generating and generating.loss < (1 - GAIN_TO_GENERATE_FOR_ALL) * first.loss:
-            self.portfolio = [replace(each, generate_features=True) for each in self.portfolio]
+        for plain, generating in [pair for pair in self._twins if {*pair} <= self._outcomes.keys()]:
+            self._twins.remove((plain, generating))
+            if features_pay(
+                self._outcomes[plain].loss, self._outcomes[generating].loss, self._rows
+            ):
+                self._generate_for_the_like_of(self._outcomes[plain].spec)
+
+    def _generate_for_the_like_of(self, like: MemberSpec) -> None:
+        """Trees gain from sums that other learners have anyway, so those get their own trial."""
+        self.portfolio = [
+            replace(each, generate_features=True) if _are_alike(each, like) else each
+            for each in self.portfolio
+        ]
+        others = [each for each in self.portfolio if not (each.generates or _are_alike(each, like))]
+        if like.name == FIRST and others:
+            twin = replace(others[0], name=f"generating_{others[0].name}", generate_features=True)
+            self.portfolio.insert(self.portfolio.index(others[0]) + 1, twin)
+            self._twins.append((others[0].name, twin.name))
 
     def weigh(self, shares: dict[str, float]) -> None:
         self._shares = shares
@@ -106,6 +122,16 @@ class Agenda:
             promise *= _AFTER_A_GAIN
         is_urgent = (parent.spec.name, change) in self._urgent
         return is_urgent, promise * self._shares[parent.spec.name] / math.sqrt(parent.seconds + 1)
+
+
+def features_pay(plain: float, generating: float, rows: int) -> bool:
+    """Tell whether generated features lowered a loss on so many rows by more than chance would."""
+    least = max(_LEAST_GAIN_FROM_FEATURES, _GAIN_BY_CHANCE / math.sqrt(rows))
+    return generating < (1 - least) * plain
+
+
+def _are_alike(one: MemberSpec, other: MemberSpec) -> bool:
+    return (one.preprocessing in KEEPS_MISSING) == (other.preprocessing in KEEPS_MISSING)
 
 
 def _features_of(spec: MemberSpec) -> tuple[str, bool]:

@@ -91,6 +91,10 @@ def candidates(large: bool) -> list[Member]:
             "quantile_kernel": member(
                 "kernel_logistic", "quantile", learn_scales=True, landmarks=600, gamma=2
             ),
+            "whitened_kernel": member(
+                "kernel_logistic", "robust", kernel="rbf", gamma=0.25, whitening=0.7
+            ),
+            "focused_kernel": member("kernel_logistic", "quantile", focus=1, gamma=3),
             "forest": member(
                 "extra_trees", "ordinal", n_estimators=50, max_features=0.5, max_leaf_nodes=2000
             ),

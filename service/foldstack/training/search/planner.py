@@ -67,7 +67,7 @@ class Planner:
             self._size = replace(self._size, has_lines=True)
         self.warnings: list[Notice] = []
         members = self._available(portfolio(spec.recipe.preset or "", rows.task, self._size))
-        self._agenda = Agenda(members, varies=spec.recipe.preset == "auto")
+        self._agenda = Agenda(members, spec.recipe.preset == "auto", len(rows))
         self._end = deadline - _MARGIN * (deadline - clock())
         self.seconds_to_finish = _seconds_to_finish(spec, fitter, deadline - clock(), self._size)
         self._prunes = spec.has_the_adaptive_top(rows.task)
@@ -158,6 +158,8 @@ class Planner:
         # Unless members are pruned, each further one slows every prediction.
         if not self._prunes or len(losses) >= _MOST_MEMBERS or min(losses) < _NEGLIGIBLE_LOSS:
             return True
+        if self._agenda.portfolio:  # Its last members are there for the few tables that need them.
+            return False
         idle = max(IDLE_MEMBERS_TO_STOP, len(losses) // 2)
         worthwhile = max(_LEAST_WORTHWHILE_GAIN, _GAIN_BY_CHANCE_IN_ONE_ROW / rows)
         return min(losses) > min(losses[:-idle], default=math.inf) * (1 - worthwhile)
