@@ -62,8 +62,10 @@ class Bench:
         joblib.dump(peer, self.peer_file)
 
     def load(self, url, bodies, connections):
+        """The median of five runs."""
         run_load(url, bodies, 1, 2)
-        return run_load(url, bodies, connections, self.options.seconds)
+        runs = [run_load(url, bodies, connections, self.options.seconds) for _ in range(5)]
+        return sorted(runs, key=lambda run: run.per_second)[2]
 
     def in_process(self, reference):
         """Seconds from 10,000 JSON rows to their probabilities, and those."""
@@ -166,7 +168,7 @@ def main():
     parser.add_argument(
         "--mlserver", default="mlserver", help="its program, in its own environment"
     )
-    parser.add_argument("--seconds", type=int, default=8)
+    parser.add_argument("--seconds", type=int, default=4)
     options = parser.parse_args()
     bench = Bench(options)
     for part in options.parts:

@@ -17,7 +17,7 @@ from foldstack.runtime.compiled import NUMBER, kernel, training_kernel
 def double(number):
     return 2 * number
 
-@training_kernel
+@training_kernel()
 def halve(number):
     return number / 2
 
