@@ -29,12 +29,15 @@ def test_repeats_average_the_held_out_answers_and_only_the_named_folds_are_serve
 
 
 def test_a_quick_stack_serves_every_fold():
-    assert folds_to_serve(np.array([0.9, 0.1]), np.array([1.0, 1.0]), 6) == [list(range(6))] * 2
+    assert (
+        folds_to_serve(np.array([0.9, 0.1]), np.array([1.0, 1.0]), 6, 1000) == [list(range(6))] * 2
+    )
 
 
 def test_light_and_slow_members_serve_the_fewest_folds():
     shares, latencies = np.array([0.6, 0.15, 0.15, 0.1]), np.array([8.0, 1, 30, 8])
-    heavy, quick, slow, light = map(len, served := folds_to_serve(shares, latencies, 6))
+    heavy, quick, slow, light = map(len, served := folds_to_serve(shares, latencies, 6, 1000))
     assert heavy > light >= 1
     assert quick > slow >= 1
     assert set().union(*served) == set(range(6))
+    assert sum(map(len, folds_to_serve(shares, latencies, 6, 20))) > sum(map(len, served))

@@ -13,11 +13,13 @@ _PER_LEVEL_OF_A_TREE = 1.3e-3
 _PER_FEATURE_STEP = 7e-3
 _PER_LANDMARK = 3e-3
 _PER_STORED_NUMBER = 1e-4
-_UNNOTICED = 60
-"""It is about half of what the rest of an HTTP request takes."""
+_UNNOTICED = 75
+"""It is somewhat less than the rest of an HTTP request takes."""
 
-# A member alone loses some 4% by serving one fold model in place of many, so this costs 0.2%.
-_MOST_ADDED_VARIANCE = 0.05
+# A member alone loses some 4% by serving one fold model in place of many. It loses far more where
+# the total loss is small, as the fits then hinge on a few rows.
+_USUAL_COST, _COST_TIMES_TOTAL_LOSS = 0.04, 15
+_MOST_COST = 0.002
 
 
 def microseconds_per_row(graph: Graph) -> float:
@@ -38,19 +40,22 @@ def _work(operator: str, params: dict[str, Any]) -> float:
     return landmarks + sum(np.size(each) for each in params.values()) * _PER_STORED_NUMBER
 
 
-def folds_to_serve(shares: Vector, latencies: Vector, folds: int) -> list[list[int]]:
+def folds_to_serve(
+    shares: Vector, latencies: Vector, folds: int, total_loss: float
+) -> list[list[int]]:
     """Choose the fold models of members with these shares of the weight, and latencies per fold.
 
     Averaging removes variance, and a member adds variance by the square of its share. So a light
     member needs few fold models. The members take turns, so that together they have seen all rows.
     """
+    cost = max(_USUAL_COST, _COST_TIMES_TOTAL_LOSS / max(total_loss, 1))
     counts: Integers = np.full(len(shares), folds)
     while counts @ latencies > _UNNOTICED and counts.max() > 1:
         added = shares**2 / np.maximum(counts * (counts - 1), 1e-9)
         thinner = counts - (
             np.arange(len(counts)) == np.where(counts > 1, added / latencies, np.inf).argmin()
         )
-        if shares**2 @ (1 / thinner - 1 / folds) > _MOST_ADDED_VARIANCE:
+        if cost * shares**2 @ (1 / thinner - 1 / folds) > _MOST_COST:
             break
         counts = thinner
     turns = np.split(np.arange(counts.sum()) % folds, np.cumsum(counts)[:-1])

@@ -87,8 +87,9 @@ def _latencies(fitter: CrossFitter, members: list[FittedMember]) -> Vector:
 
 
 def _thinned(fitter: CrossFitter, members: list[FittedMember]) -> list[FittedMember]:
-    weights, count = blend(fitter.rows, members)[0], len(fitter.folds)
-    served = folds_to_serve(weights / (weights.sum() or 1), _latencies(fitter, members), count)
+    (weights, loss), count = blend(fitter.rows, members), len(fitter.folds)
+    shares, latencies = weights / (weights.sum() or 1), _latencies(fitter, members)
+    served = folds_to_serve(shares, latencies, count, loss * len(fitter.rows))
     return [
         member.serving(folds) if len(folds) < count else member
         for member, folds in zip(members, served, strict=True)
