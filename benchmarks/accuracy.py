@@ -95,12 +95,10 @@ def write_up(runs):
         [name, f"{geometric_mean(each):.3f}", f"{(each < 1).sum()} of {len(each)}"]
         for name, each in rivals.items()
     ]
-    quicker = peers.one_row_ms.min(axis=1) / ours.one_row_ms
     note = (
         f"\n\nThe longest of the {len(runs)} jobs took {runs.fit_seconds.max():.1f} s. In the "
         f"median table one row takes {ours.one_row_ms.median():.2f} ms over HTTP, which is "
-        f"{over_logistic.median():.2f} times a logistic regression's time, and "
-        f"{quicker.median():.0f} times as fast as AutoGluon's quicker preset in process. The "
+        f"{over_logistic.median():.2f} times a logistic regression's time. The "
         f"leaderboard's log loss is {geometric_mean(runs.leaderboard / runs.loss):.3f} of the test "
         f"log loss for the stack, and "
         f"{geometric_mean(runs.member_on_leaderboard / runs.best_member):.3f} for its best member."
