@@ -13,7 +13,8 @@ from foldstack.tasks.classification.predicting import ClassTarget
 from foldstack.tasks.classification.training import Classification
 from foldstack.training.learners import lightgbm
 from foldstack.training.search.agenda import LEADING_MEMBERS
-from foldstack.training.search.planner import IDLE_MEMBERS_TO_STOP, Planner
+from foldstack.training.search.candidates import candidates
+from foldstack.training.search.planner import Planner
 from foldstack.training.stacking.cross_fit import FittedMember
 from foldstack.training.stacking.recipes import make_stack_spec
 from foldstack.training.validation.folds import k_folds
@@ -65,9 +66,10 @@ def test_members_that_use_all_their_time_still_end_within_the_limit(limit):
     assert 0.5 * limit < machine.now + planner.seconds_to_finish < limit
 
 
-def test_it_goes_on_only_while_the_stack_improves():
-    # A copy of a member gains a little too, since the two share the combiner's penalty.
-    assert IDLE_MEMBERS_TO_STOP < len(Machine().plan(600).members) < 2 * IDLE_MEMBERS_TO_STOP
+def test_it_goes_beyond_its_portfolio_only_while_the_stack_improves():
+    names = [each.spec.name for each in Machine().plan(600).members]
+    portfolio = {each.name for each in candidates(large=False)}
+    assert portfolio <= set(names) and names[-1] in portfolio
     planner = Machine(8000, skill=lambda nth: improving(min(nth, 20))).plan(600)
     assert 40 <= len(planner.members) < 100
 

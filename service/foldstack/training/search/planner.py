@@ -20,7 +20,7 @@ from foldstack.training.stacking.recipes import StackSpec, make_member_spec
 from foldstack.training.stacking.spread import SPREAD_FOLDS
 
 # When to stop.
-IDLE_MEMBERS_TO_STOP = 8
+_IDLE_MEMBERS_TO_STOP = 8
 _MOST_MEMBERS = 120
 _LEAST_WORTHWHILE_GAIN, _GAIN_BY_CHANCE_IN_ONE_ROW = 0.0003, 3
 _NEGLIGIBLE_LOSS = 1e-4
@@ -160,7 +160,7 @@ class Planner:
             return True
         if self._agenda.portfolio:  # Its last members are there for the few tables that need them.
             return False
-        idle = max(IDLE_MEMBERS_TO_STOP, len(losses) // 2)
+        idle = max(_IDLE_MEMBERS_TO_STOP, len(losses) // 2)
         worthwhile = max(_LEAST_WORTHWHILE_GAIN, _GAIN_BY_CHANCE_IN_ONE_ROW / rows)
         return min(losses) > min(losses[:-idle], default=math.inf) * (1 - worthwhile)
 
