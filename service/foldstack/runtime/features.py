@@ -5,11 +5,14 @@ A row's slots begin as its input columns, and each step appends one. `steps` has
 `outputs` picks the slots that come out.
 """
 
+from collections.abc import Sequence
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from foldstack.arrays import Integers, Matrix, Vector
+from foldstack.arrays import Integers, Mask, Matrix, Vector
 from foldstack.data.parsing.values import LARGEST_NUMBER
 from foldstack.runtime.checks import ANY, SOME, Operands, all_below, require
 from foldstack.runtime.compiled import (
@@ -70,6 +73,16 @@ class Features:
 
     def __call__(self, rows: Matrix) -> Matrix:
         return _transform(rows, *self._arrays)
+
+
+def needed_slots(width: int, steps: Sequence[Sequence[Any]], outputs: ArrayLike) -> Mask:
+    """Mark the slots that the outputs depend on. A step begins with its kind and its two slots."""
+    needed = np.zeros(width + len(steps), bool)
+    needed[np.asarray(outputs)] = True
+    for slot, (kind, x, y, *_) in reversed(list(enumerate(steps, width))):
+        if needed[slot]:
+            needed[x] = needed[y if kind in READS_TWO_SLOTS else x] = True
+    return needed
 
 
 def check_features(operands: Operands) -> int:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from foldstack.arrays import Integers, Vector
 from foldstack.runtime.compiled import INDICES, INTEGER, VECTOR, filled, given, kernel
 from foldstack.runtime.features import last_at_most
-from foldstack.runtime.tree_sweep import OTHER_CATEGORY
+from foldstack.runtime.tree_sweep import OTHER_CATEGORY, ranked_tests
 
 _BITS = 21
 MOST_NODES = (1 << _BITS) // 2
@@ -59,8 +59,8 @@ def merged(parts: Sequence[Part]) -> list[NDArray[Any]]:
     tests, children, slots, missing_right, is_set, is_cut, trees, values = map(
         np.concatenate, zip(*fields, strict=True)
     )
-    numbers, cuts, of_cut, cut_ranks = _distinct(slots[is_cut], tests[is_cut].view(np.float64))
-    categories, sets, of_set, set_ranks = _distinct(slots[is_set], tests[is_set])
+    numbers, cuts, of_cut, cut_ranks = ranked_tests(slots[is_cut], tests[is_cut].view(np.float64))
+    categories, sets, of_set, set_ranks = ranked_tests(slots[is_set], tests[is_set])
     asked = np.zeros(len(tests), np.int64)
     asked[is_cut], tests[is_cut] = 1 + 2 * of_cut + missing_right[is_cut], cut_ranks
     asked[is_set], tests[is_set] = 1 + 2 * len(numbers) + categories[of_set, 1] + set_ranks, 0
@@ -68,21 +68,6 @@ def merged(parts: Sequence[Part]) -> list[NDArray[Any]]:
     # Trees that add nothing fill the last lanes.
     spare = np.tile([0, 0, 0], (-len(trees) % _LANES, 1))
     return [numbers, cuts, categories, sets, nodes, np.vstack([trees, spare]), values]
-
-
-def _distinct(slots: Integers, tests: NDArray[Any]) -> tuple[Integers, Any, Integers, Integers]:
-    """Sort the distinct tests by slot. Return each slot with its range of them, and those tests.
-
-    Then follow, for each of the given tests, its slot's line and its rank within that range.
-    """
-    order = np.lexsort((tests, slots))
-    slots, tests, is_new = slots[order], tests[order], np.ones(len(order), bool)
-    is_new[1:] = (slots[1:] != slots[:-1]) | (tests[1:] != tests[:-1])
-    owners, starts, counts = np.unique(slots[is_new], return_index=True, return_counts=True)
-    lines, ranks = np.empty((2, len(order)), np.int64)
-    lines[order] = own = np.searchsorted(owners, slots)
-    ranks[order] = np.cumsum(is_new) - 1 - starts[own]
-    return np.column_stack([owners, starts, counts]), tests[is_new], lines, ranks
 
 
 @kernel(INDICES, _RANKS, INTEGER, inline="always")

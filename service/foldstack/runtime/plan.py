@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from foldstack.arrays import Integers, Mask, Matrix, Texts
 from foldstack.runtime import forest
 from foldstack.runtime.distances import RADIAL_SHAPES
-from foldstack.runtime.features import READS_TWO_SLOTS
+from foldstack.runtime.features import READS_TWO_SLOTS, needed_slots
 from foldstack.runtime.graph import Graph, definition_of
 from foldstack.runtime.instructions import Kind, gathered, run
 from foldstack.runtime.links import Link
@@ -189,7 +189,7 @@ def _needed_columns(graph: Graph, widths: Sequence[int], results: Sequence[int])
     for step, wanted in zip(reversed(graph), needed[:0:-1], strict=True):
         params, read = step["params"], np.zeros(sum(widths[at] for at in step["inputs"]), bool)
         if step["op"] == "features":
-            read = _needed_slots(len(read), params["steps"], params["outputs"][wanted])
+            read = needed_slots(len(read), params["steps"].tolist(), params["outputs"][wanted])
         elif step["op"] == "join":
             read = wanted
         elif step["op"] == "symmetric_trees":
@@ -205,12 +205,3 @@ def _needed_columns(graph: Graph, widths: Sequence[int], results: Sequence[int])
             needed[at] |= read[start : (start := start + widths[at])]
         by_step.append(read)
     return by_step[::-1]
-
-
-def _needed_slots(width: int, steps: Integers, outputs: Integers) -> Mask:
-    needed = np.zeros(width + len(steps), bool)
-    needed[outputs] = True
-    for slot, (kind, x, y) in reversed(list(enumerate(steps[:, :3].tolist(), width))):
-        if needed[slot]:
-            needed[x] = needed[y if kind in READS_TWO_SLOTS else x] = True
-    return needed

@@ -5,6 +5,8 @@ a byte too. A split then moves the rows in one place whose byte lies in a range 
 which is a few vector instructions with no branch and no scattered read.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -25,6 +27,21 @@ def count_moves(nodes: NDArray[np.uint64], categorical: Mask) -> int:
     return int(np.count_nonzero(slots)) - len(sets) + int(runs)
 
 
+def ranked_tests(slots: Integers, tests: NDArray[Any]) -> tuple[Integers, Any, Integers, Integers]:
+    """Sort the distinct tests by slot. Return each slot with its range of them, and those tests.
+
+    Then follow, for each of the given tests, its slot's line and its rank within that range.
+    """
+    order = np.lexsort((tests, slots))
+    slots, tests, is_new = slots[order], tests[order], np.ones(len(order), bool)
+    is_new[1:] = (slots[1:] != slots[:-1]) | (tests[1:] != tests[:-1])
+    owners, starts, counts = np.unique(slots[is_new], return_index=True, return_counts=True)
+    lines, ranks = np.empty((2, len(order)), np.int64)
+    lines[order] = own = np.searchsorted(owners, slots)
+    ranks[order] = np.cumsum(is_new) - 1 - starts[own]
+    return np.column_stack([owners, starts, counts]), tests[is_new], lines, ranks
+
+
 class Sweep:
     def __init__(
         self,
@@ -37,21 +54,18 @@ class Sweep:
         slots = (nodes[:, 1] & np.uint64(0xFFFFFFFF)).astype(np.int64)
         features, thresholds = (slots - 1) // 2, nodes[:, 0].view(np.float64)
         numeric = np.flatnonzero((slots > 0) & ~categorical[features])
-        numeric = numeric[np.lexsort((thresholds[numeric], features[numeric]))]
-        owners, cuts = features[numeric], thresholds[numeric]
-        fresh = np.ones(len(numeric), bool)
-        fresh[1:] = (owners[1:] != owners[:-1]) | (cuts[1:] != cuts[:-1])
-        cut_starts = np.searchsorted(owners[fresh], np.arange(len(categorical) + 1))
-        ranks = np.zeros(len(nodes), np.int64)
-        ranks[numeric] = np.cumsum(fresh) - 1 - cut_starts[owners]
-        byte_counts = np.where(categorical, 1, -(-np.diff(cut_starts) // _RANKS))
+        ranks, cut_counts = np.zeros(len(nodes), np.int64), np.zeros(len(categorical), np.int64)
+        owners, cuts, _, ranks[numeric] = ranked_tests(features[numeric], thresholds[numeric])
+        cut_counts[owners[:, 0]] = owners[:, 2]
+        cut_starts = np.concatenate([[0], np.cumsum(cut_counts)])
+        byte_counts = np.where(categorical, 1, -(-cut_counts // _RANKS))
         byte_starts = np.concatenate([[0], np.cumsum(byte_counts)])
 
         ranges = count_moves(nodes, categorical)
         moves, move_starts, leaves = _plan(nodes, roots, ranks, byte_starts, categorical, ranges)
         leaf_starts = (roots + np.arange(len(roots))) // 2
         self._arrays = (
-            *(cuts[fresh], cut_starts, byte_starts, categorical),
+            *(cuts, cut_starts, byte_starts, categorical),
             *(moves, move_starts, values, leaves, leaf_starts, outputs),
         )
 

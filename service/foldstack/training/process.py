@@ -38,7 +38,7 @@ def prepare() -> None:
         if learner.why_unavailable() is None and learner.compiles_its_trainer:
             learner.fit(FitInput(rows, np.zeros(2, bool), seed=0, rounds=1))
     numbers = replace(rows, matrix=np.eye(4)[:, :2].cumsum(axis=0), targets=np.arange(4) % 2)
-    fit_preprocessing("engineered", numbers, seed=0)
+    fit_preprocessing("engineered", numbers, seed=0, generates=True)
     telling_texts(replace(rows, kinds=["text_length", "text"], texts=[b"a", b"b"]), seed=0)
 
 

@@ -119,7 +119,7 @@ def test_the_runtime_equals_the_estimator(spec, classes):
     awkward[::7, rows.columns_of("category")] = -1
     awkward[::11, 0] = 1e6
 
-    transform, features = fit_preprocessing(spec.preprocessing, train, 0)
+    transform, features = fit_preprocessing(spec.preprocessing, train, 0, False, spec.generates)
     train = replace(train, matrix=features, task=train.task.with_loss(spec.learner.own_loss))
     given = FitInput(train, transform.categorical, 0, spec.base)
     model, source = spec.learner.fit(given), Node()

@@ -47,7 +47,10 @@ def test_features_of_groups_find_what_plain_trees_miss(rule):
 def test_labels_of_noise_get_no_features_of_groups():
     random = np.random.default_rng(0)
     _, rows = labelled(dear_for_its_town(random).assign(y=random.random(ROWS) < 0.5))
-    plain, grouped = (fit_preprocessing(name, rows, 0)[1] for name in ("ordinal", "grouped"))
+    plain, grouped = (
+        fit_preprocessing(name, rows, 0, generates=name == "grouped")[1]
+        for name in ("ordinal", "grouped")
+    )
     np.testing.assert_array_equal(grouped, plain)
 
 

@@ -7,7 +7,8 @@ from foldstack.arrays import Matrix
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.runtime.graph import Node, flatten
 from foldstack.runtime.tree_sweep import OTHER_CATEGORY
-from foldstack.training.preprocessing import categories, crosses, numbers, texts
+from foldstack.training.preprocessing import categories, numbers, texts
+from foldstack.training.preprocessing.crosses import CROSSED, add_crosses
 from foldstack.training.preprocessing.generation import with_generated
 from foldstack.training.preprocessing.size import affordable_levels
 from foldstack.training.preprocessing.steps import Steps, Transform
@@ -84,14 +85,9 @@ def _native(steps: Steps, rows: TrainingData, seed: int) -> None:
             categories.frequency(steps, slot, counts)
 
 
-def _engineered(steps: Steps, rows: TrainingData, seed: int) -> None:
-    _native(steps, rows, seed)
-    crosses.add_crosses(steps, rows, seed)
-
-
-def _grouped(steps: Steps, rows: TrainingData, seed: int) -> None:
-    _ordinal(steps, rows, seed)
-    crosses.add_crosses(steps, rows, seed)
+def _crossed(steps: Steps, rows: TrainingData, seed: int, plain: str) -> None:
+    PREPROCESSING[plain](steps, rows, seed)
+    add_crosses(steps, rows, seed)
 
 
 PREPROCESSING: dict[str, Callable[[Steps, TrainingData, int], None]] = {
@@ -102,13 +98,10 @@ PREPROCESSING: dict[str, Callable[[Steps, TrainingData, int], None]] = {
     "splines": partial(_smooth, scale=numbers.squashed, splines=True),
     "ordinal": _ordinal,
     "native": _native,
-    "engineered": _engineered,
-    "grouped": _grouped,
+    **{name: partial(_crossed, plain=plain) for name, plain in CROSSED.items()},
 }
-KEEPS_MISSING = {"ordinal", "native", "engineered", "grouped"}
+KEEPS_MISSING = {"ordinal", "native", *CROSSED}
 """These keep missing values, so they suit only learners that support them."""
-GENERATING = {"engineered", "grouped"}
-"""These always search for generated features."""
 
 
 def fit_preprocessing(
@@ -117,7 +110,7 @@ def fit_preprocessing(
     """Fit a named preprocessing. A text becomes a few numbers, or with `sparse` its TF-IDF."""
     telling, source = telling_texts(rows, seed), Node()
     node, numeric = source, rows
-    if generates or name in GENERATING:
+    if generates:
         node, numeric = with_generated(rows, seed, source, ranked=name not in KEEPS_MISSING)
     if rows.columns_of("text"):
         node, numeric = texts.as_numbers(numeric, telling, node, with_scores=not sparse)

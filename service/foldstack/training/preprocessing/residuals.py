@@ -1,33 +1,31 @@
 """Screening groups of rows by how much they explain of an additive model's residuals."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from foldstack.arrays import Integers, Matrix, Targets, Vector
-from foldstack.tasks.task import Task
+from foldstack.arrays import Integers, Matrix, Vector
+from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.training.preprocessing.screening import agreement
+from foldstack.training.preprocessing.selection import AdditiveModel
 
-_MOST_OUTPUTS = 5
 _SHARE_REMOVED = 0.3
 _MOST_LEVELS = 48
 
 
-class Residuals:
+class Residuals(AdditiveModel):
     """The residuals of an additive model. Whatever still explains them is an interaction."""
 
-    def __init__(self, task: Task, targets: Targets, columns: list[Integers]) -> None:
-        task, targets = task.coarsened(targets, _MOST_OUTPUTS)
-        self._loss = task.loss
-        truth = self._loss.truth(targets)
-        scores = self._loss.starting_scores(targets)[:, None] + np.zeros_like(truth)
+    def __init__(self, rows: TrainingData, columns: list[Integers]) -> None:
+        super().__init__(replace(rows, weights=None))
         effects = np.zeros(len(columns))
         for _ in range(3):
             for at, bins in enumerate(columns):
-                self._measure(truth, scores)
+                self._measure()
                 slopes, curvatures = self._totals(bins)
-                scores += 0.35 * np.clip(slopes / (curvatures + 3), -3, 3)[:, bins]
+                self._scores += 0.35 * np.clip(slopes / (curvatures + 3), -3, 3)[:, bins]
                 effects[at] += max(self._gain(slopes, curvatures), 0)
-        self._measure(truth, scores)
-        self._truth, self._scores = truth, scores
+        self._measure()
         self.order = np.argsort(-effects, kind="stable")
 
     def shared_gain(self, codes: Integers) -> float:
@@ -39,12 +37,10 @@ class Residuals:
         slopes, curvatures = (each[:, codes] for each in self._totals(codes))
         steps = (slopes - self._slopes) / (curvatures - self._curvatures + 3)
         self._scores += _SHARE_REMOVED * steps
-        self._measure(self._truth, self._scores)
+        self._measure()
 
-    def _measure(self, truth: Matrix, scores: Matrix) -> None:
-        _, gradient = self._loss.with_gradient(scores, truth)
-        self._slopes, self._curvatures = -gradient, self._loss.curvature(scores, gradient, truth)
-        self._dispersion = self._loss.dispersion(gradient, self._curvatures)
+    def _measure(self) -> None:
+        self._slopes, self._curvatures, self._dispersion = self.derivatives()
 
     def _totals(self, bins: Integers) -> tuple[Matrix, Matrix]:
         return _sums_by(bins, self._slopes), _sums_by(bins, self._curvatures)

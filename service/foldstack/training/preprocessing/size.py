@@ -13,7 +13,6 @@ from foldstack.training.preprocessing.text_scores import telling_texts
 
 _ROWS_TO_GLIMPSE = 5000
 _GENERATED_FEATURES = _CROSSES = 20
-_CROSSED = {"engineered": "native", "grouped": "ordinal"}
 _FLAGS_OF_ANY_TABLE, _MOST_FLAG_CELLS, _FLAGS_OF_ANY_COLUMN = 1000, 50_000_000, 4
 
 
@@ -73,8 +72,8 @@ class FoldSize:
         return wider, 0.03 + generation.cells_to_screen(rows, self.quantities) * 4e-8
 
     def features(self, preprocessing: str) -> int:
-        if preprocessing in _CROSSED:
-            return self.features(_CROSSED[preprocessing]) + min(_CROSSES, self.columns)
+        if preprocessing in crosses.CROSSED:
+            return self.features(crosses.CROSSED[preprocessing]) + min(_CROSSES, self.columns)
         if preprocessing == "native":
             return self.columns
         most = 1 + affordable_levels(
@@ -91,7 +90,7 @@ class FoldSize:
         seconds += (rows * 2e-8 + self.held_rows * 1e-7) * self.terms
         if preprocessing != "native":
             seconds += self.columns * (4e-4 + rows * 6e-8)
-        if preprocessing in _CROSSED:
+        if preprocessing in crosses.CROSSED:
             pairs = min(2 * self.columns, crosses.MOST_KEYS) ** 2
             per_row = (self.columns * 1e-7 + pairs * 1e-8) * min(self.scores, 5)
             seconds += 0.03 + min(rows, crosses.MOST_ROWS) * per_row + rows * 5e-6

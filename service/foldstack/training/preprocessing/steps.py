@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from foldstack.arrays import Mask, Matrix, Texts, Vector
-from foldstack.runtime.features import Features, Step
+from foldstack.runtime.features import Features, Step, needed_slots
 from foldstack.runtime.graph import Graph, Node, Program, flatten, splice
 from foldstack.runtime.rounding import MARGIN
 
@@ -83,7 +83,9 @@ class Steps:
     def transform(self) -> Transform:
         if not self._outputs:  # Nothing varies in these rows, but a learner needs a column.
             self.emit(self.add(Step.EQUALS, 0, a=np.inf))
-        slots = self._needed_slots()
+        needed = needed_slots(self._width, self._steps, self._outputs)
+        needed[: self._width] = True
+        slots = {slot: at for at, slot in enumerate(np.flatnonzero(needed).tolist())}
         kept = [self._steps[slot - self._width] for slot in list(slots)[self._width :]]
         stops = np.cumsum([len(step[4]) for step in kept], dtype=np.int64)
         steps = [
@@ -99,14 +101,6 @@ class Steps:
         source, is_identity = Node(), self._outputs == list(range(self._width))
         output = source if is_identity else source.then("features", **params)
         return Transform(flatten(output, [source]), np.array(self._categorical))
-
-    def _needed_slots(self) -> dict[int, int]:
-        """Number the input columns, and then the steps that the outputs depend on."""
-        needed = {*range(self._width), *self._outputs}
-        for slot in reversed(range(self._width, self._width + len(self._steps))):
-            if slot in needed:
-                needed.update(self._steps[slot - self._width][1:3])
-        return {slot: position for position, slot in enumerate(sorted(needed))}
 
     def finish(self) -> tuple[Transform, Matrix]:
         """Return the transform and the features to train on."""

@@ -16,7 +16,8 @@ from foldstack.tasks.task import Task
 from foldstack.training.learners import FitInput, Learner
 from foldstack.training.learners.base import StagedModel
 from foldstack.training.learners.fitting import Pipeline, suited
-from foldstack.training.preprocessing import GENERATING, fit_preprocessing
+from foldstack.training.preprocessing import fit_preprocessing
+from foldstack.training.preprocessing.crosses import CROSSED
 from foldstack.training.preprocessing.extrapolation import Extrapolation
 from foldstack.training.preprocessing.steps import Transform
 from foldstack.training.validation.folds import Fold
@@ -41,7 +42,7 @@ class MemberSpec:
 
     @property
     def generates(self) -> bool:
-        return self.generate_features or self.preprocessing in GENERATING
+        return self.generate_features or self.preprocessing in CROSSED
 
 
 @dataclass
@@ -131,7 +132,7 @@ class FoldJob:
         seen = self.beyond.clipped(seen) if self.beyond else seen
         learner, seen, places = suited(spec.learner, seen, self.seed)
         transform, features = fit_preprocessing(
-            spec.preprocessing, seen, self.seed, learner.takes_sparse, spec.generate_features
+            spec.preprocessing, seen, self.seed, learner.takes_sparse, spec.generates
         )
         given = FitInput(
             replace(seen, matrix=features),
