@@ -16,6 +16,8 @@ class Context:
     """It is called with the share of the work that is done and the name of the stage."""
     started: float = field(default_factory=time.monotonic)
     """Time limits count from here."""
+    is_awaited: bool = False
+    """Whether another search gets the time that this one leaves."""
 
     def part(self, start: float, stop: float) -> "Context":
         """Return a context for a step that takes the progress from `start` to `stop`."""

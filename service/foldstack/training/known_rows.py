@@ -49,7 +49,7 @@ def fit_stacks(
         rows.without_key(),
         spec,
         seed,
-        context.part(0, share),
+        replace(context.part(0, share), is_awaited=known_rows is not None),
         halfway,
         ready,
         all_rows.without_key(),

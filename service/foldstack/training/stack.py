@@ -129,7 +129,7 @@ def _members(
     ready: Sequence[FittedMember],
 ) -> tuple[list[FittedMember], list[Notice]]:
     if spec.members is None:
-        planner = Planner(spec, replace(fitter, refit=False), deadline)
+        planner = Planner(spec, replace(fitter, refit=False), deadline, context.is_awaited)
         planner.run(context.progress)
         return planner.members, planner.warnings
     by_name = {each.spec.name: each for each in ready}

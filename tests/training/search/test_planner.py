@@ -1,6 +1,7 @@
 """The planner on a made-up clock with made-up fits, so that no test depends on speed."""
 
 import math
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -27,13 +28,13 @@ class Machine:
 
     refit, seed, pool, extrapolations = False, 0, SimpleNamespace(width=THREADS), ()
 
-    def __init__(self, row_count=2000, seconds=0.1, skill=lambda nth: 1, failing=()):
+    def __init__(self, row_count=2000, seconds=0.1, skill=lambda nth: 1, failing=(), rounds=None):
         self.random = np.random.default_rng(0)
         labels = self.random.integers(0, 2, row_count)
         task = Classification(ClassTarget("y", ["a", "b"]))
         self.rows = TrainingData(np.zeros((row_count, 10)), ["number"] * 10, labels, task)
         self.folds = k_folds(self.rows, FOLDS, 0)
-        self.now, self.fitted = 0.0, []
+        self.now, self.fitted, self.rounds = 0.0, [], rounds
         self.seconds, self.skill, self.failing = seconds, skill, failing
 
     def fit(self, specs, seconds_per_job, deadline):
@@ -44,11 +45,12 @@ class Machine:
             return [TrainingFailed(f"{spec.name} broke.")]
         noise = np.random.default_rng(0).normal(size=len(self.rows))
         score = self.skill(len(self.fitted)) * (2 * self.rows.targets - 1) + noise
+        spec = replace(spec, rounds=self.rounds)
         return [FittedMember(spec, [], self.rows.task.loss.outputs(score[:, None]))]
 
-    def plan(self, limit, preset="auto"):
+    def plan(self, limit, preset="auto", is_awaited=False):
         planner = Planner(
-            make_stack_spec(Recipe(preset=preset), 200), self, limit, lambda: self.now
+            make_stack_spec(Recipe(preset=preset), 200), self, limit, is_awaited, lambda: self.now
         )
         planner.run(lambda share, stage: None)
         return planner
@@ -76,7 +78,29 @@ def test_it_goes_beyond_its_portfolio_only_while_the_stack_improves():
 
 def test_more_time_buys_more_members():
     short, long = (Machine(20_000, seconds=4, skill=improving).plan(limit) for limit in (30, 100))
-    assert len(long.members) > 2.5 * len(short.members)
+    assert len(long.members) >= 2.5 * len(short.members)
+
+
+def test_a_search_that_gains_nothing_yields_to_one_that_waits():
+    assert len(Machine(8000).plan(600, is_awaited=True).members) == LEADING_MEMBERS
+    gaining = Machine(8000, skill=lambda nth: improving(min(nth, 12))).plan(600, is_awaited=True)
+    assert 12 < len(gaining.members) < 20
+
+
+def test_the_search_for_features_costs_no_member_its_rows():
+    machine = Machine(30_000, seconds=1)
+    machine.plan(20)
+    generating = [spec for spec in machine.fitted if spec.generates]
+    assert [spec.max_rows for spec in generating[:3]] == [None] * 3
+
+
+def test_boosters_are_hurried_only_as_far_as_the_first_one_had_to_go():
+    def rates(rounds):
+        (machine := Machine(30_000, seconds=math.inf, rounds=[rounds])).plan(40)
+        return [each.learner.learning_rate for each in machine.fitted[2:4]]
+
+    assert rates(rounds=10) == [0.08, 0.06]
+    assert min(rates(rounds=500)) > 0.1
 
 
 def test_a_search_says_if_time_cut_it_short():

@@ -164,9 +164,13 @@ class Learner(Request):
         """Return how many numbers a fit holds in memory for each row."""
         return width
 
-    def hurried(self, affordable_rounds: float) -> Self:
+    def hurried(self, affordable_rounds: float, size: FoldSize) -> Self:
         """Return the learner with parameters that make the most of so many rounds."""
         return self
+
+    def distance(self, rounds: int) -> float:
+        """Return how far so many rounds of boosting go, or 0 if it does not boost."""
+        return 0
 
     def sized_for(self, rows: int, scores: int) -> Self:
         """Return the learner with parameters that suit a table of this size."""
@@ -233,11 +237,14 @@ class BoostingLearner(LossLearner, SeededLearner):
     def new_history(self) -> History:
         return History(patience=max(10, round(1.5 / self.learning_rate)))
 
-    def hurried(self, affordable_rounds: float) -> Self:
+    def hurried(self, affordable_rounds: float, size: FoldSize) -> Self:
         """Take fewer, larger steps, which get nearer the optimum than small ones cut short."""
-        rate = self.learning_rate * max(1, self.n_estimators / 2 / affordable_rounds)
-        rate = round(min(rate, _FASTEST_LEARNING_RATE), 3)
+        rate = min(size.distance, self.distance(self.n_estimators) / 2) / affordable_rounds
+        rate = round(min(max(rate, self.learning_rate), _FASTEST_LEARNING_RATE), 3)
         return self.model_copy(update={"learning_rate": rate})
+
+    def distance(self, rounds: int) -> float:
+        return rounds * self.learning_rate
 
 
 def regression_of(rows: TrainingData) -> Regression:

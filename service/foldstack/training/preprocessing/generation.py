@@ -18,7 +18,7 @@ from foldstack.training.preprocessing.steps import Steps, Transform
 
 _MOST_CELLS = 32_000_000
 """Candidates times rows in one round. Each takes a byte."""
-_FEWEST_ROWS, _MOST_ROWS = 6000, 30_000
+_FEWEST_ROWS, _MOST_ROWS = 6000, 12_000
 _MOST_CANDIDATES, _MOST_OPERANDS, _MOST_KEYS = 12_000, 160, 12
 _MOST_ROUNDS, _MOST_SCREENINGS, _MOST_FEATURES = 4, 12, 48
 _FEATURES_TO_BUILD_ON, _PRICE_OF_BUILDING_ON = 8, 1.5
@@ -66,10 +66,11 @@ def generated_features(rows: TrainingData, seed: int) -> Transform | None:
     return search.steps.transform() if search.gains else None
 
 
-def cells_to_screen(rows: int, columns: int) -> int:
-    """Estimate the candidates times the rows of the first round, for so many numeric columns."""
+def seconds_to_search(rows: int, columns: int) -> float:
+    """Estimate the search's time on one ordinary core, for so many numeric columns."""
     candidates = min(_MOST_CANDIDATES, (3 * columns + 2 * _MOST_KEYS) * columns)
-    return min(_MOST_CELLS, _rows_to_screen(rows, columns) * candidates)
+    rows = _rows_to_screen(rows, columns) if columns else 0
+    return 0.03 + min(_MOST_CELLS, rows * candidates) * 4e-8 + rows * 8e-5
 
 
 def _rows_to_screen(rows: int, columns: int) -> int:

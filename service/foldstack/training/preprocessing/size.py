@@ -42,7 +42,9 @@ class FoldSize:
     has_lines: bool = False
     """Whether some column has a straight effect."""
     has_generated: bool = False
-    """Whether the folds' generated features are found already."""
+    """Whether the search for generated features on whole folds is paid for already."""
+    distance: float = math.inf
+    """The most that boosting is likely to need, in rounds times the learning rate."""
 
     @classmethod
     def of(cls, rows: TrainingData, fitted: int, held: int, seed: int) -> "FoldSize":
@@ -69,7 +71,7 @@ class FoldSize:
         )
         if self.has_generated and rows == self.rows:
             return wider, 0
-        return wider, 0.03 + generation.cells_to_screen(rows, self.quantities) * 4e-8
+        return wider, generation.seconds_to_search(rows, self.quantities)
 
     def features(self, preprocessing: str) -> int:
         if preprocessing in crosses.CROSSED:

@@ -11,6 +11,8 @@ from foldstack.runtime.features import Features, Step, needed_slots
 from foldstack.runtime.graph import Graph, Node, Program, flatten, splice
 from foldstack.runtime.rounding import MARGIN
 
+_MOST_REMEMBERED_CELLS = 4_000_000
+
 
 @dataclass
 class Transform:
@@ -35,6 +37,7 @@ class Steps:
         self._outputs: list[int] = []
         self._categorical: list[bool] = []
         self._stand_ins: dict[int, Vector] = {}
+        self._remembered: dict[int, Vector] = {}
 
     @classmethod
     def over(cls, width: int) -> "Steps":
@@ -75,6 +78,13 @@ class Steps:
     def values(self, slot: int) -> Vector:
         if slot < self._width:
             return self._matrix[:, slot]
+        values = self._remembered.pop(slot) if slot in self._remembered else self._computed(slot)
+        if len(self._remembered) * len(values) > _MOST_REMEMBERED_CELLS:
+            del self._remembered[next(iter(self._remembered))]  # It was used least recently.
+        self._remembered[slot] = values
+        return values
+
+    def _computed(self, slot: int) -> Vector:
         kind, x, y, constants, table = self._steps[slot - self._width]
         layout = np.array([[kind, 0, 1, 0, len(table)]])
         step = Features(layout, np.array([constants], float), table, outputs=np.array([2]))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.schemas.recipes import Recipe
 from foldstack.training.learners.cost import Cost
+from foldstack.training.preprocessing.generation import seconds_to_search
 from foldstack.training.preprocessing.size import FoldSize
 from foldstack.training.search.portfolio import portfolio
 from foldstack.training.stacking.fold_fit import MemberSpec
@@ -54,7 +55,7 @@ def cut_to_fit(
     spec = replace(spec, max_rows=rows if rows < size.rows else None)
     cost = estimate(spec, size)
     affordable_rounds = max(1.0, (seconds - cost.fixed) / cost.per_round)
-    return replace(spec, learner=spec.learner.hurried(affordable_rounds))
+    return replace(spec, learner=spec.learner.hurried(affordable_rounds, size))
 
 
 def with_scheme(
@@ -68,10 +69,11 @@ def with_scheme(
     if spec.recipe.folds and spec.recipe.final_fit:
         return spec
     chosen = Recipe(folds=_FEW_FOLDS, final_fit="average_folds")
-    size = FoldSize.of(rows, len(rows), len(rows) // _MANY_FOLDS, seed)
+    size = replace(FoldSize.of(rows, len(rows), len(rows) // _MANY_FOLDS, seed), has_generated=True)
     if spec.recipe.preset == "auto":
         leading = portfolio("auto", rows.task, size)[:_LEADING_MEMBERS]
         per_fold = sum(estimate(member, size).usual for member in leading)
+        per_fold += seconds_to_search(size.rows, size.quantities)
         if per_fold * math.ceil(_MANY_FOLDS / threads) < _OVERBOOKING * seconds:
             if len(rows) > _MANY_ROWS or rows.task.outputs > _MANY_OUTPUTS:
                 chosen.final_fit = "refit"

@@ -12,6 +12,7 @@ from foldstack.schemas.base import Notice
 from foldstack.training.preprocessing.size import FoldSize
 from foldstack.training.search.agenda import LEADING_MEMBERS, Agenda, Outcome
 from foldstack.training.search.budget import cut_to_fit, estimate
+from foldstack.training.search.pace import Pace
 from foldstack.training.search.portfolio import portfolio
 from foldstack.training.search.pruning import blend, own_loss, seconds_to_prune
 from foldstack.training.stacking.cross_fit import CrossFitter, FittedMember
@@ -24,6 +25,7 @@ _IDLE_MEMBERS_TO_STOP = 8
 _MOST_MEMBERS = 120
 _LEAST_WORTHWHILE_GAIN, _GAIN_BY_CHANCE_IN_ONE_ROW = 0.0003, 3
 _NEGLIGIBLE_LOSS = 1e-4
+_IDLE_MEMBERS_TO_YIELD, _GAIN_TO_KEEP_THE_TIME = 3, 0.005
 _SECONDS_FOR_ANY_TABLE = 10
 _ROWS_PER_USEFUL_SECOND, _ROWS_FOR_ANY_TIME = 50, 5000
 
@@ -31,17 +33,15 @@ _ROWS_PER_USEFUL_SECOND, _ROWS_FOR_ANY_TIME = 50, 5000
 _MEMBERS_IN_VIEW = 4
 _LEAST_SHARE, _MOST_SHARE, _MOST_SHARE_OF_THE_FIRST = 0.3, 0.9, 0.5
 _SCRAPS, _SHARE_OF_SCRAPS = 0.1, 0.7
+_ROOM_TO_SPARE = 1.3
 _SHARE_FOR_ROUNDS = 0.9  # The rest of a fit's time goes on exporting it.
 _GRACE = 0.02  # Of the whole time, before a late fit is given up.
 _MARGIN = 0.07  # The grace, and more: a fit that was given up holds its core a while.
 _SHARE_FOR_A_CUSTOM_TOP = 0.3
+_MOST_SHARE_TO_GENERATE = 0.4
 _WEIGHT_THAT_MAY_BE_KEPT = 0.03
 _SECONDS_TO_WIDEN = 0.15
-
-# How this machine compares with the estimates.
-_ROUNDS_RUN_PER_ROUND_KEPT = 1.25
-_SHORTEST_TELLING_FIT = 0.05
-_LEAST_SLOWNESS, _MOST_SLOWNESS, _BUSY_SLOWNESS = 0.5, 20, 2
+_BUSY_SLOWNESS = 2
 
 _LEFT_OUT = (
     "It was left out, and more time would not change that. The model is fit to use, and its "
@@ -57,30 +57,30 @@ class Planner:
         spec: StackSpec,
         fitter: CrossFitter,
         deadline: float,
+        is_awaited: bool = False,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
+        self._is_awaited = is_awaited
         self._fitter, self._clock, self._started = fitter, clock, clock()
         rows, folds, threads = fitter.rows, fitter.folds, fitter.pool.width
         fitted = max(len(fold.fit) for fold in folds)
-        self._size = FoldSize.of(rows, fitted, max(len(fold.held) for fold in folds), fitter.seed)
+        size = FoldSize.of(rows, fitted, max(len(fold.held) for fold in folds), fitter.seed)
         if any(each and each.lines for each in fitter.extrapolations):
-            self._size = replace(self._size, has_lines=True)
+            size = replace(size, has_lines=True)
         self.warnings: list[Notice] = []
-        members = self._available(portfolio(spec.recipe.preset or "", rows.task, self._size))
+        members = self._available(portfolio(spec.recipe.preset or "", rows.task, size))
         self._agenda = Agenda(members, spec.recipe.preset == "auto", len(rows))
         self._end = deadline - _MARGIN * (deadline - clock())
-        self.seconds_to_finish = _seconds_to_finish(spec, fitter, deadline - clock(), self._size)
+        self.seconds_to_finish = _seconds_to_finish(spec, fitter, deadline - clock(), size)
         self._prunes = spec.has_the_adaptive_top(rows.task)
         self._wave_size = max(1, threads // len(folds))
         self._turns = math.ceil(len(folds) / threads)
         self._refit_turns = (spec.recipe.final_fit == "refit") * len(rows) / fitted
-        self._repeats, self._slowness = spec.recipe.repeats or 1, 1.0
+        self._repeats, self._pace = spec.recipe.repeats or 1, Pace(size)
         self._hurried: list[str] = []
         self._failures: list[str] = []
         self._losses: list[float] = []
         self._shares: dict[str, float] = {}
-        self._seconds_per_fit: dict[str, float] = {}
-        self._seconds_to_generate = 0.0
         self.members: list[FittedMember] = []
 
     def run(self, progress: Callable[[float, str], None]) -> None:
@@ -103,7 +103,7 @@ class Planner:
     def _cut_short(self, names: list[str]) -> Notice:
         fitted = {member.spec.name for member in self.members}
         sentences = ["The time limit cut the search for base models short."]
-        if self._slowness > _BUSY_SLOWNESS:
+        if self._pace.slowness > _BUSY_SLOWNESS:
             sentences.append("The machine was slow or busy.")
         if skipped := [name for name in names if name not in fitted]:
             sentences.append(f"There was no time to fit {listed(skipped)}.")
@@ -120,24 +120,27 @@ class Planner:
     def _deadline(self) -> float:
         """Return when the search must end. On a slow machine the later steps take longer too."""
         after = self.seconds_to_finish + seconds_to_prune(self._fitter.rows, len(self.members))
-        return self._end - after * max(1, min(self._slowness, _BUSY_SLOWNESS)) - self._refitting
+        return (
+            self._end - after * max(1, min(self._pace.slowness, _BUSY_SLOWNESS)) - self._refitting
+        )
 
     @property
     def _refitting(self) -> float:
         """Estimate the seconds to refit the members that are likely to be kept."""
         kept = [
-            seconds * self._refit_turns
-            for name, seconds in self._seconds_per_fit.items()
-            if not self._prunes or self._shares.get(name, 0) > _WEIGHT_THAT_MAY_BE_KEPT
+            member.spec
+            for member in self.members
+            if not self._prunes or self._shares.get(member.spec.name, 0) > _WEIGHT_THAT_MAY_BE_KEPT
         ]
-        threads = [0.0] * self._fitter.pool.width
-        for seconds in kept:
-            threads[threads.index(min(threads))] += seconds
-        return max(threads) + self._seconds_to_generate * self._refit_turns
+        return self._pace.seconds_to_fit_again(kept, self._fitter.pool.width) * self._refit_turns
 
     @property
     def _budget(self) -> float:
         return self._deadline - self._started
+
+    @property
+    def _left_per_fit(self) -> float:
+        return max(self._deadline - self._clock(), 0) / (self._turns + self._refit_turns)
 
     def _available(self, specs: list[MemberSpec]) -> list[MemberSpec]:
         learners = [spec.learner for spec in specs]
@@ -158,6 +161,9 @@ class Planner:
         # Unless members are pruned, each further one slows every prediction.
         if not self._prunes or len(losses) >= _MOST_MEMBERS or min(losses) < _NEGLIGIBLE_LOSS:
             return True
+        lately = 1 - min(losses) / min(losses[:-_IDLE_MEMBERS_TO_YIELD])
+        if self._is_awaited and lately < _GAIN_TO_KEEP_THE_TIME:
+            return True
         if self._agenda.portfolio:  # Its last members are there for the few tables that need them.
             return False
         idle = max(_IDLE_MEMBERS_TO_STOP, len(losses) // 2)
@@ -166,21 +172,26 @@ class Planner:
 
     def _allowance(self) -> float:
         """Return the seconds for each fit of the next member. Early members get larger shares."""
-        left = max(self._deadline - self._clock(), 0)
+        whole = self._left_per_fit
         coming = self._agenda.portfolio[:_MEMBERS_IN_VIEW]
-        usual = [estimate(spec, self._size).usual for spec in coming]
+        costs = [estimate(spec, self._pace.size) for spec in coming]
+        usual = [cost.usual for cost in costs]
         most = _MOST_SHARE if self.members else _MOST_SHARE_OF_THE_FIRST
         share = np.clip(self._wave_size * sum(usual[:1]) / (sum(usual) or 1), _LEAST_SHARE, most)
-        if self.members and left < _SCRAPS * self._budget:  # Of use to one member only.
-            share = _SHARE_OF_SCRAPS
-        return left / (self._turns + self._refit_turns) * share
+        if self.members and self._deadline - self._clock() < _SCRAPS * self._budget:
+            share = _SHARE_OF_SCRAPS  # They are of use to one member only.
+        # One member on all the rows is worth more than several on a sample.
+        needed = _ROOM_TO_SPARE * self._pace.slowness * costs[0].least if costs else 0
+        return needed if share * whole < needed < most * whole else share * whole
 
     def _next_wave(self, seconds: float) -> list[MemberSpec]:
         wave: list[MemberSpec] = []
         while len(wave) < self._wave_size and (spec := self._agenda.take()):
+            if spec.generates:
+                self._pace.generate_if_under(_MOST_SHARE_TO_GENERATE * self._left_per_fit)
             must = not (self.members or wave) and spec.learner.cheap_on_few_rows
-            cut = cut_to_fit(spec, self._size, seconds / self._slowness, must)
-            unhurried = cut_to_fit(spec, self._size, math.inf) or spec
+            cut = cut_to_fit(spec, self._pace.size, seconds / self._pace.slowness, must)
+            unhurried = cut_to_fit(spec, self._pace.size, math.inf) or spec
             if not cut or cut.max_rows != unhurried.max_rows:
                 self._hurried.append(spec.name)
                 if self._agenda.is_a_variation(spec):  # On fewer rows it would not beat its parent.
@@ -195,7 +206,8 @@ class Planner:
         results = self._fitter.fit(
             wave, seconds_per_job=_SHARE_FOR_ROUNDS * seconds, deadline=deadline
         )
-        expected, per_fit = 0.0, (self._clock() - started) / self._turns
+        took = (self._clock() - started) / self._turns
+        self._pace.record([each for each in results if isinstance(each, FittedMember)], took)
         for spec, result in zip(wave, results, strict=True):
             if isinstance(result, TrainingFailed):
                 if self.members and isinstance(result.__cause__, OutOfTime):
@@ -204,21 +216,11 @@ class Planner:
                     self._failures.append(str(result))
                 continue
             self.members.append(result)
-            self._seconds_per_fit[spec.name] = per_fit
-            if spec.generates and not self._seconds_to_generate:
-                self._seconds_to_generate = per_fit
+            per_fit = self._pace.seconds_per_fit[spec.name]
             self._agenda.record(Outcome(result.spec, own_loss(rows, result), per_fit))
             self._weigh(result)
             if result.ran_out_of_time:
                 self._hurried.append(spec.name)
-            cost, kept = estimate(result.spec, self._size), max(result.spec.rounds or [0])
-            rounds = _ROUNDS_RUN_PER_ROUND_KEPT * kept + cost.fewest_rounds / 2
-            expected = max(expected, cost.fixed + rounds * cost.per_round)
-            if spec.generates and not spec.max_rows:
-                self._size = replace(self._size, has_generated=True)
-        if expected > _SHORTEST_TELLING_FIT:
-            slowness = math.sqrt(self._slowness * per_fit / expected)
-            self._slowness = min(max(slowness, _LEAST_SLOWNESS), _MOST_SLOWNESS)
 
     def _weigh(self, newest: FittedMember) -> None:
         """Blend it with only those members that have weight, so that a long search stays quick."""

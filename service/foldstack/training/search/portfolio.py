@@ -21,6 +21,8 @@ def portfolio(preset: str, task: Task, size: FoldSize) -> list[MemberSpec]:
     names = json.loads(ORDERS.read_text())["large" if large else "small"]
     by_name = {member.name: member for member in candidates(large)}
     specs = [sized(by_name[name], task, size) for name in (FAST if preset == "fast" else names)]
+    if not size.quantities:  # Features are generated from numbers.
+        specs = [each for each in specs if not each.generate_features]
     if size.scores >= _MANY_SCORES:  # LightGBM grows a tree per class in every round.
         first = next(each for each in specs if each.learner.algorithm == "averaged_network")
         specs.sort(key=lambda each: (each.learner.algorithm == "lightgbm", each is not first))

@@ -24,6 +24,7 @@ from foldstack.training.validation.folds import Fold
 
 _MOST_VALIDATION_ROWS = 30_000
 _GOOD_ENOUGH = 1.001
+_SHARE_AFTER_A_SEARCH = 0.7
 
 
 @dataclass(frozen=True)
@@ -134,6 +135,8 @@ class FoldJob:
         transform, features = fit_preprocessing(
             spec.preprocessing, seen, self.seed, learner.takes_sparse, spec.generates
         )
+        if spec.generates:  # A search that runs long must not leave the learner without rounds.
+            deadline = max(deadline, time.monotonic() + _SHARE_AFTER_A_SEARCH * self.seconds)
         given = FitInput(
             replace(seen, matrix=features),
             transform.categorical,
