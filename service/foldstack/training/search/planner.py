@@ -61,6 +61,7 @@ class Planner:
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self._is_awaited = is_awaited
+        """Whether another search gets the time that this one leaves."""
         self._fitter, self._clock, self._started = fitter, clock, clock()
         rows, folds, threads = fitter.rows, fitter.folds, fitter.pool.width
         fitted = max(len(fold.fit) for fold in folds)
@@ -96,7 +97,8 @@ class Planner:
             raise TrainingFailed(" ".join(["No base model could be fitted.", *self._failures[-1:]]))
         for failure in self._failures:
             self.warnings.append(Notice(code="member_dropped", message=f"{failure} {_LEFT_OUT}"))
-        missed = self._hurried + [spec.name for spec in self._agenda.portfolio]
+        untried = [] if self._has_had_enough() else self._agenda.portfolio
+        missed = self._hurried + [spec.name for spec in untried]
         if names := [name for name in leading if name in missed]:
             self.warnings.append(self._cut_short(names))
 
@@ -120,9 +122,8 @@ class Planner:
     def _deadline(self) -> float:
         """Return when the search must end. On a slow machine the later steps take longer too."""
         after = self.seconds_to_finish + seconds_to_prune(self._fitter.rows, len(self.members))
-        return (
-            self._end - after * max(1, min(self._pace.slowness, _BUSY_SLOWNESS)) - self._refitting
-        )
+        after *= max(1, min(self._pace.slowness, _BUSY_SLOWNESS))
+        return self._end - after - self._refitting
 
     @property
     def _refitting(self) -> float:
