@@ -18,7 +18,7 @@ from benchmarks.tables import load_tables
 RUNS = RESULTS / "time_limits.csv"
 PLOTTED = ["electricity", "amazon-employee-access"]
 LARGE = [*PLOTTED, "adult", "bank-marketing", "online-shoppers"]
-TABLES_BY_LIMIT = {10: PLOTTED, 60: LARGE, 300: LARGE, 1200: PLOTTED}
+TABLES_BY_LIMIT = {10: PLOTTED, 60: LARGE, 300: LARGE}
 SHUFFLED, SHUFFLES = ["blood-transfusion", "credit-g", "titanic"], 2
 
 

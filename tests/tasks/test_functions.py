@@ -100,6 +100,19 @@ def test_a_function_that_cannot_serve_is_refused(function, message):
         of_amounts(function, shift=-500)
 
 
+def test_a_function_must_say_whose_probability_it_wants_where_that_is_in_doubt():
+    def brier(y, y_prob, pos_label="a"):
+        return np.mean(((y == pos_label) - y_prob) ** 2)
+
+    fitted, target, answered = classified(["z", "a"])
+    metric = probed(MetricFunction(brier), target, answered.truth)
+    expected = make_scorer(metrics.brier_score_loss, response_method="predict_proba", pos_label="a")
+    assert metric.lower_is_better
+    assert metric.of(answered)[0] == pytest.approx(expected(*fitted))
+    with pytest.raises(InvalidInput, match=r"is 'a', but .* expect 'z'.*`pos_label`"):
+        probed(MetricFunction(lambda y, y_prob: brier(y, y_prob)), target, answered.truth)
+
+
 def test_weights_are_never_dropped_in_silence():
     _, target, answered = classified([0, 1], np.arange(1.0, 201))
     with pytest.raises(InvalidInput, match="`sample_weight`"):

@@ -112,7 +112,7 @@ def _wanted_metric(models: list[Specification], metrics: MetricTable, asked: str
     if asked not in metrics:
         hint = suggest(asked, metrics, 0.8)
         if any(asked == model.metric for model in models):
-            hint = "A model holds only its name. In Python, set `metric` to the function itself."
+            hint = "A model holds only its name. Only Python can evaluate by the function itself."
         task = models[0].target.task
         message = f"Models for {task} cannot be compared on the metric {quoted(asked)}. {hint}"
         raise InvalidInput.at("/metric", message)

@@ -162,7 +162,8 @@ def _restackable(model: object) -> Model:
     if not model._tables.own:
         raise InvalidInput(
             "The model to start from came from a file, which does not hold its training "
-            "table. Train on the table with `recipe=model.info.recipe` instead."
+            "table. Train on the table with `recipe=model.info.recipe` instead. Repeat its other "
+            "settings too, such as `metric` and `decision`, since a recipe does not hold them."
         )
     return model
 

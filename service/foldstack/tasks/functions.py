@@ -82,6 +82,18 @@ class MetricFunction:
         wants_scores = re.search("prob|score", hints[0]) or hints[1] == "log_loss"
         return ["predict_proba", "predict"] if wants_scores else ["predict"]
 
+    def require_the_convention(self, positive: Any, last: Any) -> None:
+        """Refuse it unless it is known to expect the last label's probability, as scorers do."""
+        if self.sign or str(getattr(self.definition, "__module__", "")).startswith("sklearn."):
+            return
+        raise InvalidInput.at(
+            "/metric",
+            f"The metric {quoted(self.name)} gets the probability of one class, and does not say "
+            f"which. The positive class is {positive!r}, but scikit-learn's functions expect "
+            f"{last!r}. Give the function a `pos_label` parameter, with the label that it expects "
+            "as its default.",
+        )
+
     def failure(self, subject: str) -> InvalidInput:
         return InvalidInput.at(
             "/metric",
@@ -126,15 +138,18 @@ class _Scoring:
         self._labels = np.array(labels)
         self._columns: Any = np.argsort(self._labels)
         if len(labels) == 2:
-            asked = self._positive_label(labels, target.described()["positive_class"], target)
-            self._columns = labels.index(asked) if asked in labels else self._columns[-1]
+            positive = labels[target.class_names.index(target.described()["positive_class"])]
+            asked, last = self._positive_label(labels, positive), labels[self._columns[-1]]
+            if self.takes_probabilities and asked not in labels and positive != last:
+                function.require_the_convention(positive, last)
+            self._columns = labels.index(asked if asked in labels else last)
 
-    def _positive_label(self, labels: list[Any], positive: str, target: Target) -> Any:
+    def _positive_label(self, labels: list[Any], positive: Any) -> Any:
         """Return its `pos_label`. A default that is no label gives way to the positive class."""
         asked = self._function.parameters.get("pos_label", inspect.Parameter.empty)
         is_chosen = "pos_label" in getattr(self._function.function, "_kwargs", {})
         if asked in (1, None) and asked not in labels and not is_chosen:
-            asked = self._options["pos_label"] = labels[target.class_names.index(positive)]
+            asked = self._options["pos_label"] = positive
         return asked
 
     def __call__(self, answered: Answered) -> Vector:

@@ -110,7 +110,9 @@ class Task(ABC):
         problem = f"{quoted(metric)} is not a metric"
         if others:
             problem = f"The metric {quoted(metric)} is for {others[0]}"
-        message = f"{problem}, and the task is {task}. {suggest(metric, metrics, 0.8)}"
+        # The list of choices is cut short, so the variants with a suffix go last.
+        names = sorted(metrics, key=lambda name: name.endswith(("_macro", "_micro", "_weighted")))
+        message = f"{problem}, and the task is {task}. {suggest(metric, names, 0.8)}"
         raise InvalidInput.at("/metric", message)
 
     def metric_warnings(self, request: LearningRequest) -> list[Notice]:

@@ -144,7 +144,7 @@ def datasets_of(store: Store, parent: Specification, may_lack_some: bool) -> lis
         raise Conflict(
             f"{parent.id} cannot be retrained, because it was imported without its training data. "
             "Train a new model on that table. To get the same base models, give it this model's "
-            "`recipe`."
+            "`recipe`. Repeat its other settings too, such as `metric` and `decision`."
         )
     ids = parent.dataset_ids + parent.added_dataset_ids
     left = store.datasets.existing(ids)
