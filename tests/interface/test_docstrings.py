@@ -11,15 +11,17 @@ import foldstack
 from foldstack.schemas.datasets import ReadOptions
 from foldstack.schemas.jobs import TrainRequest
 from foldstack.sklearn import FoldstackClassifier, FoldstackRegressor
+from tests.support.samples import member
 from tests.support.tools import ROOT
 
-METHODS = [getattr(foldstack.Model, name) for name in ("predict", "explain", "evaluate", "save")]
+_LOCAL = "predict", "explain", "evaluate", "forecast", "plot", "save"
+METHODS = [getattr(foldstack.Model, name) for name in _LOCAL]
 PUBLIC = [foldstack.train, foldstack.load, *METHODS, FoldstackClassifier, FoldstackRegressor]
 PUBLIC += [foldstack.Query, foldstack.to_sql]
 # Each example goes on from those before it.
 _SERVED = (
-    "train predict explain evaluate labels monitor collect erase info push pull alias aliases "
-    "challenge promote rollback retrain"
+    "train predict explain evaluate forecast plot labels monitor collect erase info push pull "
+    "alias aliases challenge promote rollback retrain"
 )
 OF_THE_CLIENT = [foldstack.Client, *(getattr(foldstack.Client, name) for name in _SERVED.split())]
 
@@ -28,7 +30,11 @@ OF_THE_CLIENT = [foldstack.Client, *(getattr(foldstack.Client, name) for name in
 def names():
     churn, june = (pd.read_csv(ROOT / "examples" / f"{name}.csv") for name in ("churn", "june"))
     model = foldstack.train(churn, "churned", preset="fast", time_limit=3, progress=False)
-    return {"foldstack": foldstack, "pd": pd, "churn": churn, "june": june, "model": model}
+    sales = pd.read_csv(ROOT / "examples/demand/history.csv").query("item == 'soup'")
+    options = {"horizon": 4, "series_columns": "shop", "recipe": {"members": [member("theta")]}}
+    demand = foldstack.train(sales, "units", name="demand", progress=False, **options)
+    tables = {"churn": churn, "june": june}
+    return {"foldstack": foldstack, "pd": pd, "model": model, "demand": demand, **tables}
 
 
 def run_example(public, names):
@@ -60,6 +66,7 @@ def test_the_example_runs(public, names, tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_the_clients_examples_run_in_turn(names, server):
+    foldstack.Client(server.url).push(names["demand"])
     for public in OF_THE_CLIENT:
         run_example(public, names | {"url": server.url, "client": foldstack.Client(server.url)})
 
@@ -70,7 +77,7 @@ def test_the_signatures_have_every_option_of_the_service():
 
     of_training = TrainRequest.model_fields.keys() - {"dataset_id", "dataset_ids", "rows"}
     assert of_training <= parameters(foldstack.train)
-    for local in (foldstack.train, *METHODS[:3]):
+    for local in (foldstack.train, *METHODS[:4]):
         served = getattr(foldstack.Client, local.__name__)
         assert ReadOptions.model_fields.keys() <= parameters(local) <= parameters(served)
 

@@ -13,6 +13,7 @@ from typer import Context, Exit, Option, Typer
 from foldstack.cli import (
     about,
     display,
+    forecasting,
     monitoring,
     predicting,
     registry,
@@ -39,7 +40,11 @@ _SHARED = {
         None,
     ),
 }
-_FIELDS_OF_OPTIONS = {"kind": "column_kinds", "dataset": "dataset_id"}
+_FIELDS_OF_OPTIONS = {
+    "kind": "column_kinds",
+    "dataset": "dataset_id",
+    "series_column": "series_columns",
+}
 
 
 def _flags_of(context: Context) -> dict[str, str]:
@@ -91,8 +96,8 @@ app = Typer(
     rich_markup_mode=None,
 )
 _CLIENT_COMMANDS: list[Command] = [
-    *(training.train, predicting.predict, predicting.explain, predicting.evaluate),
-    *(training.preview, training.compare),
+    *(training.train, predicting.predict, forecasting.forecast),
+    *(predicting.explain, predicting.evaluate, training.preview, training.compare),
     *(registry.models, registry.model, registry.history),
     *(releasing.alias, releasing.aliases, releasing.challenge, releasing.promote),
     *(releasing.rollback, releasing.retrain),

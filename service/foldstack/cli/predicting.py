@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 Rows = Annotated[list[str] | None, Option(help="A row as a JSON object. Repeat it for more.")]
 _FORMATS = {".parquet": "parquet", ".pq": "parquet", ".arrow": "arrow", ".feather": "arrow"}
 _NOT_WRITTEN = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".tsv", ".gz", ".zip")
-_ROWS_SHOWN, _WARNINGS_SHOWN = 20, 5
+ROWS_SHOWN, _WARNINGS_SHOWN = 20, 5
 
 
 def predict(
@@ -102,7 +102,7 @@ def predict(
         from foldstack.sources.sql_writing import check_destination, to_sql
 
         check_destination(output_table, database)  # Before any row is logged.
-    format_ = "arrow" if output_table else output and _format_of(output, file)
+    format_ = "arrow" if output_table else output and format_of(output, file)
     fields |= given(keep=keep, reasons=reasons, id_column=id_column, output_format=format_)
     fields |= given(at_column=at_column, include_model_id=include_model_id)
     service = client.connection
@@ -196,7 +196,7 @@ def evaluate(
     return report
 
 
-def _format_of(output: Path, file: str | None) -> str | None:
+def format_of(output: Path, file: str | None) -> str | None:
     """Return None for CSV."""
     from foldstack.sources.opening import is_local
 
@@ -224,7 +224,7 @@ def _as_csv(content: IO[bytes], format_: str) -> IO[bytes]:
 def _summarise(scored: Iterable[Any], model_id: str, output: Path | str | None) -> None:
     shown, count, warnings, warned = [], 0, [], 0
     for count, prediction in enumerate(scored, 1):
-        if count <= _ROWS_SHOWN:
+        if count <= ROWS_SHOWN:
             shown.append(prediction)
         warned += bool(prediction["warnings"])
         if prediction["warnings"] and warned <= _WARNINGS_SHOWN:

@@ -70,6 +70,19 @@ def train(
     group_column: GroupColumn = None,
     validation: Validation = None,
     weight_column: WeightColumn = None,
+    horizon: Annotated[int | None, Option(help="Forecast this many steps ahead.")] = None,
+    series_column: Annotated[
+        list[str] | None, Option(help="A column that tells the series apart. Repeat it for each.")
+    ] = None,
+    known_ahead: Annotated[
+        list[str] | None, Option(help="A column whose future is known. Repeat it for each.")
+    ] = None,
+    frequency: Annotated[
+        str | None, Option(help="The spacing of the times, such as h, D, B, W or M.")
+    ] = None,
+    gaps: Annotated[
+        str | None, Option(help="What a time with no row counts as: missing or zero.")
+    ] = None,
     description: Annotated[str | None, Option(help="Free text, kept with the model.")] = None,
     dataset: Annotated[list[str] | None, Option(help="The ID of a stored table.")] = None,
     from_model: Annotated[
@@ -103,6 +116,11 @@ def train(
         group_column=group_column,
         validation=validation,
         weight_column=weight_column,
+        horizon=horizon,
+        series_columns=series_column,
+        known_ahead=known_ahead,
+        frequency=frequency,
+        gaps=gaps,
         description=description,
         dataset_ids=dataset,
         from_model=from_model,

@@ -4,6 +4,7 @@ import os
 from typing import Self
 
 from foldstack.client.connection import Connection
+from foldstack.client.forecasting import Forecasting
 from foldstack.client.monitoring import Watching
 from foldstack.client.predicting import Predicting
 from foldstack.client.registry import Registry
@@ -11,7 +12,7 @@ from foldstack.client.releasing import Releasing
 from foldstack.client.training import Training
 
 
-class Client(Training, Predicting, Watching, Registry, Releasing):
+class Client(Training, Predicting, Forecasting, Watching, Registry, Releasing):
     """A client of a running Foldstack service. Threads may share one.
 
     A table can be anything that `foldstack.train` takes. The client reads it and uploads it. Name

@@ -30,6 +30,11 @@ class Training(Calling):
         time_column: str | None = None,
         validation: str | None = None,
         weight_column: str | None = None,
+        horizon: int | None = None,
+        series_columns: Sequence[str] | None = None,
+        known_ahead: Sequence[str] | None = None,
+        frequency: str | None = None,
+        gaps: str | None = None,
         decision: Any = None,
         recipe: Any = None,
         seed: int | None = None,
@@ -55,6 +60,8 @@ class Training(Calling):
             preset, time_limit, metric, recipe, seed: What to train, as in `foldstack.train`.
             ignore, column_kinds, weight_column: How to use the columns, as in `foldstack.train`.
             group_column, time_column, validation: How to split the rows, as in `foldstack.train`.
+            horizon, series_columns, known_ahead, frequency, gaps: What to forecast, as in
+                `foldstack.train`.
             decision, positive_class: When to predict which of two classes, as in `foldstack.train`.
             name: The name of the model that gets the new version. The default is the name of
                 `from_model`, or else "model".

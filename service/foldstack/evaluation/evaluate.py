@@ -27,7 +27,7 @@ from foldstack.model.trained import Fingerprints
 from foldstack.schemas.base import Notice
 from foldstack.schemas.reports import NO_SKILL, Report, Validation
 from foldstack.settings import Limits
-from foldstack.tasks.functions import MetricFunction, probed
+from foldstack.tasks.functions import MetricFunction, probed, refuse_for_forecasts
 from foldstack.tasks.metrics import MetricTable
 
 
@@ -52,10 +52,15 @@ def evaluate(
         )
     by_id = sorted(predictors, key=lambda predictor: predictor.id)
     models = [predictor.spec for predictor in by_id]
-    by = list(dict.fromkeys(find_column(name, table.names, "by") for name in by))
     shared, warnings = _shared_roles(models, table)
     function, asked = (metric, None) if isinstance(metric, MetricFunction) else (None, metric)
     wanted = _wanted_metric(models, shared.task.metrics, asked)
+    if models[0].is_forecasting:
+        from foldstack.evaluation.forecasts import evaluate_forecasts
+
+        refuse_for_forecasts(function)
+        return evaluate_forecasts(list(predictors), table, limits, threads, by, wanted)
+    by = list(dict.fromkeys(find_column(name, table.names, "by") for name in by))
     answered: dict[Predictor, StackAnswers] = {}
     # The first model's rows come last, and decide which are copies.
     for predictor in reversed(by_id):

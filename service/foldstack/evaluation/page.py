@@ -58,14 +58,14 @@ def _commonest_mistakes(entry: Entry, classes: list[str]) -> list[tuple[int, str
     return heapq.nlargest(_MOST_MISTAKES, mistakes)
 
 
-_templates = Environment(
+templates = Environment(
     loader=PackageLoader("foldstack.evaluation"),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters |= {
+templates.filters |= {
     "figure": _figure,
     "amount": _amount,
     "percent": lambda share: _percents([share])(share),
@@ -97,7 +97,7 @@ def render(report: Report) -> str:
     # The first sentence is on the no-skill baseline, and the second on any rival.
     verdict_length = min(len(stacks), 2)
     sentences = re.split(r"(?<=\.) ", report.summary, maxsplit=verdict_length)
-    return _templates.get_template("report.html").render(
+    return templates.get_template("report.html").render(
         report=report,
         verdict=" ".join(sentences[:verdict_length]),
         rest_of_summary="".join(sentences[verdict_length:]),

@@ -36,6 +36,8 @@ _LAYOUTS = {
     "actual": Layout("Predicted against actual", "Predicted", "Actual", "diagonal", (), (), True),
     "residuals": Layout("Residuals", "Actual minus predicted", "Share of the rows", "zero", (), ()),
     "coverage": Layout("Coverage", "Predicted, by fifths", "Within the interval", "coverage", ()),
+    "mase_by_step": Layout("Error by step", "Steps ahead", "MASE", "", (), ()),
+    "coverage_by_step": Layout("Coverage", "Steps ahead", "Within the interval", "coverage", ()),
 }
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from foldstack.errors import quoted
 from foldstack.evaluation.figures import figure, figures, percents, with_their_gap
 from foldstack.schemas.predictions import DEFAULT_COVERAGE
-from foldstack.schemas.reports import RECENT_AVERAGE, Comparison, Entry
+from foldstack.schemas.reports import NAIVE, RECENT_AVERAGE, Comparison, Entry
 from foldstack.tasks.metrics import TIE, Metric, MetricTable
 
 
@@ -90,6 +90,8 @@ def _skill(leader: Entry, rival: Entry, metric: Metric, test: Comparison, where:
     own, other = leader.metrics[metric.name] or 0, rival.metrics[metric.name] or 0
     guess = "the class frequencies" if leader.confusion_matrix else "the average"
     guess = f"{guess} of the latest rows" if rival.name == RECENT_AVERAGE else guess
+    if "mase" in leader.metrics:
+        guess = "the last value" if rival.name == NAIVE else "the value of the last season"
     gain = abs(own - other) / other if metric.lower_is_better and other > own >= 0 else 0
     shown = figures(own, other if abs(own - other) > TIE else own)
     scores = f"its {metric.spoken} is {shown[0]}, against {shown[1]} for always predicting {guess}"

@@ -21,5 +21,5 @@ def as_version(trained: Trained, name: str, version: int, **fields: object) -> T
     report.id, report.model_ids = spec.report_id, [spec.id]
     report.summary = summary_of_training(report, spec.metrics, spec.metric)
     own = trained.predictor
-    predictor = Predictor(spec, own.stack.graphs, own.canary, own.sample)
+    predictor = Predictor(spec, own.stack.graphs, own.canary, own.sample, own.history)
     return replace(trained, predictor=predictor, report=report)

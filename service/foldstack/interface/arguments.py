@@ -28,8 +28,8 @@ def train_request(arguments: Document) -> TrainRequest:
             "The target was given as values. Set `target` to the name of a column of the table."
         )
     require_a_name(fields.get("metric"))
-    if isinstance(fields.get("ignore"), str):
-        fields["ignore"] = [fields["ignore"]]
+    for name in fields.keys() & {"ignore", "series_columns", "known_ahead"}:
+        fields[name] = [fields[name]] if isinstance(fields[name], str) else fields[name]
     # In a frame, a column's name or a label need not be text.
     for name in fields.keys() & {"target", "positive_class"}:
         fields[name] = cell_text(fields[name])

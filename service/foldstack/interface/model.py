@@ -3,12 +3,12 @@
 import io
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import joblib
 import numpy as np
@@ -20,13 +20,14 @@ from foldstack.data.parsing.values import cell_text
 from foldstack.data.table import PackedTable, Table
 from foldstack.interface import answers
 from foldstack.interface.arguments import column_names
+from foldstack.interface.forecasts import Plot, forecast_frame, forecast_options
 from foldstack.interface.report import Report
 from foldstack.interface.tables import current_limits, fetched, open_table
 from foldstack.model.explanations import Explainer
 from foldstack.model.export import parts_with_rows
 from foldstack.model.file import read_model_file, write_model_file
 from foldstack.model.lineage import Lineage
-from foldstack.model.out_of_fold import out_of_fold_batches
+from foldstack.model.out_of_fold import backtest_batches, out_of_fold_batches
 from foldstack.model.signature import signature_of
 from foldstack.model.table_scoring import TableScorer, rows_to_explain
 from foldstack.model.trained import Trained
@@ -37,6 +38,9 @@ from foldstack.schemas.predictions import Coverage
 from foldstack.settings import Limits
 from foldstack.sources.opening import Data
 from foldstack.tasks.functions import MetricFunction
+
+if TYPE_CHECKING:
+    from foldstack.model.forecasting.forecaster import Forecasted
 
 
 class _Options(Request):
@@ -95,8 +99,10 @@ class Model:
         """The cross-validated predictions for the training rows, on the training frame's index.
 
         Here `label` is the true value, and `prediction` is the model's. A model that was loaded or
-        unpickled does not have them.
+        unpickled does not have them. For a forecasting model these are its latest backtests.
         """
+        if self._predictor.history:
+            return pa.Table.from_batches(backtest_batches(self._predictor)).to_pandas()
         batches = out_of_fold_batches(self._predictor.id, self._target, self._trained.out_of_fold)
         frame = pa.Table.from_batches(batches).to_pandas()
         return frame.set_axis(self._index[frame["row"].to_numpy() - 1])
@@ -199,6 +205,89 @@ class Model:
         frame = answers.explanations(signature_of(predictor), explained.contributions, bases, data)
         return answers.with_warnings(frame, notices)
 
+    def forecast(
+        self,
+        history: Data = None,
+        future: Data = None,
+        *,
+        coverage: float | None = None,
+        series: Mapping[str, Any] | None = None,
+        total_by: Sequence[str] | None = None,
+        sheet: str | None = None,
+        encoding: str | None = None,
+        delimiter: str | None = None,
+        decimal: str | None = None,
+        thousands: str | None = None,
+        date_order: str | None = None,
+        missing_values: Any = None,
+        header_row: int | None = None,
+    ) -> pd.DataFrame:
+        """Forecast each series from its last value. The model must have been given a `horizon`.
+
+        Args:
+            history: The rows to forecast from. The default is the training rows. Those of the
+                training rows that are older than these are put before them.
+            future: The columns that are known ahead, with the time and the series of each row.
+            coverage: The share of true values that the intervals should hold. The default is 0.9.
+            series: The values that a series must have to be forecast, as in {"shop": "north"}.
+            total_by: The columns to give totals by. The other series columns are summed over, and
+                so is the horizon unless the time column is named.
+            sheet, encoding, delimiter, decimal, thousands, date_order, missing_values, header_row:
+                How to read the tables, as in `foldstack.train`.
+
+        Returns:
+            A frame with the series columns, the time column, `value`, `low` and `high`. Any
+            warnings are in `attrs["warnings"]`, and each is also issued as a `UserWarning`.
+
+        Examples:
+            >>> demand.forecast(total_by=["week"]).columns.tolist()
+            ['week', 'value', 'low', 'high']
+        """
+        arguments, forecaster = dict(locals()), self._predictor.forecaster
+        from foldstack.model.forecasting.answers import forecast_columns, sums_series, total_columns
+
+        options, layout = forecast_options(arguments), forecaster.layout
+        by, target = total_columns(layout, options.total_by), forecaster.target.covering(coverage)
+        found = self._forecast(arguments, sums_series(layout, by))
+        frame = forecast_frame(forecast_columns(target, found, by), layout.zone)
+        return answers.with_warnings(frame, found.warnings + target.warnings())
+
+    def plot(
+        self,
+        series: Mapping[str, Any] | None = None,
+        *,
+        history: Data = None,
+        future: Data = None,
+        coverage: float | None = None,
+    ) -> Plot:
+        """Plot the history, the forecast, its interval and the backtests of up to six series.
+
+        Args:
+            series, history, future, coverage: The series, the tables and the option, as in
+                `forecast`.
+
+        Returns:
+            The plot, which a notebook shows. Its `to_html` gives a page to save.
+
+        Examples:
+            >>> "<svg" in demand.plot({"shop": "north"}).to_html()
+            True
+        """
+        found, forecaster = self._forecast(dict(locals()), False), self._predictor.forecaster
+        from foldstack.evaluation.series_plots import render
+
+        return Plot(render(forecaster, forecaster.target.covering(coverage), found))
+
+    def _forecast(self, arguments: Document, catches_up: bool) -> "Forecasted":
+        forecaster, series = self._predictor.forecaster, forecast_options(arguments).series
+        with ExitStack() as opened:
+            history, future = (
+                None if data is None else opened.enter_context(self._open(data, arguments))
+                for data in (arguments["history"], arguments["future"])
+            )
+            threads = opened.enter_context(_threads())
+            return forecaster.forecast(history, future, series, catches_up, threads)
+
     def _open(self, data: Data, arguments: Document) -> Table:
         data = answers.as_the_model_reads(data, self._predictor.spec.reads_periods_as_text)
         return open_table(data, arguments, current_limits())
@@ -252,7 +341,8 @@ class Model:
         Args:
             path: Where to write. An existing file is replaced only once the new one is complete.
             include_training_rows: Whether the file may hold training rows and rare values. A model
-                with nearest neighbours or support vectors cannot be saved without them.
+                with nearest neighbours or support vectors cannot be saved without them. A
+                forecasting model that is saved without them needs a `history` to forecast.
 
         Examples:
             >>> model.save("churn.foldstack")
@@ -271,7 +361,7 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the model as its file's bytes, so that later releases can open the pickle."""
         # Copying and parallel fitting pickle too, so this cannot ask for consent.
-        needs_rows = bool(parts_with_rows(self._predictor.stack.graphs))
+        needs_rows = bool(parts_with_rows(self._predictor.stack.graphs) or self._predictor.history)
         write_model_file(file := io.BytesIO(), self._trained, needs_rows)
         return _unpickle, (file.getvalue(),)
 

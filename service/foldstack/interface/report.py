@@ -6,6 +6,12 @@ from foldstack.schemas import reports
 from foldstack.schemas.warnings import QUIET, lacking
 
 
+def in_a_frame(page: str, title: str, height: int) -> str:
+    """Wrap a page for a notebook, so that the styles of the two leave each other alone."""
+    style = f"width: 100%; height: {height}px; border: 0; background: white"
+    return f'<iframe title="{title}" sandbox style="{style}" srcdoc="{html.escape(page)}"></iframe>'
+
+
 class Report(reports.Report):
     """The scores of one or more models on the same rows, with tests of their differences.
 
@@ -24,10 +30,7 @@ class Report(reports.Report):
         return render(self)
 
     def _repr_html_(self) -> str:
-        # In a frame, so that the page's styles and the notebook's leave each other alone.
-        style = "width: 100%; height: 720px; border: 0; background: white"
-        page = html.escape(self.to_html())
-        return f'<iframe title="Report" sandbox style="{style}" srcdoc="{page}"></iframe>'
+        return in_a_frame(self.to_html(), "Report", 720)
 
     def __repr__(self) -> str:
         notes = [f"Warning: {each.message}" for each in lacking(QUIET, self.warnings)]

@@ -46,6 +46,11 @@ def train(
     time_column: str | None = None,
     validation: str | None = None,
     weight_column: str | None = None,
+    horizon: int | None = None,
+    series_columns: Sequence[str] | None = None,
+    known_ahead: Sequence[str] | None = None,
+    frequency: str | None = None,
+    gaps: str | None = None,
     decision: Any = None,
     recipe: Any = None,
     seed: int | None = None,
@@ -91,6 +96,14 @@ def train(
         validation: With "auto" (the default), training looks for a time column and a group column
             unless you name them. With "random" it does not look.
         weight_column: A column of sample weights.
+        horizon: How many steps ahead to forecast the target. The table then needs a row for each
+            series and time, and the model has `forecast` in place of `predict`.
+        series_columns: The columns that tell the series apart, such as the shop and the item.
+        known_ahead: The columns whose future is known or planned, such as a promotion. A forecast
+            uses any other column only for the past.
+        frequency: The spacing of the times, such as "h", "D", "B", "W" or "M". By default it is
+            found.
+        gaps: What a time with no row counts as: "missing" or "zero". By default it is found.
         decision: How to choose the threshold for the positive class, as in {"min_recall": 0.8}.
         recipe: Your own base models, combiner and folds, in place of the preset's.
         seed: The random seed. The default is 0.
@@ -145,8 +158,8 @@ def train(
                     new.append(packed)
                     is_pandas = isinstance(source, pd.DataFrame)
                     indexes.append(source.index if is_pandas else pd.RangeIndex(table.row_count))
-        if parent and request.refit is None:
-            request.refit = bool(new)
+        if parent and (request.refit is None or parent.predictor.spec.is_forecasting):
+            request.refit = bool(new) or parent.predictor.spec.is_forecasting
         tables = tables.with_new(new, request.refit)
         trained = _in_a_process(partial(_job, request, tables, limits, parent, shipped), line.show)
         line.finish(trained.predictor.spec.warnings, trained.report.summary)

@@ -8,19 +8,22 @@ from pydantic import BaseModel, ValidationError
 
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.parsing.values import LARGEST_NUMBER
+from foldstack.data.series.layout import Layout
 from foldstack.errors import InvalidInput
 from foldstack.model.background import MOST_BACKGROUND_ROWS
 from foldstack.model.canary import CANARY_ROWS, Canary
+from foldstack.model.forecasting.history import History
 from foldstack.model.histograms import BINS, MOST_CUTS
-from foldstack.model.predictor import Predictor
+from foldstack.model.predictor import Predictor, stack_columns
 from foldstack.model.specification import Specification
 from foldstack.model.training_sample import TrainingSample
 from foldstack.runtime.graph import check_graph
 from foldstack.runtime.stack import StackGraphs
 from foldstack.schemas.base import NAME_PATTERN
 from foldstack.schemas.models import LONGEST_TEXT
-from foldstack.schemas.reports import Report
+from foldstack.schemas.reports import NAIVE, NO_SKILL, Report
 from foldstack.settings import Limits
+from foldstack.tasks.forecasting.predicting import ForecastTarget
 
 _MOST_ROWS = 2**40
 
@@ -46,6 +49,8 @@ def check_description(model: Specification, report: Report, limits: Limits) -> N
     _require(names_are_valid, "a name is not valid")
     _check_columns(model)
     _refuse(model.target.why_invalid())
+    if isinstance(model.target, ForecastTarget):
+        _check_layout(model, model.target.layout)
     _check_scores(model, report)
 
 
@@ -54,7 +59,8 @@ def checked_graphs(plain: Any, model: Specification, canary: Canary) -> StackGra
     listed = _member_names(model)
     _require(set(graphs.members) == set(listed), "its base models do not match its leaderboard")
 
-    inputs, (of_a_member, outputs) = len(Encoder(model.columns).inputs), model.target.widths
+    inputs = len(Encoder(stack_columns(model)[0]).inputs)
+    of_a_member, outputs = model.target.widths
     widths = [check_graph(graph, [inputs]) for graph in graphs.members.values()]
     fits = check_graph(graphs.upper, [inputs, *widths]) == outputs and set(widths) == {of_a_member}
     if graphs.known is not None:
@@ -125,6 +131,22 @@ def checked_sample(plain: Any, predictor: Predictor) -> TrainingSample:
     return sample
 
 
+def checked_history(plain: Any, model: Specification) -> History:
+    history, target = History.from_plain(**plain), model.target
+    is_sound = isinstance(target, ForecastTarget) and history.is_sound(target.layout)
+    _require(is_sound, "its history is malformed")
+    return history
+
+
+def _check_layout(model: Specification, layout: Layout) -> None:
+    encoder = Encoder(model.all_columns)
+    named = [layout.time_column, *layout.covariates, model.target.name]
+    _require(
+        sorted(named) == sorted(set(encoder.names)) and set(encoder.widths) == {1},
+        "its series do not match its columns",
+    )
+
+
 def _check_columns(model: Specification) -> None:
     names = [column.name for column in model.columns]
     _require(len(set(names)) == len(names), "two columns have the same name")
@@ -154,6 +176,8 @@ def _check_scores(model: Specification, report: Report) -> None:
     expected = [(model.id, model.id, "stack"), (f"{model.id}/vote", "vote", "vote")]
     expected += [(f"{model.id}/{name}", name, "member") for name in members]
     expected += [(f"{model.id}/{name}", name, "no_skill") for name in model.no_skill]
+    if model.is_forecasting:
+        expected += [(f"{model.id}/{name}", name, "no_skill") for name in (NO_SKILL, NAIVE)]
     highest = 1 if model.target.class_names else LARGEST_NUMBER
     _require(
         all(

@@ -37,7 +37,7 @@ def anonymised(trained: Trained) -> Trained:
         )
     hashed = {
         kind.column.name: _with_hashes(kind, _shown(predictor, at))
-        for at, kind in enumerate(predictor.encoder.kinds)
+        for at, kind in enumerate(predictor.inputs.kinds)
         if kind.column.categories
     }
     columns = [hashed.get(column.name, column) for column in predictor.spec.columns]
@@ -59,7 +59,7 @@ def with_blurred_targets(report: Report) -> Report:
 
 def _shown(predictor: Predictor, at: int) -> set[int]:
     """Return the positions of the column's categories that many cases are known to share."""
-    kind = predictor.encoder.kinds[at]
+    kind = predictor.inputs.kinds[at]
     if kind.reading.is_key or kind.column.name == predictor.spec.validation.group_column:
         return set()
     if kind.reading.fewest_rows:

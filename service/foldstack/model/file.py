@@ -12,6 +12,7 @@ from foldstack.model.consistency import (
     Inconsistent,
     check_description,
     checked_graphs,
+    checked_history,
     checked_sample,
 )
 from foldstack.model.export import anonymised
@@ -42,6 +43,8 @@ def write_model_file(
     content: Document = {name: shape.model_dump(mode="json") for name, shape in shapes.items()}
     content["stack"] = predictor.stack.graphs.plain()
     content["sample"] = predictor.sample and predictor.sample.plain()
+    if predictor.history:
+        content["history"] = predictor.history.plain()
     write_archive(file, documents.STAMP | content)
 
 
@@ -77,6 +80,8 @@ def _checked(archive: Archive, content: Document, limits: Limits) -> Trained:
     predictor = Predictor(spec, graphs, canary)
     predictor.check()
     predictor.sample = None if sample is None else checked_sample(sample, predictor)
+    if history := content.get("history"):
+        predictor.history = checked_history(archive.with_arrays(history), spec)
     return Trained(predictor, report)
 
 

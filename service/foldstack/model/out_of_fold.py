@@ -7,11 +7,20 @@ import pyarrow as pa
 
 from foldstack.arrays import Integers
 from foldstack.errors import Conflict, quoted
+from foldstack.model.predictor import Predictor
 from foldstack.model.trained import OutOfFold
 from foldstack.tasks.formatting import as_columns, member_fields
 from foldstack.tasks.target import Target
 
 _CELLS_PER_BATCH = 200_000
+
+
+def backtest_batches(predictor: Predictor) -> Iterator[pa.RecordBatch]:
+    from foldstack.model.forecasting.answers import backtest_columns
+
+    assert predictor.history is not None
+    table = pa.table(backtest_columns(predictor.forecaster.target, predictor.history))
+    return iter(table.to_batches(_CELLS_PER_BATCH // table.num_columns))
 
 
 def out_of_fold_batches(

@@ -3,29 +3,46 @@
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from foldstack.arrays import Encoded, Integers, Matrix
 from foldstack.data.columns.encoder import Encoder, Faults
-from foldstack.errors import Conflict, DamagedArtifact
+from foldstack.errors import Conflict, DamagedArtifact, InvalidInput
 from foldstack.model.background import Background, invented_background
 from foldstack.model.canary import TOLERANCE, Canary, discrepancy, invented_canary_rows
+from foldstack.model.forecasting.history import History
 from foldstack.model.specification import Specification
 from foldstack.model.training_sample import MonitoredFeatures, TrainingSample
 from foldstack.model.upgrade.last_bits import TrainingBits
 from foldstack.runtime.rounding import Rounding
 from foldstack.runtime.stack import Scores, Stack, StackGraphs
 from foldstack.schemas.base import Document, Row
+from foldstack.schemas.models import ModelColumn
+from foldstack.tasks.forecasting.predicting import OUTPUTS, ForecastTarget
 from foldstack.tasks.formatting import as_records, member_records
 from foldstack.tasks.target import Target
 from foldstack.threads import unlocked_cached_property
+
+if TYPE_CHECKING:
+    from foldstack.model.forecasting.forecaster import Forecaster
 
 _BLOCK_ROWS, _BLOCK_CELLS = 4096, 500_000
 _BYTES_OF_A_COLUMN = 5000
 # A category is in the specification, and in an index for each way of spelling it.
 _BYTES_OF_A_CATEGORY, _COPIES_OF_A_CATEGORY = 250, 2
+
+
+def stack_columns(spec: Specification) -> tuple[list[ModelColumn], Row]:
+    """Return the columns that a model's stack takes, and an example row of them."""
+    if not isinstance(spec.target, ForecastTarget):
+        return spec.columns, spec.example_row
+    # Only a process that forecasts loads those kernels.
+    from foldstack.model.forecasting.features import Features
+
+    features = Features(spec.target.layout, spec.columns)
+    return features.columns, spec.example_row | {column.name: 0.5 for column in features.derived}
 
 
 class Predictor:
@@ -37,21 +54,44 @@ class Predictor:
         graphs: StackGraphs,
         canary: Canary,
         sample: TrainingSample | None = None,
+        history: History | None = None,
     ) -> None:
         self.spec, self.target, self.canary, self.sample = spec, spec.target, canary, sample
-        self.encoder, self.stack = Encoder(spec.columns), Stack(graphs)
-        self.id, self.outputs = spec.id, self.target.widths[1]
+        columns, self._example = stack_columns(spec)
+        self.inputs, self.stack, self.history = Encoder(columns), Stack(graphs), history
+        self.id, self.outputs = spec.id, OUTPUTS if spec.is_forecasting else self.target.widths[1]
         # Known groups come again after launch, and the training period does not.
         self.expects_known_rows = any(each.rows == "known_groups" for each in spec.expected)
-        self.monitored = MonitoredFeatures(self.encoder, self.target, spec.validation.time_column)
+        self.monitored = MonitoredFeatures(self.inputs, self.target, spec.validation.time_column)
         self._settle = (
-            Rounding(self.encoder.inputs)
+            Rounding(self.inputs.inputs)
             if spec.rounds_inputs
-            else TrainingBits(self.encoder, graphs)
+            else TrainingBits(self.inputs, graphs)
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Predictor, (self.spec, self.stack.graphs, self.canary, self.sample)
+        return Predictor, (self.spec, self.stack.graphs, self.canary, self.sample, self.history)
+
+    @unlocked_cached_property
+    def encoder(self) -> Encoder:
+        """It reads the rows to predict, which for a forecasting stack only a history can make."""
+        if self.spec.is_forecasting:
+            raise InvalidInput(
+                f"{self.id} is a forecasting model, so it does not predict or explain single rows. "
+                "Ask it for a `forecast`."
+            )
+        return self.inputs
+
+    @unlocked_cached_property
+    def forecaster(self) -> "Forecaster":
+        if not isinstance(self.target, ForecastTarget):
+            raise InvalidInput(
+                f"{self.id} cannot forecast, because its task is {self.target.task}. To get one "
+                "that can, train with a `horizon`."
+            )
+        from foldstack.model.forecasting.forecaster import Forecaster
+
+        return Forecaster(self.id, self.target, self.spec.columns, self.stack, self.history)
 
     def bytes_in_memory(self) -> int:
         """Estimate what it takes once requests have made it build every index."""
@@ -60,6 +100,7 @@ class Predictor:
             size += _BYTES_OF_A_COLUMN + _BYTES_OF_A_CATEGORY * len(column.categories or [])
             size += _COPIES_OF_A_CATEGORY * sum(map(len, column.categories or []))
         parts = self.sample.plain().values() if self.sample else ()
+        size += self.history.bytes_in_memory() if self.history else 0
         return size + sum(getattr(each, "nbytes", 0) for each in parts)
 
     @property
@@ -125,15 +166,13 @@ class Predictor:
 
     def invented_canary(self) -> Canary:
         """Record the answers for rows that give no training row away."""
-        rows = invented_canary_rows(self.encoder, self.spec.example_row)
+        rows = invented_canary_rows(self.inputs, self._example)
         canary = Canary.of(rows, self.score(rows).outputs)
         canary.example_outputs = self._example_outputs()
         return canary
 
     def _example_outputs(self) -> list[float]:
-        return (
-            self.score(self.encoder.encode([self.spec.example_row], False)[0]).outputs[0].tolist()
-        )
+        return self.score(self.inputs.encode([self._example], False)[0]).outputs[0].tolist()
 
     def check(self) -> None:
         """Refuse a model that does not give the answers of its canary."""

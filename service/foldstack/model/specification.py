@@ -123,6 +123,10 @@ class Specification(Shape):
         return self.columns + self.target.columns
 
     @property
+    def is_forecasting(self) -> bool:
+        return self.target.task == "forecasting"
+
+    @property
     def metrics(self) -> MetricTable:
         """The metrics of its leaderboard."""
         return self.target.metrics.including(self.custom_metric)

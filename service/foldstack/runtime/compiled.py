@@ -40,6 +40,11 @@ def kernel(
     return compile_now
 
 
+def helper(function: Callable[..., Any]) -> Any:
+    """Compile a function with the kernel that calls it, for the types that it gets there."""
+    return _cached(function)
+
+
 def training_kernel(exact: bool = False) -> Callable[[Callable[..., Any]], Any]:
     """Compile at the first call, so that a process that only predicts never pays for it.
 

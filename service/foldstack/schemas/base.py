@@ -94,7 +94,10 @@ class Request(Shape):
 
 
 class Form(Request):
-    """The fields that go beside a `file` in a multipart form."""
+    """The fields that go beside the files in a multipart form."""
+
+    files: ClassVar[dict[str, bool]] = {"file": True}
+    """The names of its files, and whether each is required."""
 
 
 class Notice(Shape):

@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -11,6 +11,7 @@ from foldstack.schemas.recipes import Recipe
 JobKind = Literal["train", "compare"]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
+LONGEST_HORIZON = 1000
 ValidationMode = Literal["auto", "random"]
 Baseline = Literal["best_member", "vote", "bagging", "random_forest", "adaboost"]
 
@@ -21,7 +22,8 @@ class LearningRequest(Request):
     target: str | None = None
     """The column to predict. Required, unless `from_model` implies it."""
     task: str | None = None
-    """By default `regression` if the target is a count or an amount."""
+    """By default `regression` if the target is a count or an amount, and `forecasting` with a
+    `horizon`."""
     dataset_id: str | None = None
     rows: Rows | None = None
     """The table itself, in place of `dataset_id`."""
@@ -40,7 +42,7 @@ class LearningRequest(Request):
     decision: DecisionRule | None = None
     """By default the likeliest class wins, unless `metric` tunes a threshold or class weights."""
     metric: str | None = None
-    """What to optimise. By default `log_loss`, or `rmse` for regression."""
+    """What to optimise. By default `log_loss`, `rmse` for regression, or `mase` for forecasting."""
     time_limit: float | None = Field(None, ge=1, le=604_800)
     """Seconds from the job's start to its end. 60 for `auto` and `fast`, else no limit."""
     seed: int | None = Field(None, ge=0, lt=2**31)
@@ -62,6 +64,26 @@ class TrainRequest(LearningRequest):
     """Several tables to train on together."""
     description: str | None = Field(None, max_length=2000)
     recipe: Recipe = Recipe()
+    horizon: int | None = Field(None, ge=1, le=LONGEST_HORIZON)
+    """Forecast the target this many steps ahead. The table has a row for each series and time."""
+    series_columns: list[str] = Field([], max_length=10)
+    """The columns that tell the series apart, such as the shop and the item."""
+    known_ahead: list[str] = []
+    """The columns whose future is known or planned. Any other is used only for the past."""
+    frequency: str | None = Field(None, max_length=30)
+    """The spacing of the times, such as `15min`, `h`, `D`, `B`, `W`, `M`, `Q` or `Y`. By default
+    it is found."""
+    gaps: Literal["missing", "zero"] | None = None
+    """The target's value at a time that has no row. By default it is found."""
+
+    @model_validator(mode="after")
+    def _forecasts_with_a_horizon(self) -> Self:
+        for name in ("series_columns", "known_ahead", "frequency", "gaps"):
+            if getattr(self, name) and not (self.horizon or self.from_model):
+                raise ValueError(f"`{name}` is only for forecasting. Set `horizon` too.")
+        if self.horizon and self.task not in (None, "forecasting"):
+            raise ValueError("A `horizon` is only for forecasting. Leave `task` unset.")
+        return self
 
     @property
     def recipes(self) -> list[Recipe]:

@@ -147,6 +147,27 @@ class ErrorQuantiles(Shape):
     """The number of rows behind each line."""
 
 
+class Forecasting(Shape):
+    """How a forecasting model reads its table."""
+
+    horizon: int
+    frequency: str
+    seasons: list[int]
+    """The lengths in steps of the cycles that were found. MASE goes by the first."""
+    time_column: str
+    series_columns: list[str]
+    known_ahead: list[str]
+    past: list[str]
+    """The columns that are used only up to the start of a forecast."""
+    static: list[str]
+    """The columns that are fixed for each series."""
+    gaps: str
+    """What a time with no row counts as: `missing` or `zero`."""
+    series_count: int
+    last_time: str
+    """The latest time that had a target value in training."""
+
+
 Version = Annotated[int, Field(ge=1, lt=10**9)]
 
 
@@ -159,7 +180,7 @@ class Challenger(Request):
 
 
 class Model(Sparse):
-    omitted = ("classes", "challenger", "class_weights", "custom_metric")
+    omitted = ("classes", "challenger", "class_weights", "custom_metric", "forecasting")
 
     id: str
     name: str
@@ -174,6 +195,8 @@ class Model(Sparse):
     target_summary: TargetSummary | None = None
     error_quantiles: ErrorQuantiles | None = None
     """What the intervals of a regression model are made from."""
+    forecasting: Forecasting | None = None
+    """Present if the task is forecasting."""
     classes: list[str] | None = None
     """Absent for regression."""
     positive_class: str | None = None

@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from foldstack.errors import listed
-from foldstack.schemas.base import Notice, Request, Shape
+from foldstack.schemas.base import Notice, Request, Shape, SomeRows
 from foldstack.schemas.datasets import ReadOptions
 from foldstack.schemas.reports import Score
 
@@ -106,14 +106,23 @@ class Window(Request):
 
 
 class LabelsRequest(Request):
-    ids: Ids
-    labels: list[Any]
+    ids: Ids = []
+    labels: list[Any] = []
     """The true class or value for each of `ids`."""
+    rows: SomeRows | None = None
+    """For a forecasting model, in place of those two: rows with the series, the time and the
+    target."""
     at: EventTime | None = None
     """Which prediction of each ID is meant: its time, or its date."""
 
     @model_validator(mode="after")
     def _pair_up(self) -> Self:
+        if bool(self.rows) == bool(self.model_fields_set & {"ids", "labels"}) and (
+            self.ids or not self.rows
+        ):
+            raise ValueError(
+                "It is unclear which labels are meant. Set `ids` and `labels`, or `rows`."
+            )
         if len(self.ids) != len(self.labels):
             raise ValueError(
                 f"There are {len(self.ids):,} IDs and {len(self.labels):,} labels. "

@@ -1,5 +1,6 @@
 from foldstack.schemas.base import Notice, Shape
 from foldstack.schemas.datasets import Column, ReadAs
+from foldstack.schemas.models import Forecasting
 from foldstack.schemas.reports import Validation
 
 
@@ -9,7 +10,7 @@ class SampledColumn(Column):
 
 
 class Preview(Shape):
-    """What training would make of a table. The last four fields need a `target`."""
+    """What training would make of a table. The last five fields need a `target`."""
 
     row_count: int
     read_as: ReadAs
@@ -19,3 +20,4 @@ class Preview(Shape):
     classes: list[str] | None = None
     positive_class: str | None = None
     validation: Validation | None = None
+    forecasting: Forecasting | None = None

@@ -11,7 +11,7 @@ ReportKind = Literal["training", "evaluation", "comparison"]
 EntryKind = Literal["stack", "member", "vote", "baseline", "no_skill"]
 ExpectedRows = Literal["later", "new_groups", "known_groups", "similar"]
 MOST_SEGMENT_COLUMNS = 10
-NO_SKILL, RECENT_AVERAGE = "no_skill", "recent_average"
+NO_SKILL, RECENT_AVERAGE, NAIVE = "no_skill", "recent_average", "last_value"
 
 
 class EvaluateRequest(Request):
@@ -77,8 +77,8 @@ class ClassScores(Shape):
 
 class Curve(Shape):
     kind: str
-    """`roc`, `precision_recall`, `gain` or `calibration`, or for regression `actual`, `residuals`
-    or `coverage`."""
+    """`roc`, `precision_recall`, `gain` or `calibration`, for regression `actual`, `residuals`
+    or `coverage`, and for forecasting `mase_by_step` or `coverage_by_step`."""
     label: str
     """The class that is set against the rest. Empty for regression."""
     x: list[float]

@@ -172,6 +172,12 @@ class _Scoring:
         return self._labels[truth.labels], predicted
 
 
+def refuse_for_forecasts(function: MetricFunction | None) -> None:
+    if function:
+        message = "A function cannot score forecasts. Set `metric` to a name, such as `mase`."
+        raise InvalidInput.at("/metric", message)
+
+
 def probed(function: MetricFunction, target: Target, truth: Truth) -> Metric:
     """Make a metric of a function, and find its direction by scoring made-up answers."""
     scoring = _Scoring(function, target)

@@ -4,13 +4,14 @@ from foldstack.data.columns import IGNORED, kind_of
 from foldstack.data.columns.profiling import profile
 from foldstack.data.table import Table
 from foldstack.evaluation.dataset.roles import assign_roles
-from foldstack.schemas.base import without_repeats
+from foldstack.schemas.base import Notice, without_repeats
 from foldstack.schemas.datasets import Column
 from foldstack.schemas.jobs import TrainRequest
 from foldstack.schemas.models import ModelColumn
 from foldstack.schemas.previews import Preview, SampledColumn
 from foldstack.schemas.warnings import most_serious_first
 from foldstack.settings import Limits
+from foldstack.training.forecasting.study import study
 from foldstack.training.rows import studied_rows
 
 _SAMPLES, _LONGEST_SAMPLE = 3, 80
@@ -24,8 +25,13 @@ def preview(request: TrainRequest, table: Table, limits: Limits) -> Preview:
         columns = [each.column for each in profiles]
         warnings = [*table.warnings, *(w for each in profiles for w in each.warnings)]
     else:
-        roles, warnings = assign_roles(table, request, limits)
-        roles, _, of_rows = studied_rows(table, roles, request)
+        if request.horizon:
+            series = study(table, request)
+            roles, warnings, of_rows = series.roles, series.warnings, list[Notice]()
+            found.forecasting = series.target.described()["forecasting"]
+        else:
+            roles, warnings = assign_roles(table, request, limits)
+            roles, _, of_rows = studied_rows(table, roles, request)
         columns = [*roles.columns, profile(roles.target, table.cells(roles.target)).column]
         used = {column.name for column in roles.columns if column.kind != IGNORED}
         warnings = [w for w in warnings if w.code != "ignored_column" or w.column not in used]

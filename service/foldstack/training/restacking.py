@@ -20,6 +20,8 @@ from foldstack.model.specification import Specification
 from foldstack.model.trained import Trained
 from foldstack.schemas.base import Document, Notice
 from foldstack.schemas.jobs import TrainRequest
+from foldstack.schemas.models import Forecasting
+from foldstack.schemas.recipes import Recipe
 from foldstack.training.stack import FittedStack, member_folds
 from foldstack.training.stacking.cross_fit import FittedMember
 from foldstack.training.stacking.presets import was_searched
@@ -59,6 +61,11 @@ def inherit(request: TrainRequest, parent: Specification | None) -> TrainRequest
             f"This setting comes from {parent.id}, and a new version made from it cannot change "
             f"it. To change `{field}`, train without `from_model`.",
         )
+    if shown.forecasting:
+        request = _with_the_series(request, parent, shown.forecasting)
+    elif request.horizon or request.series_columns or request.known_ahead:
+        message = f"{parent.id} does not forecast. To forecast, train without `from_model`."
+        raise InvalidInput.at("/from_model", message)
     earlier = parent.recipe.model_copy(deep=True)
     if request.refit:  # On more rows, early stopping must find its rounds again.
         layers = (layer.members for layer in earlier.layers or [])
@@ -69,6 +76,7 @@ def inherit(request: TrainRequest, parent: Specification | None) -> TrainRequest
         earlier.known_members = None
     # The time and group columns say later whether they were named or found.
     named = {name: getattr(parent, name) for name in ("time_column", "group_column")}
+    named |= {"time_column": shown.forecasting.time_column} if shown.forecasting else {}
     return request.model_copy(
         update={
             **named,
@@ -81,6 +89,19 @@ def inherit(request: TrainRequest, parent: Specification | None) -> TrainRequest
             "recipe": request.recipe if request.recipe.preset else overlay(earlier, request.recipe),
         }
     )
+
+
+def _with_the_series(
+    request: TrainRequest, parent: Specification, own: Forecasting
+) -> TrainRequest:
+    """A forecasting model is always fitted anew, on the same series and columns."""
+    kept = own.model_dump(include={"horizon", "series_columns", "known_ahead", "gaps"})
+    fields = {name: getattr(request, name) or value for name, value in kept.items()}
+    kinds = {column.name: column.kind for column in parent.columns}
+    fields |= {"target": parent.target.name, "refit": True, "column_kinds": kinds}
+    is_as_found = was_searched(parent.recipe) and request.recipe == Recipe()
+    fields |= {"recipe": Recipe(preset=parent.recipe.preset)} if is_as_found else {}
+    return request.model_copy(update=fields)
 
 
 def with_the_parents_columns(

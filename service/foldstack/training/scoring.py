@@ -125,7 +125,7 @@ def expectations(
     """Return the leaderboard's scores, and then those on any other kinds of rows."""
     rows = fitted.rows
     kind: ExpectedRows = "similar" if rows.times is None else "later"
-    found = [_expected(kind if rows.entities is None else "new_groups", dict(result.entries[0]))]
+    found = [expectation(kind if rows.entities is None else "new_groups", dict(result.entries[0]))]
     if fitted.known_outputs is None:
         return found
     known = known_part(fitted, request.seed or 0)
@@ -175,7 +175,7 @@ def _scored(fitted: FittedStack) -> tuple[Truth, Matrix]:
 
 def _measured(rows: ExpectedRows, target: Target, truth: Truth, outputs: Matrix) -> Expectation:
     answered = Answers.of(target, outputs).against(truth, truth.resampled(_DRAWS))
-    expected = _expected(rows, scores(answered))
+    expected = expectation(rows, scores(answered))
     for name, score in expected.metrics.items() if rows == "known_groups" else ():
         metric = truth.metrics[name]
         if metric.perfect is not None and score.low is not None and score.high is not None:
@@ -186,7 +186,7 @@ def _measured(rows: ExpectedRows, target: Target, truth: Truth, outputs: Matrix)
     return expected
 
 
-def _expected(rows: ExpectedRows, scored: Document) -> Expectation:
+def expectation(rows: ExpectedRows, scored: Document) -> Expectation:
     return Expectation(
         rows=rows,
         metrics={

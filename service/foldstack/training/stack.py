@@ -98,6 +98,12 @@ def fit_stack(
     if all_rows is not None and len(all_rows) > len(rows):
         members = [_extended(member, all_rows, len(rows)) for member in members]
         fitter = replace(fitter, rows=with_periods(all_rows, folds))
+    return with_upper_layers(spec, fitter, members, warnings)
+
+
+def with_upper_layers(
+    spec: StackSpec, fitter: CrossFitter, members: list[FittedMember], warnings: list[Notice]
+) -> FittedStack:
     if spec.members is None:
         members, upper = fit_pruned(spec, fitter, members)
     else:

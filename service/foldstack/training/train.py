@@ -3,12 +3,11 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from datetime import UTC, datetime
 
 import joblib
 import numpy as np
 
-from foldstack.arrays import Encoded, Mask, Matrix
+from foldstack.arrays import Encoded, Integers, Mask, Matrix
 from foldstack.data.columns.adding import joined_for
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.table import Table
@@ -16,27 +15,26 @@ from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.evaluation.dataset.fingerprints import fingerprints
 from foldstack.evaluation.dataset.reading import new_rows
 from foldstack.evaluation.dataset.roles import ColumnRoles, assign_roles
-from foldstack.evaluation.outlook import summary_of_training
 from foldstack.model.explanations import Explainer
 from foldstack.model.lineage import Lineage
 from foldstack.model.predictor import Predictor
-from foldstack.model.specification import Specification, Standing
+from foldstack.model.specification import Specification
 from foldstack.model.trained import OutOfFold, Trained
 from foldstack.model.training_sample import TrainingSample
 from foldstack.schemas.base import Notice, without_repeats
 from foldstack.schemas.jobs import TrainRequest
-from foldstack.schemas.warnings import QUIET, RESTATED, lacking, most_serious_first
+from foldstack.schemas.warnings import RESTATED, lacking
 from foldstack.settings import Limits
-from foldstack.tasks.functions import MetricFunction, probed
+from foldstack.tasks.functions import MetricFunction, probed, refuse_for_forecasts
 from foldstack.training import restacking, scoring
 from foldstack.training.context import Context
+from foldstack.training.forecasting.train import train_forecaster
 from foldstack.training.known_rows import fit_stacks, share_of_known_groups
+from foldstack.training.publishing import DEFAULT_NAME, finished, specification
 from foldstack.training.rows import studied_rows, training_rows
 from foldstack.training.stack import FittedStack
-from foldstack.training.stacking.presets import DEFAULT_TIME_LIMIT, was_searched
+from foldstack.training.stacking.presets import DEFAULT_TIME_LIMIT
 from foldstack.training.stacking.recipes import make_stack_spec, resampling_warnings
-
-DEFAULT_NAME = "model"
 
 
 def train(
@@ -53,6 +51,9 @@ def train(
     context.progress(0.01, "reading the data")
     earlier = parent.predictor.spec if parent else None
     with joined_tables(request, tables.own, context.limits, earlier) as table:
+        if request.horizon:
+            refuse_for_forecasts(function)
+            return train_forecaster(request, table, sources_of(tables.own, earlier), context)
         roles, warnings = roles_for(request, table, context.limits, earlier)
         if earlier and not request.refit:
             rows, of_rows = training_rows(table, roles)
@@ -86,39 +87,19 @@ def train(
         raise function.failure("the model's cross-validated predictions")
     report = result.as_report("training", roles, row_count, warnings)
     report.expected = scoring.expectations(request, fitted, target, result)
-    encoded, found = Encoded(fitted.rows.matrix, fitted.rows.texts), roles.validation
-    usual_limit = DEFAULT_TIME_LIMIT if was_searched(fitted.recipe) else None
-    metrics = roles.task.metrics
-    best_first = sorted(
-        report.entries, key=lambda each: metrics.standing(metric, each.metrics.get), reverse=True
-    )
-    spec = Specification(
-        **{role: value for role, value in vars(roles).items() if role != "task"},
-        time_column=request.time_column and found.time_column,
-        group_column=request.group_column and found.group_column,
-        validation_mode=request.validation or "auto",
-        expected=report.expected,
-        no_skill=scoring.without_skill(all_rows.without_columns()),
+    spec = specification(
+        request,
+        roles,
+        fitted.recipe,
+        report,
+        warnings + result.warnings,
         target=target,
-        name=name,
-        version=1,
-        description=request.description,
-        created_at=datetime.now(UTC),
+        no_skill=scoring.without_skill(all_rows.without_columns()),
         example_row=Encoder(roles.columns).example_row(Encoded(rows.matrix, rows.texts)),
-        recipe=fitted.recipe,
-        metric=metric,
-        custom_metric=report.custom_metric,
-        seed=request.seed or 0,
-        time_limit=request.time_limit or (None if request.from_model else usual_limit),
-        from_model=request.from_model,
         row_count=len(all_rows),
-        leaderboard=[Standing.of(each) for each in best_first],
-        report_id=report.id,
-        warnings=most_serious_first(warnings + lacking(QUIET, result.warnings)),
     )
     predictor = Predictor(spec, fitted.graphs, fitted.canary)
-    predictor.check()
-    predictor.canary = predictor.invented_canary()
+    encoded = Encoded(fitted.rows.matrix, fitted.rows.texts)
     outputs, is_known = _as_in_traffic(fitted)
     with ThreadPoolExecutor(joblib.cpu_count()) as threads:
         background = predictor.background_for(encoded, outputs, fitted.rows.groups, threads)
@@ -126,7 +107,7 @@ def train(
             predictor.monitored, encoded.matrix, outputs, fitted.rows.targets, background, is_known
         )
         spec.importance = report.importance = Explainer(predictor, threads).importance()
-    report.summary = summary_of_training(report, metrics, metric)
+    predictor = finished(predictor, report)
     kept = OutOfFold(
         fitted.member_outputs,
         fitted.outputs,
@@ -135,6 +116,11 @@ def train(
         fitted.known_outputs,
     )
     return Trained(predictor, report, kept, np.sort(fingerprints(all_rows, roles.columns)))
+
+
+def sources_of(parts: list[Table], parent: Specification | None) -> Integers | None:
+    """Number each row's table if the later ones are newer, and so may correct the earlier."""
+    return np.repeat(np.arange(len(parts)), [each.row_count for each in parts]) if parent else None
 
 
 def joined_tables(

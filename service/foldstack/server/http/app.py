@@ -23,6 +23,7 @@ from foldstack.server.http.problems import install_handlers
 from foldstack.server.http.routes import (
     aliases,
     datasets,
+    forecasts,
     health,
     jobs,
     models,
@@ -40,6 +41,7 @@ _ROUTERS = [
     for each in (
         training,
         predictions,
+        forecasts,
         reports,
         models,
         aliases,

@@ -8,18 +8,18 @@ import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import Any, get_origin
+from typing import Any, TypeVar, get_args, get_origin
 
 from fastapi import Request
 from pydantic_core import to_json
-from starlette.datastructures import UploadFile
+from starlette.datastructures import FormData, UploadFile
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive
 
 from foldstack.data.parsing.json_text import parse_json
 from foldstack.errors import InvalidInput, TooLarge, quoted
-from foldstack.schemas.base import Document, T, validated
+from foldstack.schemas.base import Document, Form, T, validated
 from foldstack.schemas.datasets import ReadOptions, Upload
 from foldstack.server.http.admission import current, in_lane
 from foldstack.server.store.disk import reporting_disk_faults
@@ -29,8 +29,10 @@ from foldstack.settings import MEBIBYTE, Settings
 _LARGEST_OPTIONS = MEBIBYTE
 _LONGEST_FILE_NAME = 200
 # The web page sends a file once, and then names it in these fields.
-_KEPT_ID, _KEPT_NAME = "upload_id", "upload_name"
-_TABLE_FIELDS = ("rows", "inputs", "ids", "labels")
+_KEPT_FIELDS = "upload_id", "upload_name"
+_TABLE_FIELDS = ("rows", "inputs", "ids", "labels", "history", "future")
+
+F = TypeVar("F", bound=Form)
 
 
 def is_form(request: Request) -> bool:
@@ -74,52 +76,75 @@ async def query_or_body(request: Request, shape: type[T], query: Document, setti
 
 
 @asynccontextmanager
-async def file_form(request: Request, shape: type[T]) -> AsyncIterator[tuple[T, Upload]]:
-    """Yield the form's validated fields, and its file with the reading options."""
+async def file_form(request: Request, shape: type[F]) -> AsyncIterator[tuple[F, Upload]]:
+    """Yield the form's validated fields, and its one file with the reading options."""
+    async with files_form(request, shape) as (form, uploads):
+        yield form, uploads["file"]
+
+
+@asynccontextmanager
+async def files_form(
+    request: Request, shape: type[F]
+) -> AsyncIterator[tuple[F, dict[str, Upload]]]:
     if not is_form(request):
+        name = next(iter(shape.files))
         raise InvalidInput(
             "The request has no file. "
-            "Send a multipart form with a `file`, as `curl -F file=@PATH` does."
+            f"Send a multipart form with a `{name}`, as `curl -F {name}=@PATH` does."
         )
     gathering = Request(request.scope, partial(_gathered, request.receive))
     try:
         with reporting_disk_faults():
-            form = await gathering.form(max_files=1, max_fields=6000)
+            form = await gathering.form(max_files=len(shape.files), max_fields=6000)
     except (HTTPException, ValueError, LookupError) as error:
         raise InvalidInput(f"The form cannot be read: {getattr(error, 'detail', error)}") from None
-    file = form.get("file")
+    files: dict[str, UploadFile] = {}
     try:
-        kept = form.get(_KEPT_ID) if file is None and request.scope["is_trusted"] else None
-        if isinstance(kept, str):
-            current.get().expect_a_large_file()
-            content = await in_lane(request.app.state.services.store.uploads.open, kept)
-            file = UploadFile(content, filename=str(form.get(_KEPT_NAME, "")) or None)
-        if not isinstance(file, UploadFile):
-            raise InvalidInput.at(
-                "/file", "The form has no file. Send one as `file`, as `curl -F file=@PATH` does."
-            )
-        fields: Document = {}
-        for name in set(form) - {"file", _KEPT_ID, _KEPT_NAME}:
-            values = [value for value in form.getlist(name) if value != ""]
-            known = shape.model_fields.get(name)
-            if known and get_origin(known.annotation) is list:
-                fields[name] = _listed(values)
-            elif len(values) > 1:
-                raise InvalidInput.at(
-                    f"/{name}", f"The field {quoted(name)} may be given only once."
+        taken = set(shape.files)
+        for name, is_required in shape.files.items():
+            of_kept = [each if name == "file" else f"{name}_{each}" for each in _KEPT_FIELDS]
+            file, (kept, kept_name) = form.get(name), map(form.get, of_kept)
+            if file is None and isinstance(kept, str) and request.scope["is_trusted"]:
+                current.get().expect_a_large_file()
+                content = await in_lane(request.app.state.services.store.uploads.open, kept)
+                file = UploadFile(content, filename=str(kept_name or "") or None)
+            if isinstance(file, UploadFile):
+                files[name] = file
+            elif is_required or file or kept:
+                message = (
+                    f"The form has no file. Send one as `{name}`, as `curl -F {name}=@PATH` does."
                 )
-            elif values:
-                fields[name] = values[0]
-        parsed = validated(shape, fields)
+                raise InvalidInput.at(f"/{name}", message)
+            taken.update(of_kept)
+        parsed = validated(shape, _fields(form, set(form) - taken, shape))
         options = ReadOptions(**parsed.model_dump(include=set(ReadOptions.model_fields)))
         yield (
             parsed,
-            Upload(file.file, options, file.filename and file.filename[-_LONGEST_FILE_NAME:]),
+            {
+                name: Upload(
+                    file.file, options, file.filename and file.filename[-_LONGEST_FILE_NAME:]
+                )
+                for name, file in files.items()
+            },
         )
     finally:
         await form.close()
-        if isinstance(file, UploadFile):
+        for file in files.values():
             await file.close()
+
+
+def _fields(form: FormData, names: set[str], shape: type[Form]) -> Document:
+    fields: Document = {}
+    for name in names:
+        values = [value for value in form.getlist(name) if value != ""]
+        annotation = known.annotation if (known := shape.model_fields.get(name)) else None
+        if list in map(get_origin, (annotation, *get_args(annotation))):
+            fields |= {name: _listed(values)} if values or get_origin(annotation) is list else {}
+        elif len(values) > 1:
+            raise InvalidInput.at(f"/{name}", f"The field {quoted(name)} may be given only once.")
+        elif values:
+            fields[name] = values[0]
+    return fields
 
 
 async def _gathered(receive: Receive) -> Message:
@@ -134,7 +159,7 @@ async def _gathered(receive: Receive) -> Message:
 
 def _listed(values: list[Any]) -> Any:
     """Return a list sent as a repeated field or, by some generated clients, as one JSON array."""
-    if len(values) == 1 and isinstance(values[0], str) and values[0].startswith('["'):
+    if len(values) == 1 and isinstance(values[0], str) and values[0].startswith(('["', "[]")):
         try:
             return json.loads(values[0])
         except (ValueError, RecursionError):

@@ -13,6 +13,7 @@ from pydantic.json_schema import models_json_schema
 from foldstack.data.columns import IGNORED, KINDS
 from foldstack.data.columns.base import ColumnKind
 from foldstack.data.columns.encoder import Encoder
+from foldstack.errors import InvalidInput
 from foldstack.schemas.base import Document, Form, Problem, not_nullable
 from foldstack.schemas.models import Model
 from foldstack.server.http import problems
@@ -60,10 +61,13 @@ def build_document(app: FastAPI, policies: Policies) -> Document:
     )
     schemas |= bodies["$defs"]
     del schemas["HTTPValidationError"], schemas["ValidationError"]
-    for form in (schemas[shape.__name__] for shape in _SHAPES if issubclass(shape, Form)):
+    for shape in (each for each in _SHAPES if issubclass(each, Form)):
+        form, files = schemas[shape.__name__], shape.files
         fields = {name: not_nullable(field) for name, field in form["properties"].items()}
-        form["properties"] = {"file": {"type": "string", "format": "binary"}, **fields}
-        form["required"] = ["file", *form.get("required", [])]
+        form["properties"] = {
+            name: {"type": "string", "format": "binary"} for name in files
+        } | fields
+        form["required"] = [*(name for name in files if files[name]), *form.get("required", [])]
     for request in ("CompareRequest", "TrainRequest"):
         fields, tasks = schemas[request]["properties"], task_names()
         fields["column_kinds"]["additionalProperties"]["enum"] = [*KINDS, IGNORED]
@@ -114,6 +118,8 @@ def _for_generators(node: dict[str, Any]) -> dict[str, Any]:
 
 def for_model(general: Document, model: Model, reference: str) -> Document:
     """Return a document for `/predict` alone, whose row is typed with the model's columns."""
+    if model.forecasting:
+        raise InvalidInput(f"{model.id} is a forecasting model, so `/openapi.json` describes it.")
     operation = copy.deepcopy(general["paths"]["/predict"])
     operation["post"]["requestBody"]["content"]["application/json"]["example"] = {
         "model": reference,

@@ -1,12 +1,14 @@
 """The long-lived objects of one API process, and the dependencies that the routes share."""
 
 import asyncio
+import json
 import logging
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
+from itertools import accumulate
 from typing import Annotated, Any
 
 from fastapi import Depends, Path, Query, Request, Response
@@ -14,7 +16,7 @@ from fastapi.responses import StreamingResponse
 from starlette.types import Scope
 
 from foldstack.errors import StorageFull, Unavailable
-from foldstack.schemas.base import NAME_PATTERN
+from foldstack.schemas.base import NAME_PATTERN, Notice
 from foldstack.schemas.history import Reason
 from foldstack.schemas.jobs import Job
 from foldstack.server.assessor import Assessor
@@ -33,7 +35,13 @@ from foldstack.settings import Settings
 logger = logging.getLogger(__name__)
 
 MODEL_HEADER = "Foldstack-Model-Id"
+MEDIA_TYPES = {
+    "csv": "text/csv",
+    "parquet": "application/vnd.apache.parquet",
+    "arrow": "application/vnd.apache.arrow.file",
+}
 _SECONDS_AFTER_A_CRASH = 10
+_LONGEST_HEADER = 3000  # Proxies have little room for headers.
 
 
 def file_reply(
@@ -50,6 +58,21 @@ def file_reply(
         },
     }
     return {"response_class": StreamingResponse, "responses": {200: reply}}
+
+
+def file_headers(loaded: LoadedModel, warnings: list[Notice]) -> dict[str, str]:
+    return {MODEL_HEADER: loaded.predictor.id, "Foldstack-File-Warnings": _in_a_header(warnings)}
+
+
+def _in_a_header(warnings: list[Notice]) -> str:
+    """Encode the warnings as ASCII JSON, replacing those that do not fit with a count."""
+    items = [json.dumps(warning.model_dump()) for warning in warnings]
+    kept = sum(size <= _LONGEST_HEADER for size in accumulate(map(len, items)))
+    if count := len(items) - kept:
+        message = f"The file has {count} more warnings. Upload it as a data set to see them."
+        more = Notice(code="more_warnings", message=message, count=count)
+        items[kept:] = [more.model_dump_json()]
+    return f"[{','.join(items)}]"
 
 
 def streamed(chunks: Iterator[bytes], media_type: str, headers: dict[str, str]) -> Response:

@@ -28,6 +28,7 @@ else:
     from . import erasure as erasure
     from . import evaluate as evaluate
     from . import explain_file as explain_file
+    from . import forecast as forecast
     from . import jobs as jobs
     from . import labels as labels
     from . import models as models

@@ -54,6 +54,8 @@ def _check_challenger(store: Store, alias: Alias) -> None:
     old, new = map(store.registry.specification, (alias.model_id, alias.challenger_id))
     if old.id == new.id:
         problem = "it is the same version"
+    elif old.is_forecasting and new.is_forecasting:
+        problem = "forecasts are not shared out. To compare the two, evaluate both on the actuals"
     elif (old.target.name, old.target.task) != (new.target.name, new.target.task):
         problem = (
             f"it is a {new.target.task} of {quoted(new.target.name)}, and {old.id} is a "

@@ -13,7 +13,9 @@ def algorithms() -> AlgorithmPage:
             description=learner.__doc__ or "",
             roles=list(learner.roles),
             tasks=[
-                task for task in task_names() if learner_for(name, task_type(task).learner_task)
+                task
+                for task in task_names()
+                if learner_for(name, task_type(task).learner_task, task)
             ],
             preprocessing=learner.preprocessing,
             params=learner.model_json_schema().get("properties", {}),

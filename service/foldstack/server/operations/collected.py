@@ -40,6 +40,7 @@ _SHARE_WITH_A_COLUMN = 0.01
 
 def collect(store: Store, name: str, window: Window) -> Dataset:
     model = store.registry.specification(name)
+    refuse_forecasts(model)
     logged, latest_erasure = labelled_rows(store, name, window)
     if not logged:
         when = " from that time" if window.since or window.until else ""
@@ -48,6 +49,14 @@ def collect(store: Store, name: str, window: Window) -> Dataset:
             "Predict rows with their IDs, and then send the labels for those IDs."
         )
     return store_rows(store, model, logged, latest_erasure)
+
+
+def refuse_forecasts(model: Specification) -> None:
+    if model.is_forecasting:
+        raise Conflict(
+            f"{model.id} is a forecasting model, and its log has only the times that it forecast. "
+            "To learn from newer rows, train on a table of them with `from_model`."
+        )
 
 
 def labelled_rows(store: Store, name: str, window: Window) -> tuple[list[Any], float | None]:

@@ -26,7 +26,8 @@ from foldstack.server.store.leases import Lease
 from foldstack.server.store.model_folder import load_predictor, publishing, read_out_of_fold
 from foldstack.training.comparison import compare
 from foldstack.training.context import Context
-from foldstack.training.train import DEFAULT_NAME, train
+from foldstack.training.publishing import DEFAULT_NAME
+from foldstack.training.train import train
 
 _SHARE_BEFORE_SAVING = 0.96
 

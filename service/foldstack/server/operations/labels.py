@@ -14,8 +14,10 @@ from foldstack.model.specification import Specification
 from foldstack.schemas.base import Notice
 from foldstack.schemas.datasets import Upload
 from foldstack.schemas.monitoring import LabelCounts, LabelsForm, LabelsRequest, repeat_warnings
+from foldstack.server.operations.actuals import actuals
 from foldstack.server.operations.datasets import open_upload
 from foldstack.server.operations.keys import keys_in
+from foldstack.server.serving.model_cache import ModelCache
 from foldstack.server.serving.recorder import Recorder
 from foldstack.server.store import Store
 from foldstack.server.store.labels import Labelling
@@ -27,12 +29,24 @@ _LONGEST_LABEL = 1000
 def add_labels(
     store: Store,
     recorder: Recorder,
+    models: ModelCache,
     name: str,
     sent: LabelsRequest | tuple[LabelsForm, Upload],
     arrived: float,
 ) -> LabelCounts:
     model = store.registry.specification(name)
+    if model.is_forecasting:
+        recorder.log.flush()
+        items, unknown, warnings = actuals(
+            store, name, models.get(model.id).predictor.forecaster, sent
+        )
+        return _counts(name, store.labels.add(name, items, arrived), unknown, warnings)
     if isinstance(sent, LabelsRequest):
+        if sent.rows:
+            message = (
+                f"{model.id} does not forecast, so its labels need IDs. Set `ids` and `labels`."
+            )
+            raise InvalidInput.at("/rows", message)
         at, warnings = round(sent.at.timestamp(), 3) if sent.at else None, list[Notice]()
         keys: list[Any] = [(id_, at) for id_ in sent.ids]
         texts, dates = [cell_text(label).strip() for label in sent.labels], None
@@ -51,9 +65,19 @@ def add_labels(
     items = [Label._make((*key, text)) for key, text in labels.items()]
     found = store.labels.add(name, items, arrived, dates)
     other_time = store.labels.logged_at(name, found.waiting) if found.waiting else None
+    return _counts(name, found, len(found.waiting), warnings, other_time)
+
+
+def _counts(
+    name: str,
+    found: Labelling,
+    unknown: int,
+    warnings: list[Notice],
+    other_time: float | None = None,
+) -> LabelCounts:
     return LabelCounts(
         matched=found.matched,
-        unknown=len(found.waiting),
+        unknown=unknown,
         replaced=found.replaced,
         model_ids=[f"{name}:{version}" for version in sorted(found.versions)],
         warnings=warnings + _warnings(found, other_time),

@@ -9,7 +9,7 @@ from foldstack.data.writing import file_chunks
 from foldstack.errors import quoted
 from foldstack.evaluation.versions import as_version
 from foldstack.model.file import read_model_file, write_model_file
-from foldstack.model.out_of_fold import out_of_fold_batches
+from foldstack.model.out_of_fold import backtest_batches, out_of_fold_batches
 from foldstack.model.specification import Specification
 from foldstack.model.trained import Trained
 from foldstack.schemas.base import Notice
@@ -67,6 +67,8 @@ def _successor_warnings(store: Store, name: str, model: Specification) -> list[N
 
 def out_of_fold_csv(loaded: LoadedModel) -> Iterator[bytes]:
     spec = loaded.predictor.spec
+    if loaded.predictor.history:
+        return file_chunks(backtest_batches(loaded.predictor), "csv")
     return file_chunks(
         out_of_fold_batches(spec.id, spec.target, read_out_of_fold(loaded.folder)), "csv"
     )

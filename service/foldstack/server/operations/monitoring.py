@@ -8,25 +8,31 @@ import numpy as np
 
 from foldstack.arrays import Mask
 from foldstack.data.cells import Cells
+from foldstack.evaluation.monitoring import forecasts
 from foldstack.evaluation.monitoring.assessment import assess, selective_times
 from foldstack.evaluation.monitoring.recent import ENOUGH_ROWS, FEWEST_ROWS
 from foldstack.evaluation.monitoring.scores import Labelled, numbered
 from foldstack.model.histograms import BINS
 from foldstack.model.predictor import Predictor
-from foldstack.schemas.monitoring import Monitoring, Window
+from foldstack.schemas.monitoring import EVENT_TIMES, Monitoring, Window
 from foldstack.server.serving.model_cache import LoadedModel
 from foldstack.server.serving.recorder import Recorder
 from foldstack.server.store import Store
 from foldstack.server.store.prediction_log import as_matrix
 
 _USUAL_WINDOW = timedelta(days=30)
-_EARLIEST = datetime.fromtimestamp(0, UTC)
+_EARLIEST, _LATEST = (datetime.fromtimestamp(each, UTC) for each in (0, EVENT_TIMES[1]))
 
 
 def monitoring(store: Store, recorder: Recorder, loaded: LoadedModel, window: Window) -> Monitoring:
     """Assess a version over a window. The counts cover every period that the window touches."""
     recorder.save()
     predictor, seconds = loaded.predictor, store.settings.monitoring_period_seconds
+    if predictor.spec.is_forecasting:
+        since, until = window.since or _EARLIEST, window.until or _LATEST
+        ends, spec = (since.timestamp(), until.timestamp()), predictor.spec
+        served = store.prediction_log.counts(spec.name, spec.version, *ends)
+        return forecasts.assess(spec, (since, until), served, _labelled(store, predictor, *ends))
     since, until = _bounds(store, predictor, window)
     start, stop = since.timestamp(), until.timestamp()
     counted = store.traffic.periods(predictor.id, start // seconds * seconds, stop)
@@ -75,5 +81,7 @@ def _labelled(store: Store, predictor: Predictor, since: float, until: float) ->
         return Labelled(np.empty(0), predictor.no_outputs, np.empty(0, np.int64), numbered([]))
     times, outputs, labels, ids = zip(*rows, strict=True)
     targets, usable, _ = model.task().encode(model.target.name, Cells.of(list(labels)))
+    if model.is_forecasting:  # An ID is a series and a time.
+        ids = tuple(id_.rpartition("@")[0] for id_ in ids)
     matrix = as_matrix(outputs, predictor.outputs)
     return Labelled(np.array(times), matrix, targets, numbered(ids)).take(usable)

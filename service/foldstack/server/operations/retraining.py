@@ -36,6 +36,7 @@ def retrain(
         summary = f"A challenger for {alias.reference} is being trained already."
         return Retraining(outcome="started", summary=summary, job=job)
     champion = store.registry.specification(alias.model_id)
+    collected.refuse_forecasts(champion)
     own = datasets_of(store, champion, may_lack_some=True)
     since = _collected_for_the_challenger(store, alias, own)
     logged, latest_erasure = collected.labelled_rows(store, name, Window())

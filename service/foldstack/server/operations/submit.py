@@ -28,11 +28,14 @@ from foldstack.server.store.disk import reporting_disk_faults
 from foldstack.server.store.jobs import AlreadySubmitted, Idempotency, Submission
 from foldstack.settings import MEBIBYTE
 from foldstack.tasks.task import Task
+from foldstack.training.forecasting.stack import checked_spec
+from foldstack.training.forecasting.study import study
+from foldstack.training.publishing import DEFAULT_NAME
 from foldstack.training.restacking import inherit
 from foldstack.training.stack import member_folds
 from foldstack.training.stacking.presets import DEFAULTS
 from foldstack.training.stacking.recipes import StackSpec, hard_limit, make_stack_spec, overlay
-from foldstack.training.train import DEFAULT_NAME, joined_tables, roles_for
+from foldstack.training.train import joined_tables, roles_for, sources_of
 
 
 def submit_training(
@@ -70,6 +73,10 @@ def submit_training(
             else:
                 joined = joined_tables(request, tables, store.settings, parent)
                 table = opened.enter_context(joined)
+                if request.horizon:
+                    found = study(table, request, sources_of(tables, parent))
+                    checked_spec(request.recipe, store.settings.max_members, found.roles.task)
+                    return
                 roles, _ = roles_for(request, table, store.settings, parent)
                 own = make_stack_spec(request.recipe, store.settings.max_members, roles.task)
                 _check_rows(table, roles, [own])

@@ -118,7 +118,7 @@ class LogWriter:
         times = np.broadcast_to(sent.at, len(outputs)).round(3).tolist()
         shared = version, sent.arrived, sent.challenger
         rows = [
-            LoggedRow(name, id_, at, *shared, own.tobytes(), _cells(row, predictor.encoder))
+            LoggedRow(name, id_, at, *shared, own.tobytes(), _cells(row, predictor.inputs))
             for id_, at, own, row in zip(
                 sent.ids, times, outputs.astype(OUTPUT_TYPE), sent.rows, strict=True
             )

@@ -15,6 +15,7 @@ import sqlalchemy as sa
 from pydantic_core import to_json
 
 from foldstack.model.canary import Canary
+from foldstack.model.forecasting.history import History
 from foldstack.model.predictor import Predictor
 from foldstack.model.specification import Specification
 from foldstack.model.trained import Fingerprints, OutOfFold, Trained
@@ -32,6 +33,7 @@ _MODEL_FILE = "model.joblib"
 _MANIFEST_FILE = "manifest.json"
 _OUT_OF_FOLD_FILE = "out_of_fold.joblib"
 _STACK_OUT_OF_FOLD_FILE = "stack_out_of_fold.joblib"
+_HISTORY_FILE = "history.joblib"
 _FINGERPRINTS_FILE = "fingerprints.joblib"
 
 _LIBRARIES = ("foldstack", "numpy", "numba", "joblib", "scikit-learn", "lightgbm")
@@ -74,6 +76,8 @@ def load_predictor(folder: Folder, share_memory: bool = False) -> tuple[Predicto
     predictor = Predictor(spec, StackGraphs.from_plain(stack), Canary(**canary))
     if sample:
         predictor.sample = TrainingSample.from_plain(**sample)
+    if history := _read_if_kept(folder, _HISTORY_FILE):
+        predictor.history = History.from_plain(**history)
     predictor.check()
     return predictor, predictor.bytes_in_memory()
 
@@ -113,6 +117,7 @@ def _write(folder: Folder, trained: Trained) -> None:
         (_OUT_OF_FOLD_FILE, kept.pop("members", None)),
         (_STACK_OUT_OF_FOLD_FILE, kept or None),
         (SAMPLE_FILE, predictor.sample and predictor.sample.plain()),
+        (_HISTORY_FILE, predictor.history and predictor.history.plain()),
         (_FINGERPRINTS_FILE, trained.fingerprints),
     ):
         if content is not None:

@@ -93,6 +93,17 @@ class PredictionLog:
         )
         return self._database.rows(query.where(*_labelled(name, since, until), is_own | has_scored))
 
+    def counts(self, name: str, version: int, since: float, until: float) -> dict[float, int]:
+        """Count a version's rows at each event time."""
+        own = _row.name == name, _row.version == version, _row.at >= since, _row.at < until
+        query = sa.select(_row.at, sa.func.count()).where(*own).group_by(_row.at)
+        return dict(map(tuple, self._database.rows(query)))
+
+    def keys(self, name: str, since: float, until: float) -> dict[str, float]:
+        """Return the event time of each ID that was logged from one time to another."""
+        query = sa.select(_row.id, _row.at).where(_row.name == name, _row.at.between(since, until))
+        return dict(map(tuple, self._database.rows(query)))
+
     def labelled_rows(self, name: str, since: float, until: float) -> list[Any]:
         """Return the `id`, `case_at`, `version`, `cells` and `label` of each case, oldest first."""
         query = sa.select(_row.id, _row.case_at, _row.version, _row.cells, _row.label)

@@ -3,9 +3,9 @@
 // A message gives its cause first, and then each remedy in a sentence of its own, with the names of
 // fields, settings and routes in backticks. Here a name becomes the label of its control, and a
 // remedy that the page has no control for is left out.
-import { headingOf, KINDS, LABELS, plain, PRESETS, TASKS, VALIDATIONS } from "./words.js";
+import { GAPS, headingOf, KINDS, LABELS, plain, PRESETS, TASKS, VALIDATIONS } from "./words.js";
 
-const WORDS = new Map(Object.entries({ ...KINDS, ...VALIDATIONS, ...PRESETS, ...TASKS, ...LABELS, ignore: "Use as: Leave out" }));
+const WORDS = new Map(Object.entries({ ...GAPS, ...KINDS, ...VALIDATIONS, ...PRESETS, ...TASKS, ...LABELS, ignore: "Use as: Leave out" }));
 const FOR_THE_OPERATOR = "Whoever runs the service can change its settings.";
 
 // Users' own text stands in Python's quotes, and nothing in it counts as a name or as a sentence's end.

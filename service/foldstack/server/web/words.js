@@ -18,6 +18,14 @@ export const LABELS = {
   group_column: "Group column",
   time_column: "Time column",
   validation: "Time and groups",
+  horizon: "Steps to forecast",
+  series_columns: "Columns that tell the series apart",
+  known_ahead: "Columns that are known ahead",
+  frequency: "One step is",
+  gaps: "A time with no row is",
+  history: "Newer rows",
+  future: "Plans",
+  total_by: "Totals by",
   column_kinds: "Use as",
   seed: "Random seed",
   preset: "Method",
@@ -57,7 +65,8 @@ export const LABELS = {
 };
 export const PRESETS = { auto: "Most accurate", fast: "Quick", nair2022: "As in Nair 2022", chen2017: "As in Chen 2017" };
 export const VALIDATIONS = { auto: "Find them", random: "Split at random" };
-export const TASKS = { classification: "Classes", regression: "Numbers (regression)" };
+export const TASKS = { classification: "Classes", regression: "Numbers (regression)", forecasting: "Series to forecast" };
+export const GAPS = { missing: "Unknown", zero: "Zero" };
 export const KINDS = {
   number: "Number",
   category: "Category",
@@ -81,7 +90,7 @@ export const headingOf = (metric) => tasks().find((task) => Object.hasOwn(task.m
 export const metricName = (metric) => headingOf(metric) ?? plain(metric);
 export const isLoss = (model, metric) => (model.custom_metric?.name === metric ? model.custom_metric.lower_is_better : taskOf(model.task)?.lower_is_better.includes(metric));
 export const objectives = (task) => taskOf(task)?.objectives ?? [...new Set(tasks().flatMap((each) => each.objectives))];
-const MAIN = ["log_loss", "brier", "roc_auc", "accuracy", "balanced_accuracy", "f1", "mcc", "rmse", "mae", "r2", "mape", "rmsle", "recall", "precision", "coverage"];
+const MAIN = ["log_loss", "brier", "roc_auc", "accuracy", "balanced_accuracy", "f1", "mcc", "mase", "wql", "rmse", "mae", "r2", "mape", "rmsle", "recall", "precision", "coverage"];
 export const mainMetrics = (model, ...scores) => [...new Set([...MAIN, model?.metric])].filter((metric) => scores.some((each) => each?.[metric]));
 export const breakable = (name) => name.split(/(?<=_)/).map((part) => [part, html`<wbr />`]);
 export const score = (metric, value, among) => (value == null ? "–" : (SHARES.includes(metric) ? percent : amount)(value, among));

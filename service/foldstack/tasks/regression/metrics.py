@@ -74,7 +74,7 @@ def _width(answered: Answered) -> Vector:
 
 def interval_scores(answered: Answered) -> Vector:
     """Return each row's Winkler score: the width, plus a penalty for how far it misses."""
-    targets, (_, lows, highs) = answered.truth.labels, answered.choices.T
+    targets, (lows, highs) = answered.truth.labels, answered.choices.T[1:3]
     outside = np.abs(targets - np.clip(targets, lows, highs))
     return highs - lows + 2 / (1 - DEFAULT_COVERAGE) * outside
 

@@ -197,9 +197,10 @@ def _times(value: Any, factor: float) -> Any:
     return round(value * factor) if isinstance(value, int) else float(f"{value * factor:.3g}")
 
 
-def learner_for(algorithm: str, task: str) -> type[Learner] | None:
-    kind = _VARIANTS.get((algorithm, task), LEARNERS[algorithm])
-    return kind if task in kind.tasks else None
+def learner_for(algorithm: str, *tasks: str) -> type[Learner] | None:
+    """Return the learner for the first of the tasks that the algorithm suits, if any."""
+    kinds = ((task, _VARIANTS.get((algorithm, task), LEARNERS[algorithm])) for task in tasks)
+    return next((kind for task, kind in kinds if task in kind.tasks), None)
 
 
 class LossLearner(Learner):

@@ -9,13 +9,13 @@ from foldstack.errors import InvalidInput, listed, quoted, suggest
 from foldstack.schemas.base import Notice, validated
 from foldstack.schemas.jobs import LearningRequest, TrainRequest
 from foldstack.schemas.recipes import Estimator, Layer, Member, Recipe
-from foldstack.schemas.reports import NO_SKILL, RECENT_AVERAGE
+from foldstack.schemas.reports import NAIVE, NO_SKILL, RECENT_AVERAGE
 from foldstack.tasks.task import Task
 from foldstack.training.learners import LEARNERS, Learner, learner_for
 from foldstack.training.stacking.fold_fit import MemberSpec
 from foldstack.training.stacking.presets import DEFAULT_TIME_LIMIT, DEFAULTS, PRESETS
 
-_RESERVED = ("vote", NO_SKILL, RECENT_AVERAGE)
+_RESERVED = ("vote", NO_SKILL, RECENT_AVERAGE, NAIVE)
 _GRACE_SECONDS = 20
 _CELLS_PER_SECOND_OF_GRACE = 50_000
 
@@ -172,7 +172,11 @@ def make_member_spec(
 
 def _learner(estimator: Estimator, role: str, at: str, task: Task | None) -> Learner:
     name = estimator.algorithm
-    kinds = {each: learner_for(each, task.learner_task) for each in LEARNERS} if task else LEARNERS
+    kinds = (
+        {each: learner_for(each, task.learner_task, task.target.task) for each in LEARNERS}
+        if task
+        else LEARNERS
+    )
     suitable = {each: kind for each, kind in kinds.items() if kind and role in kind.roles}
     if name not in suitable:
         if name not in LEARNERS:

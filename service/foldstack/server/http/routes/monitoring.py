@@ -44,11 +44,15 @@ async def add_labels(name: NameInPath, request: Request, app: App) -> LabelCount
     This route also takes a multipart form with `file`, `id_column`, `label_column`, `at`,
     `at_column` and the reading options of `POST /datasets`. If an ID has several predictions that a
     label could be for, the status is 422 and no label is stored.
+
+    A forecasting model takes its actuals as `rows` or as a `file`, like those it was trained on.
     """
 
     def add(sent: LabelsRequest | tuple[LabelsForm, Upload]) -> LabelCounts:
         arrived = request.scope["arrived"]
-        return operations.labels.add_labels(app.store, app.recorder, name, sent, arrived)
+        return operations.labels.add_labels(
+            app.store, app.recorder, app.models, name, sent, arrived
+        )
 
     if is_form(request):
         async with file_form(request, LabelsForm) as form_and_upload:

@@ -1,15 +1,12 @@
-import json
 from collections.abc import Iterator
-from itertools import accumulate
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from foldstack.arrays import Encoded
 from foldstack.model.explanations import Explainer, check_cost
 from foldstack.model.signature import signature_of
-from foldstack.schemas.base import Notice
 from foldstack.schemas.explanations import ExplainForm, ExplainRequest, Explanation, Explanations
-from foldstack.schemas.predictions import OutputFormat, PredictFileForm, Predictions, PredictRequest
+from foldstack.schemas.predictions import PredictFileForm, Predictions, PredictRequest
 from foldstack.schemas.signatures import Signature
 from foldstack.server import operations
 from foldstack.server.http import admission, examples
@@ -17,16 +14,9 @@ from foldstack.server.http.admission import in_lane
 from foldstack.server.http.bodies import file_form, is_form, json_body
 from foldstack.server.http.openapi import documented
 from foldstack.server.http.policies import Policy
-from foldstack.server.http.services import MODEL_HEADER, App, file_reply, streamed
+from foldstack.server.http.services import MEDIA_TYPES, App, file_headers, file_reply, streamed
 
 router = APIRouter(tags=["predictions"])
-
-_LONGEST_HEADER = 3000  # Proxies have little room for headers.
-_MEDIA_TYPES: dict[OutputFormat, str] = {
-    "csv": "text/csv",
-    "parquet": "application/vnd.apache.parquet",
-    "arrow": "application/vnd.apache.arrow.file",
-}
 
 
 @router.post(
@@ -48,7 +38,7 @@ async def predict() -> Response:
         "A row for each input row: the kept columns, `label`, `probability_<class>` for each "
         "class, and `warnings`. Regression has `value`, `low` and `high` in place of the label "
         "and the probabilities. `reasons` adds `reason_1`, `reason_1_contribution` and so on.",
-        *(media_type for name, media_type in _MEDIA_TYPES.items() if name != "csv"),
+        *(media_type for name, media_type in MEDIA_TYPES.items() if name != "csv"),
     ),
     openapi_extra=documented(PredictFileForm),
 )
@@ -66,11 +56,7 @@ async def predict_file(request: Request, app: App) -> Response:
         )
     if form.reasons:
         await admission.current.get().start_explaining()
-    headers = {
-        MODEL_HEADER: loaded.predictor.id,
-        "Foldstack-File-Warnings": _in_a_header(warnings),
-    }
-    return streamed(chunks, _MEDIA_TYPES[form.output_format], headers)
+    return streamed(chunks, MEDIA_TYPES[form.output_format], file_headers(loaded, warnings))
 
 
 @router.post("/explain", openapi_extra=documented(ExplainRequest, examples.PREDICT))
@@ -122,14 +108,3 @@ def _explanations(
             value=explained.values[0],
             contributions=dict(sorted(named, key=lambda each: -abs(each[1]))),
         )
-
-
-def _in_a_header(warnings: list[Notice]) -> str:
-    """Encode the warnings as ASCII JSON, replacing those that do not fit with a count."""
-    items = [json.dumps(warning.model_dump()) for warning in warnings]
-    kept = sum(size <= _LONGEST_HEADER for size in accumulate(map(len, items)))
-    if count := len(items) - kept:
-        message = f"The file has {count} more warnings. Upload it as a data set to see them."
-        more = Notice(code="more_warnings", message=message, count=count)
-        items[kept:] = [more.model_dump_json()]
-    return f"[{','.join(items)}]"

@@ -63,6 +63,9 @@ export function Table({ label, headings, rows, keys, stacked, tall, wraps }) {
   </div>`;
 }
 
+// A link to where a version is put to use.
+export const UseLink = ({ model: { id, forecasting } }) => html`<a href="#/models/${id}/${forecasting ? "forecast" : "score"}">${forecasting ? "download a forecast" : "score a file"}</a>`;
+
 export const More = ({ more }) => more && html`<div class="actions"><button class="quiet" onClick=${more}>Show more</button></div>`;
 
 // `tabs` maps the last part of each address to a title and a view, which gets the other properties.

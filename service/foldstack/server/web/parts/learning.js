@@ -8,6 +8,7 @@ import { asOptions, Input, Select } from "./controls.js";
 import * as decisions from "./decisions.js";
 import { FileChooser, fileOf, Reading } from "./files.js";
 import { Busy, Card, Facts, Failure, Note, Table, Warnings } from "./layout.js";
+import { seriesFacts, SeriesFields, seriesRequest } from "./series.js";
 
 const ROLES = {
   time_column: "The model is then tested on later rows only.",
@@ -46,10 +47,12 @@ export function learningForm(name) {
     time_limit: Number(get("time_limit")) || null,
     seed: get("seed") === "" ? null : Number(get("seed")),
   };
+  const mayForecast = name === "train";
+  if (mayForecast && request.task === "forecasting") Object.assign(request, seriesRequest(source.choices, others.filter((each) => each !== time_column)));
   const offered = { target: names, time_column: others, group_column: others, weight_column: weighable };
   // What training will make of the table with these choices and `more`.
   const study = (more) => source.preview("study", { ...request, decision: null, seed: null, ...more });
-  return { source, table, request, offered, kinds, ofTarget, study, isWaiting: !isCurrent };
+  return { source, table, request, offered, kinds, ofTarget, study, mayForecast, isWaiting: !isCurrent };
 }
 
 // Fills the form called `name` with stored data sets, and with the choices of an earlier `request`.
@@ -57,9 +60,9 @@ export function fillForm(name, file, request = {}, more = {}) {
   const { draft } = fileOf(name).replace();
   const picked = (...fields) => Object.fromEntries(fields.filter((field) => field in request).map((field) => [field, String(request[field])]));
   draft("file").set("file", file);
-  draft("choices").fill({ ...picked("target", ...Object.keys(ROLES), "validation", "time_limit", "seed", "name", "description", "folds", "repeats"), ...more });
+  draft("choices").fill({ ...picked("target", ...Object.keys(ROLES), "validation", "time_limit", "seed", "name", "description", "folds", "repeats", "horizon", "frequency", "gaps"), series_columns: request.series_columns ?? [], known_ahead: request.known_ahead ?? [], ...more });
   draft("kinds").fill({ ...request.column_kinds, ...Object.fromEntries((request.ignore ?? []).map((column) => [column, "ignored"])) });
-  draft(`target ${request.target}`).fill({ ...picked("task", "metric", "positive_class"), ...decisions.choicesFor(request.decision) });
+  draft(`target ${request.target}`).fill({ ...picked("task", "metric", "positive_class"), ...(request.horizon && { task: "forecasting" }), ...decisions.choicesFor(request.decision) });
 }
 
 export function TableCard({ form: { source, table } }) {
@@ -79,11 +82,12 @@ export function TargetCard({ form, study: { data, error, isCurrent } }) {
   return html`<${Card} title="What to predict">
     <div class="fields roomy">
       ${columnField(form, "target")}
-      <${Select} label=${LABELS.task} options=${[["", "Guess"], ...Object.entries(TASKS)]} ...${form.ofTarget.bind("task")} />
+      <${Select} label=${LABELS.task} options=${[["", "Guess"], ...Object.entries(TASKS).filter(([task]) => form.mayForecast || task !== "forecasting")]} ...${form.ofTarget.bind("task")} />
     </div>
+    ${form.request.horizon && html`<${SeriesFields} form=${form}>${columnField(form, "time_column", "Guess")}<//>`}
     ${!isCurrent && html`<${Busy}>Looking for time and groups…<//>`}
     <${Failure} isQuiet error=${error} />
-    ${found && html`<${Facts} isLarge facts=${{ Answer: classes || "A number", "Time column": found.validation.time_column ?? none, "Group column": found.validation.group_column ?? none }} />
+    ${found && html`<${Facts} isLarge facts=${found.forecasting ? seriesFacts(found.forecasting) : { Answer: classes || "A number", "Time column": found.validation.time_column ?? none, "Group column": found.validation.group_column ?? none }} />
       <${Note}>${prose(found.validation.reason)}<//>`}
     <${Warnings} list=${(found || form.table).warnings} />
   <//>`;
@@ -111,7 +115,7 @@ export function ColumnsCard({ form: { table, request, kinds }, study }) {
     ];
   }
   return html`<${Card} title="Columns">
-    <${Note}>Check that the values were read as you mean them. Leave out any column that will not be known yet when you need the prediction.<//>
+    <${Note}>Check that the values were read as you mean them.${!request.horizon && " Leave out any column that will not be known yet when you need the prediction."}<//>
     <${Table} tall=${table.columns.length > MOST_COLUMNS_WITHOUT_SCROLLING} stacked label="Columns" headings=${["Column", "Read as", LABELS.column_kinds, "Distinct", "Empty", "Note"]} rows=${table.columns.map(row)} keys=${table.columns.map(({ name }) => name)} />
   <//>`;
 }
@@ -122,9 +126,9 @@ export const hasMore = ({ request }) => request.validation !== "auto" || [...Obj
 export function MoreFields({ form, study: { data } }) {
   const { source: { choices: { bind } }, request, ofTarget } = form;
   const metrics = [...new Set([...objectives(data?.task), request.metric])].filter(Boolean).map((metric) => [metric, metricName(metric)]);
-  const mayHaveTwoClasses = !data || data.classes?.length === 2;
-  return html`${Object.entries(ROLES).map(([role, hint]) => columnField(form, role, "Not set", hint))}
-    <${Select} label=${LABELS.validation} options=${Object.entries(VALIDATIONS)} hint="Where no column is named for them." ...${bind("validation", "auto")} />
+  const mayHaveTwoClasses = !request.horizon && (!data || data.classes?.length === 2);
+  return html`${!request.horizon && html`${Object.entries(ROLES).map(([role, hint]) => columnField(form, role, "Not set", hint))}
+      <${Select} label=${LABELS.validation} options=${Object.entries(VALIDATIONS)} hint="Where no column is named for them." ...${bind("validation", "auto")} />`}
     <${Select} label=${LABELS.metric} options=${[["", "The usual"], ...metrics]} ...${ofTarget.bind("metric")} />
     ${(mayHaveTwoClasses || request.positive_class) && html`<${Input} label=${LABELS.positive_class} placeholder=${data?.positive_class ?? "Guess"}
       suggestions=${data?.classes} hint="Of two classes, the one to catch." ...${ofTarget.bind("positive_class")} />`}

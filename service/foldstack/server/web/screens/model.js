@@ -11,7 +11,7 @@ import { Overview } from "./version/overview.js";
 function Live({ versions: [model] }) {
   const tab = (name, text) => html`<a href="#/models/${model.id}/${name}">${text}</a>`;
   return html`<p class="spaced">This is <${ModelLink} id=${model.id} />${model.aliases.length ? html` <${Chips} texts=${model.aliases} />` : ", the newest version. "}
-      ${tab("try", "Try a row")} · ${tab("score", "Score a file")}</p>
+      ${model.forecasting ? tab("forecast", "Forecast") : [tab("try", "Try a row"), " · ", tab("score", "Score a file")]}</p>
     <${Overview} model=${model} />`;
 }
 

@@ -45,13 +45,14 @@ function adapt({ target: frame }) {
   new ResizeObserver(() => requestAnimationFrame(() => (frame.style.height = `${body.offsetHeight + 2}px`))).observe(body);
 }
 
+export const Framed = ({ title, page, fileName }) => html`<section class="card report">
+  <button class="quiet" onClick=${() => save(new Blob([page], { type: "text/html" }), fileName)}>Download as one page</button>
+  <iframe title=${title} sandbox="allow-same-origin" srcdoc=${page} onLoad=${adapt} />
+</section>`;
+
 export function ReportFrame({ id }) {
   const path = `reports/${id}/html`;
   // Fetched rather than linked, since a frame could not send the API key.
   const from = resource(path, { read: async (signal) => (await receive("GET", path, { signal })).blob.text() });
-  const framed = (page) => html`<section class="card report">
-    <button class="quiet" onClick=${() => save(new Blob([page], { type: "text/html" }), `report-${id}.html`)}>Download as one page</button>
-    <iframe title="Report" sandbox="allow-same-origin" srcdoc=${page} onLoad=${adapt} />
-  </section>`;
-  return html`<${Loaded} from=${from}>${framed}<//>`;
+  return html`<${Loaded} from=${from}>${(page) => html`<${Framed} title="Report" page=${page} fileName="report-${id}.html" />`}<//>`;
 }

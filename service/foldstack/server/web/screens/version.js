@@ -6,6 +6,7 @@ import { challengedBy } from "../parts/versions.js";
 import { regularly, resource } from "../store.js";
 import { ReportFrame } from "./reports.js";
 import { Decision } from "./version/decision.js";
+import { Forecast } from "./version/forecast.js";
 import { Manage } from "./version/manage.js";
 import { Monitoring } from "./version/monitoring.js";
 import { Overview } from "./version/overview.js";
@@ -21,8 +22,7 @@ const WithoutItsTable = () => html`<${Card} title="This version was imported">
 
 const tabsOf = (model) => ({
   "": ["Overview", Overview],
-  try: ["Try a row", TryRow],
-  score: ["Score a file", ScoreFile],
+  ...(model.forecasting ? { forecast: ["Forecast", Forecast] } : { try: ["Try a row", TryRow], score: ["Score a file", ScoreFile] }),
   monitoring: ["Monitoring", Monitoring],
   report: ["Report", TrainingReport],
   ...(model.positive_class !== null && { decision: ["Decision", model.dataset_ids.length ? Decision : WithoutItsTable] }),
@@ -33,7 +33,7 @@ const tabsOf = (model) => ({
 export function Version({ item, tab }) {
   const from = resource(`models/${item}`, { every: regularly });
   const [name] = item.split(/[:@]/);
-  const view = (model) => html`<${Note}>Predicts <b>${model.target}</b>. Trained on ${count(model.row_count, "row")}, ${when(model.created_at)}.
+  const view = (model) => html`<${Note}>${model.forecasting ? "Forecasts" : "Predicts"} <b>${model.target}</b>. Trained on ${count(model.row_count, "row")}, ${when(model.created_at)}.
       ${challengedBy(model) && html` It is <a href="#/models/${name}/challenger">the challenger of ${challengedBy(model).alias}</a>.`}<//>
     <${Tabs} base="#/models/${item}" tabs=${tabsOf(model)} tab=${tab} model=${model} />`;
   return html`<div class="heading">

@@ -4,7 +4,7 @@ import { html } from "../../html.js";
 import { count, percent } from "../../numbers.js";
 import { Checklist, Input, NameInput } from "../../parts/controls.js";
 import { Form } from "../../parts/form.js";
-import { Card, Done, Note } from "../../parts/layout.js";
+import { Card, Done, Note, UseLink } from "../../parts/layout.js";
 import { aliasesNow, challengedBy, moveQuestion, newestOf, risksOf, servedNow, versionsNow } from "../../parts/versions.js";
 import { draft, task } from "../../store.js";
 import { asName, LABELS } from "../../words.js";
@@ -16,7 +16,7 @@ async function standingOf(name, alias) {
   return { aliases, versions, found: aliases.find((each) => each.alias === alias) };
 }
 
-export const Manage = ({ model }) => html`<div class="pair">${[PutLive, Enter, Export, Erase, Delete].map((Part) => html`<${Part} model=${model} />`)}</div>`;
+export const Manage = ({ model }) => html`<div class="pair">${[PutLive, ...(model.forecasting ? [] : [Enter]), Export, Erase, Delete].map((Part) => html`<${Part} model=${model} />`)}</div>`;
 
 // With `isBrief` it is only the button, for the usual alias.
 export function PutLive({ model, isBrief }) {
@@ -38,7 +38,7 @@ export function PutLive({ model, isBrief }) {
   }
 
   const done = model.aliases.includes(moving.result)
-    && html`<${Done}>${name}@${moving.result} now answers with ${model.id}. Next, <a href="#/models/${model.id}/score">score a file</a> with it.<//>`;
+    && html`<${Done}>${name}@${moving.result} now answers with ${model.id}. Next, <${UseLink} model=${model} /> with it.<//>`;
   if (isBrief) return model.aliases.length || challengedBy(model) ? done : html`<${Form} changes task=${moving} question=${question} action=${move} button="Put it live" />`;
   return html`<${Card} title="Put it live">
     <${Note}>An alias is a name that programs ask for. They switch at once, and no request fails. You can <a href="#/models/${name}/versions">roll it back</a>.<//>
@@ -95,7 +95,7 @@ function Export({ model }) {
   return html`<${Card} title="Export">
     <${Note}>One file, to import into another service or to load in Python. It holds no training row unless you tick the box.<//>
     <${Form} quiet task=${task(`export ${model.id}`)} action=${download} button="Download the model">
-      <${Checklist} label="A model with nearest neighbours or an SVM cannot be exported without its rows" options=${[["rows", LABELS.include_training_rows]]} ...${consent} />
+      <${Checklist} label=${model.forecasting ? "Without its rows, it forecasts only from a history that it is given" : "A model with nearest neighbours or an SVM cannot be exported without its rows"} options=${[["rows", LABELS.include_training_rows]]} ...${consent} />
     <//>
   <//>`;
 }

@@ -3,12 +3,12 @@ import { html } from "../../html.js";
 import { prose } from "../../messages.js";
 import { amount, count, whole } from "../../numbers.js";
 import { Select } from "../../parts/controls.js";
-import { Badge, Card, Facts, Folded, Loaded, ModelLinks, Note, Table, Verdict } from "../../parts/layout.js";
+import { Badge, Card, Facts, Folded, Loaded, ModelLinks, Note, Table, UseLink, Verdict } from "../../parts/layout.js";
 import { DriftChart, EVER, LARGE_DISTANCE, monitoringOf, PeriodChart, ScoreChart, statusOf } from "../../parts/status.js";
 import { versionsOf } from "../../parts/versions.js";
 import { draft } from "../../store.js";
 import { capitalised, headlinesOf, mainMetrics, metricName, score, scoreAndRange } from "../../words.js";
-import { Outcomes } from "./outcomes.js";
+import { Actuals, Outcomes } from "./outcomes.js";
 
 const HOUR_MS = 3_600_000;
 const SPANS_IN_HOURS = [["", "All that is kept"], ["8760", "The last year"], ["2160", "The last 90 days"], ["168", "The last week"], ["24", "The last day"]];
@@ -25,12 +25,12 @@ export function Monitoring({ model }) {
     <p>${prose(found.summary)}</p>
     <${Note}>${found.row_count
       ? `Since ${dayOf(found)} it has answered ${count(found.row_count, "row")}, and the real outcome is known for ${whole(found.labelled_count)}.`
-      : html`Rows are counted as they are predicted. <a href="#/models/${model.id}/score">Score a file</a> to begin.`}
+      : html`Rows are counted as they are predicted. To begin, <${UseLink} model=${model} />.`}
       ${live.length > 0 && html` This is about ${model.id} alone. Other versions that are live: <${ModelLinks} ids=${live} tab="monitoring" />.`}<//>`;
   const found = from.data;
   return html`<${Card} title="Is it well?"><${Loaded} from=${from}>${summary}<//><//>
-    ${found?.periods.length > 0 && html`<${OverTime} model=${model} /><${Scores} model=${model} ...${found} /><${Changes} ...${found} />`}
-    <${Outcomes} model=${model} />`;
+    ${found?.periods.length > 0 && html`<${OverTime} model=${model} /><${Scores} model=${model} ...${found} />${!model.forecasting && html`<${Changes} ...${found} />`}`}
+    <${model.forecasting ? Actuals : Outcomes} model=${model} />`;
 }
 
 function OverTime({ model }) {
@@ -47,7 +47,7 @@ function OverTime({ model }) {
     const row = (each) => [inUtc(each.start), whole(each.row_count), whole(each.labelled_count), ...scores(each), html`<${Note}>${each.drifted.join(", ")}<//>`];
     const rows = { Answered: (each) => each.row_count, "With a real outcome": (each) => each.labelled_count };
     return html`${metric && html`<${ScoreChart} periods=${periods} metric=${metric} />`}
-      <div class="pair narrow"><${DriftChart} periods=${periods} /><${PeriodChart} title="Rows" periods=${periods} measures=${rows} yText=${amount} /></div>
+      <div class="pair narrow">${!model.forecasting && html`<${DriftChart} periods=${periods} />`}<${PeriodChart} title="Rows" periods=${periods} measures=${rows} yText=${amount} /></div>
       <${Folded} title="As a table">
         <${Table} tall label="Periods" headings=${["From (UTC)", "Rows", "With an outcome", "Estimated", "Real", "Changed"]} rows=${periods.map(row)} />
       <//>`;

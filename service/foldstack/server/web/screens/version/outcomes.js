@@ -7,7 +7,7 @@ import { columnNamed, columnsOf, eventTimeOf, fileOf, idColumnOf, TableChooser, 
 import { Form } from "../../parts/form.js";
 import { Card, Done, ModelLinks, Note, Warnings } from "../../parts/layout.js";
 import { screen } from "../../store.js";
-import { LABELS } from "../../words.js";
+import { inQuotes, LABELS } from "../../words.js";
 
 // The two roles never share a column. What the user chose comes first, and then what the model knows.
 function rolesOf(columns, model, get) {
@@ -36,6 +36,20 @@ export function Outcomes({ model }) {
       ${names.length > 0 && html`<div class="fields roomy">${Object.entries(fields).map(select)}${time.controls}</div>`}
     <//>
     ${source.sending.result && html`<${Counts} ...${source.sending.result} model=${model} />`}
+  <//>`;
+}
+
+export function Actuals({ model }) {
+  const source = fileOf(`outcomes ${model.id}`, model);
+  const { series_columns: keys, time_column: time } = model.forecasting;
+  const add = source.finishing(() => call("POST", `models/${model.name}/labels`, source.request({})));
+  const { result } = source.sending;
+  return html`<${Card} title="Add the actuals">
+    <${Note}>The table needs ${inQuotes([...keys, time, model.target])}. Its rows are matched to the forecasts that any version of ${model.name} has served.<//>
+    <${Form} changes task=${source.sending} action=${add} isWaiting=${columnsOf(source).isWaiting} button="Add actuals">
+      <${TableChooser} label="A table of what really happened" source=${source} />
+    <//>
+    ${result && html`<${Done}>Added the actuals of ${count(result.matched, "forecast")}.<//><${Warnings} list=${result.warnings} />`}
   <//>`;
 }
 

@@ -3,7 +3,8 @@ import { html } from "../../html.js";
 import { prose } from "../../messages.js";
 import { count, percent } from "../../numbers.js";
 import { Bars, Ranges } from "../../parts/charts.js";
-import { Card, Folded, Loaded, Note, Verdict, Warnings } from "../../parts/layout.js";
+import { Card, Facts, Folded, Loaded, Note, UseLink, Verdict, Warnings } from "../../parts/layout.js";
+import { seriesFacts } from "../../parts/series.js";
 import { DriftChart, EVER, monitoringOf, ScoreChart, statusOf } from "../../parts/status.js";
 import { resource } from "../../store.js";
 import { headlinesOf, isLoss, metricName, score, scoreAndRange, stackOf, taskOf } from "../../words.js";
@@ -11,7 +12,8 @@ import { PutLive } from "./manage.js";
 import { Training } from "./training.js";
 
 const MOST_IMPORTANT = 8;
-const NO_SKILL = { classification: "giving every row the same probabilities, those of the whole table", regression: "giving every row the average" };
+const NO_SKILL = { classification: "giving every row the same probabilities, those of the whole table", regression: "giving every row the average", forecasting: "repeating the last season" };
+const OTHER_GUESSES = { recent_average: "giving every row the average of the latest rows", last_value: "repeating the last value" };
 
 function direction(model, metric) {
   const best = taskOf(model.task)?.best_at[metric];
@@ -64,7 +66,7 @@ export function Overview({ model }) {
     <div class="pair">
       <${Card} title="Against no model"><${Loaded} from=${report}>${() => html`<${Skill} model=${model} ...${skill} />`}<//><//>
       <${Expected} model=${model} rival=${skill?.rival} />
-      <${Importance} model=${model} />
+      <${model.forecasting ? Series : Importance} model=${model} />
       <${Health} model=${model} from=${health} />
     </div>
     <${Training} model=${model} fileName=${report.data?.file_name} />
@@ -78,7 +80,7 @@ function Skill({ model, stack, rival }) {
     const bars = entries.map(([name, , look], at) => [name, Math.max(values[at], 0), score(metric, values[at], values), look]);
     return html`<h3>${metricName(metric)}, ${direction(model, metric)}</h3><${Bars} label=${metricName(metric)} bars=${bars} />`;
   }
-  const meaning = rival && `“No model” is ${rival.name === "recent_average" ? "giving every row the average of the latest rows" : NO_SKILL[model.task] ?? "an answer that takes no skill"}. `;
+  const meaning = rival && `“No model” is ${OTHER_GUESSES[rival.name] ?? NO_SKILL[model.task] ?? "an answer that takes no skill"}. `;
   return html`${headlinesOf(model).map(chart)}
     <${Note}>${meaning}The scores are on rows that the model was not fitted on. <a href="#/models/${model.id}/report">The report</a> has all of them.<//>`;
 }
@@ -109,13 +111,20 @@ function Importance({ model }) {
   <//>`;
 }
 
+function Series({ model }) {
+  return html`<${Card} title="What does it forecast?">
+    <${Facts} facts=${seriesFacts(model.forecasting)} />
+    <${Note}><a href="#/models/${model.id}/forecast">Forecast</a> plots each series with its backtests.<//>
+  <//>`;
+}
+
 function Health({ model, from }) {
   const periods = monitoringOf(model, EVER).data?.periods ?? [];
   const metric = headlinesOf(model).find((each) => periods.some((period) => period.realised?.[each]));
   const view = (found) => html`<p>${prose(found.summary)}</p>
-    ${periods.length > 0 && (metric ? html`<${ScoreChart} periods=${periods} metric=${metric} />` : html`<${DriftChart} periods=${periods} />`)}
+    ${periods.length > 0 && (metric ? html`<${ScoreChart} periods=${periods} metric=${metric} />` : !model.forecasting && html`<${DriftChart} periods=${periods} />`)}
     <${Note}>${periods.length
       ? html`<a href="#/models/${model.id}/monitoring">Monitoring</a> has the details, and takes the real outcomes.`
-      : html`Monitoring begins with the first predictions. You can <a href="#/models/${model.id}/score">score a file</a> now.`}<//>`;
+      : html`Monitoring begins with the first predictions. You can <${UseLink} model=${model} /> now.`}<//>`;
   return html`<${Card} title="How has it done since?"><${Loaded} from=${from}>${view}<//><//>`;
 }

@@ -34,10 +34,10 @@ export function Retrain({ model }) {
   return html`<${Card} title="Retrain with new rows">
     <${Note}>This makes a new version from the rows of ${model.id} and the new ones together. ${successionOf(model.name)}<//>
     <${Form} task=${source.sending} action=${retrain} next=${following} isWaiting=${isFromAFile && columnsOf(source).isWaiting} button="Retrain" doing="Starting…">
-      <div class="fields roomy"><${Select} label="New rows" options=${Object.entries(ORIGINS)} ...${origin} /></div>
+      <div class="fields roomy"><${Select} label="New rows" options=${Object.entries(ORIGINS).filter(([name]) => name !== "logged" || !model.forecasting)} ...${origin} /></div>
       ${isFromAFile && html`<${TableChooser} label="New rows, with their outcomes" source=${source} />`}
       ${(source.file || !isFromAFile) && html`<div class="fields roomy">
-        <${Select} label="How" options=${Object.entries(DEPTHS)} ...${bind("depth", "refit")} />
+        ${!model.forecasting && html`<${Select} label="How" options=${Object.entries(DEPTHS)} ...${bind("depth", "refit")} />`}
         <${Input} label=${LABELS.description} placeholder="Such as: with June" maxlength="2000" ...${bind("description")} />
       </div>`}
     <//>

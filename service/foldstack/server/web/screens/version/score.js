@@ -14,7 +14,7 @@ import { intervalOf } from "./try.js";
 const MOST_BYTES_TO_LOOK_THROUGH = 100e6;
 const MOST_WARNINGS = 3;
 const REASON_COUNTS = ["1", "3", "5"];
-const BYTE_ORDER_MARK = "\ufeff"; // Without it, Excel takes UTF-8 for the local code page.
+export const BYTE_ORDER_MARK = "\ufeff"; // Without it, Excel takes UTF-8 for the local code page.
 const ADDED_COLUMN = /^(warnings|reason_\d+(_contribution)?)$/;
 
 // The last cell of each row of the service's CSV, in which quoted cells may hold line ends.

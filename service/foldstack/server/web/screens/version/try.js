@@ -21,7 +21,7 @@ const asShares = (entries) => entries.map(([name, share]) => [name, share, perce
 
 // The interval that the user wants of a regression: its size, and the control that sets it.
 export function intervalOf(model, { bind }) {
-  if (model.task !== "regression") return {};
+  if (!model.target_summary) return {};
   const choice = bind("coverage", USUAL_COVERAGE);
   const options = COVERAGES.map((each) => [each, `Right ${Math.round(100 * each)} times in 100`]);
   return { coverage: Number(choice.value), control: html`<${Select} label=${LABELS.coverage} options=${options} ...${choice} />` };

@@ -1,0 +1,1 @@
+"""Forecasting with a stack: its features, its history, its totals."""

@@ -1,0 +1,278 @@
+"""Forecasting with a predictor, from its stored history or from a newer one."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from foldstack.arrays import Encoded, Integers, Mask, Matrix
+from foldstack.cancellation import checkpoint
+from foldstack.data.columns.encoder import Encoder
+from foldstack.data.names import find_column
+from foldstack.data.parsing.values import canonical, cell_text
+from foldstack.data.series.layout import Layout
+from foldstack.data.series.panel import ABSENT, Key, Panel, Points, bounds_of, spread_out
+from foldstack.data.series.reading import Placed, SeriesReader, placed, series_name
+from foldstack.errors import Conflict, InvalidInput, TooLarge, listed, quoted
+from foldstack.model.forecasting import history as histories
+from foldstack.model.forecasting.features import Features, Windows, as_amounts
+from foldstack.model.forecasting.history import History
+from foldstack.runtime.rounding import Rounding
+from foldstack.runtime.stack import Stack
+from foldstack.runtime.windows import LAST_VALUE
+from foldstack.schemas.base import Notice, Row
+from foldstack.schemas.models import ModelColumn
+from foldstack.schemas.reports import NAIVE, NO_SKILL
+from foldstack.tasks.forecasting.predicting import ForecastTarget
+
+if TYPE_CHECKING:
+    from foldstack.data.table import Table
+
+    Source = Table | Sequence[Row]
+
+MOST_FORECASTS = 5_000_000
+_SHARE_OF_ALL_SERIES = 0.7
+UNSKILLED = {NO_SKILL: 0, NAIVE: LAST_VALUE}
+"""The features that are forecasts with no skill: seasonal naive, and the last value."""
+
+
+@dataclass
+class Forecasted:
+    """The forecasts of a panel's series. Each has one window, from its last value."""
+
+    panel: Panel
+    windows: Windows
+    outputs: Matrix
+    warnings: list[Notice]
+
+    @property
+    def series(self) -> Integers:
+        return self.windows.owners
+
+    @property
+    def steps(self) -> Integers:
+        """The step number of each row."""
+        return (self.panel.firsts + self.panel.lengths)[self.series] + self.windows.steps
+
+
+class Forecaster:
+    def __init__(
+        self,
+        model_id: str,
+        target: ForecastTarget,
+        columns: list[ModelColumn],
+        stack: Stack,
+        history: History | None,
+    ) -> None:
+        self.id, self.target, self.layout, self.history = model_id, target, target.layout, history
+        self._stack, self._features = stack, Features(self.layout, columns)
+        self._rounding = Rounding(Encoder(self._features.columns).inputs)
+        self._reader = SeriesReader(self.layout, target.summary.column, columns)
+
+    def forecast(
+        self,
+        history: "Source | None" = None,
+        future: "Source | None" = None,
+        series: Row | None = None,
+        catches_up: bool = False,
+        threads: Executor | None = None,
+        most: int = MOST_FORECASTS,
+    ) -> Forecasted:
+        """Forecast each series from its last value.
+
+        With `catches_up`, one that is a little behind the others goes on to their last step.
+        """
+        layout, horizon = self.layout, self.layout.horizon
+        keys, offsets, layers, warnings = self._past(history, series or {})
+        if len(keys) * horizon > most:
+            raise TooLarge(
+                f"{len(keys):,} series make {len(keys) * horizon:,} forecasts, and the limit is "
+                f"{most:,}. Choose some with `series`."
+                + " Or use `POST /forecast/file`."
+                * (most < MOST_FORECASTS)
+            )
+        if future is not None:
+            plans, of_plans = self._plans(future, keys)
+            layers, warnings = [*layers, plans], warnings + of_plans
+        panel = Panel.of(keys, offsets, layers, horizon * (1 + catches_up))
+        behind = (lasts := panel.firsts + panel.lengths).max() - lasts
+        counts = horizon + behind * (behind < horizon) * catches_up
+        windows = Windows.ahead(panel, np.arange(len(panel)), panel.stops, counts)
+        unplanned = panel.cells[windows.positions, 1 : 1 + len(layout.known_ahead)] == ABSENT
+        warnings += _unplanned_warnings(layout, unplanned)
+        warnings += ended_warnings(layout, keys, behind)
+        return Forecasted(panel, windows, self.scored(panel, windows, threads)[""], warnings)
+
+    def scored(
+        self, panel: Panel, windows: Windows, threads: Executor | None, all_entries: bool = False
+    ) -> dict[str, Matrix]:
+        """Return the stack's outputs under "", and perhaps each other entry's under its name."""
+        rows_of = self._features.of(panel).rows
+
+        def score(block: Windows) -> dict[str, Matrix]:
+            matrix, frames = rows_of(block)
+            scores = self._stack.score(Encoded(self._rounding(matrix)))
+            if not all_entries:
+                return {"": as_amounts(scores.outputs, frames)}
+            members = dict(zip(self._stack.member_names, scores.members, strict=True))
+            values = entry_values(members, matrix)
+            return entry_outputs(scores.outputs, values, self.target.relative_spreads, frames)
+
+        blocks, parts = list(windows.blocks()), []
+        for part in (threads.map if threads and len(blocks) > 1 else map)(score, blocks):
+            checkpoint()
+            parts.append(part)
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def read(self, history: "Source") -> Placed:
+        read = self._reader.read(history)
+        read.cells[read.cells[:, 0] == self.target.summary.placeholder, 0] = np.nan
+        given = placed(read, self.layout)
+        if not len(given.points.measured.steps):
+            problem = f"No row of the table has a value in {quoted(self.target.name)}."
+            raise InvalidInput(" ".join([problem, *(each.message for each in given.warnings)]))
+        return histories.with_values(given)
+
+    def idle(self, given: Placed) -> list[Key]:
+        """Return the series that a table of all series lacks because they had only zeros."""
+        if self.layout.gaps != "zero" or not self.history:
+            return []
+        stored, (first, last) = self.history.panel, histories.span_of(given)
+        nonzero = bounds_of(np.nan_to_num(stored.values) != 0)
+        since = np.maximum(stored.stops - (last - first + 1), stored.bounds[:-1])
+        usual, named = np.sum(nonzero[stored.stops] > nonzero[since]), set(given.keys)
+        if len(named) < max(_SHARE_OF_ALL_SERIES * usual, 2):
+            return []
+        return [
+            key
+            for key, own in zip(stored.keys, stored.firsts, strict=True)
+            if own <= last and key not in named
+        ]
+
+    def layers(self, given: Placed, span: tuple[int, int]) -> list[Points]:
+        stored = self.history.panel if self.history else None
+        return histories.continued(stored, given, span, self.layout)
+
+    def _past(
+        self, history: "Source | None", series: Row
+    ) -> tuple[list[Key], Any, list[Points], list[Notice]]:
+        if history is None:
+            if self.history is None:
+                raise Conflict(
+                    f"{self.id} came from a file that was saved without its training rows, so it "
+                    "has no history to forecast from. Give it one as `history`."
+                )
+            stored = self.history.panel
+            chosen = self.chosen(stored, series)
+            keys = [stored.keys[at] for at in chosen.tolist()]
+            return keys, stored.offsets[chosen], [stored.points(chosen)], []
+        given = self.read(history)
+        span, given = histories.span_of(given), histories.with_idle(given, self.idle(given))
+        given = histories.only(given, self.chosen(given, series)) if series else given
+        layers = self.layers(given, span)
+        return given.keys, given.offsets, layers, given.warnings + self._of_history(given, layers)
+
+    def chosen(self, among: Panel | Placed, series: Row) -> Integers:
+        """Return the numbers of the series that have the given values."""
+        names = self.layout.series_columns
+        wanted = {
+            names.index(find_column(name, names, "series")): canonical(cell_text(value))
+            for name, value in series.items()
+        }
+        found: Sequence[int] = range(len(among.keys))
+        if isinstance(among, Panel) and len(wanted) == len(names):
+            number = among.numbers.get(tuple(wanted[at] for at in range(len(names))))
+            found = [] if number is None else [number]
+        for at, value in wanted.items():
+            found = [number for number in found if among.keys[number][at] == value]
+        if not found:
+            asked = ", ".join(f"{names[at]} {quoted(value)}" for at, value in wanted.items())
+            raise InvalidInput.at("/series", f"No series in the history has {asked}.")
+        return np.array(found, np.int64)
+
+    def _of_history(self, given: Placed, layers: list[Points]) -> list[Notice]:
+        layout, warnings = self.layout, []
+        is_absent = (given.points.cells[:, 1:] == ABSENT).all(axis=0)
+        needed = layout.known_ahead + layout.past + layout.static * (self.history is None)
+        if lacking := [name for name, own in zip(needed, is_absent, strict=False) if own]:
+            message = f"The history lacks {listed(lacking)}, so the forecasts may be less accurate."
+            warnings.append(Notice(code="absent_column", message=message, count=len(lacking)))
+        if self.history is None:
+            return warnings
+        stored, numbers = self.history.panel, histories.numbers_in(self.history.panel, given.keys)
+        if len(new := np.flatnonzero(numbers < 0)):
+            message = (
+                f"{len(new):,} of the series were not in training, such as "
+                f"{series_name(layout, given.keys[new[0]])}. They have only these rows."
+            )
+            warnings.append(Notice(code="new_series", message=message, count=len(new)))
+        firsts = np.min([each.measured.ends(len(numbers))[0] for each in layers[1:]], axis=0)
+        skipped = (numbers >= 0) & (firsts > (stored.firsts + stored.lengths)[numbers])
+        if count := int(skipped.sum()):
+            message = (
+                f"For {count:,} of the series there is a gap between the training rows and these. "
+                "Its values count as unknown. To use them, send all rows since training."
+            )
+            warnings.append(Notice(code="missing_times", message=message, count=count))
+        return warnings
+
+    def _plans(self, future: "Source", keys: list[Key]) -> tuple[Points, list[Notice]]:
+        if not self.layout.known_ahead:
+            raise InvalidInput.at(
+                "/future",
+                f"{self.id} has no column that is known ahead. Leave `future` unset. Or train "
+                "again, and name such columns in `known_ahead`.",
+            )
+        plans = placed(self._reader.read(future, is_future=True), self.layout)
+        if plans.keys == [()]:
+            series, places = spread_out(np.full(len(keys), len(plans.rows)))
+            if len(series) > 4 * MOST_FORECASTS:
+                raise TooLarge("The table of the future is too long. Give only the next steps.")
+            return plans.points.take(places)._replace(series=series), plans.warnings
+        numbers = {key: at for at, key in enumerate(keys)}
+        series = np.array([numbers.get(key, -1) for key in plans.keys])[plans.points.series]
+        return plans.points._replace(series=series).take(series >= 0), plans.warnings
+
+
+def entry_values(members: dict[str, Matrix], matrix: Matrix) -> dict[str, Matrix]:
+    """Return the values of every entry of a report but the stack."""
+    unskilled = {name: matrix[:, [at]] for name, at in UNSKILLED.items()}
+    return members | {"vote": np.mean(list(members.values()), axis=0)} | unskilled
+
+
+def entry_outputs(
+    stack: Matrix, values: dict[str, Matrix], relative_spreads: dict[str, float], frames: Matrix
+) -> dict[str, Matrix]:
+    """Give each entry the stack's spread, scaled to the size of its own errors."""
+    outputs = {
+        name: np.hstack([own, stack[:, 1:] * relative_spreads.get(name, 1)])
+        for name, own in values.items()
+    }
+    return {name: as_amounts(own, frames) for name, own in ({"": stack} | outputs).items()}
+
+
+def ended_warnings(layout: Layout, keys: Sequence[Key], behind: Integers) -> list[Notice]:
+    if not len(ended := np.flatnonzero(behind >= layout.horizon)):
+        return []
+    message = (
+        f"{len(ended):,} of the series have ended before the others, such as "
+        f"{series_name(layout, keys[ended[0]])}. Each is forecast from its own last value, and a "
+        "total with later series leaves it out."
+    )
+    return [Notice(code="ended_series", message=message, count=len(ended))]
+
+
+def _unplanned_warnings(layout: Layout, unplanned: Mask) -> list[Notice]:
+    return [
+        Notice(
+            code="unplanned",
+            message=f"{quoted(name)} is not given for {count:,} of the forecasts, so they assume "
+            "each series' usual recent value. Give the planned values in `future`.",
+            column=name,
+            count=count,
+        )
+        for name, count in zip(layout.known_ahead, unplanned.sum(axis=0).tolist(), strict=True)
+        if count
+    ]

@@ -1,0 +1,1 @@
+"""Forecasting: a regression on each step ahead, with scores that suit series."""

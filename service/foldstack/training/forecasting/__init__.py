@@ -1,0 +1,1 @@
+"""Training a forecasting model: studying the series, backtesting, and stacking."""
