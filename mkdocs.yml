@@ -26,6 +26,7 @@ nav:
       - docs/guides/training.md
       - docs/guides/validation.md
       - docs/guides/regression.md
+      - docs/guides/forecasting.md
       - docs/guides/decisions.md
       - docs/guides/evaluating.md
       - docs/guides/explanations.md
@@ -40,6 +41,7 @@ nav:
       - docs/reference/tables.md
       - docs/reference/recipes.md
       - docs/reference/validation.md
+      - docs/reference/forecasting.md
       - docs/reference/reports.md
       - docs/reference/monitoring.md
       - docs/reference/settings.md
