@@ -10,9 +10,8 @@ import pandas as pd
 
 import foldstack
 from benchmarks.accuracy import PAGE, geometric_mean
-from benchmarks.common import fresh_server, markdown, parser_of_parts, publish
+from benchmarks.common import fresh_server, markdown, parser_of_parts, publish, watching_memory
 from benchmarks.load import run_load
-from benchmarks.shapes import PeakMemory
 from tests.support.series import long_table, mase, promoted, rare_sales, seasonal, split, walks
 
 PEER = "autogluon-timeseries"
@@ -150,7 +149,7 @@ def seconds_of(work):
 
 def scale(options):
     table = long_table(seasonal(0, 10_000, 200, 7), freq="D")
-    with fresh_server() as server, PeakMemory(server) as peak:
+    with fresh_server() as server, watching_memory(server) as memory:
         client = foldstack.Client(server.url)
         asked = {"series_columns": ["id"], "horizon": 14, "progress": False}
         training = seconds_of(lambda: client.train(table, "y", **asked))
@@ -163,7 +162,7 @@ def scale(options):
         "forecast-scale",
         f"10,000 daily series of 200 points, with a horizon of 14, train in {training:.0f} s with "
         f"the default limit, upload included. The service's processes take at most "
-        f"{peak.bytes / 1e9:.1f} GB. Forecasting them all takes {local:.1f} s in Python and "
+        f"{max(memory) / 1e9:.1f} GB. Forecasting them all takes {local:.1f} s in Python and "
         f"{served:.1f} s over HTTP, or {logged:.1f} s if the 140,000 forecasts are also logged.",
     )
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-import numpy as np
 from pydantic_core import to_json
 
 from foldstack.arrays import Integers, Vector
