@@ -25,7 +25,7 @@ LONGEST_HISTORY = 5000
 _OF_ANY_ROW, _OF_A_CYCLE, _OF_A_DRIVER = 25, 8, 4
 _SHORTEST_WINDOW, _CYCLES_IN_A_WINDOW = 200, 6
 _RECENT = 13
-_SWEEPS, _EVIDENCE = 4, 2.0
+_SWEEPS, _EVIDENCE, _PRIOR = 4, 2.0, 0.1
 _THETA_DECAY = 0.8
 
 
@@ -105,7 +105,7 @@ def _effects(values: Vector, drivers: Matrix, season: int, in_logs: bool) -> Vec
         left = _irregular(own, season)
         for at in range(count):
             design[column, at] = left[at] if high > low else 0
-    slopes = np.zeros(width)
+    slopes, freedom = np.zeros(width), count - width - 3 - season * (count > season + 1)
     for turn in range(_SWEEPS * width):
         column, product, square, noise = turn % width, 0.0, 0.0, 0.0
         for at in range(count):
@@ -113,9 +113,11 @@ def _effects(values: Vector, drivers: Matrix, season: int, in_logs: bool) -> Vec
             product += errors[at] * design[column, at]
             square += design[column, at] ** 2
             noise += errors[at] ** 2
+        # Where trend and season explain nearly all of a column, what is left of it says nothing.
+        square += _PRIOR * (ends[column, 1] - ends[column, 0]) ** 2
         explained, slopes[column] = product * product / square if square > 0 else 0.0, 0
-        if explained > 0 and count > width + 4:
-            chance = _EVIDENCE * (noise - explained) / (count - width - 3)
+        if explained > 0 and freedom > 1:
+            chance = _EVIDENCE * (noise - explained) / freedom
             slopes[column] = product / square * max(1 - chance / explained, 0)
         for at in range(count):
             errors[at] -= slopes[column] * design[column, at]

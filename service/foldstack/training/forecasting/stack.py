@@ -11,7 +11,7 @@ from foldstack.errors import InvalidInput
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.model.forecasting.features import Features
 from foldstack.runtime.rounding import Rounding
-from foldstack.runtime.windows import ANCHOR, FORECASTS, UNIT
+from foldstack.runtime.windows import ANCHOR, UNIT
 from foldstack.schemas.jobs import TrainRequest
 from foldstack.schemas.recipes import Recipe
 from foldstack.tasks.regression.predicting import RegressionTarget
@@ -89,7 +89,7 @@ def fit_forecaster(found: Study, request: TrainRequest, context: Context) -> Fit
     wants_the_mean = not is_even or task.metrics.stand_in_for(task.metric_of(request)) == "rmse"
     rows = TrainingData(
         Rounding(kinds)(matrix),
-        ["member_output" if at < FORECASTS else kind for at, kind in enumerate(kinds)],
+        kinds,
         targets,
         Regression(
             RegressionTarget(found.target.name, summary), "rmse" if wants_the_mean else "mae"
