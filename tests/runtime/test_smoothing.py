@@ -20,7 +20,7 @@ def test_holt_winters_is_that_of_statsmodels(kind, parameters):
     first = VALUES[:SEASON] / level if kind == "mul" else VALUES[:SEASON] - level
     grid, states = np.array([*parameters, 0.0])[:, None], np.array([[level], [trend]])
     seasons, forecasts = first[:, None].copy(), np.empty(STEPS)
-    squares = smoothing.smooth(VALUES, np.ones(62), grid, states, seasons, kind == "mul")
+    squares = smoothing.smooth(VALUES, np.ones(62), grid, states, seasons, kind == "mul", 1)
     smoothing.project(grid, states, seasons, kind == "mul", np.ones(1), 62, forecasts)
 
     fitted = ETSModel(
@@ -42,7 +42,7 @@ def test_theta_is_that_of_statsmodels():
     values = np.random.default_rng(0).normal(0.3, 1, 80).cumsum() + seasonal(1, 1, 80, 1)[0]
     fitted, forecasts = ThetaModel(pd.Series(values), deseasonalize=False).fit(), np.empty(STEPS)
     grid = np.array([[fitted.params["alpha"]], [0], [0], [0], [0]])
-    slope = smoothing.theta_with(values, np.ones(80), grid, forecasts)
+    slope = smoothing.theta_with(values, np.ones(80), grid, 1, forecasts)
     assert slope == pytest.approx(fitted.params["b0"])
     assert forecasts == pytest.approx(fitted.forecast(STEPS).to_numpy(), rel=1e-9)
 

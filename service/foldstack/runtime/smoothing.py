@@ -13,7 +13,6 @@ _ALPHAS = (0.02, 0.06, 0.12, 0.2, 0.3, 0.45, 0.6, 0.8, 0.999)
 # Beta as a share of alpha, the damping, and how many parameters that counts as.
 _TRENDS = ((0, 0, 0), (0, 1, 1), (0.05, 0.98, 2), (0.25, 0.88, 2))
 _GAMMA_SHARES = (0, 0.15, 0.4)
-_TEMPERATURE = 2.0
 _PROBABILITY_RATE, _SIZE_RATE = 0.05, 0.1
 
 
@@ -40,16 +39,24 @@ def smooth(
     states: Matrix,
     seasons: Matrix,
     is_multiplicative: bool,
+    lead: int,
 ) -> Vector:
     """Run Holt-Winters for each column of the grid, and return the weighted squared errors.
 
-    `states` has the level and the trend. They and the `seasons` are updated in place.
+    The errors are those of `lead` steps ahead, which is at most a season if there is one. `states`
+    has the level and the trend. They and the `seasons` are updated in place.
     """
     count = grid.shape[1]
     alphas, betas, gammas, phis = grid[0], grid[1], grid[2], grid[3]
     levels, trends, squares = states[0], states[1], np.zeros(count)
+    reaches, earlier = np.zeros(count), np.empty((lead, count))
+    for step in range(lead):
+        for at in range(count):
+            reaches[at] = phis[at] * (1 + reaches[at])
+            earlier[step, at] = levels[at] + reaches[at] * trends[at]
     for time in range(len(values)):
         value, weight, own = values[time], weights[time], seasons[time % len(seasons)]
+        foreseen = earlier[time % lead]
         if np.isnan(value):
             for at in range(count):
                 trends[at] *= phis[at]
@@ -58,21 +65,22 @@ def smooth(
             for at in range(count):
                 trend = phis[at] * trends[at]
                 level = max(levels[at] + trend, 0.01 * value)
-                error = value - level * own[at]
-                inverse = error / (level * own[at])
-                squares[at] += weight * error * error
+                inverse = value / (level * own[at]) - 1
+                squares[at] += weight * (value - foreseen[at] * own[at]) ** 2
                 levels[at] = level + alphas[at] * inverse * level
                 trends[at] = trend + betas[at] * inverse * level
-                own[at] += gammas[at] * inverse * own[at]
+                own[at] += gammas[at] * inverse * own[at] / (1 + alphas[at] * inverse)
         else:
             for at in range(count):
                 trend = phis[at] * trends[at]
                 level = levels[at] + trend
                 error = value - level - own[at]
-                squares[at] += weight * error * error
+                squares[at] += weight * (value - foreseen[at] - own[at]) ** 2
                 levels[at] = level + alphas[at] * error
                 trends[at] = trend + betas[at] * error
                 own[at] += gammas[at] * error
+        for at in range(count):
+            foreseen[at] = levels[at] + reaches[at] * trends[at]
     return squares
 
 
@@ -100,14 +108,14 @@ def project(
 
 
 @helper
-def likelihood_shares(squares: Vector, penalties: Vector, count: int) -> Vector:
-    """Return tempered Akaike weights."""
-    shares, least, total = np.empty(len(squares)), np.inf, 0.0
+def likelihood_shares(squares: Vector, penalties: Vector, count: int, lead: int) -> Vector:
+    """Return Akaike weights. Errors of several steps overlap, and so count for less."""
+    shares, least, total = np.empty(len(penalties)), np.inf, 0.0
     for at in range(len(shares)):
-        shares[at] = count * np.log(squares[at] + 1e-200) + 2 * penalties[at]
+        shares[at] = count / np.sqrt(lead) * np.log(squares[at] + 1e-200) + 2 * penalties[at]
         least = min(least, shares[at])
     for at in range(len(shares)):
-        shares[at] = max(np.exp((least - shares[at]) / (2 * _TEMPERATURE)) - 1e-3, 0)
+        shares[at] = max(np.exp((least - shares[at]) / 2) - 1e-3, 0)
         total += shares[at]
     for at in range(len(shares)):
         shares[at] /= total
@@ -203,7 +211,12 @@ def without_seasons(values: Vector, indices: Vector, is_multiplicative: bool) ->
 
 @helper
 def exponential_smoothing(
-    values: Vector, weights: Vector, indices: Vector, is_multiplicative: bool, forecasts: Vector
+    values: Vector,
+    weights: Vector,
+    indices: Vector,
+    is_multiplicative: bool,
+    lead: int,
+    forecasts: Vector,
 ) -> float:
     """Fill in the forecasts, and return the mean alpha. The first value must be known."""
     grid = SEASONAL_GRID if len(indices) > 1 else PLAIN_GRID
@@ -218,8 +231,8 @@ def exponential_smoothing(
         states[0, at] = level + grid[0, at] * (plain[0] - level) - grid[3, at] * states[1, at]
         for phase in range(len(indices)):
             seasons[phase, at] = indices[phase]
-    squares = smooth(values, weights, grid, states, seasons, is_multiplicative)
-    shares, alpha = likelihood_shares(squares, grid[4], max(count - 3, 0)), 0.0
+    squares = smooth(values, weights, grid, states, seasons, is_multiplicative, lead)
+    shares, alpha = likelihood_shares(squares, grid[4], max(count - 3, 0), lead), 0.0
     project(grid, states, seasons, is_multiplicative, shares, len(values), forecasts)
     for at in range(len(shares)):
         alpha += shares[at] * grid[0, at]
@@ -227,7 +240,7 @@ def exponential_smoothing(
 
 
 @helper
-def theta_with(plain: Vector, weights: Vector, grid: Matrix, forecasts: Vector) -> float:
+def theta_with(plain: Vector, weights: Vector, grid: Matrix, lead: int, forecasts: Vector) -> float:
     """Forecast by simple smoothing plus half the slope, and return that slope.
 
     This is the Theta method in the form of Hyndman and Billah (2003).
@@ -235,8 +248,8 @@ def theta_with(plain: Vector, weights: Vector, grid: Matrix, forecasts: Vector) 
     _, slope, count = line_through(plain)
     states, seasons = np.zeros((2, grid.shape[1])), np.zeros((1, grid.shape[1]))
     states[0, :] = plain[0]
-    squares = smooth(plain, weights, grid, states, seasons, False)
-    shares, level = likelihood_shares(squares, grid[4], count - 1), 0.0
+    squares = smooth(plain, weights, grid, states, seasons, False, lead)
+    shares, level = likelihood_shares(squares, grid[4], count - 1, lead), 0.0
     for at in range(len(shares)):
         lag = (1 - (1 - grid[0, at]) ** len(plain)) / grid[0, at]
         level += shares[at] * (states[0, at] + slope / 2 * lag)
@@ -247,11 +260,16 @@ def theta_with(plain: Vector, weights: Vector, grid: Matrix, forecasts: Vector) 
 
 @helper
 def theta(
-    values: Vector, weights: Vector, indices: Vector, is_multiplicative: bool, forecasts: Vector
+    values: Vector,
+    weights: Vector,
+    indices: Vector,
+    is_multiplicative: bool,
+    lead: int,
+    forecasts: Vector,
 ) -> float:
     """Forecast by Theta on the seasonally adjusted values, and return their slope."""
     plain = without_seasons(values, indices, is_multiplicative)
-    slope = theta_with(plain, weights, _LEVEL_GRID, forecasts)
+    slope = theta_with(plain, weights, _LEVEL_GRID, lead, forecasts)
     for step in range(len(forecasts)):
         index = indices[(len(values) + step) % len(indices)]
         forecasts[step] = forecasts[step] * index if is_multiplicative else forecasts[step] + index

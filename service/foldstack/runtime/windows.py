@@ -26,7 +26,7 @@ _OF_ANY_ROW, _OF_A_CYCLE, _OF_A_DRIVER = 25, 8, 4
 _SHORTEST_WINDOW, _CYCLES_IN_A_WINDOW = 200, 6
 _RECENT = 13
 _SWEEPS, _EVIDENCE, _PRIOR = 4, 2.0, 0.1
-_THETA_DECAY = 0.8
+_DECAY, _STEPS_PER_LEAD = 0.8, 60
 
 
 def feature_count(cycles: int, drivers: int) -> int:
@@ -138,7 +138,9 @@ def _with_effect(value: float, effect: float, in_logs: bool) -> float:
 
 
 @helper
-def _forecasts(values: Vector, seasons: Integers, is_positive: bool, into: Matrix) -> Vector:
+def _forecasts(
+    values: Vector, seasons: Integers, is_positive: bool, horizon: int, into: Matrix
+) -> Vector:
     """Fill in the smoothing and Theta forecasts, and return what their fits show of the series."""
     short = seasons[0] if len(values) > seasons[0] else 1
     long = seasons[-1] if len(values) >= 3 * seasons[-1] else short
@@ -148,11 +150,15 @@ def _forecasts(values: Vector, seasons: Integers, is_positive: bool, into: Matri
     )
     for at in range(len(values) if is_positive else 0):
         weights[at] = 1 / trend[at] ** 2
-    indices, strength = seasonal_indices(values, trend, short, is_positive, 1.0)
-    alpha = exponential_smoothing(values, weights, indices, is_positive, into[0])
+    # Parameters that are best for the next step may be poor for later ones, but it takes a long
+    # history to tell.
+    lead = min((horizon + 1) // 2, short if short > 1 else horizon)
+    lead = max(min(lead, len(values) // _STEPS_PER_LEAD), 1)
+    indices, strength = seasonal_indices(values, trend, short, is_positive, _DECAY)
+    alpha = exponential_smoothing(values, weights, indices, is_positive, lead, into[0])
     trend = trend if long == short else moving_average(values, long)
-    indices, _ = seasonal_indices(values, trend, long, is_positive, _THETA_DECAY)
-    slope = theta(values, weights, indices, is_positive, into[1])
+    indices, _ = seasonal_indices(values, trend, long, is_positive, _DECAY)
+    slope = theta(values, weights, indices, is_positive, lead, into[1])
     shown = np.empty(3)
     shown[0], shown[1], shown[2] = alpha, strength, slope
     return shown
@@ -231,7 +237,7 @@ def window_features(
         for at in range(count):
             plain[at] = _with_effect(recent[at], -effects[at], is_positive)
         ahead = np.empty((2, reach))
-        shown = _forecasts(plain, smoothed, is_positive, ahead)
+        shown = _forecasts(plain, smoothed, is_positive, int(horizon), ahead)
         unit, steady = _unit(recent, smoothed[0], usual_unit), intermittent(plain)
         near, means = max(smoothed[0], 4), np.empty(3)
         for at, span in enumerate((near, 2 * near + 5, count)):
