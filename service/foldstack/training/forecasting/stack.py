@@ -9,9 +9,9 @@ from foldstack.arrays import Matrix, Vector
 from foldstack.data.columns.encoder import Encoder
 from foldstack.errors import InvalidInput
 from foldstack.evaluation.dataset.data import TrainingData
-from foldstack.model.forecasting.features import Features
+from foldstack.model.forecasting.features import Features, Windows
 from foldstack.runtime.rounding import Rounding
-from foldstack.runtime.windows import ANCHOR, UNIT
+from foldstack.runtime.windows import ANCHOR, SCALE, UNIT
 from foldstack.schemas.jobs import TrainRequest
 from foldstack.schemas.recipes import Recipe
 from foldstack.tasks.regression.predicting import RegressionTarget
@@ -32,6 +32,7 @@ _ROWS_PER_SECOND, _MOST_ROWS, _MOST_ROWS_OF_FAST, _MOST_CELLS = 2500, 600_000, 3
 _SHARE_KEPT_BACK, _SECONDS_PER_TESTED_ROW = 0.08, 2e-5
 _LARGEST_TARGET, _SHARE_UNCLIPPED = 10, 0.999
 _MOST_BIAS = 0.01
+_ENOUGH_HISTORY, _LEAST_WEIGHT = 32, 0.1
 _FIXED = {
     "layers": [],
     "scheme": "kfold",
@@ -95,6 +96,7 @@ def fit_forecaster(found: Study, request: TrainRequest, context: Context) -> Fit
             RegressionTarget(found.target.name, summary), "rmse" if wants_the_mean else "mae"
         ),
         times=-tests.back.astype(float),
+        weights=_weights(found, tests.windows, frames),
     )
     del matrix
     deadline = None
@@ -113,6 +115,16 @@ def fit_forecaster(found: Study, request: TrainRequest, context: Context) -> Fit
     fitted, warnings = fit_members(spec.members or [], fitter, context.part(0.1, 0.9), deadline)
     context.progress(0.9, "fitting the combiner")
     return FittedForecaster(with_upper_layers(spec, fitter, fitted, warnings), tests, frames)
+
+
+def _weights(found: Study, windows: Windows, frames: Matrix) -> Vector:
+    """Weigh each row as MASE does. A short history errs widely, and must not decide the fit."""
+    units, scales = frames[:, UNIT], frames[:, SCALE]
+    enough = min(
+        max(2 * found.target.layout.season, _ENOUGH_HISTORY), np.median(found.panel.lengths) / 2
+    )
+    shares = ((windows.origins - windows.starts)[windows.owners] / enough).clip(_LEAST_WEIGHT, 1)
+    return shares**2 * (units / np.where(scales > 0, scales, units)).clip(0.5, 4)
 
 
 def _has_even_errors(targets: Vector, units: Vector, actuals: Vector) -> bool:
