@@ -7,7 +7,7 @@ from series of any size. Stored models depend on every detail here.
 
 import numpy as np
 
-from foldstack.arrays import Integers, Matrix, Vector
+from foldstack.arrays import Integers, Mask, Matrix, Vector
 from foldstack.runtime.compiled import INDICES, MATRIX, NUMBER, VECTOR, given, helper, kernel
 from foldstack.runtime.smoothing import (
     exponential_smoothing,
@@ -26,6 +26,7 @@ _OF_ANY_ROW, _OF_A_CYCLE, _OF_A_DRIVER = 25, 8, 4
 _SHORTEST_WINDOW, _CYCLES_IN_A_WINDOW = 200, 6
 _RECENT = 13
 _SWEEPS, _EVIDENCE, _PRIOR = 4, 2.0, 0.1
+_BY_CHANCE = 0.001
 _DECAY, _STEPS_PER_LEAD = 0.8, 60
 
 
@@ -133,6 +134,27 @@ def _effects(values: Vector, drivers: Matrix, season: int, in_logs: bool) -> Vec
 
 
 @helper
+def _closures(values: Vector, drivers: Matrix) -> Mask:
+    """Mark the steps with a flag under which the series has always been 0, beyond chance.
+
+    `drivers` goes on past the values.
+    """
+    are_closed = np.zeros(len(drivers), np.bool_)
+    for column in range(drivers.shape[1]):
+        for flag in (0, 1):
+            closed, sold, zeros, others = 0, 0, 0, 0
+            for at, value in enumerate(values):
+                if drivers[at, column] == flag:
+                    closed, sold = closed + (value == 0), sold + (abs(value) > 0)
+                elif not np.isnan(value):
+                    zeros, others = zeros + (value == 0), others + 1
+            chance = ((zeros + 1) / (others + 1)) ** closed
+            for at in range(len(drivers) if not sold and chance < _BY_CHANCE else 0):
+                are_closed[at] |= drivers[at, column] == flag
+    return are_closed
+
+
+@helper
 def _with_effect(value: float, effect: float, in_logs: bool) -> float:
     return value * np.exp(min(max(effect, -10.0), 10.0)) if in_logs else value + effect
 
@@ -225,11 +247,14 @@ def window_features(
             lowest = value if value < lowest else lowest
 
         first = max(start, stop - max(_SHORTEST_WINDOW, _CYCLES_IN_A_WINDOW * smoothed[-1]))
-        while np.isnan(target[first]):
-            first += 1
-        recent, reach = whole[first - start :], late + steps[bounds[window + 1] - 1] + 1
+        reach = late + steps[bounds[window + 1] - 1] + 1
+        are_closed = _closures(whole[first - start :], drivers[first : stop + reach])
+        while np.isnan(target[first]) or are_closed[0]:
+            first, are_closed = first + 1, are_closed[1:]
+        recent = whole[first - start :].copy()
         count, zeros, idle, is_positive = len(recent), 0, 0, True
-        for value in recent:
+        for at in range(count):
+            value = recent[at] = np.nan if are_closed[at] else recent[at]
             zeros, idle = zeros + (value == 0), (idle + 1) * (value == 0)
             is_positive &= not value <= 0
         effects = _effects(recent, drivers[first : stop + reach], smoothed[0], is_positive)
@@ -244,6 +269,8 @@ def window_features(
             means[at] = _mean(recent, count - span, count)
         latest = _at(plain, count - 1) - _at(plain, count - 1 - smoothed[0])
         lately = _mean(plain, count - near, count) - _mean(plain, count - 2 * near, count - near)
+        # Any more would tell the learners the date, and so let them learn what happened then.
+        maturity = np.log(min(len(whole), 16 + 3 * season))
         rough, _, changes = _changes(plain, 1, count - 2 * near)
 
         for at in range(bounds[window], bounds[window + 1]):
@@ -253,15 +280,16 @@ def window_features(
             row[1] = _with_effect(ahead[0, step], effect, is_positive)
             row[2] = _with_effect(ahead[1, step], effect, is_positive)
             row[3] = _with_effect(steady, effect, is_positive)
-            for column in range(1, FORECASTS if lowest >= 0 else 0):
-                row[column] = max(row[column], 0)
+            for column in range(1, FORECASTS):
+                if are_closed[count + step] or (lowest >= 0 and row[column] < 0):
+                    row[column] = 0
             anchor = (row[1] + row[2]) / 2
             for back in range(4):
                 row[LAST_VALUE + back] = _at(recent, count - 1 - back)
             row[8], row[9], row[10], row[11] = means[0], means[1], means[2], 0
             for column in range(12):
                 row[column] = (row[column] - anchor) / unit
-            row[12], row[13], row[14] = step + 1, np.log(len(whole)), zeros / count
+            row[12], row[13], row[14] = step + 1, maturity, zeros / count
             row[15], row[16], row[17] = idle, shown[0], shown[1]
             row[18], row[19] = shown[2] * (step + 1) / unit, latest / unit
             row[20], row[21] = lately / unit, rough / max(changes, 1) / unit

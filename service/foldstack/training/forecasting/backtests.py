@@ -14,7 +14,7 @@ from foldstack.training.validation.folds import Fold
 
 _MOST_ORIGINS, _USUAL_TESTED_ROWS, _MOST_TESTED_ROWS = 48, 60_000, 600_000
 _SHARE_TESTED, _MOST_SHARE_TESTED = 0.2, 0.55
-_STEPS_OF_A_WINDOW = 6
+_STEPS_OF_A_WINDOW, _RECENCY = 6, 0.8
 _SHARE_CUT_SHORT, _FEWEST_CUT_SHORT, _LONGEST_CUT = 0.03, 60, 16
 
 
@@ -96,9 +96,8 @@ def _to_learn_from(
         # Every series counts alike in the scores, so a long one gets few more origins.
         weights = np.sqrt(possible)
         series = random.choice(len(panel), count, p=weights / weights.sum())
-        drawn = panel.bounds[series] + (possible[series] * np.sqrt(random.random(count))).astype(
-            int
-        )
+        shares = random.random(count) ** _RECENCY
+        drawn = panel.bounds[series] + (possible[series] * shares).astype(int)
         series = panel.series_at(drawn := np.unique(drawn))
         places = drawn - panel.bounds[series]
     origins = panel.bounds[series] + places + 1

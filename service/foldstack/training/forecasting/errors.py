@@ -24,7 +24,7 @@ def quantiles_of(outputs: Matrix, truth: Truth) -> ErrorQuantiles:
 
 
 def components_of(
-    layout: Layout, errors: Vector, origins: Integers, codes: dict[str, Integers]
+    layout: Layout, errors: Vector, spreads: Vector, origins: Integers, codes: dict[str, Integers]
 ) -> list[Component]:
     """Split the variance of errors, given in spreads, by what the rows of one origin share.
 
@@ -36,13 +36,12 @@ def components_of(
     groupings = [[*own, *more] for own in sets for more in ((), (time,))]
     errors = errors.clip(-(most := np.quantile(np.abs(errors), _LARGEST_ERROR)), most)
     groups = [grouped(origins, codes, each) for each in groupings]
-    squares = np.array([(np.bincount(each, errors) ** 2).sum() for each in groups])
-    pairs = np.array(
-        [
-            [(np.bincount(grouped(own, codes, other)) ** 2.0).sum() for other in groupings]
-            for own in groups
-        ]
-    )
+    squares, pairs = np.empty(len(groups)), np.empty((len(groups), len(groups)))
+    for at, own in enumerate(groups):
+        # Every total counts alike, and within it the large series count as much as they weigh.
+        sizes = spreads / np.bincount(own, spreads)[own]
+        squares[at] = (np.bincount(own, sizes * errors) ** 2).sum()
+        pairs[at] = [(np.bincount(grouped(own, codes, by), sizes) ** 2).sum() for by in groupings]
     # A grouping into many groups says more than one into few.
     spans = 1 + np.ptp(origins) / layout.horizon
     counts = np.array([(own.max() + 1) / len(np.unique(origins)) * spans for own in groups])

@@ -235,4 +235,4 @@ def _is_numbered(cells: Cells, read: Observations, at: int) -> bool:
 
 def _usual_unit(panel: Panel) -> float:
     sizes = np.abs(panel.values[~np.isnan(panel.values)])
-    return float(np.quantile(sizes[sizes > 0], 0.1)) / 10
+    return float(np.quantile(sizes[sizes > 0], 0.1)) / 2

@@ -58,7 +58,7 @@ def train_forecaster(
     target = replace(
         found.target,
         quantiles=errors.quantiles_of(own, truth),
-        components=errors.components_of(layout, misses, tests.back[shown], codes),
+        components=errors.components_of(layout, misses, own[:, SPREAD], tests.back[shown], codes),
         relative_spreads=relative,
     )
     metric, name = found.roles.task.metric_of(request), request.name or DEFAULT_NAME
