@@ -22,6 +22,8 @@ class Layout:
     """The lengths in steps of the cycles that the series show, shortest first."""
     lags: list[int] = field(default_factory=list)
     """The lengths of the cycles that the learners look back by."""
+    calendar: list[Literal["Y", "M"]] = field(default_factory=list)
+    """Whether the learners are told the day of the year, and that of the month."""
     gaps: Literal["missing", "zero"] = "missing"
     """The target's value at a time that has no row."""
     numbered: list[str] = field(default_factory=list)

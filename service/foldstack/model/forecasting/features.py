@@ -15,7 +15,7 @@ from foldstack.tasks.forecasting.predicting import NEVER_NEGATIVE, OUTPUTS, SCAL
 from foldstack.threads import overlapped
 
 _MOST_DRIVERS, _MOST_LEVELS_OF_A_DRIVER = 12, 6
-_OF_THE_CALENDAR, _OF_A_PAST_NUMBER = 2, 2
+_OF_A_PAST_NUMBER = 2
 _ROWS_IN_A_BLOCK = 8192
 
 
@@ -83,9 +83,8 @@ class Features:
         del self._drivers[_MOST_DRIVERS:]
         past = enumerate(covariates[: self._ahead + len(layout.past)])
         self._numbers = [at for at, own in past if at >= self._ahead and own.kind != "category"]
-        self._has_calendar = layout.frequency.unit == "second"
         count = kernels.feature_count(len(layout.lags), len(self._drivers))
-        count += _OF_THE_CALENDAR * self._has_calendar + _OF_A_PAST_NUMBER * len(self._numbers)
+        count += len(layout.calendar) + _OF_A_PAST_NUMBER * len(self._numbers)
         # No column of a table has a name that starts with a space.
         self.derived = [
             ModelColumn(
@@ -140,9 +139,10 @@ class PanelFeatures(NamedTuple):
             layout.usual_unit,
         )
         parts, lasts = [matrix], windows.origins[owners] - 1
-        if features._has_calendar:
+        if layout.calendar:
             times = layout.frequency.times(first_steps[owners] + windows.steps)
-            parts += [(times - times.astype(f"M8[{unit}]")).astype(float) // DAY for unit in "YM"]
+            beginnings = (times.astype(f"M8[{unit}]") for unit in layout.calendar)
+            parts += [(times - each).astype(float) // DAY for each in beginnings]
         latest, starts = self.covariates[lasts], windows.starts[owners]
         if numbers := features._numbers:
             # The second is the same distance back for every step, as a leading indicator needs.

@@ -14,6 +14,7 @@ _SHORTEST_MONTH, _MONTH = 26, 30.436875
 _SHARE_ON_THE_GRID, _JITTER = 0.95, 0.2
 _ROUND_SIZES = np.array([1, 5, 10, 15, 30, *(MINUTE * np.array([1, 2, 5, 10, 15, 20, 30, 60]))])
 _ROWS_OF_AN_OPEN_SLOT, _WEEKS_TO_TELL = 6, 3
+_DAYS_TO_COME_ROUND: dict[Literal["Y", "M"], int] = {"Y": 380, "M": 90}
 _MOST_SERIES, _MOST_VALUES, _LONGEST_GUESS = 300, 5000, 60
 _LEAST_CORRELATION, _BEYOND_CHANCE, _BEYOND_A_SEARCH = 0.05, 2.5, 3.5
 _CHANGES_FROM_ZERO, _SHARE_OF_SPARSE, _NARROW = 1.5, 0.2, 5
@@ -116,6 +117,18 @@ def seasons_of(panel: Panel, frequency: Frequency) -> tuple[list[int], list[int]
             seasons.append(length)
             series = [_smoothed(each, length) for each in series]  # Only longer cycles are left.
     return seasons, cycles
+
+
+def periods_seen(panel: Panel, frequency: Frequency) -> list[Literal["Y", "M"]]:
+    """Return the periods whose days have come round again.
+
+    Until then a day only says how late it is, and the last few days would decide every forecast.
+    """
+    if frequency.unit != "second":
+        return []
+    ends = frequency.times(np.array([panel.firsts.min(), (panel.firsts + panel.lengths).max()]))
+    days = np.diff(ends)[0] / np.timedelta64(1, "D")
+    return [period for period, fewest in _DAYS_TO_COME_ROUND.items() if days > fewest]
 
 
 def _smoothed(values: Vector, width: int) -> Vector:

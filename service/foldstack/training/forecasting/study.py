@@ -80,6 +80,7 @@ def study(table: Table, request: TrainRequest, sources: Integers | None = None) 
         layout,
         seasons=seasons,
         lags=lags,
+        calendar=calendar.periods_seen(panel, frequency),
         numbered=[
             each for at, each in enumerate(keys) if _is_numbered(table.cells(each), read, at)
         ],
