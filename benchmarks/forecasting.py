@@ -1,9 +1,13 @@
 """Forecasting: accuracy and coverage on public and generated series, random walks, and speed."""
 
 import json
+import socket
 import statistics
 import time
 import warnings
+from functools import partial
+from http.client import HTTPResponse
+from urllib.parse import urlsplit
 
 import numpy as np
 import pandas as pd
@@ -11,11 +15,10 @@ import pandas as pd
 import foldstack
 from benchmarks.accuracy import PAGE, geometric_mean
 from benchmarks.common import fresh_server, markdown, parser_of_parts, publish, watching_memory
-from benchmarks.load import run_load
 from tests.support.series import long_table, mase, promoted, rare_sales, seasonal, split, walks
 
 PEER = "autogluon-timeseries"
-FEWEST_IN_A_TOTAL, WALKS, RUNS = 5, 20, 5
+FEWEST_IN_A_TOTAL, WALKS = 5, 20
 COVERAGES = {
     "steps": "Each step",
     "horizon": "Total over the horizon",
@@ -181,53 +184,48 @@ def latency(options):
         lag_transforms={1: [RollingMean(7)]},
         date_features=["dayofweek"],
     ).fit(frame)
-    names, rows = table.id.unique()[:50], table.assign(time=table.time.astype(str))
-    histories = [own for _, own in frame[frame.unique_id.isin(names)].groupby("unique_id")]
+    rows, frames = table.assign(time=table.time.astype(str)), frame.set_index(table.id)
     ways = {
         "The stored history": (
-            [{"series": {"id": name}} for name in names],
-            lambda at: peer.predict(14, ids=[names[at]]),
+            lambda name: {"series": {"id": name}},
+            lambda name: partial(peer.predict, 14, ids=[name]),
         ),
         "200 rows in the request": (
-            [{"history": rows[rows.id == name].to_dict("records")} for name in names],
-            lambda at: peer.predict(14, new_df=histories[at]),
+            lambda name: {"history": rows[rows.id == name].to_dict("records")},
+            lambda name: partial(peer.predict, 14, new_df=frames.loc[name].reset_index(drop=True)),
         ),
     }
-    lines = []
+    lines, halves = [], np.split(np.array(table.id.unique(), object), 2)
     with fresh_server() as server:
         server.train(table, name="model", series_columns=["id"], horizon=14)
-        for way, (bodies, theirs) in ways.items():
-            runs = []
-            for _ in range(RUNS):
-                ours = [
-                    run_load(
-                        f"{server.url}/forecast",
-                        [{"model": "model", "monitored": logs} | each for each in bodies],
-                        1,
-                        2,
-                    ).median_ms
-                    for logs in (True, False)
+        for (way, (fields, theirs)), names in zip(ways.items(), halves, strict=True):
+            with socket.create_connection(("127.0.0.1", urlsplit(server.url).port)) as connection:
+                calls = [
+                    [poster(connection, fields(name) | {"monitored": logs}) for name in names]
+                    for logs in (False, True, True)
                 ]
-                seconds = [seconds_of(lambda: theirs(at)) for at in range(len(names))]  # noqa: B023
-                runs.append([*ours, 1000 * statistics.median(seconds)])
-            logged, unlogged, other = np.median(runs, axis=0)
-            lines.append(
-                [
-                    way,
-                    *(f"{e:.2f}" for e in (logged, unlogged, other)),
-                    f"{other / logged:.1f}",
-                    f"{other / unlogged:.1f}",
-                ]
-            )
-    header = [
-        "From",
-        "Foldstack, ms",
-        "Not logged, ms",
-        "mlforecast, ms",
-        "Times as fast",
-        "Not logged",
-    ]
+                unlogged, first, again, other = (
+                    1000 * statistics.median(map(seconds_of, each))
+                    for each in (*calls, list(map(theirs, names)))
+                )
+            ours = (f"{each:.2f} ({other / each:.0f} times as fast)" for each in (first, again, unlogged))
+            lines.append([way, f"{other:.1f}", *ours])
+    header = ["From", "mlforecast, ms", "A new forecast, ms", "Asked again", "`monitored` off"]
     publish(PAGE, "forecast-latency", markdown(header, lines))
+
+
+def poster(connection, fields):
+    """Return a function that asks for a forecast, with no client library's time in the way."""
+    body = json.dumps({"model": "model"} | fields)
+    head = "POST /forecast HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+    request = f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode()
+
+    def post():
+        connection.sendall(request)
+        (reply := HTTPResponse(connection)).begin()
+        assert b'"low"' in reply.read()
+
+    return post
 
 
 def main():

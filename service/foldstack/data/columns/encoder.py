@@ -36,6 +36,7 @@ _OTHER_ORDER = CellIssue(
 TextPositions = dict[bytes, int]
 _ABSENT = "absent_key"
 _EMPTY_OBJECTS: tuple[Any, ...] = (None, "", "{}", {})
+_MOST_REMEMBERED, _LONGEST_REMEMBERED = 5000, 40
 _ROWS_FOR_AN_EXAMPLE = 10_000
 
 
@@ -113,8 +114,8 @@ class Encoder:
     def _short_cuts(self) -> list[tuple[Any, ...]]:
         """Most encoders only describe the columns, and so never index their categories."""
         return [
-            (kind.column.name, kind.takes_numbers_as_they_are, *kind.bounds, kind.known_texts, kind)
-            for kind in self.kinds
+            (name, kind.takes_numbers_as_they_are, *kind.bounds, kind.known_texts or {}, kind)
+            for name, kind in zip(self.names, self.kinds, strict=True)
         ]
 
     def encode(self, rows: Sequence[Row], strict: bool) -> tuple[Encoded, list[Notice]]:
@@ -153,6 +154,15 @@ class Encoder:
         matrix = np.full((len(rows), len(self.inputs)), nan)
         matrix[np.repeat(present, self.widths, axis=1)] = values
         return Encoded(matrix, list(texts))
+
+    def remember(self, name: str, rows: Sequence[Row], encoded: Encoded) -> None:
+        """Keep how a column's texts were read, in rows that had no fault, as they will recur."""
+        at = self._by_name[name]
+        if len(known := self._short_cuts[at][4]) < _MOST_REMEMBERED:
+            values = encoded.matrix[:_MOST_REMEMBERED, self.first_inputs[at]].tolist()
+            for row, value in zip(rows, values, strict=False):
+                if type(cell := row.get(name)) is str and len(cell) <= _LONGEST_REMEMBERED:
+                    known[cell] = value
 
     def place_of(self, name: str | None, *kinds: InputKind) -> int | None:
         """Return where a column stands in the encoded table, if it is an input of such a kind."""

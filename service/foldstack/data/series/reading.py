@@ -73,7 +73,10 @@ class SeriesReader:
         encoder = self._encoders.get(present) or Encoder(map(self._columns.__getitem__, present))
         of_keys = [found[name] for name in layout.series_columns if name in found]
         if isinstance(source, Sequence):
-            (matrix, _), warnings = encoder.encode(source, strict=False)
+            encoded, warnings = encoder.encode(source, strict=False)
+            if not warnings:
+                encoder.remember(layout.time_column, source, encoded)
+            matrix = encoded.matrix
             keys, series = _keys_of_rows(source, of_keys)
         else:
             from foldstack.data.columns.table_encoding import encode_table
@@ -105,7 +108,8 @@ def keys_of(table: "Table", names: list[str]) -> tuple[list[Key], Integers]:
 
 
 def _keys_of_rows(rows: Sequence[Row], names: list[str]) -> tuple[list[Key], Integers]:
-    written_keys = [tuple(cell_text(row.get(name)) for name in names) for row in rows]
+    columns = [[cell_text(row.get(name)) for row in rows] for name in names]
+    written_keys = list(zip(*columns, strict=True)) or [()] * len(rows)
     numbers: dict[Key, int] = {}
     of_written = {
         each: numbers.setdefault(tuple(map(canonical, each)), len(numbers))

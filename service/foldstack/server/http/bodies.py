@@ -22,6 +22,7 @@ from foldstack.errors import InvalidInput, TooLarge, quoted
 from foldstack.schemas.base import Document, Form, T, validated
 from foldstack.schemas.datasets import ReadOptions, Upload
 from foldstack.server.http.admission import current, in_lane
+from foldstack.server.http.request_body import SMALL_BODY
 from foldstack.server.store.disk import reporting_disk_faults
 from foldstack.settings import MEBIBYTE, Settings
 
@@ -63,7 +64,9 @@ async def read_body(receive: Receive) -> bytes:
 
 
 async def json_body(request: Request, shape: type[T], settings: Settings) -> T:
-    return await in_lane(parse_body, await read_body(request.receive), shape, settings)
+    if len(body := await read_body(request.receive)) <= SMALL_BODY:
+        return parse_body(body, shape, settings)
+    return await in_lane(parse_body, body, shape, settings)
 
 
 async def query_or_body(request: Request, shape: type[T], query: Document, settings: Settings) -> T:

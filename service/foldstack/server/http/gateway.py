@@ -8,8 +8,9 @@ import logging
 import re
 import secrets
 import time
+from functools import partial
 
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from foldstack import logs
@@ -23,6 +24,7 @@ from foldstack.server.http.policies import Policies, Policy
 from foldstack.server.http.predicting import PredictEndpoint
 from foldstack.server.http.problems import error_reply
 from foldstack.server.http.request_body import RequestBody
+from foldstack.server.http.routes.forecasts import forecast
 from foldstack.server.http.services import Services
 
 logger = logging.getLogger(__name__)
@@ -37,9 +39,13 @@ class Gateway:
     def __init__(
         self, app: ASGIApp, services: Services, access: Access, policies: Policies
     ) -> None:
-        self._policies, self._predict_policy = policies, policies.of("POST", "/predict")
+        self._policies = policies
         self._app, self._access, self._metrics = app, access, services.metrics
-        self._predict = PredictEndpoint(services)
+        endpoints: dict[str, ASGIApp] = {
+            "/predict": PredictEndpoint(services),
+            "/forecast": partial(_forecast, services),
+        }
+        self._direct = {path: (own, policies.of("POST", path)) for path, own in endpoints.items()}
         self._ids = map((secrets.token_hex(4).encode() + b"-%x").__mod__, itertools.count(1))
         self._settings, self._admission = services.settings, services.admission
 
@@ -56,8 +62,8 @@ class Gateway:
         if method == "HEAD":  # The server keeps its own scope, and so leaves the body out.
             scope, method = {**scope, "method": "GET"}, "GET"
         scope["arrived"] = time.time()
-        is_predict = path == "/predict" and method == "POST"
-        policy = self._predict_policy if is_predict else self._policies.of(method, path)
+        direct = self._direct.get(path) if method == "POST" else None
+        app, policy = direct or (self._app, self._policies.of(method, path))
         body = RequestBody(receive, headers)
         ticket = Ticket(self._admission, receive, policy.lane, policy.key == "full")
         admission.current.set(ticket)
@@ -81,7 +87,6 @@ class Gateway:
 
         try:
             scope["key_name"], scope["is_trusted"] = self._access.check(policy, headers)
-            app = self._predict if is_predict else self._app
             await app(scope, body.admit(ticket, policy.takes_uploads, self._settings), reply)
         except (ClientDisconnect, Abandoned):
             status = _CLIENT_GONE
@@ -91,7 +96,7 @@ class Gateway:
             await error_reply(_presentable(error), path)(scope, receive, reply)
         finally:
             ticket.close()
-            route = path if is_predict else getattr(scope.get("route"), "path", "other")
+            route = path if direct else getattr(scope.get("route"), "path", "other")
             self._record(scope, route, policy, status, time.perf_counter() - started)
         if is_early:
             await body.discard(_LINGERING * self._settings.client_timeout_seconds)
@@ -107,6 +112,11 @@ class Gateway:
             details = {"method": method, "path": scope["path"], "status": status}
             details |= {"model_id": scope.get("model_id"), "ms": round(seconds * 1000, 2)}
             logger.log(level, "request", extra=details)
+
+
+async def _forecast(services: Services, scope: Scope, receive: Receive, send: Send) -> None:
+    response = await forecast(Request(scope, receive), services)
+    await response(scope, receive, send)
 
 
 async def _sending(claim: Claim, send: Send, message: Message) -> None:

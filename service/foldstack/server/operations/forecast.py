@@ -98,8 +98,11 @@ def _answer(
 
 def _log(traffic: Traffic, found: Forecasted) -> bool:
     panel, layout = found.panel, traffic.predictor.forecaster.layout
-    ids, at = logged_as(layout, list(panel.keys), found.series, found.steps)
+    ids, at = logged_as(layout, list(panel.keys), found.series, steps := found.steps)
     sent = traffic.sent(ids, [{}] * len(ids), at)
+    if layout.frequency.has_dates:  # The log keeps it for its days from when the actuals are due.
+        due = layout.frequency.times(steps.max(keepdims=True) + 1).astype(float).item()
+        sent = sent._replace(arrived=max(sent.arrived, due))
     return traffic.recorder.log.write(traffic.predictor, found.outputs, sent)
 
 
@@ -113,9 +116,8 @@ def logged_as(
         for name in names
     ]
     times = layout.frequency.times(steps)
-    ids = [
-        f"{names[own]}@{time}" for own, time in zip(series.tolist(), times.astype(str), strict=True)
-    ]
+    texts = times.astype(str).tolist()
+    ids = [f"{names[own]}@{time}" for own, time in zip(series.tolist(), texts, strict=True)]
     first, last = EVENT_TIMES
     if layout.frequency.has_dates and first <= (at := times.astype(float)).min() <= at.max() < last:
         return ids, at

@@ -18,6 +18,7 @@ from foldstack.server.store.registry import has_versions
 from foldstack.server.store.schema import IS_LABELLED, prediction_log, waiting_labels
 
 OUTPUT_TYPE = np.dtype("<f8")
+_OF_A_FORECAST = b"{}"
 _BYTES_BESIDE_A_ROW = 150  # Its other fields, and its entries in the indexes.
 _ROWS_PER_STATEMENT = 500
 _row, _waiting = prediction_log.c, waiting_labels.c
@@ -32,6 +33,7 @@ _SIZE_AND_MEETINGS = """
         ) AS meets_any
     FROM log_sizes AS own WHERE name = ?
 """
+_STORED = "SELECT id, at, version, outputs FROM prediction_log WHERE name = ? AND id IN ({ids})"
 _CLOCK_SLACK = 3600
 
 
@@ -63,9 +65,21 @@ class PredictionLog:
     def add(self, logged: Sequence[LoggedRow]) -> None:
         """Log the rows that are not erased, each with any label that was waiting for it."""
         latest = sorted({row[:4]: row for row in logged}.values(), key=lambda row: row.name)
+        if all(row.cells == _OF_A_FORECAST for row in latest) and self._has_all(latest):
+            return  # A forecast is asked for again and again, and reading is quicker than writing.
         with self._database.writing() as connection:
             for name, own in groupby(latest, lambda row: row.name):
                 self._add(connection, name, list(own))
+
+    def _has_all(self, rows: list[LoggedRow]) -> bool:
+        with self._database.reading() as connection:
+            for name, own in groupby(rows, lambda row: row.name):
+                wanted = [(row.id, row.at, row.version, row.outputs) for row in own]
+                statement = _STORED.format(ids=", ".join("?" * len(wanted)))
+                found = run(connection, statement, name, *(each[0] for each in wanted)).all()
+                if not set(map(tuple, found)).issuperset(wanted):
+                    return False
+        return True
 
     def _add(self, connection: sa.Connection, name: str, rows: list[LoggedRow]) -> None:
         ids, times = [row.id for row in rows], [row.at for row in rows]
