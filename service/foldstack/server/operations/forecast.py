@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from pydantic_core import to_json
 
-from foldstack.arrays import Integers, Vector
+from foldstack.arrays import Integers, Matrix, Vector
 from foldstack.data.series.frequency import DAY, written
 from foldstack.data.series.layout import Layout
 from foldstack.data.series.panel import Key
@@ -19,11 +19,12 @@ from foldstack.model.forecasting.answers import (
     total_columns,
 )
 from foldstack.model.forecasting.forecaster import MOST_FORECASTS, Forecasted
+from foldstack.model.predictor import Predictor
 from foldstack.schemas.base import Notice
 from foldstack.schemas.datasets import Upload
 from foldstack.schemas.forecasts import ForecastForm, ForecastOptions, ForecastRequest
 from foldstack.schemas.monitoring import EVENT_TIMES, LONGEST_ID
-from foldstack.server.serving.log_writer import NOT_LOGGED
+from foldstack.server.serving.log_writer import NOT_LOGGED, Sent
 from foldstack.server.serving.traffic import Traffic
 from foldstack.server.store import Store
 
@@ -34,10 +35,22 @@ _ROWS_IN_A_PART, _NUMBERS_OF_A_FORECAST = 8192, 3
 
 
 def forecast_json(store: Store, traffic: Traffic, request: ForecastRequest) -> list[bytes]:
-    """Build the reply in parts, so that no step holds the GIL for long."""
     most = store.settings.max_reply_numbers // _NUMBERS_OF_A_FORECAST
     most = most if request.total_by is None else MOST_FORECASTS
-    columns, warnings = _answer(traffic, request, request.history, request.future, most)
+    return _reply(traffic, *_answer(traffic, request, request.history, request.future, most))
+
+
+async def forecast_a_few(traffic: Traffic, request: ForecastRequest) -> list[bytes]:
+    """Do what `forecast_json` does, on the event loop, since a thread would take longer to wake."""
+    found, columns = _forecast(traffic, request, request.history, request.future, MOST_FORECASTS)
+    write = traffic.recorder.log.write_a_few
+    if traffic.is_monitored and not await write(*_entry(traffic, found)):
+        found.warnings.append(NOT_LOGGED)
+    return _reply(traffic, columns, found.warnings)
+
+
+def _reply(traffic: Traffic, columns: Columns, warnings: list[Notice]) -> list[bytes]:
+    """Build the reply in parts, so that no step holds the GIL for long."""
     time_column, parts = traffic.predictor.forecaster.layout.time_column, list[bytes]()
     lists = {n: written(own) if n == time_column else own.tolist() for n, own in columns.items()}
     for start in range(0, len(lists["value"]), _ROWS_IN_A_PART):
@@ -85,25 +98,37 @@ def _answer(
     future: "Source | None",
     most: int,
 ) -> tuple[Columns, list[Notice]]:
+    found, columns = _forecast(traffic, options, history, future, most)
+    if traffic.is_monitored and not traffic.recorder.log.write(*_entry(traffic, found)):
+        found.warnings.append(NOT_LOGGED)
+    return columns, found.warnings
+
+
+def _forecast(
+    traffic: Traffic,
+    options: ForecastOptions,
+    history: "Source | None",
+    future: "Source | None",
+    most: int,
+) -> tuple[Forecasted, Columns]:
     forecaster = traffic.predictor.forecaster
     target, layout = forecaster.target.covering(options.coverage), forecaster.layout
     by = total_columns(layout, options.total_by)
     found = forecaster.forecast(
         history, future, options.series, sums_series(layout, by), traffic.threads, most
     )
-    is_lost = traffic.is_monitored and not _log(traffic, found)
-    warnings = found.warnings + target.warnings() + [NOT_LOGGED] * is_lost
-    return forecast_columns(target, found, by), warnings
+    found.warnings += target.warnings()
+    return found, forecast_columns(target, found, by)
 
 
-def _log(traffic: Traffic, found: Forecasted) -> bool:
+def _entry(traffic: Traffic, found: Forecasted) -> tuple[Predictor, Matrix, Sent]:
     panel, layout = found.panel, traffic.predictor.forecaster.layout
     ids, at = logged_as(layout, list(panel.keys), found.series, steps := found.steps)
     sent = traffic.sent(ids, [{}] * len(ids), at)
     if layout.frequency.has_dates:  # The log keeps it for its days from when the actuals are due.
         due = layout.frequency.times(steps.max(keepdims=True) + 1).astype(float).item()
         sent = sent._replace(arrived=max(sent.arrived, due))
-    return traffic.recorder.log.write(traffic.predictor, found.outputs, sent)
+    return traffic.predictor, found.outputs, sent
 
 
 def logged_as(

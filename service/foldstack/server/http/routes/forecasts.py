@@ -1,12 +1,15 @@
+from functools import partial
+
 from fastapi import APIRouter, Request, Response
 
 from foldstack.data.parsing.json_text import parse_json
 from foldstack.errors import Forbidden
+from foldstack.runtime.stack import ROWS_FOR_THREADS
 from foldstack.schemas.base import validated
 from foldstack.schemas.forecasts import ForecastForm, ForecastOptions, ForecastRequest, Forecasts
 from foldstack.server import operations
 from foldstack.server.http import admission, examples
-from foldstack.server.http.admission import LaneName, in_lane
+from foldstack.server.http.admission import in_lane
 from foldstack.server.http.bodies import files_form, json_body
 from foldstack.server.http.openapi import documented
 from foldstack.server.http.policies import Policy
@@ -14,7 +17,7 @@ from foldstack.server.http.services import MEDIA_TYPES, App, file_headers, file_
 
 router = APIRouter(tags=["forecasts"])
 
-_FORECASTS_OF_A_MOMENT = 50_000
+_FORECASTS_OF_A_MOMENT, _STEPS_OF_A_MOMENT = 50_000, 10_000
 _TYPES = MEDIA_TYPES | {"html": "text/html"}
 
 
@@ -29,16 +32,20 @@ async def forecast(request: Request, app: App) -> Response:
     asked, ticket = await json_body(request, ForecastRequest, app.settings), admission.current.get()
     loaded = await app.model(asked.model, request)
     traffic = app.traffic(asked.model, loaded, request.scope)
-    traffic.is_monitored, target = asked.monitored, loaded.predictor.forecaster.target
+    traffic.is_monitored, forecaster = asked.monitored, loaded.predictor.forecaster
+    target, stored = forecaster.target, forecaster.history
     is_one = len(asked.series) == len(target.layout.series_columns)
-    series = 1 if is_one else len(asked.history or ()) or target.series_count
-    lane: LaneName = (
-        "bulk" if series * target.layout.horizon > _FORECASTS_OF_A_MOMENT else "prediction"
+    count = target.layout.horizon * (
+        1 if is_one else len(asked.history or ()) or target.series_count
     )
-    parts = await ticket.run(
-        lambda: operations.forecast.forecast_json(app.store, traffic, asked), lane
-    )
-    ticket.keep_until_sent(sum(map(len, parts)))
+    # What a newer history costs is known only once it has been read.
+    is_short = stored and not asked.history and stored.panel.lengths.max() <= _STEPS_OF_A_MOMENT
+    if is_one and is_short and max(count, len(asked.future or ())) < ROWS_FOR_THREADS:
+        parts = await operations.forecast.forecast_a_few(traffic, asked)
+    else:
+        answer = partial(operations.forecast.forecast_json, app.store, traffic, asked)
+        parts = await ticket.run(answer, "bulk" if count > _FORECASTS_OF_A_MOMENT else None)
+        ticket.keep_until_sent(sum(map(len, parts)))
     return Response(b"".join(parts), media_type="application/json")
 
 
