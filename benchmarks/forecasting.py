@@ -208,10 +208,7 @@ def latency(options):
                     1000 * statistics.median(map(seconds_of, each))
                     for each in (*calls, list(map(theirs, names)))
                 )
-            ours = (
-                f"{each:.2f} ({other / each:.0f} times as fast)"
-                for each in (first, again, unlogged)
-            )
+            ours = (f"{own:.2f} ({other / own:.0f})" for own in (first, again, unlogged))
             lines.append([way, f"{other:.1f}", *ours])
     header = ["From", "mlforecast, ms", "A new forecast, ms", "Asked again", "`monitored` off"]
     publish(PAGE, "forecast-latency", markdown(header, lines))

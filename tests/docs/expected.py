@@ -30,7 +30,8 @@ def _(outputs, server, folder):
         assert (monitoring["status"], monitoring["labelled_count"]) == ("ok", len(april))
         assert monitoring["realised"]["roc_auc"]["value"] > 0.75
     assert monitoring["summary"] in outputs.of("client.monitor")
-    local = outputs[-1]
+    assert "[96 rows x 6 columns]" in outputs.of("demand.forecast")
+    local = outputs[-2]
     assert local.stdout.count("probability_yes") == 1
     assert "fitting" in local.stderr
     assert foldstack.load(folder / "churn.foldstack").info.classes == ["no", "yes"]

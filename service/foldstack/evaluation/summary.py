@@ -90,11 +90,12 @@ def _skill(leader: Entry, rival: Entry, metric: Metric, test: Comparison, where:
     own, other = leader.metrics[metric.name] or 0, rival.metrics[metric.name] or 0
     guess = "the class frequencies" if leader.confusion_matrix else "the average"
     guess = f"{guess} of the latest rows" if rival.name == RECENT_AVERAGE else guess
+    guess = f"always predicting {guess}"
     if "mase" in leader.metrics:
-        guess = "the last value" if rival.name == NAIVE else "the value of the last season"
+        guess = f"repeating the last {'value' if rival.name == NAIVE else 'season'}"
     gain = abs(own - other) / other if metric.lower_is_better and other > own >= 0 else 0
     shown = figures(own, other if abs(own - other) > TIE else own)
-    scores = f"its {metric.spoken} is {shown[0]}, against {shown[1]} for always predicting {guess}"
+    scores = f"its {metric.spoken} is {shown[0]}, against {shown[1]} for {guess}"
     if metric.merit(own) <= metric.merit(other) + TIE:
         return f"{leader.id} does not beat the no-skill baseline{where}: {scores}."
     if not test.significant:

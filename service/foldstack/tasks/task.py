@@ -109,7 +109,7 @@ class Task(ABC):
         others = [name for name in task_names() if metric in target_type(name).metrics]
         problem = f"{quoted(metric)} is not a metric"
         if others:
-            problem = f"The metric {quoted(metric)} is for {others[0]}"
+            problem = f"The metric {quoted(metric)} is for {' and '.join(reversed(others))}"
         # The list of choices is cut short, so the variants with a suffix go last.
         names = sorted(metrics, key=lambda name: name.endswith(("_macro", "_micro", "_weighted")))
         message = f"{problem}, and the task is {task}. {suggest(metric, names, 0.8)}"

@@ -102,14 +102,20 @@ def fit_stack(
 
 
 def with_upper_layers(
-    spec: StackSpec, fitter: CrossFitter, members: list[FittedMember], warnings: list[Notice]
+    spec: StackSpec,
+    fitter: CrossFitter,
+    members: list[FittedMember],
+    warnings: list[Notice],
+    weighs_errors: bool = True,
 ) -> FittedStack:
+    """Without `weighs_errors`, the spread is learnt from all rows alike."""
     if spec.members is None:
         members, upper = fit_pruned(spec, fitter, members)
     else:
         upper = fit_upper_layers(spec, fitter, members)
     weights = _member_weights(fitter, members, upper)
-    upper = with_spread(upper, fitter, members)
+    rows = fitter.rows if weighs_errors else replace(fitter.rows, weights=None)
+    upper = with_spread(upper, replace(fitter, rows=rows), members)
     outputs = np.full((len(fitter.rows), upper.outputs.shape[1]), np.nan)
     outputs[upper.scored] = upper.outputs
     specs = [member.spec for member in members]

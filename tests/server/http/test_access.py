@@ -50,7 +50,14 @@ def test_a_predict_key_may_only_predict_and_no_key_is_logged(guarded):
         path for (_, path), status in statuses(guarded, PREDICT_ONLY).items() if status != 403
     }
     own = {path for path in reached if not path.startswith(("/v2", "/health"))}
-    assert own == {"/predict", "/predict/file", "/explain", "/models/{ref}/signature"}
+    assert own == {
+        "/predict",
+        "/predict/file",
+        "/forecast",
+        "/forecast/file",
+        "/explain",
+        "/models/{ref}/signature",
+    }
     assert not {401, 403} & set(statuses(guarded, FULL).values())
     assert "s3cret" not in guarded.log()
 

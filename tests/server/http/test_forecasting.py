@@ -2,15 +2,18 @@
 
 import io
 import json
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import foldstack
+from foldstack.server.store import Store
+from foldstack.settings import Settings
 from tests.support.samples import member
 from tests.support.series import promoted, rare_sales, split
-from tests.support.server import as_file
+from tests.support.server import Server, as_file
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -82,6 +85,25 @@ def test_monitoring_scores_the_forecasts_against_their_actuals(server, factor, s
     assert {metric: own["value"] for metric, own in found["realised"].items()} == pytest.approx(
         evaluated
     )
+
+
+def test_the_latest_forecast_is_logged_until_its_actual_is_due(server, demand, tmp_path):
+    coming = TABLE.assign(time=TABLE.time.str.replace("2022", "2122")).query("id == 's0'")
+    past, later = split(coming, 7)
+    with Server(tmp_path, "--no-worker") as own:
+        own.import_model(server.export_model("series:1"))
+        forecast(own, "series", history=rows(PAST))
+        asked = [
+            forecast(own, "series", history=rows(past.assign(y=past.y * k))) for k in (2, 1, 1)
+        ]
+    pd.testing.assert_frame_equal(*asked[1:])
+    with closing(Store(Settings(store=tmp_path, remember_days=1e-9))) as store:
+        store.delete_expired()
+    with Server(tmp_path, "--no-worker") as own:
+        counts = own.post("/models/series/labels", files=as_file(pd.concat([LATER, later]))).json()
+        assert (counts["matched"], counts["unknown"]) == (7, len(LATER))
+        error = own.get("/models/series/monitoring").json()["realised"]["mae"]["value"]
+    assert error == pytest.approx(np.abs(asked[-1].value - later.y.values).mean())
 
 
 def test_a_day_without_a_row_is_an_actual_of_zero(server):

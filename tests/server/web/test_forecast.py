@@ -27,7 +27,7 @@ def test_from_a_table_to_plots_totals_and_actuals(server, page):
     press(page, "Train")
     arrives_at(page, server, "history:1")
 
-    follow(page, "Forecast")
+    page.get_by_role("navigation").get_by_role("link", name="Forecast").click()
     field(page, "shop").fill("harbour")
     plots = page.frame_locator("iframe").locator("figure")
     expect(plots).to_have_count(4)

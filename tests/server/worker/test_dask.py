@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from tests.support.samples import QUICK, QUICK_AMOUNTS, amounts, as_rows, member, mixed
+from tests.support.series import promoted
 from tests.support.server import Server, eventually
 from tests.support.services import Dask
 
@@ -60,6 +61,16 @@ def test_dask_gives_the_amounts_and_intervals_of_one_machine(on_dask, server):
         model = each.train(frame, name="amounts", recipe=QUICK_AMOUNTS)
         reply = each.predict(model["id"], as_rows(frame))
         answers.append([[p["value"], p["low"], p["high"]] for p in reply["predictions"]])
+    np.testing.assert_allclose(*answers, rtol=1e-6)
+
+
+def test_dask_gives_the_forecasts_of_one_machine(on_dask, server):
+    table, answers = promoted(0, 8, 80), []
+    recipe = {"members": [member("theta"), member("lightgbm", n_estimators=20)]}
+    for each in (on_dask, server):
+        model = each.train(table, name="series", horizon=7, series_columns=["id"], recipe=recipe)
+        reply = each.post("/forecast", json={"model": model["id"]}).json()
+        answers.append([[own["value"], own["low"], own["high"]] for own in reply["forecasts"]])
     np.testing.assert_allclose(*answers, rtol=1e-6)
 
 

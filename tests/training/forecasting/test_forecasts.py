@@ -73,7 +73,7 @@ def test_the_quantile_loss_is_scikit_learns(model):
 
 def test_the_leaderboard_has_every_kind_of_base_model(model):
     board = model.leaderboard
-    assert {*STATISTICAL, "boosted_trees", "no_skill", "last_value"} <= set(board.index)
+    assert {*STATISTICAL, "boosted_trees", "linear", "no_skill", "last_value"} <= set(board.index)
     assert board[["mase", "wql"]].notna().all().all()
     assert board.mase.is_monotonic_increasing
     assert "beats the no-skill baseline" in model.report.summary
@@ -87,6 +87,23 @@ def test_a_planned_promotion_lifts_the_forecast_and_a_missing_plan_is_said(model
     assert (codes(unplanned), codes(without)) == (["unplanned"], [])
     for_all = model.forecast(future=PLANS[["time"]].drop_duplicates().assign(promo=1))
     pd.testing.assert_frame_equal(for_all, with_it)
+
+
+def test_a_shop_that_is_planned_to_close_sells_nothing_and_is_no_worse_on_other_days():
+    is_open = np.random.default_rng(0).random((6, 120)) > 0.15
+    table = long_table(seasonal(0, 6, 120, 7) * is_open, freq="D", open=is_open.astype(int))
+    past, later = split(table, HORIZON)
+    model = trained(past, known_ahead="open", recipe={"members": [member("theta")]})
+    values, actuals = model.forecast(future=later.drop(columns="y")).value.values, later.y.values
+    assert values[actuals == 0].tolist() == [0] * (actuals == 0).sum() != []
+    assert np.abs(values[actuals > 0] / actuals[actuals > 0] - 1).mean() < 0.1
+
+
+def test_a_holiday_that_the_season_explains_has_no_wild_effect():
+    holidays = np.arange(125) % 52 % 17 == 3
+    table = long_table(seasonal(0, 20, 125, 52) * (1 + holidays / 2), holiday=holidays.astype(int))
+    board = trained(table, known_ahead="holiday", horizon=13).leaderboard
+    assert board.mase[STATISTICAL].max() < 5
 
 
 @settings(max_examples=12)

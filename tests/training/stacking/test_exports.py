@@ -12,6 +12,7 @@ from foldstack.runtime.graph import Node, Program, flatten
 from foldstack.runtime.stack import Stack, StackGraphs
 from foldstack.schemas.recipes import Member
 from foldstack.training.learners import LEARNERS, FitInput, learner_for
+from foldstack.training.learners.statistical import Statistical
 from foldstack.training.preprocessing import fit_preprocessing
 from foldstack.training.stacking.recipes import make_member_spec
 from tests.support.samples import amounts, labelled, member, mixed
@@ -78,7 +79,8 @@ CASES += [(spec, None) for spec in OF_AMOUNTS]
 
 def test_every_member_algorithm_is_covered():
     members = {name for name, learner in LEARNERS.items() if "member" in learner.roles}
-    assert {each["algorithm"] for each, _ in CASES} == members
+    forecasters = {name for name in members if issubclass(LEARNERS[name], Statistical)}
+    assert {each["algorithm"] for each, _ in CASES} == members - forecasters
 
 
 @cache

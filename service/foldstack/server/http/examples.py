@@ -24,4 +24,3 @@ COMPARE = {
     "folds": 3,
     "rows": _ROWS,
 }
-FORECAST = {"model": "demand", "series": {"shop": "north"}, "coverage": 0.8}

@@ -114,7 +114,8 @@ def fit_forecaster(found: Study, request: TrainRequest, context: Context) -> Fit
     fitter = CrossFitter(rows, tests.folds, canary_rows(rows), seed, True, context.pool)
     fitted, warnings = fit_members(spec.members or [], fitter, context.part(0.1, 0.9), deadline)
     context.progress(0.9, "fitting the combiner")
-    return FittedForecaster(with_upper_layers(spec, fitter, fitted, warnings), tests, frames)
+    stack = with_upper_layers(spec, fitter, fitted, warnings, weighs_errors=False)
+    return FittedForecaster(stack, tests, frames)
 
 
 def _weights(found: Study, windows: Windows, frames: Matrix) -> Vector:

@@ -8,7 +8,7 @@ from foldstack.runtime.stack import ROWS_FOR_THREADS
 from foldstack.schemas.base import validated
 from foldstack.schemas.forecasts import ForecastForm, ForecastOptions, ForecastRequest, Forecasts
 from foldstack.server import operations
-from foldstack.server.http import admission, examples
+from foldstack.server.http import admission
 from foldstack.server.http.admission import in_lane
 from foldstack.server.http.bodies import files_form, json_body
 from foldstack.server.http.openapi import documented
@@ -24,7 +24,7 @@ _TYPES = MEDIA_TYPES | {"html": "text/html"}
 @router.post(
     "/forecast",
     response_model=Forecasts,
-    openapi_extra=documented(ForecastRequest, examples.FORECAST),
+    openapi_extra=documented(ForecastRequest),
 )
 @Policy(key="predict", lane="prediction", quiet=True)
 async def forecast(request: Request, app: App) -> Response:
