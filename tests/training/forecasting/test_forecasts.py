@@ -147,6 +147,7 @@ def test_newer_rows_continue_the_stored_history(model):
         "missing_times",
         "unplanned",
     ]
+    pd.testing.assert_frame_equal(model.forecast(LATER.assign(id=LATER.id.str.upper())), whole)
     one = model.forecast(TABLE, series={"id": "s3"})
     pd.testing.assert_frame_equal(one, whole[whole.id == "s3"].reset_index(drop=True))
 

@@ -60,7 +60,7 @@ class Category(ColumnKind):
     def __init__(self, column: ModelColumn) -> None:
         super().__init__(column)
         self._categories = column.categories or []
-        self.known = KnownValues(column, str, self._as_date, folded, _unpadded)
+        self.known = KnownValues(column, str, self._as_date, folded, unpadded)
         # The model has then learnt what rare values mean, and cannot tell them from new ones.
         self._had_rare_values = column.distinct > len(self._categories)
 
@@ -111,7 +111,7 @@ class Category(ColumnKind):
             code = self._by_truth.get(TRUTH_VALUES.get(key := folded(text)))
         if code is not None:
             return (code,)
-        if key.isdigit() and (code := known.find(key, _unpadded)) is not None:
+        if key.isdigit() and (code := known.find(key, unpadded)) is not None:
             return Noted((code,), _PADDED_OTHERWISE)
         if self.reading.is_key:
             return Noted((UNSEEN_CATEGORY,), _NEW_GROUP)
@@ -158,7 +158,7 @@ def folded(text: str) -> str:
     return canonical(" ".join(unicodedata.normalize("NFKC", text).casefold().split()))
 
 
-def _unpadded(text: str) -> str | None:
+def unpadded(text: str) -> str | None:
     return _ZERO_PADDED.sub("", text) if text.isdigit() else None
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from foldstack.data.names import find_column
 from foldstack.data.parsing.values import canonical, cell_text
 from foldstack.data.series.layout import Layout
 from foldstack.data.series.panel import ABSENT, Key, Panel, Points, bounds_of, spread_out
-from foldstack.data.series.reading import Placed, SeriesReader, placed, series_name
+from foldstack.data.series.reading import Observations, Placed, SeriesReader, placed, series_name
 from foldstack.errors import Conflict, InvalidInput, TooLarge, listed, quoted
 from foldstack.model.forecasting import history as histories
 from foldstack.model.forecasting.features import Features, Windows, as_amounts
@@ -127,13 +127,17 @@ class Forecaster:
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def read(self, history: "Source") -> Placed:
-        read = self._reader.read(history)
+        read = self._observed(history)
         read.cells[read.cells[:, 0] == self.target.summary.placeholder, 0] = np.nan
         given = placed(read, self.layout)
         if not len(given.points.measured.steps):
             problem = f"No row of the table has a value in {quoted(self.target.name)}."
             raise InvalidInput(" ".join([problem, *(each.message for each in given.warnings)]))
         return histories.with_values(given)
+
+    def _observed(self, source: "Source", is_future: bool = False) -> Observations:
+        read = self._reader.read(source, is_future)
+        return replace(read, keys=self.history.respelled(read.keys)) if self.history else read
 
     def idle(self, given: Placed) -> list[Key]:
         """Return the series that a table of all series lacks because they had only zeros."""
@@ -225,7 +229,7 @@ class Forecaster:
                 f"{self.id} has no column that is known ahead. Leave `future` unset. Or train "
                 "again, and name such columns in `known_ahead`.",
             )
-        plans = placed(self._reader.read(future, is_future=True), self.layout)
+        plans = placed(self._observed(future, is_future=True), self.layout)
         if plans.keys == [()]:
             series, places = spread_out(np.full(len(keys), len(plans.rows)))
             if len(series) > 4 * MOST_FORECASTS:

@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 
 from foldstack.arrays import Integers, Matrix
+from foldstack.data.columns.category import folded, unpadded
 from foldstack.data.parsing.values import LARGEST_NUMBER
 from foldstack.data.series.layout import Layout
 from foldstack.data.series.panel import ABSENT, Key, Panel, Points
 from foldstack.data.series.reading import Placed, zeros_between
 from foldstack.schemas.base import Document
+from foldstack.threads import unlocked_cached_property
 
 POSITION, STEP, OUTPUTS = 0, 1, slice(2, None)
 """The columns of the backtests."""
-_BYTES_OF_A_KEY = 250
+_BYTES_OF_A_KEY = 400
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,22 @@ class History:
     @classmethod
     def from_plain(cls, keys: list[list[str]], backtests: Matrix, **arrays: Any) -> "History":
         return cls(Panel(list(map(tuple, keys)), **arrays), backtests)
+
+    def respelled(self, keys: list[Key]) -> list[Key]:
+        """Spell series as in training, if they differ only in case, spacing or leading zeros."""
+        spelt, taken = [], set(keys)
+        for key in keys:
+            own = None if key in self.panel.numbers else self._by_loose_key.get(_loosely(key))
+            spelt.append(key if own is None or own in taken else own)
+            taken.add(spelt[-1])
+        return spelt
+
+    @unlocked_cached_property
+    def _by_loose_key(self) -> dict[Key, Key | None]:
+        found: dict[Key, Key | None] = {}
+        for key in self.panel.keys:
+            found[loose] = None if (loose := _loosely(key)) in found else key
+        return found
 
     def bytes_in_memory(self) -> int:
         return self.panel.cells.nbytes + self.backtests.nbytes + _BYTES_OF_A_KEY * len(self.panel)
@@ -61,6 +79,10 @@ class History:
             and np.isfinite(tests).all()
             and ((tests[:, POSITION] >= 0) & (tests[:, POSITION] < len(panel.cells))).all()
         )
+
+
+def _loosely(key: Key) -> Key:
+    return tuple(unpadded(text) or text for text in map(folded, key))
 
 
 def with_values(given: Placed) -> Placed:
