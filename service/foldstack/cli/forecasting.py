@@ -53,7 +53,8 @@ def forecast(
 
     if total and total_by:
         raise InvalidInput("Give either --total or --total-by.")
-    chosen = dict(pairs("--series", series or [], "shop=north"))
+    if len(chosen := dict(pairs("--series", series or [], "shop=north"))) < len(series or []):
+        raise InvalidInput("--series takes one value for each column. Leave a column out for all.")
     fields = {"series": chosen, "total_by": [] if total else total_by or None, "coverage": coverage}
     asked = (history, future), validated(ForecastOptions, fields), read_options(reading)
     format_ = "arrow"

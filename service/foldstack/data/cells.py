@@ -111,6 +111,10 @@ class Cells:
         numbers[chosen] = np.array(list(map(parse, self.texts(chosen))), float)
         return numbers
 
+    def days_in(self, zone: str | None) -> Vector:
+        """Return `days` by the clocks of another zone, if the cells' type has a zone."""
+        return self.days
+
     def tally(self) -> Counter[str]:
         """Count the rows of each non-missing value, under its canonical form."""
         tally: Counter[str] = Counter()
@@ -151,7 +155,12 @@ class TypedCells(Cells):
     def days(self) -> Vector:
         if not is_date(self.values.type):
             return np.full(len(self.values), np.nan)
-        local = pc.local_timestamp(self.values) if self.zone else self.values
+        return self.days_in(self.zone)
+
+    def days_in(self, zone: str | None) -> Vector:
+        local = self.values
+        if zone:
+            local = pc.local_timestamp(local.cast(pa.timestamp(local.type.unit, zone)))
         moments = local.to_numpy(zero_copy_only=False).astype("datetime64[us]")
         days = np.where(self.filled, moments.astype(np.int64) / 1e6 / SECONDS_PER_DAY, np.nan)
         if (odd := (days < _ORDINARY_DAYS[0]) | (days > _ORDINARY_DAYS[1])).any():

@@ -24,6 +24,7 @@ from foldstack.model.forecasting import history as histories
 from foldstack.model.forecasting.answers import naming
 from foldstack.model.forecasting.features import Windows
 from foldstack.model.forecasting.forecaster import UNSKILLED, Forecaster
+from foldstack.model.forecasting.notes import history_warnings
 from foldstack.model.predictor import Predictor
 from foldstack.schemas.base import Notice
 from foldstack.schemas.datasets import ReadOptions
@@ -81,6 +82,12 @@ def evaluate_forecasts(
     read = [each.read(table) for each in forecasters]
     span, idle = histories.span_of(read[0]), [set(each.idle(read[0])) for each in forecasters]
     read = [histories.with_idle(own, sorted(set.intersection(*idle))) for own in read]
+    for each in forecasters:
+        if each.history is None and span[0] > each.layout.last_step:
+            raise InvalidInput(
+                f"{each.id} came from a file that was saved without its training rows, so it has "
+                "no history to forecast from. Put the earlier rows of each series in the table too."
+            )
     panels = [
         Panel.of(own.keys, own.offsets, each.layers(own, span), each.layout.horizon)
         for each, own in zip(forecasters, read, strict=True)
@@ -111,7 +118,9 @@ def evaluate_forecasts(
         answers.append(stack_answers(each.id, each.target, outputs, weights, truth, None))
         answers[-1].saw_the_rows = not is_unseen
 
-    warnings = list(read[0].warnings)
+    first = forecasters[0]
+    of_history = history_warnings(first.layout, first.history, read[0], first.layers(read[0], span))
+    warnings = read[0].warnings + of_history
     if not is_unseen:
         message = (
             "No row of the table is later than the training rows, so the last steps of each series "

@@ -65,9 +65,8 @@ def summarise(
         _duel(leader, rival, metric, tests[rival.id], rows) for rival in rivals if rival.id in tests
     ]
     if not sentences:
-        sentences = [
-            f"The {metric.spoken} of {leader.id} is {figure(leader.metrics[metric.name] or 0)}."
-        ]
+        shown = "undefined" if (own := leader.metrics[metric.name]) is None else figure(own)
+        sentences = [f"The {metric.spoken} of {leader.id} is {shown}."]
     entries = [entry for entry in entries if entry.kind != "no_skill"]
     sentences += _thresholds(stacks) + _intervals(leader)
     if leader.class_weights:

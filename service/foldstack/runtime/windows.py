@@ -19,14 +19,15 @@ from foldstack.runtime.smoothing import (
 
 FORECASTS = 4
 """The first features: seasonal naive, smoothing, Theta and the method for intermittent demand."""
-LAST_VALUE = FORECASTS
-ANCHOR, UNIT, SCALE, NEVER_NEGATIVE = range(4)
+ANCHOR, UNIT, SCALE, NEVER_NEGATIVE, LAST_SEASON, LAST_VALUE = range(_OF_A_FRAME := 6)
+"""A row's frame. The last two are the forecasts with no skill, in units above the anchor."""
 LONGEST_HISTORY = 5000
 _OF_ANY_ROW, _OF_A_CYCLE, _OF_A_DRIVER = 25, 8, 4
 _SHORTEST_WINDOW, _CYCLES_IN_A_WINDOW = 200, 6
 _RECENT = 13
 _SWEEPS, _EVIDENCE, _PRIOR = 4, 2.0, 0.1
 _BY_CHANCE = 0.001
+_RANGES_OF_A_SPIKE = 3
 _DECAY, _STEPS_PER_LEAD = 0.8, 60
 
 
@@ -69,6 +70,21 @@ def _unit(values: Vector, season: int, usual: float) -> float:
     _, squares, count = _changes(values, lag, len(values) - max(2 * season, 16))
     unit = np.sqrt((squares + 6 * overall) / (count + 6))
     return unit if unit > 1e-100 else usual
+
+
+@helper
+def _without_a_spike(values: Vector) -> Vector:
+    """Return a copy in which no value lies several times the range of the others beyond them."""
+    highest, high, lowest, low, count = -np.inf, -np.inf, np.inf, np.inf, 0
+    for value in values:
+        if not np.isnan(value):
+            highest, high = max(highest, value), max(high, min(highest, value))
+            lowest, low, count = min(lowest, value), min(low, max(lowest, value)), count + 1
+    tamed, reach = values.copy(), _RANGES_OF_A_SPIKE * (high - low)
+    for at in range(len(values) if count >= _RECENT and reach > 0 else 0):
+        if not np.isnan(values[at]):
+            tamed[at] = min(max(values[at], low - reach), high + reach)
+    return tamed
 
 
 @helper
@@ -224,14 +240,14 @@ def window_features(
     horizon: float,
     usual_unit: float,
 ) -> tuple[Matrix, Matrix]:
-    """Return the features of each row, and its anchor, unit, scale and sign.
+    """Return the features of each row, and its frame.
 
     A window has its start, its origin and the step number there. Its history must hold a value.
     Its rows lie between two of the `bounds`, and their `steps` ahead ascend from 0. `seasons` has
     the season of MASE, and then those that are smoothed.
     """
     width = _OF_ANY_ROW + _OF_A_CYCLE * len(cycles) + _OF_A_DRIVER * drivers.shape[1]
-    features, frames = np.empty((len(steps), width)), np.empty((len(steps), 4))
+    features, frames = np.empty((len(steps), width)), np.empty((len(steps), _OF_A_FRAME))
     season, smoothed = seasons[0], seasons[1:]
     for window in range(len(windows)):
         origin = stop = windows[window, 1]
@@ -240,8 +256,9 @@ def window_features(
         start = max(windows[window, 0], stop - LONGEST_HISTORY)
         while np.isnan(target[start]):
             start += 1
-        whole, late = target[start:stop].copy(), origin - stop
-        sizes, _, count = _changes(whole, season if len(whole) > season else 1, 0)
+        raw, late = target[start:stop].copy(), origin - stop
+        sizes, _, count = _changes(raw, season if len(raw) > season else 1, 0)
+        whole = _without_a_spike(raw)
         scale, lowest = sizes / max(count, 1), np.inf
         for value in whole:
             lowest = value if value < lowest else lowest
@@ -251,7 +268,7 @@ def window_features(
         are_closed = _closures(whole[first - start :], drivers[first : stop + reach])
         while np.isnan(target[first]) or are_closed[0]:
             first, are_closed = first + 1, are_closed[1:]
-        recent = whole[first - start :].copy()
+        recent = _without_a_spike(whole[first - start :])
         count, zeros, idle, is_positive = len(recent), 0, 0, True
         for at in range(count):
             value = recent[at] = np.nan if are_closed[at] else recent[at]
@@ -285,7 +302,7 @@ def window_features(
                     row[column] = 0
             anchor = (row[1] + row[2]) / 2
             for back in range(4):
-                row[LAST_VALUE + back] = _at(recent, count - 1 - back)
+                row[FORECASTS + back] = _at(recent, count - 1 - back)
             row[8], row[9], row[10], row[11] = means[0], means[1], means[2], 0
             for column in range(12):
                 row[column] = (row[column] - anchor) / unit
@@ -314,6 +331,8 @@ def window_features(
                 column += _OF_A_DRIVER
             frames[at, ANCHOR], frames[at, UNIT] = anchor, unit
             frames[at, SCALE], frames[at, NEVER_NEGATIVE] = scale, lowest >= 0
+            frames[at, LAST_SEASON] = (_seasonal_naive(raw, season, step) - anchor) / unit
+            frames[at, LAST_VALUE] = (raw[-1] - anchor) / unit
     return features, frames
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from foldstack.arrays import Matrix
 from foldstack.data.columns import profiling
 from foldstack.data.columns.base import ROW_NUMBER
 from foldstack.data.columns.category import MOST_CATEGORIES, Category
@@ -96,7 +97,7 @@ def studied_rows(
         del rows
         rows, warnings = training_rows(table, roles)
     encoder = Encoder(columns)
-    _remember_ranges(encoder, rows)
+    remember_ranges(encoder, rows.matrix, rows.clock)
     mark_personal_values(encoder, rows)
     for name in (name for name, is_a_code in codes.items() if is_a_code):
         message = (
@@ -162,11 +163,11 @@ def _with(column: ModelColumn, categories: list[str], of_reading: Document) -> M
     return column.model_copy(update={"categories": categories, "reading": reading})
 
 
-def _remember_ranges(encoder: Encoder, rows: TrainingData) -> None:
+def remember_ranges(encoder: Encoder, matrix: Matrix, clock: int | None = None) -> None:
     """Store each number's range for warnings. The ends are rounded so as to reveal no row."""
-    lows, highs = np.fmin.reduce(rows.matrix), np.fmax.reduce(rows.matrix)
+    lows, highs = np.fmin.reduce(matrix), np.fmax.reduce(matrix)
     for kind, at in zip(encoder.kinds, encoder.first_inputs, strict=True):
-        if isinstance(kind, Number) and at != rows.clock and (span := highs[at] - lows[at]) > 0:
+        if isinstance(kind, Number) and at != clock and (span := highs[at] - lows[at]) > 0:
             step = 10 ** np.floor(np.log10(span) - 1)
             low, high = lows[at] - MARGIN_OF_A_RANGE * span, highs[at] + MARGIN_OF_A_RANGE * span
             kind.reading.lowest = max(float(np.floor(low / step) * step), -LARGEST_NUMBER)

@@ -74,6 +74,7 @@ def test_monitoring_scores_the_forecasts_against_their_actuals(server, factor, s
     name = f"watched-{factor}"
     server.train(PAST, name=name, **ASKED)
     forecast(server, name, future=rows(PLANS))
+    forecast(server, name)  # It lacks the plans, and so replaces nothing.
     assert server.get(f"/models/{name}/monitoring").json()["status"] == "waiting"
     actuals = LATER.assign(y=LATER.y * factor)
     first = server.post(f"/models/{name}/labels", json={"rows": rows(actuals[:7])}).json()

@@ -89,6 +89,23 @@ def test_a_planned_promotion_lifts_the_forecast_and_a_missing_plan_is_said(model
     pd.testing.assert_frame_equal(for_all, with_it)
 
 
+def test_a_plan_for_each_shop_holds_for_all_its_items():
+    past, plans = (own.assign(shop=own.id.str[-1]) for own in (PAST, PLANS))
+    plans["promo"] = (plans.shop == "3").astype(int)
+    model = trained(past, series_columns=["shop", "id"], known_ahead="promo")
+    by_shop = plans.drop(columns="id").drop_duplicates()
+    pd.testing.assert_frame_equal(model.forecast(future=by_shop), model.forecast(future=plans))
+    assert codes(model.forecast(future=by_shop.assign(promo=100))) == ["outside_range"]
+
+
+def test_one_wild_value_moves_no_forecast_far():
+    values = np.random.default_rng(1).normal(100, 5, (9, 200))
+    values[0, 190] = 1e6
+    model = trained(long_table(values, freq="D"), recipe=None, preset="fast")
+    assert np.abs(model.forecast().value - 100).max() < 15
+    assert model.forecast(total_by=["id"]).high[1:].max() < 7 * 115
+
+
 def test_a_shop_that_is_planned_to_close_sells_nothing_and_is_no_worse_on_other_days():
     is_open = np.random.default_rng(0).random((6, 120)) > 0.15
     table = long_table(seasonal(0, 6, 120, 7) * is_open, freq="D", open=is_open.astype(int))
@@ -191,6 +208,8 @@ def test_rare_sales_sum_to_their_rate_and_are_never_negative():
     model = trained(past[past.y > 0], horizon=14, recipe=None, preset="fast")
     forecast = model.forecast()
     assert forecast.low.min() >= 0
+    totals = model.forecast(total_by=["id"])
+    assert set(totals.low[totals.value < 1.5]) == {0}
     assert forecast.value.sum() == pytest.approx(later.y.sum(), rel=0.1)
     # A series that sold nothing in these days has no row in them.
     days = later[(later.y > 0) & (later.time < later.time.min() + pd.Timedelta(days=3))]
@@ -213,6 +232,9 @@ def test_a_file_holds_the_history_only_with_consent(model, tmp_path):
     )
     with pytest.raises(Conflict, match="`history`"):
         private.forecast()
+    with pytest.raises(InvalidInput, match="no history"):
+        private.evaluate(LATER)
+    assert "short_series" in codes(private.forecast(LATER))
     for forecast in (private.forecast(PAST, PLANS), whole.forecast(None, PLANS)):
         pd.testing.assert_frame_equal(forecast, expected)
     pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(model)).forecast(None, PLANS), expected)
@@ -237,7 +259,9 @@ def test_a_file_whose_history_is_out_of_bounds_is_refused(model, tmp_path):
 def test_one_zoned_series_and_numbered_keys_keep_their_types():
     times = pd.date_range("2024-03-01", "2024-03-30 23:00", freq="h", tz="Europe/Berlin")
     frame = pd.DataFrame({"time": times, "y": seasonal(0, 1, len(times), 24)[0], "id": 7})
-    forecast = trained(frame, horizon=5).forecast()
+    forecast = (model := trained(frame, horizon=5)).forecast()
+    in_utc = model.forecast(frame.assign(time=times.tz_convert("UTC")))
+    pd.testing.assert_frame_equal(in_utc, forecast)
     assert forecast.time.tolist() == pd.date_range(times[-1], periods=5, freq="h")[1:].tolist()
     assert forecast.id.tolist() == [7] * 4
 
@@ -280,6 +304,7 @@ def test_the_plot_and_the_backtests_show_the_series(model):
         (lambda model: model.explain(LATER), "is a forecasting model"),
         (lambda model: model.forecast(series={"id": "s99"}), "No series .* id 's99'"),
         (lambda model: model.forecast(total_by=["shop"]), "no column 'shop'"),
+        (lambda model: model.forecast(total_by=["region"]), "'region', train with that"),
         (lambda model: model.forecast(LATER.drop(columns="y")), "lacks columns .* 'y'"),
         (
             lambda model: model.forecast(future=PLANS.drop(columns="promo")),

@@ -78,6 +78,18 @@ def test_a_random_walk_has_no_season(seed):
     assert studied(walks(seed)).target.layout.seasons == []
 
 
+def test_a_smooth_yearly_wave_is_a_season():
+    noise = np.random.default_rng(0).normal(0, 2, 160)
+    frame = long_table(100 + 20 * np.sin(np.arange(160) * 2 * np.pi / 52) + noise)
+    assert studied(frame).target.layout.seasons == [52]
+
+
+def test_a_few_returns_leave_a_list_of_sales_what_it_is():
+    sales = rare_sales(0, 10).query("y > 0")
+    sales.loc[sales.index[[5, 50, 300]], "y"] = [-1, 0, -2]
+    assert studied(sales).target.layout.gaps == "zero"
+
+
 def test_an_hourly_series_has_a_day_and_a_week():
     values = seasonal(0, 5, 900, 24) * np.where(np.arange(900) // 24 % 7 > 4, 0.5, 1)
     assert studied(long_table(values, freq="h")).target.layout.seasons == [24, 168]

@@ -31,6 +31,8 @@ class Layout:
     zone: str | None = None
     last_step: int = 0
     """The latest step that training saw."""
+    has_counts: bool = False
+    """Whether all the target's values are whole numbers."""
     usual_unit: float = 1
     """The size of a change in a small series, for one whose own history shows none."""
 

@@ -1,7 +1,7 @@
 """Reading a long table, or JSON rows, as series on a model's grid."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -28,12 +28,15 @@ _MONTHS_OF_CHANGE, _SUNDAY, _HOURS_OF_CHANGE = (3, 4, 9, 10, 11), 3, 5
 class Observations:
     """A table's rows in their own order."""
 
+    series_columns: list[str]
+    """A plan may lack some, and is then for all the series that differ only in those."""
     keys: list[Key]
     series: Integers
     times: Vector
     cells: Matrix
     """The target and the covariates, as in a panel."""
-    warnings: list[Notice] = field(default_factory=list)
+    warnings: list[Notice]
+    is_future: bool
 
 
 @dataclass
@@ -59,9 +62,7 @@ class SeriesReader:
         wanted = [layout.time_column, *(layout.known_ahead if is_future else names)]
         found = match_names(both := [*dict.fromkeys(wanted + layout.series_columns)], offered, both)
         needed = [layout.time_column, *(layout.known_ahead if is_future else [self._target])]
-        # What is planned for all series alike, such as a holiday, needs no series columns.
-        if not is_future or found.keys() & layout.series_columns:
-            needed += layout.series_columns
+        needed += [] if is_future else layout.series_columns
         if lacking := [name for name in needed if name not in found]:
             raise InvalidInput(
                 f"The table{' of the future' * is_future} lacks columns that the model needs: "
@@ -71,7 +72,8 @@ class SeriesReader:
         if present not in self._encoders:
             self._encoders = {present: Encoder(map(self._columns.__getitem__, present))}
         encoder = self._encoders.get(present) or Encoder(map(self._columns.__getitem__, present))
-        of_keys = [found[name] for name in layout.series_columns if name in found]
+        named = [name for name in layout.series_columns if name in found]
+        of_keys = [found[name] for name in named]
         if isinstance(source, Sequence):
             encoded, warnings = encoder.encode(source, strict=False)
             if not warnings:
@@ -83,6 +85,9 @@ class SeriesReader:
 
             source, (matrix, _), warnings = encode_table(encoder, source)
             warnings, (keys, series) = source.warnings + warnings, keys_of(source, of_keys)
+            if layout.zone and (times := source.cells(found[layout.time_column])).zone:
+                matrix[:, 0] = times.days_in(layout.zone)[times.index]
+                warnings = [each for each in warnings if each.code != "utc_time"]
         if len(untimed := np.flatnonzero(np.isnan(matrix[:, 0]))):
             raise InvalidInput(
                 f"The time column {quoted(layout.time_column)} is empty or unreadable in "
@@ -91,7 +96,7 @@ class SeriesReader:
         cells = np.full((len(matrix), len(names)), ABSENT)
         cells[:, [names.index(name) for name in present[1:]]] = matrix[:, 1:]
         warnings = [each for each in warnings if each.column not in layout.series_columns]
-        return Observations(keys, series, matrix[:, 0], cells, warnings)
+        return Observations(named, keys, series, matrix[:, 0], cells, warnings, is_future)
 
 
 def keys_of(table: "Table", names: list[str]) -> tuple[list[Key], Integers]:
@@ -186,12 +191,16 @@ def _refuse_repeats(
     time = written(frequency.times(frequency.steps(read.times[[first]])[0]))[0]
     count = int(are_faults.sum())
     more = f" {count - 1:,} more rows repeat a series and a time." * (count > 1)
+    remedy = (
+        "If such rows are parts of one amount, sum them into one row. If they are different "
+        "series, add the column that tells them apart to `series_columns`."
+    )
+    if read.is_future:
+        remedy = "Keep one row for each. If the plans differ by series, give the series columns."
     raise InvalidInput(
-        f"Rows {first + 1} and {second + 1} are both for "
+        f"Rows {first + 1} and {second + 1}{' of the future' * read.is_future} are both for "
         f"{series_name(layout, read.keys[read.series[first]])} at {time}, and a series has one "
-        f"row for {frequency.spoken}.{more} If such rows are parts of one amount, sum them into "
-        "one row. If they are different series, add the column that tells them apart to "
-        "`series_columns`."
+        f"row for {frequency.spoken}.{more} {remedy}"
     )
 
 

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from foldstack.arrays import Integers, Matrix, Vector
-from foldstack.data.names import find_column
+from foldstack.data.names import find_column, match_names
 from foldstack.data.series.layout import Layout
 from foldstack.data.series.panel import Panel
+from foldstack.errors import InvalidInput, listed
 from foldstack.model.forecasting import history as histories
 from foldstack.model.forecasting.forecaster import Forecasted
 from foldstack.model.forecasting.history import History
@@ -22,6 +23,12 @@ def total_columns(layout: Layout, total_by: list[str] | None) -> list[str] | Non
     offered = [*layout.series_columns, layout.time_column]
     if total_by is None:
         return None
+    if others := match_names(total_by, layout.static + layout.known_ahead + layout.past):
+        raise InvalidInput.at(
+            "/total_by",
+            f"Totals go by the series columns and the time, which are {listed(offered)}. For "
+            f"totals by {listed(others)}, train with that among the `series_columns`.",
+        )
     named = {find_column(name, offered, "total_by") for name in total_by}
     return None if len(named) == len(offered) else [name for name in offered if name in named]
 
@@ -116,4 +123,7 @@ def _variances(
         groups = grouped(totals, codes, component.columns)
         sums = np.bincount(groups, outputs[:, SPREAD])
         variances += component.share * np.bincount(totals, outputs[:, SPREAD] * sums[groups])
+    if target.layout.has_counts:  # A count with a mean of 0.1 cannot vary less than a coin does.
+        chances = np.abs(outputs[:, VALUE]).clip(max=1)
+        variances = np.maximum(variances, np.bincount(totals, chances * (1 - chances)))
     return variances

@@ -12,16 +12,16 @@ from foldstack.cancellation import checkpoint
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.names import find_column
 from foldstack.data.parsing.values import canonical, cell_text
-from foldstack.data.series.layout import Layout
 from foldstack.data.series.panel import ABSENT, Key, Panel, Points, bounds_of, spread_out
-from foldstack.data.series.reading import Observations, Placed, SeriesReader, placed, series_name
-from foldstack.errors import Conflict, InvalidInput, TooLarge, listed, quoted
+from foldstack.data.series.reading import Observations, Placed, SeriesReader, placed
+from foldstack.errors import Conflict, InvalidInput, TooLarge, quoted
 from foldstack.model.forecasting import history as histories
 from foldstack.model.forecasting.features import Features, Windows, as_amounts
 from foldstack.model.forecasting.history import History
+from foldstack.model.forecasting.notes import ended_warnings, history_warnings, unplanned_warnings
 from foldstack.runtime.rounding import Rounding
 from foldstack.runtime.stack import Stack
-from foldstack.runtime.windows import LAST_VALUE
+from foldstack.runtime.windows import LAST_SEASON, LAST_VALUE
 from foldstack.schemas.base import Notice, Row
 from foldstack.schemas.models import ModelColumn
 from foldstack.schemas.reports import NAIVE, NO_SKILL
@@ -34,8 +34,7 @@ if TYPE_CHECKING:
 
 MOST_FORECASTS = 5_000_000
 _SHARE_OF_ALL_SERIES = 0.7
-UNSKILLED = {NO_SKILL: 0, NAIVE: LAST_VALUE}
-"""The features that are forecasts with no skill: seasonal naive, and the last value."""
+UNSKILLED = {NO_SKILL: LAST_SEASON, NAIVE: LAST_VALUE}
 
 
 @dataclass
@@ -45,6 +44,8 @@ class Forecasted:
     panel: Panel
     windows: Windows
     outputs: Matrix
+    is_unplanned: Mask
+    """The rows for which a column that is known ahead was not given."""
     warnings: list[Notice]
 
     @property
@@ -101,9 +102,10 @@ class Forecaster:
         counts = horizon + behind * (behind < horizon) * catches_up
         windows = Windows.ahead(panel, np.arange(len(panel)), panel.stops, counts)
         unplanned = panel.cells[windows.positions, 1 : 1 + len(layout.known_ahead)] == ABSENT
-        warnings += _unplanned_warnings(layout, unplanned)
-        warnings += ended_warnings(layout, keys, behind)
-        return Forecasted(panel, windows, self.scored(panel, windows, threads)[""], warnings)
+        warnings += unplanned_warnings(layout, unplanned, lasts[windows.owners] + windows.steps)
+        warnings += ended_warnings(layout, panel)
+        outputs = self.scored(panel, windows, threads)[""]
+        return Forecasted(panel, windows, outputs, unplanned.any(axis=1), warnings)
 
     def scored(
         self, panel: Panel, windows: Windows, threads: Executor | None, all_entries: bool = False
@@ -117,7 +119,7 @@ class Forecaster:
             if not all_entries:
                 return {"": as_amounts(scores.outputs, frames)}
             members = dict(zip(self._stack.member_names, scores.members, strict=True))
-            values = entry_values(members, matrix)
+            values = entry_values(members, frames)
             return entry_outputs(scores.outputs, values, self.target.relative_spreads, frames)
 
         blocks, parts = list(windows.blocks()), []
@@ -176,7 +178,12 @@ class Forecaster:
         span, given = histories.span_of(given), histories.with_idle(given, self.idle(given))
         given = histories.only(given, self.chosen(given, series)) if series else given
         layers = self.layers(given, span)
-        return given.keys, given.offsets, layers, given.warnings + self._of_history(given, layers)
+        return (
+            given.keys,
+            given.offsets,
+            layers,
+            given.warnings + history_warnings(self.layout, self.history, given, layers),
+        )
 
     def chosen(self, among: Panel | Placed, series: Row) -> Integers:
         """Return the numbers of the series that have the given values."""
@@ -196,32 +203,6 @@ class Forecaster:
             raise InvalidInput.at("/series", f"No series in the history has {asked}.")
         return np.array(found, np.int64)
 
-    def _of_history(self, given: Placed, layers: list[Points]) -> list[Notice]:
-        layout, warnings = self.layout, []
-        is_absent = (given.points.cells[:, 1:] == ABSENT).all(axis=0)
-        needed = layout.known_ahead + layout.past + layout.static * (self.history is None)
-        if lacking := [name for name, own in zip(needed, is_absent, strict=False) if own]:
-            message = f"The history lacks {listed(lacking)}, so the forecasts may be less accurate."
-            warnings.append(Notice(code="absent_column", message=message, count=len(lacking)))
-        if self.history is None:
-            return warnings
-        stored, numbers = self.history.panel, histories.numbers_in(self.history.panel, given.keys)
-        if len(new := np.flatnonzero(numbers < 0)):
-            message = (
-                f"{len(new):,} of the series were not in training, such as "
-                f"{series_name(layout, given.keys[new[0]])}. They have only these rows."
-            )
-            warnings.append(Notice(code="new_series", message=message, count=len(new)))
-        firsts = np.min([each.measured.ends(len(numbers))[0] for each in layers[1:]], axis=0)
-        skipped = (numbers >= 0) & (firsts > (stored.firsts + stored.lengths)[numbers])
-        if count := int(skipped.sum()):
-            message = (
-                f"For {count:,} of the series there is a gap between the training rows and these. "
-                "Its values count as unknown. To use them, send all rows since training."
-            )
-            warnings.append(Notice(code="missing_times", message=message, count=count))
-        return warnings
-
     def _plans(self, future: "Source", keys: list[Key]) -> tuple[Points, list[Notice]]:
         if not self.layout.known_ahead:
             raise InvalidInput.at(
@@ -229,20 +210,22 @@ class Forecaster:
                 f"{self.id} has no column that is known ahead. Leave `future` unset. Or train "
                 "again, and name such columns in `known_ahead`.",
             )
-        plans = placed(self._observed(future, is_future=True), self.layout)
-        if plans.keys == [()]:
-            series, places = spread_out(np.full(len(keys), len(plans.rows)))
-            if len(series) > 4 * MOST_FORECASTS:
-                raise TooLarge("The table of the future is too long. Give only the next steps.")
-            return plans.points.take(places)._replace(series=series), plans.warnings
-        numbers = {key: at for at, key in enumerate(keys)}
-        series = np.array([numbers.get(key, -1) for key in plans.keys])[plans.points.series]
-        return plans.points._replace(series=series).take(series >= 0), plans.warnings
+        read = self._observed(future, is_future=True)
+        plans = placed(read, replace(self.layout, series_columns=read.series_columns))
+        places = list(map(self.layout.series_columns.index, read.series_columns))
+        numbers = {key: at for at, key in enumerate(plans.keys)}
+        # The plan after the last one is empty, and is for the series that have none.
+        own = np.array([numbers.get(tuple(key[at] for at in places), len(numbers)) for key in keys])
+        bounds = bounds_of(np.bincount(plans.points.series, minlength=len(numbers) + 1))
+        if (counts := np.diff(bounds)[own]).sum() > 4 * MOST_FORECASTS:
+            raise TooLarge("The table of the future is too long. Give only the next steps.")
+        series, rows = spread_out(counts)
+        return plans.points.take(bounds[own][series] + rows)._replace(series=series), plans.warnings
 
 
-def entry_values(members: dict[str, Matrix], matrix: Matrix) -> dict[str, Matrix]:
+def entry_values(members: dict[str, Matrix], frames: Matrix) -> dict[str, Matrix]:
     """Return the values of every entry of a report but the stack."""
-    unskilled = {name: matrix[:, [at]] for name, at in UNSKILLED.items()}
+    unskilled = {name: frames[:, [at]] for name, at in UNSKILLED.items()}
     return members | {"vote": np.mean(list(members.values()), axis=0)} | unskilled
 
 
@@ -255,28 +238,3 @@ def entry_outputs(
         for name, own in values.items()
     }
     return {name: as_amounts(own, frames) for name, own in ({"": stack} | outputs).items()}
-
-
-def ended_warnings(layout: Layout, keys: Sequence[Key], behind: Integers) -> list[Notice]:
-    if not len(ended := np.flatnonzero(behind >= layout.horizon)):
-        return []
-    message = (
-        f"{len(ended):,} of the series have ended before the others, such as "
-        f"{series_name(layout, keys[ended[0]])}. Each is forecast from its own last value, and a "
-        "total with later series leaves it out."
-    )
-    return [Notice(code="ended_series", message=message, count=len(ended))]
-
-
-def _unplanned_warnings(layout: Layout, unplanned: Mask) -> list[Notice]:
-    return [
-        Notice(
-            code="unplanned",
-            message=f"{quoted(name)} is not given for {count:,} of the forecasts, so they assume "
-            "each series' usual recent value. Give the planned values in `future`.",
-            column=name,
-            count=count,
-        )
-        for name, count in zip(layout.known_ahead, unplanned.sum(axis=0).tolist(), strict=True)
-        if count
-    ]

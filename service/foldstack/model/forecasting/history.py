@@ -47,7 +47,8 @@ class History:
     def _by_loose_key(self) -> dict[Key, Key | None]:
         found: dict[Key, Key | None] = {}
         for key in self.panel.keys:
-            found[loose] = None if (loose := _loosely(key)) in found else key
+            loose = _loosely(key)
+            found[loose] = None if loose in found else key
         return found
 
     def bytes_in_memory(self) -> int:

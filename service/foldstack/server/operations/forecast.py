@@ -27,6 +27,7 @@ from foldstack.schemas.monitoring import EVENT_TIMES, LONGEST_ID
 from foldstack.server.serving.log_writer import NOT_LOGGED, Sent
 from foldstack.server.serving.traffic import Traffic
 from foldstack.server.store import Store
+from foldstack.server.store.prediction_log import UNPLANNED
 
 if TYPE_CHECKING:
     from foldstack.model.forecasting.forecaster import Source
@@ -124,7 +125,9 @@ def _forecast(
 def _entry(traffic: Traffic, found: Forecasted) -> tuple[Predictor, Matrix, Sent]:
     panel, layout = found.panel, traffic.predictor.forecaster.layout
     ids, at = logged_as(layout, list(panel.keys), found.series, steps := found.steps)
-    sent = traffic.sent(ids, [{}] * len(ids), at)
+    sent = traffic.sent(
+        ids, [UNPLANNED if each else {} for each in found.is_unplanned.tolist()], at
+    )
     if layout.frequency.has_dates:  # The log keeps it for its days from when the actuals are due.
         due = layout.frequency.times(steps.max(keepdims=True) + 1).astype(float).item()
         sent = sent._replace(arrived=max(sent.arrived, due))

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
+from pydantic_core import to_json
 
 from foldstack.arrays import Matrix
 from foldstack.server.store import erasures, health, log_sizes, schema
@@ -18,7 +19,9 @@ from foldstack.server.store.registry import has_versions
 from foldstack.server.store.schema import IS_LABELLED, prediction_log, waiting_labels
 
 OUTPUT_TYPE = np.dtype("<f8")
-_OF_A_FORECAST = b"{}"
+UNPLANNED = {"": "unplanned"}
+"""The cells of a forecast that lacked its plan. Any other forecast has none."""
+_OF_A_FORECAST, _OF_UNPLANNED = b"{}", to_json(UNPLANNED)
 _BYTES_BESIDE_A_ROW = 150  # Its other fields, and its entries in the indexes.
 _ROWS_PER_STATEMENT = 500
 _row, _waiting = prediction_log.c, waiting_labels.c
@@ -65,7 +68,9 @@ class PredictionLog:
     def add(self, logged: Sequence[LoggedRow]) -> None:
         """Log the rows that are not erased, each with any label that was waiting for it."""
         latest = sorted({row[:4]: row for row in logged}.values(), key=lambda row: row.name)
-        if all(row.cells == _OF_A_FORECAST for row in latest) and self._has_all(latest):
+        if all(row.cells in (_OF_A_FORECAST, _OF_UNPLANNED) for row in latest) and self._has_all(
+            latest
+        ):
             return  # A forecast is asked for again and again, and reading is quicker than writing.
         with self._database.writing() as connection:
             for name, own in groupby(latest, lambda row: row.name):
@@ -161,11 +166,13 @@ def _with_labels(
     """Find each row's label, and delete what the rows replace.
 
     An ID, a time and a version name one prediction. Once it has its label it is not replaced, since
-    a row that is sent after its outcome may show that outcome.
+    a row that is sent after its outcome may show that outcome. Nor does a forecast without its
+    plan replace one that had it.
     """
     ids, times = [row.id for row in rows], [row.at for row in rows]
     twins, waiting = defaultdict(list), defaultdict(list)
-    query = sa.select(_row.position, _row.id, _row.at, _row.version, _row.label)
+    is_planned = (_row.cells == _OF_A_FORECAST).label("is_planned")
+    query = sa.select(_row.position, _row.id, _row.at, _row.version, _row.label, is_planned)
     near = _row.name == name, _row.id.in_(ids), _row.at.between(min(times), max(times))
     for each in connection.execute(query.where(*near)):
         twins[each.id, each.at].append(each)
@@ -183,7 +190,7 @@ def _with_labels(
         for twin in twins[row.id, row.at]:
             if twin.version != row.version:
                 labels[row] = labels[row] or twin.label
-            elif twin.label is None:
+            elif twin.label is None and not (twin.is_planned and row.cells == _OF_UNPLANNED):
                 replaced.append(twin.position)
             else:
                 del labels[row]

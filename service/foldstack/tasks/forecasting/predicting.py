@@ -66,7 +66,7 @@ class ForecastTarget(RegressionTarget):
         named = {name for each in self.components for name in each.columns}
         is_valid = (
             1 <= layout.horizon <= LONGEST_HORIZON
-            and max(map(len, (layout.seasons, layout.lags, layout.calendar))) <= _MOST_CYCLES
+            and max(len(layout.seasons), len(layout.lags), len(layout.calendar)) <= _MOST_CYCLES
             and all(1 < each <= _LONGEST_CYCLE for each in cycles)
             and 1e-9 <= frequency.size <= _LONGEST_STEP
             and (frequency.size % 1 == 0 or not frequency.has_dates)

@@ -17,7 +17,8 @@ _ROWS_OF_AN_OPEN_SLOT, _WEEKS_TO_TELL = 6, 3
 _DAYS_TO_COME_ROUND: dict[Literal["Y", "M"], int] = {"Y": 380, "M": 90}
 _MOST_SERIES, _MOST_VALUES, _LONGEST_GUESS = 300, 5000, 60
 _LEAST_CORRELATION, _BEYOND_CHANCE, _BEYOND_A_SEARCH = 0.05, 2.5, 3.5
-_CHANGES_FROM_ZERO, _SHARE_OF_SPARSE, _NARROW = 1.5, 0.2, 5
+_CHANGES_FROM_ZERO, _SHARE_OF_SPARSE, _SHARE_OF_RETURNS = 1.5, 0.2, 0.1
+_NARROW, _MOST_CORRELATION = 5, 0.99
 
 
 def frequency_of(series: Integers, times: Vector, has_dates: bool, asked: str | None) -> Frequency:
@@ -79,12 +80,13 @@ def _open_slots(frequency: Frequency, times: Vector) -> list[int]:
 
 
 def meaning_of_gaps(points: Points, count: int) -> Literal["missing", "zero"]:
-    """Take absent rows as zeros if no row is 0, though 0 is a likely value at most gaps."""
+    """Take absent rows as zeros if hardly any row is 0, though 0 is likely at most gaps."""
     series, steps, cells = points.measured
-    if not ((values := cells[:, 0]) > 0).all():
-        return "missing"
     pairs = np.flatnonzero(np.diff(series) == 0)
-    owners, skipped = series[pairs], np.diff(steps)[pairs] - 1
+    owners, skipped, values = series[pairs], np.diff(steps)[pairs] - 1, cells[:, 0]
+    if (values <= 0).sum() > _SHARE_OF_RETURNS * min(skipped.sum(), len(values)):
+        return "missing"
+    values = np.where(values > 0, values, values[values > 0].min())
     sizes = np.bincount(series, minlength=count)
     changes = np.bincount(owners, np.abs(np.diff(values))[pairs], count) / sizes
     np.minimum.at(lowest := np.full(count, np.inf), series, values)
@@ -152,7 +154,8 @@ def _evidence(series: list[Vector], length: int) -> tuple[float, float]:
         found = [own for values in series if (own := _autocorrelation(values, length, width))]
         if found:
             correlations, variances = np.array(found).T
-            pooled.append((correlations.mean(), correlations.sum() / np.sqrt(variances.sum())))
+            fishers = np.arctanh(correlations.clip(-_MOST_CORRELATION, _MOST_CORRELATION))
+            pooled.append((correlations.mean(), fishers.sum() / np.sqrt(variances.sum())))
     return max(pooled, key=lambda each: each[1] * (each[0] > _LEAST_CORRELATION))
 
 
@@ -162,10 +165,11 @@ def _autocorrelation(values: Vector, length: int, width: int) -> tuple[float, fl
     A random walk has none, since the average reaches back less than the cycle.
     """
     gaps = values - _smoothed(values, width)
-    if (pairs := np.isfinite(gaps[length:] * gaps[:-length]).sum()) < 3:
+    are_pairs = np.isfinite(gaps[length:] * gaps[:-length])
+    if (pairs := are_pairs.sum()) < 3:
         return None
     gaps = np.nan_to_num(gaps - np.nanmean(gaps))
-    later, earlier = gaps[length:], gaps[:-length]
+    later, earlier = gaps[length:][are_pairs], gaps[:-length][are_pairs]
     if not (size := np.sqrt((later @ later) * (earlier @ earlier))) > 0:
         return None
     near = np.fft.irfft(np.abs(np.fft.rfft(gaps, 2 * len(gaps))) ** 2)[: (width + 1) // 2]

@@ -14,7 +14,7 @@ from foldstack.tasks.forecasting.predicting import Component
 from foldstack.tasks.metrics import Truth
 from foldstack.tasks.regression.intervals import error_quantiles
 
-_LARGEST_ERROR = 0.998
+_SHARE_UNCLIPPED, _LARGEST_ERROR = 0.998, 30
 _LEVEL = 0.95
 
 
@@ -34,7 +34,8 @@ def components_of(
     names, time = layout.series_columns, layout.time_column
     sets = dict.fromkeys([(), *((name,) for name in names), tuple(names)])
     groupings = [[*own, *more] for own in sets for more in ((), (time,))]
-    errors = errors.clip(-(most := np.quantile(np.abs(errors), _LARGEST_ERROR)), most)
+    most = min(np.quantile(np.abs(errors), _SHARE_UNCLIPPED), _LARGEST_ERROR)
+    errors = errors.clip(-most, most)
     groups = [grouped(origins, codes, each) for each in groupings]
     squares, pairs = np.empty(len(groups)), np.empty((len(groups), len(groups)))
     for at, own in enumerate(groups):

@@ -7,7 +7,7 @@ from foldstack.data.series.panel import ABSENT, Panel
 from foldstack.data.series.reading import Placed, series_name
 from foldstack.errors import listed, quoted
 from foldstack.evaluation.summary import joined
-from foldstack.model.forecasting.forecaster import ended_warnings
+from foldstack.model.forecasting.notes import ended_warnings
 from foldstack.schemas.base import Notice
 
 _SHORT = 8
@@ -69,5 +69,4 @@ def of_series(layout: Layout, panel: Panel, given: Placed) -> list[Notice]:
             "mostly on how other series went on from so short a history."
         )
         warnings.append(Notice(code="short_series", message=message, count=len(short)))
-    lasts = panel.firsts + panel.lengths
-    return warnings + ended_warnings(layout, panel.keys, lasts.max() - lasts)
+    return warnings + ended_warnings(layout, panel)

@@ -30,7 +30,7 @@ from foldstack.training.stacking.recipes import StackSpec, make_stack_spec
 _FOLDS = 3
 _ROWS_PER_SECOND, _MOST_ROWS, _MOST_ROWS_OF_FAST, _MOST_CELLS = 2500, 600_000, 30_000, 30_000_000
 _SHARE_KEPT_BACK, _SECONDS_PER_TESTED_ROW = 0.08, 2e-5
-_LARGEST_TARGET, _SHARE_UNCLIPPED = 10, 0.999
+_LARGEST_TARGET, _SHARE_UNCLIPPED = (10, 50), 0.999
 _MOST_BIAS = 0.01
 _ENOUGH_HISTORY, _LEAST_WEIGHT = 32, 0.1
 _FIXED = {
@@ -80,10 +80,10 @@ def fit_forecaster(found: Study, request: TrainRequest, context: Context) -> Fit
     matrix, frames = features.of(panel).in_blocks(tests.windows)
     actuals = panel.values[tests.windows.positions]
     targets = (actuals - frames[:, ANCHOR]) / frames[:, UNIT]
-    is_even = _has_even_errors(targets, frames[:, UNIT], actuals)
     # A few jumps of a series that had hardly moved would otherwise decide every fit.
-    largest = max(np.quantile(np.abs(targets), _SHARE_UNCLIPPED), _LARGEST_TARGET)
+    largest = np.clip(np.quantile(np.abs(targets), _SHARE_UNCLIPPED), *_LARGEST_TARGET)
     targets = targets.clip(-largest, largest)
+    is_even = _has_even_errors(targets, frames[:, UNIT], actuals)
     summary = summary_of(found.target.summary.column, targets).model_copy(
         update={"lowest": -largest}
     )

@@ -30,6 +30,7 @@ from foldstack.tasks.forecasting.predicting import ForecastTarget
 from foldstack.tasks.forecasting.training import Forecasting
 from foldstack.tasks.regression.target import describe_target
 from foldstack.training.forecasting import calendar, notes
+from foldstack.training.rows import remember_ranges
 
 _ANSWERS = ("value", "low", "high")
 _USABLE_KINDS = ("number", "category", "duration", "time_of_day")
@@ -53,14 +54,13 @@ def study(table: Table, request: TrainRequest, sources: Integers | None = None) 
     name, time, keys, ahead = _named_columns(table, request)
     summary, of_target = describe_target(name, table.cells(name))
     columns, of_columns = _profiles(table, request, name, time, keys, ahead)
-    for column in (summary.column, *columns.values()):
-        if column.reading:  # Series grow and time moves on, so no value is out of range.
-            column.reading.lowest = column.reading.highest = None
     others = [each for each, own in columns.items() if own.kind != IGNORED and each != time]
     past = [each for each in others if each not in ahead + keys]
     layout = Layout(time, keys, request.horizon or 1, Frequency("number", 1), ahead, past)
     read = SeriesReader(layout, summary.column, list(columns.values())).read(table)
     read.cells[read.cells[:, 0] == summary.placeholder, 0] = np.nan
+    # Series grow and time moves on, so only a plan can be out of range.
+    remember_ranges(Encoder(map(columns.__getitem__, ahead)), read.cells[:, 1 : 1 + len(ahead)])
 
     has_dates = columns[time].kind == Datetime.name
     frequency = calendar.frequency_of(read.series, read.times, has_dates, request.frequency)
@@ -87,6 +87,7 @@ def study(table: Table, request: TrainRequest, sources: Integers | None = None) 
         zone=table.cells(time).zone,
         last_step=int((panel.firsts + panel.lengths).max()) - 1,
         usual_unit=_usual_unit(panel),
+        has_counts=not np.nan_to_num(panel.values % 1).any(),
     )
     target = ForecastTarget(name, summary, layout=layout, series_count=len(panel))
     validation = Validation(time_column=time, reason=notes.description(layout, len(panel)))
@@ -120,7 +121,9 @@ def _named_columns(table: Table, request: TrainRequest) -> tuple[str, str, list[
         if len(dates := [each for each in others if _has_dates(each, table.cells(each))]) != 1:
             found = f"{listed(dates)} all hold dates" if dates else "No column holds dates"
             message = f"{found}, so it is unclear which is the time. Set `time_column`."
-            raise InvalidInput.at("/time_column", message)
+            hint = " If the times are a DataFrame's index, call its `reset_index()`."
+            is_frame = table.read_as.format == "frame"
+            raise InvalidInput.at("/time_column", message + hint * (is_frame and not dates))
         time = dates[0]
     named = [name, time, *keys, *ahead]
     ignored = [each for each, kind in asked_kinds(table, request).items() if kind == IGNORED]

@@ -45,7 +45,7 @@ def train_forecaster(
     truth = replace(truth_of(panel, windows, layout.horizon), foretells=True)
 
     members = {name: own[shown] for name, own in stack.member_outputs.items()}
-    values, outputs = entry_values(members, stack.rows.matrix[shown]), stack.outputs[shown]
+    values, outputs = entry_values(members, fitted.frames[shown]), stack.outputs[shown]
 
     def size(own: np.ndarray) -> float:
         return float(np.mean(np.abs(own[:, 0] - stack.rows.targets[shown]) / outputs[:, 1])) + 1e-9
