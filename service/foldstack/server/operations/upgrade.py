@@ -33,7 +33,8 @@ def fill_in_samples(store: Store, model_ids: list[str]) -> None:
     for model_id in model_ids:
         try:
             spec = store.registry.specification(model_id)
-            if spec.dataset_ids and spec.row_count * len(spec.columns) <= _MOST_CELLS:
+            is_small = spec.row_count * len(spec.columns) <= _MOST_CELLS
+            if spec.dataset_ids and is_small and not spec.is_forecasting:
                 write = partial(joblib.dump, _sample(store, model_id), protocol=4)
                 store.registry.add_file(model_id, SAMPLE_FILE, write)
         except FoldstackError as error:
