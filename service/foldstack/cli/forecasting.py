@@ -59,8 +59,8 @@ def forecast(
     asked = (history, future), validated(ForecastOptions, fields), read_options(reading)
     format_ = "arrow"
     if output:
-        formats = {format_of(output, each) for each in (history, future)}
-        format_ = "html" if output.suffix.lower() == ".html" else formats.pop() or "csv"
+        of_a_table = format_of(output, history, future) or "csv"
+        format_ = "html" if output.suffix.lower() == ".html" else of_a_table
     sent = {"model": model, "monitored": monitored, "output_format": format_}
     with forecast_file(client.connection, *asked, sent) as (content, headers):
         warnings = json.loads(headers["foldstack-file-warnings"])

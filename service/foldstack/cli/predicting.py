@@ -196,11 +196,11 @@ def evaluate(
     return report
 
 
-def format_of(output: Path, file: str | None) -> str | None:
+def format_of(output: Path, *files: str | None) -> str | None:
     """Return None for CSV."""
     from foldstack.sources.opening import is_local
 
-    if file and is_local(file):
+    for file in filter(is_local, filter(None, files)):
         if output.exists() and output.samefile(file):
             raise InvalidInput(f"--output would overwrite {file}, the file to score. Name another.")
         if output.resolve().is_relative_to(Path(file).resolve()):

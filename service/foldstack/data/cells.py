@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from foldstack.arrays import Mask, Vector
 from foldstack.data.arrow_types import TEXT, as_floats, as_text, is_date, is_number, is_typed
 from foldstack.data.metadata import ColumnMetadata
-from foldstack.data.parsing.dates import SECONDS_PER_DAY
+from foldstack.data.parsing.dates import SECONDS_PER_DAY, ZONED, parse_exported_days
 from foldstack.data.parsing.unique_values import UniqueValues
 from foldstack.data.parsing.values import LARGEST_NUMBER, canonical
 from foldstack.data.storage import in_one_chunk
@@ -111,9 +112,13 @@ class Cells:
         numbers[chosen] = np.array(list(map(parse, self.texts(chosen))), float)
         return numbers
 
-    def days_in(self, zone: str | None) -> Vector:
-        """Return `days` by the clocks of another zone, if the cells' type has a zone."""
-        return self.days
+    def days_in(self, zone: str) -> Vector:
+        """Return `days` by the clocks of a zone, or NaN for a value that names no zone itself."""
+        zoned = self.matching(ZONED) & ~np.isnan(self.days)
+        in_utc = self.parsed(zoned, partial(parse_exported_days, local=False))
+        ticks = np.nan_to_num(in_utc * SECONDS_PER_DAY * 1e3).round().astype(np.int64)
+        moments = pa.array(ticks, pa.timestamp("ms", "UTC"), mask=np.isnan(in_utc))
+        return TypedCells(self.index, moments).days_in(zone)
 
     def tally(self) -> Counter[str]:
         """Count the rows of each non-missing value, under its canonical form."""
@@ -155,9 +160,12 @@ class TypedCells(Cells):
     def days(self) -> Vector:
         if not is_date(self.values.type):
             return np.full(len(self.values), np.nan)
-        return self.days_in(self.zone)
+        return self._by_the_clocks_of(self.zone)
 
-    def days_in(self, zone: str | None) -> Vector:
+    def days_in(self, zone: str) -> Vector:
+        return self._by_the_clocks_of(zone) if self.zone else np.full(len(self.values), np.nan)
+
+    def _by_the_clocks_of(self, zone: str | None) -> Vector:
         local = self.values
         if zone:
             local = pc.local_timestamp(local.cast(pa.timestamp(local.type.unit, zone)))

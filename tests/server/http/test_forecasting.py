@@ -118,6 +118,16 @@ def test_a_day_without_a_row_is_an_actual_of_zero(server):
     assert realised["mae"]["value"] == pytest.approx(np.abs(both.value - both.y).mean())
 
 
+def test_json_times_in_another_zone_are_converted(server):
+    times = pd.date_range("2024-01-01", periods=100, freq="h", tz="UTC")
+    table = TABLE[:100].assign(time=times.strftime("%FT%TZ"))
+    server.train(table, name="hourly", **ASKED | {"known_ahead": []})
+    sent = table.assign(time=times.tz_convert("America/New_York").astype(str))
+    found = forecast(server, "hourly", history=rows(sent))
+    assert pd.Timestamp(found.time[0], tz="UTC") == times[-1] + pd.Timedelta(hours=1)
+    pd.testing.assert_frame_equal(found, forecast(server, "hourly"))
+
+
 def test_a_bad_table_is_refused_before_a_job_starts(server):
     reply = server.submit(pd.concat([PAST, PAST[:1]]), **ASKED)
     assert reply.status_code == 422

@@ -260,8 +260,9 @@ def test_one_zoned_series_and_numbered_keys_keep_their_types():
     times = pd.date_range("2024-03-01", "2024-03-30 23:00", freq="h", tz="Europe/Berlin")
     frame = pd.DataFrame({"time": times, "y": seasonal(0, 1, len(times), 24)[0], "id": 7})
     forecast = (model := trained(frame, horizon=5)).forecast()
-    in_utc = model.forecast(frame.assign(time=times.tz_convert("UTC")))
-    pd.testing.assert_frame_equal(in_utc, forecast)
+    utc, tokyo = times.tz_convert("UTC"), times.tz_convert("Asia/Tokyo")
+    for sent in (utc, utc.strftime("%FT%T.000Z"), tokyo.astype(str), times.tz_localize(None)):
+        pd.testing.assert_frame_equal(model.forecast(frame.assign(time=sent)), forecast)
     assert forecast.time.tolist() == pd.date_range(times[-1], periods=5, freq="h")[1:].tolist()
     assert forecast.id.tolist() == [7] * 4
 

@@ -67,7 +67,7 @@ class Datetime(Quantity):
         stamp = stamp_of(cells.numbers, is_surely_a_date=True)
         stamp = stamp if np.isnan(cells.numbers).sum() <= np.isnan(cells.days).sum() else None
         days = _days(cells, stamp)
-        has_zones = bool(cells.zone or cells.matching(_OFFSET).any()) and not _in_utc(cells).any()
+        has_zones = bool(cells.zone or cells.matching(_OFFSET).any()) and not in_utc(cells).any()
         result = cls.profile_of(
             name, cells, days, stamp=stamp, local_time=True, has_zones=has_zones
         )
@@ -107,7 +107,7 @@ class Datetime(Quantity):
         if self.reading.exact:
             return super().shortcut(cells)
         days = _in_their_century(_days(cells, self.reading.stamp), self.reading.latest_year)
-        unread = np.isnan(days) | (self.reading.has_zones and _in_utc(cells))
+        unread = np.isnan(days) | (self.reading.has_zones and in_utc(cells))
         if not self.reading.local_time:
             unread |= bool(cells.zone) if cells.is_typed else ~cells.matching(NAIVE_ISO)
         return days[:, None].copy(), cells.filled & unread
@@ -136,7 +136,7 @@ class Datetime(Quantity):
         return self.usual_spelling([values[len(values) // 2]])
 
 
-def _in_utc(cells: "Cells") -> Mask:
+def in_utc(cells: "Cells") -> Mask:
     if cells.zone:
         return cells.filled & (cells.zone.removeprefix("Etc/") in ("UTC", "+00:00"))
     return cells.matching(_UTC)

@@ -31,6 +31,8 @@ _ZONES |= {"EEST": 3, "MSK": 3, "SGT": 8, "HKT": 8, "JST": 9, "KST": 9, "AEST": 
 _ZONES |= {"EDT": -4, "EST": -5, "CDT": -5, "CST": -6, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8}
 _OFFSET = "[-+][0-9]{1,2}(?::?[0-9]{2})?"
 ZONE_PATTERN = f" ?(?:(?:{'|'.join(_ZONES)})(?:{_OFFSET})?|{_OFFSET})"
+ZONED = f":[0-9]{{2}}(?:[.,][0-9]+)?(?: ?[AaPp][Mm])?(?:{ZONE_PATTERN})"
+"""A clock that is followed by its zone or offset."""
 
 _MONTH = f"(?:{'|'.join(_MONTHS)})"
 _YEAR = "(?:1[89]|2[01])[0-9]{2}"

@@ -85,9 +85,11 @@ class SeriesReader:
 
             source, (matrix, _), warnings = encode_table(encoder, source)
             warnings, (keys, series) = source.warnings + warnings, keys_of(source, of_keys)
-            if layout.zone and (times := source.cells(found[layout.time_column])).zone:
-                matrix[:, 0] = times.days_in(layout.zone)[times.index]
-                warnings = [each for each in warnings if each.code != "utc_time"]
+        if layout.zone:
+            converted = _days_in(layout.zone, source, found[layout.time_column])
+            matrix[:, 0] = np.where(np.isnan(converted), matrix[:, 0], converted)
+            moot = "utc_time", layout.time_column
+            warnings = [each for each in warnings if (each.code, each.column) != moot]
         if len(untimed := np.flatnonzero(np.isnan(matrix[:, 0]))):
             raise InvalidInput(
                 f"The time column {quoted(layout.time_column)} is empty or unreadable in "
@@ -97,6 +99,16 @@ class SeriesReader:
         cells[:, [names.index(name) for name in present[1:]]] = matrix[:, 1:]
         warnings = [each for each in warnings if each.column not in layout.series_columns]
         return Observations(named, keys, series, matrix[:, 0], cells, warnings, is_future)
+
+
+def _days_in(zone: str, source: "Table | Sequence[Row]", name: str) -> Vector:
+    from foldstack.data.cells import Cells
+
+    if isinstance(source, Sequence):
+        times = Cells.of([cell_text(row.get(name)) for row in source])
+    else:
+        times = source.cells(name)
+    return times.days_in(zone)[times.index]
 
 
 def keys_of(table: "Table", names: list[str]) -> tuple[list[Key], Integers]:

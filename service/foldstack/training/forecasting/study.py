@@ -8,7 +8,7 @@ from foldstack.arrays import Encoded, Integers
 from foldstack.data.cells import Cells
 from foldstack.data.columns import IGNORED, profiling
 from foldstack.data.columns.category import Category
-from foldstack.data.columns.datetime import Datetime
+from foldstack.data.columns.datetime import Datetime, in_utc
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.columns.number import Number
 from foldstack.data.names import find_column
@@ -84,7 +84,7 @@ def study(table: Table, request: TrainRequest, sources: Integers | None = None) 
         numbered=[
             each for at, each in enumerate(keys) if _is_numbered(table.cells(each), read, at)
         ],
-        zone=table.cells(time).zone,
+        zone=_zone_of(table.cells(time)),
         last_step=int((panel.firsts + panel.lengths).max()) - 1,
         usual_unit=_usual_unit(panel),
         has_counts=not np.nan_to_num(panel.values % 1).any(),
@@ -98,6 +98,10 @@ def study(table: Table, request: TrainRequest, sources: Integers | None = None) 
         of_reading + of_target + of_columns + of_plans + notes.of_series(layout, panel, given)
     )
     return Study(roles, target, panel, example, len(given.points.measured.steps), warnings)
+
+
+def _zone_of(times: Cells) -> str | None:
+    return times.zone or ("UTC" if in_utc(times).all() else None)
 
 
 def _named_columns(table: Table, request: TrainRequest) -> tuple[str, str, list[str], list[str]]:
