@@ -10,6 +10,7 @@ import pytest
 
 from foldstack.data.columns.encoder import Encoder
 from foldstack.errors import NewerFormat
+from foldstack.model.predictor import stack_columns
 from foldstack.model.specification import Specification
 from foldstack.model.upgrade import arrays, documents
 from foldstack.runtime.checks import InvalidGraph
@@ -29,7 +30,7 @@ def stored_graphs():
         stack, spec = joblib.load(path), Specification(**documents.specification(manifest["model"]))
         if not documents.is_current(manifest):
             stack, *_ = arrays.upgraded(spec, stack, manifest["canary"], None)
-        width = len(Encoder(spec.columns).inputs)
+        width = len(Encoder(stack_columns(spec)[0]).inputs)
         of_a_member, of_the_stack = spec.target.widths
         for member in stack["members"]:
             yield member["graph"], [width], of_a_member
