@@ -16,7 +16,8 @@ from typer.testing import CliRunner
 
 from foldstack.cli import app
 from foldstack.schemas.monitoring import Status
-from tests.support.samples import QUICK, as_rows, flats, mixed
+from tests.support.samples import QUICK, as_rows, flats, member, mixed
+from tests.support.series import promoted
 from tests.support.server import FOLDSTACK, Server, environment, free_port
 from tests.support.web import web_server
 
@@ -267,6 +268,11 @@ def test_every_route_has_a_command(tmp_path, monkeypatch):
             "metrics": "foldstack_jobs",
         }.items():
             assert expected in run(line, as_json=False), line
+        promoted(0, 3, 40).to_csv(tmp_path / "s.csv", index=False)
+        theta = shlex.quote(json.dumps({"recipe": {"members": [member("theta")]}}))
+        run(f"train s.csv --target y --name s --horizon 2 --series-column id --config {theta}")
+        as_json = server.post("/forecast", json={"model": "s"}).json()["forecasts"]
+        assert run("forecast --model s")["forecasts"] == as_json
         assert run("retrain m@live", exit_code=3)["outcome"] == "nothing_new"
         for line in ("delete alias m@live", f"delete dataset {dataset}"):
             assert "Deleted" in run(line, as_json=False)

@@ -66,7 +66,7 @@ def test_the_example_runs(public, names, tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_the_clients_examples_run_in_turn(names, server):
-    foldstack.Client(server.url).push(names["demand"])
+    foldstack.Client(server.url).push(names["demand"], include_training_rows=True)
     for public in OF_THE_CLIENT:
         run_example(public, names | {"url": server.url, "client": foldstack.Client(server.url)})
 

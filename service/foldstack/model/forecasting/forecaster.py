@@ -90,9 +90,8 @@ class Forecaster:
         if len(keys) * horizon > most:
             raise TooLarge(
                 f"{len(keys):,} series make {len(keys) * horizon:,} forecasts, and the limit is "
-                f"{most:,}. Choose some with `series`."
-                + " Or use `POST /forecast/file`."
-                * (most < MOST_FORECASTS)
+                f"{most:,}. Choose some with `series`. `POST /forecast/file` gives up to "
+                f"{MOST_FORECASTS:,}."
             )
         if future is not None:
             plans, of_plans = self._plans(future, keys)
