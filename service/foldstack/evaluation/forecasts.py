@@ -85,13 +85,14 @@ def evaluate_forecasts(
     for each in forecasters:
         if each.history is None and span[0] > each.layout.last_step:
             raise InvalidInput(
-                f"{each.id} came from a file that was saved without its training rows, so it has "
-                "no history to forecast from. Put the earlier rows of each series in the table too."
+                f"{each.why_no_history} Put the earlier rows of each series in the table too."
             )
-    panels = [
-        Panel.of(own.keys, own.offsets, each.layers(own, span), each.layout.horizon)
-        for each, own in zip(forecasters, read, strict=True)
-    ]
+    panels, warnings = list[Panel](), list(read[0].warnings)
+    for each, given in zip(forecasters, read, strict=True):
+        layers = each.layers(given, span)
+        panels.append(Panel.of(given.keys, given.offsets, layers, each.layout.horizon))
+        if given is read[0]:
+            warnings += history_warnings(each.layout, each.history, given, layers)
     starts, is_unseen = _first_steps(forecasters, read[0], panels, horizon)
     windows = [_rolling(panel, starts, horizon) for panel in panels]
     known = np.all(
@@ -118,9 +119,6 @@ def evaluate_forecasts(
         answers.append(stack_answers(each.id, each.target, outputs, weights, truth, None))
         answers[-1].saw_the_rows = not is_unseen
 
-    first = forecasters[0]
-    of_history = history_warnings(first.layout, first.history, read[0], first.layers(read[0], span))
-    warnings = read[0].warnings + of_history
     if not is_unseen:
         message = (
             "No row of the table is later than the training rows, so the last steps of each series "

@@ -160,15 +160,19 @@ class Forecaster:
         stored = self.history.panel if self.history else None
         return histories.continued(stored, given, span, self.layout)
 
+    @property
+    def why_no_history(self) -> str:
+        return (
+            f"{self.id} came from a file that was saved without its training rows, so it has no "
+            "history to forecast from."
+        )
+
     def _past(
         self, history: "Source | None", series: Row
     ) -> tuple[list[Key], Any, list[Points], list[Notice]]:
         if history is None:
             if self.history is None:
-                raise Conflict(
-                    f"{self.id} came from a file that was saved without its training rows, so it "
-                    "has no history to forecast from. Give it one as `history`."
-                )
+                raise Conflict(f"{self.why_no_history} Give it one as `history`.")
             stored = self.history.panel
             chosen = self.chosen(stored, series)
             keys = [stored.keys[at] for at in chosen.tolist()]
@@ -177,12 +181,8 @@ class Forecaster:
         span, given = histories.span_of(given), histories.with_idle(given, self.idle(given))
         given = histories.only(given, self.chosen(given, series)) if series else given
         layers = self.layers(given, span)
-        return (
-            given.keys,
-            given.offsets,
-            layers,
-            given.warnings + history_warnings(self.layout, self.history, given, layers),
-        )
+        warnings = given.warnings + history_warnings(self.layout, self.history, given, layers)
+        return given.keys, given.offsets, layers, warnings
 
     def chosen(self, among: Panel | Placed, series: Row) -> Integers:
         """Return the numbers of the series that have the given values."""
