@@ -38,6 +38,8 @@ class _Stack(BaseEstimator):  # type: ignore[misc]
     group_column: str | None = None
     time_column: str | None = None
     validation: str | None = None
+    monotone: dict[str, str] | None = None
+    protected: list[str] | None = None
     random_state: Any = 0
     verbose: bool = False
 
@@ -119,6 +121,7 @@ class FoldstackClassifier(ClassifierMixin, _Stack):  # type: ignore[misc]
         preset, time_limit, metric, recipe: What to train, as in `foldstack.train`.
         ignore, column_kinds: How to use the columns, as in `foldstack.train`.
         group_column, time_column, validation: How to split the rows, as in `foldstack.train`.
+        monotone, protected: What the model must keep to, as in `foldstack.train`.
         decision, positive_class: When to predict which of two classes, as in `foldstack.train`.
         random_state: The random seed.
         verbose: Whether to show progress on standard error.
@@ -184,6 +187,7 @@ class FoldstackRegressor(RegressorMixin, _Stack):  # type: ignore[misc]
         preset, time_limit, metric, recipe: What to train, as in `foldstack.train`.
         ignore, column_kinds: How to use the columns, as in `foldstack.train`.
         group_column, time_column, validation: How to split the rows, as in `foldstack.train`.
+        monotone, protected: What the model must keep to, as in `foldstack.train`.
         random_state: The random seed.
         verbose: Whether to show progress on standard error.
 

@@ -98,7 +98,7 @@ app = Typer(
 _CLIENT_COMMANDS: list[Command] = [
     *(training.train, predicting.predict, forecasting.forecast),
     *(predicting.explain, predicting.evaluate, training.preview, training.compare),
-    *(registry.models, registry.model, registry.history),
+    *(registry.models, registry.model, registry.card, registry.history),
     *(releasing.alias, releasing.aliases, releasing.challenge, releasing.promote),
     *(releasing.rollback, releasing.retrain),
     *(monitoring.monitor, monitoring.labels, monitoring.collect, monitoring.erase),

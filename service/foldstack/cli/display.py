@@ -111,6 +111,7 @@ def show_report(client: "Client", report: dict[str, Any], own_metrics: Sequence[
     _show_entries(report["entries"], dict(headings))
     if report.get("segments"):
         _show_segments(report["segments"], headings)
+    show_groups(report.get("fairness", []))
     say(with_flags(report["summary"]))
     say(f"Full report: {client.connection.url}/#/reports/{report['id']}")
 
@@ -147,6 +148,26 @@ def _show_segments(segments: list[dict[str, Any]], headings: dict[str, str]) -> 
         for each in segments
     ]
     show_table(("Segment", "Model", "Rows", *headings.values(), *["Verdict"] * has_winners), rows)
+
+
+def show_groups(fairness: list[dict[str, Any]]) -> None:
+    for item in fairness:
+        from foldstack.evaluation.fairness.measures import MEASURES
+
+        names = [name for name in MEASURES if any(name in group for group in item["groups"])]
+        rows = [
+            (
+                group["value"] or "(empty)",
+                f"{group['row_count']:,}" + " (small)" * group["small"],
+                *map(group.get, names),
+            )
+            for group in item["groups"]
+        ]
+        selected = "" if item["label"] is None else f", selecting {item['label']!r}"
+        say(f"{item['model_id']} by {item['column']!r}{selected}:")
+        show_table(("Group", "Rows", *(MEASURES[name].heading for name in names)), rows)
+        for sentence in item["disparities"][1:]:  # The summary has the first.
+            say(sentence)
 
 
 @contextmanager

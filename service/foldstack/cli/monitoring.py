@@ -53,6 +53,7 @@ def monitor(client: "Client", model: Reference, since: Time = None, until: Time 
         ]
         display.show_table(("Score", "Estimated", "From labels"), scores)
         display.say(found["assumption"])
+    display.show_groups(found["fairness"])
     return WithExitCode(found, _EXIT_CODES.get(found["status"], 0))
 
 

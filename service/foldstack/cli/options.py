@@ -32,6 +32,10 @@ ModelOption = Annotated[str, Option(help=_REFERENCE)]
 Name = Annotated[str, Argument(help="The model's name.")]
 OfModel = Annotated[str | None, Option(help="List only those of the model with this name.")]
 Limit = Annotated[int, Option(min=1, help="How many of the newest to list.")]
+Protected = Annotated[
+    list[str] | None,
+    Option(help="A column whose groups to compare, such as sex. Repeat it for each."),
+]
 Reason = Annotated[str | None, Option(help="The reason, which is kept in the model's history.")]
 Time = Annotated[str | None, Option(help="A time such as 2026-06-03 or 2026-06-03T12:00, in UTC.")]
 At = Annotated[str | None, Option(help="When the rows were scored, such as 2026-06-01.")]

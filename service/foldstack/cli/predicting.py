@@ -14,6 +14,7 @@ from foldstack.cli.options import (
     Database,
     File,
     ModelOption,
+    Protected,
     Reading,
     Sql,
     json_object,
@@ -50,7 +51,7 @@ def predict(
     replace: Annotated[bool, Option("--replace", help="Delete that table's rows first.")] = False,
     reasons: Annotated[
         int | None,
-        Option(help="Add this many of the columns that most influenced each prediction."),
+        Option(help="Give this many reasons for each prediction."),
     ] = None,
     id_column: Annotated[
         str | None, Option(help="Log the rows under this column's IDs, so that labels can follow.")
@@ -64,7 +65,7 @@ def predict(
     strict: Annotated[bool, Option("--strict", help="Refuse cells that cannot be used.")] = False,
     coverage: Annotated[
         float | None,
-        Option(help="The coverage of a regression's prediction intervals.  [default: 0.9]"),
+        Option(help="That of the intervals, which is 0.9 by default, or of label sets to add."),
     ] = None,
     sql: Sql = None,
     database: Database = None,
@@ -173,6 +174,7 @@ def evaluate(
         str | None, Option(help="The ID of a stored table, in place of a file.")
     ] = None,
     by: Annotated[list[str] | None, Option(help="A column to break the scores down by.")] = None,
+    protected: Protected = None,
     metric: Annotated[
         str | None,
         Option(help="The metric that names the winner.  [default: the models' own, if they agree]"),
@@ -188,7 +190,12 @@ def evaluate(
     if bool(table := table_from(file, sql, database)) == bool(dataset):
         raise InvalidInput("Give either a file, --sql or --dataset.")
     options: dict[str, Any] = dict(read_options(reading))
-    options |= {"by": by or [], "metric": metric, "dataset_id": dataset}
+    options |= {
+        "by": by or [],
+        "protected": protected or [],
+        "metric": metric,
+        "dataset_id": dataset,
+    }
     report = display.as_json(client.evaluate(model or ["model"], table, **options))
     display.warn_of(report)
     own = [client.connection.get(path_to("models", id_))["metric"] for id_ in report["model_ids"]]
@@ -213,11 +220,14 @@ def format_of(output: Path, *files: str | None) -> str | None:
 def _as_csv(content: IO[bytes], format_: str) -> IO[bytes]:
     import tempfile
 
-    from pyarrow import csv, feather, parquet
+    from pyarrow import feather, parquet
+
+    from foldstack.data.writing import file_chunks
 
     content.seek(0)
     text = tempfile.TemporaryFile()  # noqa: SIM115 - its reader closes it
-    csv.write_csv((parquet if format_ == "parquet" else feather).read_table(content), text)
+    table = (parquet if format_ == "parquet" else feather).read_table(content)
+    text.writelines(file_chunks(iter(table.to_batches()), "csv"))
     return text
 
 
@@ -246,8 +256,9 @@ def _show_predictions(predictions: list[Any]) -> None:
         found = each.get("kept", {}) | answer
         found |= zip(ends, display.told_apart([each[name] for name in ends]), strict=True)
         found |= {f"probability_{k}": v for k, v in each.get("probabilities", {}).items()}
-        reasons = ", ".join(f"{name} {size:+.3g}" for name, size in each.get("reasons", {}).items())
-        return found | ({"reasons": reasons} if reasons else {})
+        if "label_set" in each:
+            found["label_set"] = ", ".join(each["label_set"]) or "(none)"
+        return found | ({"reasons": " ".join(each["reason_texts"])} if "reasons" in each else {})
 
     rows = list(map(cells, predictions))
     display.show_table(list(rows[0]), [list(each.values()) for each in rows])

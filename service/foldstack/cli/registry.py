@@ -136,6 +136,18 @@ def export(
     )
 
 
+def card(
+    client: "Client",
+    model: Reference,
+    output: Annotated[Path | None, Option(help="[default: NAME-VERSION-card.html]")] = None,
+) -> Any:
+    """Write a model card: one printable HTML page for a reviewer.
+
+    Example: foldstack card churn@production --output card.html
+    """
+    return _download(client, model, "card", "-card.html", output)
+
+
 def out_of_fold(
     client: "Client",
     model: Reference,

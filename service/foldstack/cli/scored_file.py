@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -19,6 +20,12 @@ def predictions_in(content: IO[bytes], kept: int) -> Iterator[dict[str, Any]]:
             if name.startswith("probability_"):
                 label = name.removeprefix("probability_")
                 found.setdefault("probabilities", {})[label] = float(cell)
+            elif name == "label_set":
+                found[name] = json.loads(cell)
+            elif name.endswith("_text"):
+                found.setdefault("reason_texts", []).extend(
+                    [cell.removeprefix("'")] if cell else []
+                )
             elif name.endswith("_contribution"):
                 column = row[name.removesuffix("_contribution")]
                 found.setdefault("reasons", {}).update({column: float(cell)} if cell else {})

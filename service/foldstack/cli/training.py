@@ -13,6 +13,7 @@ from foldstack.cli.options import (
     Files,
     Limit,
     OfModel,
+    Protected,
     Reading,
     Sql,
     json_object,
@@ -70,6 +71,11 @@ def train(
     group_column: GroupColumn = None,
     validation: Validation = None,
     weight_column: WeightColumn = None,
+    monotone: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=WAY", help="A guaranteed direction, such as income=decreasing."),
+    ] = None,
+    protected: Protected = None,
     horizon: Annotated[int | None, Option(help="Forecast this many steps ahead.")] = None,
     series_column: Annotated[
         list[str] | None, Option(help="A column that tells the series apart. Repeat it for each.")
@@ -116,6 +122,8 @@ def train(
         group_column=group_column,
         validation=validation,
         weight_column=weight_column,
+        monotone=monotone and dict(pairs("--monotone", monotone, "income=decreasing")),
+        protected=protected,
         horizon=horizon,
         series_columns=series_column,
         known_ahead=known_ahead,

@@ -25,7 +25,8 @@ def predict(
 ) -> Answered:
     signature = signature_of(service, model)
     if answers.has_no_rows(data):
-        return answers.no_predictions(signature, fields["keep"], data), []
+        asked = fields.get("coverage"), fields["reasons"]
+        return answers.no_predictions(signature, fields["keep"], data, *asked), []
     fields = fields | {"model": model, "output_format": "arrow"}
     is_logged = "id_column" in fields
     with (
@@ -48,9 +49,10 @@ def as_frame(
     table = pa.ipc.open_file(content).read_all()
     names = table.column_names
     columns = {name: column.chunks for name, column in zip(names, table.columns, strict=True)}
-    if signature.labels:
-        columns["label"] = [answers.original_labels(signature, each) for each in columns["label"]]
-    frame = answers.predictions(columns, names[: names.index(signature.outputs[0])], source)
+    kept = names[: names.index(signature.outputs[0])]
+    for name in columns.keys() & {"label", "label_set"} - set(kept):
+        columns[name] = [answers.original_labels(signature, each) for each in columns[name]]
+    frame = answers.predictions(columns, kept, source)
     return frame, [Notice(**each) for each in json.loads(table.schema.metadata[b"warnings"])]
 
 

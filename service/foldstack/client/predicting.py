@@ -24,6 +24,7 @@ class Predicting(Calling):
         keep: Sequence[str] = (),
         strict: bool = False,
         coverage: float | None = None,
+        reasons: int = 0,
         id_column: str | None = None,
         at: Time = None,
         at_column: str | None = None,
@@ -42,7 +43,7 @@ class Predicting(Calling):
 
         Args:
             model: The version to use, such as "churn@production".
-            data, keep, strict, coverage: The rows and the options, as in `Model.predict`.
+            data, keep, strict, coverage, reasons: The rows and the options, as in `Model.predict`.
             id_column: A column of IDs. With it the service keeps the rows in its prediction log,
                 so that you can send their outcomes later with `labels`.
             at: The time under which the rows are counted and logged. The default is now.
@@ -65,7 +66,7 @@ class Predicting(Calling):
             keep=column_names(keep), strict=strict, coverage=coverage, id_column=id_column
         )
         fields |= given(at=at, at_column=at_column, include_model_id=include_model_id)
-        fields["monitored"] = monitored
+        fields |= {"monitored": monitored, "reasons": reasons}
         return with_warnings(
             *frames.predict(self.connection, reference_to(model), data, reading, fields)
         )
@@ -112,6 +113,7 @@ class Predicting(Calling):
         data: Data = None,
         *,
         by: Sequence[str] = (),
+        protected: Sequence[str] = (),
         metric: str | None = None,
         dataset_id: str | None = None,
         sheet: str | None = None,
@@ -127,7 +129,7 @@ class Predicting(Calling):
 
         Args:
             model: A version, or a list of versions to compare.
-            data, by: The rows and the columns to break the scores down by, as in `Model.evaluate`.
+            data, by, protected: The rows and the columns to compare by, as in `Model.evaluate`.
             metric: The metric that the summary goes by. The default is the one that the versions
                 were trained for. If they differ, it is log loss, or RMSE for regression.
             dataset_id: The ID of a data set on the service, in place of `data`.
@@ -144,6 +146,7 @@ class Predicting(Calling):
         references = list(map(reference_to, several(model)))
         require_a_name(metric)
         fields = given(models=references, by=column_names(by), metric=metric, dataset_id=dataset_id)
+        fields["protected"] = column_names(protected)
         if data is None:
             return parsed(Report, service.call("POST", "/evaluate", json=fields))
         if references and hasattr(data, "dtypes"):  # Only a frame can hold periods.

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from foldstack.client.calling import Calling, Reference, parsed, reference_to, warned
 from foldstack.client.wire import path_to
+from foldstack.interface.card import Card
 from foldstack.schemas import models
 
 if TYPE_CHECKING:
@@ -25,6 +26,21 @@ class Registry(Calling):
             ['no', 'yes']
         """
         return parsed(models.Model, self.connection.get(path_to("models", reference_to(model))))
+
+    def card(self, model: Reference) -> Card:
+        """Make a version's model card, as `Model.card` does, with the history of its releases.
+
+        Args:
+            model: The version, such as "churn:3" or "churn@production".
+
+        Examples:
+            >>> "Releases" in client.card("leavers").to_html()
+            True
+        """
+        path = path_to("models", reference_to(model), "card")
+        with self.connection.download("GET", path) as (content, _):
+            content.seek(0)
+            return Card(content.read().decode())
 
     def push(
         self,

@@ -30,6 +30,8 @@ class Training(Calling):
         time_column: str | None = None,
         validation: str | None = None,
         weight_column: str | None = None,
+        monotone: Mapping[str, str] | None = None,
+        protected: Sequence[str] | None = None,
         horizon: int | None = None,
         series_columns: Sequence[str] | None = None,
         known_ahead: Sequence[str] | None = None,
@@ -62,6 +64,7 @@ class Training(Calling):
             group_column, time_column, validation: How to split the rows, as in `foldstack.train`.
             horizon, series_columns, known_ahead, frequency, gaps: What to forecast, as in
                 `foldstack.train`.
+            monotone, protected: What the model must keep to, as in `foldstack.train`.
             decision, positive_class: When to predict which of two classes, as in `foldstack.train`.
             name: The name of the model that gets the new version. The default is the name of
                 `from_model`, or else "model".

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from pydantic_core import to_json
 
 from foldstack.data.arrow_types import TEXT, as_text, is_number, is_typed
 from foldstack.data.parsing.values import NUMBER_PATTERN
@@ -49,6 +50,8 @@ def _csv_lines(batch: pa.RecordBatch) -> bytes:
 
 
 def _as_cells(column: pa.Array) -> pa.Array:
+    if pa.types.is_list(column.type):
+        column = pa.array([to_json(each).decode() for each in column.to_pylist()], TEXT)
     if is_number(column.type):
         return as_text(column)
     encoded = pc.dictionary_encode(as_text(column) if is_typed(column.type) else column)

@@ -17,6 +17,8 @@ from foldstack.evaluation.dataset.reading import new_rows
 from foldstack.evaluation.dataset.repeats import with_copies_grouped
 from foldstack.evaluation.dataset.roles import ColumnRoles
 from foldstack.evaluation.entries import Answers
+from foldstack.evaluation.fairness.groups import ScoredRows, fairness, values_in
+from foldstack.evaluation.fairness.wording import summary_of_groups
 from foldstack.evaluation.figures import figure
 from foldstack.evaluation.report import EvaluationResult, StackAnswers, evaluate_stacks
 from foldstack.evaluation.segments import segments
@@ -37,7 +39,8 @@ def evaluate(
     limits: Limits,
     threads: Executor | None,
     by: Sequence[str] = (),
-    rounds_ranges: bool = False,
+    protected: Sequence[str] = (),
+    is_logged: bool = False,
     metric: str | MetricFunction | None = None,
 ) -> Report:
     """Score predictors, each given with the fingerprints of its training rows if they are known.
@@ -59,9 +62,15 @@ def evaluate(
         from foldstack.evaluation.forecasts import evaluate_forecasts
 
         refuse_for_forecasts(function)
+        if protected:
+            message = "Groups are not compared for forecasts. Leave `protected` unset. Use `by`."
+            raise InvalidInput.at("/protected", message)
         return evaluate_forecasts(list(predictors), table, limits, threads, by, wanted)
     by = list(dict.fromkeys(find_column(name, table.names, "by") for name in by))
+    compared, of_absent = _protected(models, table, protected)
+    warnings += of_absent
     answered: dict[Predictor, StackAnswers] = {}
+    encoded: dict[Predictor, Encoded] = {}
     # The first model's rows come last, and decide which are copies.
     for predictor in reversed(by_id):
         model, known = predictor.spec, predictors[predictor]
@@ -69,6 +78,7 @@ def evaluate(
             table, replace(shared, columns=model.columns, rounds_inputs=model.rounds_inputs)
         )
         answered[predictor] = _answers(predictor, rows, threads)
+        encoded |= {predictor: Encoded(rows.matrix, rows.texts)} if compared else {}
         warnings[:0] = of_rows + _unknown_classes(model, shared.target, rows.truth.classes)
         targets, _ = model.task().translate(rows.targets, shared.task)
         if known is not None and (
@@ -105,8 +115,31 @@ def evaluate(
     for entry in report.entries:  # Its threshold would be about the other class.
         if entry.threshold_table and positives[entry.id] != canonical(report.positive_class or ""):
             entry.threshold_table = []
-    report.segments = segments(table, by, rows, answers, result.metric, rounds_ranges)
+    report.segments = segments(table, by, rows, answers, result.metric, is_logged)
+    if compared:
+        scored = [
+            replace(ScoredRows.of(each.spec, rows, answered[each].stack), encoded=encoded[each])
+            for each in predictors
+        ]
+        values = {name: values_in(table, name)[rows.positions] for name in compared}
+        report.fairness = fairness(scored, values, is_logged)
+        report.summary = " ".join([report.summary, *summary_of_groups(report.fairness)])
     return report
+
+
+def _protected(
+    models: list[Specification], table: Table, asked: Sequence[str]
+) -> tuple[list[str], list[Notice]]:
+    """Return the table's names for the models' protected columns, and for those asked for."""
+    own = list(dict.fromkeys(name for model in models for name in model.protected))
+    present = match_names(own, table.names, own)
+    names = [*present.values(), *(find_column(name, table.names, "protected") for name in asked)]
+    message = "The table lacks the protected column {}, so its groups are not compared."
+    return list(dict.fromkeys(names)), [
+        Notice(code="no_groups", message=message.format(quoted(name)), column=name)
+        for name in own
+        if name not in present
+    ]
 
 
 def _wanted_metric(models: list[Specification], metrics: MetricTable, asked: str | None) -> str:

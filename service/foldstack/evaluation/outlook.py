@@ -1,7 +1,7 @@
 """The summary that ends a training: what to expect, what the model leans on, and what to check."""
 
 from foldstack.errors import quoted
-from foldstack.evaluation.figures import with_interval
+from foldstack.evaluation.figures import figures, with_interval
 from foldstack.evaluation.summary import joined, summarise, weighting_note
 from foldstack.schemas.reports import Expectation, Report
 from foldstack.schemas.warnings import SERIOUS, having
@@ -19,7 +19,11 @@ _MOST_COLUMNS, _LEAST_IMPORTANCE = 3, 0.05
 def summary_of_training(report: Report, metrics: MetricTable, metric: str) -> str:
     """Write the summary from the rest of the report, so that a renamed model gets it anew."""
     first = report.expected[0].rows if report.expected else "similar"
-    outlook = [*_expected(report, metrics[metric]), *_leaning(report)]
+    outlook = [
+        *_expected(report, metrics[metric]),
+        *monotone_cost(report, metrics),
+        *_leaning(report),
+    ]
     where = "" if first == "similar" else f" on {ROWS_SPOKEN[first]}"
     summary = summarise(
         report.entries, report.comparisons, metrics, metric, report.row_count, (), outlook, where
@@ -37,6 +41,20 @@ def _expected(report: Report, metric: Metric) -> list[str]:
     clauses = [clause(each) for each in report.expected if metric.name in each.metrics]
     sentences = [f"Expect its {metric.spoken} to be {joined(clauses, 'and')}."] if clauses else []
     return [*sentences, report.validation.reason] if report.validation else sentences
+
+
+def monotone_cost(report: Report, metrics: MetricTable) -> list[str]:
+    if not (cost := report.monotone_cost):
+        return []
+    metric = metrics[cost.metric]
+    own, free = figures(cost.constrained, cost.unconstrained)
+    verdict = "cost nothing"
+    if metric.merit(cost.constrained) < metric.merit(cost.unconstrained):
+        verdict = "have a cost" if cost.significant else "cost no more than chance could explain"
+    return [
+        f"The monotone constraints {verdict}: the {metric.spoken} is {own} with them, and {free} "
+        "without."
+    ]
 
 
 def _leaning(report: Report) -> list[str]:

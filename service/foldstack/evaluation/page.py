@@ -9,10 +9,12 @@ from operator import attrgetter
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from foldstack.evaluation import plots
+from foldstack.evaluation.fairness.measures import MEASURES, Measure
+from foldstack.evaluation.fairness.wording import summary_of_groups
 from foldstack.evaluation.figures import Format, figure, figure_format, percent_format
 from foldstack.evaluation.outlook import ROWS_SPOKEN
 from foldstack.evaluation.summary import p_text, ranked
-from foldstack.schemas.reports import Entry, Report
+from foldstack.schemas.reports import Entry, Fairness, Report
 from foldstack.tasks import target_type
 from foldstack.tasks.metrics import TIE
 
@@ -58,6 +60,25 @@ def _commonest_mistakes(entry: Entry, classes: list[str]) -> list[tuple[int, str
     return heapq.nlargest(_MOST_MISTAKES, mistakes)
 
 
+def _rounded(value: float) -> str:
+    return (
+        f"{value:,.0f}"
+        if abs(value) >= 1000
+        else f"{value:#.3g}"
+        if abs(value) < 1
+        else f"{value:.4g}"
+    )
+
+
+def _measures_in(item: Fairness) -> dict[str, Measure]:
+    return {k: v for k, v in MEASURES.items() if any(dict(g)[k] is not None for g in item.groups)}
+
+
+def _without_remedies(message: str) -> str:
+    """Leave out the sentences that name an option, which a reviewer has no use for."""
+    return " ".join(each for each in re.split(r"(?<=\.) ", message) if "`" not in each)
+
+
 templates = Environment(
     loader=PackageLoader("foldstack.evaluation"),
     autoescape=True,
@@ -74,7 +95,11 @@ templates.filters |= {
     "figures": _figures,
     "percents": _percents,
     "signed": _signed,
+    "measures_in": _measures_in,
+    "summary_of_groups": summary_of_groups,
+    "without_remedies": _without_remedies,
 }
+templates.globals |= {"share": _or_missing("{:z.1%}".format), "amount": _or_missing(_rounded)}
 
 
 def render(report: Report) -> str:

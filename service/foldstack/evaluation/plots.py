@@ -34,6 +34,7 @@ _LAYOUTS = {
     "gain": Layout("Gain", "Share of the rows, likeliest first", "Recall"),
     "calibration": Layout("Calibration", "Predicted probability", "Observed share"),
     "actual": Layout("Predicted against actual", "Predicted", "Actual", "diagonal", (), (), True),
+    "mean_actual": Layout("Calibration", "Mean prediction", "Actual mean", "diagonal", (), ()),
     "residuals": Layout("Residuals", "Actual minus predicted", "Share of the rows", "zero", (), ()),
     "coverage": Layout("Coverage", "Predicted, by fifths", "Within the interval", "coverage", ()),
     "mase_by_step": Layout("Error by step", "Steps ahead", "MASE", "", (), ()),
@@ -152,6 +153,11 @@ def curve_plots(report: Report) -> list[CurvePlot]:
         series = [(c, False, [each for each in curves if each.label == c]) for c in labels]
     else:
         series = [(each.id, each.kind == "stack", each.curves) for each in entries_to_draw(report)]
+    return plots_of(series)
+
+
+def plots_of(series: Sequence[tuple[str, bool, list[Curve]]]) -> list[CurvePlot]:
+    """Make a plot for each kind of curve. A series has a label, may be bold, and has curves."""
     plots = []
     for kind, layout in _LAYOUTS.items():
         lines = [

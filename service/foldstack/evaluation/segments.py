@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,16 @@ _FEWEST_ROWS = 30
 _TOO_SMALL = "The segment has too few rows for a test."
 
 
+class Segmenting(NamedTuple):
+    most_values: int = _MOST_SEGMENTS
+    most_numbers: int = _MOST_SEGMENTS
+    """More numbers or dates than this are put in ranges."""
+    fewest_rows: int = 1
+    """A value with fewer rows is one of the rarer ones, which share a segment."""
+    rounds: bool = False
+    """Whether a range is named by round numbers, and not by its first and last cell."""
+
+
 def segments(
     table: Table,
     by: Sequence[str],
@@ -33,13 +44,13 @@ def segments(
     metric: str,
     rounds: bool,
 ) -> list[Segment]:
-    """Score each segment. With `rounds`, a range is not named after its first and last cell."""
     rows, found = rows.without_columns(), list[Segment]()
     assert rows.positions is not None
     is_contest = len(stacks) > 1 and not any(stack.saw_the_rows for stack in stacks)
     for column in by:
         cells = table.cells(column)
-        names, segment_of = _segmented(cells, cells.index[rows.positions].astype(np.int64), rounds)
+        value_of = cells.index[rows.positions].astype(np.int64)
+        names, segment_of = segmented(cells, value_of, Segmenting(rounds=rounds))
         for number in np.unique(segment_of):
             chosen = np.flatnonzero(segment_of == number)
             truth = rows.take(chosen).truth
@@ -82,14 +93,14 @@ def _leads(answered: dict[str, Answered], metric: Metric, small: bool) -> dict[s
     return leads
 
 
-def _segmented(cells: Cells, value_of: Integers, rounds: bool) -> tuple[list[str], Integers]:
+def segmented(cells: Cells, value_of: Integers, how: Segmenting) -> tuple[list[str], Integers]:
     """Return the segments' names in order, and each row's segment."""
     keys, key_of = np.unique(np.array(cells.keys, object), return_inverse=True)
     counts = np.bincount(key_of[value_of], minlength=len(keys))
     for values in (cells.numbers, cells.days):
         if (~np.isnan(values[value_of])).sum() > 0.9 * cells.filled[value_of].sum():
-            if np.count_nonzero(counts) > _MOST_SEGMENTS:
-                return _ranges(cells, values, value_of, rounds)
+            if np.count_nonzero(counts) > how.most_numbers:
+                return _ranges(cells, values, value_of, how.rounds)
             rank = np.full(len(keys), np.nan)
             rank[key_of] = values
             order = np.argsort(rank, kind="stable")
@@ -97,11 +108,14 @@ def _segmented(cells: Cells, value_of: Integers, rounds: bool) -> tuple[list[str
     else:
         order = np.argsort(-counts, kind="stable")
     order = order[counts[order] > 0]
-    names = keys[order].tolist()
-    if len(names) > _MOST_SEGMENTS:
-        names[_MOST_SEGMENTS - 1 :] = [f"({len(names) - _MOST_SEGMENTS + 1} rarer values)"]
-    segment_of = np.zeros(len(keys), np.int64)
-    segment_of[order] = np.minimum(np.arange(len(order)), _MOST_SEGMENTS - 1)
+    named = order[counts[order] >= how.fewest_rows]
+    if len(named) < len(order) or len(order) > how.most_values:
+        named = named[: how.most_values - 1]
+    names = keys[named].tolist()
+    if rarer := len(order) - len(named):
+        names.append(f"({rarer} rarer value{'s' * (rarer > 1)})")
+    segment_of = np.full(len(keys), len(named))
+    segment_of[named] = np.arange(len(named))
     return names, segment_of[key_of[value_of]]
 
 

@@ -18,6 +18,8 @@ def as_version(trained: Trained, name: str, version: int, **fields: object) -> T
         entry.name = spec.id if entry.kind == "stack" else entry.name
     for comparison in report.comparisons:
         comparison.a, comparison.b = ids[comparison.a], ids[comparison.b]
+    for compared in report.fairness:
+        compared.model_id = spec.id
     report.id, report.model_ids = spec.report_id, [spec.id]
     report.summary = summary_of_training(report, spec.metrics, spec.metric)
     own = trained.predictor

@@ -15,6 +15,7 @@ from foldstack.data.parsing.values import tidy
 from foldstack.data.readers.frames import as_arrow, is_frame
 from foldstack.data.readers.packed import magic_of
 from foldstack.schemas.base import Notice
+from foldstack.schemas.predictions import LABEL_SET, reason_columns
 from foldstack.schemas.signatures import Signature
 from foldstack.sources.opening import Data
 from foldstack.sources.parquet import plain
@@ -37,19 +38,30 @@ def predictions(
         name: list(map(as_text, columns[name])) for name in kept - own.keys()
     }
     joined = {name: own[name] if name in own else _joined(parts) for name, parts in columns.items()}
+    if LABEL_SET in joined.keys() - kept:
+        joined[LABEL_SET] = pd.Series(
+            [each.tolist() for each in joined[LABEL_SET]], None, object
+        ).array
     return pd.DataFrame(joined, _index(source), copy=False)
 
 
-def no_predictions(signature: Signature, kept: list[str], frame: Data) -> pd.DataFrame:
+def no_predictions(
+    signature: Signature, kept: list[str], frame: Data, coverage: float | None, reasons: int
+) -> pd.DataFrame:
     columns: dict[str, Any] = {name: [no_cells(0)] for name in kept}
-    columns |= {name: [np.empty(0)] for name in signature.outputs} | {"warnings": [no_cells(0)]}
+    columns |= {name: [np.empty(0)] for name in signature.outputs}
     if signature.labels:
         columns["label"] = [original_labels(signature, no_cells(0))]
+        columns |= {LABEL_SET: [np.empty(0, object)]} if coverage else {}
+    for name in (*reason_columns(min(reasons, len(signature.columns))), "warnings"):
+        columns[name] = [np.empty(0) if name.endswith("_contribution") else no_cells(0)]
     return predictions(columns, kept, frame)
 
 
 def original_labels(signature: Signature, texts: Any) -> Any:
-    """Turn Arrow's column of classes into the values that the training target had."""
+    """Turn Arrow's column of classes, or of sets, into the values that the training target had."""
+    if pa.types.is_list(texts.type):
+        return pa.ListArray.from_arrays(texts.offsets, original_labels(signature, texts.values))
     labels = signature.labels
     typed = pa.array(labels, TEXT) if type(labels[0]) is str else np.array(labels)
     return typed.take(pc.index_in(texts, pa.array(signature.classes, TEXT)).to_numpy())

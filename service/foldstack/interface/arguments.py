@@ -28,7 +28,7 @@ def train_request(arguments: Document) -> TrainRequest:
             "The target was given as values. Set `target` to the name of a column of the table."
         )
     require_a_name(fields.get("metric"))
-    for name in fields.keys() & {"ignore", "series_columns", "known_ahead"}:
+    for name in fields.keys() & {"ignore", "protected", "series_columns", "known_ahead"}:
         fields[name] = [fields[name]] if isinstance(fields[name], str) else fields[name]
     # In a frame, a column's name or a label need not be text.
     for name in fields.keys() & {"target", "positive_class"}:

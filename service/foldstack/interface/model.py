@@ -14,16 +14,18 @@ import joblib
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pydantic import Field
 
 from foldstack.arrays import Encoded
 from foldstack.data.parsing.values import cell_text
 from foldstack.data.table import PackedTable, Table
 from foldstack.interface import answers
 from foldstack.interface.arguments import column_names
+from foldstack.interface.card import Card
 from foldstack.interface.forecasts import Plot, forecast_frame, forecast_options
 from foldstack.interface.report import Report
 from foldstack.interface.tables import current_limits, fetched, open_table
-from foldstack.model.explanations import Explainer
+from foldstack.model.explanations import Explainer, check_cost
 from foldstack.model.export import parts_with_rows
 from foldstack.model.file import read_model_file, write_model_file
 from foldstack.model.lineage import Lineage
@@ -34,7 +36,7 @@ from foldstack.model.trained import Trained
 from foldstack.runtime.stack import ROWS_FOR_THREADS
 from foldstack.schemas import models
 from foldstack.schemas.base import Document, Notice, Request, new_id, validated
-from foldstack.schemas.predictions import Coverage
+from foldstack.schemas.predictions import MOST_REASONS, Coverage
 from foldstack.settings import Limits
 from foldstack.sources.opening import Data
 from foldstack.tasks.functions import MetricFunction
@@ -45,6 +47,7 @@ if TYPE_CHECKING:
 
 class _Options(Request):
     coverage: Coverage | None
+    reasons: int = Field(ge=0, le=MOST_REASONS)
 
 
 class Model:
@@ -114,6 +117,7 @@ class Model:
         keep: Sequence[str] = (),
         strict: bool = False,
         coverage: float | None = None,
+        reasons: int = 0,
         sheet: str | None = None,
         encoding: str | None = None,
         delimiter: str | None = None,
@@ -130,7 +134,10 @@ class Model:
             keep: The columns of `data` to copy to the result, such as an ID.
             strict: Whether a value that cannot be used raises an error instead of a warning.
             coverage: For regression, the share of true values that the prediction intervals
-                should hold. The default is 0.9.
+                should hold, which is 0.9 by default. For classification it adds `label_set`: a
+                list of labels that holds the true one this often.
+            reasons: How many reasons to give for each prediction. Each adds four columns, such as
+                `reason_1`, `reason_1_contribution`, `reason_1_value` and `reason_1_text`.
             sheet, encoding, delimiter, decimal, thousands, date_order, missing_values, header_row:
                 How to read the table, as in `foldstack.train`.
 
@@ -146,13 +153,23 @@ class Model:
             ['label', 'probability_no', 'probability_yes', 'warnings']
         """
         arguments, keep = dict(locals()), column_names(keep)
-        target = self._target.covering(validated(_Options, {"coverage": coverage}).coverage)
+        predictor, asked = (
+            self._predictor,
+            validated(_Options, {"coverage": coverage, "reasons": reasons}),
+        )
+        target = (
+            predictor.target.covering(asked.coverage).with_original_labels()
+            if coverage
+            else self._target
+        )
         if answers.has_no_rows(data):
-            frame = answers.no_predictions(signature_of(self._predictor), keep, data)
+            frame = answers.no_predictions(signature_of(predictor), keep, data, **dict(asked))
             return answers.with_warnings(frame, [])
         with fetched(data, current_limits()) as source:
             with self._open(source, arguments) as table, _threads(table) as threads:
-                scorer = TableScorer(self._predictor, target, table, keep, strict)
+                if asked.reasons:
+                    check_cost(predictor, table.row_count, current_limits())
+                scorer = TableScorer(predictor, target, table, keep, strict, asked.reasons)
                 parts = [
                     [*map(raw.column, scorer.kept), *own] for _, raw, own in scorer.scored(threads)
                 ]
@@ -297,6 +314,7 @@ class Model:
         data: Data,
         *,
         by: Sequence[str] = (),
+        protected: Sequence[str] = (),
         metric: str | Callable[..., float] | None = None,
         sheet: str | None = None,
         encoding: str | None = None,
@@ -312,6 +330,8 @@ class Model:
         Args:
             data: The rows, with the target column: a frame, a path, an address or a `Query`.
             by: The columns by which to break the scores down, such as a region.
+            protected: The columns whose groups to compare in the report's `fairness`, beside those
+                that the model was trained with.
             metric: The metric that the summary goes by: a name, a function or a scikit-learn
                 scorer. The default is the model's own.
             sheet, encoding, delimiter, decimal, thousands, date_order, missing_values, header_row:
@@ -332,8 +352,23 @@ class Model:
         if own := self._function_for(metric):
             asked = replace(own, known_as=self._predictor.spec.custom_metric)
         with self._open(data, arguments) as table, _threads() as threads:
-            report = evaluate(known, table, limits, threads, column_names(by), metric=asked)
+            by, protected = column_names(by), column_names(protected)
+            report = evaluate(known, table, limits, threads, by, protected, metric=asked)
         return Report.of(report)
+
+    def card(self) -> Card:
+        """Make a model card: one printable document for a reviewer, which holds no training row.
+
+        Returns:
+            The card, which a notebook shows. Its `to_html` gives a page to save.
+
+        Examples:
+            >>> "Scores to expect" in model.card().to_html()
+            True
+        """
+        from foldstack.evaluation.card import render
+
+        return Card(render(self._predictor, self._trained.report))
 
     def save(self, path: str | os.PathLike[str], *, include_training_rows: bool = False) -> None:
         """Write the model to a .foldstack file, which `foldstack.load` and the service read.

@@ -46,6 +46,8 @@ def train(
     time_column: str | None = None,
     validation: str | None = None,
     weight_column: str | None = None,
+    monotone: Mapping[str, str] | None = None,
+    protected: Sequence[str] | None = None,
     horizon: int | None = None,
     series_columns: Sequence[str] | None = None,
     known_ahead: Sequence[str] | None = None,
@@ -96,6 +98,9 @@ def train(
         validation: With "auto" (the default), training looks for a time column and a group column
             unless you name them. With "random" it does not look.
         weight_column: A column of sample weights.
+        monotone: The columns that may move the prediction only one way, as in {"income":
+            "decreasing"}. That is guaranteed for the positive class's probability, or the value.
+        protected: The columns that the model must not use, and whose groups its reports compare.
         horizon: How many steps ahead to forecast the target. The table then needs a row for each
             series and time, and the model has `forecast` in place of `predict`.
         series_columns: The columns that tell the series apart, such as the shop and the item.

@@ -36,7 +36,7 @@ def anonymised(trained: Trained) -> Trained:
             "training rows."
         )
     hashed = {
-        kind.column.name: _with_hashes(kind, _shown(predictor, at))
+        kind.column.name: _with_hashes(kind, common_categories(predictor, at))
         for at, kind in enumerate(predictor.inputs.kinds)
         if kind.column.categories
     }
@@ -57,7 +57,7 @@ def with_blurred_targets(report: Report) -> Report:
     return report
 
 
-def _shown(predictor: Predictor, at: int) -> set[int]:
+def common_categories(predictor: Predictor, at: int) -> set[int]:
     """Return the positions of the column's categories that many cases are known to share."""
     kind = predictor.inputs.kinds[at]
     if kind.reading.is_key or kind.column.name == predictor.spec.validation.group_column:

@@ -14,6 +14,7 @@ from foldstack.schemas.models import Model, ModelColumn, is_hashed
 from foldstack.schemas.recipes import Recipe
 from foldstack.schemas.reports import (
     CustomMetric,
+    Direction,
     Entry,
     EntryKind,
     Expectation,
@@ -94,6 +95,8 @@ class Specification(Shape):
     weight_column: str | None = None
     validation_mode: ValidationMode = "auto"
     """This and the three columns are as the request had them."""
+    monotone: dict[str, Direction] = {}
+    protected: list[str] = []
     validation: Validation
     expected: list[Expectation]
     no_skill: dict[str, list[float]] = {}

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from foldstack.arrays import Encoded
 from foldstack.cancellation import checkpoint
-from foldstack.data.arrow_types import TEXT, no_cells
+from foldstack.data.arrow_types import TEXT, as_text, no_cells
 from foldstack.data.columns.base import ColumnKind
 from foldstack.data.columns.table_encoding import (
     FaultyCells,
@@ -22,16 +22,18 @@ from foldstack.data.columns.table_encoding import (
 from foldstack.data.names import find_column
 from foldstack.data.table import Table
 from foldstack.errors import InvalidInput, listed
-from foldstack.model.explanations import Explainer, check_cost
+from foldstack.model.explanations import check_cost
 from foldstack.model.predictor import Predictor
+from foldstack.model.reasons import Reasoner
 from foldstack.runtime.stack import Scores
 from foldstack.schemas.base import Notice
+from foldstack.schemas.predictions import reason_columns
 from foldstack.settings import Limits
 from foldstack.tasks.formatting import as_columns
 from foldstack.tasks.target import Target
 from foldstack.threads import overlapped
 
-WARNINGS, REASON = "warnings", "reason_"
+WARNINGS = "warnings"
 _MOST_ENCODED_CELLS = 2_000_000
 # Batches run side by side already. To spread so quick a one over threads costs more than it saves.
 _QUICK_SECONDS_PER_ROW = 1e-6
@@ -55,12 +57,9 @@ class TableScorer:
         self.table, self._used = as_in_training(predictor.encoder, table)
         self.kept = list(dict.fromkeys(find_column(name, table.names, "keep") for name in keep))
         self._reasons = min(reasons, len(predictor.encoder.names))
-        of_reasons = (
-            f"{REASON}{n + 1}{end}" for n in range(self._reasons) for end in ("", "_contribution")
-        )
         self.names = [
             *as_columns(target, target.fields(predictor.no_outputs)),
-            *of_reasons,
+            *reason_columns(self._reasons),
             WARNINGS,
         ]
         if clashes := [name for name in self.kept if name in self.names]:
@@ -101,27 +100,26 @@ class TableScorer:
         note_of_row[list(notes)] = range(len(notes))
         answers = [
             *as_columns(self._target, self._target.fields(scores.outputs)).values(),
-            *(self._reasons_for(rows, scores, threads) if self._reasons else ()),
+            *(self._reasons_for(batch, rows, scores, threads) if self._reasons else ()),
             # No message holds a tab, since the cells that it quotes are escaped.
             pa.array([*map("\t".join, notes.values()), ""], TEXT).take(note_of_row),
         ]
         return scores, batch, answers
 
     def _reasons_for(
-        self, rows: Encoded, scores: Scores, threads: Executor | None
-    ) -> Iterator[Any]:
-        """Yield the columns that most support each row's prediction, with their contributions."""
-        explained = Explainer(self._predictor, threads, self._is_trusted).explain(rows)
-        names, contributions = (
-            pa.array(self._predictor.encoder.names, TEXT),
-            explained.contributions,
-        )
-        support = contributions * self._target.leanings(scores.outputs, explained.bases)[:, None]
-        lines = np.arange(len(support))
-        for columns in np.argsort(-support, axis=1, kind="stable").T[: self._reasons]:
-            is_against = support[lines, columns] <= 0
-            yield names.take(pa.array(columns, mask=is_against)).fill_null("")
-            yield pa.array(contributions[lines, columns], mask=is_against)
+        self, batch: pa.RecordBatch, rows: Encoded, scores: Scores, threads: Executor | None
+    ) -> Iterator[pa.Array]:
+        columns = (no_cells(len(batch)) if n is None else as_text(batch[n]) for n in self._used)
+        reasoner = Reasoner(self._predictor, threads, self._is_trusted)
+        found = [
+            reasoner.reasons(Encoded(row[None], rows.texts), outputs[None], cells, self._reasons)
+            for row, outputs, *cells in zip(
+                rows.matrix, scores.outputs, *(each.to_pylist() for each in columns), strict=True
+            )
+        ]
+        for reasons in zip(*found, strict=True):
+            for parts in zip(*reasons, strict=True):
+                yield pa.array(parts, TEXT if isinstance(parts[0], str) else pa.float64())
 
     def table_warnings(self) -> list[Notice]:
         return bearing_on(self._used, self.table.warnings + self._target.warnings())

@@ -7,6 +7,7 @@ from foldstack.schemas.base import Document, Name, Notice, Page, Problem, Reques
 from foldstack.schemas.datasets import ReadOptions
 from foldstack.schemas.decisions import DecisionRule
 from foldstack.schemas.recipes import Recipe
+from foldstack.schemas.reports import MOST_PROTECTED_COLUMNS, Direction
 
 JobKind = Literal["train", "compare"]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -64,6 +65,10 @@ class TrainRequest(LearningRequest):
     """Several tables to train on together."""
     description: str | None = Field(None, max_length=2000)
     recipe: Recipe = Recipe()
+    monotone: dict[str, Direction] = {}
+    """How the positive class's probability, or the value, must move as a column rises."""
+    protected: list[str] = Field([], max_length=MOST_PROTECTED_COLUMNS)
+    """Columns that are not features, and that reports compare groups by."""
     horizon: int | None = Field(None, ge=1, le=LONGEST_HORIZON)
     """Forecast the target this many steps ahead. The table has a row for each series and time."""
     series_columns: list[str] = Field([], max_length=10)

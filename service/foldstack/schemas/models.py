@@ -20,7 +20,7 @@ from foldstack.schemas.datasets import Column, DateOrder
 from foldstack.schemas.decisions import DecisionRule
 from foldstack.schemas.history import Reason
 from foldstack.schemas.recipes import Recipe
-from foldstack.schemas.reports import CustomMetric, Entry, Expectation, Validation
+from foldstack.schemas.reports import CustomMetric, Direction, Entry, Expectation, Validation
 
 _REFERENCE = re.compile(f"({NAME_PATTERN})(?::([1-9][0-9]{{0,8}})|@({NAME_PATTERN}))?")
 
@@ -220,6 +220,10 @@ class Model(Sparse):
     time_column: str | None = None
     """These two are as the request named them. `validation` has those that were used."""
     weight_column: str | None = None
+    monotone: dict[str, Direction] = {}
+    """How the positive class's probability, or the value, is guaranteed to move with a column."""
+    protected: list[str] = []
+    """The columns that are not features, and that reports compare groups by."""
     validation: Validation
     expected: list[Expectation]
     """The scores to expect on each kind of new rows. The leaderboard shows the first, which is the

@@ -16,7 +16,7 @@ from pydantic import (
 from foldstack.errors import listed
 from foldstack.schemas.base import Notice, Request, Shape, SomeRows
 from foldstack.schemas.datasets import ReadOptions
-from foldstack.schemas.reports import Score
+from foldstack.schemas.reports import Fairness, Score
 
 Status = Literal["unmonitored", "waiting", "ok", "drifted", "contradicted"]
 LONGEST_ID = 200
@@ -209,4 +209,6 @@ class Monitoring(Shape):
     assumption: str
     realised: dict[str, Score] | None = None
     """The scores on the logged rows that have a label."""
+    fairness: list[Fairness] = []
+    """The groups of the protected columns, in the latest logged rows that have such a column."""
     periods: list[Period]

@@ -7,8 +7,15 @@ from foldstack.schemas.monitoring import EventTime, Ids, TimedForm
 
 DEFAULT_COVERAGE, HIGHEST_COVERAGE = 0.9, 0.999
 Coverage = Annotated[float, Field(ge=0.01, le=HIGHEST_COVERAGE)]
+MOST_REASONS = 100
+LABEL_SET = "label_set"
 OutputFormat = Literal["csv", "parquet", "arrow"]
 _ALWAYS_MONITORED = "Rows with IDs go into the prediction log, so they are always monitored."
+
+
+def reason_columns(count: int) -> list[str]:
+    parts = "", "_contribution", "_value", "_text"
+    return [f"reason_{number}{part}" for number in range(1, count + 1) for part in parts]
 
 
 class PredictRequest(Request):
@@ -20,7 +27,8 @@ class PredictRequest(Request):
     strict: bool = False
     """Refuse absent keys, unseen categories and unreadable numbers instead of warning."""
     coverage: Coverage | None = None
-    """For regression, the coverage of the interval from `low` to `high`. The default is 0.9."""
+    """How often the truth is to lie from `low` to `high`, which is 0.9 by default. For classes,
+    how often it is to be in `label_set`, which is given only if this is set."""
     ids: Ids | None = None
     """An ID for each row. The rows are then logged, so that their labels can follow."""
     at: EventTime | None = None
@@ -48,8 +56,8 @@ class PredictFileForm(TimedForm):
     """Columns to copy through to the output."""
     id_column: str | None = None
     """Log the rows under these IDs, so that their labels can follow."""
-    reasons: int = Field(0, ge=0, le=100)
-    """Name this many of the columns that most influenced each row's prediction."""
+    reasons: int = Field(0, ge=0, le=MOST_REASONS)
+    """Give this many reasons for each row's prediction: the columns that speak for it most."""
     include_model_id: bool = False
     """Add a column `model_id` with the version that answered, which may be a challenger."""
     output_format: OutputFormat = "csv"
@@ -67,10 +75,13 @@ class PredictFileForm(TimedForm):
 class Prediction(Shape):
     """A classifier gives `label` and `probabilities`, a regression `value`, `low` and `high`."""
 
-    omitted = ("label", "probabilities", "value", "low", "high", "members", "model_id")
+    omitted = ("label", "probabilities", "label_set", "value", "low", "high", "members", "model_id")
 
     label: str | None = None
     probabilities: dict[str, float] | None = None
+    label_set: list[str] | None = None
+    """With `coverage`: the labels that together hold the truth that often, whatever its class.
+    Any number of labels but one marks a doubtful row."""
     value: float | None = None
     low: float | None = None
     high: float | None = None

@@ -10,7 +10,8 @@ from foldstack.schemas.decisions import DecisionRule
 ReportKind = Literal["training", "evaluation", "comparison"]
 EntryKind = Literal["stack", "member", "vote", "baseline", "no_skill"]
 ExpectedRows = Literal["later", "new_groups", "known_groups", "similar"]
-MOST_SEGMENT_COLUMNS = 10
+Direction = Literal["increasing", "decreasing"]
+MOST_SEGMENT_COLUMNS = MOST_PROTECTED_COLUMNS = 10
 NO_SKILL, RECENT_AVERAGE, NAIVE = "no_skill", "recent_average", "last_value"
 
 
@@ -21,6 +22,8 @@ class EvaluateRequest(Request):
     """The labelled table itself, in place of `dataset_id`."""
     by: list[str] = Field([], max_length=MOST_SEGMENT_COLUMNS)
     """Columns to break the scores down by."""
+    protected: list[str] = Field([], max_length=MOST_PROTECTED_COLUMNS)
+    """Columns to compare groups by, beside those that the models were trained with."""
     metric: str | None = None
     """The metric that names the winner. The default is the one that all the models were trained
     for or, if they differ, log loss for classification and RMSE for regression."""
@@ -29,6 +32,7 @@ class EvaluateRequest(Request):
 class EvaluateForm(ReadOptions):
     models: list[str] = Field(min_length=1, max_length=20)
     by: list[str] = Field([], max_length=MOST_SEGMENT_COLUMNS)
+    protected: list[str] = Field([], max_length=MOST_PROTECTED_COLUMNS)
     metric: str | None = None
 
 
@@ -185,6 +189,79 @@ class Segment(Shape):
     lead that is not `significant` could be chance. `p_adjusted` allows for all the segments."""
 
 
+class MonotoneCost(Shape):
+    """The model against one that was trained without constraints, on the same folds."""
+
+    metric: str
+    constrained: float
+    unconstrained: float
+    interval: Interval | None = None
+    """The interval of `constrained` minus `unconstrained`."""
+    significant: bool = False
+
+
+class Group(Sparse):
+    """How the model treats the rows that share a value in a protected column.
+
+    A measure is absent if it does not suit the task, or if the group has no rows for it.
+    """
+
+    omitted = (
+        *("selection_rate", "base_rate", "recall", "false_positive_rate", "precision"),
+        *("error_rate", "mean_prediction", "mean_actual", "mae", "coverage", "bias"),
+    )
+
+    value: str
+    """Empty for the rows that have none. It may be a range, or stand for all the rarer values."""
+    row_count: int
+    labelled_count: int
+    small: bool
+    """Whether it has too few rows for anything but a huge disparity to show."""
+    selection_rate: float | None = None
+    """The share of its rows that are predicted as the `label`."""
+    base_rate: float | None = None
+    """The share of its rows that really are."""
+    recall: float | None = None
+    false_positive_rate: float | None = None
+    precision: float | None = None
+    error_rate: float | None = None
+    mean_prediction: float | None = None
+    mean_actual: float | None = None
+    mae: float | None = None
+    coverage: float | None = None
+    bias: float | None = None
+    """The calibration: the mean probability minus `base_rate`, or the mean prediction's error."""
+    intervals: dict[str, Interval] = {}
+    ratios: dict[str, Score] = {}
+    """Each measure divided by that of the `reference` group."""
+
+
+class Proxy(Shape):
+    """A feature that stands in for a protected column."""
+
+    column: str
+    value: str
+    """The group that it tells from the rest best."""
+    roc_auc: float
+
+
+class Fairness(Shape):
+    """One model's groups in one protected column. These are measurements, and no verdict."""
+
+    column: str
+    model_id: str
+    label: str | None = None
+    """The class that counts as selected. Null for regression."""
+    reference: str
+    """The largest group."""
+    groups: list[Group]
+    ratios: dict[str, Score]
+    """Each measure's lowest value over all groups, divided by its highest."""
+    disparities: list[str]
+    """A sentence for each measure that differs between two groups, widely and beyond chance."""
+    proxies: list[Proxy]
+
+
 class ReportSummary(Shape):
     id: str
     kind: ReportKind
@@ -211,7 +288,7 @@ class CustomMetric(Shape):
 
 
 class Report(ReportSummary, Sparse):
-    omitted = ("classes", "custom_metric")
+    omitted = ("classes", "custom_metric", "monotone_cost")
 
     task: str
     metric: str | None = None
@@ -224,6 +301,9 @@ class Report(ReportSummary, Sparse):
     entries: list[Entry]
     comparisons: list[Comparison]
     segments: list[Segment] = []
+    fairness: list[Fairness] = []
+    monotone_cost: MonotoneCost | None = None
+    """Present in the training report of a model with `monotone` constraints."""
     weight_column: str | None = None
     importance: dict[str, float] = {}
     """In a training report, each column's share of the influence on the predictions."""

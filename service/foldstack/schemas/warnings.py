@@ -59,6 +59,7 @@ CODES = {
     "new_group": PLAIN,
     "new_rows": EXPORTED | RESTATED,
     "new_series": PLAIN,
+    "no_groups": PLAIN,
     "no_lightgbm": EXPORTED,  # Only stored models have it.
     "no_weights": PLAIN,
     "not_a_datetime": OF_KIND,

@@ -64,3 +64,17 @@ class Resamples:
 def effective_count(weights: Vector) -> float:
     """Return Kish's effective sample size: how many rows of equal weight tell as much."""
     return float(weights.sum() ** 2 / ((weights**2).sum() or 1))
+
+
+def conformal_quantiles(
+    values: Vector, weights: Vector, levels: Vector, floor: float | None = None
+) -> Vector:
+    """Return quantiles such that a new value is below the k-th of n with chance k / (n + 1).
+
+    Levels below that of the first value give that value, or approach the `floor` if there is one.
+    """
+    order = np.argsort(values)
+    own, newcomer = weights[order], weights.sum() / effective_count(weights)
+    shares = (np.cumsum(own) + (newcomer - own) / 2) / (own.sum() + newcomer)
+    ends = values[order[0]] if floor is None else floor
+    return np.interp(levels, np.append(0, shares), np.append(ends, values[order]))

@@ -91,12 +91,9 @@ class Target(ABC):
         return self
 
     def covering(self, coverage: float | None) -> Self:
-        """Return the target with intervals of the coverage that a request asks for."""
+        """Return the target with the intervals or label sets that a request asks for."""
         if coverage is not None:
-            message = (
-                "Prediction intervals are only for regression, and this model's task is "
-                f"{self.task}. Leave `coverage` unset."
-            )
+            message = f"A model for {self.task} gives no intervals. Leave `coverage` unset."
             raise InvalidInput.at("/coverage", message)
         return self
 

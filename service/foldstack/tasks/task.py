@@ -1,7 +1,7 @@
 """The training side of a task, so that the rest of training need not know what is predicted."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
@@ -19,6 +19,12 @@ from foldstack.tasks import target_type, task_names
 from foldstack.tasks.losses import Loss
 from foldstack.tasks.metrics import Answered, Metric, MetricTable, Truth
 from foldstack.tasks.target import Target
+
+GroupMeasures = dict[str | None, dict[str, Vector]]
+"""For each class that can count as selected, or for None: each row's part in each measure.
+
+A measure is their mean over a group, and a row that has no part in it has NaN.
+"""
 
 _STRATA = 10
 _COUNTERPARTS = {
@@ -87,6 +93,12 @@ class Task(ABC):
         """Return the spoken name of a loss that suits the metric, and each row's loss."""
         return "absolute error", np.abs(answered.truth.mistakes(answered.choices))
 
+    def group_measures(self, outputs: Matrix, choices: Choices, targets: Targets) -> GroupMeasures:
+        """Return what groups are compared by, starting with the answer and the true value."""
+        values = choices[:, 0]
+        measures = {"mean_prediction": values, "mean_actual": targets}
+        return {None: measures | {"mae": np.abs(values - targets), "bias": values - targets}}
+
     @classmethod
     def of(cls, target: Target, metric: str) -> Self:
         """Return the task that a stored model was trained for."""
@@ -133,6 +145,10 @@ class Task(ABC):
         """Apply the request's options, and refuse those that do not suit this target."""
         self.metric_of(request)
         return self
+
+    def output_direction(self) -> int:
+        """Return 1 if the last output rises with what `monotone` is about, and -1 if it falls."""
+        return 1
 
     def suited_preset(self, recipe: Recipe) -> Recipe:
         """Adapt a preset, which is written for classification, to this task."""
@@ -221,6 +237,12 @@ class Task(ABC):
     ) -> tuple[Target, list[Notice]]:
         """Fit what turns outputs into answers, such as a threshold, on out-of-fold outputs."""
         return self.target, []
+
+    def with_label_sets(
+        self, decision: Target, kinds_of_rows: Iterable[tuple[Matrix, Truth]]
+    ) -> Target:
+        """Calibrate label sets, if the task has any, on the outputs for each kind of rows."""
+        return decision
 
     def shared_with(self, others: Sequence[Self]) -> Self:
         """Return the task in which models of this one and of the others can be compared."""

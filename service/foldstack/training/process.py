@@ -14,6 +14,8 @@ from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.tasks.classification.predicting import ClassTarget
 from foldstack.tasks.classification.training import Classification
 from foldstack.training.learners import LEARNERS, FitInput
+from foldstack.training.learners.monotone_trees import monotone_leaves
+from foldstack.training.learners.tree_layout import Splits
 from foldstack.training.preprocessing import fit_preprocessing
 from foldstack.training.preprocessing.text_scores import telling_texts
 
@@ -36,7 +38,9 @@ def prepare() -> None:
     )
     for learner in (kind() for kind in LEARNERS.values()):
         if learner.why_unavailable() is None and learner.compiles_its_trainer:
-            learner.fit(FitInput(rows, np.zeros(2, bool), seed=0, rounds=1))
+            learner.fit(FitInput(rows, np.zeros(2, bool), 0, rounds=1, signs=np.ones(2, np.int64)))
+    stump = (np.array([each]) for each in (1, -1, -2, 0, np.uint64(0), False))
+    monotone_leaves(Splits(*stump), np.zeros(2), np.ones(1, np.int64), np.zeros(1, bool))
     numbers = replace(rows, matrix=np.eye(4)[:, :2].cumsum(axis=0), targets=np.arange(4) % 2)
     fit_preprocessing("engineered", numbers, seed=0, generates=True)
     telling_texts(replace(rows, kinds=["text_length", "text"], texts=[b"a", b"b"]), seed=0)

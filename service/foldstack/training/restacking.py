@@ -35,6 +35,7 @@ from foldstack.training.validation.folds import with_periods
 
 _DECIDES_THE_FITS = {"scheme", "folds", "repeats", "holdout_share", "final_fit"}
 _INHERITED = ("target", "task", "positive_class", "group_column", "time_column", "weight_column")
+_CONSTRAINTS = ("monotone", "protected")
 
 
 def inherit(request: TrainRequest, parent: Specification | None) -> TrainRequest:
@@ -55,6 +56,7 @@ def inherit(request: TrainRequest, parent: Specification | None) -> TrainRequest
             "change `validation`, set `refit` too.",
         )
     changed = [f for f in _INHERITED if getattr(request, f) not in (None, getattr(shown, f))]
+    changed += [f for f in _CONSTRAINTS if getattr(request, f) not in ({}, [], getattr(shown, f))]
     for field in changed + [f for f in ("ignore", "column_kinds") if getattr(request, f)]:
         raise InvalidInput.at(
             f"/{field}",
@@ -80,6 +82,7 @@ def inherit(request: TrainRequest, parent: Specification | None) -> TrainRequest
     return request.model_copy(
         update={
             **named,
+            **{name: getattr(parent, name) for name in _CONSTRAINTS},
             "validation": request.validation or parent.validation_mode,
             "from_model": parent.id,
             "name": request.name or parent.name,
@@ -112,6 +115,8 @@ def with_the_parents_columns(
     kinds = {column.name: column.kind for column in parent.columns if column.name in present}
     known = set(present.values())
     fields: Document = parent.describe().model_dump(include=set(_INHERITED))
+    fields["monotone"] = {name: way for name, way in parent.monotone.items() if name in present}
+    fields["protected"] = [name for name in parent.protected if name in present]
     if len(table.cells(parent.target.name).tally()) > 2:
         fields |= {"positive_class": None}
     fields["column_kinds"] = kinds | {name: IGNORED for name in table.names if name not in known}

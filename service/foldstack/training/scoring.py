@@ -1,5 +1,6 @@
 """Scoring a fitted stack out of fold: its decision, its report, and what to expect of it."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -7,11 +8,20 @@ import numpy as np
 from foldstack.arrays import Encoded, Integers, Matrix, Vector, row_hashes
 from foldstack.evaluation.dataset.data import TrainingData, sample
 from foldstack.evaluation.entries import Answers, scores
+from foldstack.evaluation.fairness.groups import ScoredRows, Values, fairness
 from foldstack.evaluation.report import EvaluationResult, StackAnswers, best_member, evaluate_stacks
+from foldstack.model.specification import Specification
 from foldstack.runtime.stack import Stack
 from foldstack.schemas.base import Document, Notice
 from foldstack.schemas.jobs import TrainRequest
-from foldstack.schemas.reports import NO_SKILL, RECENT_AVERAGE, Expectation, ExpectedRows, Score
+from foldstack.schemas.reports import (
+    NO_SKILL,
+    RECENT_AVERAGE,
+    Expectation,
+    ExpectedRows,
+    Fairness,
+    Score,
+)
 from foldstack.tasks.metrics import Truth
 from foldstack.tasks.target import Target
 from foldstack.training.deciding import Decider
@@ -43,10 +53,22 @@ def fit_decision(request: TrainRequest, fitted: FittedStack) -> tuple[Target, li
         served = _as_served(fitted, fitted.scored)
         outputs = outputs if served is None else served
     if request.decision and request.decision.constraints and fitted.rows.clock is not None:
-        shown = _reported(fitted)
+        shown = reported(fitted)
         outputs = np.vstack([outputs, _as_if_later(fitted, shown)])
         truth = truth.followed_by(fitted.rows.without_columns().take(shown).held_out_truth)
-    return task.fit_decision(request, outputs, truth)
+    decision, warnings = task.fit_decision(request, outputs, truth)
+    return task.with_label_sets(decision, _kinds_of_rows(request, fitted)), warnings
+
+
+def _kinds_of_rows(request: TrainRequest, fitted: FittedStack) -> Iterator[tuple[Matrix, Truth]]:
+    """Yield the outputs and the truth of each kind of rows that the model is meant for."""
+    truth = fitted.scored_rows.held_out_truth
+    yield fitted.outputs[fitted.scored], truth
+    if fitted.serves_known_groups:
+        known = known_part(fitted, request.seed or 0)
+        yield known.outputs[known.scored], known.scored_rows.held_out_truth
+    elif (served := _of_few_kinds(fitted, fitted.scored)) is not None:
+        yield served, truth
 
 
 def _as_if_later(fitted: FittedStack, chosen: Integers) -> Matrix:
@@ -71,16 +93,22 @@ def _as_served(fitted: FittedStack, chosen: Integers) -> Matrix | None:
     The folds give like rows several values, and the served model cannot cut between those.
     Return None if the rows are varied, or the target has no threshold.
     """
-    if len(fitted.rows.task.target.class_names) != 2 or fitted.rows.is_shifted:
+    has_a_threshold = len(fitted.rows.task.target.class_names) == 2
+    if not has_a_threshold or (served := _of_few_kinds(fitted, chosen)) is None:
         return None
-    matrix, outputs = fitted.rows.matrix[chosen], fitted.outputs[chosen]
+    ranks = np.argsort(np.argsort(fitted.outputs[chosen, -1], kind="stable"))
+    return served[np.argsort(served[:, -1])][ranks]
+
+
+def _of_few_kinds(fitted: FittedStack, chosen: Integers) -> Matrix | None:
+    """Return the served outputs for these rows, if many of them are alike in every column."""
+    if fitted.rows.is_shifted or fitted.rows.has_copies:
+        return None
+    matrix = fitted.rows.matrix[chosen]
     _, first, pattern_of = np.unique(row_hashes(matrix), return_index=True, return_inverse=True)
-    if len(first) * _ROWS_PER_PATTERN > len(matrix) or fitted.rows.has_copies:
+    if len(first) * _ROWS_PER_PATTERN > len(matrix):
         return None
-    served = (
-        Stack(fitted.graphs).score(Encoded(matrix[first], fitted.rows.texts)).outputs[pattern_of]
-    )
-    return served[np.argsort(served[:, -1])][np.argsort(np.argsort(outputs[:, -1], kind="stable"))]
+    return Stack(fitted.graphs).score(Encoded(matrix[first], fitted.rows.texts)).outputs[pattern_of]
 
 
 def without_skill(rows: TrainingData) -> dict[str, Vector]:
@@ -95,7 +123,7 @@ def without_skill(rows: TrainingData) -> dict[str, Vector]:
 def evaluated(
     request: TrainRequest, model_id: str, fitted: FittedStack, target: Target, metric: str
 ) -> tuple[EvaluationResult, int]:
-    shown = _reported(fitted)
+    shown = reported(fitted)
     rows = fitted.rows.without_columns().take(shown)
     decider = Decider(request, rows)
     members = {name: decider.answers(each[shown]) for name, each in fitted.member_outputs.items()}
@@ -117,6 +145,17 @@ def evaluated(
             cuts, **target.in_reports()
         )["threshold_table"]
     return result, len(shown)
+
+
+def compared_groups(
+    model: Specification, fitted: FittedStack, protected: dict[str, Values]
+) -> list[Fairness]:
+    """Compare the groups by the out-of-fold outputs, under the decision that is served."""
+    if not protected:
+        return []
+    rows = fitted.rows.take(shown := reported(fitted))
+    scored = ScoredRows.of(model, rows, Answers.of(model.target, fitted.outputs[shown]))
+    return fairness([scored], {name: own[rows.positions] for name, own in protected.items()})
 
 
 def expectations(
@@ -145,7 +184,7 @@ def expectations(
     return found
 
 
-def _reported(fitted: FittedStack) -> Integers:
+def reported(fitted: FittedStack) -> Integers:
     rows, scored = fitted.rows, fitted.scored
     most = max(_FEWEST_REPORTED_ROWS, _MOST_REPORTED_CELLS // max(2, rows.task.outputs))
     return scored[sample(rows.strata[scored], most, 0)]
@@ -169,7 +208,7 @@ def _no_skill(request: TrainRequest, fitted: FittedStack, shown: Integers) -> di
 
 
 def _scored(fitted: FittedStack) -> tuple[Truth, Matrix]:
-    shown = _reported(fitted)
+    shown = reported(fitted)
     return fitted.rows.without_columns().take(shown).held_out_truth, fitted.outputs[shown]
 
 

@@ -15,6 +15,7 @@ from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.evaluation.dataset.fingerprints import fingerprints
 from foldstack.evaluation.dataset.reading import new_rows
 from foldstack.evaluation.dataset.roles import ColumnRoles, assign_roles
+from foldstack.evaluation.fairness.groups import values_in
 from foldstack.model.explanations import Explainer
 from foldstack.model.lineage import Lineage
 from foldstack.model.predictor import Predictor
@@ -23,10 +24,11 @@ from foldstack.model.trained import OutOfFold, Trained
 from foldstack.model.training_sample import TrainingSample
 from foldstack.schemas.base import Notice, without_repeats
 from foldstack.schemas.jobs import TrainRequest
+from foldstack.schemas.reports import MonotoneCost
 from foldstack.schemas.warnings import RESTATED, lacking
 from foldstack.settings import Limits
 from foldstack.tasks.functions import MetricFunction, probed, refuse_for_forecasts
-from foldstack.training import restacking, scoring
+from foldstack.training import monotone, restacking, scoring
 from foldstack.training.context import Context
 from foldstack.training.forecasting.train import train_forecaster
 from foldstack.training.known_rows import fit_stacks, share_of_known_groups
@@ -34,7 +36,7 @@ from foldstack.training.publishing import DEFAULT_NAME, finished, specification
 from foldstack.training.rows import studied_rows, training_rows
 from foldstack.training.stack import FittedStack
 from foldstack.training.stacking.presets import DEFAULT_TIME_LIMIT
-from foldstack.training.stacking.recipes import make_stack_spec, resampling_warnings
+from foldstack.training.stacking.recipes import resampling_warnings
 
 
 def train(
@@ -61,6 +63,10 @@ def train(
             roles, rows, of_rows = studied_rows(
                 table, roles, request, earlier.columns if earlier else None
             )
+        protected = {
+            name: np.concatenate([values_in(each, name) for each in (table, *tables.added)])
+            for name in roles.protected
+        }
     if function:
         roles.task = roles.task.judged_by(probed(function, roles.task.target, rows.truth))
         rows = replace(rows, task=roles.task)
@@ -74,7 +80,7 @@ def train(
         parent = None
         if rows.times is not None and not earlier.validation.time_column:
             request.recipe.final_fit = "refit"  # No fold in time order has seen the latest rows.
-    fitted = _fitted(request, rows, all_rows, context.part(0.03, 0.97), parent)
+    fitted, cost = _fitted(request, rows, all_rows, context.part(0.03, 0.97), parent)
 
     context.progress(0.98, "writing the report")
     name, metric = request.name or DEFAULT_NAME, roles.task.metric_of(request)
@@ -86,6 +92,7 @@ def train(
     if function and result.entries[0].metrics[metric] is None:
         raise function.failure("the model's cross-validated predictions")
     report = result.as_report("training", roles, row_count, warnings)
+    report.monotone_cost = cost
     report.expected = scoring.expectations(request, fitted, target, result)
     spec = specification(
         request,
@@ -107,6 +114,7 @@ def train(
             predictor.monitored, encoded.matrix, outputs, fitted.rows.targets, background, is_known
         )
         spec.importance = report.importance = Explainer(predictor, threads).importance()
+    report.fairness = scoring.compared_groups(spec, fitted, protected)
     predictor = finished(predictor, report)
     kept = OutOfFold(
         fitted.member_outputs,
@@ -143,6 +151,7 @@ def roles_for(
     reasons = {column.name: column.reason for column in parent.columns}
     for column in roles.columns:
         column.reason = reasons.get(column.name, f"{parent.id} did not have it")
+    roles.protected = parent.protected
     return roles, restacking.refit_warnings(parent, roles, warnings)
 
 
@@ -174,20 +183,23 @@ def _fitted(
     all_rows: TrainingData,
     context: Context,
     parent: Trained | None,
-) -> FittedStack:
-    spec = make_stack_spec(request.recipe, context.limits.max_members, rows.task)
+) -> tuple[FittedStack, MonotoneCost | None]:
+    spec = monotone.stack_spec_for(request, context.limits.max_members, rows.task)
     seed = request.seed or 0
     if parent and (unchanged := restacking.unchanged_stack(parent, spec, seed, all_rows)):
-        return unchanged
+        return unchanged, parent.report.monotone_cost
     ready = restacking.reusable_members(parent, spec, seed, len(rows)) if parent else []
-    deadline = context.started + (request.time_limit or DEFAULT_TIME_LIMIT)
+    seconds = request.time_limit or DEFAULT_TIME_LIMIT
+    share = monotone.SHARE_OF_THE_TIME if rows.monotone else 1
+    own, deadline = context.part(0, share), context.started + share * seconds
     # Whoever names the time column has said that the rows to come are later ones.
-    fitted = fit_stacks(
-        rows, spec, seed, context, deadline, ready, all_rows, not request.time_column
-    )
+    fitted = fit_stacks(rows, spec, seed, own, deadline, ready, all_rows, not request.time_column)
     if parent:
         fitted.warnings += restacking.selection_warnings(parent.predictor.spec, ready)
-    return fitted
+    if not rows.monotone:
+        return fitted, None
+    own, deadline = context.part(share, 1), context.started + seconds
+    return fitted, monotone.cost_of(request, fitted, rows, spec, own, deadline)
 
 
 def _as_in_traffic(fitted: FittedStack) -> tuple[Matrix, Mask | None]:

@@ -21,12 +21,21 @@ if TYPE_CHECKING:  # It needs Arrow, which JSON rows are encoded without.
     from foldstack.data.cells import Cells
 
 InputKind = Literal[
-    "number", "category", "datetime", "text_length", "text", "member_output", "unused"
+    "number",
+    "category",
+    "datetime",
+    "text_length",
+    "text",
+    "member_output",
+    "unused",
+    "increasing",
+    "decreasing",
 ]
 """The meaning of one column of an encoded table.
 
 A text column gives a `text_length`, then perhaps a `category`, and last the `text` itself.
-The last two arise only in training.
+The last four arise only in training. A number under a monotone constraint is `increasing` or
+`decreasing`, so that only code which keeps the constraint gets to see it.
 """
 Line = Sequence[Any]
 """The numbers that a cell becomes, one for each input. A `text` input has bytes instead."""

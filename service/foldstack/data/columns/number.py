@@ -110,6 +110,7 @@ class Number(Quantity):
         if in_full is None and (found := _with_unit(cells)):
             return cls.profile_of(name, cells, found[1], **dict(found[0]) | {"own_sign_only": True})
         numbers = cells.numbers if in_full is None else in_full
+        numbers = truths if (truths := as_truths(cells)) is not None else numbers
         known = ~np.isnan(numbers)
         is_flag = bool(np.isin(numbers[known], (0, 1)).all())
         signs = [sign for sign in CURRENCY_SIGNS if cells.matching(f"[{sign}]")[known].any()]
@@ -163,6 +164,14 @@ class Number(Quantity):
     def typical_cell(self, values: Vector) -> float:
         median = float(f"{values[len(values) // 2]:.15g}")
         return int(median) if median % 1 == 0 and abs(median) < _LARGEST_EXACT_INTEGER else median
+
+
+def as_truths(cells: "Cells") -> Vector | None:
+    """Return each distinct value as 0 or 1, if all of them are words such as no and yes."""
+    if cells.filled.sum() > len(TRUTH_VALUES):
+        return None
+    truths = cells.parsed(cells.filled, lambda text: TRUTH_VALUES.get(text.lower()))
+    return None if np.isnan(truths[cells.filled]).any() else truths
 
 
 def _with_unit(cells: "Cells") -> tuple[ColumnReading, Vector] | None:

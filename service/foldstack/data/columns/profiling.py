@@ -2,7 +2,7 @@
 
 from foldstack.data.cells import Cells
 from foldstack.data.columns import IGNORED, KINDS
-from foldstack.data.columns.base import Profile
+from foldstack.data.columns.base import ColumnKind, Profile
 from foldstack.data.columns.datetime import Datetime
 from foldstack.data.columns.number import Number
 from foldstack.data.columns.text import Text
@@ -21,11 +21,7 @@ def profile(name: str, cells: Cells, asked: str | None = None) -> Profile:
     if asked == IGNORED:
         return ignored(name, cells, "you chose to ignore it")
     if asked is None:
-        kind = KINDS.get(cells.metadata.declared_kind or "") or next(
-            kind for kind in KINDS.values() if kind.recognises(cells)
-        )
-        if kind is Number and Datetime.is_written_as_numbers(name, cells):
-            kind = Datetime
+        kind = kind_for(name, cells)
         reason = (
             cells.metadata.why_no_feature
             or _why_uninformative(cells)
@@ -48,6 +44,13 @@ def profile(name: str, cells: Cells, asked: str | None = None) -> Profile:
     if not cells.metadata.why_no_feature:
         result.warnings += kind.kind_warnings(name, cells)
     return result
+
+
+def kind_for(name: str, cells: Cells) -> type[ColumnKind]:
+    kind = KINDS.get(cells.metadata.declared_kind or "") or next(
+        kind for kind in KINDS.values() if kind.recognises(cells)
+    )
+    return Datetime if kind is Number and Datetime.is_written_as_numbers(name, cells) else kind
 
 
 def _remember_the_table(column: ModelColumn, cells: Cells) -> None:

@@ -1,13 +1,14 @@
 """The labelled rows that one level of a stack learns from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from foldstack.arrays import Encoded, Integers, Matrix, Targets, Texts, Vector, concatenated
 from foldstack.data.columns.base import InputKind
+from foldstack.schemas.reports import Direction
 from foldstack.tasks.metrics import Truth
 from foldstack.tasks.task import Task
 from foldstack.threads import unlocked_cached_property
@@ -53,6 +54,8 @@ class TrainingData:
     """Where the matrix has the group column and the time column, if they are features."""
     is_seasonal: bool = False
     """Whether the clock is a date, and the target repeats its course from year to year."""
+    monotone: Mapping[int, Direction] = field(default_factory=dict)
+    """How a member's last output must move as each of these columns rises."""
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -126,7 +129,7 @@ class TrainingData:
         return replace(self, matrix=matrix, texts=texts, **joined)
 
     def without_columns(self) -> "TrainingData":
-        return replace(self, matrix=self.matrix[:, :0], kinds=[], key=None, clock=None)
+        return replace(self, matrix=self.matrix[:, :0], kinds=[], key=None, clock=None, monotone={})
 
     def columns_of(self, *kinds: InputKind) -> list[int]:
         return [at for at, kind in enumerate(self.kinds) if kind in kinds]

@@ -15,6 +15,7 @@ from foldstack.evaluation.dataset.roles import ColumnRoles
 from foldstack.evaluation.dataset.times import part_of_the_year, times_of
 from foldstack.runtime.rounding import Rounding
 from foldstack.schemas.base import Notice
+from foldstack.schemas.reports import Direction
 from foldstack.tasks.resampling import effective_count
 from foldstack.tasks.task import Task
 
@@ -85,6 +86,7 @@ def labelled_rows(
         times = _times(table, name_of(time, "time"), kept, validation.inferred)
         # A year that needs its month to tell the time is an ordinary feature.
         time = None if part_of_the_year(table, name_of(time, "time")) else time
+        time = None if time in roles.monotone else time  # Seasons and levels go up and down.
     rows = TrainingData(
         Rounding(encoder.inputs)(encoded.matrix) if roles.rounds_inputs else encoded.matrix,
         encoder.inputs,
@@ -98,8 +100,19 @@ def labelled_rows(
         entities=groups,
         key=encoder.place_of(group, "category"),
         clock=encoder.place_of(time, "number", "datetime"),
+        monotone=_directions(roles, encoder),
     )
     return rows if len(kept) == len(rows) else rows.take(kept), warnings
+
+
+def _directions(roles: ColumnRoles, encoder: Encoder) -> dict[int, Direction]:
+    return {
+        at: "increasing"
+        if (roles.monotone[name] == "increasing") == (roles.task.output_direction() > 0)
+        else "decreasing"
+        for at, name in enumerate(encoder.input_names)
+        if name in roles.monotone
+    }
 
 
 def _weights(name: str, cells: Cells, labelled: Mask) -> Vector:

@@ -1,21 +1,27 @@
 """Deciding what each column of a training table is for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from foldstack.data.cells import Cells
 from foldstack.data.columns import IGNORED, profiling
 from foldstack.data.columns.base import IDENTIFIER, ROW_NUMBER, Profile
 from foldstack.data.columns.category import Category
+from foldstack.data.columns.datetime import Datetime
+from foldstack.data.columns.duration import Duration
+from foldstack.data.columns.number import Number, as_truths
 from foldstack.data.names import find_column
 from foldstack.data.table import Table
 from foldstack.errors import InvalidInput, quoted
 from foldstack.model.specification import Specification
 from foldstack.schemas.base import Notice
-from foldstack.schemas.jobs import LearningRequest
+from foldstack.schemas.jobs import LearningRequest, TrainRequest
 from foldstack.schemas.models import ModelColumn
-from foldstack.schemas.reports import Validation
+from foldstack.schemas.reports import Direction, Validation
 from foldstack.settings import Limits
 from foldstack.tasks.choosing import recognise
 from foldstack.tasks.task import Task
+
+_ORDERED = {kind.name: kind for kind in (Number, Datetime, Duration)}
 
 
 @dataclass
@@ -27,6 +33,8 @@ class ColumnRoles:
     validation: Validation
     weight_column: str | None
     rounds_inputs: bool = True
+    monotone: dict[str, Direction] = field(default_factory=dict)
+    protected: list[str] = field(default_factory=list)
 
     @property
     def target(self) -> str:
@@ -35,7 +43,10 @@ class ColumnRoles:
     @classmethod
     def of(cls, spec: Specification, request: LearningRequest | None = None) -> "ColumnRoles":
         task = spec.task().for_request(request) if request else spec.task()
-        return cls(task, spec.columns, spec.validation, spec.weight_column, spec.rounds_inputs)
+        return cls(task, **{name: getattr(spec, name) for name in _STORED})
+
+
+_STORED = ColumnRoles.__annotations__.keys() - {"task"}
 
 
 def asked_kinds(table: Table, request: LearningRequest) -> dict[str, str]:
@@ -44,9 +55,46 @@ def asked_kinds(table: Table, request: LearningRequest) -> dict[str, str]:
         find_column(column, table.names, "column_kinds"): kind
         for column, kind in request.column_kinds.items()
     }
+    kinds |= {find_column(column, table.names, "ignore"): IGNORED for column in request.ignore}
+    monotone, protected = _constraints(table, request)
+    kinds |= dict.fromkeys(protected, IGNORED)
     return kinds | {
-        find_column(column, table.names, "ignore"): IGNORED for column in request.ignore
+        name: _ordered_kind(name, table.cells(name), kinds.get(name)) for name in monotone
     }
+
+
+def _constraints(table: Table, request: LearningRequest) -> tuple[dict[str, Direction], list[str]]:
+    """Return the monotone columns and the protected ones, under the table's own names."""
+    if not isinstance(request, TrainRequest):
+        return {}, []
+    monotone = {find_column(k, table.names, "monotone"): v for k, v in request.monotone.items()}
+    protected = (find_column(name, table.names, "protected") for name in request.protected)
+    return monotone, list(dict.fromkeys(protected))
+
+
+def _ordered_kind(name: str, cells: Cells, asked: str | None) -> str:
+    """Return the kind of a column under a monotone constraint, or refuse one that has no order."""
+    if asked == IGNORED:
+        raise _not_a_feature(name)
+    kind = asked or profiling.kind_for(name, cells).name
+    if kind in _ORDERED:
+        return kind
+    if not asked and as_truths(cells) is not None:
+        return Number.name
+    message = (
+        f"The column {quoted(name)} cannot be monotone, because it is read as the kind "
+        f"{quoted(kind)}, which has no order. Only numbers, dates, durations and yes or no have "
+        "one. If it holds numbers, make it a `number` in `column_kinds`."
+    )
+    raise InvalidInput.at("/monotone", message)
+
+
+def _not_a_feature(name: str) -> InvalidInput:
+    message = (
+        f"The column {quoted(name)} cannot be monotone, because it is not a feature. It is the "
+        "target, the group or the weight, or it is ignored or protected. Take it out of `monotone`."
+    )
+    return InvalidInput.at("/monotone", message)
 
 
 def assign_roles(
@@ -56,15 +104,18 @@ def assign_roles(
         raise InvalidInput.at("/target", "No column to predict was named. Set `target`.")
     name = find_column(request.target, table.names, "target")
     group, time, weight = (
-        None if column is None else find_column(column, table.names, field)
-        for field, column in request
-        if field in ("group_column", "time_column", "weight_column")
+        None if column is None else find_column(column, table.names, role)
+        for role, column in request
+        if role in ("group_column", "time_column", "weight_column")
     )
+    monotone, protected = _constraints(table, request)
+    for column in monotone.keys() & {name, group, weight}:
+        raise _not_a_feature(column)
     asked = asked_kinds(table, request)
     if name in (group, time, weight) or asked.get(name) == IGNORED:
         message = (
-            f"The target {quoted(name)} cannot also be ignored, or be the time, group or weight "
-            "column."
+            f"The target {quoted(name)} cannot also be ignored or protected, or be the time, "
+            "group or weight column."
         )
         raise InvalidInput.at("/target", message)
 
@@ -75,12 +126,15 @@ def assign_roles(
     no_features = {weight: "it is the weight column"}
     if asked.get(group or "") != Category.name:
         no_features[group] = "it is the group column"
+    no_features |= dict.fromkeys(protected, "it is protected")
     features = (
         table.cells(column)
         for column in table.names
         if column != name and column not in no_features and asked.get(column) != IGNORED
     )
     task, of_target = recognise(name, table.cells(name), request, limits, features)
+    if monotone:
+        task.output_direction()
 
     def profile(table: Table, column: str) -> Profile:
         if column in no_features:
@@ -102,4 +156,5 @@ def assign_roles(
         raise InvalidInput(f"The table has no column to learn from besides the target.{reasons}")
     warnings = [*table.warnings, *of_target, *(w for p in profiles for w in p.warnings)]
     named = Validation(time_column=time, group_column=group)
-    return ColumnRoles(task.for_request(request), columns, named, weight), warnings
+    task = task.for_request(request)
+    return ColumnRoles(task, columns, named, weight, True, monotone, protected), warnings

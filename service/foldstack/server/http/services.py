@@ -35,6 +35,9 @@ from foldstack.settings import Settings
 logger = logging.getLogger(__name__)
 
 MODEL_HEADER = "Foldstack-Model-Id"
+INERT_PAGE = {
+    "content-security-policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+}
 MEDIA_TYPES = {
     "csv": "text/csv",
     "parquet": "application/vnd.apache.parquet",

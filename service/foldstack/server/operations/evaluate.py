@@ -19,9 +19,8 @@ def evaluate_models(
     with open_data(store, request.dataset_id, request.rows, upload) as table:
         dataset = store.datasets.get(request.dataset_id)[0] if request.dataset_id else None
         is_logged = bool(dataset and dataset.collected_from)
-        report = evaluate(
-            predictors, table, store.settings, cache.threads, request.by, is_logged, request.metric
-        )
+        options = request.by, request.protected, is_logged, request.metric
+        report = evaluate(predictors, table, store.settings, cache.threads, *options)
     report.file_name = dataset.file_name if dataset else upload.name if upload else None
     if is_logged:
         report = report_without_cells(report)

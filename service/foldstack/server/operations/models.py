@@ -7,6 +7,7 @@ from typing import IO
 
 from foldstack.data.writing import file_chunks
 from foldstack.errors import quoted
+from foldstack.evaluation.card import render
 from foldstack.evaluation.versions import as_version
 from foldstack.model.file import read_model_file, write_model_file
 from foldstack.model.out_of_fold import backtest_batches, out_of_fold_batches
@@ -36,6 +37,15 @@ def export_model(
         file.seek(0)
         on_error.pop_all()
     return closing_after(iter(lambda: file.read(MEBIBYTE), b""), file), size
+
+
+def card(store: Store, loaded: LoadedModel) -> str:
+    spec = loaded.predictor.spec
+    aliases, history = (
+        store.registry.get(spec.id).aliases,
+        store.history.of_version(spec.name, spec.version),
+    )
+    return render(loaded.predictor, store.reports.get(spec.report_id), aliases, history)
 
 
 def import_model(store: Store, file: IO[bytes], name: str | None, cause: Cause) -> Model:

@@ -10,6 +10,7 @@ from foldstack.arrays import Mask
 from foldstack.data.cells import Cells
 from foldstack.evaluation.monitoring import forecasts
 from foldstack.evaluation.monitoring.assessment import assess, selective_times
+from foldstack.evaluation.monitoring.groups import add_groups
 from foldstack.evaluation.monitoring.recent import ENOUGH_ROWS, FEWEST_ROWS
 from foldstack.evaluation.monitoring.scores import Labelled, numbered
 from foldstack.model.histograms import BINS
@@ -21,6 +22,7 @@ from foldstack.server.store import Store
 from foldstack.server.store.prediction_log import as_matrix
 
 _USUAL_WINDOW = timedelta(days=30)
+_MOST_COMPARED_ROWS, _MOST_COMPARED_CELLS = 20_000, 2_000_000
 _EARLIEST, _LATEST = (datetime.fromtimestamp(each, UTC) for each in (0, EVENT_TIMES[1]))
 
 
@@ -37,7 +39,15 @@ def monitoring(store: Store, recorder: Recorder, loaded: LoadedModel, window: Wi
     start, stop = since.timestamp(), until.timestamp()
     counted = store.traffic.periods(predictor.id, start // seconds * seconds, stop)
     labelled = _labelled(store, predictor, start, stop)
-    return assess(predictor, (since, until), counted, seconds, labelled)
+    result, spec = assess(predictor, (since, until), counted, seconds, labelled), predictor.spec
+    if spec.protected:
+        most = min(_MOST_COMPARED_ROWS, _MOST_COMPARED_CELLS // len(spec.columns))
+        latest, older = store.prediction_log.latest_rows(spec.name, spec.version, start, stop, most)
+        outputs = as_matrix([row.outputs for row in latest + older], predictor.outputs)
+        add_groups(
+            result, predictor, latest + older, outputs, np.arange(len(outputs)) < len(latest)
+        )
+    return result
 
 
 def are_selective(store: Store, predictor: Predictor, times: Sequence[float]) -> Mask:

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from foldstack.arrays import Mask, Vector
 from foldstack.data.arrow_types import TEXT, as_text
@@ -155,7 +154,8 @@ def _repeated(text: str, count: int) -> pa.Array:
 def _merged(chosen: Mask, column: Any, replacements: Any) -> pa.Array:
     column = pa.array(column)
     theirs = pa.nulls(chosen.sum()) if replacements is None else pa.array(replacements)
-    return pc.replace_with_mask(column, pa.array(chosen), theirs.cast(column.type))
+    places = np.where(chosen, len(column) + chosen.cumsum() - 1, np.arange(len(column)))
+    return pa.concat_arrays([column, theirs.cast(column.type)]).take(places)
 
 
 def _with_warning(warnings: pa.Array, notice: Notice) -> pa.Array:

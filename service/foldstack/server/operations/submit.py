@@ -30,6 +30,7 @@ from foldstack.settings import MEBIBYTE
 from foldstack.tasks.task import Task
 from foldstack.training.forecasting.stack import checked_spec
 from foldstack.training.forecasting.study import study
+from foldstack.training.monotone import stack_spec_for
 from foldstack.training.publishing import DEFAULT_NAME
 from foldstack.training.restacking import inherit
 from foldstack.training.stack import member_folds
@@ -58,7 +59,7 @@ def submit_training(
         is_new = upload or request.rows or asked - {*parent.dataset_ids, *parent.added_dataset_ids}
         request = request.model_copy(update={"refit": bool(is_new)})
     request = inherit(request, parent)
-    spec = make_stack_spec(request.recipe, store.settings.max_members)
+    spec = stack_spec_for(request, store.settings.max_members)
     earlier = datasets_of(store, parent, asks_for_a_refit) if parent else []
 
     def check(sent: list[Table]) -> None:
@@ -67,7 +68,7 @@ def submit_training(
             tables = [opened.enter_context(open_dataset(store, id_)) for id_ in ids] + sent
             if parent and not request.refit:
                 roles = ColumnRoles.of(parent, request)
-                make_stack_spec(request.recipe, store.settings.max_members, roles.task)
+                stack_spec_for(request, store.settings.max_members, roles.task)
                 for table in tables:
                     new_rows(table, roles)
             else:
@@ -78,7 +79,7 @@ def submit_training(
                     checked_spec(request.recipe, store.settings.max_members, found.roles.task)
                     return
                 roles, _ = roles_for(request, table, store.settings, parent)
-                own = make_stack_spec(request.recipe, store.settings.max_members, roles.task)
+                own = stack_spec_for(request, store.settings.max_members, roles.task)
                 _check_rows(table, roles, [own])
 
     others = earlier + request.dataset_ids

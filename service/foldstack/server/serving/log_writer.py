@@ -18,7 +18,7 @@ import numpy as np
 from pydantic_core import to_json
 
 from foldstack.arrays import Matrix, Vector
-from foldstack.data.columns.encoder import Encoder
+from foldstack.data.names import match_names
 from foldstack.errors import FoldstackError
 from foldstack.model.predictor import Predictor
 from foldstack.schemas.base import Notice, Row
@@ -118,7 +118,7 @@ class LogWriter:
         times = np.broadcast_to(sent.at, len(outputs)).round(3).tolist()
         shared = version, sent.arrived, sent.challenger
         rows = [
-            LoggedRow(name, id_, at, *shared, own.tobytes(), _cells(row, predictor.inputs))
+            LoggedRow(name, id_, at, *shared, own.tobytes(), _cells(row, predictor))
             for id_, at, own, row in zip(
                 sent.ids, times, outputs.astype(OUTPUT_TYPE), sent.rows, strict=True
             )
@@ -160,12 +160,13 @@ def _settle(is_written: Future[bool], result: bool) -> None:
         is_written.set_result(result)
 
 
-def _cells(row: Row, encoder: Encoder) -> bytes:
+def _cells(row: Row, predictor: Predictor) -> bytes:
     """Return a row as JSON. Of a huge one, which would evict many, keep what the model reads."""
     if len(cells := to_json(row, inf_nan_mode="null")) <= _LARGEST_WHOLE_ROW:
         return cells
-    kept = {}
-    for name, cell in encoder.under_model_names(0, row).items():
+    kept, protected = {}, match_names(predictor.spec.protected, row)
+    wanted = predictor.inputs.under_model_names(0, row) | {k: row[v] for k, v in protected.items()}
+    for name, cell in wanted.items():
         if len(text := to_json(cell)) > _LONGEST_CELL:
             cell = (cell if isinstance(cell, str) else text.decode())[:_LONGEST_CELL]
         kept[name] = cell

@@ -53,6 +53,17 @@ class History:
         if not self._database.rows(model_names.select().where(model_names.c.name == name)):
             raise NotFound(f"There has never been a model named {quoted(name)}.")
 
+    def of_version(self, name: str, version: int) -> list[Change]:
+        """Return the changes that a version had a part in, oldest first."""
+        parts = history.c.version, history.c.previous_version, history.c.challenger
+        query = history.select().where(
+            history.c.name == name, sa.or_(*(p == version for p in parts))
+        )
+        return [
+            Change(**row._asdict())
+            for row in self._database.rows(query.order_by(history.c.position))
+        ]
+
     def page(
         self, name: str, alias: str | None, until: float | None, limit: int, cursor: str | None
     ) -> ChangePage:

@@ -104,13 +104,17 @@ class PredictionLog:
         self, name: str, version: int, since: float, until: float, most: int
     ) -> list[Any]:
         """Return the `at`, `outputs`, `label` and `id` of a version's newest labelled rows."""
-        is_own = _row.version == version
-        has_scored = (_row.challenger == version) & (sa.func.length(_row.challenger_outputs) > 0)
-        outputs = sa.case((is_own, _row.outputs), else_=_row.challenger_outputs).label("outputs")
-        query = (
-            sa.select(_row.at, outputs, _row.label, _row.id).order_by(_row.at.desc()).limit(most)
-        )
-        return self._database.rows(query.where(*_labelled(name, since, until), is_own | has_scored))
+        return self._database.rows(_newest(name, version, since, until, most).where(IS_LABELLED))
+
+    def latest_rows(
+        self, name: str, version: int, since: float, until: float, most: int
+    ) -> tuple[list[Any], list[Any]]:
+        """Return a version's newest rows with their `cells`, and any older labelled ones."""
+        query = _newest(name, version, since, until, most).add_columns(_row.position, _row.cells)
+        latest = self._database.rows(query)
+        labelled = self._database.rows(query.where(IS_LABELLED)) if len(latest) == most else []
+        positions = {row.position for row in latest}
+        return latest, [row for row in labelled if row.position not in positions]
 
     def counts(self, name: str, version: int, since: float, until: float) -> dict[float, int]:
         """Count a version's rows at each event time."""
@@ -215,6 +219,14 @@ def _insert(connection: sa.Connection, name: str, rows: dict[LoggedRow, str | No
     log_sizes.add(connection, name, of_labelled, total - of_labelled)
     health.mark_changed(connection, {f"{name}:{row.version}" for row in labelled})
     return total
+
+
+def _newest(name: str, version: int, since: float, until: float, most: int) -> Any:
+    is_own = _row.version == version
+    has_scored = (_row.challenger == version) & (sa.func.length(_row.challenger_outputs) > 0)
+    outputs = sa.case((is_own, _row.outputs), else_=_row.challenger_outputs).label("outputs")
+    query = sa.select(_row.at, outputs, _row.label, _row.id).order_by(_row.at.desc()).limit(most)
+    return query.where(_row.name == name, _row.at >= since, _row.at < until, is_own | has_scored)
 
 
 def _labelled(name: str, since: float, until: float) -> tuple[Any, ...]:

@@ -18,6 +18,8 @@ export const LABELS = {
   group_column: "Group column",
   time_column: "Time column",
   validation: "Time and groups",
+  monotone: "As it rises",
+  protected: "Protected columns",
   horizon: "Steps to forecast",
   series_columns: "Columns that tell the series apart",
   known_ahead: "Columns that are known ahead",
@@ -49,7 +51,7 @@ export const LABELS = {
   label_column: "Column with the outcomes",
   at: "Date of the rows",
   at_column: "Column with each row's date",
-  coverage: "Interval",
+  coverage: "Coverage",
   reasons: "Reasons for each row",
   by: "Break down by",
   refit: "Learn everything again",
@@ -66,6 +68,7 @@ export const LABELS = {
 export const PRESETS = { auto: "Most accurate", fast: "Quick", nair2022: "As in Nair 2022", chen2017: "As in Chen 2017" };
 export const VALIDATIONS = { auto: "Find them", random: "Split at random" };
 export const TASKS = { classification: "Classes", regression: "Numbers (regression)", forecasting: "Series to forecast" };
+export const DIRECTIONS = { increasing: "Never falls", decreasing: "Never rises" };
 export const GAPS = { missing: "Unknown", zero: "Zero" };
 export const KINDS = {
   number: "Number",

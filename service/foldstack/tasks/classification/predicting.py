@@ -1,21 +1,41 @@
-"""From probabilities to a label."""
+"""From probabilities to a label, or to a set of labels."""
 
+import math
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from foldstack.arrays import Integers, Matrix, Vector
 from foldstack.data.parsing.values import canonical
-from foldstack.errors import InvalidInput, quoted, suggest
-from foldstack.schemas.base import Document
+from foldstack.errors import InvalidInput, listed, quoted, suggest
+from foldstack.schemas.base import Document, Notice
 from foldstack.schemas.decisions import DecisionRule
+from foldstack.schemas.predictions import HIGHEST_COVERAGE, LABEL_SET
 from foldstack.tasks.classification.metrics import METRICS
 from foldstack.tasks.target import Fields, Target
 
 _ROUNDING = 1e-6
+
+
+@dataclass(frozen=True)
+class Cutoffs:
+    """The probability from which a class is in a label set."""
+
+    coverages: list[float]
+    probabilities: list[list[float]]
+    """A line for each class, with a number for each of `coverages`."""
+    row_counts: list[int]
+    """The number of rows behind each line."""
+
+    def fit(self, classes: int) -> bool:
+        widths = [len(line) for line in self.probabilities]
+        is_complete = widths == [len(self.coverages)] * classes and len(self.row_counts) == classes
+        return is_complete and self.coverages[-1:] == [HIGHEST_COVERAGE]
 
 
 @dataclass(frozen=True)
@@ -33,6 +53,10 @@ class ClassTarget(Target):
     rule: DecisionRule | None = None
     class_weights: list[float] | None = None
     """With more than two classes, the one whose probability times this is highest wins."""
+    cutoffs: Cutoffs | None = None
+    """The earlier formats have none."""
+    coverage: Annotated[float | None, Field(exclude=True)] = None
+    """That of the label sets which a request asks for."""
 
     @cached_property
     def positive(self) -> int | None:
@@ -51,7 +75,36 @@ class ClassTarget(Target):
         return len(self.classes), len(self.classes)
 
     def fields(self, outputs: Matrix) -> Fields:
-        return {"label": self.decode(self.choose(outputs)), "probabilities": outputs}
+        fields = {"label": self.decode(self.choose(outputs)), "probabilities": outputs}
+        if self.coverage and self.cutoffs:
+            at = bisect_left(self.cutoffs.coverages, self.coverage)
+            fields[LABEL_SET] = outputs >= [line[at] for line in self.cutoffs.probabilities]
+        return fields
+
+    def covering(self, coverage: float | None) -> Self:
+        if coverage == self.coverage:
+            return self
+        if not self.cutoffs:
+            message = (
+                "This model has no label sets, because an earlier release trained it. Train it "
+                "again, which is quick with `from_model`. Or leave `coverage` unset."
+            )
+            raise InvalidInput.at("/coverage", message)
+        return replace(self, coverage=coverage)
+
+    def warnings(self) -> list[Notice]:
+        if not (self.coverage and self.cutoffs):
+            return []
+        needed = math.ceil(round(1 / (1 - self.coverage), 6)) - 1
+        counts = zip(self.classes, self.cutoffs.row_counts, strict=True)
+        if not (rare := [label for label, count in counts if count < needed]):
+            return []
+        message = (
+            f"Label sets with a coverage of {self.coverage:g} need at least {needed} validation "
+            f"rows of each class, and the model had fewer of {listed(rare)}. Such a class may be "
+            "covered less often. Train on more rows. Or ask for a lower `coverage`."
+        )
+        return [Notice(code="coverage_too_high", message=message)]
 
     def choose(self, outputs: Matrix) -> Integers:
         if self.class_weights:
@@ -86,6 +139,8 @@ class ClassTarget(Target):
             len(weights) == len(keys) > 2 and all(0 < each < np.inf for each in weights)
         ):
             return "its class weights do not fit its classes"
+        if self.cutoffs and not self.cutoffs.fit(len(keys)):
+            return "its label sets do not fit its classes"
         if len(keys) == 2:
             valid = self.positive_class in self.classes and 0 <= (self.threshold or 0) <= 1
         else:

@@ -1,8 +1,8 @@
 """The task of classification. A target is its class's position in `classes`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from foldstack.schemas.base import Notice
 from foldstack.schemas.jobs import LearningRequest
 from foldstack.schemas.recipes import Estimator, Recipe
 from foldstack.settings import Limits
-from foldstack.tasks.classification import class_weights, target, thresholds
+from foldstack.tasks.classification import class_weights, label_sets, target, thresholds
 from foldstack.tasks.classification.losses import BinomialLoss, MultinomialLoss
 from foldstack.tasks.classification.metrics.probabilities import brier_losses, log_losses
 from foldstack.tasks.classification.metrics.threshold_curve import ThresholdCurve
@@ -22,10 +22,11 @@ from foldstack.tasks.classification.predicting import ClassTarget
 from foldstack.tasks.classification.truth import ClassTruth
 from foldstack.tasks.losses import Loss
 from foldstack.tasks.metrics import Answered, Metric, Truth
-from foldstack.tasks.task import Task
+from foldstack.tasks.task import GroupMeasures, Task
 
 # A class is all but ignored if it is predicted less often than this share of its rows.
 _LEAST_PREDICTED = 0.1
+_MOST_COMPARED_CLASSES = 8
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,16 @@ class Classification(Task):
             raise InvalidInput.at("/decision", message)
         return self
 
+    def output_direction(self) -> int:
+        if self.target.positive is None:
+            message = (
+                "Monotone constraints are for two classes or for a number, and the target has "
+                f"{listed(self.classes)}. Leave `monotone` unset. If the classes are numbers in "
+                "order, set `task` to `regression`."
+            )
+            raise InvalidInput.at("/monotone", message)
+        return 1 if self.target.positive else -1
+
     def encode(self, name: str, cells: Cells) -> tuple[Targets, Mask, list[Notice]]:
         labels, warnings = target.encode_labels(name, cells, self.classes)
         return labels, labels >= 0, warnings
@@ -110,6 +121,26 @@ class Classification(Task):
         # These are the costs for which the threshold that was tuned to the metric is the best.
         costs = np.where(labels == self.target.positive, 1 - threshold, threshold)
         return "weighted error rate", 2 * costs * mistakes
+
+    def group_measures(self, outputs: Matrix, choices: Choices, targets: Targets) -> GroupMeasures:
+        """Set the positive class, or else each of the most often predicted, against the rest."""
+
+        def against_the_rest(label: int) -> dict[str, Vector]:
+            selected, actual = (choices == label) * 1.0, (targets == label) * 1.0
+            return {
+                "selection_rate": selected,
+                "base_rate": actual,
+                "recall": np.where(actual, selected, np.nan),
+                "false_positive_rate": np.where(actual, np.nan, selected),
+                "precision": np.where(selected, actual, np.nan),
+                "error_rate": np.abs(selected - actual),
+                "bias": outputs[:, label] - actual,
+            }
+
+        labels = [self.target.positive or 0]
+        if self.target.positive is None:
+            labels = sorted(np.argsort(-outputs.sum(axis=0))[:_MOST_COMPARED_CLASSES].tolist())
+        return {self.classes[label]: against_the_rest(label) for label in labels}
 
     def ideal_outputs(self, targets: Targets) -> Matrix:
         return np.eye(self.outputs)[targets]
@@ -192,6 +223,11 @@ class Classification(Task):
             return decision, []
         decision = replace(decision, threshold=thresholds.for_metric(metric, outputs, truth))
         return decision, _extreme_threshold(metric, decision, outputs, truth)
+
+    def with_label_sets(
+        self, decision: Any, kinds_of_rows: Iterable[tuple[Matrix, Truth]]
+    ) -> ClassTarget:
+        return replace(decision, cutoffs=label_sets.cutoffs_for(list(kinds_of_rows)))
 
     def truth(
         self, targets: Targets, groups: Integers | None, weights: Vector | None

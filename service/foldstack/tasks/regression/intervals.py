@@ -6,7 +6,7 @@ from foldstack.arrays import Matrix, Vector
 from foldstack.schemas.models import ErrorQuantiles
 from foldstack.schemas.predictions import DEFAULT_COVERAGE, HIGHEST_COVERAGE
 from foldstack.tasks.metrics import Truth
-from foldstack.tasks.resampling import effective_count
+from foldstack.tasks.resampling import conformal_quantiles, effective_count
 
 _COVERAGES = np.array([0, 0.25, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.99, HIGHEST_COVERAGE])
 # Errors are often skewed one way for low values and the other way for high ones.
@@ -49,19 +49,11 @@ def usual_reach(outputs: Matrix, truth: Truth) -> float:
 def _either_way(errors: Vector, truth: Truth) -> Vector:
     """Return the errors' sizes at each coverage, such that they hold in most parts to come."""
     sizes, weights = np.abs(errors), truth.row_weights
-    overall = _quantiles(sizes, weights, _COVERAGES)
-    by_part = [_quantiles(sizes[part], weights[part], _COVERAGES) for part in truth.parts]
+    overall = conformal_quantiles(sizes, weights, _COVERAGES)
+    by_part = [conformal_quantiles(sizes[part], weights[part], _COVERAGES) for part in truth.parts]
     margins = _DEVIATIONS * truth.doubt * np.std(by_part, axis=0, ddof=1) if len(by_part) > 1 else 0
     return np.maximum.accumulate(overall + margins)
 
 
 def _reaches(errors: Vector, weights: Vector) -> list[float]:
-    return _quantiles(errors, weights, (1 + _COVERAGES) / 2).round(4).tolist()
-
-
-def _quantiles(errors: Vector, weights: Vector, levels: Vector) -> Vector:
-    """Return conformal quantiles: a new error is below the k-th of n with chance k / (n + 1)."""
-    order = np.argsort(errors)
-    own, newcomer = weights[order], weights.sum() / effective_count(weights)
-    shares = (np.cumsum(own) + (newcomer - own) / 2) / (own.sum() + newcomer)
-    return np.interp(levels, shares, errors[order])
+    return conformal_quantiles(errors, weights, (1 + _COVERAGES) / 2).round(4).tolist()

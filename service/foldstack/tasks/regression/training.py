@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from foldstack.anonymity import rounded_up
-from foldstack.arrays import Integers, Mask, Matrix, Targets, Vector
+from foldstack.arrays import Choices, Integers, Mask, Matrix, Targets, Vector
 from foldstack.data.cells import Cells
 from foldstack.errors import InvalidInput, quoted
 from foldstack.runtime.graph import Node
@@ -27,11 +27,11 @@ from foldstack.tasks.regression.losses import (
     SquaredLoss,
     TweedieLoss,
 )
-from foldstack.tasks.regression.metrics import interval_scores
+from foldstack.tasks.regression.metrics import are_covered, interval_scores
 from foldstack.tasks.regression.objectives import OBJECTIVES, Objective
 from foldstack.tasks.regression.predicting import RegressionTarget
 from foldstack.tasks.regression.truth import RegressionTruth
-from foldstack.tasks.task import Task
+from foldstack.tasks.task import GroupMeasures, Task
 
 _POWERS = {"poisson": 1.0, "tweedie": 1.5, "gamma": 2.0}
 
@@ -160,6 +160,10 @@ class Regression(Task):
         with np.errstate(divide="ignore", invalid="ignore"):
             errors = objective.errors(answered.choices[:, 0], answered.truth.labels)
         return objective.spoken, errors**2 if objective.is_squared else np.abs(errors)
+
+    def group_measures(self, outputs: Matrix, choices: Choices, targets: Targets) -> GroupMeasures:
+        measures = super().group_measures(outputs, choices, targets)[None]
+        return {None: measures | {"coverage": are_covered(targets, choices).astype(np.float64)}}
 
     def as_features(self, outputs: Node, width: int) -> Node:
         mean, deviation = self.summary.mean, self.summary.deviation

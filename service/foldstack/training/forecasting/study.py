@@ -34,7 +34,10 @@ from foldstack.training.rows import remember_ranges
 
 _ANSWERS = ("value", "low", "high")
 _USABLE_KINDS = ("number", "category", "duration", "time_of_day")
-_NOT_FOR_SERIES = ("group_column", "weight_column", "positive_class", "decision")
+_NOT_FOR_SERIES = (
+    *("group_column", "weight_column", "positive_class", "decision"),
+    *("monotone", "protected"),
+)
 _MOST_SHARE_UNPLANNED = 0.25
 _FEWEST_VALUES, _LEAST_SHARE_KNOWN = 6, 0.1
 

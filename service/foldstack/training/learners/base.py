@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, ValidationError
 
-from foldstack.arrays import Mask, Matrix, Vector
+from foldstack.arrays import Integers, Mask, Matrix, Vector
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.runtime.graph import Node
 from foldstack.schemas.base import Request
@@ -41,6 +41,8 @@ class FitInput:
     rounds: int | None = None
     """Run exactly this many rounds, in place of early stopping."""
     deadline: float = math.inf
+    signs: Integers | None = None
+    """1 or -1 for each feature that the last output must rise or fall with, and else 0."""
 
 
 @dataclass
@@ -111,6 +113,8 @@ class Learner(Request):
     """Whether, as a combiner, it also gets the table's columns. None leaves that to the recipe."""
     takes_weights: ClassVar[bool] = False
     """Whether it accepts sample weights. If not, its rows are resampled by their weights."""
+    keeps_monotone: ClassVar[bool] = False
+    """Whether it obeys `FitInput.signs` or, as a combiner, never falls as a member rises."""
     cheap_on_few_rows: ClassVar[bool] = True
     """Whether it can be the one member that is fitted however short the time limit is."""
     compiles_its_trainer: ClassVar[bool] = False
@@ -225,7 +229,7 @@ class SeededLearner(Learner):
 
 
 class BoostingLearner(LossLearner, SeededLearner):
-    supports_missing = takes_weights = True
+    supports_missing = takes_weights = keeps_monotone = True
 
     n_estimators: int
     early_stopping: bool

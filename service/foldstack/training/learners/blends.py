@@ -27,6 +27,7 @@ class Blend(Learner):
     roles = ("combiner",)
     needs_whole_vectors = True
     weighs_members = takes_weights = True
+    keeps_monotone: ClassVar[bool] = True
     reads_table: ClassVar[bool | None] = False
 
 

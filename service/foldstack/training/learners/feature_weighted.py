@@ -43,6 +43,7 @@ class FeatureWeighted(Blend):
     algorithm = "feature_weighted"
     preprocessing = "robust"
     reads_table = True
+    keeps_monotone = False
 
     alpha: float = Field(10.0, ge=1e-6, le=1e9)
     """The ridge penalty, which pulls toward equal and constant weights."""

@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from foldstack.arrays import Mask, Matrix
+from foldstack.arrays import Integers, Mask, Matrix
 from foldstack.errors import TrainingFailed
 from foldstack.runtime.graph import Node
 from foldstack.runtime.tree_sweep import OTHER_CATEGORY
 from foldstack.tasks.losses import Family, Loss
 from foldstack.training.learners.base import LARGER, BoostingLearner, FitInput, History, StagedModel
 from foldstack.training.learners.cost import Cost
+from foldstack.training.learners.monotone_trees import monotone_leaves
 from foldstack.training.learners.tree_layout import Splits, lay_out, threshold_tests
 from foldstack.training.preprocessing.size import FoldSize
 
@@ -21,6 +22,7 @@ from foldstack.training.preprocessing.size import FoldSize
 _IS_CATEGORICAL, _DEFAULT_LEFT, _HAS_MISSING = 1, 2, 8
 _ZERO = float(np.float32(1e-35))
 _GAMMA_POWER = 2
+_FAIR_CORNER = 0.2  # In deviations of the target. Beyond it, the loss is nearly the absolute one.
 # Every tree is walked in every prediction, so their number is bounded.
 _MOST_TREES, _FEWEST_ROUNDS = 1500, 60
 # In rounds times the learning rate, which is how far boosting has gone.
@@ -147,6 +149,11 @@ class LightGbm(BoostingLearner):
             "force_col_wise": rows.matrix.shape[1] >= 200,
             "verbosity": -1,
         }
+        if given.signs is not None:
+            params["monotone_constraints"] = given.signs.tolist()
+            params["monotone_constraints_method"] = "intermediate"
+            if loss.family == Family.absolute:  # Its `l1` refits the leaves, and so refuses them.
+                params |= {"objective": "fair", "fair_c": _FAIR_CORNER, "metric": "l1"}
         categorical = np.flatnonzero(given.categorical).tolist()
         data = lightgbm.Dataset(
             rows.matrix,
@@ -170,7 +177,21 @@ class LightGbm(BoostingLearner):
                 history.record(round_, booster.eval_valid()[0][2])
                 if history.is_over(round_, given.deadline):
                     break
+        if given.signs is not None:
+            _make_monotone(booster, given.signs, given.categorical)
         return _Boosted(booster.free_dataset(), given.categorical, loss, history, round_)
+
+
+def _make_monotone(booster: Any, signs: Integers, categorical: Mask) -> None:
+    text = booster.model_to_string()
+    splits, values = _read_splits(text), _field(text, "leaf_value", float)
+    mended, firsts = (
+        monotone_leaves(splits, values, signs, categorical),
+        np.cumsum([0, *splits.per_tree + 1]),
+    )
+    for at in np.flatnonzero(mended != values).tolist():
+        tree = int(firsts.searchsorted(at, "right")) - 1
+        booster.set_leaf_output(tree, at - int(firsts[tree]), mended[at])
 
 
 def _objective(loss: Loss) -> dict[str, Any]:

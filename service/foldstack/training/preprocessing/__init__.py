@@ -1,9 +1,11 @@
 """The named ways of turning columns into features. Each is fitted on one fold's rows alone."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 
 from foldstack.arrays import Matrix
+from foldstack.data.columns.base import InputKind
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.runtime.graph import Node, flatten
 from foldstack.runtime.tree_sweep import OTHER_CATEGORY
@@ -20,10 +22,16 @@ Scaler = Callable[[Steps, int], int]
 _PLAIN_LEVELS = 100
 _COMPACT_LEVELS = 32
 _SPLINE_FEATURES = 1200
+_SIGNS: dict[InputKind, int] = {"increasing": 1, "decreasing": -1}
+
+
+def _quantities(steps: Steps, rows: TrainingData) -> list[int]:
+    """Include the monotone columns, from which no feature is ever generated."""
+    return numbers.quantities(steps, rows) + rows.columns_of(*_SIGNS)
 
 
 def _plain(steps: Steps, rows: TrainingData, seed: int, scale: Scaler) -> None:
-    for slot in numbers.quantities(steps, rows):
+    for slot in _quantities(steps, rows):
         steps.emit(scale(steps, slot))
     if (most := _one_hot_levels(steps, rows, _PLAIN_LEVELS)) < _PLAIN_LEVELS:
         _compact_categories(steps, rows, seed, most)
@@ -55,7 +63,7 @@ def _compact_categories(
 def _smooth(
     steps: Steps, rows: TrainingData, seed: int, scale: Scaler, splines: bool = False
 ) -> None:
-    slots = numbers.quantities(steps, rows)
+    slots = _quantities(steps, rows)
     pieces = min(round(len(rows) ** 0.33 / 1.5), 24, _SPLINE_FEATURES // max(1, len(slots)))
     for slot in slots:
         steps.emit(scale(steps, slot))
@@ -66,14 +74,14 @@ def _smooth(
 
 
 def _ordinal(steps: Steps, rows: TrainingData, seed: int) -> None:
-    for slot in numbers.quantities(steps, rows):
+    for slot in _quantities(steps, rows):
         steps.emit(slot)
     _compact_categories(steps, rows, seed, most=6)
 
 
 def _native(steps: Steps, rows: TrainingData, seed: int) -> None:
     inner_folds = cache(lambda: covering_folds(rows, 5, seed))
-    slots = set(numbers.quantities(steps, rows))
+    slots = set(_quantities(steps, rows))
     for slot in sorted(slots.union(rows.columns_of("category"))):
         if slot in slots:
             steps.emit(slot)
@@ -108,6 +116,7 @@ def fit_preprocessing(
     name: str, rows: TrainingData, seed: int, sparse: bool = False, generates: bool = False
 ) -> tuple[Transform, Matrix]:
     """Fit a named preprocessing. A text becomes a few numbers, or with `sparse` its TF-IDF."""
+    rows = rows.with_kinds(rows.monotone)
     telling, source = telling_texts(rows, seed), Node()
     node, numeric = source, rows
     if generates:
@@ -117,14 +126,15 @@ def fit_preprocessing(
     steps, features = _fit_steps(name, numeric, seed)
     graph = flatten(steps.after(node), [source])
     if not (sparse and telling):
-        return Transform(graph, steps.categorical), features
-    transform = texts.WithTerms(graph, steps.categorical, telling, len(rows.kinds))
+        return replace(steps, graph=graph), features
+    transform = texts.WithTerms(graph, steps.categorical, steps.signs, telling, len(rows.kinds))
     return transform, transform.beside(features, rows.matrix, rows.texts)
 
 
 def _fit_steps(name: str, rows: TrainingData, seed: int) -> tuple[Transform, Matrix]:
     """Fit the steps. Any outputs of members come first, and pass through unchanged."""
-    steps = Steps(rows.matrix)
+    signs = {at: _SIGNS[kind] for at, kind in enumerate(rows.kinds) if kind in _SIGNS}
+    steps = Steps(rows.matrix, signs)
     for slot in rows.columns_of("member_output"):
         steps.emit(slot)
     PREPROCESSING[name](steps, rows, seed)

@@ -59,6 +59,9 @@ class Extrapolation:
             some, np.nan_to_num(np.reshape(seasons, (-1, len(some))).T)
         )
         slopes = {at: slope for at, slope in slopes.items() if may_trend or at != rows.clock}
+        for at, direction in rows.monotone.items():
+            if (slopes.get(at, 0) > 0) != (direction == "increasing"):
+                slopes.pop(at, None)
         if rows.clock is None and not slopes:
             return None
         for at in range(len(rows.kinds)):

@@ -39,6 +39,8 @@ class FoldSize:
     """The mean number of terms in a row, over the texts that predict the target."""
     is_shifted: bool = False
     """Whether the held-out rows are of other periods or groups."""
+    is_monotone: bool = False
+    """Whether some columns are under a monotone constraint."""
     has_lines: bool = False
     """Whether some column has a straight effect."""
     has_generated: bool = False
@@ -56,9 +58,8 @@ class FoldSize:
             quantities += 1 + text.weights.shape[1]
             terms += text.vocabulary.tf_idf(glimpse[:, text.column], rows.texts).nnz
         task, terms = rows.task, math.ceil(terms / len(glimpse))
-        return cls(
-            fitted, held, task.outputs, task.loss.scores, quantities, levels, terms, rows.is_shifted
-        )
+        sizes = fitted, held, task.outputs, task.loss.scores, quantities, levels, terms
+        return cls(*sizes, rows.is_shifted, bool(rows.monotone))
 
     @property
     def columns(self) -> int:

@@ -1,17 +1,19 @@
 """Building the steps of a `features` operator from the rows that they are fitted on."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from foldstack.arrays import Mask, Matrix, Texts, Vector
+from foldstack.arrays import Integers, Mask, Matrix, Texts, Vector
 from foldstack.runtime.features import Features, Step, needed_slots
 from foldstack.runtime.graph import Graph, Node, Program, flatten, splice
 from foldstack.runtime.rounding import MARGIN
 
 _MOST_REMEMBERED_CELLS = 4_000_000
+# Preprocessing gives these steps a positive scale or a rising curve.
+_KEEP_THE_ORDER = {Step.SCALE, Step.RAMP, Step.SQUASH, Step.CURVE}
 
 
 @dataclass
@@ -21,6 +23,8 @@ class Transform:
     graph: Graph
     """It is empty if the columns pass through unchanged."""
     categorical: Mask
+    signs: Integers
+    """1 or -1 for each feature that the output must rise or fall with, and else 0."""
 
     def __call__(self, matrix: Matrix, texts: Texts | None = None) -> Matrix:
         return Program(self.graph)(matrix, texts=texts)
@@ -30,8 +34,9 @@ class Transform:
 
 
 class Steps:
-    def __init__(self, matrix: Matrix) -> None:
-        self._matrix = matrix
+    def __init__(self, matrix: Matrix, signs: Mapping[int, int] | None = None) -> None:
+        """`signs` has the columns under a monotone constraint, which their steps inherit."""
+        self._matrix, self._signs = matrix, dict(signs or {})
         self._width = matrix.shape[1]
         self._steps: list[tuple[Step, int, int, tuple[float, float, float], Vector]] = []
         self._outputs: list[int] = []
@@ -57,7 +62,11 @@ class Steps:
     ) -> int:
         """Append a step, and return its slot."""
         self._steps.append((kind, x, y, (a, b, c), np.asarray(table, np.float64)))
-        return self._width + len(self._steps) - 1
+        slot = self._width + len(self._steps) - 1
+        if x in self._signs and kind != Step.IS_MISSING:
+            assert kind in _KEEP_THE_ORDER
+            self._signs[slot] = self._signs[x]
+        return slot
 
     def add_ranges(self, slot: int, starts: Vector, **lookup: Any) -> int:
         """Look a value up by its range. Each range starts a little below a training value."""
@@ -110,7 +119,8 @@ class Steps:
         }
         source, is_identity = Node(), self._outputs == list(range(self._width))
         output = source if is_identity else source.then("features", **params)
-        return Transform(flatten(output, [source]), np.array(self._categorical))
+        signs = np.array([self._signs.get(slot, 0) for slot in self._outputs], np.int64)
+        return Transform(flatten(output, [source]), np.array(self._categorical), signs)
 
     def finish(self) -> tuple[Transform, Matrix]:
         """Return the transform and the features to train on."""

@@ -12,6 +12,11 @@ GENERATING_FIRST = "generating_trees"
 """It is the first with generated features, and so tells what those are worth."""
 STRAIGHT_LINE = Member(name="straight_line", algorithm="ridge", preprocessing="standard")
 """It joins the portfolio where some column's effect is straight."""
+MONOTONE = (
+    *(FIRST, "linear", "shallow_symmetric_trees", "plain_linear", "small_trees"),
+    *(GENERATING_FIRST, "symmetric_trees", "random_grouped_trees", "deep_trees", "grouped_trees"),
+)
+"""The portfolio under monotone constraints, which networks, kernels and forests cannot keep."""
 
 
 def candidates(large: bool) -> list[Member]:
@@ -70,6 +75,8 @@ def candidates(large: bool) -> list[Member]:
         "muon_network": muon(192, hidden_layer_sizes=[96, 64], weight_decay=0.5),
         "deep_muon_network": muon(256, hidden_layer_sizes=[64, 64, 64], curves=3, **tail),
         "linear": member("tuned_logistic", "splines", focus=0.5),
+        "plain_linear": member("tuned_logistic", "robust"),
+        "small_trees": lightgbm("native", 4, subsample=0.8),
     }
     if large:
         chosen |= {

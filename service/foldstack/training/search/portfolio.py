@@ -7,7 +7,13 @@ from pathlib import Path
 from foldstack.schemas.recipes import Member
 from foldstack.tasks.task import Task
 from foldstack.training.preprocessing.size import FoldSize
-from foldstack.training.search.candidates import FIRST, LARGE_ROWS, STRAIGHT_LINE, candidates
+from foldstack.training.search.candidates import (
+    FIRST,
+    LARGE_ROWS,
+    MONOTONE,
+    STRAIGHT_LINE,
+    candidates,
+)
 from foldstack.training.stacking.fold_fit import MemberSpec
 from foldstack.training.stacking.recipes import make_member_spec
 
@@ -20,7 +26,11 @@ def portfolio(preset: str, task: Task, size: FoldSize) -> list[MemberSpec]:
     large = size.rows > LARGE_ROWS
     names = json.loads(ORDERS.read_text())["large" if large else "small"]
     by_name = {member.name: member for member in candidates(large)}
-    specs = [sized(by_name[name], task, size) for name in (FAST if preset == "fast" else names)]
+    if size.is_monotone:
+        names = [name for name in MONOTONE if name in by_name]
+    if preset == "fast":
+        names = names[: len(FAST)] if size.is_monotone else FAST
+    specs = [sized(by_name[name], task, size) for name in names]
     if not size.quantities:  # Features are generated from numbers.
         specs = [each for each in specs if not each.generate_features]
     if size.scores >= _MANY_SCORES:  # LightGBM grows a tree per class in every round.

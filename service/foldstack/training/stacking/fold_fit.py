@@ -132,6 +132,7 @@ class FoldJob:
         )
         seen = self.beyond.clipped(seen) if self.beyond else seen
         learner, seen, places = suited(spec.learner, seen, self.seed)
+        assert spec.learner.keeps_monotone or not rows.monotone
         transform, features = fit_preprocessing(
             spec.preprocessing, seen, self.seed, learner.takes_sparse, spec.generates
         )
@@ -145,6 +146,7 @@ class FoldJob:
             spec.member_count,
             rounds=self.rounds,
             deadline=deadline,
+            signs=transform.signs if rows.monotone else None,
         )
         del seen
         if learner.stops_early and self.rounds is None:

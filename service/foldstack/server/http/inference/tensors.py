@@ -146,7 +146,7 @@ def _unpack_texts(raw: bytes) -> list[str]:
 
 
 def datatype_of(values: np.ndarray) -> str:
-    return "BYTES" if values.dtype == object else "FP64"
+    return {"O": "BYTES", "b": "BOOL"}.get(values.dtype.kind, "FP64")
 
 
 def to_output(name: str, values: np.ndarray, binary: bool) -> tuple[Document, bytes]:
@@ -159,6 +159,6 @@ def to_output(name: str, values: np.ndarray, binary: bool) -> tuple[Document, by
     if is_text:
         raw = b"".join(_LENGTH.pack(len(text)) + text for text in map(str.encode, values.ravel()))
     else:
-        raw = values.astype("<f8").tobytes()
+        raw = values.astype(_DTYPES[tensor["datatype"]]).tobytes()
     tensor["parameters"]["binary_data_size"] = len(raw)
     return tensor, raw

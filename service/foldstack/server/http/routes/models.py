@@ -1,6 +1,7 @@
 import asyncio
 
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse
 
 from foldstack.model.file import SUFFIX
 from foldstack.schemas.base import Document
@@ -13,6 +14,7 @@ from foldstack.server.http.bodies import file_form
 from foldstack.server.http.openapi import documented, for_model
 from foldstack.server.http.policies import Policy
 from foldstack.server.http.services import (
+    INERT_PAGE,
     MODEL_HEADER,
     App,
     KeyName,
@@ -88,6 +90,15 @@ async def export_model(
         "content-disposition": f'attachment; filename="{model.name}-{model.version}{SUFFIX}"',
     }
     return streamed(chunks, _BYTES, headers)
+
+
+@router.get("/models/{ref}/card", response_class=HTMLResponse)
+@Policy(lane="heavy")
+async def get_card(ref: str, request: Request, app: App) -> HTMLResponse:
+    """Return the model card: one self-contained, printable HTML page for a reviewer."""
+    loaded = await app.model(ref, request)
+    page = await in_lane(lambda: operations.models.card(app.store, loaded))
+    return HTMLResponse(page, headers=INERT_PAGE | {MODEL_HEADER: loaded.predictor.id})
 
 
 @router.get("/models/{ref}")

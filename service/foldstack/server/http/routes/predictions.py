@@ -37,7 +37,8 @@ async def predict() -> Response:
         "text/csv",
         "A row for each input row: the kept columns, `label`, `probability_<class>` for each "
         "class, and `warnings`. Regression has `value`, `low` and `high` in place of the label "
-        "and the probabilities. `reasons` adds `reason_1`, `reason_1_contribution` and so on.",
+        "and the probabilities. For classes, `coverage` adds `label_set`. `reasons` adds "
+        "`reason_1`, `reason_1_contribution`, `reason_1_value`, `reason_1_text` and so on.",
         *(media_type for name, media_type in MEDIA_TYPES.items() if name != "csv"),
     ),
     openapi_extra=documented(PredictFileForm),

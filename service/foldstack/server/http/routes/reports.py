@@ -8,7 +8,7 @@ from foldstack.server.http.admission import in_lane
 from foldstack.server.http.bodies import file_form, is_form, json_body
 from foldstack.server.http.openapi import documented
 from foldstack.server.http.policies import Policy
-from foldstack.server.http.services import App, NameInQuery, PageQuery
+from foldstack.server.http.services import INERT_PAGE, App, NameInQuery, PageQuery
 
 router = APIRouter(tags=["reports"])
 
@@ -19,11 +19,11 @@ async def evaluate(request: Request, app: App) -> Report:
     """Score models on labelled rows, and test whether they really differ.
 
     This route also takes a multipart form with `file`, one `models` field per model, `by`,
-    `metric`, and the reading options of `POST /datasets`.
+    `protected`, `metric`, and the reading options of `POST /datasets`.
     """
     if is_form(request):
         async with file_form(request, EvaluateForm) as (form, upload):
-            asked = EvaluateRequest(models=form.models, by=form.by, metric=form.metric)
+            asked = EvaluateRequest(**form.model_dump(include=set(EvaluateRequest.model_fields)))
             return await in_lane(
                 lambda: operations.evaluate.evaluate_models(app.store, app.models, asked, upload)
             )
@@ -48,8 +48,7 @@ def get_report(id: str, app: App) -> Report:
 async def get_report_page(id: str, app: App) -> HTMLResponse:
     """Return the report as one self-contained HTML page."""
     page = await in_lane(lambda: operations.evaluate.report_page(app.store, id))
-    policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
-    return HTMLResponse(page, headers={"content-security-policy": policy})
+    return HTMLResponse(page, headers=INERT_PAGE)
 
 
 @router.delete("/reports/{id}", status_code=204)

@@ -3,8 +3,8 @@
 import { html } from "../html.js";
 import { prose } from "../messages.js";
 import { count, whole } from "../numbers.js";
-import { breakable, capitalised, inQuotes, KINDS, LABELS, metricName, objectives, plain, TASKS, VALIDATIONS } from "../words.js";
-import { asOptions, Input, Select } from "./controls.js";
+import { breakable, capitalised, DIRECTIONS, inQuotes, KINDS, LABELS, metricName, objectives, plain, TASKS, VALIDATIONS } from "../words.js";
+import { asOptions, Checklist, Input, Select } from "./controls.js";
 import * as decisions from "./decisions.js";
 import { FileChooser, fileOf, Reading } from "./files.js";
 import { Busy, Card, Facts, Failure, Note, Table, Warnings } from "./layout.js";
@@ -17,6 +17,12 @@ const ROLES = {
 };
 const MOST_COLUMNS_WITHOUT_SCROLLING = 30;
 const MOST_CLASSES_NAMED = 6;
+
+function constraintsOf(source, names) {
+  const [ticked, { get }] = [source.choices.get("protected", []), source.draft("monotone")];
+  const monotone = names.filter((name) => get(name) && !ticked.includes(name)).map((name) => [name, get(name)]);
+  return { protected: names.filter((name) => ticked.includes(name)), monotone: Object.fromEntries(monotone) };
+}
 
 // The state of the form called `name`. `request` is there once its table has been read.
 export function learningForm(name) {
@@ -49,6 +55,7 @@ export function learningForm(name) {
   };
   const mayForecast = name === "train";
   if (mayForecast && request.task === "forecasting") Object.assign(request, seriesRequest(source.choices, others.filter((each) => each !== time_column)));
+  else if (mayForecast) Object.assign(request, constraintsOf(source, others));
   const offered = { target: names, time_column: others, group_column: others, weight_column: weighable };
   // What training will make of the table with these choices and `more`.
   const study = (more) => source.preview("study", { ...request, decision: null, seed: null, ...more });
@@ -60,7 +67,8 @@ export function fillForm(name, file, request = {}, more = {}) {
   const { draft } = fileOf(name).replace();
   const picked = (...fields) => Object.fromEntries(fields.filter((field) => field in request).map((field) => [field, String(request[field])]));
   draft("file").set("file", file);
-  draft("choices").fill({ ...picked("target", ...Object.keys(ROLES), "validation", "time_limit", "seed", "name", "description", "folds", "repeats", "horizon", "frequency", "gaps"), series_columns: request.series_columns ?? [], known_ahead: request.known_ahead ?? [], ...more });
+  draft("choices").fill({ ...picked("target", ...Object.keys(ROLES), "validation", "time_limit", "seed", "name", "description", "folds", "repeats", "horizon", "frequency", "gaps"), series_columns: request.series_columns ?? [], known_ahead: request.known_ahead ?? [], protected: request.protected ?? [], ...more });
+  draft("monotone").fill(request.monotone ?? {});
   draft("kinds").fill({ ...request.column_kinds, ...Object.fromEntries((request.ignore ?? []).map((column) => [column, "ignored"])) });
   draft(`target ${request.target}`).fill({ ...picked("task", "metric", "positive_class"), ...(request.horizon && { task: "forecasting" }), ...decisions.choicesFor(request.decision) });
 }
@@ -120,6 +128,20 @@ export function ColumnsCard({ form: { table, request, kinds }, study }) {
   <//>`;
 }
 
+// What a reviewer asks for: columns that the model must not use, and the way that others must move it.
+export function Constraints({ form: { source, table, request, kinds, offered }, study: { data } }) {
+  if (!request.protected) return null;
+  const isOrdered = ({ name, kind, distinct }) => ["number", "datetime", "duration"].includes(kinds.get(name) || kind) || (kind === "category" && distinct === 2);
+  const ordered = table.columns.filter((column) => column.name in request.monotone || (column.name !== request.target && !request.protected.includes(column.name) && isOrdered(column)));
+  const answer = data?.positive_class ? `the probability of “${data.positive_class}”` : "the answer";
+  const direction = ({ name }) => html`<${Select} label="As ${name} rises" options=${[["", "Free"], ...Object.entries(DIRECTIONS)]} ...${source.draft("monotone").bind(name)} />`;
+  return html`<${Folded} title="Protected columns and guaranteed directions" isOpen=${request.protected.length + Object.keys(request.monotone).length > 0}>
+    <${Checklist} label=${LABELS.protected} options=${asOptions(offered.time_column)} hint="The model does not use these, and its reports compare their groups." ...${source.choices.bind("protected")} value=${request.protected} />
+    <${Note}>Say how ${answer} may move as a column rises, or goes from no to yes. This is for a number or for two classes.<//>
+    <div class="fields">${ordered.map(direction)}</div>
+  <//>`;
+}
+
 // Whether the user has set any of `MoreFields`.
 export const hasMore = ({ request }) => request.validation !== "auto" || [...Object.keys(ROLES), "metric", "positive_class", "decision", "seed"].some((field) => request[field] !== null);
 
@@ -137,13 +159,15 @@ export function MoreFields({ form, study: { data } }) {
 }
 
 // The facts of a request or of a model that these forms set, under the labels of their controls.
-export function settingsOf({ task, metric, positive_class, decision, weight_column, time_limit, seed }) {
+export function settingsOf({ task, metric, positive_class, decision, weight_column, monotone = {}, protected: guarded = [], time_limit, seed }) {
   return {
     [LABELS.task]: task && (TASKS[task] ?? plain(task)),
     [LABELS.positive_class]: positive_class,
     [LABELS.decision]: decision && decisions.describe(decision),
     [LABELS.metric]: metric && metricName(metric),
     [LABELS.weight_column]: weight_column,
+    Guarantees: Object.entries(monotone).map(([name, way]) => `${DIRECTIONS[way]} as “${name}” rises.`).join(" "),
+    [LABELS.protected]: inQuotes(guarded),
     "Time limit": time_limit && count(time_limit, "second"),
     [LABELS.seed]: seed || null,
   };

@@ -50,9 +50,10 @@ export const Framed = ({ title, page, fileName }) => html`<section class="card r
   <iframe title=${title} sandbox="allow-same-origin" srcdoc=${page} onLoad=${adapt} />
 </section>`;
 
-export function ReportFrame({ id }) {
-  const path = `reports/${id}/html`;
+export const ReportFrame = ({ id }) => html`<${Fetched} title="Report" path="reports/${id}/html" fileName="report-${id}.html" />`;
+
+export function Fetched({ path, ...rest }) {
   // Fetched rather than linked, since a frame could not send the API key.
   const from = resource(path, { read: async (signal) => (await receive("GET", path, { signal })).blob.text() });
-  return html`<${Loaded} from=${from}>${(page) => html`<${Framed} title="Report" page=${page} fileName="report-${id}.html" />`}<//>`;
+  return html`<${Loaded} from=${from}>${(page) => html`<${Framed} page=${page} ...${rest} />`}<//>`;
 }

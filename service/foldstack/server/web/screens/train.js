@@ -5,7 +5,7 @@ import { Input, NameInput, Select } from "../parts/controls.js";
 import { stem } from "../parts/files.js";
 import { Form } from "../parts/form.js";
 import { Card, Folded, Note } from "../parts/layout.js";
-import { ColumnsCard, hasMore, learningForm, MoreFields, TableCard, TargetCard } from "../parts/learning.js";
+import { ColumnsCard, Constraints, hasMore, learningForm, MoreFields, TableCard, TargetCard } from "../parts/learning.js";
 import { OWN_RECIPES, OwnRecipe, recipeOf } from "../parts/recipes.js";
 import { successionOf } from "../parts/versions.js";
 import { asName, LABELS, PRESETS } from "../words.js";
@@ -47,6 +47,7 @@ function Choices({ form }) {
             <${Input} long label=${LABELS.description} maxlength="2000" ...${bind("description")} />
           </div>
         <//>
+        <${Constraints} form=${form} study=${study} />
         ${succession && html`<p class="warnings">This name is in use. ${succession}</p>`}
       <//>
     <//>`;

@@ -4,7 +4,7 @@ import { count, when } from "../numbers.js";
 import { Card, Chips, Loaded, Note, Tabs } from "../parts/layout.js";
 import { challengedBy } from "../parts/versions.js";
 import { regularly, resource } from "../store.js";
-import { ReportFrame } from "./reports.js";
+import { Fetched, ReportFrame } from "./reports.js";
 import { Decision } from "./version/decision.js";
 import { Forecast } from "./version/forecast.js";
 import { Manage } from "./version/manage.js";
@@ -16,6 +16,8 @@ import { TryRow } from "./version/try.js";
 
 const TrainingReport = ({ model }) => html`<${ReportFrame} id=${model.report_id} />`;
 
+const ModelCard = ({ model }) => html`<${Fetched} title="Model card" path="models/${model.id}/card" fileName="${model.name}-${model.version}-card.html" />`;
+
 const WithoutItsTable = () => html`<${Card} title="This version was imported">
   <${Note}>It came without its table, which a new threshold or new rows would need. <a href="#/train">Train on the table</a> to get a version that allows them.<//>
 <//>`;
@@ -25,6 +27,7 @@ const tabsOf = (model) => ({
   ...(model.forecasting ? { forecast: ["Forecast", Forecast] } : { try: ["Try a row", TryRow], score: ["Score a file", ScoreFile] }),
   monitoring: ["Monitoring", Monitoring],
   report: ["Report", TrainingReport],
+  card: ["Card", ModelCard],
   ...(model.positive_class !== null && { decision: ["Decision", model.dataset_ids.length ? Decision : WithoutItsTable] }),
   retrain: ["Retrain", model.dataset_ids.length ? Retrain : WithoutItsTable],
   manage: ["Manage", Manage],

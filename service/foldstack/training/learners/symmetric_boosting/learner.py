@@ -14,6 +14,7 @@ from foldstack.training.learners.symmetric_boosting.progress import Odds, Scores
 from foldstack.training.preprocessing.size import FoldSize
 
 _MOST_FEATURES_PER_TREE = 200
+_WEIGHT_OF_AN_EMPTY_LEAF = 1e-3
 
 
 @dataclass
@@ -92,6 +93,7 @@ class SymmetricBoosting(BoostingLearner):
         held = progress(given.validation, cuts, bias) if given.validation else None
         width = int(np.clip(round(len(cuts) * self.colsample_bytree), 1, _MOST_FEATURES_PER_TREE))
         noise = random.standard_normal(4 * self.max_depth * width * bin_counts.max())
+        signs = np.zeros(len(cuts), np.int64) if given.signs is None else given.signs
 
         history, trees = self.new_history(), []
         for round_ in range(1, (given.rounds or self.n_estimators) + 1):
@@ -112,11 +114,18 @@ class SymmetricBoosting(BoostingLearner):
                 self.max_depth,
                 self.reg_lambda,
                 self.randomness * fading * deviation * jitter,
+                signs,
             )
             leaves = training.leaves_of(fitted.bins, splits)
             values = self.learning_rate * fitted.leaf_values(
                 leaves, 2**self.max_depth, self.reg_lambda, self.newton_steps
             )
+            if given.signs is not None:
+                sizes = np.bincount(leaves, fitted.weights, len(values)) + _WEIGHT_OF_AN_EMPTY_LEAF
+                # A split at bin 0 only sets the missing values apart.
+                training.make_monotone(
+                    values[:, 0], sizes, signs[splits[:, 0]] * (splits[:, 1] > 0)
+                )
             fitted.add(leaves, values)
             trees.append((splits[:, 0], [cuts[f][b] for f, b in splits.tolist()], values))
             if held:

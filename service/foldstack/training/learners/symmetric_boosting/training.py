@@ -11,6 +11,7 @@ from foldstack.arrays import Integers, Matrix, Vector
 from foldstack.runtime.compiled import training_kernel
 
 Bins = NDArray[np.uint8]
+_POOLING_SWEEPS = 12
 
 
 @training_kernel()
@@ -24,10 +25,12 @@ def choose_splits(
     depth: int,
     penalty: float,
     noise: Matrix,
+    signs: Integers,
 ) -> Integers:
     """Return for each level the (feature, bin) that best fits the errors over all its leaves.
 
     `noise`, one value per level and candidate, keeps the trees from all making the same choice.
+    A split gains nothing in a leaf where it goes against its feature's sign.
     """
     outputs, widest = errors.shape[1], 1 << (depth - 1)
     starts = np.zeros(len(features) + 1, np.int64)
@@ -73,7 +76,13 @@ def choose_splits(
                         a, rows_a = left[output, leaf], left[outputs, leaf]
                         b, rows_b = totals[output, leaf] - a, totals[outputs, leaf] - rows_a
                         fit += a * a / (rows_a + l2) + b * b / (rows_b + l2)
-                score = np.sqrt(fit) + noise[level, starts[at] + bin_]
+                for leaf in range(leaves if signs[features[at]] and bin_ else 0):
+                    a, rows_a = left[0, leaf], left[1, leaf]
+                    b, rows_b = totals[0, leaf] - a, totals[1, leaf] - rows_a
+                    if signs[features[at]] * (b * rows_a - a * rows_b) < 0:
+                        fit -= a * a / (rows_a + l2) + b * b / (rows_b + l2)
+                        fit += (a + b) * (a + b) / (rows_a + rows_b + l2)
+                score = np.sqrt(abs(fit)) + noise[level, starts[at] + bin_]
                 if score > best:
                     best, splits[level, 0], splits[level, 1] = score, features[at], bin_
         right = bins[splits[level, 0]][drawn] > splits[level, 1]
@@ -123,6 +132,22 @@ def leaf_values(
         change = slopes / (curvatures * (1 if outputs == 1 else 2) + penalty)
         values += np.minimum(np.maximum(change, -1.5), 1.5)
     return values
+
+
+@training_kernel()
+def make_monotone(values: Vector, weights: Vector, signs: Integers) -> None:
+    """Make a tree's leaves rise or fall along each level that has a sign, with little change."""
+    leaves = np.arange(len(values))
+    for sweep in range(_POOLING_SWEEPS + 1):
+        for level in np.flatnonzero(signs):
+            for low in leaves[(leaves >> level & 1) == (signs[level] < 0)]:
+                high = low ^ 1 << level
+                if values[low] > values[high]:
+                    # Pooling only approaches an order. Raising, level by level, ends in one.
+                    if sweep < _POOLING_SWEEPS:
+                        share = weights[high] / (weights[low] + weights[high])
+                        values[low] += share * (values[high] - values[low])
+                    values[high] = values[low]
 
 
 @training_kernel()

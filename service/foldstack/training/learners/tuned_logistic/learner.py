@@ -53,7 +53,7 @@ class TunedLogistic(_PathLearner):
     """Logistic regression with the L2 penalty that does best over all the folds."""
 
     algorithm = "tuned_logistic"
-    takes_sparse = True
+    takes_sparse = keeps_monotone = True
 
     def cost(self, size: FoldSize, rows: int, width: int) -> Cost:
         if not size.terms:
@@ -66,7 +66,7 @@ class TunedLogistic(_PathLearner):
         held = given.validation.matrix if given.validation else None
         if issparse(features):
             return follow_sparse_path(given, held, scales)
-        if features.shape[1] <= len(features):
+        if features.shape[1] <= len(features) or given.signs is not None:
             return follow_path(given, features, held, np.diag(scales))
         # With more features than rows, the weights lie in the span of the rows.
         span = scales[:, None] * np.linalg.qr((features * scales).T).Q

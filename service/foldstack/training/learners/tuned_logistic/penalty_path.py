@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 
-from foldstack.arrays import Matrix, Vector
+from foldstack.arrays import Integers, Matrix, Vector
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.runtime.graph import Node
 from foldstack.tasks.task import Task
@@ -24,6 +24,7 @@ _SCALE_BESIDE_TERMS = 0.15
 _DENSE_SOLVER = {"method": "L-BFGS-B", "options": {"maxiter": 40, "ftol": 2e-6, "gtol": 1e-5}}
 # With so many weights, L-BFGS would spend most of its time on its own history.
 _SPARSE_SOLVER = {"method": "CG", "options": {"maxiter": 8}}
+_BOUNDED_SOLVER = {"method": "L-BFGS-B", "options": {"maxiter": 80, "ftol": 2e-6, "gtol": 1e-5}}
 
 
 @dataclass
@@ -53,13 +54,16 @@ def follow_path(given: FitInput, features: Matrix, held: Matrix | None, basis: M
     """Fit the path, penalising the coordinates in `basis`. The weights apply to the features."""
     centre = features.mean(axis=0)
     centred = features - centre
+    covariances = basis.T @ (centred.T @ centred) @ basis / len(features)
     # On the principal axes the curvature is nearly diagonal, so the solver needs few steps.
-    variances, axes = np.linalg.eigh(basis.T @ (centred.T @ centred) @ basis / len(features))
+    variances, axes = np.linalg.eigh(covariances)
     useful = variances > 1e-9 * max(variances[-1], 1e-30)
     variances, axes = variances[useful], basis @ axes[:, useful]
+    penalty = _FIRST_PENALTY * variances.max(initial=0)
+    if given.signs is not None:  # A bound is on one feature's weight, so they cannot be rotated.
+        variances, axes, penalty = covariances.diagonal(), basis, penalty or 1
     design = np.column_stack([centred @ axes, np.ones(len(features))])
     del centred
-    penalty = _FIRST_PENALTY * variances.max(initial=0)
     return _descend(given, design, held, variances, penalty, axes, centre)
 
 
@@ -89,7 +93,7 @@ def _descend(
     path = Path(task, History(patience=1), {})
     solution = np.zeros((design.shape[1], loss.scores))
     for round_ in range(1, (given.rounds or MOST_ROUNDS) + 1):
-        solution = _solve(given.rows, design, variances, penalty, solution)
+        solution = _solve(given.rows, design, variances, penalty, solution, given.signs)
         full = np.hstack([-solution, solution]) / 2 if loss.scores < task.outputs else solution
         slopes = axes @ full[:-1]
         path.weights_by_round[round_] = np.vstack([slopes, full[-1] - centre @ slopes])
@@ -102,7 +106,12 @@ def _descend(
 
 
 def _solve(
-    rows: TrainingData, design: Matrix, variances: Vector, penalty: float, start: Matrix
+    rows: TrainingData,
+    design: Matrix,
+    variances: Vector,
+    penalty: float,
+    start: Matrix,
+    signs: Integers | None,
 ) -> Matrix:
     loss, truth = rows.task.loss, rows.task.loss.truth(rows.targets)
     penalties = np.append(np.full(len(variances), penalty), 0)[:, None]
@@ -120,5 +129,9 @@ def _solve(
         return value + (penalties * weights**2).sum() / 2, (slope * scale).ravel()
 
     solver = _SPARSE_SOLVER if sparse.issparse(design) else _DENSE_SOLVER
+    if signs is not None:
+        signs = np.pad(signs, (0, len(start) - len(signs)))  # Any terms, and the bias, are free.
+        bounds = Bounds(np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf))
+        solver = _BOUNDED_SOLVER | {"bounds": bounds}
     found = minimize(loss_and_slope, (start / scale).ravel(), jac=True, **solver)
     return found.x.reshape(start.shape) * scale

@@ -3,6 +3,7 @@ import { html } from "../../html.js";
 import { prose } from "../../messages.js";
 import { amount, count, whole } from "../../numbers.js";
 import { Select } from "../../parts/controls.js";
+import { GroupsCard } from "../../parts/groups.js";
 import { Badge, Card, Facts, Folded, Loaded, ModelLinks, Note, Table, UseLink, Verdict } from "../../parts/layout.js";
 import { DriftChart, EVER, LARGE_DISTANCE, monitoringOf, PeriodChart, ScoreChart, statusOf } from "../../parts/status.js";
 import { versionsOf } from "../../parts/versions.js";
@@ -30,6 +31,7 @@ export function Monitoring({ model }) {
   const found = from.data;
   return html`<${Card} title="Is it well?"><${Loaded} from=${from}>${summary}<//><//>
     ${found?.periods.length > 0 && html`<${OverTime} model=${model} /><${Scores} model=${model} ...${found} />${!model.forecasting && html`<${Changes} ...${found} />`}`}
+    <${GroupsCard} fairness=${found?.fairness ?? []} />
     <${model.forecasting ? Actuals : Outcomes} model=${model} />`;
 }
 

@@ -3,6 +3,7 @@ import { html } from "../../html.js";
 import { prose } from "../../messages.js";
 import { count, percent } from "../../numbers.js";
 import { Bars, Ranges } from "../../parts/charts.js";
+import { GroupsCard } from "../../parts/groups.js";
 import { Card, Facts, Folded, Loaded, Note, UseLink, Verdict, Warnings } from "../../parts/layout.js";
 import { seriesFacts } from "../../parts/series.js";
 import { DriftChart, EVER, monitoringOf, ScoreChart, statusOf } from "../../parts/status.js";
@@ -69,6 +70,7 @@ export function Overview({ model }) {
       <${model.forecasting ? Series : Importance} model=${model} />
       <${Health} model=${model} from=${health} />
     </div>
+    <${GroupsCard} fairness=${report.data?.fairness ?? []} />
     <${Training} model=${model} fileName=${report.data?.file_name} />
     ${others.length > 0 && html`<${Folded} title="${count(others.length, "note")} from training"><${Warnings} list=${others} /><//>`}`;
 }

@@ -8,7 +8,7 @@ import { Input, Select } from "../../parts/controls.js";
 import { Form } from "../../parts/form.js";
 import { Busy, Card, Folded, Note, reveal, Table, Warnings } from "../../parts/layout.js";
 import { draft, task } from "../../store.js";
-import { LABELS } from "../../words.js";
+import { inQuotes, LABELS } from "../../words.js";
 
 const MOST_SUGGESTIONS = 1000;
 const MOST_CLASSES = 6;
@@ -19,12 +19,12 @@ const USUAL_COVERAGE = "0.9";
 const largestFirst = (shares) => Object.entries(shares).sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]));
 const asShares = (entries) => entries.map(([name, share]) => [name, share, percent(share)]);
 
-// The interval that the user wants of a regression: its size, and the control that sets it.
+// The interval or the set of labels that the user wants: its coverage, and the control that sets it.
 export function intervalOf(model, { bind }) {
-  if (!model.target_summary) return {};
-  const choice = bind("coverage", USUAL_COVERAGE);
-  const options = COVERAGES.map((each) => [each, `Right ${Math.round(100 * each)} times in 100`]);
-  return { coverage: Number(choice.value), control: html`<${Select} label=${LABELS.coverage} options=${options} ...${choice} />` };
+  const choice = bind("coverage", model.classes ? "" : USUAL_COVERAGE);
+  const options = COVERAGES.map((each) => [each, `${model.classes ? "Labels" : "An interval"}, right ${Math.round(100 * each)} times in 100`]);
+  const control = html`<${Select} label=${LABELS.coverage} options=${[...(model.classes ? [["", "No set of labels"]] : []), ...options]} ...${choice} />`;
+  return { coverage: Number(choice.value) || null, control };
 }
 
 export function TryRow({ model }) {
@@ -49,7 +49,7 @@ export function TryRow({ model }) {
     <${Card} title="Try a row">
       <${Form} isHarmless task=${predicting} action=${predict} button="Predict" doing="Predicting…">
         <div class="fields">${columns.map(input)}</div>
-        ${control && html`<div class="fields roomy">${control}</div>`}
+        <div class="fields roomy">${control}</div>
       <//>
     <//>
     <${Card} title="Answer">
@@ -66,10 +66,11 @@ export function TryRow({ model }) {
   </div>`;
 }
 
-function Class({ model, label, probabilities }) {
+function Class({ model, label, probabilities, label_set: labels, coverage }) {
   const likeliest = largestFirst(probabilities);
   const mark = model.threshold !== null && { name: model.positive_class, value: model.threshold };
   return html`<p class="answer">${label}</p>
+    ${labels && html`<p>The set of labels that is right ${Math.round(100 * coverage)} times in 100 ${labels.length ? `has ${inQuotes(labels)}` : "is empty"}.${labels.length !== 1 && " So this case is doubtful."}</p>`}
     <${Bars} label="Probabilities" most=${1} mark=${mark} bars=${asShares(likeliest.slice(0, MOST_CLASSES))} />
     ${mark && html`<${Note}>This model says “${mark.name}” whenever its probability is above the threshold of ${percent(mark.value)}.<//>`}
     ${likeliest.length > MOST_CLASSES && html`<${Note}>These are the likeliest ${MOST_CLASSES} of ${likeliest.length} classes.<//>`}`;

@@ -1,0 +1,1 @@
+"""How a model treats the groups of a protected column. It measures, and gives no verdict."""
