@@ -30,6 +30,7 @@ nav:
       - docs/guides/decisions.md
       - docs/guides/evaluating.md
       - docs/guides/explanations.md
+      - docs/guides/accountability.md
       - docs/guides/monitoring.md
       - docs/guides/releasing.md
       - docs/guides/webhooks.md
@@ -43,6 +44,7 @@ nav:
       - docs/reference/validation.md
       - docs/reference/forecasting.md
       - docs/reference/reports.md
+      - docs/reference/accountability.md
       - docs/reference/monitoring.md
       - docs/reference/settings.md
       - docs/reference/model-file.md

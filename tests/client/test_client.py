@@ -108,7 +108,6 @@ def test_files_come_back_as_the_local_model_gives_them(client, pair, tmp_path):
         ("predict", NEW.drop(columns="town"), {}),
         ("predict", NEW.assign(a="x"), {"strict": True}),
         ("predict", NEW, {"keep": ["twon"]}),
-        ("predict", NEW, {"coverage": 0.5}),
         ("predict", NEW, {"coverage": 2}),
         ("predict", NEW, {"date_order": "ydm"}),
         ("predict", NEW.to_numpy(), {}),

@@ -79,6 +79,16 @@ def _(outputs, server, folder):
     assert total == pytest.approx(served["value"])
 
 
+@check("docs/guides/accountability.md")
+def _(outputs, server, folder):
+    said = outputs.of("by_sex")
+    assert "of the group 'female'" in said and "['hours_per_week', 'income']" in said
+    assert outputs.of("refused").count("than usual.") == 2
+    assert "Groups by sex" in (folder / "card.html").read_text()
+    assert "Version 1 was trained" in (folder / "loans-card.html").read_text()
+    assert "label_set" in pd.read_csv(folder / "decisions.csv")
+
+
 @check("docs/guides/evaluating.md")
 def _(outputs, server, folder):
     auc, low, high = numbers(outputs.of("ROC AUC"))

@@ -84,6 +84,30 @@ def flats(count, seed=0):
     )
 
 
+def loans(count, seed=0):
+    """`sex` has no effect of its own, but goes with `income` and `hours_per_week`."""
+    random = np.random.default_rng(seed)
+    is_female = random.random(count) < 0.4
+    hours = (random.normal(40, 6, count) - 7 * is_female).round().clip(5)
+    income = (hours * random.lognormal(7, 0.3, count)).round(-2)
+    debt, late = random.beta(2, 5, count).round(2), random.poisson(0.5, count)
+    purpose = random.choice(["car", "home", "business", "study"], count)
+    risk = 5 * debt + 0.8 * late - 2.8 * np.log(income / 40_000) + 0.8 * (purpose == "business")
+    return pd.DataFrame(
+        {
+            "income": income.astype(int),
+            "debt_ratio": debt,
+            "late_payments": late,
+            "hours_per_week": hours.astype(int),
+            "purpose": purpose,
+            "sex": np.where(is_female, "female", "male"),
+            "defaulted": np.where(
+                1.3 * (risk - 3.3) + random.logistic(size=count) > 0, "yes", "no"
+            ),
+        }
+    )
+
+
 def as_rows(frame):
     return json.loads(frame.to_json(orient="records", double_precision=15))
 

@@ -1,6 +1,7 @@
 """The summary that ends a training: what to expect, what the model leans on, and what to check."""
 
 from foldstack.errors import quoted
+from foldstack.evaluation.fairness.wording import summary_of_groups
 from foldstack.evaluation.figures import figures, with_interval
 from foldstack.evaluation.summary import joined, summarise, weighting_note
 from foldstack.schemas.reports import Expectation, Report
@@ -22,6 +23,7 @@ def summary_of_training(report: Report, metrics: MetricTable, metric: str) -> st
     outlook = [
         *_expected(report, metrics[metric]),
         *monotone_cost(report, metrics),
+        *summary_of_groups(report.fairness),
         *_leaning(report),
     ]
     where = "" if first == "similar" else f" on {ROWS_SPOKEN[first]}"

@@ -164,6 +164,7 @@ def _check_scores(model: Specification, report: Report) -> None:
     _require(
         model.metric in model.metrics
         and model.built_in_metric in model.target.metrics
+        and (not report.monotone_cost or report.monotone_cost.metric in model.metrics)
         and model.custom_metric == report.custom_metric,
         "its metric is unknown",
     )

@@ -10,6 +10,7 @@ from foldstack.data.columns.category import Category
 from foldstack.data.columns.number import Number
 from foldstack.model.export import common_categories
 from foldstack.model.predictor import Predictor
+from foldstack.schemas.models import is_hashed
 
 _POINTS, _MOST_CATEGORIES = 40, 8
 
@@ -31,9 +32,11 @@ def effect_of(predictor: Predictor, name: str) -> Effect | None:
     (background, texts), weights = predictor.background(may_be_real=False)
     values: list[float] | list[str]
     if isinstance(kind, Category):
+        common = common_categories(predictor, at)
         shares = {
             c: weights[background[:, span.start] == c].sum()
-            for c in common_categories(predictor, at)
+            for c, category in enumerate(kind.column.categories or [])
+            if c in common and not is_hashed(category)
         }
         codes = sorted(sorted(shares, key=lambda code: -shares[code])[:_MOST_CATEGORIES])
         values = [(kind.column.categories or [])[code] for code in codes]

@@ -66,7 +66,7 @@ def common_categories(predictor: Predictor, at: int) -> set[int]:
         return set(range(len(kind.column.categories or []))) - set(kind.reading.personal)
     # The earlier formats kept every value, and counted only the commonest.
     if predictor.sample and predictor.monitored.kinds[at] == "category":
-        return set(predictor.sample.cuts[at].tolist())
+        return {int(code) for code in predictor.sample.cuts[at] if np.isfinite(code)}
     return set()
 
 

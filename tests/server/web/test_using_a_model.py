@@ -145,7 +145,7 @@ def test_a_failed_predict_clears_the_answer_and_a_late_one_is_dropped(page, chur
 
 def test_an_amount_comes_with_the_interval_that_is_asked_for(server, page, rent, saved):
     page.goto("/#/models/rent:1/try")
-    field(page, "Interval").select_option("0.8")
+    field(page, "Coverage").select_option("0.8")
     press(page, "Predict")
     sees(page, "About 80 times in 100")
     (answer,) = server.predict("rent", [rent["example_row"]], coverage=0.8)["predictions"]
@@ -156,7 +156,7 @@ def test_an_amount_comes_with_the_interval_that_is_asked_for(server, page, rent,
 
     follow(page, "Score a file")
     choose(page, saved(flats(30, seed=1)))
-    field(page, "Interval").select_option("0.8")
+    field(page, "Coverage").select_option("0.8")
     answers = server.predict("rent", flats(30, seed=1).to_dict("records"), coverage=0.8)
     assert list(scored(page).low) == pytest.approx([each["low"] for each in answers["predictions"]])
 

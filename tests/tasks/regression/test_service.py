@@ -62,11 +62,6 @@ def test_every_route_gives_the_same_answers(server, priced):
     assert "'low'" in server.post("/v2/models/priced/infer", json=request).text
 
 
-def test_a_classifier_takes_no_coverage(server, model):
-    reply = server.post("/predict", json={"model": "mixed", "rows": [{"a": 1}], "coverage": 0.9})
-    assert reply.status_code == 422 and "for regression" in reply.text
-
-
 def test_a_report_equals_scikit_learn_as_a_whole_and_by_segment(server, priced):
     form = {"models": ["priced"], "by": ["colour"]}
     report = server.post("/evaluate", files=as_file(NEW), data=form).json()

@@ -178,11 +178,11 @@ class LightGbm(BoostingLearner):
                 if history.is_over(round_, given.deadline):
                     break
         if given.signs is not None:
-            _make_monotone(booster, given.signs, given.categorical)
+            make_monotone(booster, given.signs, given.categorical)
         return _Boosted(booster.free_dataset(), given.categorical, loss, history, round_)
 
 
-def _make_monotone(booster: Any, signs: Integers, categorical: Mask) -> None:
+def make_monotone(booster: Any, signs: Integers, categorical: Mask) -> None:
     text = booster.model_to_string()
     splits, values = _read_splits(text), _field(text, "leaf_value", float)
     mended, firsts = (

@@ -12,11 +12,6 @@ GENERATING_FIRST = "generating_trees"
 """It is the first with generated features, and so tells what those are worth."""
 STRAIGHT_LINE = Member(name="straight_line", algorithm="ridge", preprocessing="standard")
 """It joins the portfolio where some column's effect is straight."""
-MONOTONE = (
-    *(FIRST, "linear", "shallow_symmetric_trees", "plain_linear", "small_trees"),
-    *(GENERATING_FIRST, "symmetric_trees", "random_grouped_trees", "deep_trees", "grouped_trees"),
-)
-"""The portfolio under monotone constraints, which networks, kernels and forests cannot keep."""
 
 
 def candidates(large: bool) -> list[Member]:
@@ -75,8 +70,6 @@ def candidates(large: bool) -> list[Member]:
         "muon_network": muon(192, hidden_layer_sizes=[96, 64], weight_decay=0.5),
         "deep_muon_network": muon(256, hidden_layer_sizes=[64, 64, 64], curves=3, **tail),
         "linear": member("tuned_logistic", "splines", focus=0.5),
-        "plain_linear": member("tuned_logistic", "robust"),
-        "small_trees": lightgbm("native", 4, subsample=0.8),
     }
     if large:
         chosen |= {
@@ -107,3 +100,20 @@ def candidates(large: bool) -> list[Member]:
             ),
         }
     return [each.model_copy(update={"name": name}) for name, each in chosen.items()]
+
+
+def monotone_candidates(large: bool) -> list[Member]:
+    """Return the portfolio under monotone constraints. Networks and kernels cannot keep them."""
+    usual = {member.name: member for member in candidates(large)}
+    small = usual[FIRST].params | {
+        "num_leaves": 8 if large else 4,
+        "colsample_bytree": 1,
+        "subsample": 0.8,
+    }
+    return [
+        *(usual[name] for name in (FIRST, "linear", "shallow_symmetric_trees")),
+        usual[FIRST].model_copy(update={"name": "small_trees", "params": small}),
+        Member(name="plain_linear", algorithm="tuned_logistic", preprocessing="robust"),
+        *(usual[name] for name in (GENERATING_FIRST, "symmetric_trees", "random_grouped_trees")),
+        *(usual[name] for name in ("deep_trees", "grouped_trees") if name in usual),
+    ]

@@ -10,9 +10,9 @@ from foldstack.training.preprocessing.size import FoldSize
 from foldstack.training.search.candidates import (
     FIRST,
     LARGE_ROWS,
-    MONOTONE,
     STRAIGHT_LINE,
     candidates,
+    monotone_candidates,
 )
 from foldstack.training.stacking.fold_fit import MemberSpec
 from foldstack.training.stacking.recipes import make_member_spec
@@ -27,7 +27,8 @@ def portfolio(preset: str, task: Task, size: FoldSize) -> list[MemberSpec]:
     names = json.loads(ORDERS.read_text())["large" if large else "small"]
     by_name = {member.name: member for member in candidates(large)}
     if size.is_monotone:
-        names = [name for name in MONOTONE if name in by_name]
+        by_name = {member.name: member for member in monotone_candidates(large)}
+        names = list(by_name)
     if preset == "fast":
         names = names[: len(FAST)] if size.is_monotone else FAST
     specs = [sized(by_name[name], task, size) for name in names]

@@ -7,7 +7,7 @@ import { breakable, capitalised, DIRECTIONS, inQuotes, KINDS, LABELS, metricName
 import { asOptions, Checklist, Input, Select } from "./controls.js";
 import * as decisions from "./decisions.js";
 import { FileChooser, fileOf, Reading } from "./files.js";
-import { Busy, Card, Facts, Failure, Note, Table, Warnings } from "./layout.js";
+import { Busy, Card, Facts, Failure, Folded, Note, Table, Warnings } from "./layout.js";
 import { seriesFacts, SeriesFields, seriesRequest } from "./series.js";
 
 const ROLES = {
