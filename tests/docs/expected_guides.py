@@ -82,7 +82,7 @@ def _(outputs, server, folder):
 @check("docs/guides/accountability.md")
 def _(outputs, server, folder):
     said = outputs.of("by_sex")
-    assert "of the group 'female'" in said and "['hours_per_week', 'income']" in said
+    assert "where 'sex' is 'female'" in said and "['hours_per_week', 'income']" in said
     assert outputs.of("refused").count("than usual.") == 2
     assert "Groups by sex" in (folder / "card.html").read_text()
     assert "Version 1 was trained" in (folder / "loans-card.html").read_text()

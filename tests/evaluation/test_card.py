@@ -59,10 +59,11 @@ def test_markup_stays_text_and_the_releases_are_listed(server):
 def test_it_holds_no_cell_of_a_single_row():
     frame = amounts(300).astype({"a": object}).assign(guest=[f"Guest{n % 60}" for n in range(300)])
     frame.loc[0, ["a", "colour", "town", "b", "y"]] = "secret", "mauve", "Hidden", 77.777, 987654.5
-    model = train(frame, recipe=QUICK_AMOUNTS, protected=["town"], group_column="guest")
+    frame["born"] = pd.date_range("1931-07-19", periods=300, freq="71D")
+    model = train(frame, recipe=QUICK_AMOUNTS, protected=["town", "born"], validation="random")
     html = model.card().to_html()
     assert "secret" in str(model.info.warnings) and "Not a number in the column" in html
-    assert not re.search(r"secret|mauve|Hidden|77\.7|987,?65|Guest\d", Page(html).text)
+    assert not re.search(r"secret|mauve|Hidden|77\.7|987,?65|Guest\d|1931-07", Page(html).text)
 
 
 def test_effects_are_the_partial_dependence_on_the_training_rows():

@@ -79,6 +79,8 @@ def test_an_evaluation_equals_fairlearn_and_says_what_it_cannot_tell(lender):
     ends = binomtest(int(female.sum()), len(female)).proportion_ci(method="wilson")
     interval = next(g for g in of_sex.groups if g.value == "female").intervals["selection_rate"]
     assert (interval.low, interval.high) == pytest.approx(tuple(ends), abs=1e-3)
+    respelt = new.assign(sex=new.sex.mask(new.index % 9 == 0, new.sex.str.title() + "."))
+    assert lender.evaluate(respelt).fairness == [of_sex]
     assert "no_groups" in warned(lender.evaluate(new.drop(columns="sex")))
     assert "uses 'purpose' itself" in lender.evaluate(new, protected=["purpose"]).summary
 
@@ -109,6 +111,7 @@ def test_a_text_can_stand_in_and_a_key_that_is_protected_stays_unused():
     frame.loc[:1, "faith"] = "seldom seen"
     model = train(frame, protected=["faith"])
     assert model.report.fairness[0].proxies[0].column == "review"
+    assert "can all but read 'faith' from 'review'" in model.report.summary
     assert "seldom" not in model.report.model_dump_json()
 
     shops = np.repeat(np.arange(40), 15)
@@ -127,8 +130,14 @@ def test_equal_groups_are_seldom_said_to_differ(case):
 def test_refusals_are_named_though_the_positive_class_is_approval():
     scores = np.r_[[0.1] * 20, [0.9] * 980, [0.1] * 100, [0.9] * 900]
     (item,) = compared(["a"] * 1000 + ["b"] * 1000, scores, (scores > 0.5).astype(int))
-    assert "predicts 'no' for 10.0% of the group 'b'" in item.disparities[0]
+    assert "predicts 'no' for 10.0% of the rows where 'group' is 'b'" in item.disparities[0]
     assert "5.0 times as often" in item.disparities[0]
+
+
+def test_labels_that_come_later_do_not_take_back_a_disparity_in_selection():
+    scores = np.r_[[0.9] * 11, [0.1] * 89, [0.9] * 20, [0.1] * 660]
+    (item,) = compared(["a"] * 100 + ["b"] * 680, scores, np.arange(780) % 2)
+    assert "11.0% of the rows" in item.disparities[0]
 
 
 def test_the_intervals_of_ratios_hold_the_truth():

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -48,4 +50,4 @@ def test_a_text_gives_the_words_that_counted():
     firsts = answers.reason_1_value.str.split(", ").str[0]
     hits = [word in telling[label] for word, label in zip(firsts, answers.label, strict=True)]
     assert len(hits) > 15 and np.mean(hits) > 0.9
-    assert answers.reason_1_text.iloc[0].startswith(f"Review contains “{firsts.iloc[0]}”")
+    assert re.fullmatch(f"Review contains .*“{firsts.iloc[0]}”.*", answers.reason_1_text.iloc[0])

@@ -118,7 +118,7 @@ def test_the_cost_is_that_against_a_model_without_them_and_new_versions_keep_the
     cost, own = model.report.monotone_cost, model.out_of_fold
     assert cost.unconstrained == pytest.approx(log_loss(free.label, free.probability_c1))
     assert cost.constrained == pytest.approx(log_loss(own.label, own.probability_c1))
-    assert cost.significant and "constraints have a cost" in model.report.summary
+    assert cost.significant and "probability of 'c1' have a cost" in model.report.summary
     assert restack(model, decision={"threshold": 0.3}).report.monotone_cost == cost
     newer = restack(model, mixed(100, seed=1))
     found = moves(newer.predict, frame.drop(columns="y"), {"a": "decreasing"}, "probability_c1")

@@ -166,8 +166,8 @@ def show_groups(fairness: list[dict[str, Any]]) -> None:
         selected = "" if item["label"] is None else f", selecting {item['label']!r}"
         say(f"{item['model_id']} by {item['column']!r}{selected}:")
         show_table(("Group", "Rows", *(MEASURES[name].heading for name in names)), rows)
-        for sentence in item["disparities"][1:]:  # The summary has the first.
-            say(sentence)
+        for sentence in item["disparities"][1:] if len(fairness) > 1 else ():
+            say(sentence)  # The summary then has room for only the first.
 
 
 @contextmanager

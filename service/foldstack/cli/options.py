@@ -86,9 +86,12 @@ def save(content: IO[bytes], path: Path) -> None:
         shutil.copyfileobj(content, destination)
 
 
-def pairs(flag: str, options: list[str], example: str) -> Iterator[tuple[str, str]]:
+def pairs(
+    flag: str, options: list[str], example: str, of_columns: bool = False
+) -> Iterator[tuple[str, str]]:
+    """Split each option at an equals sign. A column's name may hold one, and else a value may."""
     for option in options:
-        name, separator, value = option.partition("=")
+        name, separator, value = option.rpartition("=") if of_columns else option.partition("=")
         if not separator:
             raise InvalidInput(
                 f"{flag} takes OPTION=VALUE, such as {example}, not {quoted(option)}."

@@ -17,7 +17,7 @@ from foldstack.cli.options import (
     save,
 )
 from foldstack.client.wire import MODEL_HEADER, path_to
-from foldstack.errors import quoted
+from foldstack.errors import InvalidInput, quoted
 
 if TYPE_CHECKING:
     from foldstack.client.client import Client
@@ -145,6 +145,8 @@ def card(
 
     Example: foldstack card churn@production --output card.html
     """
+    if output and output.suffix.lower() == ".pdf":
+        raise InvalidInput("The card is HTML. Name a .html file, and print that from a browser.")
     return _download(client, model, "card", "-card.html", output)
 
 

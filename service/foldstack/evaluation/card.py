@@ -23,6 +23,7 @@ from foldstack.schemas.warnings import EXPORTED, SERIOUS, has
 
 _MOST_EFFECTS, _MOST_CLASSES, _MOST_COLUMNS = 9, 4, 60
 _BINS, _FEWEST_ROWS = 10, 15
+_FEWEST_YEARS, _DAYS_PER_YEAR = 4, 365.2425
 _SECONDS = ((86_400, "Days"), (3600, "Hours"), (60, "Minutes"), (1, "Seconds"))
 
 
@@ -94,7 +95,11 @@ def _panel(effect: Effect, classes: dict[int, str]) -> Panel:
     if isinstance(effect.values[0], str):
         return Panel(name, levels=list(zip(map(str, effect.values), outputs.tolist(), strict=True)))
     x, unit = np.array(effect.values), effect.kind.reading.unit or effect.kind.reading.currency
-    if isinstance(effect.kind, Datetime):
+    if effect.kind.column.percentages:
+        x, unit = 100 * x, "%"
+    elif isinstance(effect.kind, Datetime) and np.ptp(x) > _FEWEST_YEARS * _DAYS_PER_YEAR:
+        x, unit = 1970 + x / _DAYS_PER_YEAR, "Year"
+    elif isinstance(effect.kind, Datetime):
         x, unit = x - np.floor(x[0]), f"Days from {np.datetime64(int(np.floor(x[0])), 'D')}"
     elif effect.kind.name == "duration":
         seconds, unit = next(each for each in _SECONDS if x[-1] > 2 * each[0] or each[0] == 1)

@@ -53,10 +53,14 @@ def monotone_cost(report: Report, metrics: MetricTable) -> list[str]:
     verdict = "cost nothing"
     if metric.merit(cost.constrained) < metric.merit(cost.unconstrained):
         verdict = "have a cost" if cost.significant else "cost no more than chance could explain"
-    return [
-        f"The monotone constraints {verdict}: the {metric.spoken} is {own} with them, and {free} "
-        "without."
-    ]
+    on = (
+        ""
+        if report.positive_class is None
+        else f" on the probability of {quoted(report.positive_class)}"
+    )
+    scores = f"the {metric.spoken} is {own} with them, and {free} without"
+    doubt = ["The data may go against one of the directions."] * (verdict == "have a cost")
+    return [f"The monotone constraints{on} {verdict}: {scores}.", *doubt]
 
 
 def _leaning(report: Report) -> list[str]:

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,7 @@ _MOST_SEGMENTS = 50
 _RANGES = 5
 _MIDNIGHT = re.compile(r"[ T]00:00:00(\.0+)?$")
 _FEWEST_ROWS = 30
+_DAYS_TO_BE_NAMED_BY: list[tuple[Any, int]] = [("Y", 1500), ("M", 120), ("D", 2), ("m", 0)]
 _TOO_SMALL = "The segment has too few rows for a test."
 
 
@@ -148,5 +149,6 @@ def _range_name(cells: Cells, ends: Integers, rounds: bool) -> str:
         ]
     elif rounds and days[0] < days[1]:
         moments = (days * SECONDS_PER_DAY).round().astype("datetime64[s]")
-        texts = np.datetime_as_string(moments, "D" if days[1] - days[0] >= 2 else "m").tolist()
+        unit = next(unit for unit, least in _DAYS_TO_BE_NAMED_BY if days[1] - days[0] >= least)
+        texts = np.datetime_as_string(moments, unit).tolist()
     return " to ".join(dict.fromkeys(texts))

@@ -12,7 +12,7 @@ from foldstack.model.export import common_categories
 from foldstack.model.predictor import Predictor
 from foldstack.schemas.models import is_hashed
 
-_POINTS, _MOST_CATEGORIES = 40, 8
+_POINTS, _MOST_CATEGORIES, _LEAST_SHARE = 40, 8, 0.02
 
 
 @dataclass
@@ -32,13 +32,7 @@ def effect_of(predictor: Predictor, name: str) -> Effect | None:
     (background, texts), weights = predictor.background(may_be_real=False)
     values: list[float] | list[str]
     if isinstance(kind, Category):
-        common = common_categories(predictor, at)
-        shares = {
-            c: weights[background[:, span.start] == c].sum()
-            for c, category in enumerate(kind.column.categories or [])
-            if c in common and not is_hashed(category)
-        }
-        codes = sorted(sorted(shares, key=lambda code: -shares[code])[:_MOST_CATEGORIES])
+        codes = _frequent_categories(predictor, at)
         values = [(kind.column.categories or [])[code] for code in codes]
         lines = np.array(codes, np.float64)[:, None]
     elif isinstance(kind, Number) and kind.reading.is_flag:
@@ -57,3 +51,16 @@ def effect_of(predictor: Predictor, name: str) -> Effect | None:
     rows[:, span] = np.repeat(lines, len(background), axis=0)
     outputs = predictor.outputs_by(predictor.expects_known_rows, Encoded(rows, texts))
     return Effect(kind, values, weights @ outputs.reshape(len(lines), len(background), -1))
+
+
+def _frequent_categories(predictor: Predictor, at: int) -> list[int]:
+    """A value that few of the rows have may be one person's, even if it is no group column's."""
+    sample, common = predictor.required_sample(), common_categories(predictor, at)
+    names, counts = predictor.encoder.kinds[at].column.categories or [], sample.counts[at]
+    rows_of = {
+        int(code): count
+        for code, count in zip(sample.cuts[at], counts, strict=False)
+        if code in common and code < len(names) and count >= _LEAST_SHARE * counts.sum()
+    }
+    codes = [code for code in rows_of if not is_hashed(names[code])]
+    return sorted(sorted(codes, key=lambda code: -rows_of[code])[:_MOST_CATEGORIES])

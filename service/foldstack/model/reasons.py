@@ -24,7 +24,7 @@ _COMPARISONS = {
     Datetime.name: ("earlier", "later"),
     Duration.name: ("shorter", "longer"),
 }
-_MOST_WORDS, _LEAST_SHARE_OF_THE_FIRST_WORD, _LONGEST_VALUE = 3, 0.2, 80
+_MOST_WORDS, _LEAST_SHARE_OF_THE_FIRST_WORD, _LONGEST_VALUE = 3, 0.35, 80
 _DIGITS, _NOISE = 4, 1e-10
 _LONG_DECIMAL = re.compile(r"-?[0-9]+\.[0-9]{7,}")
 _BETWEEN_WORDS = re.compile(r"[_\s]+|(?<=[a-z])(?=[A-Z][a-z])")
@@ -64,7 +64,8 @@ class Reasoner:
                 yield Reason()
                 continue
             if words := self._telling_words(row, at, support):
-                value, claim = ", ".join(words), f"contains {_in_quotes(words)}"
+                as_written = sorted(words, key=words.__getitem__)
+                value, claim = ", ".join(words), f"contains {_in_quotes(as_written)}"
             else:
                 claim = self._claim(row, at, value := cells[at].strip(), support)
             name = self._encoder.names[at]
@@ -90,27 +91,27 @@ class Reasoner:
             return f"is {shown}"
         return f"is {shown}, which is {_COMPARISONS[kind.name][int(number > usual)]} than usual"
 
-    def _telling_words(self, row: Encoded, at: int, support: Support) -> list[str]:
-        """Return the words of a text without which the model would be least sure of its answer."""
+    def _telling_words(self, row: Encoded, at: int, support: Support) -> dict[str, int]:
+        """Give the words without which the model would be least sure, each with its position."""
         place = self._encoder.spans[at].stop - 1
         if place not in self._encoder.text_inputs or np.isnan(position := row.matrix[0, place]):
-            return []
+            return {}
         tokens = words_in(row.texts[int(position)].decode(errors="ignore"))
         words = [each for each in dict.fromkeys(map(str.strip, tokens)) if _is_a_word(each)]
         if len(words) < 2:
-            return []
+            return {}
         shorter = ("".join(t for t in tokens if t.strip() != word).strip() for word in words)
         matrix = np.repeat(row.matrix, len(words), axis=0)
         matrix[:, place] = len(row.texts) + np.arange(len(words))
         sizes = support(Encoded(matrix, [*row.texts, *map(str.encode, shorter)]))
         least = max(_LEAST_SHARE_OF_THE_FIRST_WORD * sizes.max(), _NOISE)
         leading = np.argsort(-sizes, kind="stable")[:_MOST_WORDS]
-        return [words[each] for each in leading if sizes[each] > least]
+        return {words[each]: int(each) for each in leading if sizes[each] > least}
 
 
 def _is_a_word(token: str) -> bool:
-    """Emoji count, and punctuation does not."""
-    return any(each.isalnum() or unicodedata.category(each) == "So" for each in token)
+    """Emoji count, and punctuation and bare numbers do not."""
+    return any(each.isalpha() or unicodedata.category(each) == "So" for each in token)
 
 
 def _as_a_subject(name: str) -> str:

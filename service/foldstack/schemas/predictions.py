@@ -81,7 +81,7 @@ class Prediction(Shape):
     probabilities: dict[str, float] | None = None
     label_set: list[str] | None = None
     """With `coverage`: the labels that together hold the truth that often, whatever its class.
-    Any number of labels but one marks a doubtful row."""
+    The row is doubtful unless this is just its `label`."""
     value: float | None = None
     low: float | None = None
     high: float | None = None

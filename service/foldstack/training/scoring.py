@@ -69,6 +69,9 @@ def _kinds_of_rows(request: TrainRequest, fitted: FittedStack) -> Iterator[tuple
         yield known.outputs[known.scored], known.scored_rows.held_out_truth
     elif (served := _of_few_kinds(fitted, fitted.scored)) is not None:
         yield served, truth
+    if fitted.rows.clock is not None:
+        shown = reported(fitted)
+        yield _as_if_later(fitted, shown), fitted.rows.without_columns().take(shown).held_out_truth
 
 
 def _as_if_later(fitted: FittedStack, chosen: Integers) -> Matrix:

@@ -1,5 +1,6 @@
 """The entry point of all training, from tables to a predictor."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -198,8 +199,8 @@ def _fitted(
         fitted.warnings += restacking.selection_warnings(parent.predictor.spec, ready)
     if not rows.monotone:
         return fitted, None
-    own, deadline = context.part(share, 1), context.started + seconds
-    return fitted, monotone.cost_of(request, fitted, rows, spec, own, deadline)
+    deadline = min(deadline, time.monotonic()) + (1 - share) * seconds
+    return fitted, monotone.cost_of(request, fitted, rows, spec, context.part(share, 1), deadline)
 
 
 def _as_in_traffic(fitted: FittedStack) -> tuple[Matrix, Mask | None]:

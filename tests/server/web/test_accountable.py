@@ -26,6 +26,6 @@ def test_from_constraints_to_a_card(server, page, saved):
     follow(page, "Try a row")
     field(page, "Coverage").select_option("0.99")
     press(page, "Predict")
-    sees(page, "The set of labels that is right 99 times in 100 has")
+    sees(page, "The set of labels that holds the truth 99 times in 100 has")
     follow(page, "Card")
     expect(page.frame_locator("iframe").get_by_role("heading", name="Effects")).to_be_visible()

@@ -138,12 +138,14 @@ class Category(ColumnKind):
         return self._categories[np.bincount(codes).argmax()] if len(codes) else None
 
 
-def lookalike_warnings(name: str, keys: list[str]) -> list[Notice]:
-    def plain(key: str) -> str:
-        return unicodedata.normalize("NFKC", key).casefold().removesuffix(".")
+def look_of(key: str) -> str:
+    """Return what values share if they differ only in case, width or a final full stop."""
+    return unicodedata.normalize("NFKC", key).casefold().removesuffix(".")
 
-    counts = Counter(map(plain, keys))
-    twins = sorted((key for key in keys if counts[plain(key)] > 1), key=plain)
+
+def lookalike_warnings(name: str, keys: list[str]) -> list[Notice]:
+    counts = Counter(map(look_of, keys))
+    twins = sorted((key for key in keys if counts[look_of(key)] > 1), key=look_of)
     if not twins:
         return []
     message = (

@@ -84,7 +84,8 @@ def _ordered_kind(name: str, cells: Cells, asked: str | None) -> str:
     message = (
         f"The column {quoted(name)} cannot be monotone, because it is read as the kind "
         f"{quoted(kind)}, which has no order. Only numbers, dates, durations and yes or no have "
-        "one. If it holds numbers, make it a `number` in `column_kinds`."
+        "one. Write ordered levels as numbers. If it holds numbers already, make it a `number` in "
+        "`column_kinds`."
     )
     raise InvalidInput.at("/monotone", message)
 

@@ -1,5 +1,6 @@
 """Comparing the groups of protected columns: in training, in an evaluation or in monitoring."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from foldstack.anonymity import CROWD
 from foldstack.arrays import Encoded, Integers, Vector
 from foldstack.data.cells import Cells
+from foldstack.data.columns.category import look_of
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.names import match_names
 from foldstack.data.table import Table
@@ -68,10 +70,13 @@ def fairness(
         for own in scored
         for each in _of(own, *column, grouping)
     ]
-    alpha = ALPHA / max(1, sum(own.test_count for _, means, _ in found for own in means.values()))
+    # The answers' own measure has half of the level, so that labels which come later leave it be.
+    tests = Counter[bool]()
+    for own in (each for _, means, _ in found for each in means.values()):
+        tests[own.measure.needs_labels] += own.test_count
     for item, means, classes in found:
         for name, own in means.items():
-            if pair := own.clearest_pair(alpha):
+            if pair := own.clearest_pair(ALPHA / 2 / max(1, tests[own.measure.needs_labels])):
                 item.disparities.append(disparity(item, name, *pair, classes))
     return [item for item, _, _ in found]
 
@@ -81,7 +86,7 @@ def _of(
 ) -> Iterator[tuple[Fairness, dict[str, GroupMeans], list[str]]]:
     if not len(kept := np.flatnonzero([each is not None for each in values])):
         return
-    cells, model = Cells.of(values[kept].tolist()), scored.model
+    cells, model = Cells.of(_spelt_alike(values[kept].tolist())), scored.model
     names, groups = segmented(cells, cells.index.astype(np.int64), grouping)
     present, groups = np.unique(groups, return_inverse=True)
     names = [names[at] for at in present]
@@ -117,6 +122,13 @@ def _of(
         for name, own in means.items():
             _fill_in(item, name, own, int(rows_of.argmax()))
         yield item, means, model.target.class_names
+
+
+def _spelt_alike(values: list[str]) -> list[str]:
+    """Give "Male" and "male" the commoner spelling, since a split group would hide a disparity."""
+    counts, usual = Counter(values), dict[str, str]()
+    spelling = {each: usual.setdefault(look_of(each), each) for each, _ in counts.most_common()}
+    return [spelling[each] for each in values]
 
 
 def _fill_in(item: Fairness, name: str, means: GroupMeans, reference: int) -> None:

@@ -22,7 +22,7 @@ _SLACK = 1 - 1e-9
 
 def cutoffs_for(kinds_of_rows: Sequence[tuple[Matrix, Truth]]) -> Cutoffs:
     """Return cutoffs that cover each of these kinds of rows, such as new and known groups."""
-    lowest = np.fmin.reduce([_with_a_margin(*each) for each in kinds_of_rows])
+    lowest = np.fmin.reduce([_by_class(*each) for each in kinds_of_rows])
     # A class that no fold scored is taken to be as hard as the hardest.
     lowest[np.isnan(lowest[:, 0])] = np.fmin.reduce(lowest)
     truth = kinds_of_rows[0][1]
@@ -30,25 +30,22 @@ def cutoffs_for(kinds_of_rows: Sequence[tuple[Matrix, Truth]]) -> Cutoffs:
     return Cutoffs(_COVERAGES.tolist(), (_SLACK * lowest).tolist(), list(map(round, counts)))
 
 
-def _with_a_margin(outputs: Matrix, truth: Truth) -> Matrix:
+def _by_class(outputs: Matrix, truth: Truth) -> Matrix:
+    cutoffs = np.full((len(truth.classes), len(_COVERAGES)), np.nan)
+    for label in np.unique(truth.labels):
+        chosen = np.flatnonzero(truth.labels == label)
+        cutoffs[label] = _with_a_margin(outputs[chosen, label], truth.take(chosen))
+    return cutoffs
+
+
+def _with_a_margin(own: Vector, truth: Truth) -> Vector:
     """Aim higher by as much as the coverage varies, beyond chance, between periods or groups."""
-    own, misses = outputs[np.arange(len(truth)), truth.labels], 1 - _COVERAGES
-    cutoffs = _by_class(own, truth, misses)
-    if len(truth.parts) < 2:
+    misses, weights, parts = 1 - _COVERAGES, truth.row_weights, truth.parts
+    cutoffs = conformal_quantiles(own, weights, misses, floor=0)
+    if len(parts) < 2:
         return cutoffs
-    missed, weights = own[:, None] < cutoffs[truth.labels], truth.row_weights
-    by_part = [np.average(missed[part], 0, weights[part]) for part in truth.parts]
-    by_chance = (
-        misses * _COVERAGES * np.mean([1 / effective_count(weights[p]) for p in truth.parts])
-    )
+    by_part = [np.average(own[part, None] < cutoffs, 0, weights[part]) for part in parts]
+    by_chance = misses * _COVERAGES * np.mean([1 / effective_count(weights[p]) for p in parts])
     margins = truth.doubt * np.sqrt(np.maximum(np.var(by_part, axis=0, ddof=1) - by_chance, 0))
     aims = np.maximum(misses - margins, _LEAST_SHARE_OF_THE_MISSES * misses)
-    return _by_class(own, truth, np.minimum.accumulate(aims))
-
-
-def _by_class(own: Vector, truth: Truth, misses: Vector) -> Matrix:
-    cutoffs = np.full((len(truth.classes), len(misses)), np.nan)
-    for label in np.unique(truth.labels):
-        chosen = truth.labels == label
-        cutoffs[label] = conformal_quantiles(own[chosen], truth.row_weights[chosen], misses, 0)
-    return cutoffs
+    return conformal_quantiles(own, weights, np.minimum.accumulate(aims), floor=0)

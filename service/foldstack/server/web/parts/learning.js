@@ -16,6 +16,7 @@ const ROLES = {
   weight_column: "Rows with more count for more.",
 };
 const MOST_COLUMNS_WITHOUT_SCROLLING = 30;
+const YES_OR_NO = /^(y|yes|t|true|n|no|f|false)$/i;
 const MOST_CLASSES_NAMED = 6;
 
 function constraintsOf(source, names) {
@@ -131,7 +132,7 @@ export function ColumnsCard({ form: { table, request, kinds }, study }) {
 // What a reviewer asks for: columns that the model must not use, and the way that others must move it.
 export function Constraints({ form: { source, table, request, kinds, offered }, study: { data } }) {
   if (!request.protected) return null;
-  const isOrdered = ({ name, kind, distinct }) => ["number", "datetime", "duration"].includes(kinds.get(name) || kind) || (kind === "category" && distinct === 2);
+  const isOrdered = ({ name, kind, samples }) => ["number", "datetime", "duration"].includes(kinds.get(name) || kind) || (kind === "category" && samples.every((each) => YES_OR_NO.test(each)));
   const ordered = table.columns.filter((column) => column.name in request.monotone || (column.name !== request.target && !request.protected.includes(column.name) && isOrdered(column)));
   const answer = data?.positive_class ? `the probability of “${data.positive_class}”` : "the answer";
   const direction = ({ name }) => html`<${Select} label="As ${name} rises" options=${[["", "Free"], ...Object.entries(DIRECTIONS)]} ...${source.draft("monotone").bind(name)} />`;

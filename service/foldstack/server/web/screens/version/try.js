@@ -22,7 +22,7 @@ const asShares = (entries) => entries.map(([name, share]) => [name, share, perce
 // The interval or the set of labels that the user wants: its coverage, and the control that sets it.
 export function intervalOf(model, { bind }) {
   const choice = bind("coverage", model.classes ? "" : USUAL_COVERAGE);
-  const options = COVERAGES.map((each) => [each, `${model.classes ? "Labels" : "An interval"}, right ${Math.round(100 * each)} times in 100`]);
+  const options = COVERAGES.map((each) => [each, `${model.classes ? "A set" : "An interval"} that holds the truth ${Math.round(100 * each)} times in 100`]);
   const control = html`<${Select} label=${LABELS.coverage} options=${[...(model.classes ? [["", "No set of labels"]] : []), ...options]} ...${choice} />`;
   return { coverage: Number(choice.value) || null, control };
 }
@@ -70,7 +70,7 @@ function Class({ model, label, probabilities, label_set: labels, coverage }) {
   const likeliest = largestFirst(probabilities);
   const mark = model.threshold !== null && { name: model.positive_class, value: model.threshold };
   return html`<p class="answer">${label}</p>
-    ${labels && html`<p>The set of labels that is right ${Math.round(100 * coverage)} times in 100 ${labels.length ? `has ${inQuotes(labels)}` : "is empty"}.${labels.length !== 1 && " So this case is doubtful."}</p>`}
+    ${labels && html`<p>The set of labels that holds the truth ${Math.round(100 * coverage)} times in 100 ${labels.length ? `has ${inQuotes(labels)}` : "is empty"}.${(labels.length !== 1 || labels[0] !== label) && " So this case is doubtful."}</p>`}
     <${Bars} label="Probabilities" most=${1} mark=${mark} bars=${asShares(likeliest.slice(0, MOST_CLASSES))} />
     ${mark && html`<${Note}>This model says “${mark.name}” whenever its probability is above the threshold of ${percent(mark.value)}.<//>`}
     ${likeliest.length > MOST_CLASSES && html`<${Note}>These are the likeliest ${MOST_CLASSES} of ${likeliest.length} classes.<//>`}`;
