@@ -39,9 +39,8 @@ def predictions(
     }
     joined = {name: own[name] if name in own else _joined(parts) for name, parts in columns.items()}
     if LABEL_SET in joined.keys() - kept:
-        joined[LABEL_SET] = pd.Series(
-            [each.tolist() for each in joined[LABEL_SET]], None, object
-        ).array
+        lists = [each.tolist() for each in joined[LABEL_SET]]  # Arrow gives NumPy's arrays.
+        joined[LABEL_SET] = pd.Series(lists, dtype=object).array
     return pd.DataFrame(joined, _index(source), copy=False)
 
 

@@ -64,7 +64,6 @@ class Model:
         function: MetricFunction | None = None,
     ) -> None:
         self._trained, self._predictor = trained, trained.predictor
-        self._target = trained.predictor.target.with_original_labels()
         # Retraining needs the tables, and `out_of_fold` their index. A model file holds neither.
         self._tables, self._index = tables or Lineage(), index
         self._function = function
@@ -106,7 +105,8 @@ class Model:
         """
         if self._predictor.history:
             return pa.Table.from_batches(backtest_batches(self._predictor)).to_pandas()
-        batches = out_of_fold_batches(self._predictor.id, self._target, self._trained.out_of_fold)
+        target = self._predictor.target.with_original_labels()
+        batches = out_of_fold_batches(self._predictor.id, target, self._trained.out_of_fold)
         frame = pa.Table.from_batches(batches).to_pandas()
         return frame.set_axis(self._index[frame["row"].to_numpy() - 1])
 
@@ -153,15 +153,9 @@ class Model:
             ['label', 'probability_no', 'probability_yes', 'warnings']
         """
         arguments, keep = dict(locals()), column_names(keep)
-        predictor, asked = (
-            self._predictor,
-            validated(_Options, {"coverage": coverage, "reasons": reasons}),
-        )
-        target = (
-            predictor.target.covering(asked.coverage).with_original_labels()
-            if coverage
-            else self._target
-        )
+        asked = validated(_Options, {"coverage": coverage, "reasons": reasons})
+        predictor = self._predictor
+        target = predictor.target.covering(asked.coverage).with_original_labels()
         if answers.has_no_rows(data):
             frame = answers.no_predictions(signature_of(predictor), keep, data, **dict(asked))
             return answers.with_warnings(frame, [])

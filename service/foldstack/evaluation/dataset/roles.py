@@ -1,6 +1,6 @@
 """Deciding what each column of a training table is for."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 from foldstack.data.cells import Cells
 from foldstack.data.columns import IGNORED, profiling
@@ -21,7 +21,7 @@ from foldstack.settings import Limits
 from foldstack.tasks.choosing import recognise
 from foldstack.tasks.task import Task
 
-_ORDERED = {kind.name: kind for kind in (Number, Datetime, Duration)}
+_ORDERED = (Number.name, Datetime.name, Duration.name)
 
 
 @dataclass
@@ -43,10 +43,8 @@ class ColumnRoles:
     @classmethod
     def of(cls, spec: Specification, request: LearningRequest | None = None) -> "ColumnRoles":
         task = spec.task().for_request(request) if request else spec.task()
-        return cls(task, **{name: getattr(spec, name) for name in _STORED})
-
-
-_STORED = ColumnRoles.__annotations__.keys() - {"task"}
+        stored = (each.name for each in fields(cls) if each.name != "task")
+        return cls(task, **{name: getattr(spec, name) for name in stored})
 
 
 def asked_kinds(table: Table, request: LearningRequest) -> dict[str, str]:
@@ -135,7 +133,7 @@ def assign_roles(
     )
     task, of_target = recognise(name, table.cells(name), request, limits, features)
     if monotone:
-        task.output_direction()
+        task.output_direction()  # It refuses a target that has none.
 
     def profile(table: Table, column: str) -> Profile:
         if column in no_features:
@@ -158,4 +156,6 @@ def assign_roles(
     warnings = [*table.warnings, *of_target, *(w for p in profiles for w in p.warnings)]
     named = Validation(time_column=time, group_column=group)
     task = task.for_request(request)
-    return ColumnRoles(task, columns, named, weight, True, monotone, protected), warnings
+    return ColumnRoles(
+        task, columns, named, weight, monotone=monotone, protected=protected
+    ), warnings
