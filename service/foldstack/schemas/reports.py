@@ -1,7 +1,7 @@
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, WithJsonSchema
 
 from foldstack.schemas.base import Notice, Page, Request, Rows, Shape, Sparse
 from foldstack.schemas.datasets import ReadOptions
@@ -10,7 +10,11 @@ from foldstack.schemas.decisions import DecisionRule
 ReportKind = Literal["training", "evaluation", "comparison"]
 EntryKind = Literal["stack", "member", "vote", "baseline", "no_skill"]
 ExpectedRows = Literal["later", "new_groups", "known_groups", "similar"]
-Direction = Literal["increasing", "decreasing"]
+# Java's generator writes code that does not compile for a map of an enumeration.
+Direction = Annotated[
+    Literal["increasing", "decreasing"],
+    WithJsonSchema({"type": "string", "pattern": "^(increasing|decreasing)$"}),
+]
 MOST_SEGMENT_COLUMNS = MOST_PROTECTED_COLUMNS = 10
 NO_SKILL, RECENT_AVERAGE, NAIVE = "no_skill", "recent_average", "last_value"
 

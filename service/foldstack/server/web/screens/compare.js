@@ -31,7 +31,7 @@ function Comparison({ name, all }) {
   const ticked = offered.filter((model) => get("models", likely).includes(model.id));
   const segments = names.filter((column) => column !== ticked[0]?.target);
   const by = segments.filter((column) => get("by", []).includes(column));
-  const guarded = segments.filter((column) => get("protected", []).includes(column));
+  const guarded = !ticked[0]?.forecasting && segments.includes(get("protected")) ? get("protected") : "";
   const metrics = objectives(ticked[0]?.task);
   const metric = metrics.includes(get("metric")) ? get("metric") : "";
   const models = ticked.map((model) => model.id);
@@ -47,9 +47,9 @@ function Comparison({ name, all }) {
       <${TableChooser} label="Rows with known outcomes that the models have not seen" source=${source} />
       ${names.length > 0 && html`<${Checklist} label="Versions" options=${versions} ...${bind("models")} value=${models} />
         <${Checklist} label=${LABELS.by} options=${asOptions(segments)} hint="The report then names the best version for each value." ...${bind("by")} value=${by} />
-        ${!ticked[0]?.forecasting && html`<${Checklist} label=${LABELS.protected} options=${asOptions(segments)} hint="The report compares their groups, beside those of the versions' own protected columns." ...${bind("protected")} value=${guarded} />`}
         <div class="fields roomy">
           <${Select} label=${LABELS.metric} options=${[["", "Their own, if they share one"], ...metrics.map((each) => [each, metricName(each)])]} ...${bind("metric")} value=${metric} />
+          ${!ticked[0]?.forecasting && html`<${Select} label="Compare groups by" options=${asOptions(segments, "Only their own protected columns")} ...${bind("protected")} value=${guarded} />`}
         </div>`}
     <//>
     ${source.sending.result && html`<${Done}>The last comparison is <a href=${toReport(source.sending.result)}>in this report</a>.<//>`}`;
