@@ -19,10 +19,11 @@ test-slow: install
 # The tests on the oldest dependencies that pyproject.toml allows, with the newest tools that
 # fit them. numba's cache would otherwise lie beside the source, shared with .venv.
 # openapi.json is what the locked FastAPI and pydantic write, and others word it differently.
-# The page, the manual and the simulations of claims drive code that has tests of its own.
+# The page, the manual, awkward tables and simulations drive code that has tests of its own.
 test-lowest: $(LOWEST)/installed
 	NUMBA_CACHE_DIR="$(CURDIR)/$(LOWEST)/numba" $(LOWEST)/bin/pytest -n 2 --dist loadfile \
 		--ignore tests/server/web --ignore tests/docs --ignore tests/training/test_claims.py \
+		--ignore tests/server/http/test_awkward_tables.py --ignore tests/evaluation/test_verdicts.py \
 		-k "not test_the_committed_document_is_current"
 
 lint: install

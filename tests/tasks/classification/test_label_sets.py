@@ -68,7 +68,8 @@ def test_the_coverage_is_exact_on_average_and_has_a_margin_where_periods_differ(
 
 
 def test_every_way_of_asking_gives_the_same_sets(server, tmp_path):
-    frame, client = mixed(400, 3).replace({"c0": 1, "c1": 2, "c2": 3}), foldstack.Client(server.url)
+    frame, client = mixed(400, 3), foldstack.Client(server.url)
+    frame["y"] = frame.y.map({"c0": 1, "c1": 2, "c2": 3})
     client.train(frame, "y", task="classification", name="sets", recipe=QUICK, progress=False)
     new, local = frame[:70], client.pull("sets")
     answers = local.predict(new, coverage=0.6)
