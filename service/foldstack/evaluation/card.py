@@ -9,7 +9,7 @@ import numpy as np
 
 from foldstack.arrays import Integers, Vector
 from foldstack.data.columns import IGNORED
-from foldstack.data.columns.datetime import Datetime
+from foldstack.data.columns.datetime import DAYS_PER_YEAR, Datetime
 from foldstack.errors import quoted
 from foldstack.evaluation import outlook, plots
 from foldstack.evaluation.page import templates
@@ -18,18 +18,18 @@ from foldstack.model.effects import Effect, effect_of
 from foldstack.model.predictor import Predictor
 from foldstack.schemas.base import Notice
 from foldstack.schemas.history import Change
-from foldstack.schemas.reports import Curve, Report
+from foldstack.schemas.reports import Curve, Entry, Report
 from foldstack.schemas.warnings import EXPORTED, SERIOUS, has
 
 _MOST_EFFECTS, _MOST_CLASSES, _MOST_COLUMNS = 9, 4, 60
 _BINS, _FEWEST_ROWS = 10, 15
-_FEWEST_YEARS, _DAYS_PER_YEAR = 4, 365.2425
+_FEWEST_YEARS = 4
 _SECONDS = ((86_400, "Days"), (3600, "Hours"), (60, "Minutes"), (1, "Seconds"))
 
 
 @dataclass
 class Panel:
-    """One column's effect: a plot for a number, or for categories a table with a bar for each."""
+    """One column's effect: a plot for a number, or for categories a table with a dot for each."""
 
     title: str
     plot: CurvePlot | None = None
@@ -69,7 +69,7 @@ def render(
         features=features[:_MOST_COLUMNS],
         feature_count=len(features),
         unused=[each for each in ranked if each.kind == IGNORED],
-        calibration=_calibration(predictor, report),
+        calibration=_calibration(predictor, stack, classes),
         panels=_on_one_scale(panels),
         classes=classes,
         colours=plots.COLOURS,
@@ -97,8 +97,8 @@ def _panel(effect: Effect, classes: dict[int, str]) -> Panel:
     x, unit = np.array(effect.values), effect.kind.reading.unit or effect.kind.reading.currency
     if effect.kind.column.percentages:
         x, unit = 100 * x, "%"
-    elif isinstance(effect.kind, Datetime) and np.ptp(x) > _FEWEST_YEARS * _DAYS_PER_YEAR:
-        x, unit = 1970 + x / _DAYS_PER_YEAR, "Year"
+    elif isinstance(effect.kind, Datetime) and np.ptp(x) > _FEWEST_YEARS * DAYS_PER_YEAR:
+        x, unit = 1970 + x / DAYS_PER_YEAR, "Year"
     elif isinstance(effect.kind, Datetime):
         x, unit = x - np.floor(x[0]), f"Days from {np.datetime64(int(np.floor(x[0])), 'D')}"
     elif effect.kind.name == "duration":
@@ -122,13 +122,12 @@ def _on_one_scale(panels: list[Panel]) -> tuple[list[Panel], plots.Axis | None]:
     return plotted + [each for each in panels if not each.plot], axis
 
 
-def _calibration(predictor: Predictor, report: Report) -> list[CurvePlot]:
+def _calibration(predictor: Predictor, stack: Entry, classes: dict[int, str]) -> list[CurvePlot]:
     """Plot means over many rows, where a report's own plots may show single ones."""
-    stack = next(each for each in report.entries if each.kind == "stack")
     curves = [each for each in stack.curves if "coverage" in each.kind or "step" in each.kind]
     if sample := predictor.sample:
         is_a_class = bool(predictor.target.class_names)
-        for at, label in _plotted_classes(predictor, report).items():
+        for at, label in classes.items():
             predicted = sample.outputs[:, at]
             actual = sample.targets == at if is_a_class else sample.targets
             bins = _bins(predicted)

@@ -25,7 +25,7 @@ from foldstack.schemas.base import Notice
 if TYPE_CHECKING:
     from foldstack.data.cells import Cells
 
-_DAYS_PER_YEAR = 365.2425
+DAYS_PER_YEAR = 365.2425
 _NEARBY_YEARS = 10
 _FIRST_DAYS = 100
 _OF_A_DATE = re.compile(r"\b(date|dob|birthday|at)$|^(date\b|day$)")
@@ -123,7 +123,7 @@ class Datetime(Quantity):
         if re.fullmatch("[0-9]{8}", text):
             readings.append(parse_days(f"{text[:4]}-{text[4:6]}-{text[6:]}") or np.nan)
         low, high = first - _NEARBY_YEARS, last + 1 + _NEARBY_YEARS
-        near = [days for days in readings if low <= 1970 + days / _DAYS_PER_YEAR <= high]
+        near = [days for days in readings if low <= 1970 + days / DAYS_PER_YEAR <= high]
         return (near[0],) if len(near) == 1 else None
 
     def usual_spelling(self, line: Line) -> str:

@@ -40,7 +40,8 @@ def add_groups(
     for at, row in enumerate(map(_flattened, rows)):
         for name, key in spelling(tuple(row)).items():
             protected[name][at] = canonical(cell_text(row[key]))
-    if rows:
+    brought = {name for name, cells in protected.items() if any(c is not None for c in cells)}
+    if brought:
         targets, usable, _ = task.encode(
             model.target.name, Cells.of([e.label or "" for e in logged])
         )
@@ -55,7 +56,7 @@ def add_groups(
         cases = numbered([each.id for each in logged])
         result.fairness = fairness([ScoredRows(model, measures, encoded, None, cases)], protected)
     sentences = summary_of_groups(result.fairness)
-    absent = [name for name in protected if name not in {each.column for each in result.fairness}]
+    absent = [name for name in protected if name not in brought]
     if absent and result.row_count:
         sentences.append(
             f"The groups of {listed(absent)} are not compared, because no row was sent with that "

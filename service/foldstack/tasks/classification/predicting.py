@@ -32,7 +32,7 @@ class Cutoffs:
     row_counts: list[int]
     """The number of rows behind each line."""
 
-    def fit(self, classes: int) -> bool:
+    def suit(self, classes: int) -> bool:
         widths = [len(line) for line in self.probabilities]
         is_complete = widths == [len(self.coverages)] * classes and len(self.row_counts) == classes
         return is_complete and self.coverages[-1:] == [HIGHEST_COVERAGE]
@@ -139,7 +139,7 @@ class ClassTarget(Target):
             len(weights) == len(keys) > 2 and all(0 < each < np.inf for each in weights)
         ):
             return "its class weights do not fit its classes"
-        if self.cutoffs and not self.cutoffs.fit(len(keys)):
+        if self.cutoffs and not self.cutoffs.suit(len(keys)):
             return "its label sets do not fit its classes"
         if len(keys) == 2:
             valid = self.positive_class in self.classes and 0 <= (self.threshold or 0) <= 1
