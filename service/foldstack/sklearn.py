@@ -1,21 +1,22 @@
 """Foldstack as scikit-learn estimators."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass, field
 from numbers import Real
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from foldstack.arrays import Matrix, Vector
+from foldstack.arrays import Mask, Matrix, Vector
 from foldstack.data.parsing.values import canonical, cell_text, tidy
 from foldstack.data.readers.frames import as_arrow, is_frame
 from foldstack.errors import InvalidInput
@@ -24,6 +25,13 @@ from foldstack.model.table_scoring import WARNINGS
 from foldstack.tasks.functions import MetricFunction
 
 __all__ = ["FoldstackClassifier", "FoldstackRegressor"]
+
+
+class _Column(NamedTuple):
+    name: str
+    values: Any
+    """The values of the rows that have one."""
+    known: Mask
 
 
 @dataclass(eq=False, repr=False)
@@ -45,29 +53,53 @@ class _Stack(BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.target_tags.multi_output = True
+        if tags.classifier_tags:
+            tags.classifier_tags.multi_label = True
         return tags
 
-    def _checked(self, X: Any, y: Any, dtype: Any) -> tuple[pa.Table, str, NDArray[Any]]:
-        """Return the table, and the target's name and values."""
+    def _checked(self, X: Any, y: Any, dtype: Any) -> tuple[pa.Table, list[_Column]]:
+        """Return the table, and each target. Only one of several may have missing values."""
         if y is None:
             raise ValueError("Fitting requires y to be passed, but the target y is None.")
-        table, target = self._table(X, reset=True), str(getattr(y, "name", None) or "y")
-        if isinstance(y, pd.Series):  # scikit-learn would turn pandas' nullable types into floats.
-            y = y.to_numpy()
-        y = column_or_1d(y, warn=True)
-        # scikit-learn expects its own words in the refusal of a single sample.
-        y = check_array(y, dtype=dtype, ensure_2d=False, ensure_min_samples=2, input_name="y")
+        table, y = self._table(X, reset=True), y.toarray() if issparse(y) else y
+        if not isinstance(y, pd.DataFrame | pd.Series):
+            y = np.asarray(y)
+        if y.ndim == 2 and y.shape[1] > 1:
+            frame = (
+                pd.DataFrame(y) if isinstance(y, pd.DataFrame) else pd.DataFrame(y).add_prefix("y")
+            )
+            columns = [
+                (str(name), own.dropna().infer_objects(), own.notna())
+                for name, own in frame.items()
+            ]
+        else:
+            columns = [(str(getattr(y, "name", None) or "y"), y, np.ones(len(y), bool))]
         check_consistent_length(table, y)
-        return table, target, y
+        targets = []
+        for name, own, known in columns:
+            # scikit-learn would turn pandas' nullable types into floats.
+            own = column_or_1d(own.to_numpy() if isinstance(own, pd.Series) else own, warn=True)
+            # It expects its own words in the refusal of a single sample.
+            own = check_array(
+                own, dtype=dtype, ensure_2d=False, ensure_min_samples=2, input_name="y"
+            )
+            targets.append(_Column(name, own, np.asarray(known)))
+        return table, targets
 
     def _train(
-        self, table: pa.Table, target: str, values: pa.Array, sample_weight: Any, **options: Any
+        self, table: pa.Table, targets: list[_Column], sample_weight: Any, **options: Any
     ) -> None:
         options = {name: v for name, v in (self.get_params() | options).items() if v is not None}
         options |= {"progress": bool(options.pop("verbose")), "seed": _seed(self.random_state)}
         options.pop("random_state", None)
-        table, target = _with_column(table, target, values)
+        names = []
+        for name, values, known in targets:
+            table, name = _with_column(
+                table, name, pa.array(values).take(pa.array(known.cumsum() - 1, mask=~known))
+            )
+            names.append(name)
+        target = names if len(names) > 1 else names[0]
         if sample_weight is not None:
             if isinstance(sample_weight, Real):
                 sample_weight = np.full(len(table), sample_weight)
@@ -95,6 +127,14 @@ class _Stack(BaseEstimator):  # type: ignore[misc]
             message = f"{len(noted)} of the rows had a warning. The first is: {noted.iloc[0]}"
             warnings.warn(message, UserWarning, stacklevel=3)
         return answers
+
+    @property
+    def _prefixes(self) -> list[str]:
+        """The text before the names of each target's columns of answers."""
+        return [f"{part.name}." for part in self.model_._predictor.target.parts] or [""]
+
+    def _joined(self, by_target: list[Any]) -> Any:
+        return np.stack(by_target, axis=1) if self._prefixes != [""] else by_target[0]
 
     def _table(self, X: Any, reset: bool) -> pa.Table:
         """Give the columns the names that they had in `fit`, since here they count by position."""
@@ -141,22 +181,24 @@ class FoldstackClassifier(ClassifierMixin, _Stack):  # type: ignore[misc]
 
         Args:
             X: The features, as an array or a frame.
-            y: The class of each row.
+            y: The class of each row, or a column of classes for each of several targets.
             sample_weight: How much each row counts. By default all count alike.
         """
-        table, target, y = self._checked(X, y, None)
-        check_classification_targets(y)
-        classes, codes = np.unique(y, return_inverse=True)
-        labels, options = _as_labels(classes), dict[str, Any](task="classification")
-        if callable(self.metric):
-            originals = dict(zip(map(canonical, labels), classes.tolist(), strict=True))
-            options["metric"] = MetricFunction.of(self.metric, originals)
-        if self.positive_class in classes.tolist():
-            options["positive_class"] = labels[classes.tolist().index(self.positive_class)]
-        self._train(table, target, pa.array(labels).take(codes), sample_weight, **options)
-        spelling = {canonical(label): label for label in self.model_.info.classes or []}
-        self._labels = [spelling[canonical(label)] for label in labels]
-        self.classes_ = classes
+        (table, targets), every = self._checked(X, y, None), []
+        options: dict[str, Any] = {"task": "classification"}
+        for at, target in enumerate(targets):
+            check_classification_targets(target.values)
+            classes, codes = np.unique(target.values, return_inverse=True)
+            labels = _as_labels(classes)
+            if callable(self.metric):
+                originals = dict(zip(map(canonical, labels), classes.tolist(), strict=True))
+                options["metric"] = MetricFunction.of(self.metric, originals)
+            if self.positive_class in classes.tolist():
+                options["positive_class"] = labels[classes.tolist().index(self.positive_class)]
+            targets[at] = target._replace(values=pa.array(labels).take(codes))
+            every.append(classes)
+        self._train(table, targets, sample_weight, **options)
+        self.classes_ = every if len(every) > 1 else every[0]
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -165,17 +207,36 @@ class FoldstackClassifier(ClassifierMixin, _Stack):  # type: ignore[misc]
         Args:
             X: The features, with the same columns as in `fit`.
         """
-        labels = self._answers(X)["label"]
-        return self.classes_[pd.Index(self._labels).get_indexer(labels)]
+        answers = self._answers(X)
+        return self._joined(
+            [
+                classes[pd.Index(labels).get_indexer(answers[f"{prefix}label"])]
+                for prefix, classes, labels in self._by_target()
+            ]
+        )
 
-    def predict_proba(self, X: Any) -> Matrix:
+    def predict_proba(self, X: Any) -> Any:
         """Return each row's probabilities, with the columns in the order of `classes_`.
+
+        With several targets, this and `classes_` are lists with an array for each.
 
         Args:
             X: The features, with the same columns as in `fit`.
         """
         answers = self._answers(X)
-        return answers[[f"probability_{label}" for label in self._labels]].to_numpy(copy=True)
+        found = [
+            answers[[f"{prefix}probability_{label}" for label in labels]].to_numpy(copy=True)
+            for prefix, _, labels in self._by_target()
+        ]
+        return found if self._prefixes != [""] else found[0]
+
+    def _by_target(self) -> Iterator[tuple[str, NDArray[Any], list[str]]]:
+        """Yield each target's prefix, its classes, and how the model spells them."""
+        parts = self.model_._predictor.target.parts_or_whole
+        every = self.classes_ if isinstance(self.classes_, list) else [self.classes_]
+        for prefix, part, classes in zip(self._prefixes, parts, every, strict=True):
+            spelling = {canonical(label): label for label in part.target.class_names}
+            yield prefix, classes, [spelling[canonical(label)] for label in _as_labels(classes)]
 
 
 class FoldstackRegressor(RegressorMixin, _Stack):  # type: ignore[misc]
@@ -203,11 +264,10 @@ class FoldstackRegressor(RegressorMixin, _Stack):  # type: ignore[misc]
 
         Args:
             X: The features, as an array or a frame.
-            y: The number to predict for each row.
+            y: The number to predict for each row, or a column for each of several targets.
             sample_weight: How much each row counts. By default all count alike.
         """
-        table, target, y = self._checked(X, y, np.float64)
-        self._train(table, target, pa.array(y), sample_weight, task="regression")
+        self._train(*self._checked(X, y, np.float64), sample_weight, task="regression")
         return self
 
     def predict(self, X: Any) -> Vector:
@@ -216,16 +276,23 @@ class FoldstackRegressor(RegressorMixin, _Stack):  # type: ignore[misc]
         Args:
             X: The features, with the same columns as in `fit`.
         """
-        return self._answers(X)["value"].to_numpy(copy=True)
+        answers = self._answers(X)
+        return self._joined(
+            [answers[f"{each}value"].to_numpy(copy=True) for each in self._prefixes]
+        )
 
     def predict_interval(self, X: Any, coverage: float | None = None) -> Matrix:
         """Return the low and the high end of each row's prediction interval.
+
+        With several targets, the shape is (row, target, end).
 
         Args:
             X: The features, with the same columns as in `fit`.
             coverage: The share of true values that the intervals should hold. The default is 0.9.
         """
-        return self._answers(X, coverage)[["low", "high"]].to_numpy(copy=True)
+        answers = self._answers(X, coverage)
+        ends = ([f"{each}low", f"{each}high"] for each in self._prefixes)
+        return self._joined([answers[each].to_numpy(copy=True) for each in ends])
 
 
 def _with_column(table: pa.Table, name: str, values: pa.Array) -> tuple[pa.Table, str]:

@@ -111,9 +111,36 @@ def show_report(client: "Client", report: dict[str, Any], own_metrics: Sequence[
     _show_entries(report["entries"], dict(headings))
     if report.get("segments"):
         _show_segments(report["segments"], headings)
-    show_groups(report.get("fairness", []))
+    _show_targets(client, report.get("targets", {}))
+    if report["task"] == "multilabel":
+        for stack in (each for each in report["entries"] if each["per_class"]):
+            names = "label", "support", "precision", "recall", "f1", "roc_auc"
+            rows = [[each[name] for name in names] for each in stack["per_class"]]
+            show_table(
+                (f"Tag of {stack['id']}", "Rows", "Precision", "Recall", "F1", "ROC AUC"), rows
+            )
+    show_groups(report.get("fairness", []), report["summary"])
     say(with_flags(report["summary"]))
     say(f"Full report: {client.connection.url}/#/reports/{report['id']}")
+
+
+def _show_targets(client: "Client", reports: dict[str, Any]) -> None:
+    rows = []
+    for name, own in reports.items():
+        metric = own["metric"]
+        heading = client.connection.tasks[own["task"]]["metrics"][metric]
+        for stack in (each for each in own["entries"] if each["kind"] == "stack"):
+            blind = (
+                e for e in own["entries"] if (e["kind"], e["model_id"]) == ("no_skill", stack["id"])
+            )
+            scores = told_apart([each["metrics"][metric] for each in (stack, next(blind, stack))])
+            rows.append((name, stack["id"], f"{own['row_count']:,}", heading, *scores))
+    if rows:
+        show_table(("Target", "Model", "Rows", "Metric", "Score", "No skill"), rows)
+    for name, own in reports.items():
+        if own["fairness"]:
+            say(f"For the target {name!r}:")
+            show_groups(own["fairness"], "")
 
 
 def _show_entries(entries: list[dict[str, Any]], headings: dict[str, str]) -> None:
@@ -150,7 +177,8 @@ def _show_segments(segments: list[dict[str, Any]], headings: dict[str, str]) -> 
     show_table(("Segment", "Model", "Rows", *headings.values(), *["Verdict"] * has_winners), rows)
 
 
-def show_groups(fairness: list[dict[str, Any]]) -> None:
+def show_groups(fairness: list[dict[str, Any]], said: str) -> None:
+    """Show the groups, and any disparity that the summary has not `said`."""
     for item in fairness:
         from foldstack.evaluation.fairness.measures import MEASURES
 
@@ -166,8 +194,8 @@ def show_groups(fairness: list[dict[str, Any]]) -> None:
         selected = "" if item["label"] is None else f", selecting {item['label']!r}"
         say(f"{item['model_id']} by {item['column']!r}{selected}:")
         show_table(("Group", "Rows", *(MEASURES[name].heading for name in names)), rows)
-        for sentence in item["disparities"][1:] if len(fairness) > 1 else ():
-            say(sentence)  # The summary then has room for only the first.
+        for sentence in (each for each in item["disparities"] if each not in said):
+            say(sentence)
 
 
 @contextmanager

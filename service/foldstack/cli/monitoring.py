@@ -44,16 +44,20 @@ def monitor(client: "Client", model: Reference, since: Time = None, until: Time 
     if columns := found["columns"][:_COLUMNS_SHOWN]:
         rows = [(each["name"], each["distance"], each["change"] or "no") for each in columns]
         display.show_table(("Column", "Distance", "Drifted"), rows)
-    if estimated := found["estimated"]:
-        realised = found["realised"] or {}
-        headings = ChainMap(*(task["metrics"] for task in client.connection.tasks.values()))
-        scores = [
-            (headings[m], _with_interval(s), _with_interval(realised.get(m)))
-            for m, s in estimated.items()
-        ]
-        display.show_table(("Score", "Estimated", "From labels"), scores)
+    headings = ChainMap(*(task["metrics"] for task in client.connection.tasks.values()))
+    reports = found.get("targets") or {None: found}
+    scores = [
+        (name, headings[m], _with_interval(score), _with_interval((own["realised"] or {}).get(m)))
+        for name, own in reports.items()
+        for m, score in own["estimated"].items()
+    ]
+    if scores:
+        display.show_table(("Target", "Score", "Estimated", "From labels"), scores)
         display.say(found["assumption"])
-    display.show_groups(found["fairness"])
+    for name, own in reports.items():
+        if name and own["fairness"]:
+            display.say(f"For the target {name!r}:")
+        display.show_groups(own["fairness"], found["summary"])
     return WithExitCode(found, _EXIT_CODES.get(found["status"], 0))
 
 

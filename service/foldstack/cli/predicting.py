@@ -119,7 +119,10 @@ def predict(
             to_sql(frame, output_table, database, replace=replace)
         if format_:
             content = _as_csv(content, format_)
-        scored = predictions_in(content, len(set(keep or ())))
+        targets = service.get(path_to("models", headers[MODEL_HEADER], "signature")).get(
+            "targets", ()
+        )
+        scored = predictions_in(content, len(set(keep or ())), targets)
         warnings = json.loads(headers["foldstack-file-warnings"])
         reply = {"model_id": headers[MODEL_HEADER], "warnings": warnings}
         if display.is_silent():
@@ -135,7 +138,8 @@ def explain(
     file: File = None,
     row: Rows = None,
     model: ModelOption = "model",
-    label: Annotated[str | None, Option(help="The class whose probability to explain.")] = None,
+    target: Annotated[str | None, Option(help="The target to explain, of several.")] = None,
+    label: Annotated[str | None, Option(help="The class or tag to explain.")] = None,
     sql: Sql = None,
     database: Database = None,
     reading: Reading = None,
@@ -144,7 +148,7 @@ def explain(
 
     Example: foldstack explain --model churn --row '{"plan": "basic", "months": 7}'
     """
-    service, fields = client.connection, given(model=model, label=label)
+    service, fields = client.connection, given(model=model, target=target, label=label)
     if bool(table := table_from(file, sql, database)) == bool(row):
         raise BadParameter("Give either --row, a file or --sql.")
     if row:
@@ -255,7 +259,13 @@ def _show_predictions(predictions: list[Any]) -> None:
         ends = [name for name in ("value", "low", "high") if name in answer]
         found = each.get("kept", {}) | answer
         found |= zip(ends, display.told_apart([each[name] for name in ends]), strict=True)
-        found |= {f"probability_{k}": v for k, v in each.get("probabilities", {}).items()}
+        for name, own in each.get("targets", {}).items():
+            found |= {f"{name}.{key}": cell for key, cell in cells(own).items()}
+        if "labels" in each:  # A column for each of many tags would not fit.
+            tags = (f"{tag} ({each['probabilities'][tag]:.2f})" for tag in each["labels"])
+            found["labels"] = ", ".join(tags) or "(none)"
+        else:
+            found |= {f"probability_{k}": v for k, v in each.get("probabilities", {}).items()}
         if "label_set" in each:
             found["label_set"] = ", ".join(each["label_set"]) or "(none)"
         return found | ({"reasons": " ".join(each["reason_texts"])} if "reasons" in each else {})

@@ -41,6 +41,7 @@ def models(
         score = ", ".join(
             f"{task['metrics'].get(m, m)} {display.printable(scores[m])}"
             for m in dict.fromkeys([each["metric"], *task["headlines"][1:2]])
+            if m in scores
         )
         aliases, trained = ", ".join(each["aliases"]), display.when(each["created_at"])
         rows.append((each["id"], aliases, each["target"], score, trained))

@@ -29,8 +29,8 @@ if TYPE_CHECKING:
     from foldstack.client.client import Client
 
 JobId = Annotated[str, Argument(help="An ID from `foldstack jobs`.")]
-Target = Annotated[str | None, Option(help="The column to predict.")]
-Task = Annotated[str | None, Option(help="classification or regression.")]
+Target = Annotated[list[str] | None, Option(help="The column to predict. Repeat it for several.")]
+Task = Annotated[str | None, Option(help="classification, regression or multilabel.")]
 Ignore = Annotated[list[str] | None, Option(help="A column to leave out. Repeat it for each.")]
 TimeColumn = Annotated[
     str | None, Option(help="Validate in this column's time order, training on the past.")
@@ -43,6 +43,10 @@ Validation = Annotated[
     str | None,
     Option(help="auto looks for time and group columns, and random does not.  [default: auto]"),
 ]
+
+
+def _one_or_several(names: list[str] | None) -> str | list[str] | None:
+    return names[0] if names and len(names) == 1 else names or None
 
 
 def train(
@@ -110,7 +114,7 @@ def train(
     if not isinstance(fields.get("recipe", {}), dict):
         raise InvalidInput("The `recipe` in --config must be a JSON object.")
     fields |= given(
-        target=target,
+        target=_one_or_several(target),
         task=task,
         name=name,
         time_limit=time_limit,
@@ -161,7 +165,7 @@ def preview(
     """
     from foldstack.client.connection import form
 
-    fields = json.dumps(json_object("--config", config) | given(target=target))
+    fields = json.dumps(json_object("--config", config) | given(target=_one_or_several(target)))
     with form(required_table(file, sql, database), read_options(reading), config=fields) as sent:
         found = client.connection.call("POST", "/preview", **sent)
     display.warn_of(found)
@@ -172,7 +176,8 @@ def preview(
     display.say(f"The table has {display.row_count(found['row_count'])}.")
     if found["validation"]:
         reason = display.with_flags(found["validation"]["reason"])
-        display.say(f"The task is {found['task']}. {reason}")
+        tasks = ", ".join(f"{task} for {name!r}" for name, task in found["tasks"].items())
+        display.say(f"The task is {tasks or found['task']}. {reason}")
     return found
 
 
@@ -199,7 +204,7 @@ def compare(
     Example: foldstack compare examples/churn.csv --target churned --preset fast --preset chen2017
     """
     fields = json_object("--config", config) | given(
-        target=target,
+        target=_one_or_several(target),
         task=task,
         ignore=ignore,
         time_column=time_column,

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from foldstack.client.connection import Connection, form
 from foldstack.client.wire import MODEL_HEADER, path_to
+from foldstack.data.names import match_names
 from foldstack.data.readers.frames import is_frame
 from foldstack.interface import answers
 from foldstack.schemas.base import Notice
@@ -50,24 +51,34 @@ def as_frame(
     names = table.column_names
     columns = {name: column.chunks for name, column in zip(names, table.columns, strict=True)}
     kept = names[: names.index(signature.outputs[0])]
-    for name in columns.keys() & {"label", "label_set"} - set(kept):
-        columns[name] = [answers.original_labels(signature, each) for each in columns[name]]
+    for prefix, own in signature.by_prefix.items():
+        for name in columns.keys() & {prefix + e for e in ("label", "labels", "label_set")} - {
+            *kept
+        }:
+            columns[name] = [answers.original_labels(own, each) for each in columns[name]]
     frame = answers.predictions(columns, kept, source)
     return frame, [Notice(**each) for each in json.loads(table.schema.metadata[b"warnings"])]
 
 
 def explain(
-    service: Connection, model: str, data: Data, reading: ReadOptions, label: str | None
+    service: Connection,
+    model: str,
+    data: Data,
+    reading: ReadOptions,
+    target: str | None,
+    label: str | None,
 ) -> Answered:
     signature = signature_of(service, model)
     if answers.has_no_rows(data):
         return answers.explanations(signature, [], [], data), []
     table = as_read_by(signature, data)
-    with form(table, reading, model=signature.model_id, label=label) as request:
+    with form(table, reading, model=signature.model_id, target=target, label=label) as request:
         reply = service.call("POST", "/explain", repeatable=True, **request)
     rows = reply["explanations"]
     contributions = [[row["contributions"][name] for name in signature.columns] for row in rows]
     bases = [(row["label"], row["base"]) for row in rows]
+    for name in match_names(signature.targets, [target] if target else []):
+        signature = signature.model_copy(update=dict(signature.targets[name]))
     frame = answers.explanations(signature, contributions, bases, data)
     return frame, [Notice(**each) for each in reply["warnings"]]
 

@@ -40,6 +40,7 @@ class Watching(Calling):
             id_column: The column of IDs. It may be left out if the table has only the IDs and the
                 outcomes, or if the column is called "id".
             label_column: The column of outcomes. The default is the model's target, or "label".
+                Several targets each have a column of their own name, and may be sent apart.
             at: The time or date of the predictions that the outcomes belong to. It is needed when
                 an ID has been predicted more than once.
             at_column: A column that has this time for each row, in place of `at`.
@@ -71,6 +72,7 @@ class Watching(Calling):
         Returns:
             The `status`, a `summary` in words, the drift of the `columns`, the scores that are
             `estimated` without labels and `realised` with them, and the same for each of `periods`.
+            With several targets, `targets` has such a report for each.
 
         Examples:
             >>> client.monitor("leavers").labelled_count == len(june)

@@ -76,6 +76,7 @@ class Predicting(Calling):
         model: Reference,
         data: Data,
         *,
+        target: str | None = None,
         label: object = None,
         sheet: str | None = None,
         encoding: str | None = None,
@@ -90,7 +91,7 @@ class Predicting(Calling):
 
         Args:
             model: The version to explain.
-            data, label: The rows and the class to explain, as in `Model.explain`.
+            data, target, label: The rows and what to explain, as in `Model.explain`.
             sheet, encoding, delimiter, decimal, thousands, date_order, missing_values, header_row:
                 How to read the table, as in `foldstack.train`.
 
@@ -104,7 +105,7 @@ class Predicting(Calling):
 
         asked = None if label is None else cell_text(label)
         return with_warnings(
-            *frames.explain(self.connection, reference_to(model), data, reading, asked)
+            *frames.explain(self.connection, reference_to(model), data, reading, target, asked)
         )
 
     def evaluate(

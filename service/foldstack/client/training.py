@@ -17,7 +17,7 @@ class Training(Calling):
     def train(
         self,
         data: Data = None,
-        target: str | None = None,
+        target: str | Sequence[str] | None = None,
         *,
         task: str | None = None,
         preset: str | None = None,

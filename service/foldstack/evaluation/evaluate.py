@@ -1,8 +1,9 @@
 """Scoring predictors on a labelled table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from foldstack.data.names import find_column, match_names
 from foldstack.data.parsing.values import canonical
 from foldstack.data.table import Table
 from foldstack.errors import InvalidInput, listed, quoted, suggest
+from foldstack.evaluation.by_target import answers_for, summary_of_targets
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.evaluation.dataset.fingerprints import fingerprints, overlaps
 from foldstack.evaluation.dataset.reading import new_rows
@@ -31,6 +33,7 @@ from foldstack.schemas.reports import NO_SKILL, Report, Validation
 from foldstack.settings import Limits
 from foldstack.tasks.functions import MetricFunction, probed, refuse_for_forecasts
 from foldstack.tasks.metrics import MetricTable
+from foldstack.tasks.target import Target
 
 
 def evaluate(
@@ -90,20 +93,16 @@ def evaluate(
                 "does better on them than it will on new rows."
             )
             warnings.insert(0, Notice(code="training_rows", message=message, count=seen))
-    positives = {
-        model.id: canonical(model.target.described().get("positive_class") or "")
-        for model in models
-    }
     rows, of_copies = with_copies_grouped(rows)
     if function:
         custom = probed(function, models[0].target, rows.truth)
         shared.task, asked, wanted = shared.task.judged_by(custom), custom.name, custom.name
         rows = replace(rows, task=shared.task)
-    answers = [answered[predictor] for predictor in predictors]
-    result = evaluate_stacks(rows.truth, answers, wanted)
-    if not any(each.saw_the_rows for each in answers):
-        result.summary += _why_this_metric(models, shared.task.metrics, asked, wanted, result)
-    report = result.as_report("evaluation", shared, len(rows), warnings + of_copies)
+    scored = [_Scored(each.spec, answered[each], encoded.get(each)) for each in predictors]
+    breakdown = _Breakdown(table, by, compared, is_logged)
+    report = _report(scored, shared, rows, breakdown, asked, wanted, warnings + of_copies)
+    report.targets = dict(_of_each_target(scored, shared, rows, breakdown, asked)) or None
+    report.summary = " ".join([report.summary, *summary_of_targets(report)])
     if unchecked := [each.id for each, known in predictors.items() if known is None]:
         message = (
             f"Foldstack cannot check whether these rows were used to train {listed(unchecked)}, "
@@ -112,19 +111,81 @@ def evaluate(
         )
         report.warnings.insert(0, Notice(code="unchecked_rows", message=message))
         report.summary = f"{message} {report.summary}" if len(models) > 1 else report.summary
+    return report
+
+
+class _Scored(NamedTuple):
+    model: Specification
+    answers: StackAnswers
+    encoded: Encoded | None
+    """The rows as the model read them, if groups are compared."""
+
+
+class _Breakdown(NamedTuple):
+    table: Table
+    by: list[str]
+    protected: list[str]
+    is_logged: bool
+
+
+def _report(
+    scored: list[_Scored],
+    shared: ColumnRoles,
+    rows: TrainingData,
+    breakdown: _Breakdown,
+    asked: str | None,
+    wanted: str,
+    warnings: list[Notice],
+) -> Report:
+    models, answers = [each.model for each in scored], [each.answers for each in scored]
+    table, by, protected, is_logged = breakdown
+    result = evaluate_stacks(rows.truth, answers, wanted)
+    if not any(each.saw_the_rows for each in answers):
+        result.summary += _why_this_metric(models, shared.task.metrics, asked, wanted, result)
+    report = result.as_report("evaluation", shared, len(rows), warnings)
+    positives = {
+        each.id: canonical(each.target.described().get("positive_class") or "") for each in models
+    }
     for entry in report.entries:  # Its threshold would be about the other class.
         if entry.threshold_table and positives[entry.id] != canonical(report.positive_class or ""):
             entry.threshold_table = []
     report.segments = segments(table, by, rows, answers, result.metric, is_logged)
-    if compared:
-        scored = [
-            replace(ScoredRows.of(each.spec, rows, answered[each].stack), encoded=encoded[each])
-            for each in predictors
+    if protected and not shared.task.parts:
+        groups = [
+            replace(ScoredRows.of(model, rows, own.stack), encoded=encoded)
+            for model, own, encoded in scored
+            if encoded
         ]
-        values = {name: values_in(table, name)[rows.positions] for name in compared}
-        report.fairness = fairness(scored, values, is_logged)
+        values = {name: values_in(table, name)[rows.positions] for name in protected}
+        report.fairness = fairness(groups, values, is_logged)
         report.summary = " ".join([report.summary, *summary_of_groups(report.fairness)])
     return report
+
+
+def _of_each_target(
+    scored: list[_Scored],
+    shared: ColumnRoles,
+    rows: TrainingData,
+    breakdown: _Breakdown,
+    asked: str | None,
+) -> Iterator[tuple[str, Report]]:
+    for task, part in shared.task.parts:
+        own, known = rows.of_part(task, part)
+        if not len(known):
+            continue
+        alone = []
+        for whole, answers, encoded in scored:
+            model = whole.of_target(part.name)
+            best = next(each.name for each in model.leaderboard if each.kind == "member")
+            answers = answers_for(answers, part, known, model.target)
+            taken = encoded and Encoded(encoded.matrix[known], encoded.texts)
+            alone.append(_Scored(model, replace(answers, best_member=best), taken))
+        metric = asked if asked in task.metrics else None
+        wanted = _wanted_metric([each.model for each in alone], task.metrics, metric)
+        yield (
+            part.name,
+            _report(alone, replace(shared, task=task), own, breakdown, metric, wanted, []),
+        )
 
 
 def _protected(
@@ -189,12 +250,14 @@ def _why_this_metric(
 def _shared_roles(models: list[Specification], table: Table) -> tuple[ColumnRoles, list[Notice]]:
     """Find the task that all share. Groups and weights count if the table has them."""
     roles = ColumnRoles.of(models[0])
-    if not all(match_names([roles.target], [model.target.name]) for model in models):
+    names = roles.task.target.names
+    if any(
+        len(own := model.target.names) != len(names) or len(match_names(names, own)) != len(names)
+        for model in models
+    ):
         targets = listed(dict.fromkeys(model.target.name for model in models))
         raise InvalidInput.at("/models", f"The models predict different columns: {targets}.")
-    if len(tasks := {model.target.task: model.id for model in models}) > 1:
-        each = " and ".join(f"{id_} is for {task}" for task, id_ in tasks.items())
-        raise InvalidInput.at("/models", f"The models cannot be compared: {each}.")
+    _require_the_same_tasks(models)
     groups = [name for model in models if (name := model.validation.group_column)]
     weights = [model.weight_column for model in models if model.weight_column]
     group, weight = (
@@ -211,17 +274,26 @@ def _shared_roles(models: list[Specification], table: Table) -> tuple[ColumnRole
     return ColumnRoles(task, roles.columns, Validation(group_column=group), weight), warnings
 
 
+def _require_the_same_tasks(models: list[Specification]) -> None:
+    for name in [None, *(part.name for part in models[0].target.parts)]:
+        targets = (each.target if name is None else each.part_named(name).target for each in models)
+        if (
+            len(tasks := {own.task: model.id for own, model in zip(targets, models, strict=True)})
+            > 1
+        ):
+            each = " and ".join(f"{id_} is for {task}" for task, id_ in tasks.items())
+            where = "" if name is None else f" on {quoted(name)}"
+            raise InvalidInput.at("/models", f"The models cannot be compared{where}: {each}.")
+
+
 def _answers(predictor: Predictor, rows: TrainingData, threads: Executor | None) -> StackAnswers:
     model, stack = predictor.spec, predictor.stack
     scores, task = predictor.score(Encoded(rows.matrix, rows.texts), threads), model.task()
-    entries = {entry.name: entry for entry in model.leaderboard}
     members = [entry for entry in model.leaderboard if entry.kind == "member"]
 
     def answers(outputs: Matrix, name: str | None = None) -> Answers:
-        decision = predictor.target
-        if name:
-            decision = decision.with_threshold(entries[name].threshold, entries[name].class_weights)
-        own = Answers.of(decision, outputs)
+        decisions = [_decision_of(model.of_target(each), name) for each in model.target.names]
+        own = Answers.of(task.with_decisions(decisions), outputs)
         outputs, choices = task.widened(outputs, own.choices, rows.task)
         return replace(own, outputs=outputs, choices=choices)
 
@@ -229,7 +301,9 @@ def _answers(predictor: Predictor, rows: TrainingData, threads: Executor | None)
         name: answers(np.tile(outputs, (len(rows), 1)), name)
         for name, outputs in model.no_skill.items()
     }
-    if not no_skill and NO_SKILL not in entries:  # An earlier release stored none.
+    if not no_skill and all(
+        each.name != NO_SKILL for each in model.leaderboard
+    ):  # An earlier release stored none.
         outputs = rows.task.without_skill(rows.targets, rows.weights)
         no_skill[NO_SKILL] = Answers.of(rows.task.target, np.tile(outputs, (len(rows), 1)))
     return StackAnswers(
@@ -245,6 +319,12 @@ def _answers(predictor: Predictor, rows: TrainingData, threads: Executor | None)
         best_member=members[0].name,
         knew_some_rows=bool(stack.knows(Encoded(rows.matrix, rows.texts)).any()),
     )
+
+
+def _decision_of(model: Specification, name: str | None) -> Target:
+    """Return the decision of a line of the leaderboard, or with no name that of the stack."""
+    own = next((each for each in model.leaderboard if each.name == name), None)
+    return model.target.with_threshold(own.threshold, own.class_weights) if own else model.target
 
 
 def _unknown_classes(model: Specification, target: str, shared: list[str]) -> list[Notice]:

@@ -1,9 +1,11 @@
 """The summary that ends a training: what to expect, what the model leans on, and what to check."""
 
 from foldstack.errors import quoted
+from foldstack.evaluation.by_target import summary_of_targets
 from foldstack.evaluation.fairness.wording import summary_of_groups
 from foldstack.evaluation.figures import figures, with_interval
 from foldstack.evaluation.summary import joined, summarise, weighting_note
+from foldstack.model.specification import Specification
 from foldstack.schemas.reports import Expectation, Report
 from foldstack.schemas.warnings import SERIOUS, having
 from foldstack.tasks.metrics import Metric, MetricTable
@@ -17,10 +19,14 @@ ROWS_SPOKEN = {
 _MOST_COLUMNS, _LEAST_IMPORTANCE = 3, 0.05
 
 
-def summary_of_training(report: Report, metrics: MetricTable, metric: str) -> str:
+def summarise_training(report: Report, model: Specification) -> None:
     """Write the summary from the rest of the report, so that a renamed model gets it anew."""
+    for name, own in (report.targets or {}).items():
+        summarise_training(own, model.of_target(name))
+    metrics, metric = model.metrics, model.metric
     first = report.expected[0].rows if report.expected else "similar"
     outlook = [
+        *summary_of_targets(report),
         *_expected(report, metrics[metric]),
         *monotone_cost(report, metrics),
         *summary_of_groups(report.fairness),
@@ -30,7 +36,7 @@ def summary_of_training(report: Report, metrics: MetricTable, metric: str) -> st
     summary = summarise(
         report.entries, report.comparisons, metrics, metric, report.row_count, (), outlook, where
     )
-    return summary + weighting_note(report.weight_column)
+    report.summary = summary + weighting_note(report.weight_column)
 
 
 def _expected(report: Report, metric: Metric) -> list[str]:

@@ -87,7 +87,7 @@ def best_member(truth: Truth, members: dict[str, Answers], metric: str) -> str:
 
 def resamples_for(truth: Truth, stacks: list[StackAnswers]) -> Resamples:
     candidates = sum(len(stack.members) + len(stack.no_skill) + 2 for stack in stacks)
-    cells = len(truth) * candidates * max(1, len(truth.classes) - 1)
+    cells = len(truth) * candidates * max(len(truth.classes) - 1, truth.labels[0].size)
     return truth.resampled(int(np.clip(_RESAMPLED_CELLS / cells, _FEWEST_DRAWS, _MOST_DRAWS)))
 
 
@@ -147,9 +147,8 @@ def paired_test(a: Answered, b: Answered, metric: str) -> paired.Outcome | None:
     by_period = tested.compared(tested.by_period(a)) - tested.compared(tested.by_period(b))
     outcome = paired.paired_bootstrap(differences, a.resamples.effective_blocks, by_period)
     # McNemar's test takes rows to be independent and to count alike.
-    if metric == "accuracy" and all(
-        e is None for e in (truth.groups, truth.weights, truth.periods)
-    ):
+    are_plain = all(each is None for each in (truth.groups, truth.weights, truth.periods))
+    if metric == "accuracy" and truth.classes and are_plain:
         outcome |= paired.mcnemar(a.choices == truth.labels, b.choices == truth.labels)
         outcome.pop("note", None)
     return outcome

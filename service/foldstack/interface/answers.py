@@ -15,8 +15,8 @@ from foldstack.data.parsing.values import tidy
 from foldstack.data.readers.frames import as_arrow, is_frame
 from foldstack.data.readers.packed import magic_of
 from foldstack.schemas.base import Notice
-from foldstack.schemas.predictions import LABEL_SET, reason_columns
-from foldstack.schemas.signatures import Signature
+from foldstack.schemas.predictions import LABEL_SET, LABELS, reason_columns
+from foldstack.schemas.signatures import Classes, Signature
 from foldstack.sources.opening import Data
 from foldstack.sources.parquet import plain
 
@@ -38,9 +38,9 @@ def predictions(
         name: list(map(as_text, columns[name])) for name in kept - own.keys()
     }
     joined = {name: own[name] if name in own else _joined(parts) for name, parts in columns.items()}
-    if LABEL_SET in joined.keys() - kept:
-        lists = [each.tolist() for each in joined[LABEL_SET]]  # Arrow gives NumPy's arrays.
-        joined[LABEL_SET] = pd.Series(lists, dtype=object).array
+    for name in (k for k, v in columns.items() if isinstance(v[0], pa.ListArray) and k not in kept):
+        lists = [each.tolist() for each in joined[name]]  # Arrow gives NumPy's arrays.
+        joined[name] = pd.Series(lists, dtype=object).array
     return pd.DataFrame(joined, _index(source), copy=False)
 
 
@@ -49,15 +49,19 @@ def no_predictions(
 ) -> pd.DataFrame:
     columns: dict[str, Any] = {name: [no_cells(0)] for name in kept}
     columns |= {name: [np.empty(0)] for name in signature.outputs}
-    if signature.labels:
-        columns["label"] = [original_labels(signature, no_cells(0))]
-        columns |= {LABEL_SET: [np.empty(0, object)]} if coverage else {}
-    for name in (*reason_columns(min(reasons, len(signature.columns))), "warnings"):
+    for prefix, own in signature.by_prefix.items():
+        if prefix + LABELS in columns:
+            columns[prefix + LABELS] = [np.empty(0, object)]
+        elif own.labels:
+            columns[f"{prefix}label"] = [original_labels(own, no_cells(0))]
+            columns |= {prefix + LABEL_SET: [np.empty(0, object)]} if coverage else {}
+    count = min(reasons, len(signature.columns))
+    for name in (*reason_columns(count, signature.targets), "warnings"):
         columns[name] = [np.empty(0) if name.endswith("_contribution") else no_cells(0)]
     return predictions(columns, kept, frame)
 
 
-def original_labels(signature: Signature, texts: Any) -> Any:
+def original_labels(signature: Classes, texts: Any) -> Any:
     """Turn Arrow's column of classes, or of sets, into the values that the training target had."""
     if pa.types.is_list(texts.type):
         return pa.ListArray.from_arrays(texts.offsets, original_labels(signature, texts.values))

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import pandas as pd
+
 from foldstack.data.parsing.values import cell_text
 from foldstack.errors import InvalidInput
 from foldstack.schemas.base import Document, validated
@@ -23,6 +25,8 @@ def train_request(arguments: Document) -> TrainRequest:
     """Return the request without its `from_model`, which each caller finds in its own way."""
     fields = {k: v for k in TrainRequest.model_fields if (v := arguments.get(k)) is not None}
     fields.pop("from_model", None)
+    if isinstance(fields.get("target"), pd.Index):
+        fields["target"] = list(fields["target"])
     if hasattr(fields.get("target"), "shape"):
         raise InvalidInput(
             "The target was given as values. Set `target` to the name of a column of the table."
@@ -32,7 +36,8 @@ def train_request(arguments: Document) -> TrainRequest:
         fields[name] = [fields[name]] if isinstance(fields[name], str) else fields[name]
     # In a frame, a column's name or a label need not be text.
     for name in fields.keys() & {"target", "positive_class"}:
-        fields[name] = cell_text(fields[name])
+        is_a_list = name == "target" and isinstance(fields[name], list | tuple)
+        fields[name] = list(map(cell_text, fields[name])) if is_a_list else cell_text(fields[name])
     request = validated(TrainRequest, fields)
     preset = arguments["preset"] or request.recipe.preset
     request.recipe = request.recipe.model_copy(update={"preset": preset})

@@ -89,7 +89,20 @@ class Model:
     @property
     def leaderboard(self) -> pd.DataFrame:
         """The cross-validated scores of the stack and of its base models, best first."""
-        entries, metric = self.info.leaderboard, self._predictor.spec.metric
+        return self.leaderboard_of(None)
+
+    def leaderboard_of(self, target: str | None) -> pd.DataFrame:
+        """Return the `leaderboard` of one of several targets.
+
+        Args:
+            target: The name of the target, or None for all of them together.
+
+        Examples:
+            >>> model.leaderboard_of("churned").equals(model.leaderboard)
+            True
+        """
+        spec = self._predictor.spec if target is None else self._predictor.spec.of_target(target)
+        entries, metric = spec.describe().leaderboard, spec.metric
         lines = [
             {"kind": e.kind, "weight": e.weight, "threshold": e.threshold, metric: None} | e.metrics
             for e in entries
@@ -145,8 +158,10 @@ class Model:
             A pandas frame on the index of `data`. For classification it has `label` and a
             `probability_<class>` for each class. `label` has the type of the training target, which
             for a CSV file is the type that pandas would read. For regression it has `value`, `low`
-            and `high`. The column `warnings` has each row's warnings. Warnings about the whole
-            table are in `attrs["warnings"]`, and each is also issued as a `UserWarning`.
+            and `high`. For tags it has the list `labels` in place of `label`. Several targets each
+            have their own columns, as in `NAME.label`. The column `warnings` has each row's
+            warnings. Warnings about the whole table are in `attrs["warnings"]`, and each is also
+            issued as a `UserWarning`.
 
         Examples:
             >>> model.predict(june).columns.tolist()
@@ -175,6 +190,7 @@ class Model:
         self,
         data: Data,
         *,
+        target: str | None = None,
         label: object = None,
         sheet: str | None = None,
         encoding: str | None = None,
@@ -189,8 +205,9 @@ class Model:
 
         Args:
             data: The rows: a pandas, Polars or Arrow frame, a path, an address or a `Query`.
-            label: The class whose probability to explain. The default is the positive class, or
-                with more than two classes, the class that is predicted for the row.
+            target: The target to explain, if the model has several.
+            label: The class or the tag whose probability to explain. The default is the positive
+                class, or else the class that is predicted for the row, or its clearest tag.
             sheet, encoding, delimiter, decimal, thousands, date_order, missing_values, header_row:
                 How to read the table, as in `foldstack.train`.
 
@@ -204,7 +221,8 @@ class Model:
             >>> len(reasons), list(reasons.attrs["base"])
             (2, ['yes'])
         """
-        arguments, predictor, limits = dict(locals()), self._predictor, current_limits()
+        arguments, limits = dict(locals()), current_limits()
+        predictor = self._predictor.of_target(None if target is None else cell_text(target))
         rows, notices = Encoded(np.empty((0, len(predictor.encoder.inputs)))), list[Notice]()
         if not answers.has_no_rows(data):
             with self._open(data, arguments) as table:

@@ -33,7 +33,7 @@ _idle: dict[TrainingProcess, threading.Timer] = {}
 
 def train(
     data: Data = None,
-    target: str | None = None,
+    target: str | Sequence[str] | None = None,
     *,
     task: str | None = None,
     preset: str | None = None,
@@ -70,7 +70,7 @@ def train(
     missing_values: Any = None,
     header_row: int | None = None,
 ) -> Model:
-    """Train a stacked model that predicts one column of a table from the others.
+    """Train a stacked model that predicts a column of a table, or several, from the others.
 
     Several base models are fitted and cross-validated, and a combiner learns how to weigh their
     predictions. The work runs in a helper process, so Ctrl-C stops it.
@@ -79,8 +79,9 @@ def train(
         data: The table: a pandas, Polars or Arrow frame, the path of a file or of a folder of
             Parquet files, an s3:// or http(s):// address, or a `Query`. The tables of a list are
             joined end to end.
-        target: The name of the column to predict.
-        task: "classification" or "regression". By default it is guessed from the target's values.
+        target: The name of the column to predict, or a list of such names.
+        task: "classification", "regression" or, for a column of tags, "multilabel". By default it
+            is guessed from the target's values.
         preset: Which base models to try: "auto" (the default), "fast", "chen2017" or "nair2022".
         time_limit: How many seconds training may take. "auto" and "fast" plan their work to fit
             it, and have a limit of 60 by default.

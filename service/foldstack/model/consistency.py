@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
+from foldstack.arrays import Targets
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.parsing.values import LARGEST_NUMBER
 from foldstack.data.series.layout import Layout
@@ -24,6 +25,8 @@ from foldstack.schemas.models import LONGEST_TEXT
 from foldstack.schemas.reports import NAIVE, NO_SKILL, Report
 from foldstack.settings import Limits
 from foldstack.tasks.forecasting.predicting import ForecastTarget
+from foldstack.tasks.multi_target.predicting import JointTarget
+from foldstack.tasks.target import Part
 
 _MOST_ROWS = 2**40
 
@@ -33,10 +36,14 @@ class Inconsistent(ValueError):
 
 
 def check_description(model: Specification, report: Report, limits: Limits) -> None:
-    members = _member_names(model)
+    members, heads = _member_names(model), model.target.heads
     for noun, count, most in (
         ("columns", len(model.columns), limits.max_columns),
-        ("classes", len(model.target.class_names), limits.max_classes),
+        (
+            "classes",
+            max([len(heads), *(len(each.target.class_names) for each in heads)]),
+            limits.max_classes,
+        ),
         ("members", len(members), limits.max_members),
     ):
         if count > most:
@@ -52,6 +59,11 @@ def check_description(model: Specification, report: Report, limits: Limits) -> N
     if isinstance(model.target, ForecastTarget):
         _check_layout(model, model.target.layout)
     _check_scores(model, report)
+    names, reports = [part.name for part in model.target.parts], report.targets or {}
+    _require(list(model.targets) == list(reports) == names, "its scores do not match its targets")
+    for name, own in reports.items():
+        _require(not own.targets, "its report is malformed")
+        _check_scores(model.of_target(name), own)
 
 
 def checked_graphs(plain: Any, model: Specification, canary: Canary) -> StackGraphs:
@@ -88,14 +100,17 @@ def checked_graphs(plain: Any, model: Specification, canary: Canary) -> StackGra
 
 
 def checked_sample(plain: Any, predictor: Predictor) -> TrainingSample:
-    problem, classes = "its training sample is malformed", len(predictor.target.class_names)
+    problem, target = "its training sample is malformed", predictor.target
     monitored, floats, integers = len(predictor.monitored.kinds), np.float64, np.int64
     expected = {
         "background": (floats, (len(predictor.encoder.inputs),)),
         "cuts": (floats, (MOST_CUTS,)),
         "counts": (integers, (BINS,)),
         "outputs": (floats, (predictor.outputs,)),
-        "targets": (integers if classes else floats, ()),
+        "targets": (
+            integers if target.class_names else floats,
+            (len(target.heads),) * isinstance(target, JointTarget),
+        ),
     }
     optional = {"weights": (floats, ()), "follows_time": (integers, ())}
     optional["of_known_groups"] = integers, ()
@@ -109,7 +124,6 @@ def checked_sample(plain: Any, predictor: Predictor) -> TrainingSample:
     (background, texts), known = sample.background, sample.of_known_groups
     positions = background[:, predictor.encoder.text_inputs]
     weights = np.ones(1) if sample.weights is None else sample.weights
-    lowest, highest = (0, classes - 1) if classes else (-LARGEST_NUMBER, LARGEST_NUMBER)
     _require(
         len(background) <= MOST_BACKGROUND_ROWS
         and (sample.weights is None or len(weights) == len(background))
@@ -117,18 +131,35 @@ def checked_sample(plain: Any, predictor: Predictor) -> TrainingSample:
         and not (np.abs(background) > LARGEST_NUMBER).any()
         and not ((positions < 0) | (positions >= len(texts))).any()
         and all(len(text) <= LONGEST_TEXT for text in texts)
-        and (sample.follows_time is None or len(sample.follows_time) == monitored - 2)
+        and (
+            sample.follows_time is None or len(sample.follows_time) == len(predictor.encoder.names)
+        )
         and (known is None or (len(known) == len(sample.outputs) and set(known) <= {0, 1}))
         and len(sample.cuts) == len(sample.counts) == monitored
         and bool((sample.cuts[:, 1:] >= sample.cuts[:, :-1]).all())
         and bool(((sample.counts >= 0) & (sample.counts < _MOST_ROWS)).all())
         and bool(sample.counts.sum(axis=1).all())
         and len(sample.targets) == len(sample.outputs)
-        and bool(((sample.targets >= lowest) & (sample.targets <= highest)).all()),
+        and all(_are_its_targets(head, sample.targets) for head in target.heads)
+        and all(
+            _is_whole(part, sample.targets, bool(target.parts)) for part in target.parts_or_whole
+        ),
         problem,
     )
     _refuse(predictor.target.why_impossible(sample.outputs))
     return sample
+
+
+def _are_its_targets(head: Part, targets: Targets) -> bool:
+    own, classes = targets[head.targets], len(head.target.class_names)
+    are_valid = np.isin(own, range(classes)) if classes else np.abs(own) <= LARGEST_NUMBER
+    return bool((are_valid | np.isnan(own)).all())
+
+
+def _is_whole(part: Part, targets: Targets, may_lack_some: bool) -> bool:
+    """Tell whether some row has the target, and no row has only some of its tags."""
+    gaps = np.isnan(targets[part.targets]).reshape(len(targets), -1)
+    return bool((gaps == gaps[:, :1]).all() and not (gaps.all() if may_lack_some else gaps.any()))
 
 
 def checked_history(plain: Any, model: Specification) -> History:

@@ -128,8 +128,11 @@ class Explainer:
                     contributions[at, self._gate] += own_base - bases[at]
         return Explained(labels, bases, outputs[np.arange(len(rows)), places], contributions)
 
-    def importance(self) -> dict[str, float]:
-        """Return each column's share of the absolute contributions to the background rows."""
+    def importance(self) -> list[dict[str, float]]:
+        """Return each column's share of the absolute contributions to the background rows.
+
+        The mean over the targets comes first, and then each target's own.
+        """
         (count, width), names = self._background.shape, self._predictor.encoder.names
         self._use_stack(self._expects_known_rows)
         steps = 2 * len(names)
@@ -139,12 +142,18 @@ class Explainer:
         # All rows are partners equally often, so that a rare kind of row counts for its weight.
         shifts = np.random.default_rng(0).permutation(np.arange(1, max(2, count)))
         partners = (ends + np.tile(np.resize(shifts, each), len(rows))) % count
-        places, _ = self._predictor.target.explained(self._starts[: len(rows)], None)
+        outputs, parts = self._starts[: len(rows)], self._predictor.target.parts_or_whole
+        places = np.column_stack(
+            [p.outputs[p.target.explained(p.outputs_of(outputs), None)[0]] for p in parts]
+        )
         credits = self._credits(rows, places, ends, partners, _orders(len(ends), len(names), 0))
-        weighted = (credits * weights[partners, None]).reshape(len(rows), each, -1)
-        sizes = weights[: len(rows)] @ np.abs(weighted.sum(axis=1))
-        shares = (sizes / (sizes.sum() or 1)).round(4)
-        return {names[at]: float(shares[at]) for at in np.argsort(-shares, kind="stable")}
+        weighted = (credits * weights[partners, None]).reshape(len(parts), len(rows), each, -1)
+        sizes = weights[: len(rows)] @ np.abs(weighted.sum(axis=2))
+        shares = sizes / np.maximum(sizes.sum(axis=1, keepdims=True), 1e-300)
+        return [
+            {names[at]: float(own[at]) for at in np.argsort(-own, kind="stable")}
+            for own in np.vstack([shares.mean(axis=0), shares]).round(4)
+        ]
 
     def _shapley_values(self, row: Vector, place: int) -> Vector:
         """One round of walks is mostly enough. A few that are made twice show when it is not."""
@@ -152,7 +161,7 @@ class Explainer:
 
         def walked(partners: Integers, seed: int) -> Matrix:
             orders, ends = _orders(len(partners), columns, seed), np.zeros_like(partners)
-            return self._credits(row[None], np.array([place]), ends, partners, orders)
+            return self._credits(row[None], np.array([[place]]), ends, partners, orders)[0]
 
         everyone, again = np.arange(count), np.arange(count)[:_WALKED_TWICE]
         first, second = np.split(walked(np.concatenate([everyone, again]), 0), [count])
@@ -181,9 +190,10 @@ class Explainer:
     ) -> Matrix:
         """Return a line for each pair of a row (`ends`) and a background row (`partners`).
 
-        `places` has the output that is explained for each of the rows.
+        `places` has the outputs that are explained for each of the rows, and the result has such
+        lines for each of its columns.
         """
-        finals = self._outputs(rows)[np.arange(len(rows)), places]
+        finals = np.take_along_axis(self._outputs(rows), places, 1)
         ends, partners = np.tile(ends, 2), np.tile(partners, 2)
         orders = np.vstack([orders, orders[:, ::-1]])
         own, other = rows[ends], self._background[partners]
@@ -200,12 +210,12 @@ class Explainer:
             checkpoint()
             walk = walks[chosen]
             mixed = np.where(step_of_input[walk] <= steps[chosen, None], own[walk], other[walk])
-            after[chosen] = self._outputs(mixed)[np.arange(len(walk)), places[ends[walk]]]
-        before = self._starts[partners[walks], places[ends[walks]]]
+            after[chosen] = np.take_along_axis(self._outputs(mixed), places[ends[walk]], 1)
+        before = self._starts[partners[walks, None], places[ends[walks]]]
         before[halfway + 1] = after[halfway]
-        credits = np.zeros(orders.shape)
-        credits[walks, orders[walks, steps]] = after - before
-        return credits.reshape(2, -1, orders.shape[1]).mean(axis=0)
+        credits = np.zeros((places.shape[1], *orders.shape))
+        credits[:, walks, orders[walks, steps]] = (after - before).T
+        return credits.reshape(len(credits), 2, -1, orders.shape[1]).mean(axis=1)
 
     def _use_stack(self, of_known_rows: bool) -> None:
         self._is_known = of_known_rows

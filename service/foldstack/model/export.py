@@ -51,7 +51,8 @@ def anonymised(trained: Trained) -> Trained:
 def with_blurred_targets(report: Report) -> Report:
     """Blur the true values that a regression's report plots."""
     report = report.model_copy(deep=True)
-    for curve in (each for entry in report.entries for each in entry.curves):
+    entries = (entry for each in report.with_its_targets() for entry in each.entries)
+    for curve in (each for entry in entries for each in entry.curves):
         if curve.kind == "actual":
             curve.y = blurred(np.array(curve.y)).tolist()
     return report
@@ -99,9 +100,10 @@ def _example(predictor: Predictor, encoder: Encoder) -> Row:
 def _anonymised_sample(predictor: Predictor) -> TrainingSample:
     sample, (rows, weights) = predictor.required_sample(), predictor.background(False)
     sample = replace(sample, background=rows, weights=weights)
-    if predictor.target.class_names:
-        return sample
-    # Each value moves with its target, so that the errors stay as they are.
-    targets, outputs = blurred(sample.targets), sample.outputs.copy()
-    outputs[:, 0] += targets - sample.targets
+    targets, outputs = sample.targets.copy(), sample.outputs.copy()
+    for head in (each for each in predictor.target.heads if not each.target.class_names):
+        own, known = head.targets_of(sample.targets)
+        targets[head.targets][known] = blurred(own)
+        # Each value moves with its target, so that the errors stay as they are.
+        outputs[known, head.outputs[0]] += targets[head.targets][known] - own
     return replace(sample, targets=targets, outputs=outputs)

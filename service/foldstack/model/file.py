@@ -37,8 +37,9 @@ def write_model_file(
     trained = trained if include_training_rows else anonymised(trained)
     predictor = trained.predictor
     spec = predictor.spec.model_copy(update=_OF_ITS_STORE)
-    report = trained.report.model_copy(update={"file_name": None})
-    spec.warnings, report.warnings = (having(EXPORTED, each.warnings) for each in (spec, report))
+    report, spec.warnings = trained.report.model_copy(deep=True), having(EXPORTED, spec.warnings)
+    for each in report.with_its_targets():
+        each.file_name, each.warnings = None, having(EXPORTED, each.warnings)
     shapes = {"model": spec, "report": report, "canary": predictor.invented_canary()}
     content: Document = {name: shape.model_dump(mode="json") for name, shape in shapes.items()}
     content["stack"] = predictor.stack.graphs.plain()

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from foldstack.arrays import Integers
+from foldstack.arrays import Integers, Targets
 from foldstack.errors import Conflict, quoted
 from foldstack.model.predictor import Predictor
 from foldstack.model.trained import OutOfFold
-from foldstack.tasks.formatting import as_columns, member_fields
-from foldstack.tasks.target import Target
+from foldstack.tasks.formatting import as_columns, as_lists
+from foldstack.tasks.target import Fields, Part, Target
 
 _CELLS_PER_BATCH = 200_000
 
@@ -41,12 +41,27 @@ def out_of_fold_batches(
     batches = 1 + stack.size * (1 + len(kept.members)) // _CELLS_PER_BATCH
 
     def batch(chosen: Integers) -> pa.RecordBatch:
-        answers = as_columns(target, target.fields(stack[chosen]))
-        columns = {"row": positions[chosen] + 1, "label": target.decode(targets[chosen])}
-        columns |= {"prediction": answers.pop(next(iter(answers))), **answers}
+        columns: Fields = {"row": positions[chosen] + 1}
+        for part in target.parts_or_whole:
+            answers = as_columns(part.target, part.target.fields(part.outputs_of(stack[chosen])))
+            own = {
+                "label": _truths(part, targets[chosen]),
+                "prediction": answers.pop(next(iter(answers))),
+            }
+            prefix = f"{part.name}." if target.parts else ""
+            columns |= {prefix + name: values for name, values in (own | answers).items()}
         for member, outputs in kept.members.items():
-            own = as_columns(target, member_fields(target, outputs[chosen]))
+            own = as_columns(target, target.bare_fields(outputs[chosen]))
             columns |= {f"{member}/{name}": values for name, values in own.items()}
         return pa.record_batch(columns)
 
     return map(batch, np.array_split(scored, min(batches, len(scored))))
+
+
+def _truths(part: Part, targets: Targets) -> pa.Array:
+    """Return a target's true values as users know them, with null where a row lacks it."""
+    own, known = part.targets_of(targets)
+    values = as_lists(part.target, own > 0) if own.ndim > 1 else pa.array(part.target.decode(own))
+    places = np.full(len(targets), -1)
+    places[known] = np.arange(len(known))
+    return values.take(pa.array(places, mask=places < 0))

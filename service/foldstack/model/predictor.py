@@ -21,8 +21,8 @@ from foldstack.runtime.stack import Scores, Stack, StackGraphs
 from foldstack.schemas.base import Document, Row
 from foldstack.schemas.models import ModelColumn
 from foldstack.tasks.forecasting.predicting import OUTPUTS, ForecastTarget
-from foldstack.tasks.formatting import as_records, member_records
-from foldstack.tasks.target import Target
+from foldstack.tasks.formatting import as_records
+from foldstack.tasks.target import Part, Target
 from foldstack.threads import unlocked_cached_property
 
 if TYPE_CHECKING:
@@ -147,7 +147,8 @@ class Predictor:
                 :, : self.target.widths[0]
             ]
 
-        order = np.lexsort(outputs.T[::-1]) if outputs.shape[1] < 3 else outputs.argmax(1).argsort()
+        first = self.target.heads[0].outputs_of(outputs)
+        order = np.lexsort(first.T[::-1]) if first.shape[1] < 3 else first.argmax(1).argsort()
         cases = np.arange(len(order)) if groups is None else groups
         return invented_background(self.encoder, rows, score, order, cases)
 
@@ -197,9 +198,31 @@ class Predictor:
             first += len(block)
 
     def records(self, scores: Scores, target: Target, include_members: bool) -> list[Document]:
-        records = as_records(target, target.fields(scores.outputs))
-        if include_members:
-            for name, outputs in zip(self.stack.member_names, scores.members, strict=True):
-                for record, own in zip(records, member_records(target, outputs), strict=True):
-                    record.setdefault("members", {})[name] = own
-        return records
+        members = include_members and dict(
+            zip(self.stack.member_names, scores.members, strict=True)
+        )
+        return as_records(target, target.fields(scores.outputs), members or None)
+
+    def of_target(self, name: str | None) -> "Predictor":
+        """Return the model as one that has only this target, to explain or to monitor that."""
+        part = self.spec.part_named(name)
+        return self if part.target is self.target else _OfOneTarget(self, part)
+
+
+class _OfOneTarget(Predictor):
+    """A view of a model with several targets. It shares that model's stack."""
+
+    def __init__(self, whole: Predictor, part: Part) -> None:
+        vars(self).update(vars(whole))
+        self._whole, self._part = whole, part
+        self.spec, self.target = whole.spec.of_target(part.name), part.target
+        self.outputs, clock = len(part.outputs), whole.spec.validation.time_column
+        self.monitored = MonitoredFeatures(self.inputs, self.target, clock)
+        self.sample = whole.sample and whole.sample.of_part(part, whole.monitored.lines_of(part))
+
+    def outputs_by(self, known: bool, rows: Encoded, threads: Executor | None = None) -> Matrix:
+        return self._part.outputs_of(self._whole.outputs_by(known, rows, threads))
+
+    def score(self, rows: Encoded, threads: Executor | None = None) -> Scores:
+        (outputs, members, matrix), own = self._whole.score(rows, threads), self._part.outputs_of
+        return Scores(own(outputs), list(map(own, members)), matrix)

@@ -1,8 +1,9 @@
 """The names and types of what a model takes and gives."""
 
 from foldstack.model.predictor import Predictor
-from foldstack.schemas.signatures import Signature
+from foldstack.schemas.signatures import Classes, Signature
 from foldstack.tasks.formatting import as_columns
+from foldstack.tasks.target import Target
 
 
 def signature_of(predictor: Predictor) -> Signature:
@@ -11,7 +12,11 @@ def signature_of(predictor: Predictor) -> Signature:
         model_id=predictor.id,
         columns=predictor.encoder.names,
         outputs=list(as_columns(target, target.fields(predictor.no_outputs))),
-        classes=target.class_names,
-        labels=target.original_labels,
+        **dict(_classes(target)),
+        targets={part.name: _classes(part.target) for part in target.parts},
         reads_periods_as_text=predictor.spec.reads_periods_as_text,
     )
+
+
+def _classes(target: Target) -> Classes:
+    return Classes(classes=target.answer_names, labels=target.original_labels)

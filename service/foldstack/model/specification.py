@@ -1,16 +1,16 @@
 """What is stored of a model beside its arrays. Replies are built from it, and may differ."""
 
 from datetime import datetime
-from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING
 
-from pydantic import PlainSerializer, PlainValidator, TypeAdapter
+import numpy as np
 
-from foldstack.errors import NewerFormat, quoted
+from foldstack.data.names import match_names
+from foldstack.errors import InvalidInput, listed, quoted, suggest
 from foldstack.schemas.base import Document, Notice, Row, Shape
 from foldstack.schemas.decisions import DecisionRule
 from foldstack.schemas.jobs import ValidationMode
-from foldstack.schemas.models import Model, ModelColumn, is_hashed
+from foldstack.schemas.models import Model, ModelColumn, ModelTarget, is_hashed
 from foldstack.schemas.recipes import Recipe
 from foldstack.schemas.reports import (
     CustomMetric,
@@ -21,31 +21,12 @@ from foldstack.schemas.reports import (
     Interval,
     Validation,
 )
-from foldstack.tasks import target_type, task_names, task_type
+from foldstack.tasks import StoredTarget, task_type
 from foldstack.tasks.metrics import MetricTable
-from foldstack.tasks.target import Target
+from foldstack.tasks.target import Part
 
 if TYPE_CHECKING:
     from foldstack.tasks.task import Task
-
-
-@cache
-def _adapter(task: str) -> TypeAdapter[Any]:
-    if task not in task_names():
-        raise NewerFormat.of(f"The task {quoted(task)}")
-    return TypeAdapter(target_type(task))
-
-
-def _read_target(stored: Any) -> Target:
-    if isinstance(stored, Target):
-        return stored
-    if not (isinstance(stored, dict) and isinstance(stored.get("task"), str)):
-        raise ValueError("it must be an object with a `task`")
-    return _adapter(stored["task"]).validate_python(stored)
-
-
-def _write_target(target: Target) -> Document:
-    return {"task": target.task, **_adapter(target.task).dump_python(target, mode="json")}
 
 
 def _without_hashes(column: ModelColumn) -> ModelColumn:
@@ -76,13 +57,21 @@ class Standing(Shape):
         return Entry(**dict(self) | {"id": id_, "name": self.name or id_, "model_id": model_id})
 
 
+class TargetScores(Shape):
+    """What differs between a model with several targets, and its view of one of them."""
+
+    metric: str
+    leaderboard: list[Standing]
+    expected: list[Expectation]
+    importance: dict[str, float] = {}
+
+
 class Specification(Shape):
     name: str
     version: int
     created_at: datetime
     description: str | None = None
-    target: Annotated[Target, PlainValidator(_read_target), PlainSerializer(_write_target)]
-    """It is tagged with its task, which decides its other fields."""
+    target: StoredTarget
     columns: list[ModelColumn]
     example_row: Row
     recipe: Recipe
@@ -107,6 +96,7 @@ class Specification(Shape):
     row_count: int
     leaderboard: list[Standing]
     importance: dict[str, float] = {}
+    targets: dict[str, TargetScores] = {}
     report_id: str
     warnings: list[Notice]
     rounds_inputs: bool = True
@@ -139,13 +129,39 @@ class Specification(Shape):
         """Its metric, or the stand-in for a function, since a model holds no code."""
         return self.custom_metric.stand_in if self.custom_metric else self.metric
 
+    def part_named(self, name: str | None) -> Part:
+        """Return one of the targets. A model with only one needs no name."""
+        parts = {part.name: part for part in self.target.parts_or_whole}
+        if name is None and len(parts) > 1:
+            message = (
+                f"{self.id} has several targets: {listed(parts)}. Set `target` to one of them."
+            )
+            raise InvalidInput.at("/target", message)
+        if name is not None and not (match := match_names([name], parts)):
+            message = f"{quoted(name)} is not a target of {self.id}. {suggest(name, parts)}"
+            raise InvalidInput.at("/target", message)
+        return next(iter(parts.values())) if name is None else parts[match[name]]
+
+    def of_target(self, name: str | None) -> "Specification":
+        """Return the model as one that has only this target."""
+        if (part := self.part_named(name)).target is self.target:
+            return self
+        no_skill = {k: part.outputs_of(np.array([v]))[0].tolist() for k, v in self.no_skill.items()}
+        changes = {"target": part.target, "no_skill": no_skill, "targets": {}}
+        return self.model_copy(update=dict(self.targets[part.name]) | changes)
+
     def task(self) -> "Task":
         return task_type(self.target.task).of(self.target, self.built_in_metric)
 
     def describe(self, aliases: list[str] | None = None) -> Model:
         """Build the reply of `GET /models/{ref}`."""
-        fields = dict(self) | self.target.described()
-        fields |= {"id": self.id, "aliases": aliases or []}
-        fields |= {"task": self.target.task, "target": self.target.name}
+        fields = self._described() | {"id": self.id, "aliases": aliases or []}
+        of_each = {name: self.of_target(name)._described() for name in self.targets}
+        fields["targets"] = {name: ModelTarget(**own) for name, own in of_each.items()} or None
         fields["columns"] = list(map(_without_hashes, self.columns))
-        return Model(**fields | {"leaderboard": [each.entry(self.id) for each in self.leaderboard]})
+        return Model(**fields)
+
+    def _described(self) -> Document:
+        fields = dict(self) | self.target.described()
+        fields |= {"task": self.target.task, "target": self.target.name}
+        return fields | {"leaderboard": [each.entry(self.id) for each in self.leaderboard]}

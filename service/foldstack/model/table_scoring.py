@@ -59,7 +59,7 @@ class TableScorer:
         self._reasons = min(reasons, len(predictor.encoder.names))
         self.names = [
             *as_columns(target, target.fields(predictor.no_outputs)),
-            *reason_columns(self._reasons),
+            *reason_columns(self._reasons, [part.name for part in target.parts]),
             WARNINGS,
         ]
         if clashes := [name for name in self.kept if name in self.names]:
@@ -110,16 +110,18 @@ class TableScorer:
         self, batch: pa.RecordBatch, rows: Encoded, scores: Scores, threads: Executor | None
     ) -> Iterator[pa.Array]:
         columns = (no_cells(len(batch)) if n is None else as_text(batch[n]) for n in self._used)
-        reasoner = Reasoner(self._predictor, threads, self._is_trusted)
-        found = [
-            reasoner.reasons(Encoded(row[None], rows.texts), outputs[None], cells, self._reasons)
-            for row, outputs, *cells in zip(
-                rows.matrix, scores.outputs, *(each.to_pylist() for each in columns), strict=True
-            )
-        ]
-        for reasons in zip(*found, strict=True):
-            for parts in zip(*reasons, strict=True):
-                yield pa.array(parts, TEXT if isinstance(parts[0], str) else pa.float64())
+        cells = list(zip(*(each.to_pylist() for each in columns), strict=True))
+        for part in self._predictor.target.parts_or_whole:
+            reasoner = Reasoner(self._predictor.of_target(part.name), threads, self._is_trusted)
+            found = [
+                reasoner.reasons(Encoded(row[None], rows.texts), outputs[None], own, self._reasons)
+                for row, outputs, own in zip(
+                    rows.matrix, part.outputs_of(scores.outputs), cells, strict=True
+                )
+            ]
+            for reasons in zip(*found, strict=True):
+                for parts in zip(*reasons, strict=True):
+                    yield pa.array(parts, TEXT if isinstance(parts[0], str) else pa.float64())
 
     def table_warnings(self) -> list[Notice]:
         return bearing_on(self._used, self.table.warnings + self._target.warnings())

@@ -1,6 +1,7 @@
 """What a model keeps about its training rows, to explain itself and to judge its traffic by."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -11,13 +12,13 @@ from foldstack.data.columns.encoder import Encoder
 from foldstack.model import calendar, histograms
 from foldstack.model.background import Background
 from foldstack.schemas.base import Document
-from foldstack.tasks.target import Target
+from foldstack.tasks.target import Part, Target
 
 ANSWER, CONFIDENCE = -2, -1
-"""The last two monitored features, after those of the columns."""
+"""The last two monitored features, after those of the columns. Each target has its own two."""
 
 _MOST_COUNTED_CELLS, _FEWEST_COUNTED_ROWS = 2_000_000, 2000
-_MOST_OUTPUTS, _FEWEST_SCORED_ROWS = 40_000, 2000
+_MOST_OUTPUTS, _FEWEST_SCORED_ROWS, _FEWEST_OF_A_TARGET = 40_000, 2000, 1000
 
 
 class MonitoredFeatures:
@@ -31,10 +32,20 @@ class MonitoredFeatures:
             for first, kind in zip(encoder.first_inputs, encoder.kinds, strict=True)
         ]
         self.kinds: list[InputKind] = [encoder.inputs[at] for at in self._places]
-        self.kinds += ["category" if target.class_names else "number", "number"]
+        self.parts = target.parts_or_whole
+        for part in self.parts:
+            self.kinds += ["category" if part.target.class_names else "number", "number"]
 
     def of(self, rows: Matrix, outputs: Matrix) -> Matrix:
-        return np.column_stack([rows[:, self._places], *self.target.monitored(outputs)])
+        if not self.target.parts:
+            return np.column_stack([rows[:, self._places], *self.target.monitored(outputs)])
+        of_each = (part.target.monitored(part.outputs_of(outputs)) for part in self.parts)
+        return np.column_stack([rows[:, self._places], *chain(*of_each)])
+
+    def lines_of(self, part: Part) -> Integers:
+        """Return the positions of the features that the view of one target has."""
+        first = len(self._places) + 2 * self.target.names.index(part.name)
+        return np.r_[: len(self._places), first, first + 1]
 
     def barely_known(self, rows: Matrix, chosen: Integers) -> Mask:
         """Mark, by column, the chosen rows whose category would be unseen but for that very row.
@@ -90,21 +101,42 @@ class TrainingSample:
         counted = random.choice(len(rows), min(len(rows), most), replace=False)
         values, kinds = monitored.of(rows[counted], outputs[counted]), monitored.kinds
         is_scored = ~np.isnan(outputs[counted, 0])
-        values[~is_scored, ANSWER:] = np.nan
+        first = len(kinds) - 2 * len(monitored.parts)
+        values[~is_scored, first:] = np.nan
         cuts = np.array([histograms.cuts_for(*each) for each in zip(values.T, kinds, strict=True)])
         kept = scored[: max(_FEWEST_SCORED_ROWS, _MOST_OUTPUTS // outputs.shape[1])]
-        cuts[CONFIDENCE] = histograms.confidence_cuts(*monitored.target.monitored(outputs[kept]))
-        if kinds[ANSWER] == "number":
-            # In finer bins, the fits of the folds would differ from the model that is served.
-            cuts[ANSWER] = histograms.cuts_for(outputs[scored, :1].mean(axis=0), "number", False)
+        for line, part in zip(range(first, len(kinds), 2), monitored.parts, strict=True):
+            answers, confidences = part.target.monitored(part.outputs_of(outputs)[scored])
+            cuts[line + 1] = histograms.confidence_cuts(
+                answers[: len(kept)], confidences[: len(kept)]
+            )
+            if kinds[line] == "number":
+                # In finer bins, the fits of the folds would differ from the model that is served.
+                cuts[line] = histograms.cuts_for(answers.mean(keepdims=True), "number", False)
         bins = histograms.bins_of(values, cuts, kinds)
-        bins[:ANSWER][monitored.barely_known(rows, counted)] = histograms.UNSEEN
+        bins[:first][monitored.barely_known(rows, counted)] = histograms.UNSEEN
         counts = histograms.counted(bins)
-        counts[ANSWER:] = histograms.counted(bins[ANSWER:, is_scored])
-        timed = calendar.following(monitored.calendars(cuts, counts), values[:, :ANSWER])
+        counts[first:] = histograms.counted(bins[first:, is_scored])
+        timed = calendar.following(monitored.calendars(cuts, counts), values[:, :first])
+        for part in monitored.target.parts:  # A target that few rows have needs rows of its own.
+            kept = np.union1d(
+                kept, scored[part.targets_of(targets[scored])[1][:_FEWEST_OF_A_TARGET]]
+            )
         scores, weights = (outputs[kept], targets[kept]), background.weights
         known = None if is_known is None else is_known[kept].astype(np.int64)
         return cls(background.rows, cuts, counts, *scores, weights, timed.astype(np.int64), known)
+
+    def of_part(self, part: Part, lines: Integers) -> Self:
+        targets, known = part.targets_of(self.targets)
+        groups = None if self.of_known_groups is None else self.of_known_groups[known]
+        return replace(
+            self,
+            cuts=self.cuts[lines],
+            counts=self.counts[lines],
+            outputs=part.outputs_of(self.outputs)[known],
+            targets=targets,
+            of_known_groups=groups,
+        )
 
     def plain(self) -> Document:
         """Return the sample as files hold it."""

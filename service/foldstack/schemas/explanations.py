@@ -5,12 +5,16 @@ from foldstack.schemas.datasets import ReadOptions
 class ExplainRequest(Request):
     model: str
     rows: SomeRows
+    target: str | None = None
+    """The target to explain, if the model has several."""
     label: str | None = None
-    """The class whose probability to explain. By default the positive one, else the predicted."""
+    """The class or the tag whose probability to explain. By default the positive class, else the
+    predicted one or the clearest tag."""
 
 
 class ExplainForm(ReadOptions):
     model: str
+    target: str | None = None
     label: str | None = None
 
 

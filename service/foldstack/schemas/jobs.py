@@ -1,7 +1,7 @@
 from datetime import datetime
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from foldstack.schemas.base import Document, Name, Notice, Page, Problem, Request, Rows, Shape
 from foldstack.schemas.datasets import ReadOptions
@@ -17,14 +17,25 @@ ValidationMode = Literal["auto", "random"]
 Baseline = Literal["best_member", "vote", "bagging", "random_forest", "adaboost"]
 
 
+def _as_targets(value: object) -> object:
+    names = value if isinstance(value, list | tuple) else [value]
+    if not (names and all(isinstance(name, str) for name in names)):
+        raise ValueError("The target must be the name of a column, or a list of such names.")
+    return value
+
+
+# It has no type in the schema, since generated clients would wrap a union in a class of its own.
+Targets = Annotated[str | list[str], BeforeValidator(_as_targets), WithJsonSchema({})]
+
+
 class LearningRequest(Request):
     """The data to learn from, and what its columns mean."""
 
-    target: str | None = None
-    """The column to predict. Required, unless `from_model` implies it."""
+    target: Targets | None = None
+    """The column to predict, or a list of them. Required, unless `from_model` implies it."""
     task: str | None = None
-    """By default `regression` if the target is a count or an amount, and `forecasting` with a
-    `horizon`."""
+    """By default `regression` if the target is a count or an amount, `multilabel` if it holds tags,
+    and `forecasting` with a `horizon`."""
     dataset_id: str | None = None
     rows: Rows | None = None
     """The table itself, in place of `dataset_id`."""
@@ -48,6 +59,10 @@ class LearningRequest(Request):
     """Seconds from the job's start to its end. 60 for `auto` and `fast`, else no limit."""
     seed: int | None = Field(None, ge=0, lt=2**31)
     """The random seed, which is 0 by default."""
+
+    @property
+    def target_names(self) -> list[str]:
+        return [self.target] if isinstance(self.target, str) else self.target or []
 
     @property
     def recipes(self) -> list[Recipe]:
@@ -86,6 +101,8 @@ class TrainRequest(LearningRequest):
         for name in ("series_columns", "known_ahead", "frequency", "gaps"):
             if getattr(self, name) and not (self.horizon or self.from_model):
                 raise ValueError(f"`{name}` is only for forecasting. Set `horizon` too.")
+        if self.horizon and isinstance(self.target, list):
+            raise ValueError("A forecast has one target. Set `target` to one column.")
         if self.horizon and self.task not in (None, "forecasting"):
             raise ValueError("A `horizon` is only for forecasting. Leave `task` unset.")
         return self
@@ -132,6 +149,7 @@ class Job(Shape):
     name: str | None = None
     """The name of the model that it trains."""
     target: str | None = None
+    """Several targets have commas between them."""
     request: Document
     """What was asked for, without the fields that are null or empty."""
     model_id: str | None = None
@@ -152,7 +170,8 @@ class JobPage(Page):
 
 
 class TrainForm(ReadOptions):
-    target: str | None = None
+    target: Annotated[str | list[str] | None, WithJsonSchema({"type": "string"})] = None
+    """The column to predict. For several, repeat the field."""
     task: str | None = None
     name: str | None = None
     preset: str | None = None

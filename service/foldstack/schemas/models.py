@@ -179,8 +179,33 @@ class Challenger(Request):
     """The share of the rows that it answers. With 0 it runs in shadow mode, and answers none."""
 
 
+class ModelTarget(Sparse):
+    """One of several targets. Its fields mean what those of a model with one target do."""
+
+    omitted = ("classes", "thresholds")
+
+    task: str
+    target_summary: TargetSummary | None = None
+    classes: list[str] | None = None
+    positive_class: str | None = None
+    threshold: float | None = None
+    thresholds: dict[str, float] | None = None
+    metric: str
+    expected: list[Expectation]
+    leaderboard: list[Entry]
+    importance: dict[str, float]
+
+
 class Model(Sparse):
-    omitted = ("classes", "challenger", "class_weights", "custom_metric", "forecasting")
+    omitted = (
+        "classes",
+        "challenger",
+        "class_weights",
+        "custom_metric",
+        "forecasting",
+        "targets",
+        "thresholds",
+    )
 
     id: str
     name: str
@@ -192,18 +217,23 @@ class Model(Sparse):
     description: str | None = None
     task: str
     target: str
+    """Several targets have commas between them."""
+    targets: dict[str, ModelTarget] | None = None
+    """Present if the task is `multi_target`."""
     target_summary: TargetSummary | None = None
     error_quantiles: ErrorQuantiles | None = None
     """What the intervals of a regression model are made from."""
     forecasting: Forecasting | None = None
     """Present if the task is forecasting."""
     classes: list[str] | None = None
-    """Absent for regression."""
+    """The classes or the tags. Absent for regression, and for several targets."""
     positive_class: str | None = None
     decision: DecisionRule | None = None
     """The rule that `threshold` was chosen by."""
     threshold: float | None = None
     """The positive class is predicted above this probability. Null: the likeliest class wins."""
+    thresholds: dict[str, float] | None = None
+    """A tag is predicted if its probability is above its threshold."""
     class_weights: list[float] | None = None
     """If present, the class wins whose probability times its weight is highest."""
     columns: list[ModelColumn]

@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from foldstack.errors import listed
-from foldstack.schemas.base import Notice, Request, Shape, SomeRows
+from foldstack.schemas.base import Notice, Request, Shape, SomeRows, Sparse
 from foldstack.schemas.datasets import ReadOptions
 from foldstack.schemas.reports import Fairness, Score
 
@@ -108,7 +108,8 @@ class Window(Request):
 class LabelsRequest(Request):
     ids: Ids = []
     labels: list[Any] = []
-    """The true class or value for each of `ids`."""
+    """The true class, value or list of tags for each of `ids`. With several targets, an object
+    with those that are known. The others can follow later."""
     rows: SomeRows | None = None
     """For a forecasting model, in place of those two: rows with the series, the time and the
     target."""
@@ -193,7 +194,9 @@ class Period(Shape):
     realised: dict[str, Score] | None = None
 
 
-class Monitoring(Shape):
+class Monitoring(Sparse):
+    omitted = ("targets",)
+
     model_id: str
     since: datetime
     until: datetime
@@ -212,3 +215,5 @@ class Monitoring(Shape):
     fairness: list[Fairness] = []
     """The groups of the protected columns, in the latest logged rows that have such a column."""
     periods: list[Period]
+    targets: dict[str, "Monitoring"] | None = None
+    """With several targets, the report on each, which has its scores. The status is their worst."""

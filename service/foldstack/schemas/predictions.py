@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -8,14 +9,15 @@ from foldstack.schemas.monitoring import EventTime, Ids, TimedForm
 DEFAULT_COVERAGE, HIGHEST_COVERAGE = 0.9, 0.999
 Coverage = Annotated[float, Field(ge=0.01, le=HIGHEST_COVERAGE)]
 MOST_REASONS = 100
-LABEL_SET = "label_set"
+LABEL_SET, LABELS = "label_set", "labels"
 OutputFormat = Literal["csv", "parquet", "arrow"]
 _ALWAYS_MONITORED = "Rows with IDs go into the prediction log, so they are always monitored."
 
 
-def reason_columns(count: int) -> list[str]:
+def reason_columns(count: int, targets: Iterable[str] = ()) -> list[str]:
     parts = "", "_contribution", "_value", "_text"
-    return [f"reason_{number}{part}" for number in range(1, count + 1) for part in parts]
+    names = [f"reason_{number}{part}" for number in range(1, count + 1) for part in parts]
+    return [f"{target}.{name}" for target in targets for name in names] or names
 
 
 class PredictRequest(Request):
@@ -73,11 +75,19 @@ class PredictFileForm(TimedForm):
 
 
 class Prediction(Shape):
-    """A classifier gives `label` and `probabilities`, a regression `value`, `low` and `high`."""
+    """A classifier gives `label` and `probabilities`, a regression `value`, `low` and `high`.
 
-    omitted = ("label", "probabilities", "label_set", "value", "low", "high", "members", "model_id")
+    A model of tags gives `labels` and `probabilities`, and one of several targets `targets`.
+    """
+
+    omitted = (
+        *("label", "labels", "probabilities", "label_set", "value", "low", "high"),
+        *("targets", "members", "model_id"),
+    )
 
     label: str | None = None
+    labels: list[str] | None = None
+    """The tags whose probability is above their threshold."""
     probabilities: dict[str, float] | None = None
     label_set: list[str] | None = None
     """With `coverage`: the labels that together hold the truth that often, whatever its class.
@@ -85,6 +95,8 @@ class Prediction(Shape):
     value: float | None = None
     low: float | None = None
     high: float | None = None
+    targets: dict[str, "Prediction"] | None = None
+    """The prediction for each target column."""
     members: dict[str, dict[str, float]] | None = None
     model_id: str | None = None
     """Present if the alias's challenger gave this answer."""
@@ -96,6 +108,6 @@ class Predictions(Shape):
     model_id: str
     """The version that answered. It is a challenger's ID only if that answered every row."""
     classes: list[str] | None = None
-    """Absent for regression."""
+    """The classes or the tags. Absent for regression, and for several targets."""
     predictions: list[Prediction]
     warnings: list[Notice]

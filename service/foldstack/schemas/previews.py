@@ -10,13 +10,15 @@ class SampledColumn(Column):
 
 
 class Preview(Shape):
-    """What training would make of a table. The last five fields need a `target`."""
+    """What training would make of a table. The last six fields need a `target`."""
 
     row_count: int
     read_as: ReadAs
     columns: list[SampledColumn]
     warnings: list[Notice]
     task: str | None = None
+    tasks: dict[str, str] = {}
+    """With several targets, the task of each."""
     classes: list[str] | None = None
     positive_class: str | None = None
     validation: Validation | None = None

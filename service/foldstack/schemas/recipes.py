@@ -4,7 +4,7 @@ from pydantic import Field
 
 from foldstack.schemas.base import Document, Name, Request, Shape
 
-_MOST_FOLDS, _MOST_REPEATS = 20, 5
+_MOST_FOLDS, _MOST_REPEATS, _MOST_HEADS = 20, 5, 1000
 
 
 class Estimator(Request):
@@ -29,9 +29,10 @@ class Member(Estimator):
     max_rows: int | None = Field(None, ge=10)
     """Fit on a sample of at most this many rows."""
     rounds: list[Annotated[int, Field(ge=1, le=20_000)]] | None = Field(
-        None, min_length=1, max_length=_MOST_FOLDS * _MOST_REPEATS
+        None, min_length=1, max_length=_MOST_FOLDS * _MOST_REPEATS * _MOST_HEADS
     )
-    """Where early stopping ended in each fold. If a request sets it, it replaces early stopping."""
+    """Where early stopping ended in each fold. If a request sets it, it replaces early stopping.
+    Where several targets stop apart, each fold has a number for each."""
     served_folds: list[Annotated[int, Field(ge=0, lt=_MOST_FOLDS * _MOST_REPEATS)]] | None = Field(
         None, min_length=1, max_length=_MOST_FOLDS * _MOST_REPEATS
     )

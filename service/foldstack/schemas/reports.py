@@ -135,6 +135,7 @@ class Entry(Shape):
     confusion_matrix: list[list[int]] = []
     """A row for each true class and a column for each predicted one, in the order of `classes`."""
     per_class: list[ClassScores] = []
+    """The scores of each class, or of each tag."""
     curves: list[Curve] = []
     weight: float | None = None
     """A base model's share of the influence on its stack."""
@@ -292,7 +293,7 @@ class CustomMetric(Shape):
 
 
 class Report(ReportSummary, Sparse):
-    omitted = ("classes", "custom_metric", "monotone_cost")
+    omitted = ("classes", "custom_metric", "monotone_cost", "targets")
 
     task: str
     metric: str | None = None
@@ -315,7 +316,12 @@ class Report(ReportSummary, Sparse):
     """How the rows were split, in a training report or a comparison."""
     expected: list[Expectation] = []
     """In a training report, the scores to expect on each kind of new rows."""
+    targets: dict[str, "Report"] | None = None
+    """With several targets, a whole report on each, over the rows that have it."""
     warnings: list[Notice]
+
+    def with_its_targets(self) -> list["Report"]:
+        return [self, *(self.targets or {}).values()]
 
 
 class ReportPage(Page):

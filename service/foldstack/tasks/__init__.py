@@ -7,9 +7,12 @@ module names its `TASK`.
 import pkgutil
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Any
 
-from foldstack.errors import InvalidInput, quoted, suggest
+from pydantic import PlainSerializer, PlainValidator, TypeAdapter
+
+from foldstack.errors import InvalidInput, NewerFormat, quoted, suggest
+from foldstack.schemas.base import Document
 from foldstack.tasks.target import Target
 
 if TYPE_CHECKING:
@@ -32,3 +35,26 @@ def target_type(task: str) -> type[Target]:
 
 def task_type(task: str) -> "type[Task]":
     return import_module(f"{__name__}.{target_type(task).task}.training").TASK
+
+
+@cache
+def _adapter(task: str) -> TypeAdapter[Any]:
+    if task not in task_names():
+        raise NewerFormat.of(f"The task {quoted(task)}")
+    return TypeAdapter(target_type(task))
+
+
+def _read_target(stored: Any) -> Target:
+    if isinstance(stored, Target):
+        return stored
+    if not (isinstance(stored, dict) and isinstance(stored.get("task"), str)):
+        raise ValueError("it must be an object with a `task`")
+    return _adapter(stored["task"]).validate_python(stored)
+
+
+def _write_target(target: Target) -> Document:
+    return {"task": target.task, **_adapter(target.task).dump_python(target, mode="json")}
+
+
+StoredTarget = Annotated[Target, PlainValidator(_read_target), PlainSerializer(_write_target)]
+"""A target as it is stored. It is tagged with its task, which decides its other fields."""

@@ -1,10 +1,12 @@
 """Choosing the task of a target column."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
 from foldstack.data.cells import Cells
+from foldstack.data.parsing.values import canonical
 from foldstack.errors import InvalidInput, quoted
 from foldstack.schemas.base import Notice
 from foldstack.schemas.jobs import LearningRequest
@@ -12,6 +14,10 @@ from foldstack.settings import Limits
 from foldstack.tasks import task_type
 from foldstack.tasks.classification.target import looks_continuous
 from foldstack.tasks.classification.training import Classification
+from foldstack.tasks.multi_target.predicting import about
+from foldstack.tasks.multi_target.training import MultiTask
+from foldstack.tasks.multilabel import tags
+from foldstack.tasks.multilabel.training import Multilabel
 from foldstack.tasks.regression.predicting import RegressionTarget
 from foldstack.tasks.regression.target import numeric_kind
 from foldstack.tasks.regression.training import Regression
@@ -23,6 +29,8 @@ DEFAULT_TASK = Classification
 
 # Fewer whole numbers than this are more often class codes than quantities.
 _FEWEST_REGRESSION_VALUES = 5
+KINDS_OF_TASKS = {"classification": "category", "regression": "number", "multilabel": "list"}
+"""With several targets, a column's kind in `column_kinds` settles its task."""
 
 
 def recognise(
@@ -36,8 +44,12 @@ def recognise(
     arguments = name, cells, request, limits
     if request.task:
         return task_type(request.task).recognise(*arguments)
-    asks_for_regression = request.metric in RegressionTarget.metrics
     is_numeric = numeric_kind(cells) is not None
+    reading = None if is_numeric else tags.reading_of(cells)
+    of_reading = tags.how_it_was_read(name, reading) if reading else []
+    if reading and reading.are_tags:
+        return Multilabel.recognise(*arguments)[0], of_reading
+    asks_for_regression = request.metric in RegressionTarget.metrics
     if (asks_for_regression and is_numeric) or looks_continuous(cells, limits.max_classes):
         return Regression.recognise(*arguments)
     try:
@@ -48,7 +60,7 @@ def recognise(
         raise
     count, are_whole = len(task.classes), np.all(cells.numbers[cells.filled] % 1 == 0)
     if not is_numeric or count < (_FEWEST_REGRESSION_VALUES if are_whole else 3):
-        return task, warnings
+        return task, warnings + of_reading
     if count >= _FEWEST_REGRESSION_VALUES and not request.metric and are_ordered(cells, features):
         regression, warnings = Regression.recognise(*arguments)
         if count <= MOST_NUMBERED_CLASSES:
@@ -64,3 +76,60 @@ def recognise(
         "To predict it as a number, set `task` to `regression`."
     )
     return task, [*warnings, Notice(code="amount_as_classes", message=message, column=name)]
+
+
+def recognise_each(
+    columns: Mapping[str, Cells],
+    kinds: Mapping[str, str],
+    request: LearningRequest,
+    limits: Limits,
+    features: Callable[[], Iterable[Cells]],
+) -> tuple[Task, list[Notice]]:
+    """Choose a task for each column of a list of targets."""
+    of_kinds = {kind: task for task, kind in KINDS_OF_TASKS.items()} | {"duration": "regression"}
+    # Columns of yes and no are how scikit-learn, and many files, hold tags.
+    shared = {"multilabel": "classification", "multi_target": None}.get(
+        request.task or "", request.task
+    )
+    positive, tasks, warnings = request.positive_class, [], []
+    for name, cells in columns.items():
+        labels = cells.tally() if positive else {}
+        own = {
+            "task": of_kinds.get(kinds.get(name, ""), shared),
+            "positive_class": positive
+            if len(labels) == 2 and canonical(positive or "") in labels
+            else None,
+        }
+        try:
+            task, of_target = recognise(
+                name, cells, request.model_copy(update=own), limits, features()
+            )
+        except InvalidInput as error:
+            raise InvalidInput.at("/target", _for_one_of_several(str(error))) from None
+        tasks.append(task)
+        for each in of_target:
+            warnings.append(
+                about(name, each.model_copy(update={"message": _for_one_of_several(each.message)}))
+            )
+    chosen = {canonical(task.target.described().get("positive_class") or "") for task in tasks}
+    if positive and canonical(positive) not in chosen:
+        message = (
+            f"No target has two classes of which one is {quoted(positive)}. Check `positive_class`."
+        )
+        raise InvalidInput.at("/positive_class", message)
+    if len((joint := MultiTask.of_each(tasks)).heads) > limits.max_classes:
+        message = (
+            f"There are {len(joint.heads)} targets and tags, and the limit is {limits.max_classes}. "
+            "Raise `FOLDSTACK_MAX_CLASSES` to allow more."
+        )
+        raise InvalidInput.at("/target", message)
+    return joint, warnings
+
+
+def _for_one_of_several(message: str) -> str:
+    """Reword a remedy, since `task` would settle all the targets at once."""
+    return re.sub(
+        f"set `task` to `({'|'.join(KINDS_OF_TASKS)})`",
+        lambda found: f"make it a `{KINDS_OF_TASKS[found[1]]}` in `column_kinds`",
+        message,
+    )

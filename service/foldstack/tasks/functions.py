@@ -180,6 +180,9 @@ def refuse_for_forecasts(function: MetricFunction | None) -> None:
 
 def probed(function: MetricFunction, target: Target, truth: Truth) -> Metric:
     """Make a metric of a function, and find its direction by scoring made-up answers."""
+    if truth.labels.ndim > 1:
+        message = "A function cannot score several targets or tags. Set `metric` to a name."
+        raise InvalidInput.at("/metric", message)
     scoring = _Scoring(function, target)
     if truth.weights is not None and not scoring.takes_weights:
         raise InvalidInput.at(

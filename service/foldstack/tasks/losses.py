@@ -16,6 +16,7 @@ class Family(IntEnum):
     squared = 1
     absolute = 2
     tweedie = 3
+    joint = 4
 
 
 class Loss(ABC):
@@ -31,6 +32,11 @@ class Loss(ABC):
     family: Family
     power: float = 0
     """The power of a Tweedie loss."""
+
+    @property
+    def heads(self) -> list[tuple["Loss", slice]]:
+        """The loss and the scores of each head."""
+        return [(self, slice(0, self.scores))]
 
     def labels(self, targets: Targets) -> Vector:
         """Return the targets as a library takes them for this family."""

@@ -1,5 +1,7 @@
 """The bootstrap's draws, shared by every entry of a report so that differences are paired."""
 
+from copy import copy
+
 import numpy as np
 
 from foldstack.arrays import Integers, Matrix, Vector
@@ -44,6 +46,13 @@ class Resamples:
         made.counts = np.hstack([made.counts, np.eye(made.blocks)])
         made.sizes = made.total(np.ones(len(parts)))
         return made
+
+    def of_rows(self, chosen: Integers) -> "Resamples":
+        """Return the same draws for some of the rows."""
+        own = copy(self)
+        own.row_weights, own.block_of_row = self.row_weights[chosen], self.block_of_row[chosen]
+        own.sizes = own.total(np.ones(len(chosen)))
+        return own
 
     def total(self, values: Vector) -> Vector:
         """Return the weighted sum of the values in each resample."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,41 @@ from foldstack.schemas.base import Document, Notice
 from foldstack.schemas.models import ModelColumn
 from foldstack.tasks.metrics import MetricTable
 
-Fields = dict[str, NDArray[Any]]
-"""The fields of predictions by name, with an item for each row. The answer itself comes first."""
+Fields = dict[str, Any]
+"""The fields of predictions by name, with an item for each row. The answer itself comes first.
+
+With several targets, it has the fields of each under that target's name.
+"""
+
+
+class Part(NamedTuple):
+    """Where one target, or one head, lies in the arrays of a model that may have several."""
+
+    target: Any
+    outputs: Integers
+    """Its positions among the stack's outputs. A member has only the first of them."""
+    targets: Any = np.s_[:]
+    choices: Any = np.s_[:]
+
+    @property
+    def name(self) -> str:
+        return self.target.name
+
+    def outputs_of(self, outputs: Matrix) -> Matrix:
+        is_a_members = outputs.shape[1] <= self.outputs[-1]
+        return outputs.take(
+            self.outputs[: self.target.widths[0]] if is_a_members else self.outputs, 1
+        )
+
+    def choices_of(self, choices: Choices) -> Choices:
+        own = choices[self.choices]
+        return own.astype(np.int64) if self.target.class_names else own
+
+    def targets_of(self, targets: Targets) -> tuple[Targets, Integers]:
+        """Return its encoded targets in the rows that have them, and the positions of those."""
+        own = targets[self.targets]
+        known = np.flatnonzero(~np.isnan(own if own.ndim == 1 else own[:, 0]))
+        return own[known].astype(np.int64) if self.target.class_names else own[known], known
 
 
 @dataclass(frozen=True)
@@ -24,6 +57,8 @@ class Target(ABC):
     task: ClassVar[str]
     """The name of the task, which is that of its folder."""
     metrics: ClassVar[MetricTable]
+    unlabelled: ClassVar[str] = ""
+    """The cell of a row whose outcome is unknown."""
 
     name: str
     """The target column."""
@@ -31,6 +66,40 @@ class Target(ABC):
     @abstractmethod
     def fields(self, outputs: Matrix) -> Fields:
         """Turn the stack's outputs into the fields of its predictions."""
+
+    def bare_fields(self, outputs: Matrix) -> Fields:
+        """Return a member's outputs as its fields, since it has no decision."""
+        return {"probabilities": outputs} if self.class_names else {"value": outputs[:, 0]}
+
+    @property
+    def names(self) -> list[str]:
+        """The target columns."""
+        return [self.name]
+
+    @property
+    def parts(self) -> list[Part]:
+        """A part for each target column, if the request gave a list of them."""
+        return []
+
+    @property
+    def heads(self) -> list[Part]:
+        """A part for each class or amount that is predicted. Each tag is a head of its own."""
+        return [Part(self, np.arange(self.widths[1]))]
+
+    @property
+    def parts_or_whole(self) -> list[Part]:
+        return self.parts or [Part(self, np.arange(self.widths[1]))]
+
+    def label_of(self, cells: dict[str, str]) -> str:
+        """Return the text under which the log keeps a row's outcome, given its target cells."""
+        return cells.get(self.name, "")
+
+    def cells_of(self, label: str) -> dict[str, str]:
+        return {self.name: label}
+
+    def merged_label(self, old: str, new: str) -> str:
+        """Return a row's label once another has been sent for it."""
+        return new
 
     def choose(self, outputs: Matrix) -> Choices:
         """Return each row's answer as the metrics take it."""
@@ -46,8 +115,13 @@ class Target(ABC):
         return []
 
     @property
+    def answer_names(self) -> list[str]:
+        """The name of each probability in a prediction: the classes, or the tags."""
+        return self.class_names
+
+    @property
     def original_labels(self) -> list[Any]:
-        """Each of `class_names` as the training column held it."""
+        """Each of `answer_names` as the training column held it."""
         return self.class_names
 
     @property
@@ -113,6 +187,10 @@ class Target(ABC):
     def leanings(self, outputs: Matrix, bases: Vector) -> Vector:
         """Return 1 where a larger explained output speaks for the row's answer, and else -1."""
         return np.where(outputs[:, 0] >= bases, 1.0, -1.0)
+
+    def outcomes(self, targets: Targets) -> Vector:
+        """Return each row's outcome on the scale of its monitored answer."""
+        return targets
 
     def monitored(self, outputs: Matrix) -> tuple[Vector, Vector]:
         """Return each row's answer as a number, and a number that predicts its error."""

@@ -1,9 +1,9 @@
 """The training side of a task, so that the rest of training need not know what is predicted."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from foldstack.settings import Limits
 from foldstack.tasks import target_type, task_names
 from foldstack.tasks.losses import Loss
 from foldstack.tasks.metrics import Answered, Metric, MetricTable, Truth
-from foldstack.tasks.target import Target
+from foldstack.tasks.target import Part, Target
 
 GroupMeasures = dict[str | None, dict[str, Vector]]
 """For each class that can count as selected, or for None: each row's part in each measure.
@@ -26,6 +26,7 @@ GroupMeasures = dict[str | None, dict[str, Vector]]
 A measure is their mean over a group, and a row that has no part in it has NaN.
 """
 
+R = TypeVar("R", bound=LearningRequest)
 _STRATA = 10
 _COUNTERPARTS = {
     "naive_bayes": "linear_regression",
@@ -76,6 +77,25 @@ class Task(ABC):
     def encode(self, name: str, cells: Cells) -> tuple[Targets, Mask, list[Notice]]:
         """Return each row's target, which rows have a usable one, and why the others do not."""
 
+    def read(self, columns: Mapping[str, Cells]) -> tuple[Targets, Mask, list[Notice]]:
+        """Do what `encode` does, for those of the target columns that a table has."""
+        return self.encode(self.target.name, columns[self.target.name])
+
+    @property
+    def parts(self) -> list[tuple["Task", Part]]:
+        """The task of each of the target's `parts`."""
+        return []
+
+    @property
+    def heads(self) -> list[tuple["Task", Part]]:
+        """The task of each of the target's `heads`."""
+        return [(self, self.target.heads[0])]
+
+    @staticmethod
+    def asked_of(part: "Task", request: R) -> R:
+        """Return the request with only those options that suit one of the parts or heads."""
+        return request
+
     @property
     @abstractmethod
     def loss(self) -> Loss:
@@ -84,6 +104,10 @@ class Task(ABC):
     @abstractmethod
     def loss_of(self, outputs: Matrix, targets: Targets, weights: Vector | None) -> float:
         """Score outputs for early stopping and combiners. Knowing nothing scores about 1."""
+
+    def losses_of(self, outputs: Matrix, targets: Targets, weights: Vector | None) -> Vector:
+        """Return `loss_of` for each head, or NaN for one that no row has."""
+        return np.array([self.loss_of(outputs, targets, weights)])
 
     @abstractmethod
     def truth(self, targets: Targets, groups: Integers | None, weights: Vector | None) -> Truth:
@@ -119,6 +143,7 @@ class Task(ABC):
         if (metric := request.metric or metrics.default.name) in metrics:
             return metric
         others = [name for name in task_names() if metric in target_type(name).metrics]
+        others = [name for name in others if not name.startswith("multi")] or others
         problem = f"{quoted(metric)} is not a metric"
         if others:
             problem = f"The metric {quoted(metric)} is for {' and '.join(reversed(others))}"
@@ -237,6 +262,10 @@ class Task(ABC):
     ) -> tuple[Target, list[Notice]]:
         """Fit what turns outputs into answers, such as a threshold, on out-of-fold outputs."""
         return self.target, []
+
+    def with_decisions(self, decisions: list[Target]) -> Target:
+        """Return the target with the decision of each of its `parts`, or with its only one."""
+        return decisions[0]
 
     def with_label_sets(
         self, decision: Target, kinds_of_rows: Iterable[tuple[Matrix, Truth]]

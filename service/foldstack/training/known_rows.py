@@ -135,10 +135,10 @@ def _gate(rows: TrainingData) -> Graph:
 def _scales(new: FittedStack, known: FittedStack) -> Vector:
     """Return a factor for each known output, such that the same intervals suit both stacks."""
     scales = np.ones(new.outputs.shape[1])
-    if (task := new.rows.task).spread_member:
+    for task, part in ((task, part) for task, part in new.rows.task.heads if task.spread_member):
         of_new, of_known = (
             task.reach(each.outputs[each.scored], each.scored_rows.held_out_truth)
-            for each in (new, known)
+            for each in (new.of_part(task, part), known.of_part(task, part))
         )
-        scales[-1] = of_known / of_new
+        scales[part.outputs[-1]] = of_known / of_new
     return scales

@@ -32,12 +32,16 @@ def preview(request: TrainRequest, table: Table, limits: Limits) -> Preview:
         else:
             roles, warnings = assign_roles(table, request, limits)
             roles, _, of_rows = studied_rows(table, roles, request)
-        columns = [*roles.columns, profile(roles.target, table.cells(roles.target)).column]
+        columns = [
+            *roles.columns,
+            *(profile(name, table.cells(name)).column for name in roles.task.target.names),
+        ]
         used = {column.name for column in roles.columns if column.kind != IGNORED}
         warnings = [w for w in warnings if w.code != "ignored_column" or w.column not in used]
         warnings += of_rows
         target = roles.task.target
         found.task, found.validation = target.task, roles.validation
+        found.tasks = {part.name: part.target.task for part in target.parts}
         found.classes = target.described().get("classes")
         found.positive_class = target.described().get("positive_class")
     by_name = {column.name: column for column in columns}

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from foldstack.errors import FoldstackError, OutOfMemory, TrainingFailed
@@ -16,6 +17,7 @@ from foldstack.tasks.classification.training import Classification
 from foldstack.training.learners import LEARNERS, FitInput
 from foldstack.training.learners.monotone_trees import monotone_leaves
 from foldstack.training.learners.tree_layout import Splits
+from foldstack.training.learners.tuned_logistic.dual_ascent import DualAscent
 from foldstack.training.preprocessing import fit_preprocessing
 from foldstack.training.preprocessing.text_scores import telling_texts
 
@@ -43,6 +45,7 @@ def prepare() -> None:
     monotone_leaves(Splits(*stump), np.zeros(2), np.ones(1, np.int64), np.zeros(1, bool))
     numbers = replace(rows, matrix=np.eye(4)[:, :2].cumsum(axis=0), targets=np.arange(4) % 2)
     fit_preprocessing("engineered", numbers, seed=0, generates=True)
+    DualAscent(rows, sparse.csr_array(rows.matrix), 0)(1.0)
     telling_texts(replace(rows, kinds=["text_length", "text"], texts=[b"a", b"b"]), seed=0)
 
 

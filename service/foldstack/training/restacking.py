@@ -22,6 +22,9 @@ from foldstack.schemas.base import Document, Notice
 from foldstack.schemas.jobs import TrainRequest
 from foldstack.schemas.models import Forecasting
 from foldstack.schemas.recipes import Recipe
+from foldstack.tasks.choosing import KINDS_OF_TASKS
+from foldstack.tasks.multi_target.training import MultiTask
+from foldstack.tasks.task import Task
 from foldstack.training.stack import FittedStack, member_folds
 from foldstack.training.stacking.cross_fit import FittedMember
 from foldstack.training.stacking.presets import was_searched
@@ -55,7 +58,7 @@ def inherit(request: TrainRequest, parent: Specification | None) -> TrainRequest
             "The rows can be split differently only if the base models are fitted again. To "
             "change `validation`, set `refit` too.",
         )
-    changed = [f for f in _INHERITED if getattr(request, f) not in (None, getattr(shown, f))]
+    changed = [f for f, own in _inherited(parent).items() if getattr(request, f) not in (None, own)]
     changed += [f for f in _CONSTRAINTS if getattr(request, f) not in ({}, [], getattr(shown, f))]
     for field in changed + [f for f in ("ignore", "column_kinds") if getattr(request, f)]:
         raise InvalidInput.at(
@@ -94,6 +97,11 @@ def inherit(request: TrainRequest, parent: Specification | None) -> TrainRequest
     )
 
 
+def _inherited(parent: Specification) -> Document:
+    fields = parent.describe().model_dump(include=set(_INHERITED))
+    return fields | {"target": parent.target.names} if parent.target.parts else fields
+
+
 def _with_the_series(
     request: TrainRequest, parent: Specification, own: Forecasting
 ) -> TrainRequest:
@@ -111,16 +119,33 @@ def with_the_parents_columns(
     request: TrainRequest, parent: Specification, table: Table
 ) -> TrainRequest:
     """Give a refit the same columns and kinds, so that callers need not change."""
-    present = match_names([parent.target.name, *(c.name for c in parent.columns)], table.names)
+    present = match_names([*parent.target.names, *(c.name for c in parent.columns)], table.names)
     kinds = {column.name: column.kind for column in parent.columns if column.name in present}
     known = set(present.values())
-    fields: Document = parent.describe().model_dump(include=set(_INHERITED))
+    kinds |= {part.name: KINDS_OF_TASKS[part.target.task] for part in parent.target.parts}
+    fields = _inherited(parent)
     fields["monotone"] = {name: way for name, way in parent.monotone.items() if name in present}
     fields["protected"] = [name for name in parent.protected if name in present]
-    if len(table.cells(parent.target.name).tally()) > 2:
+    if fields["positive_class"] and len(table.cells(parent.target.name).tally()) > 2:
         fields |= {"positive_class": None}
     fields["column_kinds"] = kinds | {name: IGNORED for name in table.names if name not in known}
     return request.model_copy(update=fields)
+
+
+def with_the_parents_positives(task: Task, parent: Specification) -> Task:
+    """Keep the positive class of each of several targets, which one request cannot name."""
+    if not task.parts:
+        return task
+    tasks = []
+    for (own, _), earlier in zip(task.parts, parent.target.parts, strict=True):
+        if (
+            positive := earlier.target.described().get("positive_class")
+        ) and own.target.positive_class:
+            spelling = {canonical(label): label for label in own.target.class_names}
+            positive = spelling.get(canonical(positive), own.target.positive_class)
+            own = replace(own, target=replace(own.target, positive_class=positive))
+        tasks.append(own)
+    return MultiTask.of_each(tasks)
 
 
 def new_rows_notes(parent: Specification, row_count: int, is_a_refit: bool) -> list[Notice]:
@@ -143,13 +168,16 @@ def refit_warnings(
 ) -> list[Notice]:
     unused = {column.name for column in roles.columns if column.kind == IGNORED}
     warnings = [w for w in of_reading if w.code != "absent_column" or w.column not in unused]
-    known = set(map(canonical, classes := parent.target.class_names))
-    if new := [c for c in roles.task.target.class_names if canonical(c) not in known]:
-        message = (
-            f"The new rows add the classes {listed(new)}, beside {listed(classes)}. If they are "
-            "the same classes spelt differently, correct the labels and train again."
-        )
-        warnings.append(Notice(code="new_classes", message=message, column=roles.target))
+    for old, now in zip(
+        parent.target.parts_or_whole, roles.task.target.parts_or_whole, strict=True
+    ):
+        known = set(map(canonical, classes := old.target.answer_names))
+        if new := [c for c in now.target.answer_names if canonical(c) not in known]:
+            message = (
+                f"The new rows add the classes {listed(new)}, beside {listed(classes)}. If they are "
+                "the same classes spelt differently, correct the labels and train again."
+            )
+            warnings.append(Notice(code="new_classes", message=message, column=now.name))
     if added := sorted(unused - {column.name for column in parent.columns}):
         message = (
             f"The new columns {listed(added)} are ignored, because {parent.id} did not have them. "
@@ -165,7 +193,7 @@ def with_unseen_rows(rows: TrainingData, added: TrainingData) -> tuple[TrainingD
         rows = replace(rows, groups=None)
     together, _ = with_copies_grouped(replace(rows, copies=None).followed_by(added))
     seen = np.zeros(len(together), bool)
-    hashes = row_hashes(together.matrix, together.targets)
+    hashes = row_hashes(together.matrix, together.target_hashes)
     if overlaps(hashes[: len(rows)], hashes[len(rows) :]):
         seen |= np.isin(hashes, hashes[: len(rows)])
     if together.groups is not None:

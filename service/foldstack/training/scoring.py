@@ -1,12 +1,14 @@
 """Scoring a fitted stack out of fold: its decision, its report, and what to expect of it."""
 
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from dataclasses import replace
 
 import numpy as np
 
 from foldstack.arrays import Encoded, Integers, Matrix, Vector, row_hashes
 from foldstack.evaluation.dataset.data import TrainingData, sample
+from foldstack.evaluation.dataset.roles import ColumnRoles
 from foldstack.evaluation.entries import Answers, scores
 from foldstack.evaluation.fairness.groups import ScoredRows, Values, fairness
 from foldstack.evaluation.report import EvaluationResult, StackAnswers, best_member, evaluate_stacks
@@ -20,13 +22,17 @@ from foldstack.schemas.reports import (
     Expectation,
     ExpectedRows,
     Fairness,
+    Report,
     Score,
 )
 from foldstack.tasks.metrics import Truth
-from foldstack.tasks.target import Target
+from foldstack.tasks.multi_target.predicting import about
+from foldstack.tasks.target import Part, Target
+from foldstack.tasks.task import Task
 from foldstack.training.deciding import Decider
 from foldstack.training.known_rows import known_part, share_of_known_groups
 from foldstack.training.preprocessing.trends import clocks_of
+from foldstack.training.publishing import DEFAULT_NAME
 from foldstack.training.stack import FittedStack, member_folds
 from foldstack.training.stacking.presets import was_searched
 
@@ -44,6 +50,12 @@ _WHOLE_WEEKS = 364  # A year that keeps the weekday.
 def fit_decision(request: TrainRequest, fitted: FittedStack) -> tuple[Target, list[Notice]]:
     """Fit the threshold or the intervals. One serves both new groups and known ones."""
     task, truth = fitted.rows.task, fitted.scored_rows.held_out_truth
+    if task.parts:
+        found = [
+            fit_decision(task.asked_of(t, request), fitted.of_part(t, p)) for t, p in task.parts
+        ]
+        warnings = [about(own.name, each) for own, of_own in found for each in of_own]
+        return task.with_decisions([own for own, _ in found]), warnings
     outputs = fitted.outputs[fitted.scored]
     if fitted.serves_known_groups:
         known = known_part(fitted, request.seed or 0)
@@ -123,7 +135,30 @@ def without_skill(rows: TrainingData) -> dict[str, Vector]:
     return found
 
 
-def evaluated(
+def training_report(
+    request: TrainRequest,
+    roles: ColumnRoles,
+    fitted: FittedStack,
+    target: Target,
+    warnings: list[Notice],
+    threads: Executor,
+) -> Report:
+    """Report on the out-of-fold answers, and on those for each of several targets."""
+    model_id, task = f"{request.name or DEFAULT_NAME}:1", roles.task
+
+    def of_one(own: tuple[Task, Part], decided: Part) -> Report:
+        asked, alone = task.asked_of(own[0], request), replace(roles, task=own[0])
+        return training_report(asked, alone, fitted.of_part(*own), decided.target, [], threads)
+
+    of_each = threads.map(of_one, task.parts, target.parts)
+    result, row_count = _evaluated(request, model_id, fitted, target, task.metric_of(request))
+    report = result.as_report("training", roles, row_count, warnings)
+    report.expected = expectations(request, fitted, target, result)
+    report.targets = {each.target: each for each in of_each} or None
+    return report
+
+
+def _evaluated(
     request: TrainRequest, model_id: str, fitted: FittedStack, target: Target, metric: str
 ) -> tuple[EvaluationResult, int]:
     shown = reported(fitted)
@@ -154,7 +189,7 @@ def compared_groups(
     model: Specification, fitted: FittedStack, protected: dict[str, Values]
 ) -> list[Fairness]:
     """Compare the groups by the out-of-fold outputs, under the decision that is served."""
-    if not protected:
+    if not protected or model.target.parts:
         return []
     rows = fitted.rows.take(shown := reported(fitted))
     scored = ScoredRows.of(model, rows, Answers.of(model.target, fitted.outputs[shown]))

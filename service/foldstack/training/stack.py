@@ -9,15 +9,18 @@ from functools import partial
 import numpy as np
 
 from foldstack.arrays import Integers, Matrix
-from foldstack.errors import InvalidInput
+from foldstack.errors import InvalidInput, quoted
 from foldstack.evaluation.dataset.data import TrainingData, sample
 from foldstack.model.canary import CANARY_ROWS, Canary, with_awkward_rows
-from foldstack.runtime.graph import Program
+from foldstack.runtime.graph import Graph, Node, Program, flatten, splice
 from foldstack.runtime.stack import StackGraphs
 from foldstack.schemas.base import Notice
 from foldstack.schemas.recipes import Recipe
+from foldstack.tasks.target import Part
+from foldstack.tasks.task import Task
 from foldstack.training.context import Context
 from foldstack.training.preprocessing.extrapolation import Extrapolation
+from foldstack.training.preprocessing.steps import selection
 from foldstack.training.search.budget import with_scheme
 from foldstack.training.search.planner import Planner
 from foldstack.training.search.pruning import fit_pruned
@@ -38,7 +41,7 @@ _ROWS_FOR_INFLUENCE = 2000
 _SHARE_OF_THE_MEMBERS = 0.95
 _SEEDS_APART = 1_000_003
 # Scoring more would take a search's time from fitting, and tell the combiner nothing new.
-_MOST_SCORED_ROWS = 1_000_000
+_FEWEST_SCORED_ROWS, _MOST_SCORED_ROWS = 2, 1_000_000
 
 
 @dataclass
@@ -68,6 +71,33 @@ class FittedStack:
     @property
     def scored_rows(self) -> TrainingData:
         return self.rows.without_columns().take(self.scored)
+
+    def of_part(self, task: Task, part: Part) -> "FittedStack":
+        """Return the stack as one for a single target, on the rows that have that target."""
+        if task is self.rows.task:
+            return self
+        (rows, known), graphs = self.rows.of_part(task, part), self.graphs
+        chosen = selection(self.outputs.shape[1], part.outputs)
+
+        def narrowed(graph: Graph, count: int) -> Graph:
+            inputs = [Node() for _ in range(count)]
+            return flatten(chosen.after(splice(graph, inputs)), inputs)
+
+        def own(outputs: Matrix) -> Matrix:
+            return part.outputs_of(outputs)[known]
+
+        return replace(
+            self,
+            graphs=replace(
+                graphs,
+                upper=narrowed(graphs.upper, 1 + len(graphs.members)),
+                known=graphs.known and narrowed(graphs.known, 1),
+            ),
+            rows=rows,
+            outputs=own(self.outputs),
+            member_outputs={name: own(each) for name, each in self.member_outputs.items()},
+            known_outputs=None if self.known_outputs is None else own(self.known_outputs),
+        )
 
 
 def fit_stack(
@@ -167,6 +197,14 @@ def member_folds(recipe: Recipe, rows: TrainingData, seed: int) -> list[Fold]:
         )
     if rows.key is not None and rows.entities is None:
         folds = of_known_groups(rows, folds)
+    for _, part in rows.task.parts:
+        held = np.unique(np.concatenate([fold.held for fold in folds]))
+        if len(part.targets_of(rows.targets[held])[1]) < _FEWEST_SCORED_ROWS:
+            message = (
+                f"The target {quoted(part.name)} has a value in too few of the rows that validation "
+                "scores, which in time order are the later ones. Take it out of `target`."
+            )
+            raise InvalidInput.at("/target", message)
     if not was_searched(recipe):
         return folds
     most = _MOST_SCORED_ROWS // len(folds)

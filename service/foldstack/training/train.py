@@ -1,7 +1,7 @@
 """The entry point of all training, from tables to a predictor."""
 
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
@@ -25,7 +25,7 @@ from foldstack.model.trained import OutOfFold, Trained
 from foldstack.model.training_sample import TrainingSample
 from foldstack.schemas.base import Notice, without_repeats
 from foldstack.schemas.jobs import TrainRequest
-from foldstack.schemas.reports import MonotoneCost
+from foldstack.schemas.reports import MonotoneCost, Report
 from foldstack.schemas.warnings import RESTATED, lacking
 from foldstack.settings import Limits
 from foldstack.tasks.functions import MetricFunction, probed, refuse_for_forecasts
@@ -33,7 +33,7 @@ from foldstack.training import monotone, restacking, scoring
 from foldstack.training.context import Context
 from foldstack.training.forecasting.train import train_forecaster
 from foldstack.training.known_rows import fit_stacks, share_of_known_groups
-from foldstack.training.publishing import DEFAULT_NAME, finished, specification
+from foldstack.training.publishing import finished, specification
 from foldstack.training.rows import studied_rows, training_rows
 from foldstack.training.stack import FittedStack
 from foldstack.training.stacking.presets import DEFAULT_TIME_LIMIT
@@ -84,38 +84,32 @@ def train(
     fitted, cost = _fitted(request, rows, all_rows, context.part(0.03, 0.97), parent)
 
     context.progress(0.98, "writing the report")
-    name, metric = request.name or DEFAULT_NAME, roles.task.metric_of(request)
     target, of_decision = scoring.fit_decision(request, fitted)
     if rows.weights is not None:
         warnings += resampling_warnings(fitted.recipe, rows.task)
     warnings = without_repeats(warnings + fitted.warnings + of_decision)
-    result, row_count = scoring.evaluated(request, f"{name}:1", fitted, target, metric)
-    if function and result.entries[0].metrics[metric] is None:
-        raise function.failure("the model's cross-validated predictions")
-    report = result.as_report("training", roles, row_count, warnings)
-    report.monotone_cost = cost
-    report.expected = scoring.expectations(request, fitted, target, result)
-    spec = specification(
-        request,
-        roles,
-        fitted.recipe,
-        report,
-        warnings + result.warnings,
-        target=target,
-        no_skill=scoring.without_skill(all_rows.without_columns()),
-        example_row=Encoder(roles.columns).example_row(Encoded(rows.matrix, rows.texts)),
-        row_count=len(all_rows),
-    )
-    predictor = Predictor(spec, fitted.graphs, fitted.canary)
-    encoded = Encoded(fitted.rows.matrix, fitted.rows.texts)
-    outputs, is_known = _as_in_traffic(fitted)
     with ThreadPoolExecutor(joblib.cpu_count()) as threads:
-        background = predictor.background_for(encoded, outputs, fitted.rows.groups, threads)
-        predictor.sample = TrainingSample.of(
-            predictor.monitored, encoded.matrix, outputs, fitted.rows.targets, background, is_known
+        report = scoring.training_report(request, roles, fitted, target, warnings, threads)
+        if function and report.entries[0].metrics[roles.task.metric_of(request)] is None:
+            raise function.failure("the model's cross-validated predictions")
+        report.monotone_cost = cost
+        spec = specification(
+            request,
+            roles,
+            fitted.recipe,
+            report,
+            report.warnings,
+            target=target,
+            no_skill=scoring.without_skill(all_rows.without_columns()),
+            example_row=Encoder(roles.columns).example_row(Encoded(rows.matrix, rows.texts)),
+            row_count=len(all_rows),
         )
-        spec.importance = report.importance = Explainer(predictor, threads).importance()
+        predictor = Predictor(spec, fitted.graphs, fitted.canary)
+        _add_sample(predictor, fitted, report, threads)
     report.fairness = scoring.compared_groups(spec, fitted, protected)
+    for task, part in roles.task.parts if protected and report.targets else ():
+        own = spec.of_target(part.name), fitted.of_part(task, part)
+        (report.targets or {})[part.name].fairness = scoring.compared_groups(*own, protected)
     predictor = finished(predictor, report)
     kept = OutOfFold(
         fitted.member_outputs,
@@ -127,6 +121,23 @@ def train(
     return Trained(predictor, report, kept, np.sort(fingerprints(all_rows, roles.columns)))
 
 
+def _add_sample(
+    predictor: Predictor, fitted: FittedStack, report: Report, threads: Executor
+) -> None:
+    """Add what explanations and monitoring start from, and the importance that follows from it."""
+    rows, spec = fitted.rows, predictor.spec
+    outputs, is_known = _as_in_traffic(fitted)
+    encoded = Encoded(rows.matrix, rows.texts)
+    background = predictor.background_for(encoded, outputs, rows.groups, threads)
+    predictor.sample = TrainingSample.of(
+        predictor.monitored, rows.matrix, outputs, rows.targets, background, is_known
+    )
+    overall, *of_each = Explainer(predictor, threads).importance()
+    spec.importance = report.importance = overall
+    for (name, own), importance in zip((report.targets or {}).items(), of_each, strict=False):
+        spec.targets[name].importance = own.importance = importance
+
+
 def sources_of(parts: list[Table], parent: Specification | None) -> Integers | None:
     """Number each row's table if the later ones are newer, and so may correct the earlier."""
     return np.repeat(np.arange(len(parts)), [each.row_count for each in parts]) if parent else None
@@ -136,8 +147,8 @@ def joined_tables(
     request: TrainRequest, tables: list[Table], limits: Limits, parent: Specification | None
 ) -> AbstractContextManager[Table]:
     if parent:
-        return joined_for(parent.all_columns, tables, limits, parent.target.name)
-    return joined_for([], tables, limits, request.target)
+        return joined_for(parent.all_columns, tables, limits, parent.target.names)
+    return joined_for([], tables, limits, request.target_names)
 
 
 def roles_for(
@@ -153,6 +164,7 @@ def roles_for(
     for column in roles.columns:
         column.reason = reasons.get(column.name, f"{parent.id} did not have it")
     roles.protected = parent.protected
+    roles.task = restacking.with_the_parents_positives(roles.task, parent)
     return roles, restacking.refit_warnings(parent, roles, warnings)
 
 

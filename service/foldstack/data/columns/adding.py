@@ -21,15 +21,18 @@ from foldstack.settings import Limits
 
 @contextmanager
 def joined_for(
-    columns: list[ModelColumn], tables: Sequence[Table], limits: Limits, target: str | None
+    columns: list[ModelColumn], tables: Sequence[Table], limits: Limits, targets: list[str]
 ) -> Iterator[Table]:
     """Concatenate tables, after rewriting all but the first as a model's `columns` read them."""
     if columns:
-        tables = [tables[0], *(_in_the_spelling_of(columns, table, target) for table in tables[1:])]
-    labelled = [bool(target and match_names([target], table.names)) for table in tables]
-    if target and any(labelled) and not all(labelled):
+        tables = [
+            tables[0],
+            *(_in_the_spelling_of(columns, table, targets) for table in tables[1:]),
+        ]
+    labelled = [bool(match_names(targets, table.names)) for table in tables]
+    if any(labelled) and not all(labelled):
         number = labelled.index(False) + 1
-        raise InvalidInput(f"Table number {number} lacks the target {quoted(target)}.")
+        raise InvalidInput(f"Table number {number} lacks the target {listed(targets)}.")
     if len(tables) == 1:
         yield tables[0]
     else:
@@ -37,12 +40,12 @@ def joined_for(
             yield whole
 
 
-def _in_the_spelling_of(columns: list[ModelColumn], table: Table, target: str | None) -> Table:
+def _in_the_spelling_of(columns: list[ModelColumn], table: Table, targets: list[str]) -> Table:
     whole = Encoder(columns)
     present = whole.spelling(table.names)
     encoder = Encoder(column for column in columns if column.name in present)
     features = {kind.column.name for kind in whole.kinds if not kind.reading.is_key}
-    if (features := features - {target}) and features.isdisjoint(present):
+    if (features := features - {*targets}) and features.isdisjoint(present):
         raise InvalidInput(
             f"One of the tables has none of the model's columns, only {listed(table.names)}. If "
             "it holds the true outcomes of rows in the prediction log, send it as labels, and "

@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from foldstack.data.cells import Cells
 
 MOST_ITEMS = 100
-_SEPARATORS = (";", "|", ",", "\n", "、", "/", "+")
+SEPARATORS = (";", "|", ",", "\n", "、", "/", "+")
 # As JSON, Python and PostgreSQL write one. An interval such as [1, 5) is none.
-_BRACKETED = r"(?s)^(?:\[.*\]|\{[^:]*\})$"
+BRACKETED = r"(?s)^(?:\[.*\]|\{[^:]*\})$"
 _IN_BRACKETS = re.compile(r""""((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([^,\s][^,]*)""")
 _SAMPLE = 2000
 _LEAST_SHARE_OF_SEVERAL, _LEAST_COVERAGE = 0.25, 0.9
@@ -36,7 +36,7 @@ class ItemList(ColumnKind):
         super().__init__(column)
         self._items = column.categories or []
         self.known = KnownValues(column, folded)
-        self._separator = self.reading.separator or _SEPARATORS[0]
+        self._separator = self.reading.separator or SEPARATORS[0]
         self.inputs = Number.inputs * (1 + len(self._items))
         self.hint = (
             f"Items such as {listed(self.known.shown, 8)}, with {self._separator!r} between."
@@ -47,7 +47,7 @@ class ItemList(ColumnKind):
         """Look for a few items that recur in different combinations and positions."""
         if not (separator := _separator_of(cells)) or has_markup(cells):
             return False
-        lists = [_items(text.casefold(), separator) for text in cells.sample(_SAMPLE)]
+        lists = [items_in(text.casefold(), separator) for text in cells.sample(_SAMPLE)]
         counts, places = Counter[str](), defaultdict(set)
         for items in lists:
             counts.update(items)
@@ -66,10 +66,10 @@ class ItemList(ColumnKind):
 
     @classmethod
     def profile(cls, name: str, cells: "Cells") -> Profile:
-        separator, tally = _separator_of(cells) or _SEPARATORS[0], cells.tally()
+        separator, tally = _separator_of(cells) or SEPARATORS[0], cells.tally()
         counts, spelling = Counter[str](), dict[str, str]()
         for text, count in tally.items():
-            for item in _items(text, separator):
+            for item in items_in(text, separator):
                 counts[spelling.setdefault(folded(item), item)] += count
         common = common_values(counts, len(cells.index), MOST_ITEMS)
         missing = len(cells.index) - tally.total()
@@ -85,7 +85,7 @@ class ItemList(ColumnKind):
         )
 
     def encode_cell(self, text: str) -> Line | Noted:
-        items = set(map(folded, _items(text, self._separator)))
+        items = set(map(folded, items_in(text, self._separator)))
         line = [float(len(items))] + [0.0] * len(self._items)
         places = {self.known.find(item, folded) for item in items}
         for place in places:
@@ -104,13 +104,13 @@ class ItemList(ColumnKind):
 def _separator_of(cells: "Cells") -> str | None:
     """Return the first separator that enough values hold, since items may hold later ones."""
     enough = _LEAST_SHARE_OF_SEVERAL * cells.filled.sum()
-    if cells.matching(_BRACKETED).sum() > enough:
+    if cells.matching(BRACKETED).sum() > enough:
         return ","
-    return next((s for s in _SEPARATORS if cells.matching(re.escape(s)).sum() > enough), None)
+    return next((s for s in SEPARATORS if cells.matching(re.escape(s)).sum() > enough), None)
 
 
-def _items(text: str, separator: str) -> list[str]:
-    if re.match(_BRACKETED, text):
+def items_in(text: str, separator: str) -> list[str]:
+    if re.match(BRACKETED, text):
         parts = ["".join(groups) for groups in _IN_BRACKETS.findall(text[1:-1])]
     else:
         parts = text.split(separator)

@@ -5,11 +5,22 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from foldstack.arrays import Encoded, Integers, Matrix, Targets, Texts, Vector, concatenated
+from foldstack.arrays import (
+    Encoded,
+    Integers,
+    Matrix,
+    Targets,
+    Texts,
+    Vector,
+    concatenated,
+    row_hashes,
+)
 from foldstack.data.columns.base import InputKind
 from foldstack.schemas.reports import Direction
 from foldstack.tasks.metrics import Truth
+from foldstack.tasks.target import Part
 from foldstack.tasks.task import Task
 from foldstack.threads import unlocked_cached_property
 
@@ -63,6 +74,23 @@ class TrainingData:
     @unlocked_cached_property
     def strata(self) -> Integers:
         return self.task.strata(self.targets)
+
+    @property
+    def varies(self) -> bool:
+        """Whether the rows differ in some target."""
+        return bool((np.fmax.reduce(self.targets) > np.fmin.reduce(self.targets)).any())
+
+    @property
+    def target_hashes(self) -> NDArray[np.uint64]:
+        return row_hashes(self.targets) if self.targets.ndim > 1 else self.targets.view(np.uint64)
+
+    def of_part(self, task: Task, part: Part) -> tuple["TrainingData", Integers]:
+        """Return the rows that have one of the targets or heads, and their positions."""
+        if task is self.task:
+            return self, np.arange(len(self))
+        targets, known = part.targets_of(self.targets)
+        rows = self if len(known) == len(self) else self.take(known)
+        return replace(rows, targets=targets, task=task), known
 
     @property
     def truth(self) -> Truth:

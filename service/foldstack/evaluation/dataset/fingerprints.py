@@ -16,7 +16,7 @@ _BYTES_PER_NUMBER = 6
 def fingerprints(rows: TrainingData, columns: list[ModelColumn]) -> Fingerprints:
     """Hash each row with its target. Models store these, so the hash must never change."""
     longest = [kind.max_bytes for kind in Encoder(columns).kinds if isinstance(kind, Text)]
-    hashes, start = rows.targets.view(np.uint64), 0
+    hashes, start = rows.target_hashes, 0
     for at, size in zip(rows.columns_of("text"), longest, strict=True):
         hashes, start = row_hashes(rows.matrix[:, start:at], hashes), at + 1
         for first in range(0, len(rows), ROWS_IN_THE_CACHE):

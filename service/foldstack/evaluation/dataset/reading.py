@@ -27,7 +27,7 @@ def check_weights(rows: TrainingData, roles: ColumnRoles) -> list[Notice]:
     """Refuse or warn about weights that leave too little to learn from."""
     if rows.weights is None:
         return []
-    if not np.ptp(rows.targets):
+    if not rows.varies:
         message = (
             "Only the rows of one class or value have a weight above 0, so there is nothing to "
             "learn."
@@ -67,7 +67,11 @@ def labelled_rows(
     def cells_of(name: str, role: str) -> Cells:
         return table.cells(name_of(name, role))
 
-    targets, usable, warnings = roles.task.encode(roles.target, cells_of(roles.target, "target"))
+    names = roles.task.target.names
+    present = match_names(names, table.names, loose=names) or {
+        n: name_of(n, "target") for n in names
+    }
+    targets, usable, warnings = roles.task.read({k: table.cells(v) for k, v in present.items()})
     if not usable.any():
         raise InvalidInput(" ".join(["No row can be used.", *(w.message for w in warnings)]))
     validation, weight = roles.validation, roles.weight_column

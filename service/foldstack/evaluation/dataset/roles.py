@@ -1,5 +1,6 @@
 """Deciding what each column of a training table is for."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 
 from foldstack.data.cells import Cells
@@ -18,7 +19,7 @@ from foldstack.schemas.jobs import LearningRequest, TrainRequest
 from foldstack.schemas.models import ModelColumn
 from foldstack.schemas.reports import Direction, Validation
 from foldstack.settings import Limits
-from foldstack.tasks.choosing import recognise
+from foldstack.tasks.choosing import recognise, recognise_each
 from foldstack.tasks.task import Task
 
 _ORDERED = (Number.name, Datetime.name, Duration.name)
@@ -101,17 +102,19 @@ def assign_roles(
 ) -> tuple[ColumnRoles, list[Notice]]:
     if request.target is None:
         raise InvalidInput.at("/target", "No column to predict was named. Set `target`.")
-    name = find_column(request.target, table.names, "target")
+    names = [find_column(each, table.names, "target") for each in request.target_names]
+    if len(set(names)) < len(names):
+        raise InvalidInput.at("/target", "A column is named twice as a target. Check `target`.")
     group, time, weight = (
         None if column is None else find_column(column, table.names, role)
         for role, column in request
         if role in ("group_column", "time_column", "weight_column")
     )
     monotone, protected = _constraints(table, request)
-    for column in monotone.keys() & {name, group, weight}:
+    for column in monotone.keys() & {*names, group, weight}:
         raise _not_a_feature(column)
     asked = asked_kinds(table, request)
-    if name in (group, time, weight) or asked.get(name) == IGNORED:
+    for name in (n for n in names if n in (group, time, weight) or asked.get(n) == IGNORED):
         message = (
             f"The target {quoted(name)} cannot also be ignored or protected, or be the time, "
             "group or weight column."
@@ -126,12 +129,16 @@ def assign_roles(
     if asked.get(group or "") != Category.name:
         no_features[group] = "it is the group column"
     no_features |= dict.fromkeys(protected, "it is protected")
-    features = (
-        table.cells(column)
-        for column in table.names
-        if column != name and column not in no_features and asked.get(column) != IGNORED
-    )
-    task, of_target = recognise(name, table.cells(name), request, limits, features)
+    others = [column for column in table.names if column not in names]
+
+    def features() -> Iterator[Cells]:
+        return (table.cells(c) for c in others if c not in no_features and asked.get(c) != IGNORED)
+
+    if isinstance(request.target, str):
+        task, of_target = recognise(names[0], table.cells(names[0]), request, limits, features())
+    else:
+        targets = {name: table.cells(name) for name in names}
+        task, of_target = recognise_each(targets, asked, request, limits, features)
     if monotone:
         task.output_direction()  # It refuses a target that has none.
 
@@ -140,7 +147,7 @@ def assign_roles(
             return profiling.ignored(column, table.cells(column), no_features[column])
         return profiling.profile(column, table.cells(column), asked.get(column))
 
-    profiles = table.for_each(profile, [column for column in table.names if column != name])
+    profiles = table.for_each(profile, others)
     if all(each.column.kind == IGNORED for each in profiles):
         # With nothing else to learn from, only training can show whether these tell anything.
         profiles = [

@@ -86,9 +86,13 @@ def why_too_early(targets: Targets, cases: Integers) -> str | None:
         return f"{_FEWEST_ROWS} rows"
     if np.count_nonzero(np.bincount(cases)) < _FEWEST_IDS:
         return f"{_FEWEST_IDS} different IDs"
-    if len(targets) - np.unique(targets, return_counts=True)[1].max() < _FEWEST_OTHER_OUTCOMES:
+    if len(targets) - _commonest_count(targets) < _FEWEST_OTHER_OUTCOMES:
         return f"{_FEWEST_OTHER_OUTCOMES} rows whose outcome is not the most common one"
     return None
+
+
+def _commonest_count(targets: Targets) -> int:
+    return np.unique(np.nan_to_num(targets, nan=-np.inf), axis=0, return_counts=True)[1].max()
 
 
 def confidence_sequence(values: Vector, cases: Integers) -> Score:

@@ -26,6 +26,7 @@ def add_groups(
     predictor: Predictor,
     logged: Sequence[Any],
     outputs: Matrix,
+    labels: list[str],
     is_latest: Mask,
 ) -> None:
     """Rows that are not among the latest are there for their labels, and count only with those."""
@@ -42,11 +43,9 @@ def add_groups(
             protected[name][at] = canonical(cell_text(row[key]))
     brought = {name for name, cells in protected.items() if any(c is not None for c in cells)}
     if brought:
-        targets, usable, _ = task.encode(
-            model.target.name, Cells.of([e.label or "" for e in logged])
-        )
+        targets, usable, _ = task.encode(model.target.name, Cells.of(labels))
         choices = predictor.target.choose(outputs)
-        measures = task.group_measures(outputs, choices, np.where(usable, targets, 0))
+        measures = task.group_measures(outputs, choices, np.where(usable, targets.T, 0).T)
         for by_name in measures.values():
             for name, values in by_name.items():
                 by_name[name] = np.where(

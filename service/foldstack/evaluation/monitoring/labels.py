@@ -110,7 +110,8 @@ class Judge:
             most = (shares - rows.outputs.mean(axis=0)).argmax()
             outcomes, trained = ((own.targets == most) * 1.0 for own in (rows, sample))
         else:
-            outcomes, trained = (own.targets - own.outputs[:, 0] for own in (rows, sample))
+            actual, answered = predictor.target.outcomes, predictor.target.monitored
+            outcomes, trained = (actual(e.targets) - answered(e.outputs)[0] for e in (rows, sample))
         gap = gap_between(outcomes, trained, self._weights(part), self._rows.cases[part])
         if (
             abs(gap.excess) >= _LARGE_SHARE_OF_THE_LOSS * trained.std()

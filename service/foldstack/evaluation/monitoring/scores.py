@@ -19,6 +19,7 @@ from foldstack.model.training_sample import ANSWER, CONFIDENCE, TrainingSample
 from foldstack.schemas.reports import Score
 from foldstack.tasks.metrics import Answered
 from foldstack.tasks.resampling import effective_count
+from foldstack.tasks.target import Part
 
 ASSUMPTION = (
     "The estimate needs no labels. It assumes that, at a given confidence, the model is right as "
@@ -42,6 +43,12 @@ class Labelled:
 
     def take(self, chosen: Mask | Integers | slice) -> "Labelled":
         return Labelled(*(values[chosen] for values in vars(self).values()))
+
+    def of_part(self, part: Part) -> "Labelled":
+        targets, known = part.targets_of(self.targets)
+        return Labelled(
+            self.times[known], part.outputs_of(self.outputs)[known], targets, self.cases[known]
+        )
 
 
 class Check(NamedTuple):

@@ -22,6 +22,7 @@ class Selection:
 
     def __init__(self, scorer: Scorer, rows: Labelled, periods: list[Integers]) -> None:
         self._scorer, self._rows = scorer, rows
+        self._outcomes = scorer.predictor.target.outcomes(rows.targets)
         self._bins = scorer.bins(rows.outputs)
         self._labelled = counted(self._bins)
         traffic = sum(periods, np.zeros((2, BINS), np.int64))
@@ -38,7 +39,7 @@ class Selection:
     def is_evident(self) -> bool:
         """Whether the rows show that they were picked, where `explains` asks if they could be."""
         is_a_part = self._labelled[1].sum() < self._traffic[1].sum()
-        has_one_outcome = not np.ptp(self._rows.targets)
+        has_one_outcome = not np.ptp(self._outcomes)
         return is_a_part and (has_one_outcome or self._are_mistakes or not self._is_typical)
 
     @property
@@ -87,15 +88,15 @@ class Selection:
     def _are_mistakes(self) -> bool:
         """Whether labels were sent only to correct the answers."""
         target = self._scorer.predictor.target
-        are_wrong = target.monitored(self._rows.outputs)[0] != self._rows.targets
+        are_wrong = target.monitored(self._rows.outputs)[0] != self._outcomes
         return bool(target.class_names and are_wrong.mean() >= _NEARLY_ALL)
 
     def _is_by_outcome(self, losses: Vector, trained: Vector) -> bool:
         """Tell whether picking rows by their outcome would give both these losses and answers."""
         predictor, bins = self._scorer.predictor, self._scorer.trained_bins
-        targets = predictor.required_sample().targets
+        targets = predictor.target.outcomes(predictor.required_sample().targets)
         cuts = np.unique(targets)[:-1] if predictor.target.class_names else fine_cuts(targets)
-        wanted = np.bincount(cuts.searchsorted(self._rows.targets), minlength=len(cuts) + 1)
+        wanted = np.bincount(cuts.searchsorted(self._outcomes), minlength=len(cuts) + 1)
         like_traffic = matched(list(zip(bins, self._traffic, strict=True)), self._scorer.prior)
         if not (weights := matched([(cuts.searchsorted(targets), wanted)], like_traffic)).any():
             return True

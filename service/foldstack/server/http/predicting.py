@@ -106,7 +106,7 @@ def _reply(
     model_id: str, predictor: Predictor, records: list[Document], warnings: list[Notice]
 ) -> bytes:
     reply: Document = {"model_id": model_id}
-    if classes := predictor.target.class_names:
+    if classes := predictor.target.answer_names:
         reply["classes"] = classes
     reply["predictions"], reply["warnings"] = records, warnings
     return to_json(reply)

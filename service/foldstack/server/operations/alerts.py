@@ -13,7 +13,7 @@ from foldstack.server.store import Store
 from foldstack.tasks import target_type, task_names
 
 _MOST_COLUMNS = 10
-_METRICS = {name for task in task_names() for name in target_type(task).metrics.headlines}
+_METRICS = {name for task in task_names() for name in target_type(task).metrics.headlines[:3]}
 
 
 def assess(store: Store, recorder: Recorder, loaded: LoadedModel, change: float) -> None:
@@ -44,6 +44,8 @@ def _gauges(found: Monitoring) -> Iterator[tuple[str, list[str], float]]:
         yield "status", [status], status == found.status
     for column in found.columns[:_MOST_COLUMNS]:
         yield "column_distance", [column.name], column.distance
-    for source, scores in ("estimated", found.estimated), ("realised", found.realised or {}):
-        for metric in sorted(_METRICS & scores.keys()):
-            yield "score", [metric, source], scores[metric].value
+    of_targets = [(f"{name}.", own) for name, own in (found.targets or {}).items()]
+    for prefix, own in of_targets[:_MOST_COLUMNS] or [("", found)]:
+        for source, scores in ("estimated", own.estimated), ("realised", own.realised or {}):
+            for metric in sorted(_METRICS & scores.keys()):
+                yield "score", [prefix + metric, source], scores[metric].value

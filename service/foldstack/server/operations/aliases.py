@@ -1,6 +1,7 @@
 """Moving an alias and setting its challenger, only ever to a version that can serve."""
 
 from foldstack.errors import Conflict, InvalidInput, listed, quoted
+from foldstack.model.specification import Specification
 from foldstack.schemas.aliases import Alias, AliasRequest, PromoteRequest, RollbackRequest
 from foldstack.schemas.models import Model
 from foldstack.server.serving.model_cache import ModelCache
@@ -61,11 +62,19 @@ def _check_challenger(store: Store, alias: Alias) -> None:
             f"it is a {new.target.task} of {quoted(new.target.name)}, and {old.id} is a "
             f"{old.target.task} of {quoted(old.target.name)}"
         )
-    elif alias.challenger.share and old.target.class_names != new.target.class_names:
+    elif [part.target.task for part in old.target.parts] != [
+        p.target.task for p in new.target.parts
+    ]:
+        problem = "some of its targets have another task"
+    elif alias.challenger.share and _classes(old) != _classes(new):
         problem = (
-            f"its classes ({listed(new.target.class_names)}) differ, so it cannot answer any of "
+            f"its classes ({listed(_classes(new))}) differ, so it cannot answer any of "
             "the traffic. Set `share` to 0 to compare it in shadow mode"
         )
     else:
         return
     raise InvalidInput.at("/challenger", f"{new.id} cannot challenge {old.id}: {problem}.")
+
+
+def _classes(model: Specification) -> list[str]:
+    return [name for part in model.target.parts_or_whole for name in part.target.answer_names]

@@ -42,8 +42,9 @@ def errors_without_cells(datasets: list[Dataset]) -> Iterator[None]:
 
 def report_without_cells(report: Report) -> Report:
     report = with_blurred_targets(report)
-    report.warnings = without_cells(report.warnings)
-    report.segments = [each for each in report.segments if each.row_count >= CROWD]
+    for own in report.with_its_targets():
+        own.warnings = without_cells(own.warnings)
+        own.segments = [each for each in own.segments if each.row_count >= CROWD]
     return report
 
 

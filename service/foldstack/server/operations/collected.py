@@ -88,14 +88,14 @@ def as_table(store: Store, model: Specification, logged: list[Any]) -> Table:
     def names_for(keys: tuple[str, ...]) -> list[str | None]:
         """Map the keys to the model's columns, however spelt, and any target to None."""
         own = {key: column for column, key in encoder.spelling(keys).items()}
-        target = match_names([model.target.name], keys).get(model.target.name)
-        return [None if key == target else own.get(key, key) for key in keys]
+        targets = match_names(model.target.names, keys).values()
+        return [None if key in targets else own.get(key, key) for key in keys]
 
     rows = []
     for each in logged:
         sent = from_json(each.cells)
         named = zip(names_for(tuple(sent)), sent.values(), strict=True)
-        row = {k: v for k, v in named if k is not None} | {model.target.name: each.label}
+        row = {k: v for k, v in named if k is not None} | model.target.cells_of(each.label)
         # Training needs these to split its rows, though a prediction does not.
         if clock and not match_names([clock], row, [clock]):
             row[clock] = datetime.fromtimestamp(each.case_at, UTC).replace(tzinfo=None).isoformat()

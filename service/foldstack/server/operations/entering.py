@@ -52,8 +52,9 @@ def trial(
         first, second = (
             each.score(encode_table(each.encoder, held_out)[1]).outputs for each in both
         )
-        cells = held_out.cells(champion.target.name)
-        labels = cells.distinct.take(cells.index).to_pylist()
+        columns = map(held_out.cells, names := champion.target.names)
+        cells = zip(*(each.distinct.take(each.index).to_pylist() for each in columns), strict=True)
+        labels = [champion.target.label_of(dict(zip(names, own, strict=True))) for own in cells]
     ids = list(map(str, hashes[is_held_out, collected.ID]))
     found = compare(*both, (first, second), labels, ids)
     return (

@@ -22,8 +22,11 @@ from foldstack.server.serving.recorder import Recorder
 from foldstack.server.store import Store
 from foldstack.server.store.labels import Labelling
 from foldstack.server.store.matching import Label
+from foldstack.tasks.target import Target
 
 _LONGEST_LABEL = 1000
+Columns = dict[str, list[str]]
+"""The cells of each target that labels were sent for."""
 
 
 def add_labels(
@@ -49,23 +52,66 @@ def add_labels(
             raise InvalidInput.at("/rows", message)
         at, warnings = round(sent.at.timestamp(), 3) if sent.at else None, list[Notice]()
         keys: list[Any] = [(id_, at) for id_ in sent.ids]
-        texts, dates = [cell_text(label).strip() for label in sent.labels], None
+        columns, dates = _from_json(model, sent.labels), None
     else:
-        keys, texts, warnings, dates = _from_file(store, model, *sent)
-    if any(len(text) > _LONGEST_LABEL or "\0" in text for text in texts):
-        raise InvalidInput(f"A label must be plain text of at most {_LONGEST_LABEL} characters.")
+        keys, columns, warnings, dates = _from_file(store, model, *sent)
     labels = {}
-    if texts:
-        targets, usable, of_labels = model.task().encode(model.target.name, Cells.of(texts))
-        warnings += of_labels + repeat_warnings(compress(keys, usable))
-        if classes := model.target.class_names:  # Another spelling must not become a class.
-            texts = [classes[max(code, 0)] for code in targets.tolist()]
-        labels = dict(compress(zip(keys, texts, strict=True), usable))
+    if keys:
+        cells, of_labels = _usable_cells(model, columns)
+        warnings += of_labels + repeat_warnings(compress(keys, cells))
+        labels = {
+            key: model.target.label_of(own) for key, own in zip(keys, cells, strict=True) if own
+        }
     recorder.log.flush()  # Or a label could land on an earlier row than the one that waits.
     items = [Label._make((*key, text)) for key, text in labels.items()]
-    found = store.labels.add(name, items, arrived, dates)
+    found = store.labels.add(name, items, arrived, dates, model.target.merged_label)
     other_time = store.labels.logged_at(name, found.waiting) if found.waiting else None
     return _counts(name, found, len(found.waiting), warnings, other_time)
+
+
+def _from_json(model: Specification, labels: list[Any]) -> Columns:
+    target = model.target
+    if not target.parts:
+        return {target.name: [_text(label, target) for label in labels]}
+    if not all(isinstance(label, dict) for label in labels):
+        message = (
+            f"{model.id} has several targets, so each label must be an object with some of "
+            f"{listed(target.names)}."
+        )
+        raise InvalidInput.at("/labels", message)
+    parts = {key: model.part_named(key) for key in {key for label in labels for key in label}}
+    rows = [{parts[key].name: cell for key, cell in label.items()} for label in labels]
+    return {
+        part.name: [_text(row.get(part.name), part.target) for row in rows]
+        for part in parts.values()
+    }
+
+
+def _text(label: Any, target: Target) -> str:
+    return target.unlabelled if label is None else cell_text(label).strip()
+
+
+def _usable_cells(
+    model: Specification, columns: Columns
+) -> tuple[list[dict[str, str]], list[Notice]]:
+    """Return each row's cells that its targets can use."""
+    if any(len(text) > _LONGEST_LABEL or "\0" in text for own in columns.values() for text in own):
+        raise InvalidInput(f"A label must be plain text of at most {_LONGEST_LABEL} characters.")
+    if not columns:
+        raise InvalidInput.at("/labels", f"No label has any of {listed(model.target.names)}.")
+    cells = {name: Cells.of(texts) for name, texts in columns.items()}
+    targets, usable, warnings = model.task().read(cells)
+    rows: list[dict[str, str]] = [{} for _ in usable]
+    for part in (each for each in model.target.parts_or_whole if each.name in columns):
+        own, known = part.targets_of(targets)
+        for at, code in zip(known.tolist(), own, strict=True):
+            if usable[at]:
+                # Another spelling must not become a class, nor an empty cell an unlabelled row.
+                classes = part.target.class_names
+                rows[at][part.name] = classes[code] if classes else columns[part.name][at] or "[]"
+    return rows, [
+        each for each in warnings if each.code not in ("absent_column", "partly_labelled")
+    ]
 
 
 def _counts(
@@ -110,19 +156,15 @@ def _warnings(found: Labelling, other_time: float | None) -> list[Notice]:
 
 def _from_file(
     store: Store, model: Specification, form: LabelsForm, upload: Upload
-) -> tuple[list[Any], list[str], list[Notice], str | None]:
+) -> tuple[list[Any], Columns, list[Notice], str | None]:
     """Return the keys, the labels, the warnings, and any column of dates that was not used."""
     with open_upload(store, upload) as table:
-        usual = match_names([model.target.name, "label", "id"], table.names)
-        asked = (
-            form.label_column
-            or usual.get(model.target.name)
-            or usual.get("label")
-            or model.target.name
+        labels, usual = (
+            _label_columns(model, form.label_column, table.names),
+            match_names(["id"], table.names),
         )
-        label = find_column(asked, table.names, "label_column")
         at_column = form.at_column and find_column(form.at_column, table.names, "at_column")
-        others = [column for column in table.names if column not in (label, at_column)]
+        others = [column for column in table.names if column not in (*labels.values(), at_column)]
         id_column = form.id_column or (others[0] if len(others) == 1 else usual.get("id"))
         if id_column is None:
             message = f"It is unclear which column has the IDs: {listed(others)}. Set `id_column`."
@@ -130,8 +172,23 @@ def _from_file(
         id_column = find_column(id_column, others, "id_column")
         keys = list(keys_in(table, id_column, at_column, form.at))
         view = with_the_target_as_in_training(table, model.task())
-        cells = view.cells(label)
-        warnings = [each for each in view.warnings if each.column in (None, label)]
+        cells = {name: view.cells(column) for name, column in labels.items()}
+        warnings = [each for each in view.warnings if each.column in (None, *labels.values())]
         unused = [] if at_column or form.at else [each for each in others if each != id_column]
         dates = next((each for each in unused if Datetime.recognises(table.cells(each))), None)
-        return keys, cells.distinct.take(cells.index).to_pylist(), warnings, dates
+        columns = {name: own.distinct.take(own.index).to_pylist() for name, own in cells.items()}
+        return keys, columns, warnings, dates
+
+
+def _label_columns(model: Specification, asked: str | None, offered: list[str]) -> dict[str, str]:
+    """Map each target that the table has to its column."""
+    target, found = model.target, match_names(model.target.names, offered)
+    if not target.parts:
+        asked = asked or found.get(target.name) or match_names(["label"], offered).get("label")
+        return {target.name: find_column(asked or target.name, offered, "label_column")}
+    if asked:
+        found = {name: column for name, column in found.items() if match_names([asked], [column])}
+    if not found:
+        message = f"{model.id} has several targets, so the labels need columns named as some of {listed(target.names)}."
+        raise InvalidInput.at("/label_column", message)
+    return found

@@ -1,16 +1,18 @@
 """A version's monitoring report, from its traffic counts and the prediction log."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 import numpy as np
 
-from foldstack.arrays import Mask
+from foldstack.arrays import Integers, Mask
 from foldstack.data.cells import Cells
 from foldstack.evaluation.monitoring import forecasts
 from foldstack.evaluation.monitoring.assessment import assess, selective_times
 from foldstack.evaluation.monitoring.groups import add_groups
+from foldstack.evaluation.monitoring.overall import overall
 from foldstack.evaluation.monitoring.recent import ENOUGH_ROWS, FEWEST_ROWS
 from foldstack.evaluation.monitoring.scores import Labelled, numbered
 from foldstack.model.histograms import BINS
@@ -20,6 +22,7 @@ from foldstack.server.serving.model_cache import LoadedModel
 from foldstack.server.serving.recorder import Recorder
 from foldstack.server.store import Store
 from foldstack.server.store.prediction_log import as_matrix
+from foldstack.tasks.target import Part
 
 _USUAL_WINDOW = timedelta(days=30)
 _MOST_COMPARED_ROWS, _MOST_COMPARED_CELLS = 20_000, 2_000_000
@@ -37,17 +40,22 @@ def monitoring(store: Store, recorder: Recorder, loaded: LoadedModel, window: Wi
         return forecasts.assess(spec, (since, until), served, _labelled(store, predictor, *ends))
     since, until = _bounds(store, predictor, window)
     start, stop = since.timestamp(), until.timestamp()
-    counted = store.traffic.periods(predictor.id, start // seconds * seconds, stop)
-    labelled = _labelled(store, predictor, start, stop)
-    result, spec = assess(predictor, (since, until), counted, seconds, labelled), predictor.spec
+    spec, latest, older = predictor.spec, list[Any](), list[Any]()
     if spec.protected:
         most = min(_MOST_COMPARED_ROWS, _MOST_COMPARED_CELLS // len(spec.columns))
         latest, older = store.prediction_log.latest_rows(spec.name, spec.version, start, stop, most)
-        outputs = as_matrix([row.outputs for row in latest + older], predictor.outputs)
-        add_groups(
-            result, predictor, latest + older, outputs, np.arange(len(outputs)) < len(latest)
-        )
-    return result
+    logged, target, found = latest + older, predictor.target, {}
+    outputs = as_matrix([row.outputs for row in logged], predictor.outputs)
+    cells = [target.cells_of(target.unlabelled if r.label is None else r.label) for r in logged]
+    for part, own, counted, labelled in _by_target(store, predictor, start, stop):
+        result = found[part.name] = assess(own, (since, until), counted, seconds, labelled)
+        if spec.protected:
+            labels, is_latest = (
+                [each[part.name] for each in cells],
+                np.arange(len(logged)) < len(latest),
+            )
+            add_groups(result, own, logged, part.outputs_of(outputs), labels, is_latest)
+    return overall(found) if target.parts else result
 
 
 def are_selective(store: Store, predictor: Predictor, times: Sequence[float]) -> Mask:
@@ -56,11 +64,25 @@ def are_selective(store: Store, predictor: Predictor, times: Sequence[float]) ->
     marks = np.zeros(len(moments), bool)
     if len(moments):
         since, until = moments.min() // seconds * seconds, moments.max() + seconds
-        counted = store.traffic.periods(predictor.id, since, until)
-        labelled = _labelled(store, predictor, since, until)
-        for start, end in selective_times(predictor, counted, seconds, labelled):
-            marks |= (start <= moments) & (moments < end)
+        for _, own, counted, labelled in _by_target(store, predictor, since, until):
+            for start, end in selective_times(own, counted, seconds, labelled):
+                marks |= (start <= moments) & (moments < end)
     return marks
+
+
+def _by_target(
+    store: Store, predictor: Predictor, start: float, stop: float
+) -> Iterator[tuple[Part, Predictor, Iterator[tuple[int, Integers]], Labelled]]:
+    """Yield the view of each target, with its counts in each period and its labelled rows."""
+    seconds, labelled = (
+        store.settings.monitoring_period_seconds,
+        _labelled(store, predictor, start, stop),
+    )
+    for part in predictor.target.parts_or_whole:
+        lines = predictor.monitored.lines_of(part)
+        periods = store.traffic.periods(predictor.id, start // seconds * seconds, stop)
+        counted = ((at, own.reshape(-1, BINS)[lines]) for at, own in periods)
+        yield part, predictor.of_target(part.name), counted, labelled.of_part(part)
 
 
 def _bounds(store: Store, predictor: Predictor, window: Window) -> tuple[datetime, datetime]:
@@ -88,7 +110,8 @@ def _labelled(store: Store, predictor: Predictor, since: float, until: float) ->
     model, most = predictor.spec, store.settings.max_evaluate_rows
     rows = store.prediction_log.labelled_outputs(model.name, model.version, since, until, most)
     if not rows:
-        return Labelled(np.empty(0), predictor.no_outputs, np.empty(0, np.int64), numbered([]))
+        targets = np.empty((0, len(model.target.heads)) if model.target.parts else 0)
+        return Labelled(np.empty(0), predictor.no_outputs, targets, numbered([]))
     times, outputs, labels, ids = zip(*rows, strict=True)
     targets, usable, _ = model.task().encode(model.target.name, Cells.of(list(labels)))
     if model.is_forecasting:  # An ID is a series and a time.

@@ -94,7 +94,10 @@ def _were_uploaded(
     hashes, of_read = fingerprints(read, champion.columns), days[read.positions]
     for day in np.setdiff1d(of_read, of_read[~np.isin(hashes, known)]):
         own = of_read == day
-        if own.sum() >= _ROWS_OF_A_REPLAY and np.ptp(read.targets[own]):
+        if (
+            own.sum() >= _ROWS_OF_A_REPLAY
+            and read.without_columns().take(np.flatnonzero(own)).varies
+        ):
             marks[days == day] = overlaps(known, hashes[own]) > 0
     return marks
 

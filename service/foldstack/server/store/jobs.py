@@ -144,7 +144,11 @@ def refuse_if_in_use(connection: sa.Connection, id_: str, noun: str) -> None:
 def as_job(row: Any) -> Job:
     parsed = {"error": json.loads(row.error or "null"), "warnings": json.loads(row.warnings)}
     request = json.loads(row.request)
-    parsed |= {"target": request.get("target"), "request": _given(request)}
+    target = request.get("target")
+    parsed |= {
+        "target": ", ".join(target) if isinstance(target, list) else target,
+        "request": _given(request),
+    }
     return Job.model_validate(row._asdict() | parsed)
 
 

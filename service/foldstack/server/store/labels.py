@@ -1,7 +1,7 @@
 """Giving labels to logged predictions, and keeping those whose rows have not come yet."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import compress
@@ -16,6 +16,7 @@ from foldstack.server.store.database import Database, in_parts
 from foldstack.server.store.matching import Case, Label, cases_meant, span_of
 from foldstack.server.store.schema import prediction_log, waiting_labels
 
+Merging = Callable[[str, str], str]
 _FEWEST_CHANGES = 10
 _REMEDY = (
     "No label was stored. Set `at` to the time of the prediction that is meant, or to its date if "
@@ -42,18 +43,24 @@ class Labels:
         self._database, self._most_bytes = database, int(most_bytes)
 
     def add(
-        self, name: str, labels: Sequence[Label], arrived: float, unused_dates: str | None = None
+        self,
+        name: str,
+        labels: Sequence[Label],
+        arrived: float,
+        unused_dates: str | None = None,
+        merged: Merging = lambda old, new: new,
     ) -> Labelling:
         """Store all the labels, or none if one is ambiguous.
 
         `unused_dates` is a column of dates that came with labels that were given no time.
+        `merged` gives the label of a row that had one already.
         """
         with self._database.reading() as connection:
-            _refuse_if_ambiguous(connection, name, labels, unused_dates)
+            _refuse_if_ambiguous(connection, name, labels, unused_dates, merged)
         result = Labelling()
         for part in in_parts(labels):
             with self._database.writing() as connection:
-                _store(connection, name, part, arrived, result)
+                _store(connection, name, part, arrived, result, merged)
                 result.evicted += log_sizes.evict_labelled(connection, name, self._most_bytes)
         return result
 
@@ -78,7 +85,11 @@ def _with_predictions(
 
 
 def _refuse_if_ambiguous(
-    connection: sa.Connection, name: str, labels: Sequence[Label], unused_dates: str | None
+    connection: sa.Connection,
+    name: str,
+    labels: Sequence[Label],
+    unused_dates: str | None,
+    merged: Merging,
 ) -> None:
     count, example, earlier, changed = 0, "", [], 0
     for label, predictions in _with_predictions(connection, name, labels):
@@ -89,7 +100,7 @@ def _refuse_if_ambiguous(
             old = max(labelled, key=lambda each: each.at, default=new)
             earlier += [(old.label, label.text)] * (old.checksum != new.checksum)
         elif label.at is None and cases:
-            changed += cases[0][0].label != label.text
+            changed += _disagree(cases[0][0].label, label.text, merged)
     if unused_dates and changed >= _FEWEST_CHANGES:
         raise InvalidInput.at(
             "/at_column",
@@ -111,6 +122,10 @@ def _refuse_if_ambiguous(
         )
 
 
+def _disagree(old: str, new: str, merged: Merging) -> bool:
+    return merged(old, new) != merged(new, old)
+
+
 def _seem_resent(pairs: list[tuple[str, str]]) -> bool:
     """Tell whether new labels differ from the old ones far less often than by chance."""
     olds = Counter(old for old, _ in pairs)
@@ -128,7 +143,12 @@ def _described(label: Label, cases: list[Case]) -> str:
 
 
 def _store(
-    connection: sa.Connection, name: str, labels: Sequence[Label], arrived: float, result: Labelling
+    connection: sa.Connection,
+    name: str,
+    labels: Sequence[Label],
+    arrived: float,
+    result: Labelling,
+    merged: Merging,
 ) -> None:
     changes, repeats, early = dict[int, tuple[Any, str, float]](), list[int](), []
     for label, predictions in _with_predictions(connection, name, labels):
@@ -138,11 +158,14 @@ def _store(
         # If there are several, the others were logged since the check, and so after the request.
         case = min(cases, key=lambda each: each[0].position)
         result.matched += 1
-        result.replaced += any(each.label is not None for each in case)
+        old, text = next((each.label for each in case if each.label is not None), None), label.text
+        if old is not None:
+            text = merged(old, text)
+            result.replaced += text in (old, label.text) or _disagree(old, label.text, merged)
         by_version = {each.version: each for each in case}
         repeats += [each.position for each in case if by_version[each.version] is not each]
         for each in by_version.values():
-            changes[each.position] = each, label.text, case[0].case_at
+            changes[each.position] = each, text, case[0].case_at
     if repeats:
         log_sizes.delete(connection, name, _row.position.in_(repeats))
     if changes:
@@ -158,16 +181,25 @@ def _store(
         health.mark_changed(connection, (f"{name}:{version}" for version in versions))
         result.versions |= versions
     if early:
-        _keep_waiting(connection, name, early, arrived)
+        _keep_waiting(connection, name, early, arrived, merged)
         result.waiting += [label.id for label in early]
 
 
-def _keep_waiting(connection: sa.Connection, name: str, early: list[Label], arrived: float) -> None:
+def _keep_waiting(
+    connection: sa.Connection, name: str, early: list[Label], arrived: float, merged: Merging
+) -> None:
     ids, keys = [label.id for label in early], {label[:2] for label in early}
     own = _waiting.name == name, _waiting.id.in_(ids)
     older = connection.execute(waiting_labels.select().where(*own))
-    if replaced := [each.position for each in older if (each.id, each.at) in keys]:
-        connection.execute(waiting_labels.delete().where(_waiting.position.in_(replaced)))
+    if replaced := {(each.id, each.at): each for each in older if (each.id, each.at) in keys}:
+        places = [each.position for each in replaced.values()]
+        connection.execute(waiting_labels.delete().where(_waiting.position.in_(places)))
+        early = [
+            new._replace(text=merged(old.label, new.text))
+            if (old := replaced.get(new[:2]))
+            else new
+            for new in early
+        ]
     erased = erasures.are_erased(connection, name, ids, np.full(len(ids), arrived))
     values = [
         {"name": name, "id": id_, "at": at, "label": text, "arrived": arrived}

@@ -14,7 +14,9 @@ from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.runtime.graph import Node
 from foldstack.schemas.base import Request
 from foldstack.tasks.classification.training import Classification
+from foldstack.tasks.multi_target.joint import JointTask
 from foldstack.tasks.regression.training import Regression
+from foldstack.tasks.task import Task
 from foldstack.training.learners.cost import Cost
 from foldstack.training.preprocessing import KEEPS_MISSING, PREPROCESSING
 from foldstack.training.preprocessing.size import FoldSize
@@ -25,6 +27,8 @@ _FASTEST_LEARNING_RATE = 0.3
 LARGER = "larger"
 CLASSIFICATION, REGRESSION = (Classification.learner_task,), (Regression.learner_task,)
 ANY_TASK = CLASSIFICATION + REGRESSION
+JOINT = (JointTask.learner_task,)
+"""A learner for this fits all heads at once. Any other is fitted once for each."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,8 @@ class FitInput:
     rounds: int | None = None
     """Run exactly this many rounds, in place of early stopping."""
     deadline: float = math.inf
+    rounds_by_head: list[int] = field(default_factory=list)
+    """Each head's own rounds, for a learner whose heads stop apart."""
     signs: Integers | None = None
     """1 or -1 for each feature that the last output must rise or fall with, and else 0."""
 
@@ -89,6 +95,15 @@ class StagedModel(FittedModel):
     @abstractmethod
     def rewind(self, rounds: int) -> None:
         """Go back to a round in the history."""
+
+    @property
+    def histories(self) -> list[History]:
+        """A history for each head if they stop apart, and else the only one."""
+        return [self.history]
+
+    def rewind_each(self, rounds: list[int]) -> None:
+        """Go back to a round in each of the `histories`."""
+        self.rewind(rounds[0])
 
 
 class Learner(Request):
@@ -140,6 +155,17 @@ class Learner(Request):
     def stops_early(self) -> bool:
         """Return whether it uses early stopping, in which case `fit` returns a StagedModel."""
         return False
+
+    def is_fitted_by_head(self, task: Task) -> bool:
+        return task.learner_task in JOINT and task.learner_task not in self.tasks
+
+    def history_count(self, task: Task) -> int:
+        """Return the number of its model's `histories`."""
+        return len(task.heads) if self.is_fitted_by_head(task) else 1
+
+    def weights_only(self) -> Self:
+        """Return the quickest combiner that gives the members the same weights as this one."""
+        return self
 
     @property
     def own_loss(self) -> str | None:

@@ -12,7 +12,7 @@ from foldstack.arrays import Matrix, Vector
 from foldstack.evaluation.dataset.data import TrainingData, sample
 from foldstack.runtime.features import Step
 from foldstack.runtime.graph import Node
-from foldstack.training.learners.base import ANY_TASK, FitInput, FittedModel, Learner
+from foldstack.training.learners.base import ANY_TASK, JOINT, FitInput, FittedModel, Learner
 from foldstack.training.preprocessing.steps import Steps
 
 # A forest's or a neighbour search's 0 means "rare", and must not veto a class.
@@ -118,7 +118,7 @@ class GreedySelection(Blend):
     """Ensemble selection, which repeatedly adds the member that most lowers the average's loss."""
 
     algorithm = "greedy_selection"
-    tasks = ANY_TASK
+    tasks = ANY_TASK + JOINT
 
     picks: int = Field(50, ge=1, le=1000)
 

@@ -35,7 +35,7 @@ class Pipeline:
 
 
 @dataclass
-class _Certainty(FittedModel):
+class Certainty(FittedModel):
     width: int
     output: float
 
@@ -53,7 +53,7 @@ class Constant(Learner):
 
     def fit(self, given: FitInput) -> FittedModel:
         rows = given.rows
-        return _Certainty(rows.matrix.shape[1], rows.task.ideal_outputs(rows.targets[:1]).item())
+        return Certainty(rows.matrix.shape[1], rows.task.ideal_outputs(rows.targets[:1]).item())
 
 
 def suited(
@@ -68,7 +68,7 @@ def suited(
     if learner.weighs_members:
         return learner, rows, np.arange(rows.task.outputs)
     rows, places = replace(rows, task=rows.task.with_loss(learner.own_loss)).narrowed()
-    return learner if np.ptp(rows.targets) else Constant(), rows, places
+    return learner if rows.targets.ndim > 1 or rows.varies else Constant(), rows, places
 
 
 def fit_alone(learner: Learner, given: FitInput) -> FittedModel:

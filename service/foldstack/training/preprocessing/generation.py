@@ -55,7 +55,7 @@ def with_generated(
 @once_per_fold(folds=64)
 def generated_features(rows: TrainingData, seed: int) -> Transform | None:
     """Screen candidates in rounds, for as long as each round finds features that beat chance."""
-    if not rows.columns_of("number", "datetime") or not np.ptp(rows.targets):
+    if not rows.columns_of("number", "datetime") or not rows.varies:
         return None
     search = _Search(rows, seed)
     for _ in range(_MOST_ROUNDS):

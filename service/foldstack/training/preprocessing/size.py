@@ -41,6 +41,7 @@ class FoldSize:
     """Whether the held-out rows are of other periods or groups."""
     is_monotone: bool = False
     """Whether some columns are under a monotone constraint."""
+    heads: int = 1
     has_lines: bool = False
     """Whether some column has a straight effect."""
     has_generated: bool = False
@@ -59,11 +60,16 @@ class FoldSize:
             terms += text.vocabulary.tf_idf(glimpse[:, text.column], rows.texts).nnz
         task, terms = rows.task, math.ceil(terms / len(glimpse))
         sizes = fitted, held, task.outputs, task.loss.scores, quantities, levels, terms
-        return cls(*sizes, rows.is_shifted, bool(rows.monotone))
+        return cls(*sizes, rows.is_shifted, bool(rows.monotone), len(task.heads))
 
     @property
     def columns(self) -> int:
         return self.quantities + len(self.levels)
+
+    @property
+    def of_a_head(self) -> "FoldSize":
+        outputs, scores = (math.ceil(each / self.heads) for each in (self.outputs, self.scores))
+        return replace(self, outputs=outputs, scores=scores, heads=1)
 
     def with_generated(self, rows: int) -> tuple["FoldSize", float]:
         """Return the size with generated features, and the seconds that it takes to find those."""

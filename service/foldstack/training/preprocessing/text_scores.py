@@ -19,6 +19,7 @@ MOST_SIGNALS = 20
 MOST_BYTES = 20_000_000
 """At most this much of one column is used for fitting. Further rows are only scored."""
 _FEWEST_TERMS, _MOST_TERMS, _MOST_WEIGHTS = 2000, 100_000, 600_000
+_MOST_HEADS_WITH_ROOM = 6
 _INNER_FOLDS, _EPOCHS = 5, 5
 _PENALTY = 1.0
 # Each pair of rows meets twice across the folds, so chance alone spreads the evidence by about 1.5.
@@ -75,7 +76,8 @@ def telling_texts(rows: TrainingData, seed: int) -> list[TextScores]:
 @once_per_fold(folds=8)
 def _telling_texts(rows: TrainingData, seed: int) -> list[TextScores]:
     columns = rows.text_columns()
-    affordable = _MOST_WEIGHTS // (rows.task.loss.scores * len(columns))
+    room = _MOST_WEIGHTS * min(len(rows.task.heads), _MOST_HEADS_WITH_ROOM)
+    affordable = room // (rows.task.loss.scores * len(columns))
     most_terms = int(np.clip(affordable, _FEWEST_TERMS, _MOST_TERMS))
     fitted = (_fit(rows, at, own, most_terms, seed) for at, own in columns.items())
     return [each for each in fitted if each]

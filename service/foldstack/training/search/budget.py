@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.schemas.recipes import Recipe
+from foldstack.training.learners.base import JOINT
 from foldstack.training.learners.cost import Cost
 from foldstack.training.preprocessing.generation import seconds_to_search
 from foldstack.training.preprocessing.size import FoldSize
@@ -33,7 +34,11 @@ def estimate(spec: MemberSpec, size: FoldSize) -> Cost:
     """Estimate the cost of fitting one fold, including its preprocessing."""
     rows = min(size.rows, spec.max_rows or size.rows)
     size, searching = size.with_generated(rows) if spec.generates else (size, 0)
-    cost = spec.learner.cost(size, rows, size.features(spec.preprocessing))
+    fits = 1 if JOINT[0] in spec.learner.tasks else size.heads
+    cost = spec.learner.cost(
+        size.of_a_head if fits > 1 else size, rows, size.features(spec.preprocessing)
+    )
+    cost = replace(cost, fixed=fits * cost.fixed, per_round=fits * cost.per_round)
     return replace(cost, fixed=cost.fixed + searching + size.seconds(spec.preprocessing, rows))
 
 

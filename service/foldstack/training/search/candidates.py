@@ -102,6 +102,51 @@ def candidates(large: bool) -> list[Member]:
     return [each.model_copy(update={"name": name}) for name, each in chosen.items()]
 
 
+def joint_candidates(large: bool) -> list[Member]:
+    """Return the portfolio for several heads. Most of its members fit all heads at once."""
+    usual = {member.name: member for member in candidates(False) + candidates(large)}
+    forest = {
+        "n_estimators": 150,
+        "max_features": 0.33,
+        "min_samples_leaf": 2,
+        "max_leaf_nodes": 1000,
+    }
+    usual["forest"] = usual["forest"].model_copy(update={"params": forest})
+    usual["kernel"] = Member(
+        name="kernel",
+        algorithm="kernel_logistic",
+        preprocessing="robust",
+        params={"gamma": 4, "landmarks": 800},
+    )
+    small = (
+        "forest",
+        FIRST,
+        "kernel",
+        "smooth_network",
+        "quantile_kernel",
+        "symmetric_trees",
+        "linear",
+        "strict_curved_network",
+        GENERATING_FIRST,
+        "muon_network",
+        "whitened_kernel",
+        "random_grouped_trees",
+    )
+    many = (
+        FIRST,
+        "deep_muon_network",
+        GENERATING_FIRST,
+        "grouped_trees",
+        "deep_curved_network",
+        "grouped_symmetric_trees",
+        "deep_trees",
+        "forest",
+        "smooth_network",
+        "linear",
+    )
+    return [usual[name] for name in (many if large else small)]
+
+
 def monotone_candidates(large: bool) -> list[Member]:
     """Return the portfolio under monotone constraints. Networks and kernels cannot keep them."""
     usual = {member.name: member for member in candidates(large)}

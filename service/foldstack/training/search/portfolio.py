@@ -1,17 +1,20 @@
 """The members that `auto` and `fast` start with, in the order `benchmarks.portfolio` learnt."""
 
 import json
+import math
 from dataclasses import replace
 from pathlib import Path
 
 from foldstack.schemas.recipes import Member
 from foldstack.tasks.task import Task
+from foldstack.training.learners.base import JOINT
 from foldstack.training.preprocessing.size import FoldSize
 from foldstack.training.search.candidates import (
     FIRST,
     LARGE_ROWS,
     STRAIGHT_LINE,
     candidates,
+    joint_candidates,
     monotone_candidates,
 )
 from foldstack.training.stacking.fold_fit import MemberSpec
@@ -20,21 +23,25 @@ from foldstack.training.stacking.recipes import make_member_spec
 ORDERS = Path(__file__).with_name("orders.json")
 FAST = (FIRST, "smooth_network", "linear")
 _MANY_SCORES = 10
+_TREES_OF_SEVERAL = 3
+"""Several heads may have this many times the trees of one."""
 
 
 def portfolio(preset: str, task: Task, size: FoldSize) -> list[MemberSpec]:
     large = size.rows > LARGE_ROWS
     names = json.loads(ORDERS.read_text())["large" if large else "small"]
     by_name = {member.name: member for member in candidates(large)}
-    if size.is_monotone:
-        by_name = {member.name: member for member in monotone_candidates(large)}
-        names = list(by_name)
+    if size.is_monotone or task.learner_task in JOINT:
+        own = monotone_candidates if size.is_monotone else joint_candidates
+        names = list(by_name := {member.name: member for member in own(large)})
     if preset == "fast":
         names = names[: len(FAST)] if size.is_monotone else FAST
     specs = [sized(by_name[name], task, size) for name in names]
     if not size.quantities:  # Features are generated from numbers.
         specs = [each for each in specs if not each.generate_features]
-    if size.scores >= _MANY_SCORES:  # LightGBM grows a tree per class in every round.
+    if size.scores >= _MANY_SCORES * min(
+        size.heads, _TREES_OF_SEVERAL
+    ):  # LightGBM grows a tree per class in every round.
         first = next(each for each in specs if each.learner.algorithm == "averaged_network")
         specs.sort(key=lambda each: (each.learner.algorithm == "lightgbm", each is not first))
     if size.is_shifted:  # Simple members carry over best to other periods and groups.
@@ -48,4 +55,5 @@ def portfolio(preset: str, task: Task, size: FoldSize) -> list[MemberSpec]:
 
 def sized(member: Member, task: Task, size: FoldSize) -> MemberSpec:
     spec = make_member_spec(task.suited_member(member), task)
-    return replace(spec, learner=spec.learner.sized_for(size.rows, size.scores))
+    scores = math.ceil(size.scores / min(size.heads, _TREES_OF_SEVERAL))
+    return replace(spec, learner=spec.learner.sized_for(size.rows, scores))

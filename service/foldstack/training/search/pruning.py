@@ -120,7 +120,7 @@ def _pruned(
 def weighed(combined: TrainingData, combiner: Learner | None = None) -> FittedModel:
     """Fit a combiner, by default the task's, on rows whose columns are members' outputs."""
     usual = combined.task.adaptive_combiner
-    combiner = combiner or LEARNERS[usual.algorithm](**usual.params)
+    combiner = combiner or LEARNERS[usual.algorithm](**usual.params).weights_only()
     members = combined.matrix.shape[1] // combined.task.outputs
     combiner, combined, _ = suited(combiner, combined, 0)
     return combiner.fit(FitInput(combined, np.zeros(0, bool), 0, member_count=members))

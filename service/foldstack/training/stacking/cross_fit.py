@@ -85,7 +85,8 @@ class CrossFitter:
             else:
                 member = self._assemble(spec, late or early)
                 pending = (each for each in early if isinstance(each, PendingFit))
-                member.ran_out_of_time = any(e.staged.history.ran_out_of_time for e in pending)
+                histories = (own for each in pending for own in each.staged.histories)
+                member.ran_out_of_time = any(each.ran_out_of_time for each in histories)
                 results.append(member)
         return results
 
@@ -116,9 +117,9 @@ class CrossFitter:
         return (self.pool.submit_here if self.stays_here else self.pool.submit)(job, self.rows)
 
     def _jobs(self, spec: MemberSpec, seconds: float) -> list[FoldJob]:
-        rounds: Sequence[int | None] = [None] * len(self.folds)
+        rounds: Sequence[list[int] | None] = [None] * len(self.folds)
         if spec.rounds:  # On other data a recipe may meet another number of folds.
-            rounds = np.resize(spec.rounds, len(self.folds)).tolist()
+            rounds = np.resize(spec.rounds, (len(self.folds), self._histories(spec))).tolist()
         folds = self._stopping_folds if _open_ended(spec) else self.folds
         jobs = [
             FoldJob(spec, fold, self.canary, self.seed, count, seconds, self._beyond(at))
@@ -137,8 +138,14 @@ class CrossFitter:
 
     def _refit_job(self, spec: MemberSpec) -> FoldJob:
         everything = Fold(np.arange(len(self.rows)), np.arange(0))
-        rounds = max(spec.rounds) if spec.rounds else None
+        rounds = None
+        if spec.rounds:
+            shape = len(spec.rounds), self._histories(spec)
+            rounds = np.resize(spec.rounds, shape).max(axis=0).tolist()
         return FoldJob(spec, everything, self.canary, self.seed, rounds, beyond=self._beyond(-1))
+
+    def _histories(self, spec: MemberSpec) -> int:
+        return spec.learner.history_count(self.rows.task)
 
     def _beyond(self, fold: int) -> Extrapolation | None:
         return self.extrapolations[fold] if self.extrapolations else None
@@ -149,8 +156,8 @@ class CrossFitter:
         """Cut every fold back to the round that does best over all of them."""
         if not _open_ended(spec):
             return spec, []
-        rounds = pooled_rounds(outcomes)
-        spec = replace(spec, rounds=rounds)
+        rounds = pooled_rounds(outcomes, self._histories(spec))
+        spec = replace(spec, rounds=[count for of_fold in rounds for count in of_fold])
         if self._stopping_folds is not self.folds:
             return spec, [self._submit(job) for job in self._jobs(spec, math.inf)]
         futures = [self._submit(self._refit_job(spec))] if self.refit else []

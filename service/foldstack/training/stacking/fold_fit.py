@@ -14,7 +14,8 @@ from foldstack.model.canary import TOLERANCE, discrepancy
 from foldstack.runtime.graph import Graph, Node, Program, flatten
 from foldstack.tasks.task import Task
 from foldstack.training.learners import FitInput, Learner
-from foldstack.training.learners.base import StagedModel
+from foldstack.training.learners.base import History, StagedModel
+from foldstack.training.learners.by_head import fit_by_head
 from foldstack.training.learners.fitting import Pipeline, suited
 from foldstack.training.preprocessing import fit_preprocessing
 from foldstack.training.preprocessing.crosses import CROSSED
@@ -57,7 +58,7 @@ class FoldFit:
     member_weights: Vector | None
 
     def export_at(
-        self, rounds: int, held: Integers, canary: Matrix, rows: TrainingData
+        self, rounds: list[int], held: Integers, canary: Matrix, rows: TrainingData
     ) -> "FoldFit":
         return self
 
@@ -89,8 +90,10 @@ class PendingFit(Pipeline):
         held_outputs = program.in_blocks(rows.matrix[held], rows.texts)
         return FoldFit(graph, held_outputs, original, self.model.member_weights)
 
-    def export_at(self, rounds: int, held: Integers, canary: Matrix, rows: TrainingData) -> FoldFit:
-        self.staged.rewind(rounds)
+    def export_at(
+        self, rounds: list[int], held: Integers, canary: Matrix, rows: TrainingData
+    ) -> FoldFit:
+        self.staged.rewind_each(rounds)
         return self.export(rows, held, canary)
 
     @property
@@ -99,13 +102,23 @@ class PendingFit(Pipeline):
         return self.model
 
 
-def pooled_rounds(fits: Sequence[FoldFit | PendingFit]) -> list[int]:
+def pooled_rounds(fits: Sequence[FoldFit | PendingFit], count: int = 1) -> list[list[int]]:
     """Return each fold's round that is nearest to the best round over all folds.
+
+    A fold has one for each of its `count` histories.
 
     Were each fold stopped at its own best round, its held-out rows would have helped to fit it, and
     the combiner would trust the member too much.
     """
-    curves = [fit.staged.history.losses if isinstance(fit, PendingFit) else {1: 0} for fit in fits]
+    empty = [History(0)] * count
+    by_fold = [fit.staged.histories if isinstance(fit, PendingFit) else empty for fit in fits]
+    pooled = [
+        _pooled([each.losses or {1: 0} for each in own]) for own in zip(*by_fold, strict=True)
+    ]
+    return list(map(list, zip(*pooled, strict=True)))
+
+
+def _pooled(curves: list[dict[int, float]]) -> list[int]:
     candidates = sorted(set().union(*curves))
     totals = sum(np.interp(candidates, list(curve), list(curve.values())) for curve in curves)
     # The last sliver of gain takes many rounds, and each costs time in every prediction.
@@ -119,7 +132,8 @@ class FoldJob:
     fold: Fold
     canary: Matrix
     seed: int
-    rounds: int | None = None
+    rounds: list[int] | None = None
+    """One number for each of the learner's histories."""
     seconds: float = math.inf
     """After this many seconds, a learner with early stopping keeps the rounds that it has."""
     beyond: Extrapolation | None = None
@@ -144,7 +158,8 @@ class FoldJob:
             self.seed,
             spec.base,
             spec.member_count,
-            rounds=self.rounds,
+            rounds=max(self.rounds) if self.rounds else None,
+            rounds_by_head=self.rounds if self.rounds and self.rounds[1:] else [],
             deadline=deadline,
             signs=transform.signs if rows.monotone else None,
         )
@@ -152,7 +167,9 @@ class FoldJob:
         if learner.stops_early and self.rounds is None:
             validation = self._validation(rows, given.rows.task, transform)
             given = replace(given, validation=validation, rounds=None if validation else 1)
-        pending = PendingFit(transform, learner.fit(given), places, rows.task.outputs, self.beyond)
+        pending = PendingFit(
+            transform, fit_by_head(learner, given), places, rows.task.outputs, self.beyond
+        )
         return pending if given.validation else pending.export(rows, held, self.canary)
 
     def _validation(

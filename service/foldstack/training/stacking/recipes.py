@@ -12,6 +12,8 @@ from foldstack.schemas.recipes import Estimator, Layer, Member, Recipe
 from foldstack.schemas.reports import NAIVE, NO_SKILL, RECENT_AVERAGE
 from foldstack.tasks.task import Task
 from foldstack.training.learners import LEARNERS, Learner, learner_for
+from foldstack.training.learners.base import JOINT
+from foldstack.training.learners.by_head import kind_for
 from foldstack.training.stacking.fold_fit import MemberSpec
 from foldstack.training.stacking.presets import DEFAULT_TIME_LIMIT, DEFAULTS, PRESETS
 
@@ -61,7 +63,7 @@ def make_stack_spec(
         raise InvalidInput.at(f"{at}/preset", message)
     usual = PRESETS[preset].recipe if preset else DEFAULTS
     recipe = overlay(task.suited_preset(usual) if task else usual, recipe)
-    if task and recipe.member_output == "labels" and task.outputs == 1:
+    if task and recipe.member_output == "labels" and not task.target.class_names:
         raise InvalidInput.at(
             f"{at}/member_output",
             "Only the base models of a classifier can pass labels to the combiner. Leave "
@@ -172,11 +174,7 @@ def make_member_spec(
 
 def _learner(estimator: Estimator, role: str, at: str, task: Task | None) -> Learner:
     name = estimator.algorithm
-    kinds = (
-        {each: learner_for(each, task.learner_task, task.target.task) for each in LEARNERS}
-        if task
-        else LEARNERS
-    )
+    kinds = {each: _kind(each, task) for each in LEARNERS} if task else LEARNERS
     suitable = {each: kind for each, kind in kinds.items() if kind and role in kind.roles}
     if name not in suitable:
         if name not in LEARNERS:
@@ -190,6 +188,17 @@ def _learner(estimator: Estimator, role: str, at: str, task: Task | None) -> Lea
     if task:
         task.with_loss(learner.own_loss)
     return learner
+
+
+def _kind(algorithm: str, task: Task) -> type[Learner] | None:
+    """Return the learner for the task or, with several heads, one that can be fitted for each."""
+    kind = learner_for(algorithm, task.learner_task, task.target.task)
+    if kind or task.learner_task not in JOINT:
+        return kind
+    heads = {head.learner_task: head for head, _ in task.heads}
+    kind = learner_for(algorithm, *sorted(heads))
+    suits_all = all(kind_for(algorithm, head) for head in heads.values())
+    return kind if kind and suits_all and not kind.needs_whole_vectors else None
 
 
 def _as_estimator(learner: Learner) -> Estimator:

@@ -6,14 +6,16 @@ import numpy as np
 from scipy.stats import rankdata
 
 from foldstack.anonymity import blurred_ends
-from foldstack.arrays import Matrix
+from foldstack.arrays import Matrix, Vector
 from foldstack.data.columns.category import UNSEEN_CATEGORY
 from foldstack.evaluation.dataset.data import TrainingData, periods_of, sample
 from foldstack.runtime.features import Step
-from foldstack.runtime.graph import Node, Program, flatten, merge, splice
+from foldstack.runtime.graph import Graph, Node, Program, flatten, merge, splice
 from foldstack.runtime.stack import StackGraphs
 from foldstack.schemas.predictions import DEFAULT_COVERAGE
-from foldstack.training.preprocessing.steps import Steps, Transform, selection
+from foldstack.tasks.target import Part
+from foldstack.tasks.task import Task
+from foldstack.training.preprocessing.steps import Steps, selection
 from foldstack.training.stacking.cross_fit import CrossFitter, FittedMember
 from foldstack.training.stacking.recipes import make_member_spec
 from foldstack.training.stacking.upper_layers import UpperLayers
@@ -36,48 +38,73 @@ _USUAL_DISTANCE = 0.25
 def with_spread(
     upper: UpperLayers, fitter: CrossFitter, members: list[FittedMember]
 ) -> UpperLayers:
-    """Add the spread. It is learnt from the stack's out-of-fold errors, and then widened."""
-    rows, member = fitter.rows, fitter.rows.task.spread_member
-    if member is None:
+    """Add each amount's spread. It is learnt from the out-of-fold errors, and then widened."""
+    rows, on_canary = fitter.rows, upper.combiner.canary_outputs
+    if not (heads := [(task, part) for task, part in rows.task.heads if task.spread_member]):
         return upper
-    assert upper.combiner.canary_outputs is not None
+    assert on_canary is not None
     # Learning a text's words again would cost as much as a member does.
     columns = [
         at for at in rows.columns_of("number", "category", "datetime") if _is_steady(rows, at)
     ]
-    scored = rows.without_columns().take(upper.scored)
-    task, errors = rows.task.of_errors(upper.outputs, scored.targets)
-    errors_rows = replace(
-        scored,
-        matrix=np.hstack([upper.outputs, rows.matrix.take(columns, 1)[upper.scored]]),
-        kinds=["member_output", *(rows.kinds[at] for at in columns)],
-        targets=errors,
-        task=task,
+    values = Program(StackGraphs({m.spec.name: m.graph for m in members}, upper.graph).as_one())
+    effects, width = _effects(rows, values), len(rows.kinds)
+    inputs = [Node() for _ in range(1 + len(members))]
+    combined = splice(upper.graph, inputs)
+    steady = [selection(width, columns).after(inputs[0])] if columns else []
+    scored, table = (
+        rows.without_columns().take(upper.scored),
+        rows.matrix.take(columns, 1)[upper.scored],
     )
-    canary = np.hstack([upper.combiner.canary_outputs, fitter.canary.take(columns, 1)])
+    kinds = [rows.kinds[at] for at in columns]
+    steps = Steps.over(width + rows.task.outputs + len(heads))
+    for at in range(rows.task.outputs):
+        steps.emit(width + at)
+    nodes, outputs, canaries = [inputs[0], combined], [upper.outputs], [fitter.canary, on_canary]
+    for number, (task, part) in enumerate(heads):
+        features = np.hstack([part.outputs_of(upper.outputs), table])
+        canary = np.hstack([part.outputs_of(on_canary), fitter.canary.take(columns, 1)])
+        own = replace(scored, matrix=features, kinds=["member_output", *kinds])
+        graph, spreads, reach = _learnt(replace(fitter, canary=canary), own, task, part)
+        value = selection(rows.task.outputs, part.outputs[:1]).after(combined)
+        nodes.append(splice(graph, [merge("join", [value, *steady])]))
+        outputs.append(spreads)
+        canaries.append(Program(graph)(canary))
+        sizes = {at: _ALLOWANCE * e[part.outputs[0]] / reach for at, e in effects.items()}
+        slot = width + rows.task.outputs + number
+        steps.emit(_widened(steps, slot, rows, sizes, float(spreads.mean())))
+    widening = steps.transform()
+    return replace(
+        upper,
+        graph=flatten(widening.after(merge("join", nodes)), inputs),
+        combiner=replace(upper.combiner, canary_outputs=widening(np.hstack(canaries))),
+        outputs=np.hstack(outputs),
+    )
+
+
+def _learnt(
+    fitter: CrossFitter, scored: TrainingData, head: Task, part: Part
+) -> tuple[Graph, Matrix, float]:
+    """Return a head's spread as a graph and out of fold, and how many spreads an interval takes.
+
+    The first column of `scored` is the stack's value.
+    """
+    assert head.spread_member is not None
+    rows, known = scored.of_part(head, part)
+    task, errors = head.of_errors(rows.matrix[:, :1], rows.targets)
+    errors_rows = replace(rows, targets=errors, task=task)
     folds = covering_folds(errors_rows, SPREAD_FOLDS, fitter.seed) or k_folds(
         replace(errors_rows, groups=None, times=None), SPREAD_FOLDS, fitter.seed
     )
-    above = CrossFitter(errors_rows, folds, canary, fitter.seed, False, fitter.pool, True)
-    (spread,) = above.fit_all([make_member_spec(member, task)])
-    outputs = np.hstack([upper.outputs, spread.out_of_fold])
-
-    values = Program(StackGraphs({m.spec.name: m.graph for m in members}, upper.graph).as_one())
-    reach = rows.task.reach(outputs, scored.held_out_truth)
-    widening = _widening(rows, values, reach, float(spread.out_of_fold.mean()))
-    inputs = [Node() for _ in range(1 + len(members))]
-    value = splice(upper.graph, inputs)
-    features = [value, selection(len(rows.kinds), columns).after(inputs[0])] if columns else [value]
-    both = [value, splice(spread.graph, [merge("join", features)])]
-    on_canary = [upper.combiner.canary_outputs, Program(spread.graph)(canary)]
-    return replace(
-        upper,
-        graph=flatten(widening.after(merge("join", [inputs[0], *both])), inputs),
-        combiner=replace(
-            upper.combiner, canary_outputs=widening(np.hstack([fitter.canary, *on_canary]))
-        ),
-        outputs=outputs,
+    above = CrossFitter(errors_rows, folds, fitter.canary, fitter.seed, False, fitter.pool, True)
+    (spread,) = above.fit_all([make_member_spec(head.spread_member, task)])
+    spreads, others = np.empty((len(scored), 1)), np.delete(np.arange(len(scored)), known)
+    spreads[known], spreads[others] = (
+        spread.out_of_fold,
+        Program(spread.graph).in_blocks(scored.matrix[others]),
     )
+    reach = head.reach(np.hstack([rows.matrix[:, :1], spread.out_of_fold]), rows.held_out_truth)
+    return spread.graph, spreads, reach
 
 
 def _is_steady(rows: TrainingData, at: int) -> bool:
@@ -91,15 +118,12 @@ def _is_steady(rows: TrainingData, at: int) -> bool:
     return bool(means[periods].var() <= _MOST_BETWEEN_PERIODS * ranks.var())
 
 
-def _widening(rows: TrainingData, values: Program, reach: float, usual: float) -> Transform:
-    """Widen the spread for what no out-of-fold error shows: new gaps, and values out of range.
-
-    The transform takes the table, the value and the spread, and gives the last two.
-    """
-    width = len(rows.kinds)
-    steps, spread = Steps.over(width + 2), width + 1
-    for at, effect in _effects(rows, values).items():
-        column, size = rows.matrix[:, at], _ALLOWANCE * effect / reach
+def _widened(
+    steps: Steps, spread: int, rows: TrainingData, sizes: dict[int, float], usual: float
+) -> int:
+    """Widen a spread for what no out-of-fold error shows: new gaps, and values out of range."""
+    for at, size in ((at, size) for at, size in sizes.items() if size):
+        column = rows.matrix[:, at]
         low, high = blurred_ends(column)
         if np.isnan(column).sum() < _GAPS_TO_LEARN_FROM:
             spread = steps.add(Step.HYPOT, spread, steps.add(Step.IS_MISSING, at), b=size)
@@ -115,25 +139,24 @@ def _widening(rows: TrainingData, values: Program, reach: float, usual: float) -
     if rows.clock is not None and (span := last - first):
         ahead = steps.add_excess(rows.clock, first, last + _USUAL_DISTANCE * span)
         spread = steps.add(Step.HYPOT, spread, ahead, b=usual / span)
-    steps.emit(width)
-    steps.emit(spread)
-    return steps.transform()
+    return spread
 
 
-def _effects(rows: TrainingData, values: Program) -> dict[int, float]:
-    """Return how far the value moves, in nine rows of ten, when each column is missing."""
+def _effects(rows: TrainingData, values: Program) -> dict[int, Vector]:
+    """Return how far each output moves, in nine rows of ten, when each column is missing."""
     chosen = rows.take(sample(rows.strata, _MOST_PROBED_ROWS, 0))
     columns = np.array(rows.columns_of("number", "category", "datetime", "text"), int)
     if len(columns) > _MOST_PROBED_COLUMNS:
         cells = np.nan_to_num(chosen.matrix[:, columns])
-        agreement = (chosen.targets - chosen.targets.mean()) @ cells / (cells.std(axis=0) + 1e-300)
+        signal = rows.task.signals(chosen.targets, 1)[0]
+        agreement = (signal - signal.mean()) @ cells / (cells.std(axis=0) + 1e-300)
         columns = columns[np.argsort(-np.abs(agreement), kind="stable")[:_MOST_PROBED_COLUMNS]]
     some = chosen.matrix[sample(chosen.strata, _PROBES // max(len(columns), 1), 0)]
     usual = values(some, texts=rows.texts)
 
-    def effect(at: int) -> float:
+    def effect(at: int) -> Vector:
         blanked: Matrix = some.copy()
         blanked[:, at] = np.nan
-        return float(np.quantile(abs(values(blanked, texts=rows.texts) - usual), DEFAULT_COVERAGE))
+        return np.quantile(abs(values(blanked, texts=rows.texts) - usual), DEFAULT_COVERAGE, axis=0)
 
-    return {at: size for at in columns.tolist() if (size := effect(at))}
+    return {at: effect(at) for at in columns.tolist()}

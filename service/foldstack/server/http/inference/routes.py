@@ -32,6 +32,7 @@ from foldstack.server.http.services import App, Services
 from foldstack.server.serving.model_cache import LoadedModel
 from foldstack.server.serving.traffic import Traffic
 from foldstack.tasks.formatting import as_tensors
+from foldstack.tasks.target import Target
 
 router = APIRouter(include_in_schema=False)
 
@@ -64,7 +65,7 @@ def server_ready(app: App) -> Document:
 async def model_metadata(request: Request, app: App) -> Document:
     predictor = (await _model(request, app)).predictor
     versions = await asyncio.to_thread(app.store.registry.versions, predictor.spec.name)
-    outputs = as_tensors(predictor.target.fields(predictor.no_outputs))
+    outputs = as_tensors(predictor.target, predictor.target.fields(predictor.no_outputs))
     return {
         "name": predictor.spec.name,
         "versions": list(map(str, versions)),
@@ -77,7 +78,7 @@ async def model_metadata(request: Request, app: App) -> Document:
             {"name": name, "datatype": datatype_of(values), "shape": [-1, values.shape[1]]}
             for name, values in outputs.items()
         ],
-        "parameters": _parameters(classes=predictor.target.class_names),
+        "parameters": _parameters(**_classes(predictor.target)),
     }
 
 
@@ -143,7 +144,7 @@ def _infer(
     for scores in predictor.score_rows(rows, faults, threads):
         traffic.count(predictor, scores, traffic.at)
         blocks.append(scores.outputs)
-    outputs, warnings = as_tensors(target.fields(np.concatenate(blocks))), faults.warnings()
+    outputs, warnings = as_tensors(target, target.fields(np.concatenate(blocks))), faults.warnings()
     warnings += target.warnings()
 
     tensors, raw = [], b""
@@ -164,13 +165,19 @@ def _infer(
             "model_name": predictor.spec.name,
             "model_version": str(predictor.spec.version),
             **({} if request.id is None else {"id": request.id}),
-            "parameters": _parameters(classes=target.class_names, warnings=warnings),
+            "parameters": _parameters(**_classes(target), warnings=warnings),
             "outputs": tensors,
         }
     )
     if not raw:
         return Response(reply, media_type="application/json")
     return Response(reply + raw, 200, {_JSON_LENGTH: str(len(reply))}, "application/octet-stream")
+
+
+def _classes(target: Target) -> dict[str, list[str]]:
+    return {"classes": target.answer_names} | {
+        f"{part.name}.classes": part.target.answer_names for part in target.parts
+    }
 
 
 def _parameters(**lists: list[Any]) -> dict[str, str]:

@@ -38,7 +38,9 @@ async def predict() -> Response:
         "A row for each input row: the kept columns, `label`, `probability_<class>` for each "
         "class, and `warnings`. Regression has `value`, `low` and `high` in place of the label "
         "and the probabilities. For classes, `coverage` adds `label_set`. `reasons` adds "
-        "`reason_1`, `reason_1_contribution`, `reason_1_value`, `reason_1_text` and so on.",
+        "`reason_1`, `reason_1_contribution`, `reason_1_value`, `reason_1_text` and so on. "
+        "Tags have `labels` in place of `label`. With several targets, each has its own columns, as "
+        "in `NAME.label`.",
         *(media_type for name, media_type in MEDIA_TYPES.items() if name != "csv"),
     ),
     openapi_extra=documented(PredictFileForm),
@@ -65,19 +67,21 @@ async def predict_file(request: Request, app: App) -> Response:
 async def explain(request: Request, app: App) -> Explanations:
     """Return Shapley values: how far each column moves each row's prediction from the base.
 
-    This route also takes a multipart form with `file`, `model`, `label` and the reading options of
-    `POST /datasets`.
+    This route also takes a multipart form with `file`, `model`, `target`, `label` and the reading
+    options of `POST /datasets`.
     """
     ticket = admission.current.get()
     if is_form(request):
         async with file_form(request, ExplainForm) as (form, upload):
-            predictor, label = (await app.model(form.model, request)).predictor, form.label
+            predictor = (await app.model(form.model, request)).predictor.of_target(form.target)
+            label = form.label
             rows, warnings = await ticket.run(
                 lambda: operations.explain_file.read(app.store, predictor, upload), "bulk"
             )
     else:
         asked = await json_body(request, ExplainRequest, app.settings)
-        predictor, label = (await app.model(asked.model, request)).predictor, asked.label
+        predictor = (await app.model(asked.model, request)).predictor.of_target(asked.target)
+        label = asked.label
         check_cost(predictor, len(asked.rows), app.settings)
         rows, warnings = await in_lane(predictor.encoder.encode, asked.rows, strict=False)
         asked.rows = []  # They need not stay in memory while the request waits.

@@ -154,6 +154,8 @@ def _from_form(form: TrainForm, app: Services) -> TrainRequest:
             "/config", "The training options are not a JSON object. Correct `config`."
         )
     fields = form.model_dump(include={"target", "task", "name", "time_limit"}, exclude_none=True)
+    if len(form.target or ()) == 1:
+        fields["target"] = fields["target"][0]
     request = validated(TrainRequest, config | fields)
     request.recipe.preset = form.preset or request.recipe.preset
     return request

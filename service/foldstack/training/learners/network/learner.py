@@ -12,6 +12,7 @@ from foldstack.runtime.links import SOFTNESS
 from foldstack.tasks.losses import Loss
 from foldstack.training.learners.base import (
     ANY_TASK,
+    JOINT,
     LARGER,
     FitInput,
     FittedModel,
@@ -32,6 +33,7 @@ from foldstack.training.learners.network.training import (
     run_epoch,
     split_layers,
 )
+from foldstack.training.learners.slopes import labels_and_heads
 from foldstack.training.preprocessing.size import FoldSize
 
 # A round is an epoch, or this many rows of a larger table, so that a deadline is noticed soon.
@@ -96,6 +98,7 @@ class AveragedNetwork(LossLearner, SeededLearner):
     """A ReLU network with dropout. It predicts with its averaged weights."""
 
     algorithm = "averaged_network"
+    tasks = ANY_TASK + JOINT
     preprocessing = "robust"
     compiles_its_trainer = takes_weights = True
     changes = {
@@ -155,8 +158,9 @@ class AveragedNetwork(LossLearner, SeededLearner):
         features = (rows.matrix if stretch is None else rows.matrix @ stretch).astype(np.float32)
         embedding = Embedding.of(features, self.curves, self.smoothness)
         places = embedding.places(features).astype(np.float32)
+        loss = rows.task.symmetric_loss
         sizes = np.array(
-            [features.shape[1] + embedding.width, *self.hidden_layer_sizes, rows.task.outputs]
+            [features.shape[1] + embedding.width, *self.hidden_layer_sizes, loss.scores]
         )
         starts = layer_starts(sizes)
         state = np.zeros((4, starts[-1] + features.shape[1] + embedding.weight_count), np.float32)
@@ -166,7 +170,6 @@ class AveragedNetwork(LossLearner, SeededLearner):
         state[0, starts[-1] + features.shape[1] :] = random.normal(
             0, _FIRST_SHARE_OF_A_COSINE, embedding.weight_count
         )
-        loss = rows.task.symmetric_loss
         bias[:] = loss.starting_scores(rows.targets, rows.weights)
         kept = np.append(random.random(1 << 15) >= self.dropout, True)
         masks = (kept / (1 - self.dropout)).astype(np.float32)
@@ -183,7 +186,7 @@ class AveragedNetwork(LossLearner, SeededLearner):
             self.activation != "relu",
             self.optimizer == "muon",
         )
-        labels, shape = loss.labels(rows.targets), (loss.family.value, float(loss.power))
+        labels = labels_and_heads(loss, rows.targets)
         held = given.validation
         if held:
             stretched = held.matrix if stretch is None else held.matrix @ stretch
@@ -197,7 +200,7 @@ class AveragedNetwork(LossLearner, SeededLearner):
                 features,
                 places,
                 embedding.basis,
-                labels,
+                *labels,
                 order,
                 sizes,
                 starts,
@@ -205,7 +208,6 @@ class AveragedNetwork(LossLearner, SeededLearner):
                 masks,
                 step,
                 *settings,
-                *shape,
             )
             late = network.history.is_over(0, given.deadline)
             if held and (round_ in (next_check, self.max_iter) or late):

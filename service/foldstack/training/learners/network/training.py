@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foldstack.arrays import Integers, Vector
+from foldstack.arrays import Integers, Matrix
 from foldstack.runtime.compiled import training_kernel
 from foldstack.runtime.links import SOFTNESS
-from foldstack.tasks.losses import Family
-from foldstack.tasks.regression.losses import ROUNDED_CORNER
+from foldstack.training.learners.slopes import set_slopes
 
 Floats = NDArray[np.float32]
 _single = np.float32
@@ -30,26 +29,6 @@ def split_layers(flat: Any, sizes: Integers) -> list[tuple[Any, Any]]:
     blocks = np.split(flat, layer_starts(sizes)[1:])[:-1]
     tables = [block.reshape(-1, width) for block, width in zip(blocks, sizes[1:], strict=True)]
     return [(table[:-1], table[-1]) for table in tables]
-
-
-@training_kernel()
-def _set_slopes(scores: Floats, label: float, family: int, power: float, batch_size: int) -> None:
-    """Overwrite one row's scores with its share of the gradient of the batch's loss."""
-    if family == Family.log_loss:
-        top, total = scores.max(), _single(0)
-        for at in range(len(scores)):
-            scores[at] = np.exp(max(scores[at] - top, _single(-20)))
-            total += scores[at]
-        for at in range(len(scores)):
-            scores[at] = (scores[at] / total - (at == label)) / batch_size
-        return
-    slope = scores[0] - label
-    if family == Family.absolute:
-        slope /= np.sqrt(slope**2 + ROUNDED_CORNER**2)
-    elif family == Family.tweedie:
-        score = min(max(scores[0], -10.0), 10.0)
-        slope = (np.exp(score) - label) * np.exp((1 - power) * score)
-    scores[0] = slope / batch_size
 
 
 @training_kernel()
@@ -144,7 +123,8 @@ def run_epoch(
     features: Floats,
     places: Floats,
     basis: Floats,
-    labels: Vector,
+    labels: Matrix,
+    heads: Matrix,
     order: Integers,
     sizes: Integers,
     starts: Integers,
@@ -158,8 +138,6 @@ def run_epoch(
     scaling: float,
     smooth: bool,
     muon: bool,
-    family: int,
-    power: float,
 ) -> int:
     """Update `state`, whose rows are the weights, Adam's two moments and the weights' average.
 
@@ -192,7 +170,7 @@ def run_epoch(
 
         errors = values[layers]
         for row in range(len(batch)):
-            _set_slopes(errors[row], labels[batch[row]], family, power, batch_size)
+            set_slopes(errors[row], labels[batch[row]], heads, batch_size)
         for layer in range(layers - 1, -1, -1):
             width, middle = sizes[layer + 1], starts[layer + 1] - sizes[layer + 1]
             np.dot(values[layer].T, errors, gradient[starts[layer] : middle].reshape(-1, width))

@@ -7,7 +7,15 @@ from scipy.special import expit
 from foldstack.arrays import Integers, Matrix, Vector
 from foldstack.runtime.graph import Node
 from foldstack.tasks.losses import Family, Loss
-from foldstack.training.learners.base import LARGER, BoostingLearner, FitInput, History, StagedModel
+from foldstack.training.learners.base import (
+    ANY_TASK,
+    JOINT,
+    LARGER,
+    BoostingLearner,
+    FitInput,
+    History,
+    StagedModel,
+)
 from foldstack.training.learners.cost import Cost
 from foldstack.training.learners.symmetric_boosting import training
 from foldstack.training.learners.symmetric_boosting.progress import Odds, Scores
@@ -47,6 +55,7 @@ class SymmetricBoosting(BoostingLearner):
     """Boosted trees that use one split per level, with one tree per round for all classes."""
 
     algorithm = "symmetric_boosting"
+    tasks = ANY_TASK + JOINT
     preprocessing = "ordinal"
     compiles_its_trainer = True
     changes = {

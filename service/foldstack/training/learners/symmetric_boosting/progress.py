@@ -56,24 +56,28 @@ class Odds(Progress):
 
 
 class Scores(Progress):
-    """Tracks any loss that has one score per row. Each leaf takes one Newton step."""
+    """Tracks any other loss by its scores. Each leaf takes one Newton step."""
 
     def __init__(self, rows: TrainingData, cuts: list[Vector], bias: Vector) -> None:
         self._rows, self._loss = rows.without_columns(), rows.task.loss
-        self._truth, self._scores = self._loss.truth(rows.targets), np.zeros((1, len(rows)))
+        self._truth = self._loss.truth(rows.targets)
+        self._scores = np.zeros(self._truth.shape)
         super().__init__(rows, cuts, bias)
 
     def leaf_values(self, leaves: Bins, count: int, penalty: float, steps: int) -> Matrix:
         curvature = self._loss.curvature(self._scores, -self.errors.T, self._truth)
         slopes, curvatures = (
-            np.bincount(leaves, each.ravel() * self.weights, count)
-            for each in (self.errors, curvature)
+            np.column_stack([np.bincount(leaves, line * self.weights, count) for line in each])
+            for each in (self.errors.T, curvature)
         )
-        return (slopes / (curvatures + penalty)).clip(-_LONGEST_STEP, _LONGEST_STEP)[:, None]
+        return (slopes / (curvatures + penalty)).clip(-_LONGEST_STEP, _LONGEST_STEP)
 
     def add(self, leaves: Bins, values: Matrix) -> None:
-        self._scores += values[:, 0].take(leaves)
-        self.errors = -self._loss.with_gradient(self._scores, self._truth)[1].reshape(-1, 1)
+        self._scores += values.T.take(leaves, axis=1)
+        gradient = self._loss.with_gradient(self._scores, self._truth)[1]
+        self.errors = np.ascontiguousarray(-gradient.T)
 
     def loss(self) -> float:
+        if self._rows.targets.ndim > 1:  # It is quicker than each head's own way.
+            return self._loss.with_gradient(self._scores, self._truth, self._rows.weights)[0]
         return self._rows.loss_of(self._loss.outputs(self._scores.T))

@@ -9,7 +9,10 @@ from foldstack.anonymity import apart_from, nearest_crowds
 from foldstack.arrays import Integers, Matrix
 from foldstack.evaluation.dataset.data import sample
 from foldstack.runtime.graph import Node
+from foldstack.tasks.task import Task
 from foldstack.training.learners.base import (
+    CLASSIFICATION,
+    JOINT,
     LARGER,
     REGRESSION,
     FitInput,
@@ -33,6 +36,7 @@ _DRAWS, _SPREAD_OF_WEIGHTS, _LEAST_APARTNESS = 4, 0.4, 0.25
 
 
 class _PathLearner(Learner):
+    tasks = CLASSIFICATION + JOINT
     preprocessing = "robust"
     takes_weights = True
 
@@ -42,6 +46,9 @@ class _PathLearner(Learner):
     @property
     def stops_early(self) -> bool:
         return True
+
+    def history_count(self, task: Task) -> int:
+        return len(task.heads)
 
     def cost(self, size: FoldSize, rows: int, width: int) -> Cost:
         axes = min(rows, width)
@@ -58,6 +65,11 @@ class TunedLogistic(_PathLearner):
     def cost(self, size: FoldSize, rows: int, width: int) -> Cost:
         if not size.terms:
             return super().cost(size, rows, width)
+        if size.heads > 1:
+            per_pass = rows * (
+                (size.terms + width) * (6e-9 + size.scores * 5e-10) + size.scores * 5e-8
+            )
+            return Cost(rows * size.terms * 1e-7, 4 * per_pass, 4, 8)
         per_step = rows * (size.terms + width) * (2e-9 + size.scores * 2e-9) + 1e-3
         return Cost(rows * size.terms * 1e-7, 15 * per_step, 4, 7)
 
@@ -174,7 +186,7 @@ class KernelLogistic(_PathLearner, SeededLearner):
         basis = np.linalg.inv(np.linalg.cholesky(among)).T
         held = similarities(given.validation.matrix) if given.validation else None
         path = follow_path(given, similarities.of_stretched(points), held, basis)
-        return _KernelModel(path.task, path.history, path.weights_by_round, similarities)
+        return _KernelModel(path.task, path.by_head, path.weights_by_round, similarities)
 
 
 class KernelRidge(LossLearner, KernelLogistic):

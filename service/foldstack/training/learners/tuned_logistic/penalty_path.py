@@ -15,8 +15,10 @@ from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.runtime.graph import Node
 from foldstack.tasks.task import Task
 from foldstack.training.learners.base import FitInput, History, StagedModel
+from foldstack.training.learners.tuned_logistic.dual_ascent import DualAscent
 
 MOST_ROUNDS = 22
+_SHARE_OF_HEADS_TO_STOP = 0.95
 _FIRST_PENALTY, _EASING = 0.5, 2.0
 _FIRST_PENALTY_OF_TERMS = 2.0
 # A text's terms have a length of 1 together, and each other feature has about that alone.
@@ -32,15 +34,28 @@ class Path(StagedModel):
     """A linear model with weights for each round. The last row of the weights is the bias."""
 
     task: Task
-    history: History
+    by_head: list[History]
     weights_by_round: dict[int, Matrix]
+
+    def __post_init__(self) -> None:
+        self.history = self.by_head[0]
+
+    @property
+    def histories(self) -> list[History]:
+        return self.by_head
 
     @property
     def weights(self) -> Matrix:
         return self.weights_by_round[max(self.weights_by_round)]
 
     def rewind(self, rounds: int) -> None:
-        self.weights_by_round = {rounds: self.weights_by_round[rounds]}
+        self.rewind_each([rounds] * len(self.by_head))
+
+    def rewind_each(self, rounds: list[int]) -> None:
+        """The heads share no weight, so each can have its own penalty."""
+        heads = zip(self.task.symmetric_loss.heads, rounds, strict=True)
+        weights = np.hstack([self.weights_by_round[own][:, span] for (_, span), own in heads])
+        self.weights_by_round = {max(rounds): weights}
 
     def predict(self, features: Matrix) -> Matrix:
         return self.task.symmetric_loss.outputs(features @ self.weights[:-1] + self.weights[-1])
@@ -90,18 +105,29 @@ def _descend(
 ) -> Path:
     """Fit each penalty. `design` is the centred features on `axes`, then a column of ones."""
     task, loss = given.rows.task, given.rows.task.loss
-    path = Path(task, History(patience=1), {})
+    path = Path(task, [History(patience=1) for _ in task.heads], {})
+    is_dual = sparse.issparse(design) and len(task.heads) > 1
+    dual = DualAscent(given.rows, design, given.seed) if is_dual else None
     solution = np.zeros((design.shape[1], loss.scores))
     for round_ in range(1, (given.rounds or MOST_ROUNDS) + 1):
-        solution = _solve(given.rows, design, variances, penalty, solution, given.signs)
-        full = np.hstack([-solution, solution]) / 2 if loss.scores < task.outputs else solution
+        if dual:
+            solution = dual(penalty)
+        else:
+            solution = _solve(given.rows, design, variances, penalty, solution, given.signs)
+        is_halved = loss.scores < task.symmetric_loss.scores
+        full = np.hstack([-solution, solution]) / 2 if is_halved else solution
         slopes = axes @ full[:-1]
         path.weights_by_round[round_] = np.vstack([slopes, full[-1] - centre @ slopes])
-        if held is not None and given.validation:
-            path.history.record(round_, given.validation.loss_of(path.predict(held)))
-            if path.history.is_over(round_, given.deadline):
+        if held is not None and (known := given.validation):
+            losses = task.losses_of(path.predict(held), known.targets, known.weights)
+            for history, value in zip(path.by_head, np.nan_to_num(losses).tolist(), strict=True):
+                history.record(round_, value)
+            are_over = [history.is_over(round_, given.deadline) for history in path.by_head]
+            if np.mean(are_over) >= _SHARE_OF_HEADS_TO_STOP:
                 break
         penalty /= _EASING
+    if given.rounds_by_head:
+        path.rewind_each(given.rounds_by_head)
     return path
 
 
@@ -119,7 +145,9 @@ def _solve(
     def at(weights: Matrix, row_weights: Vector | None) -> tuple[float, Matrix]:
         return loss.with_gradient(np.ascontiguousarray((design @ weights).T), truth, row_weights)
 
-    curvature = max(loss.curvature((design @ start).T, at(start, None)[1], truth).mean(), 1e-4)
+    curvatures = loss.curvature((design @ start).T, at(start, None)[1], truth)
+    by_head = [np.full(head.scores, curvatures[span].mean()) for head, span in loss.heads]
+    curvature = np.maximum(np.concatenate(by_head), 1e-4)
     scale = 1 / np.sqrt(curvature * np.append(variances, 1)[:, None] + penalties)
 
     def loss_and_slope(flat: Vector) -> tuple[float, Vector]:

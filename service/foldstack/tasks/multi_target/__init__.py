@@ -1,0 +1,1 @@
+"""Several target columns in one model, and what they share with a column of tags."""

@@ -1,0 +1,1 @@
+"""One target column in which a row has any number of tags."""

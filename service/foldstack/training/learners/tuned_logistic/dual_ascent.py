@@ -1,0 +1,86 @@
+"""A sparse linear model for many heads, by dual coordinate ascent (Shalev-Shwartz and Zhang, 2013).
+
+All heads share each pass over a row's terms, and a few passes do what takes a gradient method
+dozens. The weights are a sum of the rows, so a weaker penalty starts from the same duals.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from foldstack.arrays import Integers, Matrix, Vector
+from foldstack.evaluation.dataset.data import TrainingData
+from foldstack.runtime.compiled import training_kernel
+from foldstack.tasks.losses import Family
+from foldstack.training.learners.slopes import labels_and_heads, set_slopes
+
+_PASSES = 3
+_SCALE_OF_THE_BIAS = 0.3
+
+
+class DualAscent:
+    def __init__(self, rows: TrainingData, design: Any, seed: int) -> None:
+        """The last column of the sparse `design` is that of the bias."""
+        loss, self._random = rows.task.loss, np.random.default_rng(seed)
+        self._design = design.astype(np.float32)
+        self._design.data[design.indices == design.shape[1] - 1] = _SCALE_OF_THE_BIAS
+        self._labels = labels_and_heads(loss, rows.targets)
+        self._weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        self._usual = loss.starting_scores(rows.targets, rows.weights).astype(np.float32)
+        self._duals = np.zeros((len(rows), loss.scores), np.float32)
+        self._sums = np.zeros((design.shape[1], loss.scores), np.float32)
+        self._cost = 0.0
+
+    def __call__(self, penalty: float) -> Matrix:
+        count, design = len(self._duals), self._design
+        cost = 1 / (penalty * count)
+        self._duals *= self._cost / cost  # So that the weights stay where they are.
+        self._cost = cost
+        order = np.concatenate([self._random.permutation(count) for _ in range(_PASSES)])
+        terms = design.data, design.indices, design.indptr.astype(np.int64)
+        _ascend(
+            *terms, *self._labels, cost * self._weights, order, self._usual, self._duals, self._sums
+        )
+        solution = self._sums.copy()
+        solution[-1] = _SCALE_OF_THE_BIAS * solution[-1] + self._usual
+        return solution
+
+
+@training_kernel()
+def _ascend(
+    values: Vector,
+    places: Integers,
+    starts: Integers,
+    labels: Matrix,
+    heads: Matrix,
+    costs: Vector,
+    order: Integers,
+    usual: Vector,
+    duals: Matrix,
+    weights: Matrix,
+) -> None:
+    lanes = len(usual)
+    steps = np.empty(lanes, np.float32)
+    for row in order:
+        steps[:], length = usual, 0.0
+        for at in range(starts[row], starts[row + 1]):
+            line, value = weights[np.uint32(places[at])], values[at]
+            length += value * value
+            for lane in range(lanes):
+                steps[lane] += value * line[lane]
+        set_slopes(steps, labels[row], heads, 1)
+        for head in range(len(heads)):
+            first, stop = int(heads[head, 0]), int(heads[head, 1])
+            for lane in range(first, stop):
+                old, new, curvature = duals[row, lane], -steps[lane], 1.0
+                if int(heads[head, 2]) == Family.log_loss:  # The most that it is on the way.
+                    low, high = min(abs(old), abs(new)), max(abs(old), abs(new))
+                    middle = min(max(0.5, low), high)
+                    curvature = middle * (1 - middle) * min(stop - first, 2)
+                change = (new - old) / (1 + costs[row] * length * curvature)
+                duals[row, lane] += change
+                steps[lane] = costs[row] * change
+        for at in range(starts[row], starts[row + 1]):
+            line, value = weights[np.uint32(places[at])], values[at]
+            for lane in range(lanes):
+                line[lane] += value * steps[lane]
