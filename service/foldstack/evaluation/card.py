@@ -41,15 +41,27 @@ def render(
     report: Report,
     aliases: Sequence[str] = (),
     history: Sequence[Change] | None = None,
+    is_a_part: bool = False,
 ) -> str:
-    """`history` has the version's changes, oldest first, or is None outside a service."""
+    """`history` has the version's changes, oldest first, or is None outside a service.
+
+    For one of several targets, it gives only the sections that are that target's own.
+    """
+    of_targets = {
+        name: render(predictor.of_target(name), own, is_a_part=True)
+        for name, own in (report.targets or {}).items()
+    }
     spec, model = predictor.spec, predictor.spec.describe(list(aliases))
     metrics, stack = spec.metrics, next(each for each in report.entries if each.kind == "stack")
     shown = dict.fromkeys([spec.metric, *metrics.headlines, "recall", "precision", "coverage"])
     ranked = sorted(model.columns, key=lambda each: -spec.importance.get(each.name, 0))
     features = [each for each in ranked if each.kind != IGNORED]
     # Those under a constraint come first, since a reviewer will want to see each one hold.
-    plotted = dict.fromkeys([*spec.monotone, *spec.importance]) if predictor.sample else {}
+    plotted = (
+        dict.fromkeys([*spec.monotone, *spec.importance])
+        if predictor.sample and not of_targets
+        else {}
+    )
     effects = (effect_of(predictor, name) for name in plotted if name in predictor.encoder.names)
     classes = _plotted_classes(predictor, report)
     panels = [
@@ -60,6 +72,8 @@ def render(
         "card.html"
     ).render(
         model=model,
+        is_a_part=is_a_part,
+        of_targets=of_targets,
         report=report,
         stack=stack,
         verdict=report.summary.partition(". ")[0] + ".",  # It is about the baseline.
@@ -81,9 +95,15 @@ def render(
 
 
 def _plotted_classes(predictor: Predictor, report: Report) -> dict[int, str]:
-    """Name the outputs to plot: the value, the positive class, or the commonest classes."""
-    if not (classes := predictor.target.class_names):
+    """Name the outputs to plot: the value, the positive class, or the commonest classes or tags."""
+    if predictor.target.parts:
+        return {}
+    if not (classes := predictor.target.answer_names):
         return {0: predictor.target.name}
+    if not predictor.target.class_names:
+        commonest = sorted(report.entries[0].per_class, key=lambda each: -each.support)
+        tags = {each.label for each in commonest[:_MOST_CLASSES]}
+        return {head.outputs[1]: head.name for head in predictor.target.heads if head.name in tags}
     if report.positive_class is not None:
         return {classes.index(report.positive_class): report.positive_class}
     sizes = np.sum(report.entries[0].confusion_matrix, axis=1)
@@ -126,10 +146,10 @@ def _calibration(predictor: Predictor, stack: Entry, classes: dict[int, str]) ->
     """Plot means over many rows, where a report's own plots may show single ones."""
     curves = [each for each in stack.curves if "coverage" in each.kind or "step" in each.kind]
     if sample := predictor.sample:
-        is_a_class = bool(predictor.target.class_names)
+        is_a_class = bool(predictor.target.answer_names)
+        ideal = predictor.spec.task().ideal_outputs(sample.targets)
         for at, label in classes.items():
-            predicted = sample.outputs[:, at]
-            actual = sample.targets == at if is_a_class else sample.targets
+            predicted, actual = sample.outputs[:, at], ideal[:, at]
             bins = _bins(predicted)
             x, y = ([float(own[each].mean()) for each in bins] for own in (predicted, actual))
             kind = "calibration" if is_a_class else "mean_actual"

@@ -102,7 +102,8 @@ templates.filters |= {
 templates.globals |= {"share": _or_missing("{:z.1%}".format), "amount": _or_missing(_rounded)}
 
 
-def render(report: Report) -> str:
+def render(report: Report, is_a_part: bool = False) -> str:
+    """Return the page or, for one of several targets, only what goes inside its section."""
     metrics = target_type(report.task).metrics.including(report.custom_metric)
     # A report that came in a model file may hold metrics of a newer release.
     shown = [name for name in report.entries[0].metrics if name in metrics]
@@ -124,6 +125,9 @@ def render(report: Report) -> str:
     sentences = re.split(r"(?<=\.) ", report.summary, maxsplit=verdict_length)
     return templates.get_template("report.html").render(
         report=report,
+        is_a_part=is_a_part,
+        of_targets={name: render(own, True) for name, own in (report.targets or {}).items()},
+        metrics_of=lambda own: target_type(own.task).metrics,
         verdict=" ".join(sentences[:verdict_length]),
         rest_of_summary="".join(sentences[verdict_length:]),
         stacks=stacks,

@@ -50,7 +50,7 @@ def _named(names: Iterable[str], rows: Iterable[Iterable[Any]]) -> list[Document
 def as_columns(target: Target, fields: Fields) -> Fields:
     if target.parts:
         return _by_target(as_columns, target, fields)
-    columns = {}
+    columns: Fields = {}
     for name, values in fields.items():
         if name == _BY_CLASS:
             names = (f"probability_{label}" for label in target.answer_names)

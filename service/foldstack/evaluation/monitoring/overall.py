@@ -14,7 +14,7 @@ def overall(by_target: dict[str, Monitoring]) -> Monitoring:
     status = min((each.status for each in by_target.values()), key=_WORST_FIRST.index)
     worst = {name: own for name, own in by_target.items() if own.status == status}
     saying = defaultdict(list)
-    for name, own in by_target.items():
+    for name, own in (worst | by_target).items():
         if name in worst or any(each.disparities for each in own.fairness):
             saying[own.summary].append(name)
     sentences = [

@@ -8,6 +8,7 @@ const LONGEST_NAME = 64;
 // The label of the control that sets each of the API's fields.
 export const LABELS = {
   target: "Column to predict",
+  more_targets: "Other columns to predict",
   task: "What it holds",
   name: "Model name",
   description: "Description",
@@ -67,7 +68,7 @@ export const LABELS = {
 };
 export const PRESETS = { auto: "Most accurate", fast: "Quick", nair2022: "As in Nair 2022", chen2017: "As in Chen 2017" };
 export const VALIDATIONS = { auto: "Find them", random: "Split at random" };
-export const TASKS = { classification: "Classes", regression: "Numbers (regression)", forecasting: "Series to forecast" };
+export const TASKS = { classification: "Classes", regression: "Numbers (regression)", multilabel: "Tags, any number in a row", forecasting: "Series to forecast" };
 export const DIRECTIONS = { increasing: "Never falls", decreasing: "Never rises" };
 export const GAPS = { missing: "Unknown", zero: "Zero" };
 export const KINDS = {
@@ -93,7 +94,7 @@ export const headingOf = (metric) => tasks().find((task) => Object.hasOwn(task.m
 export const metricName = (metric) => headingOf(metric) ?? plain(metric);
 export const isLoss = (model, metric) => (model.custom_metric?.name === metric ? model.custom_metric.lower_is_better : taskOf(model.task)?.lower_is_better.includes(metric));
 export const objectives = (task) => taskOf(task)?.objectives ?? [...new Set(tasks().flatMap((each) => each.objectives))];
-const MAIN = ["log_loss", "brier", "roc_auc", "accuracy", "balanced_accuracy", "f1", "mcc", "mase", "wql", "rmse", "mae", "r2", "mape", "rmsle", "recall", "precision", "coverage"];
+const MAIN = ["loss", "log_loss", "brier", "roc_auc", "accuracy", "balanced_accuracy", "f1", "f1_micro", "f1_macro", "hamming_loss", "mcc", "mase", "wql", "rmse", "mae", "r2", "mape", "rmsle", "recall", "precision", "coverage"];
 export const mainMetrics = (model, ...scores) => [...new Set([...MAIN, model?.metric])].filter((metric) => scores.some((each) => each?.[metric]));
 export const breakable = (name) => name.split(/(?<=_)/).map((part) => [part, html`<wbr />`]);
 export const score = (metric, value, among) => (value == null ? "–" : (SHARES.includes(metric) ? percent : amount)(value, among));
@@ -110,7 +111,7 @@ export function scoreAndRange(metric, { value, low, high } = {}, among = []) {
 }
 
 // A model's own metric, and one that is easier to grasp.
-export const headlinesOf = (model) => [...new Set([model.metric, taskOf(model.task)?.headlines[1] ?? model.metric])];
+export const headlinesOf = (model) => [...new Set([model.metric, taskOf(model.task)?.headlines.slice(1).find((each) => each in model.leaderboard[0].metrics) ?? model.metric])];
 export const stackOf = (entries) => entries.find((entry) => entry.kind === "stack");
 export const scoreOf = (model) => headlinesOf(model).map((metric) => `${metricName(metric)} ${score(metric, stackOf(model.leaderboard).metrics[metric])}`).join(", ");
 

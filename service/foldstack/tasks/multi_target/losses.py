@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby, pairwise
+from typing import Any
 
 import numpy as np
 
@@ -69,8 +70,8 @@ class JointLoss(Loss):
         return curvature
 
     def _known(self, truth: Matrix) -> Iterator[tuple[Loss, tuple[slice, slice | np.ndarray]]]:
-        gaps = np.isnan(truth)
-        lacks_some, lacks_all = gaps.any(axis=1), gaps.all(axis=1)
+        gaps: Any = np.isnan(truth)
+        lacks_some, lacks_all = gaps.any(axis=1).tolist(), gaps.all(axis=1).tolist()
         for loss, span in self.heads:
             if not lacks_all[first := span.start]:
                 yield loss, (span, ~gaps[first] if lacks_some[first] else slice(None))

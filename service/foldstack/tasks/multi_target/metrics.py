@@ -79,7 +79,7 @@ def _hamming_loss(answered: Answered) -> Vector:
 def _accuracy(answered: Answered) -> Vector:
     known, wrong, _ = answered.shared(_cells)
     total = answered.resamples.total
-    return 1 - total(wrong.any(axis=1) * 1.0) / total(known.any(axis=1) * 1.0)
+    return 1 - total(np.sign(wrong.sum(axis=1))) / total(np.sign(known.sum(axis=1)))
 
 
 def _marks(answered: Answered) -> tuple[Mask, Mask, Mask]:

@@ -114,7 +114,7 @@ def _named_columns(table: Table, request: TrainRequest) -> tuple[str, str, list[
         hint = " Name the columns that tell the series apart in `series_columns`."
         message = f"This setting is not for forecasting. Leave `{field}` unset."
         raise InvalidInput.at(f"/{field}", message + hint * (field == "group_column"))
-    name = find_column(request.target, table.names, "target")
+    name = find_column(request.target_names[0], table.names, "target")
     keys, ahead = (
         list(
             dict.fromkeys(find_column(each, table.names, field) for each in getattr(request, field))

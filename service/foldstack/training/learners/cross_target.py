@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 from pydantic import Field
+from scipy.linalg import block_diag
 from scipy.optimize import minimize
 from scipy.special import softmax
 
@@ -33,6 +34,7 @@ _MOST_AXES, _NEWTON_STEPS, _ROUNDS_OF_POOLING = 16, 2, 3
 # it, and for another target's blend.
 _DEVIATIONS = np.array(list(product((0.03, 0.15, 1), (0.03, 0.15, 0.5), (0.003, 0.02, 0.08, 0.4))))
 _DEVIATION_OF_THE_BIAS = 0.1
+_LENGTHS = 1, 0.5, 0.25, 0.1, 0
 
 
 @dataclass
@@ -78,21 +80,28 @@ class CrossTarget(Blend):
     def fit(self, given: FitInput) -> FittedModel:
         rows, members, loss = given.rows, given.member_count, given.rows.task.loss
         as_scores = _as_scores(rows, members)
-        usual = loss.starting_scores(rows.targets, rows.weights)
+        # What all the classes of a head have in common tells nothing.
+        centring = block_diag(
+            *(np.eye(h.scores) - (h.scores > 1) / h.scores for h, _ in loss.heads)
+        )
+        usual = centring @ loss.starting_scores(rows.targets, rows.weights)
 
         def sampled(cells: int) -> tuple[TrainingData, Matrix]:
             """Return some rows, and their scores above the usual as (member, score, row)."""
             most = max(_FEWEST_ROWS, cells // loss.scores)
             some = rows if most >= len(rows) else rows.take(sample(rows.strata, most, given.seed))
             scores = as_scores(some.matrix).T.reshape(members, loss.scores, -1)
+            scores = centring @ scores if loss.scores > len(loss.heads) else scores
             return some, np.ascontiguousarray(scores - usual[:, None])
 
         weights = self._weights(*sampled(_MOST_CELLS_TO_WEIGH), usual)
-        matrix, bias = np.kron(weights[:, None], np.eye(loss.scores)), np.zeros(loss.scores)
+        matrix = np.vstack([weight * np.eye(loss.scores) for weight in weights])
+        bias = np.zeros(loss.scores)
         if self.corrects:
             changes, bias = _corrections(*sampled(_MOST_CELLS_TO_CORRECT), usual, weights)
             matrix += changes
         bias += usual - np.tile(usual, members) @ matrix
+        matrix = (centring @ matrix.reshape(members, loss.scores, -1)).reshape(matrix.shape)
         return _Corrected(as_scores, matrix, bias, loss, weights, _floors(rows))
 
     def _weights(self, rows: TrainingData, scores: Matrix, usual: Vector) -> Vector:
@@ -106,7 +115,9 @@ class CrossTarget(Blend):
             blend = usual[:, None] + (weights @ flat).reshape(truth.shape)
             value, gradient = loss.with_gradient(blend, truth, rows.weights)
             gap = weights - 1 / members
-            return value + pull * gap @ gap, flat @ gradient.ravel() / len(rows) + 2 * pull * gap
+            return value + pull * float(gap @ gap), flat @ gradient.ravel() / len(
+                rows
+            ) + 2 * pull * gap
 
         start, bounds = np.full(members, 1 / members), [(0, 10)] * members
         found = minimize(loss_and_slope, start, jac=True, bounds=bounds, options={"ftol": 1e-7}).x
@@ -158,10 +169,8 @@ def _corrections(
         differences = scores[:, at] - shares @ scores[:, at]
         return np.vstack([blend[at], differences, others, np.ones(len(rows))])
 
-    found, precisions = np.zeros((count, len(groups))), None
+    found, precisions, now = np.zeros((count, len(groups))), None, usual[:, None] + blend
     for _ in range(_NEWTON_STEPS):
-        now = usual[:, None] + blend
-        now += 0 if precisions is None else [found[at] @ design(at) for at in range(count)]
         slopes, curvatures = _derivatives(rows, now, truth)
         grams, pulls = np.empty((count, len(groups), len(groups))), np.empty(found.shape)
         for at in range(count):
@@ -170,13 +179,30 @@ def _corrections(
         if precisions is None:
             precisions = _precisions(grams, pulls, groups)
         steep = grams + precisions[:, :, None] * np.eye(len(groups))
-        found += np.linalg.solve(steep, (pulls - precisions * found)[:, :, None])[:, :, 0]
+        steps = np.linalg.solve(steep, (pulls - precisions * found)[:, :, None])[:, :, 0]
+        moves = np.array([steps[at] @ design(at) for at in range(count)])
+        lengths = _safe_lengths(rows, now, moves, truth)[:, None]
+        found, now = found + lengths * steps, now + lengths * moves
 
     own, of_members, of_others, bias = (found[:, groups == group] for group in range(4))
     by_member = own * weights + of_members - of_members.sum(axis=1, keepdims=True) * shares
     crossed = axes @ of_others.T
     matrix = np.vstack([np.diag(each) for each in by_member.T]) + np.kron(weights[:, None], crossed)
     return matrix, bias[:, 0] - centre @ crossed
+
+
+def _safe_lengths(rows: TrainingData, scores: Matrix, moves: Matrix, truth: Matrix) -> Vector:
+    """Shorten each head's step while that lowers its loss, since a Newton step can overshoot."""
+    lengths = np.zeros(len(scores))
+    for head, span in rows.task.loss.heads:
+        known, least = ~np.isnan(truth[span.start]), np.inf
+        start, move, actual = (each[span][:, known] for each in (scores, moves, truth))
+        weights = None if rows.weights is None else rows.weights[known]
+        for length in _LENGTHS if known.any() else ():
+            if (value := head.with_gradient(start + length * move, actual, weights)[0]) > least:
+                break
+            lengths[span], least = length, value
+    return lengths
 
 
 def _axes(blend: Matrix) -> Matrix:

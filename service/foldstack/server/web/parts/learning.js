@@ -19,6 +19,10 @@ const MOST_COLUMNS_WITHOUT_SCROLLING = 30;
 const YES_OR_NO = /^(y|yes|t|true|n|no|f|false)$/i;
 const MOST_CLASSES_NAMED = 6;
 
+// With several targets, a column's kind says what it holds.
+const KINDS_OF_TARGETS = { category: TASKS.classification, number: TASKS.regression, list: TASKS.multilabel };
+const isAKindFor = (kind, isATarget) => (isATarget ? kind in KINDS_OF_TARGETS : kind);
+
 function constraintsOf(source, names) {
   const [ticked, { get }] = [source.choices.get("protected", []), source.draft("monotone")];
   const monotone = names.filter((name) => get(name) && !ticked.includes(name)).map((name) => [name, get(name)]);
@@ -35,7 +39,10 @@ export function learningForm(name) {
   const among = (offered, field) => (offered.includes(get(field)) ? get(field) : null);
   const likeliest = table.columns.findLast((each) => ["number", "category"].includes(each.kind));
   const target = among(names, "target") ?? likeliest?.name ?? names.at(-1);
-  const others = names.filter((each) => each !== target);
+  const task = source.draft(`target ${target}`).get("task");
+  const more = task === "forecasting" ? [] : names.filter((each) => each !== target && get("more_targets", []).includes(each));
+  const targets = [target, ...more];
+  const others = names.filter((each) => !targets.includes(each));
   const [time_column, group_column] = [among(others, "time_column"), among(others, "group_column")];
   const weighable = others.filter((each) => each !== time_column && each !== group_column);
   const weight_column = among(weighable, "weight_column");
@@ -43,11 +50,11 @@ export function learningForm(name) {
   // A class, a metric or a decision is a choice about one target.
   const ofTarget = source.draft(`target ${target}`);
   const request = {
-    target,
+    target: more.length ? targets : target,
     time_column,
     group_column,
     weight_column,
-    column_kinds: Object.fromEntries(others.filter((each) => each !== weight_column && kinds.get(each)).map((each) => [each, kinds.get(each)])),
+    column_kinds: Object.fromEntries([...others, ...(more.length ? targets : [])].filter((each) => each !== weight_column && isAKindFor(kinds.get(each), targets.includes(each))).map((each) => [each, kinds.get(each)])),
     ...Object.fromEntries(["task", "metric", "positive_class"].map((field) => [field, ofTarget.get(field) || null])),
     decision: decisions.decisionOf(ofTarget),
     validation: get("validation", "auto"),
@@ -57,10 +64,11 @@ export function learningForm(name) {
   const mayForecast = name === "train";
   if (mayForecast && request.task === "forecasting") Object.assign(request, seriesRequest(source.choices, others.filter((each) => each !== time_column)));
   else if (mayForecast) Object.assign(request, constraintsOf(source, others));
-  const offered = { target: names, time_column: others, group_column: others, weight_column: weighable };
+  if (more.length) Object.assign(request, { task: null }, request.monotone && { monotone: {} });
+  const offered = { target: names, more_targets: names.filter((each) => each !== target), time_column: others, group_column: others, weight_column: weighable };
   // What training will make of the table with these choices and `more`.
   const study = (more) => source.preview("study", { ...request, decision: null, seed: null, ...more });
-  return { source, table, request, offered, kinds, ofTarget, study, mayForecast, isWaiting: !isCurrent };
+  return { source, table, request, targets, offered, kinds, ofTarget, study, mayForecast, isWaiting: !isCurrent };
 }
 
 // Fills the form called `name` with stored data sets, and with the choices of an earlier `request`.
@@ -68,10 +76,11 @@ export function fillForm(name, file, request = {}, more = {}) {
   const { draft } = fileOf(name).replace();
   const picked = (...fields) => Object.fromEntries(fields.filter((field) => field in request).map((field) => [field, String(request[field])]));
   draft("file").set("file", file);
-  draft("choices").fill({ ...picked("target", ...Object.keys(ROLES), "validation", "time_limit", "seed", "name", "description", "folds", "repeats", "horizon", "frequency", "gaps"), series_columns: request.series_columns ?? [], known_ahead: request.known_ahead ?? [], protected: request.protected ?? [], ...more });
+  const [target, ...more_targets] = [request.target].flat();
+  draft("choices").fill({ ...(target && { target }), more_targets, ...picked(...Object.keys(ROLES), "validation", "time_limit", "seed", "name", "description", "folds", "repeats", "horizon", "frequency", "gaps"), series_columns: request.series_columns ?? [], known_ahead: request.known_ahead ?? [], protected: request.protected ?? [], ...more });
   draft("monotone").fill(request.monotone ?? {});
   draft("kinds").fill({ ...request.column_kinds, ...Object.fromEntries((request.ignore ?? []).map((column) => [column, "ignored"])) });
-  draft(`target ${request.target}`).fill({ ...picked("task", "metric", "positive_class"), ...(request.horizon && { task: "forecasting" }), ...decisions.choicesFor(request.decision) });
+  draft(`target ${target}`).fill({ ...picked("task", "metric", "positive_class"), ...(request.horizon && { task: "forecasting" }), ...decisions.choicesFor(request.decision) });
 }
 
 export function TableCard({ form: { source, table } }) {
@@ -82,30 +91,35 @@ export function TableCard({ form: { source, table } }) {
 }
 
 const columnField = ({ source, request, offered }, field, none, hint) =>
-  html`<${Select} label=${LABELS[field]} options=${asOptions(offered[field], none)} hint=${hint} ...${source.choices.bind(field)} value=${request[field] ?? ""} />`;
+  html`<${Select} label=${LABELS[field]} options=${asOptions(offered[field], none)} hint=${hint} ...${source.choices.bind(field)} value=${[request[field]].flat()[0] ?? ""} />`;
 
 export function TargetCard({ form, study: { data, error, isCurrent } }) {
   const found = isCurrent && data;
   const none = form.request.validation === "auto" ? "None that matters" : "None";
-  const classes = found?.classes && (found.classes.length > MOST_CLASSES_NAMED ? `One of ${found.classes.length} classes` : `One of ${inQuotes(found.classes)}`);
+  const [some, noun] = found?.task === "multilabel" ? ["Any", "tags"] : ["One", "classes"];
+  const classes = found?.classes && `${some} of ${found.classes.length > MOST_CLASSES_NAMED ? `${found.classes.length} ${noun}` : inQuotes(found.classes)}`;
+  const [, ...more] = form.targets;
   return html`<${Card} title="What to predict">
     <div class="fields roomy">
       ${columnField(form, "target")}
-      <${Select} label=${LABELS.task} options=${[["", "Guess"], ...Object.entries(TASKS).filter(([task]) => form.mayForecast || task !== "forecasting")]} ...${form.ofTarget.bind("task")} />
+      ${!more.length && html`<${Select} label=${LABELS.task} options=${[["", "Guess"], ...Object.entries(TASKS).filter(([task]) => form.mayForecast || task !== "forecasting")]} ...${form.ofTarget.bind("task")} />`}
     </div>
+    ${!form.request.horizon && html`<${Folded} title="Predict several columns" isOpen=${more.length > 0}>
+      <${Checklist} label=${LABELS.more_targets} options=${asOptions(form.offered.more_targets)} hint="One model predicts them all, and none is used to predict another." ...${form.source.choices.bind("more_targets")} value=${more} />
+    <//>`}
     ${form.request.horizon && html`<${SeriesFields} form=${form}>${columnField(form, "time_column", "Guess")}<//>`}
     ${!isCurrent && html`<${Busy}>Looking for time and groups…<//>`}
     <${Failure} isQuiet error=${error} />
-    ${found && html`<${Facts} isLarge facts=${found.forecasting ? seriesFacts(found.forecasting) : { Answer: classes || "A number", "Time column": found.validation.time_column ?? none, "Group column": found.validation.group_column ?? none }} />
+    ${found && html`<${Facts} isLarge facts=${found.forecasting ? seriesFacts(found.forecasting) : { Answer: classes || (more.length ? count(form.targets.length, "target") : "A number"), "Time column": found.validation.time_column ?? none, "Group column": found.validation.group_column ?? none }} />
       <${Note}>${prose(found.validation.reason)}<//>`}
     <${Warnings} list=${(found || form.table).warnings} />
   <//>`;
 }
 
-export function ColumnsCard({ form: { table, request, kinds }, study }) {
+export function ColumnsCard({ form: { table, request, targets, kinds }, study }) {
   const found = study.data ?? table;
   const settled = new Map(found.columns.map((column) => [column.name, column]));
-  const fixed = new Map([[request.weight_column, "Weighs the rows"], [request.target, "To predict"]]);
+  const fixed = new Map([[request.weight_column, "Weighs the rows"], ...targets.map((name) => [name, "To predict"])]);
   const roles = new Map([[found.validation?.time_column, "Orders the rows in time."], [found.validation?.group_column, "Groups the rows."]]);
   function row(read) {
     const { name } = read;
@@ -115,7 +129,9 @@ export function ColumnsCard({ form: { table, request, kinds }, study }) {
     return [
       breakable(name),
       html`<span class="samples">${column.samples.map((each) => html`<samp>${each}</samp>`)}</span>`,
-      fixed.has(name)
+      targets.length > 1 && targets.includes(name)
+        ? html`<${Select} isLabelHidden label="Predict ${name} as" options=${[["", `To predict: ${TASKS[found.tasks?.[name]] ?? "guess"}`], ...Object.entries(KINDS_OF_TARGETS).map(([kind, text]) => [kind, `To predict: ${text}`])]} ...${kinds.bind(name)} />`
+        : fixed.has(name)
         ? html`<b>${fixed.get(name)}</b>`
         : html`<${Select} isLabelHidden label="Use ${name} as" options=${[["", `Guess: ${guess}`], ...Object.entries(KINDS)]} ...${kinds.bind(name)} />`,
       whole(read.distinct),
@@ -133,7 +149,7 @@ export function ColumnsCard({ form: { table, request, kinds }, study }) {
 export function Constraints({ form: { source, table, request, kinds, offered }, study: { data } }) {
   if (!request.protected) return null;
   const isOrdered = ({ name, kind, samples }) => ["number", "datetime", "duration"].includes(kinds.get(name) || kind) || (kind === "category" && samples.every((each) => YES_OR_NO.test(each)));
-  const ordered = table.columns.filter((column) => column.name in request.monotone || (column.name !== request.target && !request.protected.includes(column.name) && isOrdered(column)));
+  const ordered = Array.isArray(request.target) ? [] : table.columns.filter((column) => column.name in request.monotone || (column.name !== request.target && !request.protected.includes(column.name) && isOrdered(column)));
   const answer = data?.positive_class ? `the probability of “${data.positive_class}”` : "the answer";
   const direction = ({ name }) => html`<${Select} label="As ${name} rises" options=${[["", "Free"], ...Object.entries(DIRECTIONS)]} ...${source.draft("monotone").bind(name)} />`;
   return html`<${Folded} title="Protected columns and guaranteed directions" isOpen=${request.protected.length + Object.keys(request.monotone).length > 0}>
@@ -149,7 +165,7 @@ export const hasMore = ({ request }) => request.validation !== "auto" || [...Obj
 export function MoreFields({ form, study: { data } }) {
   const { source: { choices: { bind } }, request, ofTarget } = form;
   const metrics = [...new Set([...objectives(data?.task), request.metric])].filter(Boolean).map((metric) => [metric, metricName(metric)]);
-  const mayHaveTwoClasses = !request.horizon && (!data || data.classes?.length === 2);
+  const mayHaveTwoClasses = !request.horizon && (!data || data.classes?.length === 2 || data.task.startsWith("multi"));
   return html`${!request.horizon && html`${Object.entries(ROLES).map(([role, hint]) => columnField(form, role, "Not set", hint))}
       <${Select} label=${LABELS.validation} options=${Object.entries(VALIDATIONS)} hint="Where no column is named for them." ...${bind("validation", "auto")} />`}
     <${Select} label=${LABELS.metric} options=${[["", "The usual"], ...metrics]} ...${ofTarget.bind("metric")} />
@@ -162,7 +178,7 @@ export function MoreFields({ form, study: { data } }) {
 // The facts of a request or of a model that these forms set, under the labels of their controls.
 export function settingsOf({ task, metric, positive_class, decision, weight_column, monotone = {}, protected: guarded = [], time_limit, seed }) {
   return {
-    [LABELS.task]: task && (TASKS[task] ?? plain(task)),
+    [LABELS.task]: task && (TASKS[task] ?? (task === "multi_target" ? "Several targets" : plain(task))),
     [LABELS.positive_class]: positive_class,
     [LABELS.decision]: decision && decisions.describe(decision),
     [LABELS.metric]: metric && metricName(metric),

@@ -6,6 +6,7 @@ import { regularly, resource } from "../store.js";
 import { metricName, score } from "../words.js";
 import { Chart, timeAxis } from "./charts.js";
 import { Badge } from "./layout.js";
+import { partOf } from "./targets.js";
 
 const COLUMNS_NAMED = 2;
 export const LARGE_DISTANCE = 0.1;
@@ -18,7 +19,7 @@ const STATUSES = {
 };
 export const EVER = "1971-01-01";
 
-export const monitoringOf = (model, since) => resource(address(`models/${model.id}/monitoring`, { since }), { every: regularly });
+export const monitoringOf = (model, since) => partOf(resource(address(`models/${model.id}/monitoring`, { since }), { every: regularly }), model);
 
 // The tone and the words of a status, which name the columns that have drifted.
 export function statusOf({ data, error }) {

@@ -42,7 +42,7 @@ export function risksOf(old, next) {
   const [before, after] = [kindsOf(old), kindsOf(next)];
   const added = [...after.values()].filter(({ name, reading }) => !before.has(name) && !reading?.is_key).map(({ name }) => name);
   const retyped = [...after.values()].filter(({ name, kind }) => before.has(name) && before.get(name).kind !== kind).map(({ name }) => name);
-  const answers = (model) => (model.classes ? some(model.classes) : model.forecasting ? `a forecast of ${model.forecasting.horizon} steps` : "a number");
+  const answers = (model) => (model.classes ? some(model.classes) : model.targets ? "several targets" : model.forecasting ? `a forecast of ${model.forecasting.horizon} steps` : "a number");
   return [
     old.target !== next.target && `${next.id} predicts “${next.target}”, and ${old.id} predicts “${old.target}”.`,
     (JSON.stringify(old.classes) !== JSON.stringify(next.classes) || answers(old) !== answers(next)) && `${next.id} answers with ${answers(next)}, and ${old.id} with ${answers(old)}.`,

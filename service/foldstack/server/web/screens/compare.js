@@ -5,6 +5,7 @@ import { asOptions, Checklist, Select } from "../parts/controls.js";
 import { columnsOf, fileOf, TableChooser } from "../parts/files.js";
 import { Form } from "../parts/form.js";
 import { Card, Done, Loaded, Note } from "../parts/layout.js";
+import { targetsOf } from "../parts/targets.js";
 import { aliasesFirst, newestOf, versionsOf } from "../parts/versions.js";
 import { LABELS, metricName, objectives } from "../words.js";
 
@@ -29,7 +30,7 @@ function Comparison({ name, all }) {
   const likely = own.length ? [newestOf(own).id, own.find((model) => model !== newestOf(own))?.id] : [];
   // In the order of the list, so that the order of ticking makes no difference.
   const ticked = offered.filter((model) => get("models", likely).includes(model.id));
-  const segments = names.filter((column) => column !== ticked[0]?.target);
+  const segments = names.filter((column) => !(ticked[0] && targetsOf(ticked[0]).includes(column)));
   const by = segments.filter((column) => get("by", []).includes(column));
   const guarded = !ticked[0]?.forecasting && segments.includes(get("protected")) ? get("protected") : "";
   const metrics = objectives(ticked[0]?.task);

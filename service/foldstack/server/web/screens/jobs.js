@@ -125,7 +125,7 @@ function Settings({ job }) {
     Took: durationOf(job),
     "Starts from": request.from_model && html`<${ModelLink} id=${request.from_model} />`,
     Table: titles.join("; "),
-    [LABELS.target]: request.target,
+    [LABELS.target]: [request.target ?? []].flat().join(", "),
     [LABELS.name]: job.name,
     [LABELS.recipe]: request.recipe && recipes.describe(request.recipe),
     [LABELS.candidates]: request.candidates?.map(({ recipe }) => recipes.describe(recipe ?? {})).join("; "),

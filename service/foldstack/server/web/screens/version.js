@@ -2,6 +2,7 @@
 import { html } from "../html.js";
 import { count, when } from "../numbers.js";
 import { Card, Chips, Loaded, Note, Tabs } from "../parts/layout.js";
+import { byTarget } from "../parts/targets.js";
 import { challengedBy } from "../parts/versions.js";
 import { regularly, resource } from "../store.js";
 import { Fetched, ReportFrame } from "./reports.js";
@@ -14,6 +15,8 @@ import { Retrain } from "./version/retrain.js";
 import { ScoreFile } from "./version/score.js";
 import { TryRow } from "./version/try.js";
 
+const [OverviewByTarget, MonitoringByTarget] = [Overview, Monitoring].map(byTarget);
+
 const TrainingReport = ({ model }) => html`<${ReportFrame} id=${model.report_id} />`;
 
 const ModelCard = ({ model }) => html`<${Fetched} title="Model card" path="models/${model.id}/card" fileName="${model.name}-${model.version}-card.html" />`;
@@ -23,9 +26,9 @@ const WithoutItsTable = () => html`<${Card} title="This version was imported">
 <//>`;
 
 const tabsOf = (model) => ({
-  "": ["Overview", Overview],
+  "": ["Overview", OverviewByTarget],
   ...(model.forecasting ? { forecast: ["Forecast", Forecast] } : { try: ["Try a row", TryRow], score: ["Score a file", ScoreFile] }),
-  monitoring: ["Monitoring", Monitoring],
+  monitoring: ["Monitoring", MonitoringByTarget],
   report: ["Report", TrainingReport],
   card: ["Card", ModelCard],
   ...(model.positive_class !== null && { decision: ["Decision", model.dataset_ids.length ? Decision : WithoutItsTable] }),

@@ -36,6 +36,8 @@ class DualAscent:
         cost = 1 / (penalty * count)
         self._duals *= self._cost / cost  # So that the weights stay where they are.
         self._cost = cost
+        # The bias is penalised only for moving on from here, so in the end it is free.
+        self._usual += _SCALE_OF_THE_BIAS * self._sums[-1]
         order = np.concatenate([self._random.permutation(count) for _ in range(_PASSES)])
         terms = design.data, design.indices, design.indptr.astype(np.int64)
         _ascend(

@@ -1,5 +1,5 @@
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -36,7 +36,7 @@ _DRAWS, _SPREAD_OF_WEIGHTS, _LEAST_APARTNESS = 4, 0.4, 0.25
 
 
 class _PathLearner(Learner):
-    tasks = CLASSIFICATION + JOINT
+    tasks: ClassVar[tuple[str, ...]] = CLASSIFICATION + JOINT
     preprocessing = "robust"
     takes_weights = True
 

@@ -32,7 +32,18 @@ export function Monitoring({ model }) {
   return html`<${Card} title="Is it well?"><${Loaded} from=${from}>${summary}<//><//>
     ${found?.periods.length > 0 && html`<${OverTime} model=${model} /><${Scores} model=${model} ...${found} />${!model.forecasting && html`<${Changes} ...${found} />`}`}
     <${GroupsCard} fairness=${found?.fairness ?? []} />
+    ${found?.targets && html`<${Statuses} model=${model} ...${found} />`}
     <${model.forecasting ? Actuals : Outcomes} model=${model} />`;
+}
+
+function Statuses({ model, targets }) {
+  function row([name, own]) {
+    const [[tone, status], { metric }] = [statusOf({ data: own }), model.targets[name]];
+    return [name, html`<${Badge} tone=${tone}>${status}<//>`, whole(own.labelled_count), metricName(metric), ...[own.realised, own.estimated].map((each) => score(metric, each?.[metric]?.value))];
+  }
+  return html`<${Card} title="Each target">
+    <${Table} stacked label="Targets" headings=${["Target", "Status", "With an outcome", "Score", "Real", "Estimated"]} rows=${Object.entries(targets).map(row)} />
+  <//>`;
 }
 
 function OverTime({ model }) {

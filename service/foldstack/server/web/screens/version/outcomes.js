@@ -6,6 +6,7 @@ import { asOptions, Select } from "../../parts/controls.js";
 import { columnNamed, columnsOf, eventTimeOf, fileOf, idColumnOf, TableChooser, withoutDates } from "../../parts/files.js";
 import { Form } from "../../parts/form.js";
 import { Card, Done, ModelLinks, Note, Warnings } from "../../parts/layout.js";
+import { targetsOf } from "../../parts/targets.js";
 import { screen } from "../../store.js";
 import { inQuotes, LABELS } from "../../words.js";
 
@@ -13,6 +14,11 @@ import { inQuotes, LABELS } from "../../words.js";
 function rolesOf(columns, model, get) {
   const chosen = (field, among) => among.find(({ name }) => name === get(field));
   const apartFrom = (taken) => columns.filter((column) => column !== taken);
+  if (model.targets || model.part) {
+    // Several targets are found by their names.
+    const rest = columns.filter((column) => !(model.siblings ?? targetsOf(model)).some((name) => columnNamed([column], name)));
+    return { id_column: (chosen("id_column", columns) ?? idColumnOf(rest, model) ?? withoutDates(rest)[0] ?? rest[0])?.name };
+  }
   const label = chosen("label_column", columns) ?? columnNamed(apartFrom(chosen("id_column", columns)), model.target);
   const others = apartFrom(label);
   const id = chosen("id_column", others) ?? idColumnOf(others, model) ?? withoutDates(others).toSorted((a, b) => b.distinct - a.distinct)[0] ?? others[0];

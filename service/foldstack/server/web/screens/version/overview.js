@@ -7,13 +7,14 @@ import { GroupsCard } from "../../parts/groups.js";
 import { Card, Facts, Folded, Loaded, Note, UseLink, Verdict, Warnings } from "../../parts/layout.js";
 import { seriesFacts } from "../../parts/series.js";
 import { DriftChart, EVER, monitoringOf, ScoreChart, statusOf } from "../../parts/status.js";
+import { partOf, TagsCard, TargetsCard } from "../../parts/targets.js";
 import { resource } from "../../store.js";
 import { headlinesOf, isLoss, metricName, score, scoreAndRange, stackOf, taskOf } from "../../words.js";
 import { PutLive } from "./manage.js";
 import { Training } from "./training.js";
 
 const MOST_IMPORTANT = 8;
-const NO_SKILL = { classification: "giving every row the same probabilities, those of the whole table", regression: "giving every row the average", forecasting: "repeating the last season" };
+const NO_SKILL = { classification: "giving every row the same probabilities, those of the whole table", regression: "giving every row the average", forecasting: "repeating the last season", multilabel: "giving every row the tags' shares of the whole table", multi_target: "giving every row each target's average" };
 const OTHER_GUESSES = { recent_average: "giving every row the average of the latest rows", last_value: "repeating the last value" };
 
 function direction(model, metric) {
@@ -53,7 +54,7 @@ function skillOf(model, report) {
 }
 
 export function Overview({ model }) {
-  const [report, health] = [resource(`reports/${model.report_id}`), monitoringOf(model)];
+  const [report, health] = [partOf(resource(`reports/${model.report_id}`), model), monitoringOf(model)];
   const skill = report.data && skillOf(model, report.data);
   const [tone, status] = statusOf(health);
   const codes = resource("serious-warnings").data ?? [];
@@ -64,12 +65,14 @@ export function Overview({ model }) {
     </div>
     <${Warnings} list=${serious} />
     <${PutLive} isBrief model=${model} />
+    ${model.targets && html`<${TargetsCard} model=${model} />`}
     <div class="pair">
       <${Card} title="Against no model"><${Loaded} from=${report}>${() => html`<${Skill} model=${model} ...${skill} />`}<//><//>
       <${Expected} model=${model} rival=${skill?.rival} />
       <${model.forecasting ? Series : Importance} model=${model} />
       <${Health} model=${model} from=${health} />
     </div>
+    ${model.thresholds && skill && html`<${TagsCard} model=${model} stack=${skill.stack} />`}
     <${GroupsCard} fairness=${report.data?.fairness ?? []} />
     <${Training} model=${model} fileName=${report.data?.file_name} />
     ${others.length > 0 && html`<${Folded} title="${count(others.length, "note")} from training"><${Warnings} list=${others} /><//>`}`;

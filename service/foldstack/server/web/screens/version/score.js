@@ -15,7 +15,7 @@ const MOST_BYTES_TO_LOOK_THROUGH = 100e6;
 const MOST_WARNINGS = 3;
 const REASON_COUNTS = ["1", "3", "5"];
 export const BYTE_ORDER_MARK = "\ufeff"; // Without it, Excel takes UTF-8 for the local code page.
-const ADDED_COLUMN = /^(warnings|label_set|reason_\d+(_contribution|_value|_text)?)$/;
+const ADDED_COLUMN = /^(warnings|(.*\.)?(label_set|reason_\d+(_contribution|_value|_text)?))$/;
 
 // The last cell of each row of the service's CSV, in which quoted cells may hold line ends.
 function lastCells(csv) {

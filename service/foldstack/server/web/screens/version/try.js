@@ -4,9 +4,10 @@ import { html } from "../../html.js";
 import { prose } from "../../messages.js";
 import { amount, count, percent } from "../../numbers.js";
 import { Bars } from "../../parts/charts.js";
-import { Input, Select } from "../../parts/controls.js";
+import { asOptions, Input, Select } from "../../parts/controls.js";
 import { Form } from "../../parts/form.js";
 import { Busy, Card, Folded, Note, reveal, Table, Warnings } from "../../parts/layout.js";
+import { targetsOf, viewOf } from "../../parts/targets.js";
 import { draft, task } from "../../store.js";
 import { inQuotes, LABELS } from "../../words.js";
 
@@ -16,14 +17,19 @@ const MOST_REASONS = 8;
 const COVERAGES = ["0.5", "0.8", "0.9", "0.95", "0.99"];
 const USUAL_COVERAGE = "0.9";
 
+const ANSWERS = { classification: Class, regression: Amount, multilabel: Tags };
+
 const largestFirst = (shares) => Object.entries(shares).sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]));
 const asShares = (entries) => entries.map(([name, share]) => [name, share, percent(share)]);
 
 // The interval or the set of labels that the user wants: its coverage, and the control that sets it.
 export function intervalOf(model, { bind }) {
-  const choice = bind("coverage", model.classes ? "" : USUAL_COVERAGE);
-  const options = COVERAGES.map((each) => [each, `${model.classes ? "A set" : "An interval"} that holds the truth ${Math.round(100 * each)} times in 100`]);
-  const control = html`<${Select} label=${LABELS.coverage} options=${[...(model.classes ? [["", "No set of labels"]] : []), ...options]} ...${choice} />`;
+  if (model.thresholds) return { coverage: null };
+  const unset = model.targets ? "Usual intervals, and no sets of labels" : model.classes && "No set of labels";
+  const choice = bind("coverage", unset ? "" : USUAL_COVERAGE);
+  const subject = model.targets ? "A set or an interval" : model.classes ? "A set" : "An interval";
+  const options = COVERAGES.map((each) => [each, `${subject} that holds the truth ${Math.round(100 * each)} times in 100`]);
+  const control = html`<${Select} label=${LABELS.coverage} options=${[...(unset ? [["", unset]] : []), ...options]} ...${choice} />`;
   return { coverage: Number(choice.value) || null, control };
 }
 
@@ -34,9 +40,12 @@ export function TryRow({ model }) {
   const row = Object.fromEntries(columns.map(({ name }) => [name, cells.get(name, model.example_row[name] ?? "")]));
   const { coverage, control } = intervalOf(model, draft(`interval ${model.id}`));
 
+  const choice = draft(`explained ${model.id}`).bind("target", targetsOf(model)[0]);
+  const explain = (own, target) => explaining.run(() => call("POST", "explain", { fields: { model: model.id, rows: [own], target } }));
+
   async function predict() {
     const fields = { model: model.id, rows: [row] };
-    explaining.run(() => call("POST", "explain", { fields }));
+    explain(row, choice.value);
     return { row, coverage, ...(await call("POST", "predict", { fields: { ...fields, coverage, include_members: true, monitored: false } })) };
   }
 
@@ -44,7 +53,11 @@ export function TryRow({ model }) {
     suggestions=${column.kind === "category" && column.categories.slice(0, MOST_SUGGESTIONS)} hint=${column.percentages && "Such as 12% or 0.12"}
     ...${cells.bind(column.name)} value=${row[column.name]} />`;
   const reply = predicting.result;
-  const Answer = model.task === "regression" ? Amount : Class;
+  const answerFor = (name) => reply.predictions[0].targets?.[name] ?? reply.predictions[0];
+  function answer(name) {
+    const own = viewOf(model, name);
+    return html`${model.targets && html`<h3>${name}</h3>`}<${ANSWERS[own.task]} model=${own} coverage=${reply.coverage ?? USUAL_COVERAGE} ...${answerFor(name)} />`;
+  }
   return html`<div class="pair top trial">
     <${Card} title="Try a row">
       <${Form} isHarmless task=${predicting} action=${predict} button="Predict" doing="Predicting…">
@@ -56,12 +69,13 @@ export function TryRow({ model }) {
       <div aria-live="polite">${reply
         ? html`<div ref=${reveal} class="revealed">
             ${JSON.stringify(reply.row) !== JSON.stringify(row) && html`<p class="warnings">The row has changed since. Press Predict again.</p>`}
-            <${Answer} model=${model} coverage=${reply.coverage} ...${reply.predictions[0]} />
+            ${targetsOf(model).map(answer)}
             <${Warnings} list=${reply.warnings} />
           </div>`
         : html`<${Note}>Press Predict to see the answer, and the reasons for it.<//>`}
       </div>
-      ${reply && html`<${Reasons} from=${explaining} row=${reply.row} /><${Members} ...${reply.predictions[0]} task=${model.task} />`}
+      ${reply && model.targets && html`<div class="fields"><${Select} label="Target to explain" options=${asOptions(targetsOf(model))} value=${choice.value} set=${(name) => (choice.set(name), explain(reply.row, name))} /></div>`}
+      ${reply && html`<${Reasons} from=${explaining} row=${reply.row} /><${Members} ...${answerFor(choice.value)} task=${viewOf(model, choice.value).task} />`}
     <//>
   </div>`;
 }
@@ -74,6 +88,13 @@ function Class({ model, label, probabilities, label_set: labels, coverage }) {
     <${Bars} label="Probabilities" most=${1} mark=${mark} bars=${asShares(likeliest.slice(0, MOST_CLASSES))} />
     ${mark && html`<${Note}>This model says “${mark.name}” whenever its probability is above the threshold of ${percent(mark.value)}.<//>`}
     ${likeliest.length > MOST_CLASSES && html`<${Note}>These are the likeliest ${MOST_CLASSES} of ${likeliest.length} classes.<//>`}`;
+}
+
+function Tags({ model, labels, probabilities }) {
+  const likeliest = largestFirst(probabilities).filter(([tag], at) => at < MOST_CLASSES || labels.includes(tag));
+  const bars = likeliest.map(([tag, share]) => [tag, share, `${percent(share)}, needs ${percent(model.thresholds[tag])}`, labels.includes(tag) ? "" : "grey"]);
+  return html`<p class="answer">${labels.join(", ") || "No tag"}</p>
+    <${Bars} label="Probabilities" most=${1} bars=${bars} />`;
 }
 
 function Amount({ value, low, high, coverage }) {
@@ -97,7 +118,7 @@ function Reasons({ from: { isBusy, error, result }, row }) {
     <${Bars} isSigned label="Reasons" bars=${bars} />`;
 }
 
-function Members({ members, label, task: kind }) {
+function Members({ members, probabilities, task: kind, label = probabilities && largestFirst(probabilities)[0][0] }) {
   const entries = Object.entries(members);
   return html`<${Folded} title="What each base model said">
     ${kind === "regression"
