@@ -10,6 +10,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -169,6 +170,7 @@ def tags() -> Iterator[dict]:
     model = foldstack.train(fitted, "tags", progress=False)
     cost = {"seconds": time.monotonic() - started, "gigabytes": peak[0] / 1e9}
     is_done.set()
+    print(model.leaderboard.iloc[:, :5], file=sys.stderr)
     binarizer, answers = MultiLabelBinarizer(classes=model.info.classes), model.predict(test)
     taught, actual = (
         binarizer.fit_transform(each.tags.str.findall("[^;]+")) for each in (fitted, test)
@@ -207,12 +209,10 @@ def latency() -> Iterator[dict]:
                 local = {name: client.pull(name) for name in ("one", "ten")}
             rows, seconds = as_rows(row), {}
             for name in ["one", "ten"] * 1000:
-                for way, ask in (
-                    ("http", server.predict),
-                    ("python", lambda n, _: local[n].predict(row)),
-                ):  # noqa: B023
+                ways = partial(server.predict, name, rows), partial(local[name].predict, row)
+                for way, ask in zip(("http", "python"), ways, strict=True):
                     started = time.perf_counter()
-                    ask(name, rows)
+                    ask()
                     seconds.setdefault(f"{way}_{name}_ms", []).append(time.perf_counter() - started)
         yield line | {name: 1000 * np.median(own) for name, own in seconds.items()}
 

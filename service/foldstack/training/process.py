@@ -45,7 +45,7 @@ def prepare() -> None:
     monotone_leaves(Splits(*stump), np.zeros(2), np.ones(1, np.int64), np.zeros(1, bool))
     numbers = replace(rows, matrix=np.eye(4)[:, :2].cumsum(axis=0), targets=np.arange(4) % 2)
     fit_preprocessing("engineered", numbers, seed=0, generates=True)
-    DualAscent(rows, sparse.csr_array(rows.matrix), 0)(1.0)
+    DualAscent(rows, sparse.csr_array(rows.matrix), 0, 0, 0)(1.0)
     telling_texts(replace(rows, kinds=["text_length", "text"], texts=[b"a", b"b"]), seed=0)
 
 

@@ -52,6 +52,7 @@ def test_any_way_of_writing_tags_gives_the_same_rows(cells):
         (["Lyon, France", "Paris, France", "Bonn, Germany", "Kiel, Germany"], True),
         (["Home", "Home/Garden", "Home/Garden/Tools", "Home/Kitchen", "Toys/Cars"], True),
         (["[0, 10]", "[10, 20]", "[20, 30]"], True),
+        (["Home|Garden", "Home|Kitchen", "Toys|Cars", "Toys|Dolls"], True),
         (["A+", "A-", "B+", "AB+"], False),
         (["yes", "no", "n/a"], False),
         (["Smith, John", "Jones, Mary"], False),
@@ -70,6 +71,11 @@ def test_either_reading_can_be_overruled():
     assert "set `task` to `classification`" in said
     assert len(recognised(cells, task="classification")[0].classes) == 3
     assert recognised(["a/x", "b/x", "b/y"], task="multilabel")[0].tags == [*"abxy"]
+
+
+def test_tags_that_always_come_in_one_order_are_tags():
+    cells = ["dress", "dress;complaint", "top", "top;complaint", "top;praise", "dress;praise"]
+    assert recognised(cells)[0].tags == ["complaint", "dress", "praise", "top"]
 
 
 def test_beside_empty_lists_a_missing_cell_is_unlabelled():

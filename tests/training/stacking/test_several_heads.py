@@ -61,8 +61,8 @@ def test_the_gradient_is_that_of_the_loss(rows):
 def test_dual_ascent_finds_each_tags_logistic_regression():
     _, rows = labelled(with_tags(500), "tags")
     features = rows.matrix[:, :4] / 2
-    solver = DualAscent(rows, sparse.csr_array(np.column_stack([features, np.ones(500)])), 0)
-    solution = [solver(1 / 500) for _ in range(6)][-1]
+    solver = DualAscent(rows, sparse.csr_array(np.column_stack([features, np.ones(500)])), 0, 4, 0)
+    solution = [solver(1 / 500) for _ in range(10)][-1]
     expected = [
         LogisticRegression(tol=1e-8).fit(features, each).coef_[0] for each in rows.targets.T
     ]

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from foldstack.tasks.metrics import FEWEST_ROWS_OF_A_CLASS
 from foldstack.tasks.multilabel.predicting import TagsTarget, are_whole_numbers
 
 _SAMPLE, _FEWEST_ROWS, _ROWS_FOR_EACH_MORE = 5000, 4, 50
+_SELDOM_IN_A_NAME = ";|"
 _EMPTY_LIST = r"^(?:\[\s*\]|\{\s*\})$"
 
 
@@ -52,7 +54,14 @@ def _split_by(separator: str, texts: list[str]) -> Reading | None:
     # In `Lyon, France` or `Home/Garden` each part keeps its place, and a tag does not.
     later = [item for items in lists for item in items[1:]]
     moves = 2 * sum(len(places[item]) > 1 for item in later) >= len(later)
-    return Reading(separator, moves and not _are_records(lists), False)
+    are_tags = moves or (separator in _SELDOM_IN_A_NAME and not _are_nested(lists))
+    return Reading(separator, are_tags and not _are_records(lists), False)
+
+
+def _are_nested(lists: list[list[str]]) -> bool:
+    """Tell whether each part fixes the one before it, or else each the one after it."""
+    pairs = {pair for items in lists for pair in pairwise(items)}
+    return any(len({pair[side] for pair in pairs}) == len(pairs) > 2 for side in (0, 1))
 
 
 def _are_records(lists: list[list[str]]) -> bool:

@@ -1,7 +1,8 @@
 """Forests whose trees are shared by all heads, so that the heads choose the splits together."""
 
+import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -9,12 +10,12 @@ from sklearn.ensemble import ExtraTreesRegressor
 
 from foldstack.arrays import Matrix
 from foldstack.runtime.graph import Node
-from foldstack.training.learners.base import JOINT, LARGER, FitInput, FittedModel
+from foldstack.training.learners.base import JOINT, FitInput, FittedModel
 from foldstack.training.learners.cost import Cost
 from foldstack.training.learners.forests import ExtraTrees, export_trees
 from foldstack.training.preprocessing.size import FoldSize
 
-_MOST_SIGNALS = 20
+_MOST_SIGNALS, _MOST_LEAF_VALUES = 20, 2_500_000
 
 
 @dataclass
@@ -38,8 +39,7 @@ class _JointExtraTrees(ExtraTrees):
     changes = {
         "stricter": {"min_samples_leaf": 2, "shrinkage": 2},
         "sparser": {"max_features": 0.4},
-        "looser": {"min_samples_leaf": 0.5, "shrinkage": 0.3},
-        LARGER: {"max_features": 2},
+        "looser": {"shrinkage": 0.3},
     }
 
     shrinkage: float = Field(0.5, ge=1e-3, le=1e6)
@@ -50,7 +50,12 @@ class _JointExtraTrees(ExtraTrees):
         per_row = (tried + 2) * (8 + min(size.scores, _MOST_SIGNALS)) * 1.2e-8 + size.outputs * 3e-8
         return Cost(self.n_estimators * (1.5e-3 + rows * per_row), 1e-6, 0, 0)
 
-    def changed(self, change: str) -> Any:
+    def sized_for(self, rows: int, scores: int) -> Self:
+        """Each leaf holds every output, so the leaves are made large enough to bound the model."""
+        fewest = math.ceil(rows * scores * self.n_estimators / _MOST_LEAF_VALUES)
+        return self.model_copy(update={"min_samples_leaf": max(fewest, self.min_samples_leaf)})
+
+    def changed(self, change: str) -> Self:
         return super().changed(change) if isinstance(self.max_features, float) else self
 
     def fit(self, given: FitInput) -> FittedModel:

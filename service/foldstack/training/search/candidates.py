@@ -10,6 +10,7 @@ FIRST = "boosted_trees"
 """It is quick, and its rounds tell whether larger trees will pay."""
 GENERATING_FIRST = "generating_trees"
 """It is the first with generated features, and so tells what those are worth."""
+JOINT_NETWORK, JOINT_TERMS = "shared_network", "focused_linear"
 STRAIGHT_LINE = Member(name="straight_line", algorithm="ridge", preprocessing="standard")
 """It joins the portfolio where some column's effect is straight."""
 
@@ -102,49 +103,40 @@ def candidates(large: bool) -> list[Member]:
     return [each.model_copy(update={"name": name}) for name, each in chosen.items()]
 
 
-def joint_candidates(large: bool) -> list[Member]:
-    """Return the portfolio for several heads. Most of its members fit all heads at once."""
+def joint_candidates(large: bool, has_terms: bool) -> list[Member]:
+    """Return the portfolio for several heads. All but LightGBM fit the heads at once."""
     usual = {member.name: member for member in candidates(False) + candidates(large)}
-    forest = {
-        "n_estimators": 150,
-        "max_features": 0.33,
-        "min_samples_leaf": 2,
-        "max_leaf_nodes": 1000,
-    }
-    usual["forest"] = usual["forest"].model_copy(update={"params": forest})
-    usual["kernel"] = Member(
-        name="kernel",
-        algorithm="kernel_logistic",
-        preprocessing="robust",
-        params={"gamma": 4, "landmarks": 800},
-    )
-    small = (
-        "forest",
-        FIRST,
-        "kernel",
-        "smooth_network",
-        "quantile_kernel",
-        "symmetric_trees",
-        "linear",
-        "strict_curved_network",
-        GENERATING_FIRST,
-        "muon_network",
-        "whitened_kernel",
-        "random_grouped_trees",
-    )
-    many = (
-        FIRST,
-        "deep_muon_network",
-        GENERATING_FIRST,
-        "grouped_trees",
-        "deep_curved_network",
-        "grouped_symmetric_trees",
-        "deep_trees",
-        "forest",
-        "smooth_network",
-        "linear",
-    )
-    return [usual[name] for name in (many if large else small)]
+
+    def like(original: str, name: str = "", **params: Any) -> Member:
+        own = usual[original]
+        return own.model_copy(update={"name": name or original, "params": own.params | params})
+
+    strict = {"scaling": 15, "learning_rate": 0.006, "dropout": 0.4, "weight_decay": 1}
+    network = like("strict_curved_network", JOINT_NETWORK, **strict)
+    forest = like("forest", n_estimators=200, max_features=0.6, max_leaf_nodes=None)
+    few = [
+        network,
+        usual["quantile_kernel"],
+        forest,
+        *(usual[name] for name in (FIRST, GENERATING_FIRST)),
+        like("focused_kernel", gamma=6, focus=0.7, landmarks=800),
+        like("network", hidden_layer_sizes=[128], dropout=0.5, weight_decay=1.5),
+        usual["linear"],
+        network.model_copy(update={"name": "generating_network", "generate_features": True}),
+        like("symmetric_trees", max_depth=5, max_bin=16, colsample_bytree=0.4, randomness=3),
+        *(usual[name] for name in ("muon_network", "deep_curved_network", "random_grouped_trees")),
+    ]
+    many = [
+        like("deep_curved_network", JOINT_NETWORK, dropout=0.1, weight_decay=0.2),
+        *(usual[name] for name in (FIRST, "deep_muon_network", GENERATING_FIRST, "grouped_trees")),
+        *(
+            usual.get(name)
+            for name in ("generating_network", "grouped_symmetric_trees", "deep_trees")
+        ),
+        *(usual[name] for name in ("muon_network", "linear")),
+    ]
+    terms = Member(name=JOINT_TERMS, algorithm="tuned_logistic", params={"focus": 1})
+    return [terms] * has_terms + list(filter(None, many if large else few))
 
 
 def monotone_candidates(large: bool) -> list[Member]:

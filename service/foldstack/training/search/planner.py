@@ -40,8 +40,8 @@ _MARGIN = 0.07  # The grace, and more: a fit that was given up holds its core a 
 _SHARE_FOR_A_CUSTOM_TOP = 0.3
 _MOST_SHARE_TO_GENERATE = 0.4
 _WEIGHT_THAT_MAY_BE_KEPT = 0.03
-_SECONDS_TO_WIDEN, _SECONDS_FOR_A_TARGETS_REPORT = 0.15, 0.3
-_MOST_CORRECTED_CELLS, _SECONDS_TO_CORRECT_A_CELL = 2_000_000, 3e-6
+_SECONDS_TO_WIDEN, _SECONDS_FOR_A_TARGETS_REPORT = 0.15, 0.2
+_MOST_CORRECTED_CELLS = 2_000_000
 _BUSY_SLOWNESS = 2
 
 _LEFT_OUT = (
@@ -154,7 +154,7 @@ class Planner:
 
     def _has_had_enough(self) -> bool:
         """Return whether to stop. On few rows, the gain from yet more members is mostly noise."""
-        losses, rows = self._losses, len(self._fitter.rows)
+        losses, rows = self._losses, len(self._fitter.rows) * self._pace.size.heads
         if len(losses) < LEADING_MEMBERS:
             return False
         useful = max(_SECONDS_FOR_ANY_TABLE, rows / _ROWS_PER_USEFUL_SECOND) * self._repeats
@@ -241,7 +241,9 @@ def _seconds_to_finish(
     rows, threads = fitter.rows, fitter.pool.width
     cells = sum(len(fold.held) for fold in fitter.folds) * rows.task.outputs
     reporting = min(cells, 500_000) * 5e-6
-    combining_and_saving = 0.3 + cells * 1.5e-6 + rows.matrix.size * 5e-8
+    # The combiner of several heads does more for each cell, and samples its rows.
+    combined = cells * 1.5e-6 if size.heads == 1 else min(cells, _MOST_CORRECTED_CELLS) * 2.5e-6
+    combining_and_saving = 0.3 + combined + rows.matrix.size * 5e-8
     custom = 0 if spec.has_the_adaptive_top(rows.task) else _SHARE_FOR_A_CUSTOM_TOP * seconds
     spreads = [
         estimate(make_member_spec(head.spread_member, head), size.of_a_head).usual
@@ -250,8 +252,6 @@ def _seconds_to_finish(
     ]
     spread = bool(spreads) * _SECONDS_TO_WIDEN + SPREAD_FOLDS / threads * sum(spreads)
     reporting += _SECONDS_FOR_A_TARGETS_REPORT * len(rows.task.parts)
-    if size.heads > 1:
-        combining_and_saving += min(cells, _MOST_CORRECTED_CELLS) * _SECONDS_TO_CORRECT_A_CELL
     served_fits = 1 if spec.recipe.final_fit == "refit" else len(fitter.folds)
     width = rows.matrix.shape[1]
     importance = 0.25 + 0.13 * min(served_fits, 6) + min(width, 1000) * 1e-3 + width**2 * 2e-7

@@ -69,15 +69,16 @@ class TunedLogistic(_PathLearner):
             per_pass = rows * (
                 (size.terms + width) * (6e-9 + size.scores * 5e-10) + size.scores * 5e-8
             )
-            return Cost(rows * size.terms * 1e-7, 4 * per_pass, 4, 8)
+            return Cost(rows * size.terms * 1e-7, 2.5 * per_pass, 4, 8)
         per_step = rows * (size.terms + width) * (2e-9 + size.scores * 2e-9) + 1e-3
         return Cost(rows * size.terms * 1e-7, 15 * per_step, 4, 7)
 
     def fit(self, given: FitInput) -> StagedModel:
-        features, scales = given.rows.matrix, relevance_scales(given.rows, self.focus)
+        features = given.rows.matrix
         held = given.validation.matrix if given.validation else None
         if issparse(features):
-            return follow_sparse_path(given, held, scales)
+            return follow_sparse_path(given, held, self.focus)
+        scales = relevance_scales(given.rows, self.focus)
         if features.shape[1] <= len(features) or given.signs is not None:
             return follow_path(given, features, held, np.diag(scales))
         # With more features than rows, the weights lie in the span of the rows.

@@ -15,6 +15,7 @@ from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.runtime.graph import Node
 from foldstack.tasks.task import Task
 from foldstack.training.learners.base import FitInput, History, StagedModel
+from foldstack.training.learners.feature_scaling import relevance_scales
 from foldstack.training.learners.tuned_logistic.dual_ascent import DualAscent
 
 MOST_ROUNDS = 22
@@ -82,16 +83,18 @@ def follow_path(given: FitInput, features: Matrix, held: Matrix | None, basis: M
     return _descend(given, design, held, variances, penalty, axes, centre)
 
 
-def follow_sparse_path(given: FitInput, held: Matrix | None, scales: Vector) -> Path:
+def follow_sparse_path(given: FitInput, held: Matrix | None, focus: float) -> Path:
     """Fit the path on sparse text features, which are too many to centre or rotate."""
-    features = given.rows.matrix
+    features, has_several = given.rows.matrix, len(given.rows.task.heads) > 1
+    scales = relevance_scales(given.rows, 0 if has_several else focus)
     others = scales[: len(given.categorical)]
     others[:] = _SCALE_BESIDE_TERMS * others.clip(max=1)
     design = sparse.hstack([features, sparse.csr_array(np.ones((len(given.rows), 1)))], "csr")
     design.data *= np.append(scales, 1)[design.indices]
     squares = np.bincount(design.indices, design.data**2)[:-1] / len(given.rows)
     penalty, axes = _FIRST_PENALTY_OF_TERMS / len(given.rows), sparse.diags_array(scales)
-    return _descend(given, design, held, squares, penalty, axes, np.zeros(len(scales)))
+    dual = DualAscent(given.rows, design, given.seed, len(others), focus) if has_several else None
+    return _descend(given, design, held, squares, penalty, axes, np.zeros(len(scales)), dual)
 
 
 def _descend(
@@ -102,12 +105,11 @@ def _descend(
     penalty: float,
     axes: Matrix,
     centre: Vector,
+    dual: DualAscent | None = None,
 ) -> Path:
     """Fit each penalty. `design` is the centred features on `axes`, then a column of ones."""
     task, loss = given.rows.task, given.rows.task.loss
     path = Path(task, [History(patience=1) for _ in task.heads], {})
-    is_dual = sparse.issparse(design) and len(task.heads) > 1
-    dual = DualAscent(given.rows, design, given.seed) if is_dual else None
     solution = np.zeros((design.shape[1], loss.scores))
     for round_ in range(1, (given.rounds or MOST_ROUNDS) + 1):
         if dual:
