@@ -26,6 +26,7 @@ nav:
       - docs/guides/training.md
       - docs/guides/validation.md
       - docs/guides/regression.md
+      - docs/guides/targets.md
       - docs/guides/forecasting.md
       - docs/guides/decisions.md
       - docs/guides/evaluating.md
@@ -42,6 +43,7 @@ nav:
       - docs/reference/tables.md
       - docs/reference/recipes.md
       - docs/reference/validation.md
+      - docs/reference/targets.md
       - docs/reference/forecasting.md
       - docs/reference/reports.md
       - docs/reference/accountability.md

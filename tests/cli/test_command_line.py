@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import sqlite3
 import subprocess
@@ -365,3 +366,25 @@ def test_the_commands_read_a_query_and_write_a_table(run, server, monkeypatch):
     why = run("explain --sql 'SELECT * FROM rows LIMIT 1' --model queried")["explanations"]
     asked = {"model": "queried", "rows": as_rows(FRAME[:1])}
     assert why == server.post("/explain", json=asked).json()["explanations"]
+
+
+def test_several_targets_and_tags(run, tmp_path):
+    frame = several(200).rename(columns={"y": "amount.due"}).assign(id=lambda own: own.index)
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    targets = "--target amount.due --target amount --target tags --ignore kind --ignore id"
+    config = shlex.quote(json.dumps({"recipe": JOINT}))
+    said = run(f"train t.csv {targets} --name three --config {config}", as_json=False)
+    assert re.search(r"amount +three:1 +200 +RMSE", said)
+    first = run("predict t.csv --model three --id-column id")["predictions"][0]
+    row = shlex.quote(json.dumps(as_rows(frame)[0]))
+    (alone,) = run(f"predict --model three --row {row}")["predictions"]
+    assert first["targets"]["amount"] == pytest.approx(alone["targets"]["amount"])
+    assert first["targets"]["tags"]["labels"] == alone["targets"]["tags"]["labels"]
+    assert "amount.due.label" in run(f"predict --model three --row {row}", as_json=False)
+    assert (
+        run(f"explain --model three --target amount --row {row}")["explanations"][0]["label"]
+        is None
+    )
+    assert run("labels three t.csv --id-column id")["matched"] == 200
+    assert re.search(r"tags +Hamming loss", run("monitor three", as_json=False))
+    assert "three:1" in run("models three", as_json=False)

@@ -122,3 +122,12 @@ def _(outputs, server, folder):
     assert report["model_ids"] == ["churn-api:1", "churn-api:2"]
     assert len(pd.read_csv(folder / "scored.csv")) == report["row_count"]
     assert "'churned'" in last_reply(outputs.of("answers 422"))["detail"]
+
+
+@check("docs/guides/targets.md")
+def _(outputs, server, folder):
+    said = outputs.of('"team.label"')
+    assert "logistics" in said or "accounts" in said
+    assert "[damaged, refund]" in said and "[damaged, refund]" in outputs.of("tagger.predict")
+    monitored = server.get("/models/tickets/monitoring").json()["targets"]
+    assert [each["labelled_count"] for each in monitored.values()] == [1, 1, 1]

@@ -13,6 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from foldstack.sklearn import FoldstackClassifier, FoldstackRegressor
 from tests.support.samples import QUICK, QUICK_AMOUNTS, amounts, member, mixed
+from tests.support.targets import JOINT, several
 
 SMALL = {"members": [member("logistic_regression"), member("knn")], "folds": 3}
 LINEAR = {"members": [member("linear_regression")], "folds": 2}
@@ -77,3 +78,19 @@ def test_a_regressor_takes_few_whole_values_as_amounts_and_gives_intervals():
     assert fitted.score(X, y) > 0.8
     (low, high), (lower, higher) = (fitted.predict_interval(X, each).T for each in (0.5, 0.95))
     assert ((lower < low) & (low <= fitted.predict(X)) & (high < higher)).all()
+
+
+def test_a_two_dimensional_y_may_have_gaps_and_keeps_its_types():
+    frame = several(300)
+    X, y = frame[[*"abcd"]], frame[["y", "kind"]].assign(flag=frame.c > 0)
+    fitted = FoldstackClassifier(recipe=JOINT).fit(X, y.assign(kind=y.kind.where(y.index % 2 > 0)))
+    assert [each.tolist() for each in fitted.classes_] == [
+        ["no", "yes"],
+        ["low", "mid", "top"],
+        [False, True],
+    ]
+    assert (fitted.predict(X) == y).mean().min() > 0.7
+    assert [each.shape for each in fitted.predict_proba(X)] == [(300, 2), (300, 3), (300, 2)]
+    values = np.column_stack([frame.amount, -frame.a])
+    ends = FoldstackRegressor(recipe=LINEAR).fit(X, values).predict_interval(X)
+    assert ((ends[:, :, 0] <= values + 1e-3) & (values - 1e-3 <= ends[:, :, 1])).mean() > 0.85

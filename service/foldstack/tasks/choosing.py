@@ -119,8 +119,8 @@ def recognise_each(
         raise InvalidInput.at("/positive_class", message)
     if len((joint := MultiTask.of_each(tasks)).heads) > limits.max_classes:
         message = (
-            f"There are {len(joint.heads)} targets and tags, and the limit is {limits.max_classes}. "
-            "Raise `FOLDSTACK_MAX_CLASSES` to allow more."
+            f"There are {len(joint.heads)} targets and tags, and the limit is "
+            f"{limits.max_classes}. Raise `FOLDSTACK_MAX_CLASSES` to allow more."
         )
         raise InvalidInput.at("/target", message)
     return joint, warnings

@@ -174,8 +174,8 @@ def refit_warnings(
         known = set(map(canonical, classes := old.target.answer_names))
         if new := [c for c in now.target.answer_names if canonical(c) not in known]:
             message = (
-                f"The new rows add the classes {listed(new)}, beside {listed(classes)}. If they are "
-                "the same classes spelt differently, correct the labels and train again."
+                f"The new rows add the classes {listed(new)}, beside {listed(classes)}. If they "
+                "are the same classes spelt differently, correct the labels and train again."
             )
             warnings.append(Notice(code="new_classes", message=message, column=now.name))
     if added := sorted(unused - {column.name for column in parent.columns}):

@@ -189,6 +189,9 @@ def _label_columns(model: Specification, asked: str | None, offered: list[str]) 
     if asked:
         found = {name: column for name, column in found.items() if match_names([asked], [column])}
     if not found:
-        message = f"{model.id} has several targets, so the labels need columns named as some of {listed(target.names)}."
+        message = (
+            f"{model.id} has several targets, so the labels need columns with some of their names: "
+            f"{listed(target.names)}."
+        )
         raise InvalidInput.at("/label_column", message)
     return found

@@ -80,7 +80,7 @@ class JointLoss(Loss):
         return np.hstack([loss.outputs(scores[:, span]) for loss, span in self.heads])
 
     def finished(self, linked: Node) -> Node:
-        """Apply each head's link. Neighbours of one kind share a step, which is quicker to serve."""
+        """Apply each head's link. Neighbours of one kind share a step, to be served quickly."""
         nodes, every = [], np.eye(self.scores)
         for kind, group in groupby(self.heads, _kind):
             losses, spans = zip(*group, strict=True)

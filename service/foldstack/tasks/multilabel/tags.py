@@ -80,8 +80,8 @@ def how_it_was_read(name: str, reading: Reading) -> list[Notice]:
         )
     else:
         message = (
-            f"{subject} hold {separator}, but each is read as one class, since its parts keep their "
-            "places. If they are tags, set `task` to `multilabel`."
+            f"{subject} hold {separator}, but each is read as one class, since its parts keep "
+            "their places. If they are tags, set `task` to `multilabel`."
         )
     return (
         [] if reading.is_certain else [Notice(code="tags_or_classes", message=message, column=name)]

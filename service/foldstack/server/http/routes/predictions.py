@@ -39,8 +39,8 @@ async def predict() -> Response:
         "class, and `warnings`. Regression has `value`, `low` and `high` in place of the label "
         "and the probabilities. For classes, `coverage` adds `label_set`. `reasons` adds "
         "`reason_1`, `reason_1_contribution`, `reason_1_value`, `reason_1_text` and so on. "
-        "Tags have `labels` in place of `label`. With several targets, each has its own columns, as "
-        "in `NAME.label`.",
+        "Tags have `labels` in place of `label`. With several targets, each has its own columns, "
+        "as in `NAME.label`.",
         *(media_type for name, media_type in MEDIA_TYPES.items() if name != "csv"),
     ),
     openapi_extra=documented(PredictFileForm),
