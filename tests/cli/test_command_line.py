@@ -20,6 +20,7 @@ from foldstack.schemas.monitoring import Status
 from tests.support.samples import QUICK, as_rows, flats, member, mixed
 from tests.support.series import promoted
 from tests.support.server import FOLDSTACK, Server, environment, free_port
+from tests.support.targets import JOINT, several
 from tests.support.web import web_server
 
 FRAME = mixed(150)

@@ -44,10 +44,14 @@ def monitor(client: "Client", model: Reference, since: Time = None, until: Time 
     if columns := found["columns"][:_COLUMNS_SHOWN]:
         rows = [(each["name"], each["distance"], each["change"] or "no") for each in columns]
         display.show_table(("Column", "Distance", "Drifted"), rows)
-    headings = ChainMap(*(task["metrics"] for task in client.connection.tasks.values()))
     reports = found.get("targets") or {None: found}
     scores = [
-        (name, headings[m], _with_interval(score), _with_interval((own["realised"] or {}).get(m)))
+        (
+            name,
+            _heading(client, m),
+            _with_interval(score),
+            _with_interval((own["realised"] or {}).get(m)),
+        )
         for name, own in reports.items()
         for m, score in own["estimated"].items()
     ]
@@ -137,6 +141,10 @@ def erase(
         if reply[field]:
             display.say(f"{words}: {', '.join(reply[field])}.")
     return reply
+
+
+def _heading(client: "Client", metric: str) -> str:
+    return ChainMap(*(task["metrics"] for task in client.connection.tasks.values()))[metric]
 
 
 def _with_interval(score: Any) -> str | None:

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import pandas as pd
-
 from foldstack.data.parsing.values import cell_text
 from foldstack.errors import InvalidInput
 from foldstack.schemas.base import Document, validated
@@ -25,7 +23,7 @@ def train_request(arguments: Document) -> TrainRequest:
     """Return the request without its `from_model`, which each caller finds in its own way."""
     fields = {k: v for k in TrainRequest.model_fields if (v := arguments.get(k)) is not None}
     fields.pop("from_model", None)
-    if isinstance(fields.get("target"), pd.Index):
+    if hasattr(fields.get("target"), "get_loc"):  # It is some of a pandas frame's `columns`.
         fields["target"] = list(fields["target"])
     if hasattr(fields.get("target"), "shape"):
         raise InvalidInput(

@@ -202,7 +202,8 @@ def member_folds(recipe: Recipe, rows: TrainingData, seed: int) -> list[Fold]:
         if len(part.targets_of(rows.targets[held])[1]) < _FEWEST_SCORED_ROWS:
             message = (
                 f"The target {quoted(part.name)} has a value in too few of the rows that "
-                "validation scores, which in time order are the later ones. Take it out of `target`."
+                "validation scores, which in time order are the later ones. Take it out of "
+                "`target`."
             )
             raise InvalidInput.at("/target", message)
     if not was_searched(recipe):

@@ -28,6 +28,7 @@ from tests.support.samples import SLOW, as_rows, mixed
 from tests.support.server import Server, eventually, free_port
 from tests.support.services import listening
 from tests.support.tools import ROOT, program
+from tests.support.traffic import copy_of
 
 REQUEST = {"model": "mixed", "rows": as_rows(mixed(3))}
 BODY = json.dumps(REQUEST).encode()
@@ -236,3 +237,10 @@ def test_behind_nginx_an_oversize_request_gets_its_413_and_nobody_else_notices(s
         finally:
             proxy.kill()
     assert [reply.status_code for reply in replies] == [413, 200] * 3
+
+
+def test_a_body_that_a_route_ignores_does_not_hold_up_the_next_request(server, model):
+    copy_of(server, "ignoring")
+    server.put("/models/ignoring/aliases/live", json={"version": 1}).raise_for_status()
+    assert server.post("/models/ignoring/aliases/live/retrain", json={}).status_code == 409
+    assert server.get("/models/ignoring", timeout=30).is_success

@@ -44,7 +44,9 @@ def test_from_several_targets_to_their_outcomes(server, page, saved):
     choose(page, saved(later[["team", "id", "hours"]], "outcomes.csv"))
     press(page, "Add outcomes")
     sees(page, "Added the outcome of 120 rows")
-    expect(card(page, "Each target").get_by_role("row", name="hours")).to_contain_text("120")
+    expect(card(page, "Each target").get_by_role("row", name="hours")).to_contain_text(
+        f"well{later.hours.count()}"
+    )
     field(page, "Target").select_option("team")
     sees(page, "Accuracy, real")
     assert not API_WORDS.search(page.locator("main").inner_text())

@@ -65,7 +65,7 @@ class Gateway:
         direct = self._direct.get(path) if method == "POST" else None
         app, policy = direct or (self._app, self._policies.of(method, path))
         body = RequestBody(receive, headers)
-        ticket = Ticket(self._admission, receive, policy.lane, policy.key == "full")
+        ticket = Ticket(self._admission, body.receive, policy.lane, policy.key == "full")
         admission.current.set(ticket)
 
         async def reply(message: Message) -> None:

@@ -35,7 +35,7 @@ class RequestBody:
                 "Send the body as it is, or with gzip or deflate."
             )
         if not packed and 0 < self._declared <= min(SMALL_BODY, settings.max_json_bytes):
-            return self._raw  # The server delivers no more than was declared.
+            return self.receive  # The server delivers no more than was declared.
         is_form = self._headers.get(b"content-type", b"").lower().startswith(b"multipart/form-data")
         if takes_uploads and is_form:
             allowance, limit = ticket.admission.on_disk, settings.max_upload_bytes + _FORM_OVERHEAD
@@ -54,7 +54,7 @@ class RequestBody:
         claim = ticket.claim_for(allowance, self._declared)
         if self._declared:
             allowance.in_the_way(claim, self._declared)  # So that a refusal comes before the body.
-        source, size = _Unpacking(self._raw) if packed and self.unread else self._raw, 0
+        source, size = _Unpacking(self.receive) if packed and self.unread else self.receive, 0
 
         async def counted() -> Message:
             nonlocal size
@@ -80,9 +80,9 @@ class RequestBody:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 while self.unread:
-                    await self._raw()
+                    await self.receive()
 
-    async def _raw(self) -> Message:
+    async def receive(self) -> Message:
         self.asked_for = True
         message = await self._receive()
         self.unread = message.get("more_body", False)
