@@ -170,7 +170,6 @@ def tags() -> Iterator[dict]:
     model = foldstack.train(fitted, "tags", progress=False)
     cost = {"seconds": time.monotonic() - started, "gigabytes": peak[0] / 1e9}
     is_done.set()
-    print(model.leaderboard.iloc[:, :5], file=sys.stderr)
     binarizer, answers = MultiLabelBinarizer(classes=model.info.classes), model.predict(test)
     taught, actual = (
         binarizer.fit_transform(each.tags.str.findall("[^;]+")) for each in (fitted, test)

@@ -12,6 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
@@ -70,7 +71,7 @@ class _Stack(BaseEstimator):  # type: ignore[misc]
                 pd.DataFrame(y) if isinstance(y, pd.DataFrame) else pd.DataFrame(y).add_prefix("y")
             )
             columns = [
-                (str(name), own.dropna().infer_objects(), own.notna())
+                (tidy(str(name)) or "y", own.dropna().infer_objects(), own.notna())
                 for name, own in frame.items()
             ]
         else:
@@ -99,7 +100,7 @@ class _Stack(BaseEstimator):  # type: ignore[misc]
                 table, name, pa.array(values).take(pa.array(known.cumsum() - 1, mask=~known))
             )
             names.append(name)
-        target = names if len(names) > 1 else names[0]
+        target = names if options.pop("several", len(names) > 1) else names[0]
         if sample_weight is not None:
             if isinstance(sample_weight, Real):
                 sample_weight = np.full(len(table), sample_weight)
@@ -197,7 +198,9 @@ class FoldstackClassifier(ClassifierMixin, _Stack):  # type: ignore[misc]
                 options["positive_class"] = labels[classes.tolist().index(self.positive_class)]
             targets[at] = target._replace(values=pa.array(labels).take(codes))
             every.append(classes)
-        self._train(table, targets, sample_weight, **options)
+        # In a fold of cross-validation, a rare tag's column may have one class.
+        varying = [each for each, own in zip(targets, every, strict=True) if len(own) > 1]
+        self._train(table, varying or targets, sample_weight, several=len(every) > 1, **options)
         self.classes_ = every if len(every) > 1 else every[0]
         return self
 
@@ -207,13 +210,7 @@ class FoldstackClassifier(ClassifierMixin, _Stack):  # type: ignore[misc]
         Args:
             X: The features, with the same columns as in `fit`.
         """
-        answers = self._answers(X)
-        return self._joined(
-            [
-                classes[pd.Index(labels).get_indexer(answers[f"{prefix}label"])]
-                for prefix, classes, labels in self._by_target()
-            ]
-        )
+        return self._joined([labels for labels, _ in self._by_target(X)])
 
     def predict_proba(self, X: Any) -> Any:
         """Return each row's probabilities, with the columns in the order of `classes_`.
@@ -223,20 +220,39 @@ class FoldstackClassifier(ClassifierMixin, _Stack):  # type: ignore[misc]
         Args:
             X: The features, with the same columns as in `fit`.
         """
-        answers = self._answers(X)
-        found = [
-            answers[[f"{prefix}probability_{label}" for label in labels]].to_numpy(copy=True)
-            for prefix, _, labels in self._by_target()
-        ]
+        found = [chances for _, chances in self._by_target(X)]
         return found if self._prefixes != [""] else found[0]
 
-    def _by_target(self) -> Iterator[tuple[str, NDArray[Any], list[str]]]:
-        """Yield each target's prefix, its classes, and how the model spells them."""
-        parts = self.model_._predictor.target.parts_or_whole
-        every = self.classes_ if isinstance(self.classes_, list) else [self.classes_]
-        for prefix, part, classes in zip(self._prefixes, parts, every, strict=True):
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of the rows in which every known target is predicted correctly.
+
+        Args:
+            X: The features, with the same columns as in `fit`.
+            y: The true classes, as in `fit`.
+            sample_weight: How much each row counts. By default all count alike.
+        """
+        if not isinstance(getattr(self, "classes_", None), list):
+            return super().score(X, y, sample_weight)
+        predicted, actual = [labels for labels, _ in self._by_target(X)], _as_frame(y)
+        right = [own.isna() | (own == predicted[at]) for at, (_, own) in enumerate(actual.items())]
+        weights = actual.notna().any(axis=1).to_numpy() * _or_one(sample_weight)
+        return float(np.average(np.all(right, axis=0), weights=weights))
+
+    def _by_target(self, X: Any) -> Iterator[tuple[NDArray[Any], Matrix]]:
+        """Yield each target's predicted classes and probabilities."""
+        answers = self._answers(X)
+        parts = zip(self._prefixes, self.model_._predictor.target.parts_or_whole, strict=True)
+        for classes in self.classes_ if isinstance(self.classes_, list) else [self.classes_]:
+            if len(classes) == 1:
+                yield classes.repeat(len(answers)), np.ones((len(answers), 1))
+                continue
+            prefix, part = next(parts)
             spelling = {canonical(label): label for label in part.target.class_names}
-            yield prefix, classes, [spelling[canonical(label)] for label in _as_labels(classes)]
+            labels = [spelling[canonical(label)] for label in _as_labels(classes)]
+            yield (
+                classes[pd.Index(labels).get_indexer(answers[f"{prefix}label"])],
+                answers[[f"{prefix}probability_{label}" for label in labels]].to_numpy(copy=True),
+            )
 
 
 class FoldstackRegressor(RegressorMixin, _Stack):  # type: ignore[misc]
@@ -281,6 +297,24 @@ class FoldstackRegressor(RegressorMixin, _Stack):  # type: ignore[misc]
             [answers[f"{each}value"].to_numpy(copy=True) for each in self._prefixes]
         )
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R², averaged over the targets. Each is scored on the rows that have it.
+
+        Args:
+            X: The features, with the same columns as in `fit`.
+            y: The true numbers, as in `fit`.
+            sample_weight: How much each row counts. By default all count alike.
+        """
+        if (predicted := self.predict(X)).ndim == 1:
+            return r2_score(y, predicted, sample_weight=sample_weight)
+        weights = np.ones(len(predicted)) * _or_one(sample_weight)
+        scores = [
+            r2_score(actual[known], own[known], sample_weight=weights[known])
+            for actual, own in zip(_as_frame(y).to_numpy(float).T, predicted.T, strict=True)
+            if (known := ~np.isnan(actual)).any()
+        ]
+        return float(np.mean(scores))
+
     def predict_interval(self, X: Any, coverage: float | None = None) -> Matrix:
         """Return the low and the high end of each row's prediction interval.
 
@@ -293,6 +327,14 @@ class FoldstackRegressor(RegressorMixin, _Stack):  # type: ignore[misc]
         answers = self._answers(X, coverage)
         ends = ([f"{each}low", f"{each}high"] for each in self._prefixes)
         return self._joined([answers[each].to_numpy(copy=True) for each in ends])
+
+
+def _as_frame(y: Any) -> pd.DataFrame:
+    return pd.DataFrame(y.toarray() if issparse(y) else y)
+
+
+def _or_one(sample_weight: Any) -> Vector:
+    return np.asarray(1 if sample_weight is None else sample_weight, float)
 
 
 def _with_column(table: pa.Table, name: str, values: pa.Array) -> tuple[pa.Table, str]:

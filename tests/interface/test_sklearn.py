@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.datasets import load_iris
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -78,6 +79,24 @@ def test_a_regressor_takes_few_whole_values_as_amounts_and_gives_intervals():
     assert fitted.score(X, y) > 0.8
     (low, high), (lower, higher) = (fitted.predict_interval(X, each).T for each in (0.5, 0.95))
     assert ((lower < low) & (low <= fitted.predict(X)) & (high < higher)).all()
+
+
+def test_tags_may_be_rare_or_absent_and_gaps_are_not_scored():
+    frame = several(200)
+    X, y = frame[[*"abcd"]], frame.tags.str.get_dummies(";")
+    y = y.assign(never=0, once=(y.index == 0) * 1)
+    fitted = FoldstackClassifier(recipe=JOINT).fit(X, y)
+    predicted = fitted.predict(X)
+    assert not predicted[:, -2].any()
+    assert fitted.score(X, y) == pytest.approx(accuracy_score(y, predicted))
+    known = y.index >= 50
+    gaps = y.astype(float).mul(np.where(known, 1, np.nan), axis=0)
+    assert fitted.score(X, gaps) == pytest.approx(accuracy_score(y[known], predicted[known]))
+    values = frame[["amount"]].assign(other=(frame.a + frame.amount / 100).where(known))
+    fitted = FoldstackRegressor(recipe=LINEAR).fit(X, values)
+    first, second = fitted.predict(X).T
+    expected = r2_score(values.amount, first) + r2_score(values.other[known], second[known])
+    assert fitted.score(X, values) == pytest.approx(expected / 2)
 
 
 def test_a_two_dimensional_y_may_have_gaps_and_keeps_its_types():

@@ -14,6 +14,7 @@ from foldstack.arrays import Mask, Vector
 from foldstack.data.arrow_types import TEXT, as_floats, as_text, is_date, is_number, is_typed
 from foldstack.data.metadata import ColumnMetadata
 from foldstack.data.parsing.dates import SECONDS_PER_DAY, ZONED, parse_exported_days
+from foldstack.data.parsing.notation import NumberNotation
 from foldstack.data.parsing.unique_values import UniqueValues
 from foldstack.data.parsing.values import LARGEST_NUMBER, canonical
 from foldstack.data.storage import in_one_chunk
@@ -119,6 +120,14 @@ class Cells:
         ticks = np.nan_to_num(in_utc * SECONDS_PER_DAY * 1e3).round().astype(np.int64)
         moments = pa.array(ticks, pa.timestamp("ms", "UTC"), mask=np.isnan(in_utc))
         return TypedCells(self.index, moments).days_in(zone)
+
+    def as_written(self) -> "Cells":
+        """Return the cells with the marks that were taken for those of numbers, as in `1,3`."""
+        notation = self.metadata.column_format.notation
+        if self.is_typed or not isinstance(notation, NumberNotation):
+            return self
+        texts = [notation.written(text or "") for text in self.distinct.to_pylist()]
+        return Cells(self.index, UniqueValues(pa.array(texts, TEXT)))
 
     def tally(self) -> Counter[str]:
         """Count the rows of each non-missing value, under its canonical form."""

@@ -45,10 +45,24 @@ def recognise(
     if request.task:
         return task_type(request.task).recognise(*arguments)
     is_numeric = numeric_kind(cells) is not None
-    reading = None if is_numeric else tags.reading_of(cells)
-    of_reading = tags.how_it_was_read(name, reading) if reading else []
+    task: Task
+    reading = tags.reading_of_numbers(cells) if is_numeric else tags.reading_of(cells)
     if reading and reading.are_tags:
-        return Multilabel.recognise(*arguments)[0], of_reading
+        task, warnings = Multilabel.recognise(*arguments)
+    else:
+        task, warnings = _classes_or_amounts(*arguments, features, is_numeric)
+    return task, warnings + (tags.how_it_was_read(name, reading) if reading else [])
+
+
+def _classes_or_amounts(
+    name: str,
+    cells: Cells,
+    request: LearningRequest,
+    limits: Limits,
+    features: Iterable[Cells],
+    is_numeric: bool,
+) -> tuple[Task, list[Notice]]:
+    arguments = name, cells, request, limits
     asks_for_regression = request.metric in RegressionTarget.metrics
     if (asks_for_regression and is_numeric) or looks_continuous(cells, limits.max_classes):
         return Regression.recognise(*arguments)
@@ -60,7 +74,7 @@ def recognise(
         raise
     count, are_whole = len(task.classes), np.all(cells.numbers[cells.filled] % 1 == 0)
     if not is_numeric or count < (_FEWEST_REGRESSION_VALUES if are_whole else 3):
-        return task, warnings + of_reading
+        return task, warnings
     if count >= _FEWEST_REGRESSION_VALUES and not request.metric and are_ordered(cells, features):
         regression, warnings = Regression.recognise(*arguments)
         if count <= MOST_NUMBERED_CLASSES:

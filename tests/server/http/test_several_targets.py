@@ -148,6 +148,47 @@ def test_tags_are_predicted_labelled_and_monitored(server, tagged):
     assert monitored(server, "tagged")["status"] == "contradicted"
 
 
+def test_a_challenger_learns_a_new_tag_from_the_labels(server):
+    name = server.train(with_tags(400), "tags", name="new-tag", recipe=JOINT)["name"]
+    server.put(f"/models/{name}/aliases/production", json={"version": 1}).raise_for_status()
+    server.predict(f"{name}@production", ROWS, ids=IDS)
+    send(server, name, (LATER.tags + np.where(LATER.c > 0, ";new", "")).tolist()).raise_for_status()
+    job = server.post(f"/models/{name}/aliases/production/retrain", json={}).json()["job"]
+    assert server.get(f"/jobs/{job['id']}", params={"wait": 300}).json()["status"] == "succeeded"
+    challenge = f"/models/{name}/aliases/production/challenge"
+    assert server.get(challenge).json()["labelled_count"] == 0
+    newer, ids = several(300, seed=4), [f"n{n}" for n in range(300)]
+    server.predict(f"{name}@production", as_rows(newer), ids=ids)
+    send(server, name, (newer.tags + np.where(newer.c > 0, ";new", "")).tolist(), ids)
+    assert server.get(challenge).json()["winner"] == f"{name}:2"
+
+
+def test_a_file_of_labels_loses_nothing_to_an_empty_or_misspelt_column(server, joint):
+    name = copy_of(server, "relabelled", "joint").split(":")[0]
+    server.predict(name, ROWS, ids=IDS)
+    send(server, name, as_rows(LATER[["tags"]])).raise_for_status()
+    later = pd.DataFrame({"id": IDS, "y": LATER.y, "amont": LATER.amount, "tags": ""})
+    reply = server.post(f"/models/{name}/labels", files=as_file(later)).json()
+    assert [(w["code"], w["column"]) for w in reply["warnings"]] == [
+        ("absent_column", "amount"),
+        ("empty_column", "tags"),
+    ]
+    assert monitored(server, name)["targets"]["tags"]["status"] == "ok"
+
+
+def test_numbered_tags_survive_a_stored_table_and_a_file_of_labels(server):
+    def numbered(frame):
+        lists = ([str(8 + TAGS.index(tag)) for tag in own.split(";") if tag] for own in frame.tags)
+        return frame.assign(tags=list(map(",".join, lists)))
+
+    model = server.train(numbered(with_tags(400)), "tags", name="numbered", recipe=JOINT)
+    assert model["classes"] == ["8", "9", "10", "11", "12"]
+    server.predict("numbered", ROWS, ids=IDS)
+    labels = numbered(LATER)[["tags"]].assign(id=IDS)
+    assert server.post("/models/numbered/labels", files=as_file(labels)).json()["warnings"] == []
+    assert monitored(server, "numbered")["status"] == "ok"
+
+
 def test_versions_with_other_tags_are_compared_on_all_of_them(server, tagged):
     fewer = with_tags(300).assign(tags=lambda own: own.tags.str.replace("size", "other"))
     server.train(fewer, "tags", name="fewer-tags", recipe=JOINT)

@@ -208,3 +208,13 @@ def test_groups_and_time_are_shared_and_each_target_has_both_scores():
 def test_what_does_not_suit_several_targets_is_refused(options, words):
     with pytest.raises(InvalidInput, match=words):
         train(with_targets(60), **{"target": TARGETS} | options)
+
+
+def test_a_leak_of_any_one_target_or_tag_is_named():
+    frame = several(300)
+    leaky = frame.assign(k=frame.kind, sum=frame.a + frame.b, late=frame.tags.str.contains("late"))
+    model = train(leaky, ["y", "kind", "sum", "tags"], recipe=JOINT)
+    said = {w.column: w.message for w in model.info.warnings if w.code == "possible_leak"}
+    assert "predicts 'kind'" in said.pop("k")
+    assert "predicts 'late'" in said.pop("late")
+    assert [each[:32] for each in said.values()] == ["'sum' can be computed exactly fr"]

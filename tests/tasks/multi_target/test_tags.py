@@ -38,6 +38,8 @@ def recognised(cells, **request):
         ],
         [str(each) for each in LISTS],
         ["{" + ",".join(each) + "}" for each in LISTS],
+        [str(set(each)) for each in LISTS],
+        [(";" if at % 3 else ", ").join(each) for at, each in enumerate(LISTS)],
     ],
 )
 def test_any_way_of_writing_tags_gives_the_same_rows(cells):
@@ -71,6 +73,32 @@ def test_either_reading_can_be_overruled():
     assert "set `task` to `classification`" in said
     assert len(recognised(cells, task="classification")[0].classes) == 3
     assert recognised(["a/x", "b/x", "b/y"], task="multilabel")[0].tags == [*"abxy"]
+
+
+def test_spaces_separate_hashtags_and_any_words_that_are_said_to_be_tags():
+    hashtags = [" ".join(f"#{tag}" for tag in own) for own in LISTS]
+    assert recognised(hashtags)[0].tags == [f"#{tag}" for tag in TAGS]
+    words = list(map(" ".join, LISTS))
+    assert recognised(words, task="multilabel")[0].tags == TAGS
+    assert recognised(words, column_kinds={"y": "list"})[0].tags == TAGS
+
+
+@pytest.mark.parametrize(("first", "most"), [(8, 5), (8, 2), (101, 5)])
+def test_numbered_tags_keep_their_commas(first, most):
+    lists = [own[:most] for own in LISTS]
+    cells = [",".join(str(first + TAGS.index(tag)) for tag in own) for own in lists]
+    target, (said,) = recognised(cells)
+    are_no_numbers = (first, most) == (8, 5)
+    assert (target.task == "multilabel") == are_no_numbers
+    assert ("read as tags" if are_no_numbers else "set `task` to `multilabel`") in said
+    rows = labelled(FRAME.assign(tags=cells), "tags", task="multilabel")[1]
+    assert (rows.targets == marks_of(lists)).all()
+
+
+@pytest.mark.parametrize("step", [0.5, 0.1, 0.37])
+def test_amounts_with_decimal_commas_are_not_taken_for_tags(step):
+    target, said = recognised([f"{1 + n * step:g}".replace(".", ",") for n in range(60)])
+    assert (target.task, said) == ("regression", [])
 
 
 def test_tags_that_always_come_in_one_order_are_tags():
@@ -151,6 +179,10 @@ def test_the_metric_or_a_rule_sets_the_thresholds(model):
     eager = restack(model, decision={"min_recall": 0.95}).predict(later)
     recalls = metrics.recall_score(marks_of(later.tags), marks_of(eager.labels), average=None)
     assert recalls.mean() == pytest.approx(0.95, abs=0.03)
+
+
+def test_in_separated_text_a_blank_is_no_tag_however_training_wrote_that(model):
+    assert model.evaluate(FRAME).row_count == 300
 
 
 def test_new_rows_may_be_written_otherwise_and_bring_a_tag():

@@ -48,6 +48,13 @@ class NumberNotation:
             text = re.sub(GROUPING[self.thousands], "", text)
         return text.replace(self.decimal, ".")
 
+    def written(self, text: str) -> str:
+        """Undo `standard` for a cell of digits and marks, which may have been no number at all."""
+        if not (parts := re.fullmatch(r"([0-9]+)(?:\.([0-9]+))?", text)):
+            return text
+        whole = re.sub(r"(?<=.)(?=(?:...)+$)", self.thousands or "", parts[1])
+        return whole + (self.decimal + parts[2] if parts[2] else "")
+
 
 @dataclass(frozen=True)
 class DateNotation:

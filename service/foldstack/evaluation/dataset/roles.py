@@ -9,6 +9,7 @@ from foldstack.data.columns.base import IDENTIFIER, ROW_NUMBER, Profile
 from foldstack.data.columns.category import Category
 from foldstack.data.columns.datetime import Datetime
 from foldstack.data.columns.duration import Duration
+from foldstack.data.columns.item_list import ItemList
 from foldstack.data.columns.number import Number, as_truths
 from foldstack.data.names import find_column
 from foldstack.data.table import Table
@@ -20,6 +21,7 @@ from foldstack.schemas.models import ModelColumn
 from foldstack.schemas.reports import Direction, Validation
 from foldstack.settings import Limits
 from foldstack.tasks.choosing import recognise, recognise_each
+from foldstack.tasks.multilabel.predicting import TagsTarget
 from foldstack.tasks.task import Task
 
 _ORDERED = (Number.name, Datetime.name, Duration.name)
@@ -135,7 +137,10 @@ def assign_roles(
         return (table.cells(c) for c in others if c not in no_features and asked.get(c) != IGNORED)
 
     if isinstance(request.target, str):
-        task, of_target = recognise(names[0], table.cells(names[0]), request, limits, features())
+        own = request
+        if asked.get(names[0]) == ItemList.name and not request.task:
+            own = request.model_copy(update={"task": TagsTarget.task})
+        task, of_target = recognise(names[0], table.cells(names[0]), own, limits, features())
     else:
         targets = {name: table.cells(name) for name in names}
         task, of_target = recognise_each(targets, asked, request, limits, features)

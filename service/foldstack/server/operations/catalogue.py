@@ -5,6 +5,7 @@ from foldstack.tasks import task_names, task_type
 from foldstack.tasks.multi_target.predicting import MultiTarget
 from foldstack.training.learners import LEARNERS, learner_for
 from foldstack.training.learners.base import ANY_TASK, CLASSIFICATION, JOINT
+from foldstack.training.learners.blends import Blend
 from foldstack.training.stacking.presets import PRESETS
 
 
@@ -29,7 +30,7 @@ def _suits(algorithm: str, task: str) -> bool:
         return True
     heads = ANY_TASK if task == MultiTarget.task else CLASSIFICATION
     kind = learner_for(algorithm, *heads) if learner_task in JOINT else None
-    return bool(kind and not kind.needs_whole_vectors)
+    return bool(kind and not issubclass(kind, Blend))
 
 
 def presets() -> PresetPage:

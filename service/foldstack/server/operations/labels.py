@@ -1,6 +1,8 @@
 """Labelling the rows in the prediction log."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
+from difflib import get_close_matches
 from itertools import compress
 from typing import Any
 
@@ -8,7 +10,7 @@ from foldstack.data.cells import Cells
 from foldstack.data.columns.datetime import Datetime
 from foldstack.data.names import find_column, match_names
 from foldstack.data.parsing.values import cell_text
-from foldstack.errors import InvalidInput, listed
+from foldstack.errors import InvalidInput, listed, quoted
 from foldstack.evaluation.dataset.reading import with_the_target_as_in_training
 from foldstack.model.specification import Specification
 from foldstack.schemas.base import Notice
@@ -22,9 +24,10 @@ from foldstack.server.serving.recorder import Recorder
 from foldstack.server.store import Store
 from foldstack.server.store.labels import Labelling
 from foldstack.server.store.matching import Label
+from foldstack.tasks.multilabel.predicting import TagsTarget
 from foldstack.tasks.target import Target
 
-_LONGEST_LABEL = 1000
+_LONGEST_LABEL, _LIKENESS_OF_A_TYPO = 1000, 0.8
 Columns = dict[str, list[str]]
 """The cells of each target that labels were sent for."""
 
@@ -173,11 +176,22 @@ def _from_file(
         keys = list(keys_in(table, id_column, at_column, form.at))
         view = with_the_target_as_in_training(table, model.task())
         cells = {name: view.cells(column) for name, column in labels.items()}
+        for part in model.target.parts_or_whole:
+            if part.name in cells and isinstance(part.target, TagsTarget):
+                cells[part.name] = cells[part.name].as_written()
         warnings = [each for each in view.warnings if each.column in (None, *labels.values())]
+        warnings += _of_misspelt_targets(set(model.target.names) - set(labels), others)
         unused = [] if at_column or form.at else [each for each in others if each != id_column]
         dates = next((each for each in unused if Datetime.recognises(table.cells(each))), None)
         columns = {name: own.distinct.take(own.index).to_pylist() for name, own in cells.items()}
         return keys, columns, warnings, dates
+
+
+def _of_misspelt_targets(absent: set[str], unused: list[str]) -> Iterator[Notice]:
+    for column in unused:
+        for name in get_close_matches(column[:200], absent, 1, _LIKENESS_OF_A_TYPO):
+            message = f"The column {quoted(column)} is not used. Did you mean {quoted(name)}?"
+            yield Notice(code="absent_column", message=message, column=name)
 
 
 def _label_columns(model: Specification, asked: str | None, offered: list[str]) -> dict[str, str]:

@@ -86,15 +86,16 @@ class JointTask(Task):
 
     def row_losses(self, metric: str, answered: Answered) -> tuple[str, Vector]:
         """Average over each row's known heads. An amount's error is in standard deviations."""
-        of_labels = self.metrics[metric].scores_labels
-        totals, counts = np.zeros((2, len(answered.truth)))
+        of_labels, truth = self.metrics[metric].scores_labels, answered.truth
+        assert isinstance(truth, JointTruth)  # It may have tags that only a rival knows.
+        totals, counts = np.zeros((2, len(truth)))
         for at, own in answered.shared(by_head).items():
-            (task, _), weight = self.heads[at], self.target.head_weights[at]
+            task, weight = truth.head_tasks[at], truth.target.head_weights[at]
             if own.truth.classes:
                 losses = task.row_losses("accuracy" if of_labels else "log_loss", own)[1]
             else:
                 losses = np.abs(own.truth.mistakes(own.choices)) / task.target.summary.deviation
-            known = ~np.isnan(answered.truth.labels[:, at])
+            known = ~np.isnan(truth.labels[:, at])
             totals[known] += weight * losses
             counts[known] += weight
         spoken = "hamming loss" if of_labels else "loss" if self.target.parts else "log loss"

@@ -80,7 +80,15 @@ class MultiTask(JointTask):
                 message = f"The table lacks the target {quoted(part.name)}, so it is left out."
                 warnings.append(Notice(code="absent_column", message=message, column=part.name))
                 continue
-            own, usable, of_part = task.encode(part.name, columns[part.name])
+            cells = columns[part.name]
+            if isinstance(task, JointTask) and len(columns) > 1 and not cells.sizes.any():
+                message = (
+                    f"The target {quoted(part.name)} is empty in every row, so it is left out. If "
+                    "no row has a tag, write `[]` in each."
+                )
+                warnings.append(Notice(code="empty_column", message=message, column=part.name))
+                continue
+            own, usable, of_part = task.encode(part.name, cells)
             targets[part.targets][usable] = own[usable]
             warnings += [about(part.name, w) for w in of_part if w.code != "unlabelled_rows"]
         gaps = np.isnan(targets)

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Set
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -19,20 +20,24 @@ from foldstack.tasks.multilabel.predicting import TagsTarget, are_whole_numbers
 
 _SAMPLE, _FEWEST_ROWS, _ROWS_FOR_EACH_MORE = 5000, 4, 50
 _SELDOM_IN_A_NAME = ";|"
-_EMPTY_LIST = r"^(?:\[\s*\]|\{\s*\})$"
+_EMPTY_LIST = r"^(?:\[\s*\]|\{\s*\}|set\(\))$"
+_FEWEST_NUMBERED_TAGS = 3
 
 
 class Reading(NamedTuple):
     separator: str
     are_tags: bool
     is_certain: bool
+    are_amounts: bool = False
 
 
 def reading_of(cells: Cells) -> Reading | None:
     """Return how the cells split into items, or None if nothing suggests that they are tags."""
+    cells = cells.as_written()
     texts, in_brackets = cells.sample(_SAMPLE), cells.counts[cells.matching(BRACKETED)].sum()
     plain = [text for text in texts if not re.match(BRACKETED, text)]
     held = [each for each in SEPARATORS if any(each in text for text in plain)]
+    held += [" "] * all(word[0] == "#" for text in plain for word in text.split())
     found = filter(None, (_split_by(separator, plain) for separator in held))
     reading = max(found, key=lambda each: each.are_tags, default=None)
     if 2 * in_brackets > cells.counts[cells.filled].sum():
@@ -40,6 +45,23 @@ def reading_of(cells: Cells) -> Reading | None:
         are_tags = not _are_records([items_in(text, separator) for text in texts])
         return Reading(separator, are_tags, are_tags)
     return reading
+
+
+def reading_of_numbers(cells: Cells) -> Reading | None:
+    """Tell whether numbers such as `1,3` could be tags. They are, beside cells such as `1,3,4`."""
+    if not cells.metadata.column_format.notation:
+        return None
+    lists = [text.split(",") for text in cells.as_written().sample(_SAMPLE)]
+    first, later = {items[0] for items in lists}, {item for items in lists for item in items[1:]}
+    if (
+        not are_whole_numbers([*first, *later])
+        or len(first & later) < max(_FEWEST_NUMBERED_TAGS, len(later) / 2)
+        or any(len(set(items)) < len(items) for items in lists)
+        or any(item[0] == "0" and item[1:] for item in later)
+    ):
+        return None
+    are_tags = np.isnan(cells.numbers[cells.filled]).sum() > 1
+    return Reading(",", bool(are_tags), False, not are_tags)
 
 
 def _split_by(separator: str, texts: list[str]) -> Reading | None:
@@ -79,9 +101,10 @@ def how_it_was_read(name: str, reading: Reading) -> list[Notice]:
             "without tags. If each cell is one class, set `task` to `classification`."
         )
     else:
+        how = "a number" if reading.are_amounts else "one class, since its parts keep their places"
         message = (
-            f"{subject} hold {separator}, but each is read as one class, since its parts keep "
-            "their places. If they are tags, set `task` to `multilabel`."
+            f"{subject} hold {separator}, but each is read as {how}. If they are tags, set `task` "
+            "to `multilabel`."
         )
     return (
         [] if reading.is_certain else [Notice(code="tags_or_classes", message=message, column=name)]
@@ -89,12 +112,18 @@ def how_it_was_read(name: str, reading: Reading) -> list[Notice]:
 
 
 def describe_target(name: str, cells: Cells, most: int) -> TagsTarget:
-    reading, texts = reading_of(cells), cells.distinct.to_pylist()
-    held = (each for each in SEPARATORS if any(each in text for text in texts if text))
-    separator = reading.separator if reading else next(held, SEPARATORS[0])
+    cells = cells.as_written()
+    separator, texts = _separator_of(cells), cells.distinct.to_pylist()
+    found = {key for text in texts for key in _tags_in(text, separator)}
+    # Some rows may have been written with another separator.
+    whole = {
+        key
+        for key in found
+        if not any(other in key and _tags_in(key, other).keys() <= found for other in ";|,")
+    }
     counts, spellings = Counter[str](), defaultdict[str, Counter[str]](Counter)
     for text, count in zip(texts, cells.counts.tolist(), strict=True):
-        for key, tag in _tags_in(text, separator).items():
+        for key, tag in _known_tags_in(text, separator, whole).items():
             counts[key] += count
             spellings[key][tag] += count
     rows = len(cells.index)
@@ -109,37 +138,51 @@ def describe_target(name: str, cells: Cells, most: int) -> TagsTarget:
     else:
         are_numbers = are_whole_numbers(tags) and not cells.matching("[\"']|(^|\\D)0\\d").any()
         tags = sorted(tags, key=int) if are_numbers else tags
-        has_empty_lists = bool(
-            cells.matching(_EMPTY_LIST).any() and cells.matching(BRACKETED)[cells.filled].all()
-        )
+        has_empty_lists = bool(cells.matching(_EMPTY_LIST).any()) and _are_lists(cells)
         return TagsTarget(name, tags, [0.5] * len(tags), separator, has_empty_lists, are_numbers)
     raise InvalidInput.at("/target", f"The target {quoted(name)} {problem}.")
 
 
+def _separator_of(cells: Cells) -> str:
+    if reading := reading_of(cells):
+        return reading.separator
+    texts = cells.sample(_SAMPLE)
+    held = [each for each in SEPARATORS if any(each in text for text in texts)]
+    by_spaces = _split_by(" ", texts)
+    return held[0] if held else " " if by_spaces and by_spaces.are_tags else SEPARATORS[0]
+
+
+def _known_tags_in(text: str | None, separator: str, known: Set[str]) -> dict[str, str]:
+    """Split a cell by the usual separator, unless only another one gives known tags."""
+    readings = (_tags_in(text, each) for each in (separator, *SEPARATORS))
+    usual = _tags_in(text, separator)
+    return next((each for each in readings if each.keys() <= known), usual)
+
+
 def _tags_in(text: str | None, separator: str) -> dict[str, str]:
     """Return a cell's tags by their folded form. A cell such as "none" has none."""
-    if not text or is_missing_marker(text):
+    if not text or is_missing_marker(text) or re.match(_EMPTY_LIST, text):
         return {}
     return {folded(tag): tag for tag in items_in(text, separator)}
 
 
+def _are_lists(cells: Cells) -> bool:
+    return bool((cells.matching(BRACKETED) | cells.matching(_EMPTY_LIST))[cells.filled].all())
+
+
 def encode_tags(target: TagsTarget, cells: Cells) -> tuple[Matrix, Mask, list[Notice]]:
     """Return a column of 0 and 1 for each tag, and which rows are labelled."""
-    places = {folded(tag): at for at, tag in enumerate(target.tags)}
+    cells, places = cells.as_written(), {folded(tag): at for at, tag in enumerate(target.tags)}
     texts, unknown = cells.distinct.to_pylist(), Counter[str]()
     marks = np.zeros((len(texts), len(places)))
     for line, text, count in zip(marks, texts, cells.counts.tolist(), strict=True):
-        own = _tags_in(text, target.separator)
-        for other in SEPARATORS:  # A later table may have been written in another way.
-            if (
-                own.keys() - places.keys()
-                and (split := _tags_in(text, other)).keys() <= places.keys()
-            ):
-                own = split
+        own = _known_tags_in(text, target.separator, places.keys())
         line[[places[key] for key in own.keys() & places.keys()]] = 1
         unknown.update({tag: count for key, tag in own.items() if key not in places})
-    is_blank = ~cells.filled & target.blank_is_unlabelled
-    labelled = ~(is_blank | np.array([text == target.unlabelled for text in texts]))[cells.index]
+    is_blank = ~cells.filled & (target.blank_is_unlabelled and _are_lists(cells))
+    labelled = ~(is_blank | np.array([text == target.unlabelled for text in texts], bool))[
+        cells.index
+    ]
     warnings, name = [], target.name
     if count := int((~labelled).sum()):
         message = (

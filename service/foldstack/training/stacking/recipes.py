@@ -13,6 +13,7 @@ from foldstack.schemas.reports import NAIVE, NO_SKILL, RECENT_AVERAGE
 from foldstack.tasks.task import Task
 from foldstack.training.learners import LEARNERS, Learner, learner_for
 from foldstack.training.learners.base import JOINT
+from foldstack.training.learners.blends import Blend
 from foldstack.training.learners.by_head import kind_for
 from foldstack.training.stacking.fold_fit import MemberSpec
 from foldstack.training.stacking.presets import DEFAULT_TIME_LIMIT, DEFAULTS, PRESETS
@@ -198,7 +199,7 @@ def _kind(algorithm: str, task: Task) -> type[Learner] | None:
     heads = {head.learner_task: head for head, _ in task.heads}
     kind = learner_for(algorithm, *sorted(heads))
     suits_all = all(kind_for(algorithm, head) for head in heads.values())
-    return kind if kind and suits_all and not kind.needs_whole_vectors else None
+    return kind if kind and suits_all and not issubclass(kind, Blend) else None
 
 
 def _as_estimator(learner: Learner) -> Estimator:

@@ -9,6 +9,7 @@ from foldstack.schemas.base import Notice
 
 _FEWEST_MISTAKES, _SHARE_OF_BLIND_MISTAKES = 8, 0.1
 _MOST_ROWS, _MOST_ROWS_FOR_A_FORMULA, _MOST_CANDIDATES = 10_000, 2000, 100
+_MOST_PAIRS = 3000  # Of a column and a tag.
 _MOST_TERMS, _ROWS_PER_TERM = 4, 3
 # In standard deviations of the target. It leaves room for rounding to cents.
 _EXACT, _NEGLIGIBLE = 1e-3, 5e-3
@@ -17,11 +18,16 @@ _EXACT, _NEGLIGIBLE = 1e-3, 5e-3
 def leak_warnings(names: list[str], rows: TrainingData) -> list[Notice]:
     if rows.groups is not None:  # Any column would recognise a row's copy.
         rows = rows.take(np.unique(row_hashes(rows.matrix), return_index=True)[1])
-    rows = rows.take(sample(rows.strata, _MOST_ROWS, 0))
-    return _of_single_columns(names, rows) or _of_formulas(names, rows)
+    rows, warnings = rows.take(sample(rows.strata, _MOST_ROWS, 0)), list[Notice]()
+    heads = rows.task.heads
+    for task, part in heads[: max(len(rows.task.target.names), _MOST_PAIRS // len(names))]:
+        own, subject = rows.of_part(task, part)[0], quoted(part.name) if heads[1:] else "the target"
+        if len(own):
+            warnings += _of_single_columns(names, own, subject) or _of_formulas(names, own, subject)
+    return list({each.column: each for each in reversed(warnings)}.values())[::-1]
 
 
-def _of_single_columns(names: list[str], rows: TrainingData) -> list[Notice]:
+def _of_single_columns(names: list[str], rows: TrainingData, subject: str) -> list[Notice]:
     """Warn of each column that alone predicts half of the rows' labels from the other half."""
     labels, random = rows.strata, np.random.default_rng(0)
     units = np.arange(len(rows)) if rows.groups is None else rows.groups
@@ -37,7 +43,7 @@ def _of_single_columns(names: list[str], rows: TrainingData) -> list[Notice]:
         mistakes = min(_mistakes(each, labels, half) for each in (values, np.isnan(values)))
         if mistakes <= _SHARE_OF_BLIND_MISTAKES * blind_mistakes:
             message = (
-                f"The column {quoted(name)} alone predicts the target in "
+                f"The column {quoted(name)} alone predicts {subject} in "
                 f"{1 - mistakes / len(labels):.1%} of the rows, which may be target leakage. If "
                 "its value is not known at prediction time, the scores are too good. In that case, "
                 "add it to `ignore`."
@@ -56,7 +62,7 @@ def _mistakes(values: Vector | Mask, labels: Integers, half: Mask) -> int:
     return mistakes
 
 
-def _of_formulas(names: list[str], rows: TrainingData) -> list[Notice]:
+def _of_formulas(names: list[str], rows: TrainingData, subject: str) -> list[Notice]:
     """Warn of a few columns whose weighted sum, or product, is a numeric target."""
     places = np.array(rows.columns_of("number")[:_MOST_CANDIDATES], int)
     if not rows.task.follows_trends:
@@ -67,9 +73,9 @@ def _of_formulas(names: list[str], rows: TrainingData) -> list[Notice]:
         if 0 < len(terms := places[_terms(scaled)]) <= _MOST_TERMS:
             own = [names[at] for at in terms]
             message = (
-                f"The target can be computed exactly from {listed(own)}, which may be target "
-                "leakage. If any of these is not known at prediction time, the scores are too "
-                "good. In that case, add it to `ignore`."
+                f"{subject[0].upper()}{subject[1:]} can be computed exactly from {listed(own)}, "
+                "which may be target leakage. If any of these is not known at prediction time, the "
+                "scores are too good. In that case, add it to `ignore`."
             )
             return [Notice(code="possible_leak", message=message, column=own[0])]
     return []
