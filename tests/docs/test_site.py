@@ -49,7 +49,7 @@ def test_the_python_reference_has_the_docstrings(built):
     text = (built / "site/docs/reference/python/index.html").read_text()
     for name in ("train", "Model.predict", "Client.retrain", "sklearn.FoldstackRegressor.fit"):
         assert f'id="foldstack.{name}"' in text
-    assert "The name of the column to predict." in text
+    assert "The name of the column to predict, or a list of such names." in text
     assert "<blockquote>" not in text  # An example's >>> was taken for Markdown.
 
 

@@ -24,8 +24,7 @@ def _as_targets(value: object) -> object:
     return value
 
 
-# It has no type in the schema, since generated clients would wrap a union in a class of its own.
-Targets = Annotated[str | list[str], BeforeValidator(_as_targets), WithJsonSchema({})]
+Targets = Annotated[str | list[str], BeforeValidator(_as_targets)]
 
 
 class LearningRequest(Request):

@@ -71,6 +71,8 @@ def build_document(app: FastAPI, policies: Policies) -> Document:
     for request in ("CompareRequest", "TrainRequest"):
         fields, tasks = schemas[request]["properties"], task_names()
         fields["column_kinds"]["additionalProperties"]["enum"] = [*KINDS, IGNORED]
+        # It has no type, since generated clients would wrap a union in a class of its own.
+        fields["target"] = {"description": fields["target"]["description"]}
         objectives = [name for task in tasks for name in target_type(task).metrics]
         fields["task"]["anyOf"][0]["enum"] = tasks
         fields["metric"]["anyOf"][0]["enum"] = list(dict.fromkeys(objectives))

@@ -11,7 +11,7 @@ export const targetsOf = (model) => (model.targets ? Object.keys(model.targets) 
 export const viewOf = (model, name) => (model.targets && Object.hasOwn(model.targets, name) ? { ...model, ...model.targets[name], target: name, part: name, siblings: targetsOf(model), targets: undefined } : model);
 
 // A report or a monitoring resource, narrowed to the target that `model` is a view of.
-export const partOf = (from, { part }) => (part && from.data ? { ...from, data: { ...from.data, ...from.data.targets[part] } } : from);
+export const partOf = (from, { part }) => (part && from.data ? { ...from, data: { ...from.data, ...from.data.targets?.[part], targets: undefined } } : from);
 
 // Draws a screen for all the targets together, or for the one that the user picks.
 export const byTarget = (Screen) => ({ model }) => {
