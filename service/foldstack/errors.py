@@ -28,6 +28,10 @@ class UnreadableFile(InvalidInput):
     code = "unreadable-file"
 
 
+class NoRows(UnreadableFile):
+    """A table has no rows, which only a related one may."""
+
+
 class NewerFile(InvalidInput):
     code = "newer-format"
 

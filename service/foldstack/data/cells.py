@@ -96,6 +96,11 @@ class Cells:
         """Each distinct value as days since 1970 by its own clock, or NaN."""
         return self._parsed.days[self._own]
 
+    @property
+    def utc_days(self) -> Vector:
+        """Return `days` in UTC, but NaN for whatever is not a typed date or an ISO one."""
+        return self._parsed.utc_days[self._own]
+
     def matching(self, pattern: str) -> Mask:
         return self._parsed.matching(pattern)[self._own]
 
@@ -170,6 +175,10 @@ class TypedCells(Cells):
         if not is_date(self.values.type):
             return np.full(len(self.values), np.nan)
         return self._by_the_clocks_of(self.zone)
+
+    @property
+    def utc_days(self) -> Vector:
+        return self.days_in("UTC") if self.zone else self.days
 
     def days_in(self, zone: str) -> Vector:
         return self._by_the_clocks_of(zone) if self.zone else np.full(len(self.values), np.nan)

@@ -18,6 +18,8 @@ class ColumnMetadata:
     """Whether the cells lost their type, as those of a CSV file do."""
     declared_kind: str | None = None
     why_no_feature: str | None = None
+    is_computed: bool = False
+    """Whether it is a feature from related tables, and so in no file's notation."""
 
 
 METADATA_BY_NAME = TypeAdapter(dict[str, ColumnMetadata])

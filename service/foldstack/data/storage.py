@@ -111,6 +111,41 @@ class ParquetColumns:
         return pq.ParquetFile(source, pre_buffer=False, **options)
 
 
+class WiderColumns:
+    """Some of another storage's columns, followed by more that are in memory."""
+
+    def __init__(self, base: "Columns", more: pa.RecordBatch) -> None:
+        self._base, self._more, self.row_count = base, MemoryColumns(more), base.row_count
+        self._kept = [
+            at for at, name in enumerate(base.schema.names) if name not in more.schema.names
+        ]
+        self.schema = pa.schema([*map(base.schema.field, self._kept), *more.schema])
+
+    def batches(self, rows: int) -> Iterator[pa.RecordBatch]:
+        first, more = 0, self._more.columns(list(range(len(self._more.schema))))
+        for batch in self._base.batches(rows):
+            own = [each.slice(first, len(batch)) for each in more]
+            yield pa.record_batch([*map(batch.column, self._kept), *own], names=self.schema.names)
+            first += len(batch)
+
+    def columns(self, positions: list[int]) -> list[pa.Array]:
+        """The positions must be in order."""
+        kept = [self._kept[at] for at in positions if at < len(self._kept)]
+        more = [at - len(self._kept) for at in positions[len(kept) :]]
+        return (self._base.columns(kept) if kept else []) + self._more.columns(more)
+
+    def pieces(self, position: int, fewest_rows: int) -> Iterator[pa.Array]:
+        if position < len(self._kept):
+            return self._base.pieces(self._kept[position], fewest_rows)
+        return self._more.pieces(position - len(self._kept), fewest_rows)
+
+    def close(self) -> None:
+        self._base.close()
+
+
+Columns = MemoryColumns | ParquetColumns | WiderColumns
+
+
 def in_one_chunk(column: pa.ChunkedArray) -> pa.Array:
     """Combine the chunks, without the copy that `combine_chunks` makes even of a lone one."""
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

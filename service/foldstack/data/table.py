@@ -19,7 +19,13 @@ from foldstack.data.cells import Cells, columns_in_a_block
 from foldstack.data.metadata import ColumnMetadata
 from foldstack.data.normalising import normalise, replace_cells
 from foldstack.data.parsing.notation import ColumnFormat
-from foldstack.data.storage import MemoryColumns, ParquetColumns, write_parquet
+from foldstack.data.storage import (
+    Columns,
+    MemoryColumns,
+    ParquetColumns,
+    WiderColumns,
+    write_parquet,
+)
 from foldstack.schemas.base import Notice
 from foldstack.schemas.datasets import ReadAs
 from foldstack.threads import overlapped
@@ -46,7 +52,7 @@ class Found:
 class Table:
     """A table keeps text as the file wrote it, and normalises a column when it is read."""
 
-    def __init__(self, storage: MemoryColumns | ParquetColumns, read_as: ReadAs) -> None:
+    def __init__(self, storage: Columns, read_as: ReadAs) -> None:
         self.storage, self.read_as = storage, read_as
         self.warnings: list[Notice] = []
         self.names: list[str] = self.storage.schema.names
@@ -54,6 +60,8 @@ class Table:
         self.metadata = {name: ColumnMetadata() for name in self.names}
         self.pending_formats: dict[str, ColumnFormat] = {}
         """The formats that reading must still apply. A reopened table has none."""
+        self.related: dict[str, Table] = {}
+        """The related tables that came with it, which are closed with it."""
         self._synonyms: dict[str, Mapping[str, str]] = {}
         self._read: dict[str, Cells] = {}
         self.row_count = self.storage.row_count
@@ -65,6 +73,8 @@ class Table:
     def __exit__(self, *_: object) -> None:
         self.storage.close()
         self._read.clear()
+        for each in self.related.values():
+            each.__exit__()
 
     def cells(self, name: str) -> Cells:
         checkpoint()
@@ -82,8 +92,11 @@ class Table:
         if self.row_count <= _ROWS_IN_A_PIECE or name in self._read:
             yield self.cells(name)
             return
-        for column in self.storage.pieces(self._positions[name], _ROWS_IN_A_PIECE):
+        for column in self.raw_pieces(name):
             yield Cells.as_they_come(self.normalised(name, column))
+
+    def raw_pieces(self, name: str) -> Iterator[pa.Array]:
+        return self.storage.pieces(self._positions[name], _ROWS_IN_A_PIECE)
 
     def search(self, name: str, ask: Callable[[Cells], Mapping[K, Mask]]) -> dict[K, Found]:
         """Count the cells that `ask` marks under each key. It is called for each piece."""
@@ -136,6 +149,26 @@ class Table:
         view = self.with_formats({})
         view._synonyms, view._read = synonyms, {}
         return view
+
+    def with_columns(
+        self, columns: Mapping[str, pa.Array], metadata: Mapping[str, ColumnMetadata]
+    ) -> "Table":
+        """Return a view of the table with more columns, which replace any of the same name."""
+        view = Table(WiderColumns(self.storage, pa.record_batch(dict(columns))), self.read_as)
+        view.names = [*(name for name in self.names if name not in columns), *columns]
+        view.metadata, view.related = self.metadata | dict(metadata), self.related
+        view.pending_formats = {k: v for k, v in self.pending_formats.items() if k not in columns}
+        view.warnings = [each for each in self.warnings if each.column not in columns]
+        return view
+
+    def only(self, kept: Mask) -> "Table":
+        """Return a copy of some rows."""
+        columns = pa.Table.from_batches(self.raw_batches()).filter(kept)
+        batches = (each.columns for each in columns.to_batches())
+        write_parquet(file := io.BytesIO(), columns.column_names, batches)
+        copied = reopen(file, self.names, self.read_as, self.warnings, self.metadata)
+        copied.pending_formats = self.pending_formats
+        return copied
 
     def _read_around(self, position: int) -> None:
         """Read a column with its neighbours if they are short. A small table is read only once."""

@@ -81,7 +81,8 @@ def evaluate(
     for predictor in reversed(by_id):
         model, known = predictor.spec, predictors[predictor]
         rows, of_rows = new_rows(
-            table, replace(shared, columns=model.columns, rounds_inputs=model.rounds_inputs)
+            predictor.table_with_features(table),
+            replace(shared, columns=model.columns, rounds_inputs=model.rounds_inputs),
         )
         answered[predictor] = _answers(predictor, rows, threads)
         encoded |= {predictor: Encoded(rows.matrix, rows.texts)} if compared else {}

@@ -14,6 +14,7 @@ from foldstack.data.arrow_types import TEXT, as_text, no_cells
 from foldstack.data.parsing.values import tidy
 from foldstack.data.readers.frames import as_arrow, is_frame
 from foldstack.data.readers.packed import magic_of
+from foldstack.data.table import Table
 from foldstack.schemas.base import Notice
 from foldstack.schemas.predictions import LABEL_SET, LABELS, reason_columns
 from foldstack.schemas.signatures import Classes, Signature
@@ -84,6 +85,13 @@ def explanations(
         None, {original.get(name or ""): base for name, base in by_class.items()}
     )
     return frame
+
+
+def features(table: Table, names: list[str], source: Data) -> pd.DataFrame:
+    columns = {name: _joined(list(table.raw_pieces(name))) for name in names}
+    index = _index(source)
+    frame = pd.DataFrame(columns, pd.RangeIndex(table.row_count) if index is None else index)
+    return frame.mask(frame.eq(""))
 
 
 def with_warnings(frame: pd.DataFrame, notices: list[Notice]) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Turning a public function's arguments into requests, for local and served models alike."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from foldstack.data.parsing.values import cell_text
@@ -7,6 +8,8 @@ from foldstack.errors import InvalidInput
 from foldstack.schemas.base import Document, validated
 from foldstack.schemas.datasets import ReadOptions
 from foldstack.schemas.jobs import TrainRequest
+
+Related = Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
 
 NO_TABLE = "There is no table to train on. Give the table as a DataFrame, or as the path of a file."
 
@@ -23,6 +26,9 @@ def train_request(arguments: Document) -> TrainRequest:
     """Return the request without its `from_model`, which each caller finds in its own way."""
     fields = {k: v for k in TrainRequest.model_fields if (v := arguments.get(k)) is not None}
     fields.pop("from_model", None)
+    if "related" in fields:
+        items = _related_items(fields["related"])
+        fields["related"] = [{k: v for k, v in each.items() if k != "data"} for each in items]
     if hasattr(fields.get("target"), "get_loc"):  # It is some of a pandas frame's `columns`.
         fields["target"] = list(fields["target"])
     if hasattr(fields.get("target"), "shape"):
@@ -40,6 +46,31 @@ def train_request(arguments: Document) -> TrainRequest:
     preset = arguments["preset"] or request.recipe.preset
     request.recipe = request.recipe.model_copy(update={"preset": preset})
     return request
+
+
+def related_data(related: Related) -> dict[str, Any]:
+    """Return the tables by name. An item that names a stored data set has none."""
+    items = _related_items(related or [])
+    return {each["name"]: each["data"] for each in items if each.get("data") is not None}
+
+
+def _related_items(related: Any) -> list[Mapping[str, Any]]:
+    """Take a list of items, as training does, or tables by name, as predicting does."""
+    if isinstance(related, Mapping):
+        is_an_item = isinstance(related.get("name"), str) and "data" in related
+        related = [related] if is_an_item else [{"name": k, "data": v} for k, v in related.items()]
+    if not isinstance(related, list | tuple) or not all(
+        isinstance(each, Mapping)
+        and isinstance(each.get("name"), str)
+        and (each.get("data") is not None or each.get("dataset_id"))
+        for each in related
+    ):
+        raise InvalidInput.at(
+            "/related",
+            'Each related table needs a name and its data. Write `related` as {"orders": orders}, '
+            'or as [{"name": "orders", "data": orders, "on": "customer_id"}].',
+        )
+    return list(related)
 
 
 def require_a_name(metric: object) -> None:

@@ -20,7 +20,7 @@ from foldstack.arrays import Encoded
 from foldstack.data.parsing.values import cell_text
 from foldstack.data.table import PackedTable, Table
 from foldstack.interface import answers
-from foldstack.interface.arguments import column_names
+from foldstack.interface.arguments import Related, column_names, related_data
 from foldstack.interface.card import Card
 from foldstack.interface.forecasts import Plot, forecast_frame, forecast_options
 from foldstack.interface.report import Report
@@ -45,6 +45,9 @@ if TYPE_CHECKING:
     from foldstack.model.forecasting.forecaster import Forecasted
 
 
+RelatedTables = dict[str, list[PackedTable]]
+
+
 class _Options(Request):
     coverage: Coverage | None
     reasons: int = Field(ge=0, le=MOST_REASONS)
@@ -62,11 +65,12 @@ class Model:
         tables: Lineage[PackedTable] | None = None,
         index: Any = None,
         function: MetricFunction | None = None,
+        related: RelatedTables | None = None,
     ) -> None:
         self._trained, self._predictor = trained, trained.predictor
         # Retraining needs the tables, and `out_of_fold` their index. A model file holds neither.
         self._tables, self._index = tables or Lineage(), index
-        self._function = function
+        self._function, self._related = function, related or {}
 
     def _function_for(self, metric: object) -> MetricFunction | None:
         """Return the function that it was trained for in this process, if `metric` means that."""
@@ -127,6 +131,7 @@ class Model:
         self,
         data: Data,
         *,
+        related: Related = None,
         keep: Sequence[str] = (),
         strict: bool = False,
         coverage: float | None = None,
@@ -144,6 +149,8 @@ class Model:
 
         Args:
             data: The rows: a pandas, Polars or Arrow frame, a path, an address or a `Query`.
+            related: The related tables that the model was trained with, by name, as in {"orders":
+                orders}. Each row sees their rows from before its own time.
             keep: The columns of `data` to copy to the result, such as an ID.
             strict: Whether a value that cannot be used raises an error instead of a warning.
             coverage: For regression, the share of true values that the prediction intervals
@@ -176,6 +183,7 @@ class Model:
             return answers.with_warnings(frame, [])
         with fetched(data, current_limits()) as source:
             with self._open(source, arguments) as table, _threads(table) as threads:
+                table = predictor.table_with_features(table, strict)
                 if asked.reasons:
                     check_cost(predictor, table.row_count, current_limits())
                 scorer = TableScorer(predictor, target, table, keep, strict, asked.reasons)
@@ -190,6 +198,7 @@ class Model:
         self,
         data: Data,
         *,
+        related: Related = None,
         target: str | None = None,
         label: object = None,
         sheet: str | None = None,
@@ -205,6 +214,7 @@ class Model:
 
         Args:
             data: The rows: a pandas, Polars or Arrow frame, a path, an address or a `Query`.
+            related: The related tables, as in `predict`.
             target: The target to explain, if the model has several.
             label: The class or the tag whose probability to explain. The default is the positive
                 class, or else the class that is predicted for the row, or its clearest tag.
@@ -226,13 +236,36 @@ class Model:
         rows, notices = Encoded(np.empty((0, len(predictor.encoder.inputs)))), list[Notice]()
         if not answers.has_no_rows(data):
             with self._open(data, arguments) as table:
-                rows, notices = rows_to_explain(predictor, table, limits)
+                rows, notices = rows_to_explain(
+                    predictor, predictor.table_with_features(table), limits
+                )
         with _threads() as threads:
             asked = None if label is None else cell_text(label)
             explained = Explainer(predictor, threads).explain(rows, asked)
         bases = zip(explained.labels, explained.bases.tolist(), strict=True)
         frame = answers.explanations(signature_of(predictor), explained.contributions, bases, data)
         return answers.with_warnings(frame, notices)
+
+    def features(self, data: Data, *, related: Related = None) -> pd.DataFrame:
+        """Compute the features that the model takes from its related tables, to look at them.
+
+        Args:
+            data, related: The rows and the related tables, as in `predict`.
+
+        Returns:
+            A frame on the index of `data`, with a column for each feature. It has no columns if the
+            model has no related tables.
+
+        Examples:
+            >>> model.features(june).shape[1]
+            0
+        """
+        relations = self._predictor.spec.related
+        with self._open(data, {"related": related}) as table:
+            table = self._predictor.table_with_features(table)
+            names = [each.name for each in relations.features] if relations else []
+            frame = answers.features(table, names, data)
+        return answers.with_warnings(frame, table.warnings)
 
     def forecast(
         self,
@@ -319,12 +352,13 @@ class Model:
 
     def _open(self, data: Data, arguments: Document) -> Table:
         data = answers.as_the_model_reads(data, self._predictor.spec.reads_periods_as_text)
-        return open_table(data, arguments, current_limits())
+        return open_table(data, arguments, current_limits(), related_data(arguments.get("related")))
 
     def evaluate(
         self,
         data: Data,
         *,
+        related: Related = None,
         by: Sequence[str] = (),
         protected: Sequence[str] = (),
         metric: str | Callable[..., float] | None = None,
@@ -341,6 +375,7 @@ class Model:
 
         Args:
             data: The rows, with the target column: a frame, a path, an address or a `Query`.
+            related: The related tables, as in `predict`.
             by: The columns by which to break the scores down, such as a region.
             protected: The columns whose groups to compare in the report's `fairness`, beside those
                 that the model was trained with.

@@ -6,19 +6,29 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import pandas as pd
 
 from foldstack.data.table import PackedTable
-from foldstack.errors import InvalidInput
+from foldstack.errors import InvalidInput, quoted
 from foldstack.interface import shipping
-from foldstack.interface.arguments import NO_TABLE, several, train_request
-from foldstack.interface.model import Model
+from foldstack.interface.arguments import (
+    NO_TABLE,
+    Related,
+    read_options,
+    related_data,
+    several,
+    train_request,
+)
+from foldstack.interface.model import Model, RelatedTables
 from foldstack.interface.progress import ProgressLine
-from foldstack.interface.tables import current_limits, open_table
+from foldstack.interface.tables import current_limits, open_related, open_table
 from foldstack.model.lineage import Lineage
+from foldstack.model.related.specification import check_new_rows
 from foldstack.model.trained import Trained
+from foldstack.schemas.datasets import ReadOptions
 from foldstack.schemas.jobs import TrainRequest
 from foldstack.settings import Limits
 from foldstack.sources.opening import Data
@@ -35,6 +45,7 @@ def train(
     data: Data = None,
     target: str | Sequence[str] | None = None,
     *,
+    related: Related = None,
     task: str | None = None,
     preset: str | None = None,
     time_limit: float | None = None,
@@ -80,6 +91,9 @@ def train(
             Parquet files, an s3:// or http(s):// address, or a `Query`. The tables of a list are
             joined end to end.
         target: The name of the column to predict, or a list of such names.
+        related: Tables to compute features from, as in [{"name": "orders", "data": orders, "on":
+            "customer_id", "time_column": "ordered_at"}]. `on` and `time_column` are found if they
+            are left out. A row sees only the related rows from before its own `time_column`.
         task: "classification", "regression" or, for a column of tags, "multilabel". By default it
             is guessed from the target's values.
         preset: Which base models to try: "auto" (the default), "fast", "chen2017" or "nair2022".
@@ -145,10 +159,10 @@ def train(
     if from_model is None:
         if not sources:
             raise InvalidInput(NO_TABLE)
-        parent, tables, indexes = None, Lineage[PackedTable](), []
+        parent, tables, indexes, histories = None, Lineage[PackedTable](), [], RelatedTables()
     else:
         parent, tables = _restackable(from_model)._trained, from_model._tables
-        indexes = [from_model._index]
+        indexes, histories = [from_model._index], dict(from_model._related)
     function = MetricFunction.of(metric) if callable(metric) else None
     if from_model is not None and not function:
         function = from_model._function_for(metric)
@@ -157,19 +171,41 @@ def train(
     limits = current_limits()
     with ProgressLine(progress) as line:
         new: list[PackedTable] = []
+        sent = _packed(request, related_data(related), read_options(arguments), limits)
+        for key, packed in sent.items():
+            histories[key] = [*(e for e in histories.get(key, []) if e != packed), packed]
+        has_changed = from_model is not None and histories != from_model._related
         for source in sources:
             line.show(0, "reading the data")
             with open_table(source, arguments, limits) as table:
                 if (packed := PackedTable.of(table)) not in tables.own + tables.added + new:
+                    check_new_rows(
+                        parent and parent.predictor.spec.related, table.names, list(sent)
+                    )
                     new.append(packed)
                     is_pandas = isinstance(source, pd.DataFrame)
                     indexes.append(source.index if is_pandas else pd.RangeIndex(table.row_count))
         if parent and (request.refit is None or parent.predictor.spec.is_forecasting):
-            request.refit = bool(new) or parent.predictor.spec.is_forecasting
+            request.refit = bool(new) or has_changed or parent.predictor.spec.is_forecasting
         tables = tables.with_new(new, request.refit)
-        trained = _in_a_process(partial(_job, request, tables, limits, parent, shipped), line.show)
+        trained = _in_a_process(
+            partial(_job, request, tables, histories, limits, parent, shipped), line.show
+        )
         line.finish(trained.predictor.spec.warnings, trained.report.summary)
-    return Model(trained, tables, indexes[0].append(indexes[1:]), function)
+    return Model(trained, tables, indexes[0].append(indexes[1:]), function, histories)
+
+
+def _packed(
+    request: TrainRequest, related: Mapping[str, Data], options: ReadOptions, limits: Limits
+) -> dict[str, PackedTable]:
+    for each in (each for each in request.related if each.name not in related):
+        message = (
+            f"The related table {quoted(each.name)} has no `data`. Only a service has data sets."
+        )
+        raise InvalidInput.at("/related", message)
+    with ExitStack() as opened:
+        tables = open_related(related, options, limits)
+        return {name: PackedTable.of(opened.enter_context(own)) for name, own in tables.items()}
 
 
 def _restackable(model: object) -> Model:
@@ -190,6 +226,7 @@ def _restackable(model: object) -> Model:
 def _job(
     request: TrainRequest,
     packed: Lineage[PackedTable],
+    histories: RelatedTables,
     limits: Limits,
     parent: Trained | None,
     shipped: shipping.Packed | None,
@@ -208,11 +245,12 @@ def _job(
     with ExitStack() as opened, closing(pool.Pool()) as threads:
         own = context.Context(limits, threads, partial(send, "progress"))
         tables = packed.map(lambda table: opened.enter_context(table.open()))
-        cells = sum(table.row_count * len(table.names) for table in tables.own)
+        related = {n: [opened.enter_context(e.open()) for e in own] for n, own in histories.items()}
+        cells = sum(e.row_count * len(e.names) for e in chain(tables.own, *related.values()))
         # A search cannot plan for the time that a caller's function takes.
         if not function or spec.members is not None:
             send("limit", recipes.hard_limit(request, [spec], cells))
-        trained = train.train(request, tables, own, parent, function)
+        trained = train.train(request, tables, own, parent, function, related)
     name = trained.predictor.spec.name
     return as_version(trained, name, earlier.version + 1) if earlier else trained
 

@@ -37,6 +37,7 @@ def write_model_file(
     trained = trained if include_training_rows else anonymised(trained)
     predictor = trained.predictor
     spec = predictor.spec.model_copy(update=_OF_ITS_STORE)
+    spec.related = spec.related and spec.related.with_datasets({})
     report, spec.warnings = trained.report.model_copy(deep=True), having(EXPORTED, spec.warnings)
     for each in report.with_its_targets():
         each.file_name, each.warnings = None, having(EXPORTED, each.warnings)
@@ -69,6 +70,7 @@ def _checked(archive: Archive, content: Document, limits: Limits) -> Trained:
     report = _parsed(Report, documents.report(content["report"]))
     if kinds := {column.kind for column in spec.all_columns} - {*KINDS, IGNORED}:
         raise NewerFormat.of(f"The kind of column {quoted(min(kinds))}")
+    spec.related = spec.related and spec.related.with_datasets({})
     check_description(spec, report, limits)
     stack, sample = (archive.with_arrays(content.get(part)) for part in ("stack", "sample"))
     canary = content["canary"]

@@ -18,7 +18,7 @@ from foldstack.model.training_sample import MonitoredFeatures, TrainingSample
 from foldstack.model.upgrade.last_bits import TrainingBits
 from foldstack.runtime.rounding import Rounding
 from foldstack.runtime.stack import Scores, Stack, StackGraphs
-from foldstack.schemas.base import Document, Row
+from foldstack.schemas.base import Document, Notice, Row
 from foldstack.schemas.models import ModelColumn
 from foldstack.tasks.forecasting.predicting import OUTPUTS, ForecastTarget
 from foldstack.tasks.formatting import as_records
@@ -26,6 +26,7 @@ from foldstack.tasks.target import Part, Target
 from foldstack.threads import unlocked_cached_property
 
 if TYPE_CHECKING:
+    from foldstack.data.table import Table
     from foldstack.model.forecasting.forecaster import Forecaster
 
 _BLOCK_ROWS, _BLOCK_CELLS = 4096, 500_000
@@ -186,6 +187,22 @@ class Predictor:
                 f"differ by {error:.2g}), so it may be damaged and is not used. Restore it from a "
                 "copy, or train it again."
             )
+
+    def rows_with_features(self, rows: list[Row], strict: bool) -> tuple[list[Row], list[Notice]]:
+        """Put their features in place of the related rows that JSON rows bring along."""
+        if self.spec.related is None:
+            return rows, []
+        from foldstack.model.related.json_rows import rows_with_features
+
+        return rows_with_features(self.spec.related, rows, strict)
+
+    def table_with_features(self, table: "Table", strict: bool = False) -> "Table":
+        """Do the same for a table. Only a process that serves related tables loads their kernels."""
+        if self.spec.related is None:
+            return table
+        from foldstack.model.related.tables import table_with_features
+
+        return table_with_features(self.spec.related, table, strict)
 
     def score_rows(
         self, rows: Iterable[Row], faults: Faults, threads: Executor | None = None

@@ -7,6 +7,7 @@ import numpy as np
 
 from foldstack.data.names import match_names
 from foldstack.errors import InvalidInput, listed, quoted, suggest
+from foldstack.model.related.specification import Relations
 from foldstack.schemas.base import Document, Notice, Row, Shape
 from foldstack.schemas.decisions import DecisionRule
 from foldstack.schemas.jobs import ValidationMode
@@ -73,6 +74,7 @@ class Specification(Shape):
     description: str | None = None
     target: StoredTarget
     columns: list[ModelColumn]
+    related: Relations | None = None
     example_row: Row
     recipe: Recipe
     metric: str
@@ -159,6 +161,7 @@ class Specification(Shape):
         of_each = {name: self.of_target(name)._described() for name in self.targets}
         fields["targets"] = {name: ModelTarget(**own) for name, own in of_each.items()} or None
         fields["columns"] = list(map(_without_hashes, self.columns))
+        fields["related"] = self.related and self.related.described()
         return Model(**fields)
 
     def _described(self) -> Document:

@@ -124,7 +124,7 @@ class TableScorer:
                     yield pa.array(parts, TEXT if isinstance(parts[0], str) else pa.float64())
 
     def table_warnings(self) -> list[Notice]:
-        return bearing_on(self._used, self.table.warnings + self._target.warnings())
+        return bearing_on(self.table, self._used, self.table.warnings + self._target.warnings())
 
     def _raw_batches(self) -> Iterator[pa.RecordBatch]:
         width = len(self._predictor.encoder.inputs)
@@ -160,10 +160,12 @@ def rows_to_explain(
 ) -> tuple[Encoded, list[Notice]]:
     check_cost(predictor, table.row_count, limits)
     read, rows, faults = encode_table(predictor.encoder, table)
-    return rows, bearing_on(predictor.encoder.spelling(read.names).values(), read.warnings) + faults
+    return rows, bearing_on(
+        read, predictor.encoder.spelling(read.names).values(), read.warnings
+    ) + faults
 
 
-def bearing_on(used: Iterable[str | None], warnings: list[Notice]) -> list[Notice]:
+def bearing_on(table: Table, used: Iterable[str | None], warnings: list[Notice]) -> list[Notice]:
     """Leave out the warnings about columns that the model does not use."""
-    names = {None, *used}
-    return [each for each in warnings if each.column in names or each.code == "repeated_name"]
+    unused = set(table.names) - set(used)
+    return [each for each in warnings if each.column not in unused or each.code == "repeated_name"]

@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import IO, Literal
 
@@ -38,12 +38,18 @@ class ReadOptions(Form):
             )
         return self
 
+    @property
+    def for_related(self) -> "ReadOptions":
+        """The options that hold for related tables too: all but where in its file the table is."""
+        return self.model_copy(update={"sheet": None, "header_row": None})
+
 
 @dataclass
 class Upload:
     file: IO[bytes]
     options: ReadOptions
     name: str | None = None
+    related: dict[str, "Upload"] = field(default_factory=dict)
 
 
 class ReadAs(Shape):

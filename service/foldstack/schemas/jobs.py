@@ -7,6 +7,7 @@ from foldstack.schemas.base import Document, Name, Notice, Page, Problem, Reques
 from foldstack.schemas.datasets import ReadOptions
 from foldstack.schemas.decisions import DecisionRule
 from foldstack.schemas.recipes import Recipe
+from foldstack.schemas.related import MOST_RELATED_TABLES, RelatedSource
 from foldstack.schemas.reports import MOST_PROTECTED_COLUMNS, Direction
 
 JobKind = Literal["train", "compare"]
@@ -38,6 +39,8 @@ class LearningRequest(Request):
     dataset_id: str | None = None
     rows: Rows | None = None
     """The table itself, in place of `dataset_id`."""
+    related: list[RelatedSource] = Field([], max_length=MOST_RELATED_TABLES)
+    """Tables to compute features from, such as each customer's orders."""
     ignore: list[str] = []
     column_kinds: dict[str, str] = {}
     positive_class: str | None = None
@@ -58,6 +61,12 @@ class LearningRequest(Request):
     """Seconds from the job's start to its end. 60 for `auto` and `fast`, else no limit."""
     seed: int | None = Field(None, ge=0, lt=2**31)
     """The random seed, which is 0 by default."""
+
+    @model_validator(mode="after")
+    def _names_each_table_once(self) -> Self:
+        if len({each.name.casefold() for each in self.related}) < len(self.related):
+            raise ValueError("Two related tables have the same name. Check `related`.")
+        return self
 
     @property
     def target_names(self) -> list[str]:
@@ -100,6 +109,8 @@ class TrainRequest(LearningRequest):
         for name in ("series_columns", "known_ahead", "frequency", "gaps"):
             if getattr(self, name) and not (self.horizon or self.from_model):
                 raise ValueError(f"`{name}` is only for forecasting. Set `horizon` too.")
+        if self.horizon and self.related:
+            raise ValueError("A forecast takes no related tables. Leave out `related`.")
         if self.horizon and isinstance(self.target, list):
             raise ValueError("A forecast has one target. Set `target` to one column.")
         if self.horizon and self.task not in (None, "forecasting"):

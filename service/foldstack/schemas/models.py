@@ -20,6 +20,7 @@ from foldstack.schemas.datasets import Column, DateOrder
 from foldstack.schemas.decisions import DecisionRule
 from foldstack.schemas.history import Reason
 from foldstack.schemas.recipes import Recipe
+from foldstack.schemas.related import RelatedTable
 from foldstack.schemas.reports import CustomMetric, Direction, Entry, Expectation, Validation
 
 _REFERENCE = re.compile(f"({NAME_PATTERN})(?::([1-9][0-9]{{0,8}})|@({NAME_PATTERN}))?")
@@ -203,6 +204,7 @@ class Model(Sparse):
         "class_weights",
         "custom_metric",
         "forecasting",
+        "related",
         "targets",
         "thresholds",
     )
@@ -237,6 +239,8 @@ class Model(Sparse):
     class_weights: list[float] | None = None
     """If present, the class wins whose probability times its weight is highest."""
     columns: list[ModelColumn]
+    related: list[RelatedTable] | None = None
+    """Present if it was trained with related tables."""
     example_row: Row
     recipe: Recipe
     """The recipe with every choice filled in. The same data and seed give the same model."""

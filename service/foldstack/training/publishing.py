@@ -37,7 +37,8 @@ def specification(
     return Specification(
         **{role: value for role, value in vars(roles).items() if role != "task"},
         **fields,
-        time_column=request.time_column and found.time_column,
+        time_column=request.time_column
+        and (found.time_column or (roles.related and roles.related.cutoff)),
         group_column=request.group_column and found.group_column,
         validation_mode=request.validation or "auto",
         expected=report.expected,

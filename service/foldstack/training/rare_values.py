@@ -1,6 +1,7 @@
 """Finding the categories that are rarer among the training rows than the table made them seem."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -23,11 +24,17 @@ def without_rare_values(columns: list[ModelColumn], rows: TrainingData) -> list[
     return [c.model_copy(update={"categories": kept.get(c.name, c.categories)}) for c in columns]
 
 
-def mark_personal_values(encoder: Encoder, rows: TrainingData) -> None:
-    """Note the categories that are common only because a few groups have many rows."""
-    if rows.groups is not None:
-        for kind, are_rare in _rare(encoder, rows, np.unique(rows.groups, return_inverse=True)[1]):
-            kind.reading.personal = np.flatnonzero(are_rare).tolist()
+def mark_personal_values(
+    encoder: Encoder, rows: TrainingData, groups: Any, only: Collection[str] | None = None
+) -> None:
+    """Note the categories that are common only because a few of the `groups` have many rows."""
+    if groups is None:
+        return
+    for kind, are_rare in _rare(encoder, rows, np.unique(groups, return_inverse=True)[1]):
+        if only is None or kind.column.name in only:
+            kind.reading.personal = sorted(
+                {*kind.reading.personal, *are_rare.nonzero()[0].tolist()}
+            )
 
 
 def _rare(

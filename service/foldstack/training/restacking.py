@@ -22,9 +22,11 @@ from foldstack.schemas.base import Document, Notice
 from foldstack.schemas.jobs import TrainRequest
 from foldstack.schemas.models import Forecasting
 from foldstack.schemas.recipes import Recipe
+from foldstack.schemas.related import RelatedSource
 from foldstack.tasks.choosing import KINDS_OF_TASKS
 from foldstack.tasks.multi_target.training import MultiTask
 from foldstack.tasks.task import Task
+from foldstack.training.related.retraining import check_against
 from foldstack.training.stack import FittedStack, member_folds
 from foldstack.training.stacking.cross_fit import FittedMember
 from foldstack.training.stacking.presets import was_searched
@@ -66,6 +68,7 @@ def inherit(request: TrainRequest, parent: Specification | None) -> TrainRequest
             f"This setting comes from {parent.id}, and a new version made from it cannot change "
             f"it. To change `{field}`, train without `from_model`.",
         )
+    check_against(parent, request)
     if shown.forecasting:
         request = _with_the_series(request, parent, shown.forecasting)
     elif request.horizon or request.series_columns or request.known_ahead:
@@ -128,6 +131,9 @@ def with_the_parents_columns(
     fields["protected"] = [name for name in parent.protected if name in present]
     if fields["positive_class"] and len(table.cells(parent.target.name).tally()) > 2:
         fields |= {"positive_class": None}
+    fields["related"] = (
+        [RelatedSource(name=j.name) for j in parent.related.tables] if parent.related else []
+    )
     fields["column_kinds"] = kinds | {name: IGNORED for name in table.names if name not in known}
     return request.model_copy(update=fields)
 

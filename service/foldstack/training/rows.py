@@ -13,6 +13,7 @@ from foldstack.data.columns.encoder import Encoder
 from foldstack.data.columns.known_values import common_values
 from foldstack.data.columns.number import Number
 from foldstack.data.columns.table_encoding import encode_named
+from foldstack.data.names import match_names
 from foldstack.data.parsing.stamps import stamp_of
 from foldstack.data.parsing.values import LARGEST_NUMBER, cell_text, parse_number
 from foldstack.data.table import Table
@@ -21,6 +22,7 @@ from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.evaluation.dataset.reading import check_weights, labelled_rows
 from foldstack.evaluation.dataset.repeats import with_copies_grouped
 from foldstack.evaluation.dataset.roles import ColumnRoles, asked_kinds
+from foldstack.model.related.specification import Relations
 from foldstack.schemas.base import Document, Notice
 from foldstack.schemas.jobs import LearningRequest
 from foldstack.schemas.models import ModelColumn
@@ -71,6 +73,7 @@ def studied_rows(
     validation = _validation(table, roles, rows, request, kinds)
     asked = {*kinds, roles.validation.group_column}
     settled = {*asked, validation.time_column, validation.group_column}
+    settled |= {name for name in table.names if table.metadata[name].is_computed}
     is_whole = len(rows) == table.row_count
     if earlier:
         codes = {c.name: False for c in earlier if c.kind == Number.name and c.categories}
@@ -98,7 +101,12 @@ def studied_rows(
         rows, warnings = training_rows(table, roles)
     encoder = Encoder(columns)
     remember_ranges(encoder, rows.matrix, rows.clock)
-    mark_personal_values(encoder, rows)
+    mark_personal_values(encoder, rows, rows.groups)
+    for related in roles.related.described() if roles.related else ():
+        # What a key's related rows hold comes again in each of that key's own rows.
+        for key in match_names([] if related.parent else related.on, table.names).values():
+            keys = table.cells(key).index[rows.positions]
+            mark_personal_values(encoder, rows, keys, related.features)
     for name in (name for name, is_a_code in codes.items() if is_a_code):
         message = (
             f"The column {quoted(name)} is treated as categories, because its whole numbers "
@@ -106,7 +114,22 @@ def studied_rows(
             "it a `number` in `column_kinds`."
         )
         warnings.append(Notice(code="integer_codes", message=message, column=name))
-    return roles, rows, warnings + leak_warnings(encoder.input_names, rows)
+    leaks = leak_warnings(encoder.input_names, rows)
+    return roles, rows, warnings + [_with_its_source(each, roles.related) for each in leaks]
+
+
+def _with_its_source(leak: Notice, relations: Relations | None) -> Notice:
+    """Name the column behind a feature, since ignoring the feature would only bring its like."""
+    for feature in (f for f in (relations.features if relations else ()) if f.name == leak.column):
+        if feature.aggregate == "value":
+            break
+        source = feature.where or feature.of
+        leak.message += (
+            f" It is computed from {quoted(str(source))}, which `ignore` takes too."
+            if source
+            else f" Check that the times of {quoted(feature.table)} say when its rows became known."
+        )
+    return leak
 
 
 def _validation(

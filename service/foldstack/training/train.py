@@ -1,6 +1,7 @@
 """The entry point of all training, from tables to a predictor."""
 
 import time
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -34,6 +35,8 @@ from foldstack.training.context import Context
 from foldstack.training.forecasting.train import train_forecaster
 from foldstack.training.known_rows import fit_stacks, share_of_known_groups
 from foldstack.training.publishing import finished, specification
+from foldstack.training.related.retraining import with_the_parents_features
+from foldstack.training.related.search import searched
 from foldstack.training.rows import studied_rows, training_rows
 from foldstack.training.stack import FittedStack
 from foldstack.training.stacking.presets import DEFAULT_TIME_LIMIT
@@ -46,18 +49,29 @@ def train(
     context: Context,
     parent: Trained | None = None,
     function: MetricFunction | None = None,
+    related: Mapping[str, Sequence[Table]] = {},
 ) -> Trained:
     """Train a model. The result is version 1 of its name, and belongs to no store.
 
     With a parent, the request has inherited from it. A function takes the place of its metric.
+    Each of the `related` names has its tables in the order in which trainings brought them.
     """
     context.progress(0.01, "reading the data")
     earlier = parent.predictor.spec if parent else None
-    with joined_tables(request, tables.own, context.limits, earlier) as table:
+    relations, limits = earlier and earlier.related, context.limits
+    with (
+        with_the_parents_features(relations, tables, related, limits) as tables,
+        joined_tables(request, tables.own, limits, earlier) as table,
+    ):
         if request.horizon:
             refuse_for_forecasts(function)
             return train_forecaster(request, table, sources_of(tables.own, earlier), context)
-        roles, warnings = roles_for(request, table, context.limits, earlier)
+        if request.related and not earlier:
+            context.progress(0.02, "finding features in the related tables")
+            first = {name: own[0] for name, own in related.items()}
+            request, table, relations = searched(request, table, first, limits)
+        roles, warnings = roles_for(request, table, limits, earlier)
+        roles.related = relations and relations.keeping(Encoder(roles.columns).names)
         if earlier and not request.refit:
             rows, of_rows = training_rows(table, roles)
         else:

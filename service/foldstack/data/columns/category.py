@@ -74,6 +74,11 @@ class Category(ColumnKind):
         return {key: code for code, key in enumerate(self._categories)}
 
     @classmethod
+    def plain(cls, name: str) -> "Category":
+        """Return a kind for a column that is only to be read as labels."""
+        return cls(cls.described(name, 0, 0))
+
+    @classmethod
     def recognises(cls, cells: "Cells") -> bool:
         return True
 

@@ -10,10 +10,10 @@ from foldstack.arrays import Mask, Matrix, Vector
 from foldstack.data.columns.base import CellIssue, Line, Noted, Profile, Quantity
 from foldstack.data.names import words_of
 from foldstack.data.parsing.dates import (
-    NAIVE_ISO,
     NO_DATE,
     PIVOT_YEAR,
     SECONDS_PER_DAY,
+    ZONED,
     parse_days,
     parse_exported_days,
 )
@@ -66,7 +66,7 @@ class Datetime(Quantity):
     def profile(cls, name: str, cells: "Cells") -> Profile:
         stamp = stamp_of(cells.numbers, is_surely_a_date=True)
         stamp = stamp if np.isnan(cells.numbers).sum() <= np.isnan(cells.days).sum() else None
-        days = _days(cells, stamp)
+        days = _days(cells, cells.days, stamp)
         has_zones = bool(cells.zone or cells.matching(_OFFSET).any()) and not in_utc(cells).any()
         result = cls.profile_of(
             name, cells, days, stamp=stamp, local_time=True, has_zones=has_zones
@@ -106,10 +106,9 @@ class Datetime(Quantity):
     def shortcut(self, cells: "Cells") -> tuple[Matrix, Mask]:
         if self.reading.exact:
             return super().shortcut(cells)
-        days = _in_their_century(_days(cells, self.reading.stamp), self.reading.latest_year)
+        days = cells.days if self.reading.local_time else cells.utc_days
+        days = _in_their_century(_days(cells, days, self.reading.stamp), self.reading.latest_year)
         unread = np.isnan(days) | (self.reading.has_zones and in_utc(cells))
-        if not self.reading.local_time:
-            unread |= bool(cells.zone) if cells.is_typed else ~cells.matching(NAIVE_ISO)
         return days[:, None].copy(), cells.filled & unread
 
     def _from_a_count(self, text: str) -> tuple[float] | None:
@@ -142,8 +141,12 @@ def in_utc(cells: "Cells") -> Mask:
     return cells.matching(_UTC)
 
 
-def _days(cells: "Cells", stamp: str | None) -> Vector:
-    return np.fmin(cells.days, stamped_days(cells.numbers, stamp)) if stamp else cells.days
+def is_zoned(cells: "Cells") -> bool:
+    return bool(cells.zone or cells.matching(ZONED).any())
+
+
+def _days(cells: "Cells", days: Vector, stamp: str | None) -> Vector:
+    return np.fmin(days, stamped_days(cells.numbers, stamp)) if stamp else days
 
 
 def _years(days: Vector) -> Vector:

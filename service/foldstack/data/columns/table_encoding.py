@@ -73,6 +73,8 @@ def as_in_training(encoder: Encoder, table: Table) -> tuple[Table, list[str | No
     )
     column_format = {}
     for name in table.names if markers else settled:
+        if table.metadata[name].is_computed:
+            continue
         own = table.pending_formats.get(name, ColumnFormat())
         all_markers = tuple(dict.fromkeys([*own.missing_values, *markers]))
         column_format[name] = ColumnFormat(all_markers, settled.get(name, own.notation))

@@ -69,19 +69,31 @@ class UniqueValues:
 
     @unlocked_cached_property
     def days(self) -> Vector:
-        days = np.full(len(self.texts), np.nan)
-        naive, zoned = self.matching(dates.NAIVE_ISO), self.matching(_ZONED_ISO)
-        zoned = zoned & ~self._among(zoned, dates.SPAN)
-        clocks = pc.replace_substring_regex(self._chosen(zoned), _ISO_ZONE, "")
-        for iso, texts in ((naive, self._chosen(naive)), (zoned, clocks)):
-            with suppress(pa.ArrowInvalid):  # One impossible date leaves them all to the parser.
-                ticks = texts.cast(pa.timestamp("us")).cast(pa.int64()).to_numpy()
-                days[iso] = ticks / _MICROSECONDS / dates.SECONDS_PER_DAY
+        days = self._iso_days(None)
         others = np.isnan(days) & ~self.matching(f"^{values.NUMBER_PATTERN}$")
         dated = self.matching(r"^\w{1,9}[-/. ]+\w{1,9}[-/., ]+[0-9]") & others
         dated |= self._among(others, dates.EXPORTED_DATE)
         days[dated] = self._parsed(dated, dates.parse_exported_days)
         days[self._among(~np.isnan(days), dates.NO_DATE)] = np.nan
+        return days
+
+    @unlocked_cached_property
+    def utc_days(self) -> Vector:
+        days = self._iso_days("UTC")
+        days[self._among(~np.isnan(days), dates.NO_DATE)] = np.nan
+        return days
+
+    def _iso_days(self, zone: str | None) -> Vector:
+        """Read the ISO dates by the clocks of a zone, or else each by its own."""
+        days = np.full(len(self.texts), np.nan)
+        naive, zoned = self.matching(dates.NAIVE_ISO), self.matching(_ZONED_ISO)
+        zoned = zoned & ~self._among(zoned, dates.SPAN)
+        clocks = self._chosen(zoned)
+        clocks = clocks if zone else pc.replace_substring_regex(clocks, _ISO_ZONE, "")
+        for iso, texts, own in ((naive, self._chosen(naive), None), (zoned, clocks, zone)):
+            with suppress(pa.ArrowInvalid):  # One impossible date leaves them all to the parser.
+                ticks = texts.cast(pa.timestamp("us", own)).cast(pa.int64()).to_numpy()
+                days[iso] = ticks / _MICROSECONDS / dates.SECONDS_PER_DAY
         return days
 
     def _chosen(self, chosen: Mask) -> pa.Array:

@@ -3,10 +3,10 @@
 import io
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import compress, filterfalse, islice
-from typing import IO
+from typing import IO, TypeVar
 
 import chardet
 import pyarrow as pa
@@ -19,10 +19,12 @@ from foldstack.data.readers.packed import magic_of, unpack
 from foldstack.data.readers.source import Source, column_names, unpacks_too_large
 from foldstack.data.readers.unnesting import may_hold_objects, unnested
 from foldstack.data.table import Table, spool
-from foldstack.errors import InvalidInput, UnreadableFile, quoted
+from foldstack.errors import InvalidInput, NoRows, UnreadableFile, quoted
 from foldstack.schemas.base import Notice, Row
 from foldstack.schemas.datasets import ReadAs, ReadOptions
 from foldstack.settings import Limits
+
+T = TypeVar("T")
 
 # A table has too little prose to tell code pages of one script apart: given them all, chardet
 # takes £ for Polish and € for Hebrew.
@@ -62,6 +64,22 @@ def read_rows(rows: Sequence[Row], limits: Limits) -> Table:
 def read_frame(frame: pa.Table, options: ReadOptions, limits: Limits) -> Table:
     source = typed.from_arrow(frame.schema, frame.to_batches(), ReadAs(format="frame"))
     return _to_table(source, options, limits)
+
+
+def read_related(sources: Mapping[str, T], read: Callable[[T], Table]) -> dict[str, Table]:
+    """Read related tables. One without rows is a history that is empty."""
+    tables = {}
+    with ExitStack() as on_error:
+        for name, source in sources.items():
+            try:
+                tables[name] = on_error.enter_context(read(source))
+            except NoRows:
+                tables[name] = spool([name], [], ReadAs(format="frame"))
+            except InvalidInput as error:
+                error.args = (f"Related table {quoted(name)}: {error}",)
+                raise
+        on_error.pop_all()
+    return tables
 
 
 def _open(file: IO[bytes], options: ReadOptions, limits: Limits, cleanup: ExitStack) -> Source:
@@ -138,7 +156,7 @@ def _to_table(
     table = spool(names, batches(), source.read_as)
     if not table.row_count:
         table.storage.close()
-        raise UnreadableFile("The table has column names but no rows.")
+        raise NoRows("The table has column names but no rows.")
     table.metadata |= {names[at]: metadata for at, metadata in source.metadata.items()}
     # A separator at the end of each line, or a margin left of the table, is no column.
     table.names = [

@@ -14,6 +14,7 @@ from foldstack.data.columns.number import Number, as_truths
 from foldstack.data.names import find_column
 from foldstack.data.table import Table
 from foldstack.errors import InvalidInput, quoted
+from foldstack.model.related.specification import Relations
 from foldstack.model.specification import Specification
 from foldstack.schemas.base import Notice
 from foldstack.schemas.jobs import LearningRequest, TrainRequest
@@ -38,6 +39,7 @@ class ColumnRoles:
     rounds_inputs: bool = True
     monotone: dict[str, Direction] = field(default_factory=dict)
     protected: list[str] = field(default_factory=list)
+    related: Relations | None = None
 
     @property
     def target(self) -> str:
@@ -153,7 +155,8 @@ def assign_roles(
         return profiling.profile(column, table.cells(column), asked.get(column))
 
     profiles = table.for_each(profile, others)
-    if all(each.column.kind == IGNORED for each in profiles):
+    awaits_features = request.related and not any(e.is_computed for e in table.metadata.values())
+    if all(each.column.kind == IGNORED for each in profiles) and not awaits_features:
         # With nothing else to learn from, only training can show whether these tell anything.
         profiles = [
             profiling.as_what_it_holds(each.column.name, table.cells(each.column.name))
@@ -162,10 +165,12 @@ def assign_roles(
             for each in profiles
         ]
     columns = [each.column for each in profiles]
-    if all(column.kind == IGNORED for column in columns):
+    if all(column.kind == IGNORED for column in columns) and not awaits_features:
         reasons = "".join(f" {quoted(c.name)} is ignored: {c.reason}." for c in columns[:10])
         raise InvalidInput(f"The table has no column to learn from besides the target.{reasons}")
     warnings = [*table.warnings, *of_target, *(w for p in profiles for w in p.warnings)]
+    if request.related and time and table.cells(time).filled.sum() == 1:
+        time = None  # One cutoff for all rows puts them in no order.
     named = Validation(time_column=time, group_column=group)
     task = task.for_request(request)
     return ColumnRoles(

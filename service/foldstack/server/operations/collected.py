@@ -1,6 +1,5 @@
 """Data sets that are collected from logged rows. Each knows which rows those were."""
 
-import io
 import math
 import re
 from collections import Counter
@@ -12,15 +11,13 @@ from itertools import count
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from pydantic_core import from_json
 
 from foldstack.arrays import Integers, Mask
 from foldstack.data.columns import IGNORED
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.names import match_names
-from foldstack.data.storage import write_parquet
-from foldstack.data.table import Table, reopen
+from foldstack.data.table import Table
 from foldstack.errors import Conflict, NotFound
 from foldstack.model.specification import Specification
 from foldstack.schemas.base import Row
@@ -161,10 +158,7 @@ def only(table: Table, kept: Mask) -> Table:
     """Return a copy of some rows of a stored table."""
     if table.row_count != len(kept):
         raise NotFound("A data set was replaced while it was being read.")
-    columns = pa.Table.from_batches(table.raw_batches()).filter(kept)
-    batches = (each.columns for each in columns.to_batches())
-    write_parquet(file := io.BytesIO(), columns.column_names, batches)
-    return reopen(file, table.names, table.read_as, table.warnings, table.metadata)
+    return table.only(kept)
 
 
 def _alike(cell: str | None) -> str | None:

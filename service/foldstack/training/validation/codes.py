@@ -52,13 +52,17 @@ def is_named_a_quantity(name: str) -> bool:
     return bool(_OF_A_QUANTITY.search(words) and not _OF_A_CODE.search(words))
 
 
+def is_named_a_code(name: str) -> bool:
+    return bool(_OF_A_CODE.search(words_of(name)))
+
+
 def _may_be_a_quantity(column: ModelColumn, values: Vector) -> bool:
     """Codes are counted off, long or all of one size. Measurements have gaps and differ in size."""
     if is_named_a_quantity(column.name) or Number(column).reading.currency:
         return True
     low, high = np.quantile(values[values > 0], [0.1, 0.9])
     are_strewn = _MOST_SPARSITY * column.distinct < high and 3 * low <= high < _LONG_CODE
-    return are_strewn and not _OF_A_CODE.search(words_of(column.name))
+    return are_strewn and not is_named_a_code(column.name)
 
 
 def _may_be_codes(column: ModelColumn, rows: int) -> bool:

@@ -48,11 +48,11 @@ def possible_keys(
         and column.distinct >= _FEWEST_NAMED
         and column.distinct <= (1 - _LEAST_RECURRING_SHARE / 2) * (table.row_count - column.missing)
         and column.missing < table.row_count / 2
-        and (_is_named(column) or not table.metadata[column.name].why_no_feature)
+        and (is_named_a_key(column.name) or not table.metadata[column.name].why_no_feature)
         and not (column.kind == Number.name and is_named_a_quantity(column.name))
         and not (clock and column.name == clock.name)
     ]
-    usable.sort(key=lambda c: (not _is_named(c), c.kind == Number.name, -c.distinct))
+    usable.sort(key=lambda c: (not is_named_a_key(c.name), c.kind == Number.name, -c.distinct))
     signals, found = signals_of(rows), []
     for column in usable[: min(_MOST_COLUMNS, 2 + _MOST_CELLS // len(rows))]:
         values = values_of(table, column, encoder, rows)
@@ -64,7 +64,7 @@ def possible_keys(
         others = np.flatnonzero(np.array(encoder.input_names[:_MOST_COLUMNS]) != column.name)
         if _is_a_key(column, groups, rows.matrix[np.ix_(chosen, others)], own, times):
             left = ((own - shared_effects(groups, own)) ** 2).mean()
-            found.append((not _is_named(column), left, Screened(column.name, values)))
+            found.append((not is_named_a_key(column.name), left, Screened(column.name, values)))
     return [each[-1] for each in sorted(found, key=lambda each: each[:2])]
 
 
@@ -79,8 +79,8 @@ def whole_groups(values: Vector, most: int) -> tuple[Integers, Integers]:
     return chosen, np.unique(values[chosen], return_inverse=True)[1]
 
 
-def _is_named(column: ModelColumn) -> bool:
-    return bool(_OF_AN_ENTITY.search(words_of(column.name)) or column.name.endswith("#"))
+def is_named_a_key(name: str) -> bool:
+    return bool(_OF_AN_ENTITY.search(words_of(name)) or name.endswith("#"))
 
 
 def _is_a_key(
@@ -94,7 +94,7 @@ def _is_a_key(
     count = len(groups) ** 2 / max((sizes**2).sum(), 1)
     if sizes[sizes > 1].sum() <= _LEAST_RECURRING_SHARE * len(groups):
         return False
-    if _is_named(column):
+    if is_named_a_key(column.name):
         return count >= _FEWEST_NAMED
     if count < _FEWEST_GROUPS or (column.kind == Number.name and _is_a_measure(groups, signals)):
         return False

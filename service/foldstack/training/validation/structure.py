@@ -54,7 +54,11 @@ def find_structure(
     if len(rows) < _FEWEST_ROWS:
         return with_reason(named)
     taken = (named.group_column, named.time_column, roles.weight_column, *roles.protected)
-    columns = [column for column in roles.columns if column.name not in taken]
+    columns = [
+        column
+        for column in roles.columns
+        if column.name not in taken and not table.metadata[column.name].is_computed
+    ]
     clocks = [] if named.time_column else possible_clocks(table, columns, encoder, rows)
     likeliest = clocks[0] if clocks else None if rows.times is None else Screened("", rows.times)
     key = clock = None

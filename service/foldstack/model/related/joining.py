@@ -1,0 +1,288 @@
+"""Joining related tables to the main one, and finding each row's windows in them."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache, reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from foldstack.arrays import Integers, Vector
+from foldstack.cancellation import checkpoint
+from foldstack.data.columns import kind_of
+from foldstack.data.columns.category import Category
+from foldstack.data.columns.datetime import Datetime
+from foldstack.data.parsing.dates import SECONDS_PER_DAY
+from foldstack.errors import InvalidInput, listed, quoted
+from foldstack.model.related.rows import Labels, Rows, loosely, taken
+from foldstack.model.related.specification import MAIN, Join, Relations, Source, Window
+from foldstack.runtime.aggregates import first_from, sorted_rows
+from foldstack.schemas.base import Notice
+
+_MICROSECONDS_PER_DAY = SECONDS_PER_DAY * 1e6
+_COLUMNS_IN_MEMORY = 8
+_KEYS_TO_JUDGE_BY, _LEAST_PART_OF_THE_USUAL_MATCHES = 20, 0.1
+
+
+class Matched(NamedTuple):
+    """A number for each key on the left, and the same for the right. It is -1 where none fits."""
+
+    left: Integers
+    right: Integers
+    key_count: int
+
+    def refined(self, other: "Matched") -> "Matched":
+        """Match on a second key too."""
+        left, right = (
+            np.where((a < 0) | (b < 0), -1, a * other.key_count + b)
+            for a, b in zip(self[:2], other[:2], strict=True)
+        )
+        keys = np.unique(left[left >= 0])
+
+        def place(pairs: Integers) -> Integers:
+            places = np.searchsorted(keys, pairs)
+            return np.where(np.append(keys, -2)[places] == pairs, places, -1)
+
+        return Matched(place(left), place(right), len(keys))
+
+    @property
+    def share(self) -> float:
+        """The share of the keys on the left that the right has too."""
+        on_both = np.bincount(self.right + 1, minlength=self.key_count + 1)[1:] > 0
+        on_the_left = np.bincount(self.left + 1, minlength=self.key_count + 1)[1:] > 0
+        return float((on_both & on_the_left).sum() / max(on_the_left.sum(), 1))
+
+
+def matched(*pairs: tuple[Labels, Labels], exactly: bool = False) -> Matched:
+    """Match on one pair of key columns, or on several at once."""
+    return reduce(Matched.refined, (_matched(*pair, exactly) for pair in pairs))
+
+
+def _matched(left: Labels, right: Labels, exactly: bool) -> Matched:
+    form = str if exactly else loosely
+    places: dict[str, int] = {}
+    ours = [places.setdefault(form(each), len(places)) for each in left.values]
+    theirs = [places.get(form(each), -1) for each in right.values]
+    return Matched(
+        np.array([*ours, -1])[left.codes], np.array([*theirs, -1])[right.codes], len(places)
+    )
+
+
+def key_labels(rows: Rows, column: str, positions: Integers) -> Labels:
+    return rows.labels(Category.plain(column), positions)
+
+
+class History:
+    """Related rows in the order of key and time, with the range that each main row may see.
+
+    The ranges are in the order of `queries`, in which none begins or ends before an earlier one.
+    """
+
+    def __init__(self, keys: Matched, times: Vector, cutoffs: Vector) -> None:
+        self.order, bounds = sorted_rows(keys.right, times, keys.key_count)
+        self.keys, self.times = keys._replace(right=keys.right[self.order]), times[self.order]
+        self.queries = np.lexsort((cutoffs, keys.left))
+        self.cutoffs, own = cutoffs[self.queries], keys.left[self.queries]
+        self.firsts, self.stops = bounds[own + 1], bounds[own + 2]
+        self.ends = first_from(self.times, self.firsts, self.stops, self.cutoffs)
+
+    def since(self, window: Window, unit: float) -> Vector:
+        """Return the earliest moment of each main row's window, in the main table's order."""
+        if window.rows:  # A row of the same moment as one in the window is in it too.
+            oldest = np.maximum(self.ends - window.rows, self.firsts)
+            return self.in_order(self.times_at(oldest))
+        return self.in_order(self.cutoffs - window.span * unit if window.span else -np.inf)
+
+    def starts(self, since: Vector) -> Integers:
+        return first_from(self.times, self.firsts, self.ends, since[self.queries])
+
+    def times_at(self, rows: Integers) -> Vector:
+        """Return a row's time for each range, or NaN if the range is empty."""
+        times = self.times.take(rows, mode="clip") if len(self.times) else np.nan
+        return np.where(self.ends > self.firsts, times, np.nan)
+
+    def in_order(self, values: Vector | float) -> Vector:
+        ordered = np.empty(len(self.queries))
+        ordered[self.queries] = values
+        return ordered
+
+
+class _Placed(NamedTuple):
+    base: str
+    """The main table or the table with many rows, to whose rows this one adds columns."""
+    rows: Integers
+    """Its row for each of those, or -1."""
+
+
+class Joined:
+    """The tables in `sources`, joined to some rows of the main one."""
+
+    def __init__(self, relations: Relations, sources: Mapping[str, Rows], rows: Integers) -> None:
+        self.relations, self.sources = relations, sources
+        self.placed, self.histories = {MAIN: _Placed(MAIN, rows)}, dict[str, History]()
+        self.unit = _MICROSECONDS_PER_DAY if relations.has_dates else 1
+        self.numbers = lru_cache(_COLUMNS_IN_MEMORY)(self._numbers)
+        self.labels = lru_cache(_COLUMNS_IN_MEMORY)(self._labels)
+        self.cutoffs = self._cutoffs() if relations.cutoff else np.full(len(rows), np.inf)
+        for join in relations.tables:
+            if join.name in sources:
+                self._add(join)
+
+    def close(self) -> None:
+        """Free the columns at once. The caches refer to this object, so it would stay a while."""
+        vars(self).clear()
+
+    def _numbers(self, source: Source) -> Vector:
+        """Return a column for its base's rows. A date becomes the days from it to their time."""
+        numbers = self._as_read(source)
+        if self.relations.reading(source).kind != Datetime.name:
+            return numbers
+        base = self.placed[source.table].base
+        times = self.histories[base].times if base else self.cutoffs
+        return (times - self._moments(numbers)) / self.unit
+
+    def _as_read(self, source: Source) -> Vector:
+        rows, places = self._wanted(source.table)
+        kind = kind_of(self.relations.reading(source))
+        numbers = self.sources[source.table].numbers(kind, rows)
+        return numbers if places is None else taken(numbers, places, np.nan)
+
+    def _labels(self, source: Source) -> Labels:
+        rows, places = self._wanted(source.table)
+        column = self.relations.reading(source).model_copy(update={"kind": Category.name})
+        labels = self.sources[source.table].labels(Category(column), rows)
+        return labels if places is None else labels.take(places)
+
+    def _wanted(self, table: str) -> tuple[Integers, Integers | None]:
+        """Return the rows to read and, for a look-up, the place among them of each base row's."""
+        checkpoint()
+        base, rows = self.placed[table]
+        if base == table:
+            return rows, None
+        is_used = np.bincount(rows + 1, minlength=1)[1:] > 0
+        return np.flatnonzero(is_used), taken(is_used.cumsum() - 1, rows, -1)
+
+    def _moments(self, times: Vector) -> Vector:
+        """Whole microseconds add up exactly, so that a window's edge is where it is said to be."""
+        return times if self.unit == 1 else np.round(times * self.unit)
+
+    def _cutoffs(self) -> Vector:
+        name, main = self.relations.cutoff or "", self.sources[MAIN]
+        cutoffs = self._moments(self._as_read(Source(MAIN, name)))
+        if len(missing := self.placed[MAIN].rows[np.isnan(cutoffs)]):
+            raise InvalidInput(
+                f"Row {missing[0] + 1} has no time in {quoted(name)} that can be read. Each row "
+                "needs one, because it sees only the related rows from before that time."
+            )
+        main.warnings.clear()  # Whoever encodes the main table warns of its cells.
+        return cutoffs
+
+    def _add(self, join: Join) -> None:
+        base, own = self.placed[join.parent or MAIN].base, self.sources[join.name]
+        keys = self._keys(join)
+        if join.is_lookup:
+            self.placed[join.name] = _Placed(base, self._looked_up(join, keys))
+            return
+        times = np.full(own.count, -np.inf if self.relations.is_timed(join.name) else 0.0)
+        if base:  # Such as the items of orders, which get their order's key and time.
+            outer, parents = self.histories[base], self._parents(join, keys)
+            keys = outer.keys._replace(right=taken(outer.keys.right, parents, -1))
+            times = taken(outer.times, parents, 0) if self.relations.is_timed(base) else times
+        if join.time_column:
+            times = np.maximum(times, self._times(join, np.flatnonzero(keys.right >= 0)))
+        cutoffs = self.cutoffs_for(join.name)
+        latest = np.full(keys.key_count + 1, -np.inf)
+        np.maximum.at(latest, keys.left, cutoffs)
+        seen = keys._replace(right=np.where(times < latest[keys.right], keys.right, -1))
+        history = self.histories[join.name] = History(seen, times, cutoffs)
+        self.placed[join.name] = _Placed(join.name, history.order)
+
+    def has_dates(self, base: str) -> bool:
+        """Tell whether the rows of the main table, or of one with many rows, each have a date."""
+        return self.unit != 1 and (not base or self.relations.is_timed(base))
+
+    def cutoffs_for(self, table: str) -> Vector:
+        return self.cutoffs if self.relations.is_timed(table) else np.ones(len(self.cutoffs))
+
+    def _times(self, join: Join, rows: Integers) -> Vector:
+        own, name = self.sources[join.name], join.time_column or ""
+        if len(rows) and not own.spelling(name):
+            raise own.lacks(name)
+        times = np.full(own.count, np.nan)
+        times[rows] = own.numbers(kind_of(self.relations.reading(Source(join.name, name))), rows)
+        if count := int(np.isnan(times[rows]).sum()):
+            message = f"{count:,} of the rows have no time in {quoted(name)}, and are left out."
+            if count == len(rows) >= _KEYS_TO_JUDGE_BY:
+                raise InvalidInput(f"Related table {quoted(join.name)}: {message} None is left.")
+            own.warn([Notice(code="untimed_rows", message=message, column=name, count=count)])
+        return self._moments(times)
+
+    def _keys(self, join: Join) -> Matched:
+        parent, own = self.sources[join.parent or MAIN], self.sources[join.name]
+        (rows, places), pairs = self._wanted(parent.name), []
+        for ours, theirs in join.on.items():
+            if own.count and not own.spelling(theirs):
+                raise own.lacks(theirs)
+            left = key_labels(parent, ours, rows)
+            right = key_labels(own, theirs, np.arange(own.count))
+            pairs.append((left if places is None else left.take(places), right))
+        keys = matched(*pairs, exactly=join.exact_keys)
+        if own.count and _hardly_match(join, keys, *pairs[0]):
+            own.warn([unmatched(join, keys, *pairs[0])])
+        if parent.owners is None or own.owners is None:
+            return keys
+        owners = taken(parent.owners, self.placed[parent.name].rows, -1)
+        return keys.refined(Matched(owners, own.owners, self.sources[MAIN].count))
+
+    def _looked_up(self, join: Join, keys: Matched) -> Integers:
+        """Return the row of each key. A key may come again only with the same values."""
+        own, rows = self.sources[join.name], np.flatnonzero(keys.right >= 0)
+        row_of = np.full(keys.key_count + 1, -1)
+        row_of[keys.right[rows]] = rows
+        twins = np.column_stack([rows, row_of[keys.right[rows]]])
+        if len(twins := twins[twins[:, 0] != twins[:, 1]]):
+            onward = [key for j in self.relations.tables if j.parent == join.name for key in j.on]
+            for name in (*onward, *(each.name for each in join.columns)):
+                codes = key_labels(own, name, twins.ravel()).codes.reshape(-1, 2)
+                if len(differing := twins[codes[:, 0] != codes[:, 1]]):
+                    raise _repeated_key(own, list(join.on.values()), differing[0, :1], name)
+        return row_of[keys.left]
+
+    def _parents(self, join: Join, keys: Matched) -> Integers:
+        rows = np.flatnonzero(keys.left >= 0)
+        row_of = np.full(keys.key_count + 1, -1)
+        row_of[keys.left[rows]] = rows
+        if len(again := rows[row_of[keys.left[rows]] != rows]):
+            parent = join.parent or MAIN
+            raise _repeated_key(
+                self.sources[parent], list(join.on), self.placed[parent].rows[again]
+            )
+        return row_of[keys.right]
+
+
+def _hardly_match(join: Join, keys: Matched, left: Labels, right: Labels) -> bool:
+    """A few keys may all be new, unless they are written unlike any key of the related table."""
+    if len(left.values) * join.matched_share >= _KEYS_TO_JUDGE_BY:
+        return keys.share < _LEAST_PART_OF_THE_USUAL_MATCHES * join.matched_share
+    if not (left.values and right.values) or keys.share:
+        return False
+    ours, theirs = ({each.isdigit() for each in side.values} for side in (left, right))
+    return ours.isdisjoint(theirs)
+
+
+def unmatched(join: Join, keys: Matched, left: Labels, right: Labels) -> Notice:
+    (ours, theirs), *_ = join.on.items()
+    message = (
+        f"Only {keys.share:.0%} of the keys in {quoted(ours)}, such as {listed(left.values[:3])}, "
+        f"have a row here. Its own {quoted(theirs)} has keys such as {listed(right.values[:3])}. "
+        "Check that both are the same key, written in the same way."
+    )
+    return Notice(code="unmatched_keys", message=message)
+
+
+def _repeated_key(rows: Rows, key: Sequence[str], at: Integers, column: str = "") -> InvalidInput:
+    value = ", ".join(key_labels(rows, name, at[:1]).values[0] for name in key)
+    detail = f", and they differ in {quoted(column)}" if column else ""
+    return InvalidInput(
+        f"The related table {quoted(rows.name)} needs one row for each {listed(key)}. It has "
+        f"several for {quoted(value)}{detail}."
+    )

@@ -1,0 +1,157 @@
+"""Giving a table its features, from the related tables that came with it."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from foldstack.arrays import Integers, Vector
+from foldstack.data.arrow_types import TEXT, as_column
+from foldstack.data.cells import Cells
+from foldstack.data.columns.base import ColumnKind
+from foldstack.data.columns.encoder import Encoder, Faults
+from foldstack.data.columns.number import Number
+from foldstack.data.columns.table_encoding import as_in_training, encode_batch
+from foldstack.data.metadata import ColumnMetadata
+from foldstack.data.names import match_names
+from foldstack.data.parsing.json_text import parse_json
+from foldstack.data.table import Table
+from foldstack.model.related.features import Column, features_of, wanted_tables
+from foldstack.model.related.json_rows import Nest, gathered
+from foldstack.model.related.rows import JsonRows, Labels, Rows
+from foldstack.model.related.specification import MAIN, Feature, Relations
+from foldstack.schemas.warnings import OF_KIND, lacking
+
+_DEEPEST_NEST = 32
+
+
+class TableRows(Rows):
+    """It reads a column in pieces, and parses only the rows that are wanted."""
+
+    def __init__(self, name: str, table: Table, is_training: bool = False) -> None:
+        super().__init__(name, table.row_count, table.names)
+        self.table, self._is_training = table, is_training
+        self.warn(each for each in table.warnings if each.column is None)
+
+    def numbers(self, kind: ColumnKind, rows: Integers) -> Vector:
+        encoder, faults = Encoder([kind.column]), Faults(strict=False)
+        numbers = np.empty(self.count)
+        for places, piece in self._pieces(kind, rows):
+            encoded, faulty_cells = encode_batch(encoder, [piece])
+            numbers[places] = encoded.matrix[:, 0]
+            for each in faulty_cells:
+                fault = partial(each.fault_in, each.rows[0])
+                faults.add(each.issue.code, each.column, 0, fault, len(each.rows))
+        self.warn(faults.warnings())
+        return numbers[rows]
+
+    def labels(self, kind: ColumnKind, rows: Integers) -> Labels:
+        if not len(rows):
+            return Labels(rows, [])
+        places, cells = self.cells(kind, rows)
+        codes, (own, values) = np.empty(self.count, np.int32), Labels.of(cells.keys)
+        codes[places] = cells.index
+        return Labels(own[codes[rows]], values)
+
+    def cells(self, kind: ColumnKind, rows: Integers) -> tuple[Integers, Cells]:
+        """Return some rows, each once and in the table's order, and their cells."""
+        places, pieces = zip(*self._pieces(kind, rows), strict=True)
+        column = pa.chunked_array(pieces).combine_chunks()
+        cells = next(Cells.of_each([column], len(column)))
+        cells.metadata = self.table.metadata[self.spelling(kind.column.name) or ""]
+        return np.concatenate(places), cells
+
+    def _pieces(self, kind: ColumnKind, rows: Integers) -> Iterator[tuple[Integers, pa.Array]]:
+        if not len(rows):
+            return
+        if not (name := self.spelling(kind.column.name)):
+            raise self.lacks(kind.column.name)
+        table, is_wanted, first = self.table, np.zeros(self.count, bool), 0
+        if not self._is_training:
+            table, _ = as_in_training(Encoder([kind.column]), table)
+        self.warn(w for w in lacking(OF_KIND, table.warnings) if w.column == name)
+        is_wanted[rows] = True
+        for piece in table.raw_pieces(name):
+            own, start = is_wanted[first : first + len(piece)], first
+            first += len(piece)
+            if own.any():
+                piece = table.normalised(name, piece if own.all() else piece.filter(own))
+                yield start + np.flatnonzero(own), as_column(piece)
+
+
+def table_with_features(
+    relations: Relations | None, table: Table, strict: bool = False, is_training: bool = False
+) -> Table:
+    """Return a view of the table that has the features as columns, and no related tables."""
+    if relations is None:
+        return table
+    names = [join.name for join in relations.tables]
+    given = {name: table.related[key] for name, key in match_names(names, table.related).items()}
+    sources: dict[str, Rows] = {MAIN: TableRows(MAIN, table, is_training)}
+    sources |= {name: TableRows(name, own, is_training) for name, own in given.items()}
+    nested = match_names([name for name in names if name not in given], table.names)
+    sources |= _nested(relations, table, nested, sources[MAIN])
+    offered = [*sources, *(table.related.keys() - match_names(names, table.related).values())]
+    if not (wanted := wanted_tables(relations, list(filter(None, offered)), table.names)):
+        return table
+    columns, warnings = features_of(relations, {n: sources[n] for n in (MAIN, *wanted)}, strict)
+    features = {each.name: each for each in relations.features}
+    wider = table.with_columns(
+        {name: _as_array(column) for name, column in columns.items()},
+        {name: _metadata(relations, features[name], own) for name, own in columns.items()},
+    )
+    wider.warnings += warnings
+    return wider
+
+
+def without_nests(relations: Relations | None, table: Table) -> Table:
+    """Hide the columns that hold related rows, once every model has its features."""
+    if relations is None:
+        return table
+    view, nested = (
+        table.with_formats({}),
+        match_names([j.name for j in relations.tables], table.names),
+    )
+    view.names = [name for name in table.names if name not in nested.values()]
+    view.related = {}
+    return view
+
+
+def _nested(
+    relations: Relations, table: Table, columns: Mapping[str, str], main: Rows
+) -> dict[str, Rows]:
+    """Read the related rows that stand in the table's own cells, as those of JSON rows do."""
+    if not columns:
+        return {}
+    keys = [key for join in relations.tables if not join.parent for key in join.on]
+    names = {**match_names(keys, table.names, keys), **columns}
+
+    def values(name: str) -> list[object]:
+        cells = table.cells(names[name])
+        distinct = [text or None for text in cells.distinct.to_pylist()]
+        if name in columns:
+            what = f"A cell of the column {name!r}"
+            distinct = [e and parse_json(e.encode(), _DEEPEST_NEST, what) for e in distinct]
+        return [distinct[at] for at in cells.index.tolist()]
+
+    lines = zip(*map(values, names), strict=True)
+    nests = [
+        Nest(relations, dict(zip(names, line, strict=True)), at) for at, line in enumerate(lines)
+    ]
+    main.owners = np.arange(table.row_count)
+    found = {name for each in nests for name in each.tables}
+    return {name: JsonRows(name, *gathered(nests, name)) for name in found}
+
+
+def _as_array(column: Column) -> pa.Array:
+    if isinstance(column, Labels):
+        return pa.array(["", *column.values], TEXT).take(column.codes + 1)
+    return pa.array(column)
+
+
+def _metadata(relations: Relations, feature: Feature, column: Column) -> ColumnMetadata:
+    if not (isinstance(column, Labels) and feature.of):
+        return ColumnMetadata(declared_kind=Number.name, is_computed=True)
+    kind = relations.reading(feature.of).kind
+    return ColumnMetadata(declared_kind=kind, is_computed=True)

@@ -1,0 +1,1 @@
+"""Finding how related tables are joined, and which of their features help."""
