@@ -102,6 +102,17 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     _out.print(table)
 
 
+def show_joins(joins: list[Any]) -> None:
+    def line(join: Any) -> tuple[object, ...]:
+        keys = ", ".join(k if k == v else f"{k} = {v}" for k, v in join["on"].items())
+        time = join["time_column"] or ("none: a look-up" if join["is_lookup"] else "none")
+        count = len(join["features"]) if "features" in join else None
+        return join["name"], join["parent"] or "the main table", keys, time, count
+
+    if joins:
+        show_table(("Related table", "Joined to", "Key", "Time", "Features"), map(line, joins))
+
+
 def show_report(client: "Client", report: dict[str, Any], own_metrics: Sequence[str]) -> None:
     """Show the report's metric, the models' own metrics, and the main ones of their task."""
     task = client.connection.tasks[report["task"]]

@@ -1,6 +1,7 @@
 """The options and results that several commands share."""
 
 import json
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -35,6 +36,10 @@ Limit = Annotated[int, Option(min=1, help="How many of the newest to list.")]
 Protected = Annotated[
     list[str] | None,
     Option(help="A column whose groups to compare, such as sex. Repeat it for each."),
+]
+Related = Annotated[
+    list[str] | None,
+    Option(metavar="[NAME=]FILE", help="A related table, such as orders.csv. Repeat it for each."),
 ]
 Reason = Annotated[str | None, Option(help="The reason, which is kept in the model's history.")]
 Time = Annotated[str | None, Option(help="A time such as 2026-06-03 or 2026-06-03T12:00, in UTC.")]
@@ -79,6 +84,17 @@ def read_options(reading: list[str] | None) -> "ReadOptions":
         elif value:
             fields[name] = value
     return validated(ReadOptions, fields)
+
+
+def related_tables(related: list[str] | None) -> dict[str, str]:
+    """Return the files by name, which is that of the file unless one is given."""
+    tables: dict[str, str] = {}
+    for option in related or []:
+        named = re.fullmatch(r"([\w -]+)=(.+)", option)
+        name, file = named.groups() if named else (Path(option).name.partition(".")[0], option)
+        if tables.setdefault(name, file) != file:
+            raise InvalidInput(f"Two related tables are called {quoted(name)}. Write NAME=FILE.")
+    return tables
 
 
 def save(content: IO[bytes], path: Path) -> None:

@@ -16,9 +16,11 @@ from foldstack.cli.options import (
     ModelOption,
     Protected,
     Reading,
+    Related,
     Sql,
     json_object,
     read_options,
+    related_tables,
     save,
     table_from,
 )
@@ -41,6 +43,7 @@ def predict(
     file: File = None,
     model: ModelOption = "model",
     row: Rows = None,
+    related: Related = None,
     keep: Annotated[list[str] | None, Option(help="A column to copy to the output.")] = None,
     output: Annotated[
         Path | None, Option(help="Write all rows to a .csv, .parquet or .arrow file.")
@@ -78,11 +81,12 @@ def predict(
     fields = given(model=model, strict=strict, coverage=coverage, at=at, monitored=monitored)
     table = table_from(file, sql, database)
     if bool(table) == bool(row) or (
-        row and (keep or output or output_table or reasons or at_column)
+        row and (keep or output or output_table or reasons or at_column or related)
     ):
         raise InvalidInput(
-            "Give either a file, --sql or --row. --keep, --output, --output-table, --reasons "
-            "and --at-column are for a table, and `foldstack explain` gives a row's reasons."
+            "Give either a file, --sql or --row. --keep, --output, --output-table, --reasons, "
+            "--related and --at-column are for a table, and `foldstack explain` gives a row's "
+            "reasons."
         )
     if (output and output_table) or (replace and not output_table):
         raise InvalidInput(
@@ -109,7 +113,7 @@ def predict(
     service = client.connection
     with (
         opened(table) as source,
-        form(source, read_options(reading), **fields) as request,
+        form(source, read_options(reading), related_tables(related), **fields) as request,
         service.download("POST", "/predict/file", **request) as (content, headers),
     ):
         if output:
@@ -138,6 +142,7 @@ def explain(
     file: File = None,
     row: Rows = None,
     model: ModelOption = "model",
+    related: Related = None,
     target: Annotated[str | None, Option(help="The target to explain, of several.")] = None,
     label: Annotated[str | None, Option(help="The class or tag to explain.")] = None,
     sql: Sql = None,
@@ -151,10 +156,13 @@ def explain(
     service, fields = client.connection, given(model=model, target=target, label=label)
     if bool(table := table_from(file, sql, database)) == bool(row):
         raise BadParameter("Give either --row, a file or --sql.")
+    if row and related:
+        raise BadParameter("--related goes with a table. A --row brings its related rows along.")
     if row:
         rows = [json_object("--row", each) for each in row]
         reply = service.call("POST", "/explain", json=fields | {"rows": rows})
     else:
+        fields["related"] = related_tables(related)
         reply = service.send_file("/explain", table, read_options(reading), **fields)
     display.warn_of(reply)
     for each in reply["explanations"]:
@@ -177,6 +185,7 @@ def evaluate(
     dataset: Annotated[
         str | None, Option(help="The ID of a stored table, in place of a file.")
     ] = None,
+    related: Related = None,
     by: Annotated[list[str] | None, Option(help="A column to break the scores down by.")] = None,
     protected: Protected = None,
     metric: Annotated[
@@ -199,6 +208,7 @@ def evaluate(
         "protected": protected or [],
         "metric": metric,
         "dataset_id": dataset,
+        "related": related_tables(related),
     }
     report = display.as_json(client.evaluate(model or ["model"], table, **options))
     display.warn_of(report)

@@ -78,6 +78,7 @@ def model(
     display.show_table(("Column", "Kind", "Importance"), rows[:_COLUMNS_SHOWN])
     if len(rows) > _COLUMNS_SHOWN:
         display.say(f"--json gives all {len(rows)} columns.")
+    display.show_joins(found.get("related", []))
     display.show_report(
         client, client.connection.get(path_to("reports", found["report_id"])), [found["metric"]]
     )

@@ -15,14 +15,16 @@ from foldstack.cli.options import (
     OfModel,
     Protected,
     Reading,
+    Related,
     Sql,
     json_object,
     pairs,
     read_options,
+    related_tables,
     required_table,
 )
 from foldstack.client.wire import given, path_to
-from foldstack.errors import InvalidInput
+from foldstack.errors import InvalidInput, suggest
 from foldstack.sources.query import Query
 
 if TYPE_CHECKING:
@@ -39,6 +41,17 @@ GroupColumn = Annotated[
     str | None, Option(help="Keep rows with the same value in this column in one fold.")
 ]
 WeightColumn = Annotated[str | None, Option(help="The column with each row's sample weight.")]
+On = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NAME=KEY[=ITS KEY]",
+        help="The key of a related table, such as orders=customer_id.  [default: it is found]",
+    ),
+]
+RelatedTime = Annotated[
+    list[str] | None,
+    Option(metavar="NAME=COLUMN", help="The time column of a related table.  [default: its dates]"),
+]
 Validation = Annotated[
     str | None,
     Option(help="auto looks for time and group columns, and random does not.  [default: auto]"),
@@ -49,10 +62,35 @@ def _one_or_several(names: list[str] | None) -> str | list[str] | None:
     return names[0] if names and len(names) == 1 else names or None
 
 
+def _with_related(
+    fields: dict[str, Any], related: list[str] | None, on: list[str] | None, times: list[str] | None
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """Return the request with an item for each related table, and those tables' files."""
+    files, listed = related_tables(related), fields.get("related", [])
+    if not (isinstance(listed, list) and all(isinstance(each, dict) for each in listed)):
+        raise InvalidInput("The `related` in --config must be a list of JSON objects.")
+    items = {name: {"name": name} for name in files} | {each.get("name"): each for each in listed}
+
+    def item(flag: str, name: str) -> dict[str, Any]:
+        if name not in items:
+            raise InvalidInput(f"{flag} names no related table. {suggest(name, files)}")
+        return items[name]
+
+    for name, key in pairs("--on", on or [], "orders=customer_id"):
+        ours, _, theirs = key.partition("=")
+        item("--on", name).setdefault("on", {})[ours] = theirs
+    for name, column in pairs("--related-time", times or [], "orders=ordered_at"):
+        item("--related-time", name)["time_column"] = column
+    return fields | given(related=list(items.values()) or None), files
+
+
 def train(
     client: "Client",
     files: Files = None,
     target: Target = None,
+    related: Related = None,
+    on: On = None,
+    related_time: RelatedTime = None,
     name: Annotated[
         str | None, Option(help="The model's name.  [default: model, or that of --from-model]")
     ] = None,
@@ -142,11 +180,12 @@ def train(
     )
     from foldstack.client.jobs import start_training
 
+    fields, others = _with_related(fields, related, on, related_time)
     tables = [*(files or []), *([Query(sql, database)] if sql else [])]
     if not (tables or fields.keys() & {"from_model", "dataset_id", "dataset_ids"}):
         raise InvalidInput("Give a file to train on, --sql, --dataset or --from-model.")
     return _outcome(
-        client, start_training(client.connection, fields, tables, read_options(reading))
+        client, start_training(client.connection, fields, tables, read_options(reading), others)
     )
 
 
@@ -154,6 +193,10 @@ def preview(
     client: "Client",
     file: File = None,
     target: Target = None,
+    related: Related = None,
+    on: On = None,
+    related_time: RelatedTime = None,
+    time_column: TimeColumn = None,
     config: Config = None,
     sql: Sql = None,
     database: Database = None,
@@ -165,8 +208,11 @@ def preview(
     """
     from foldstack.client.connection import form
 
-    fields = json.dumps(json_object("--config", config) | given(target=_one_or_several(target)))
-    with form(required_table(file, sql, database), read_options(reading), config=fields) as sent:
+    fields = json_object("--config", config)
+    fields |= given(target=_one_or_several(target), time_column=time_column)
+    fields, others = _with_related(fields, related, on, related_time)
+    table = required_table(file, sql, database)
+    with form(table, read_options(reading), others, config=json.dumps(fields)) as sent:
         found = client.connection.call("POST", "/preview", **sent)
     display.warn_of(found)
     rows = [
@@ -174,6 +220,7 @@ def preview(
     ]
     display.show_table(("Column", "Kind", "Missing", "First values"), rows)
     display.say(f"The table has {display.row_count(found['row_count'])}.")
+    display.show_joins(found["related"])
     if found["validation"]:
         reason = display.with_flags(found["validation"]["reason"])
         tasks = ", ".join(f"{task} for {name!r}" for name, task in found["tasks"].items())
@@ -291,5 +338,6 @@ def _outcome(client: "Client", started: Any) -> Any:
     display.warn_of(model or report)
     if model:
         display.say(f"Trained {model['id']} on {display.row_count(model['row_count'])}.")
+        display.show_joins(model.get("related", []))
     display.show_report(client, report, [model["metric"]] if model else [])
     return model or report

@@ -1,10 +1,11 @@
 """The HTTP layer: requests, pages, uploads, downloads and errors."""
 
+import json
 import os
 import tempfile
 import weakref
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
 from typing import IO, Any
 
@@ -13,6 +14,7 @@ import httpx
 from foldstack import errors
 from foldstack.client.wire import given
 from foldstack.errors import FoldstackError, InvalidInput, Unauthorized, Unavailable
+from foldstack.interface.arguments import Related, related_data, stored_tables
 from foldstack.schemas.datasets import ReadOptions
 from foldstack.sources.opening import Data, opened
 
@@ -128,12 +130,20 @@ class Connection:
 
 
 @contextmanager
-def form(table: Data, reading: ReadOptions | None, **fields: Any) -> Iterator[dict[str, Any]]:
-    """Yield the httpx arguments for a multipart upload of the table."""
+def form(
+    table: Data, reading: ReadOptions | None, related: Related = None, **fields: Any
+) -> Iterator[dict[str, Any]]:
+    """Yield the httpx arguments for a multipart upload of the table and its related ones."""
     options = reading.model_dump(exclude_defaults=True) if reading else {}
-    with opened(table) as (name, content):
+    tables = {"file": table} | {f"related.{k}": v for k, v in related_data(related).items()}
+    fields["related"] = json.dumps(stored) if (stored := stored_tables(related)) else None
+    with ExitStack() as stack:
+        files = {key: stack.enter_context(opened(own)) for key, own in tables.items()}
         yield {
-            "files": {"file": (name.encode(errors="replace").decode() or "table", content)},
+            "files": {
+                key: (name.encode(errors="replace").decode() or "table", content)
+                for key, (name, content) in files.items()
+            },
             "data": given(**options, **fields),
         }
 

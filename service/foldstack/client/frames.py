@@ -13,6 +13,7 @@ from foldstack.client.wire import MODEL_HEADER, path_to
 from foldstack.data.names import match_names
 from foldstack.data.readers.frames import is_frame
 from foldstack.interface import answers
+from foldstack.interface.arguments import Related
 from foldstack.schemas.base import Notice
 from foldstack.schemas.datasets import ReadOptions
 from foldstack.schemas.signatures import Signature
@@ -67,12 +68,15 @@ def explain(
     reading: ReadOptions,
     target: str | None,
     label: str | None,
+    related: Related,
 ) -> Answered:
     signature = signature_of(service, model)
     if answers.has_no_rows(data):
         return answers.explanations(signature, [], [], data), []
     table = as_read_by(signature, data)
-    with form(table, reading, model=signature.model_id, target=target, label=label) as request:
+    with form(
+        table, reading, related, model=signature.model_id, target=target, label=label
+    ) as request:
         reply = service.call("POST", "/explain", repeatable=True, **request)
     rows = reply["explanations"]
     contributions = [[row["contributions"][name] for name in signature.columns] for row in rows]

@@ -1,7 +1,7 @@
 """Starting a job, and waiting for what it makes."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from foldstack.client.connection import Connection, error_of, form
@@ -15,19 +15,26 @@ _SECONDS_PER_POLL = 0.4
 
 
 def start_training(
-    service: Connection, fields: Document, tables: Sequence[Data], reading: ReadOptions
+    service: Connection,
+    fields: Document,
+    tables: Sequence[Data],
+    reading: ReadOptions,
+    related: Mapping[str, Data] = {},
 ) -> Document:
     """Queue a job. A request takes one table, so the others are stored as data sets first."""
     once = {"headers": {"idempotency-key": new_id()}, "repeatable": True}
-    if not tables:
-        return service.call("POST", "/train", json=fields, **once)
     stored: list[str] = []
     try:
         for table in tables[:-1]:
             stored.append(service.send_file("/datasets", table, reading)["id"])
         if stored:
             fields = fields | {"dataset_ids": [*fields.get("dataset_ids", []), *stored]}
-        with form(tables[-1], reading, config=json.dumps(fields)) as request:
+        if not tables:
+            for item in (each for each in fields.get("related", []) if each["name"] in related):
+                sent = service.send_file("/datasets", related[item["name"]], reading.for_related)
+                stored.append(item.setdefault("dataset_id", sent["id"]))
+            return service.call("POST", "/train", json=fields, **once)
+        with form(tables[-1], reading, related, config=json.dumps(fields)) as request:
             return service.call("POST", "/train", **request, **once)
     except BaseException:
         for id_ in stored:

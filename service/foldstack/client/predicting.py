@@ -7,7 +7,15 @@ from foldstack.client.calling import Calling, Reference, Time, parsed, reference
 from foldstack.client.wire import given
 from foldstack.data.parsing.values import cell_text
 from foldstack.errors import InvalidInput
-from foldstack.interface.arguments import column_names, read_options, require_a_name, several
+from foldstack.interface.arguments import (
+    Related,
+    column_names,
+    read_options,
+    related_data,
+    require_a_name,
+    several,
+    stored_tables,
+)
 from foldstack.interface.report import Report
 from foldstack.sources.opening import Data
 
@@ -21,6 +29,7 @@ class Predicting(Calling):
         model: Reference,
         data: Data,
         *,
+        related: Related = None,
         keep: Sequence[str] = (),
         strict: bool = False,
         coverage: float | None = None,
@@ -44,6 +53,7 @@ class Predicting(Calling):
         Args:
             model: The version to use, such as "churn@production".
             data, keep, strict, coverage, reasons: The rows and the options, as in `Model.predict`.
+            related: The related tables, as in `Model.predict`. A stored one is given as in `train`.
             id_column: A column of IDs. With it the service keeps the rows in its prediction log,
                 so that you can send their outcomes later with `labels`.
             at: The time under which the rows are counted and logged. The default is now.
@@ -66,7 +76,7 @@ class Predicting(Calling):
             keep=column_names(keep), strict=strict, coverage=coverage, id_column=id_column
         )
         fields |= given(at=at, at_column=at_column, include_model_id=include_model_id)
-        fields |= {"monitored": monitored, "reasons": reasons}
+        fields |= {"monitored": monitored, "reasons": reasons, "related": related}
         return with_warnings(
             *frames.predict(self.connection, reference_to(model), data, reading, fields)
         )
@@ -76,6 +86,7 @@ class Predicting(Calling):
         model: Reference,
         data: Data,
         *,
+        related: Related = None,
         target: str | None = None,
         label: object = None,
         sheet: str | None = None,
@@ -91,7 +102,7 @@ class Predicting(Calling):
 
         Args:
             model: The version to explain.
-            data, target, label: The rows and what to explain, as in `Model.explain`.
+            data, related, target, label: The rows and what to explain, as in `Model.explain`.
             sheet, encoding, delimiter, decimal, thousands, date_order, missing_values, header_row:
                 How to read the table, as in `foldstack.train`.
 
@@ -105,7 +116,9 @@ class Predicting(Calling):
 
         asked = None if label is None else cell_text(label)
         return with_warnings(
-            *frames.explain(self.connection, reference_to(model), data, reading, target, asked)
+            *frames.explain(
+                self.connection, reference_to(model), data, reading, target, asked, related
+            )
         )
 
     def evaluate(
@@ -113,6 +126,7 @@ class Predicting(Calling):
         model: Reference | Sequence[Reference],
         data: Data = None,
         *,
+        related: Related = None,
         by: Sequence[str] = (),
         protected: Sequence[str] = (),
         metric: str | None = None,
@@ -131,6 +145,7 @@ class Predicting(Calling):
         Args:
             model: A version, or a list of versions to compare.
             data, by, protected: The rows and the columns to compare by, as in `Model.evaluate`.
+            related: The related tables, as in `predict`. With `dataset_id` they must be stored too.
             metric: The metric that the summary goes by. The default is the one that the versions
                 were trained for. If they differ, it is log loss, or RMSE for regression.
             dataset_id: The ID of a data set on the service, in place of `data`.
@@ -149,9 +164,14 @@ class Predicting(Calling):
         fields = given(models=references, by=column_names(by), metric=metric, dataset_id=dataset_id)
         fields["protected"] = column_names(protected)
         if data is None:
+            fields["related"] = stored_tables(related) + [
+                {"name": n} for n in related_data(related)
+            ]
             return parsed(Report, service.call("POST", "/evaluate", json=fields))
         if references and hasattr(data, "dtypes"):  # Only a frame can hold periods.
             from foldstack.client import frames
 
             data = frames.as_read_by(frames.signature_of(service, references[0]), data)
-        return parsed(Report, service.send_file("/evaluate", data, reading, **fields))
+        return parsed(
+            Report, service.send_file("/evaluate", data, reading, related=related, **fields)
+        )

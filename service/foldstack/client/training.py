@@ -7,7 +7,14 @@ from foldstack.client import jobs
 from foldstack.client.calling import Calling, Reference, parsed, reference_to
 from foldstack.client.wire import given
 from foldstack.errors import InvalidInput
-from foldstack.interface.arguments import NO_TABLE, read_options, several, train_request
+from foldstack.interface.arguments import (
+    NO_TABLE,
+    Related,
+    read_options,
+    related_data,
+    several,
+    train_request,
+)
 from foldstack.interface.progress import ProgressLine
 from foldstack.schemas import models
 from foldstack.sources.opening import Data
@@ -19,6 +26,7 @@ class Training(Calling):
         data: Data = None,
         target: str | Sequence[str] | None = None,
         *,
+        related: Related = None,
         task: str | None = None,
         preset: str | None = None,
         time_limit: float | None = None,
@@ -59,6 +67,8 @@ class Training(Calling):
 
         Args:
             data, target, task: The table and what to predict, as in `foldstack.train`.
+            related: The related tables, as in `foldstack.train`. One that is stored on the service
+                has a `dataset_id` in place of its `data`.
             preset, time_limit, metric, recipe, seed: What to train, as in `foldstack.train`.
             ignore, column_kinds, weight_column: How to use the columns, as in `foldstack.train`.
             group_column, time_column, validation: How to split the rows, as in `foldstack.train`.
@@ -90,7 +100,9 @@ class Training(Calling):
         fields |= given(from_model=from_model and reference_to(from_model))
         with ProgressLine(progress) as line:
             line.show(0, "sending the data")
-            job = jobs.start_training(self.connection, fields, tables, read_options(arguments))
+            job = jobs.start_training(
+                self.connection, fields, tables, read_options(arguments), related_data(related)
+            )
             model, report = jobs.outcome(self.connection, job, line.show)
             version = parsed(models.Model, model)
             line.finish(version.warnings, report["summary"])

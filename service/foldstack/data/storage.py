@@ -115,11 +115,12 @@ class WiderColumns:
     """Some of another storage's columns, followed by more that are in memory."""
 
     def __init__(self, base: "Columns", more: pa.RecordBatch) -> None:
-        self._base, self._more, self.row_count = base, MemoryColumns(more), base.row_count
+        self._base, self._more = base, MemoryColumns(more)
+        self.row_count: int = base.row_count
         self._kept = [
             at for at, name in enumerate(base.schema.names) if name not in more.schema.names
         ]
-        self.schema = pa.schema([*map(base.schema.field, self._kept), *more.schema])
+        self.schema: pa.Schema = pa.schema([*map(base.schema.field, self._kept), *more.schema])
 
     def batches(self, rows: int) -> Iterator[pa.RecordBatch]:
         first, more = 0, self._more.columns(list(range(len(self._more.schema))))

@@ -54,6 +54,11 @@ def related_data(related: Related) -> dict[str, Any]:
     return {each["name"]: each["data"] for each in items if each.get("data") is not None}
 
 
+def stored_tables(related: Related) -> list[Document]:
+    items = (each for each in _related_items(related or []) if each.get("data") is None)
+    return [{"name": each["name"], "dataset_id": each["dataset_id"]} for each in items]
+
+
 def _related_items(related: Any) -> list[Mapping[str, Any]]:
     """Take a list of items, as training does, or tables by name, as predicting does."""
     if isinstance(related, Mapping):

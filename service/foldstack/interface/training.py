@@ -180,7 +180,7 @@ def train(
             with open_table(source, arguments, limits) as table:
                 if (packed := PackedTable.of(table)) not in tables.own + tables.added + new:
                     check_new_rows(
-                        parent and parent.predictor.spec.related, table.names, list(sent)
+                        parent.predictor.spec.related if parent else None, table.names, list(sent)
                     )
                     new.append(packed)
                     is_pandas = isinstance(source, pd.DataFrame)

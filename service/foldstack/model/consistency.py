@@ -1,12 +1,13 @@
 """Checking that the parts of a model from outside fit together, as those of a trained one do."""
 
 import re
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from foldstack.arrays import Targets
+from foldstack.data.columns import KINDS
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.parsing.values import LARGEST_NUMBER
 from foldstack.data.series.layout import Layout
@@ -16,6 +17,7 @@ from foldstack.model.canary import CANARY_ROWS, Canary
 from foldstack.model.forecasting.history import History
 from foldstack.model.histograms import BINS, MOST_CUTS
 from foldstack.model.predictor import Predictor, stack_columns
+from foldstack.model.related.specification import MAIN, Feature, OfRows, Relations, Source
 from foldstack.model.specification import Specification
 from foldstack.model.training_sample import TrainingSample
 from foldstack.runtime.graph import check_graph
@@ -185,9 +187,48 @@ def _check_columns(model: Specification) -> None:
         not (np.abs(Encoder(model.columns).bounds) > LARGEST_NUMBER).any(),
         "a column's range is too large",
     )
+    if model.related:
+        _check_relations(model.related)
     used = Encoder(model.columns).names
     _require(
         bool(used) and list(model.example_row) == used, "its example row does not match its columns"
+    )
+
+
+def _check_relations(relations: Relations) -> None:
+    """Check that each table follows its parent, and that each feature finds its columns."""
+    bases = {MAIN: MAIN}
+    for join in relations.tables:
+        parent = join.parent or MAIN
+        _require(
+            bool(join.on) and parent in bases and join.name not in bases, "its joins are malformed"
+        )
+        bases[join.name] = bases[parent] if join.is_lookup else join.name
+    read = {Source(MAIN, each.name): each for each in relations.columns}
+    read |= {
+        Source(join.name, each.name): each for join in relations.tables for each in join.columns
+    }
+    clocks = [Source(join.name, join.time_column) for join in relations.tables if join.time_column]
+    clocks += [Source(MAIN, relations.cutoff or "")] if clocks or relations.cutoff else []
+    _require(
+        all(each.kind in KINDS for each in read.values())
+        and all(each in read and relations.is_a_number(each) for each in clocks)
+        and all(_is_sound(each, bases, read) for each in relations.features),
+        "its features do not match its related tables",
+    )
+
+
+def _is_sound(feature: Feature, bases: dict[str, str], read: dict[Source, Any]) -> bool:
+    """A kernel trusts that the columns of one feature have the same rows."""
+    base, windows = bases[feature.table], [feature.window, feature.baseline or feature.window]
+    own = [each for each in (feature.of, feature.other, feature.where) if each]
+    return (
+        all(each in read for each in feature.sources)
+        and all(bases[each.table] == base for each in own)
+        and (not feature.own or bases[feature.own.table] == MAIN)
+        and (base == MAIN if feature.aggregate == "value" else base == feature.table != MAIN)
+        and bool(feature.of or feature.aggregate in (*get_args(OfRows), "distinct"))
+        and all(0 < size < 2**50 for each in windows for size in each if size is not None)
     )
 
 

@@ -61,6 +61,7 @@ class Predictor:
         columns, self._example = stack_columns(spec)
         self.inputs, self.stack, self.history = Encoder(columns), Stack(graphs), history
         self.id, self.outputs = spec.id, OUTPUTS if spec.is_forecasting else self.target.widths[1]
+        self._features = {each.name for each in spec.related.features} if spec.related else set()
         # Known groups come again after launch, and the training period does not.
         self.expects_known_rows = any(each.rows == "known_groups" for each in spec.expected)
         self.monitored = MonitoredFeatures(self.inputs, self.target, spec.validation.time_column)
@@ -197,7 +198,7 @@ class Predictor:
         return rows_with_features(self.spec.related, rows, strict)
 
     def table_with_features(self, table: "Table", strict: bool = False) -> "Table":
-        """Do the same for a table. Only a process that serves related tables loads their kernels."""
+        """Do the same for a table. The kernels are loaded only for a model that needs them."""
         if self.spec.related is None:
             return table
         from foldstack.model.related.tables import table_with_features
@@ -211,6 +212,8 @@ class Predictor:
         width = len(self.encoder.inputs) + self.outputs * len(self.stack.members)
         height, first, remaining = min(_BLOCK_ROWS, 1 + _BLOCK_CELLS // width), 0, iter(rows)
         while block := list(islice(remaining, height)):
+            if self.spec.related and not all(self._features <= row.keys() for row in block):
+                block, _ = self.rows_with_features(block, strict=False)
             yield self.score(self.encoder.encode_block(block, first, faults), threads)
             first += len(block)
 

@@ -52,7 +52,7 @@ class TableScorer:
         reasons: int = 0,
         is_trusted: bool = True,
     ) -> None:
-        self._predictor, self._target, self._is_quick = predictor, target, False
+        self.predictor, self._target, self._is_quick = predictor, target, False
         self._is_trusted = is_trusted
         self.table, self._used = as_in_training(predictor.encoder, table)
         self.kept = list(dict.fromkeys(find_column(name, table.names, "keep") for name in keep))
@@ -74,7 +74,7 @@ class TableScorer:
 
     def columns(self) -> Iterator[tuple[str, ColumnKind]]:
         """Yield the table's name and the kind of each column that the model reads."""
-        pairs = zip(self._used, self._predictor.encoder.kinds, strict=True)
+        pairs = zip(self._used, self.predictor.encoder.kinds, strict=True)
         return ((name, kind) for name, kind in pairs if name is not None)
 
     def scored(
@@ -90,7 +90,7 @@ class TableScorer:
     ) -> tuple[Scores, pa.RecordBatch, list[Any]]:
         rows, faults = self._encoded(batch)
         started = time.perf_counter()
-        scores = self._predictor.score(rows, None if self._is_quick else threads)
+        scores = self.predictor.score(rows, None if self._is_quick else threads)
         self._is_quick = time.perf_counter() - started < _QUICK_SECONDS_PER_ROW * len(batch)
         notes: dict[int, list[str]] = {}
         for faulty in faults:
@@ -111,8 +111,8 @@ class TableScorer:
     ) -> Iterator[pa.Array]:
         columns = (no_cells(len(batch)) if n is None else as_text(batch[n]) for n in self._used)
         cells = list(zip(*(each.to_pylist() for each in columns), strict=True))
-        for part in self._predictor.target.parts_or_whole:
-            reasoner = Reasoner(self._predictor.of_target(part.name), threads, self._is_trusted)
+        for part in self.predictor.target.parts_or_whole:
+            reasoner = Reasoner(self.predictor.of_target(part.name), threads, self._is_trusted)
             found = [
                 reasoner.reasons(Encoded(row[None], rows.texts), outputs[None], own, self._reasons)
                 for row, outputs, own in zip(
@@ -127,7 +127,7 @@ class TableScorer:
         return bearing_on(self.table, self._used, self.table.warnings + self._target.warnings())
 
     def _raw_batches(self) -> Iterator[pa.RecordBatch]:
-        width = len(self._predictor.encoder.inputs)
+        width = len(self.predictor.encoder.inputs)
         return self.table.raw_batches(
             most_rows=1 if self._reasons else 1 + _MOST_ENCODED_CELLS // width
         )
@@ -140,7 +140,7 @@ class TableScorer:
             else self.table.normalised(name, batch.column(name))
             for name in self._used
         )
-        return encode_batch(self._predictor.encoder, list(normalised))
+        return encode_batch(self.predictor.encoder, list(normalised))
 
     def _refuse_faults(self) -> None:
         first = 1

@@ -98,6 +98,7 @@ class Form(Request):
 
     files: ClassVar[dict[str, bool]] = {"file": True}
     """The names of its files, and whether each is required."""
+    takes_related: ClassVar[bool] = False
 
 
 class Notice(Shape):

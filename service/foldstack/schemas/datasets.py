@@ -49,7 +49,8 @@ class Upload:
     file: IO[bytes]
     options: ReadOptions
     name: str | None = None
-    related: dict[str, "Upload"] = field(default_factory=dict)
+    related: dict[str, "Upload | str"] = field(default_factory=dict)
+    """The related tables that came with it, each as a file or as the ID of a data set."""
 
 
 class ReadAs(Shape):

@@ -1,5 +1,5 @@
 from foldstack.schemas.base import Notice, Request, Shape, SomeRows
-from foldstack.schemas.datasets import ReadOptions
+from foldstack.schemas.related import RelatedForm
 
 
 class ExplainRequest(Request):
@@ -12,7 +12,7 @@ class ExplainRequest(Request):
     predicted one or the clearest tag."""
 
 
-class ExplainForm(ReadOptions):
+class ExplainForm(RelatedForm):
     model: str
     target: str | None = None
     label: str | None = None

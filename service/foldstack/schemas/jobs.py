@@ -180,6 +180,8 @@ class JobPage(Page):
 
 
 class TrainForm(ReadOptions):
+    takes_related = True
+
     target: Annotated[str | list[str] | None, WithJsonSchema({"type": "string"})] = None
     """The column to predict. For several, repeat the field."""
     task: str | None = None

@@ -5,6 +5,7 @@ from pydantic import Field, model_validator
 
 from foldstack.schemas.base import Notice, Request, Shape, SomeRows
 from foldstack.schemas.monitoring import EventTime, Ids, TimedForm
+from foldstack.schemas.related import RelatedForm
 
 DEFAULT_COVERAGE, HIGHEST_COVERAGE = 0.9, 0.999
 Coverage = Annotated[float, Field(ge=0.01, le=HIGHEST_COVERAGE)]
@@ -50,7 +51,7 @@ class PredictRequest(Request):
         return self
 
 
-class PredictFileForm(TimedForm):
+class PredictFileForm(TimedForm, RelatedForm):
     model: str
     strict: bool = False
     coverage: Coverage | None = None

@@ -1,6 +1,7 @@
 from foldstack.schemas.base import Notice, Shape
 from foldstack.schemas.datasets import Column, ReadAs
 from foldstack.schemas.models import Forecasting
+from foldstack.schemas.related import Link
 from foldstack.schemas.reports import Validation
 
 
@@ -16,6 +17,8 @@ class Preview(Shape):
     read_as: ReadAs
     columns: list[SampledColumn]
     warnings: list[Notice]
+    related: list[Link] = []
+    """How each related table is joined, with the keys and times that were found."""
     task: str | None = None
     tasks: dict[str, str] = {}
     """With several targets, the task of each."""

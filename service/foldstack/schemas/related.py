@@ -2,34 +2,33 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from foldstack.errors import quoted
+from foldstack.errors import InvalidInput, quoted
 from foldstack.schemas.base import Request, Shape
+from foldstack.schemas.datasets import ReadOptions
 
 MOST_RELATED_TABLES = 20
 _LONGEST_NAME = 64
 
 
 def checked_name(name: object) -> object:
-    """Refuse a name that could not begin a feature's name, or name a file in a form."""
+    """Refuse a name that could not begin a feature's name, or that of a form's field."""
     if isinstance(name, str) and not (
         name[:1].isalnum()
-        and name == name.strip() != "file"
+        and name == name.strip()
         and len(name) <= _LONGEST_NAME
         and all(each.isalnum() or each in "_- " for each in name)
     ):
         raise ValueError(
             f"A related table cannot be called {quoted(name)}. Its name has up to {_LONGEST_NAME} "
-            "letters, digits, spaces, - and _, and is not 'file'."
+            "letters, digits, spaces, - and _."
         )
     return name
 
 
 def _as_pairs(on: object) -> object:
-    """A plain name is held as a pair without its second name."""
-    if isinstance(on, str):
-        return {on: ""}
-    if isinstance(on, list | tuple) and all(isinstance(each, str) for each in on):
-        return dict.fromkeys(on, "")
+    names = [on] if isinstance(on, str) else on
+    if isinstance(names, list | tuple) and all(isinstance(each, str) for each in names):
+        return {name: name for name in names}
     return {} if on is None else on
 
 
@@ -38,7 +37,7 @@ class RelatedData(Request):
 
     name: Annotated[str, BeforeValidator(checked_name)]
     dataset_id: str | None = None
-    """A form may send the table as a file under its name instead."""
+    """A form may send the table as the file `related.NAME` instead."""
 
 
 class RelatedSource(RelatedData):
@@ -50,6 +49,34 @@ class RelatedSource(RelatedData):
     time_column: str | None = None
     """When each row became known. By default it is the table's only column of dates, unless this
     is a look-up table. An empty text says that all its rows are always known."""
+
+
+class RelatedForm(ReadOptions):
+    """A form whose table may come with related ones, each as a file such as `related.orders`."""
+
+    takes_related = True
+
+    related: str | None = None
+    """JSON text that names stored related tables: [{"name": "orders", "dataset_id": "…"}]."""
+
+
+class StoredTables(Request):
+    related: list[RelatedData] = Field([], max_length=MOST_RELATED_TABLES)
+    """The related tables that the models need, unless each of the `rows` brings its own."""
+
+    @property
+    def related_ids(self) -> dict[str, str]:
+        for each in (each for each in self.related if not each.dataset_id):
+            raise without_data(each.name)
+        return {each.name: each.dataset_id or "" for each in self.related}
+
+
+def without_data(name: str) -> InvalidInput:
+    message = (
+        f"The related table {quoted(name)} was named and not sent. Give it a `dataset_id`. Or send "
+        f"it in a form, as the file `related.{name}`."
+    )
+    return InvalidInput.at("/related", message)
 
 
 class Link(Shape):

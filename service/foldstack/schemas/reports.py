@@ -3,9 +3,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field, WithJsonSchema
 
-from foldstack.schemas.base import Notice, Page, Request, Rows, Shape, Sparse
-from foldstack.schemas.datasets import ReadOptions
+from foldstack.schemas.base import Notice, Page, Rows, Shape, Sparse
 from foldstack.schemas.decisions import DecisionRule
+from foldstack.schemas.related import RelatedForm, StoredTables
 
 ReportKind = Literal["training", "evaluation", "comparison"]
 EntryKind = Literal["stack", "member", "vote", "baseline", "no_skill"]
@@ -19,7 +19,7 @@ MOST_SEGMENT_COLUMNS = MOST_PROTECTED_COLUMNS = 10
 NO_SKILL, RECENT_AVERAGE, NAIVE = "no_skill", "recent_average", "last_value"
 
 
-class EvaluateRequest(Request):
+class EvaluateRequest(StoredTables):
     models: list[str] = Field(min_length=1, max_length=20)
     dataset_id: str | None = None
     rows: Rows | None = None
@@ -33,7 +33,7 @@ class EvaluateRequest(Request):
     for or, if they differ, log loss for classification and RMSE for regression."""
 
 
-class EvaluateForm(ReadOptions):
+class EvaluateForm(RelatedForm):
     models: list[str] = Field(min_length=1, max_length=20)
     by: list[str] = Field([], max_length=MOST_SEGMENT_COLUMNS)
     protected: list[str] = Field([], max_length=MOST_PROTECTED_COLUMNS)

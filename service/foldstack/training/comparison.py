@@ -22,6 +22,7 @@ from foldstack.schemas.recipes import Recipe
 from foldstack.schemas.reports import Report
 from foldstack.training.context import Context
 from foldstack.training.deciding import Decider
+from foldstack.training.related.search import searched
 from foldstack.training.rows import studied_rows
 from foldstack.training.scoring import without_skill
 from foldstack.training.stack import FittedStack, canary_rows, fit_stack, member_folds
@@ -42,7 +43,9 @@ _BASELINE_DECISION_FOLDS = 3
 def compare(request: CompareRequest, table: Table, context: Context) -> Report:
     progress = context.progress
     progress(0.01, "reading the data")
+    request, table, relations = searched(request, table, table.related, context.limits)
     roles, warnings = assign_roles(table, request, context.limits)
+    roles.related = relations
     roles, rows, of_rows = studied_rows(table, roles, request)
     rows = rows.without_key()
     warnings += of_rows + rows.task.metric_warnings(request)

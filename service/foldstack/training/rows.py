@@ -37,7 +37,7 @@ from foldstack.training.validation.codes import integer_codes
 from foldstack.training.validation.leaks import leak_warnings
 from foldstack.training.validation.structure import find_structure, with_reason
 
-_MOST_KNOWN_GROUPS = 100_000
+_MOST_KNOWN_GROUPS, _MOST_LEVELS_OF_A_PLAIN_KEY = 100_000, 30
 
 
 def training_rows(table: Table, roles: ColumnRoles) -> tuple[TrainingData, list[Notice]]:
@@ -74,13 +74,20 @@ def studied_rows(
     asked = {*kinds, roles.validation.group_column}
     settled = {*asked, validation.time_column, validation.group_column}
     settled |= {name for name in table.names if table.metadata[name].is_computed}
+    joined_on = set(roles.related.main_keys if roles.related else ())
     is_whole = len(rows) == table.row_count
     if earlier:
         codes = {c.name: False for c in earlier if c.kind == Number.name and c.categories}
     else:
-        codes = {k: v for k, v in integer_codes(roles.columns, rows).items() if k not in settled}
+        codes = {
+            k: v
+            for k, v in integer_codes(roles.columns, rows).items()
+            if k not in settled | joined_on
+        }
     columns = [
-        _corrected(table, column, validation, codes.get(column.name), column.name in asked)
+        _as_a_key(table, column, roles.related)
+        if column.name in joined_on - settled
+        else _corrected(table, column, validation, codes.get(column.name), column.name in asked)
         for column in (roles.columns if is_whole else without_rare_values(roles.columns, rows))
     ]
     if columns != roles.columns or validation.inferred:
@@ -88,7 +95,9 @@ def studied_rows(
         rows, warnings = training_rows(
             table, replace(roles, columns=columns, validation=validation)
         )
-    if telling := telling_identifiers(table, [c for c in columns if c.name not in settled], rows):
+    if telling := telling_identifiers(
+        table, [c for c in columns if c.name not in settled | joined_on], rows
+    ):
         columns = [
             profiling.as_what_it_holds(c.name, table.cells(c.name)).column
             if c.name in telling
@@ -179,6 +188,17 @@ def _corrected(
             column, sorted(map(cell_text, numbers)), {"fewest_rows": common["fewest_rows"]}
         )
     return column
+
+
+def _as_a_key(table: Table, column: ModelColumn, relations: Relations | None) -> ModelColumn:
+    """A key is no quantity. One with a history is no feature, unless it has been found a group."""
+    assert relations
+    if column.kind not in (Number.name, Category.name):
+        return column
+    cells, has_a_history = table.cells(column.name), relations.main_keys[column.name]
+    if has_a_history and column.distinct > _MOST_LEVELS_OF_A_PLAIN_KEY:
+        return profiling.ignored(column.name, cells, "it is the key of a related table").column
+    return profiling.profile(column.name, cells, Category.name).column
 
 
 def _with(column: ModelColumn, categories: list[str], of_reading: Document) -> ModelColumn:

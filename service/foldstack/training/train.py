@@ -58,7 +58,7 @@ def train(
     """
     context.progress(0.01, "reading the data")
     earlier = parent.predictor.spec if parent else None
-    relations, limits = earlier and earlier.related, context.limits
+    relations, limits = earlier.related if earlier else None, context.limits
     with (
         with_the_parents_features(relations, tables, related, limits) as tables,
         joined_tables(request, tables.own, limits, earlier) as table,

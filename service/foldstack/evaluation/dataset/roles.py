@@ -14,6 +14,7 @@ from foldstack.data.columns.number import Number, as_truths
 from foldstack.data.names import find_column
 from foldstack.data.table import Table
 from foldstack.errors import InvalidInput, quoted
+from foldstack.evaluation.dataset.times import times_of
 from foldstack.model.related.specification import Relations
 from foldstack.model.specification import Specification
 from foldstack.schemas.base import Notice
@@ -169,8 +170,14 @@ def assign_roles(
         reasons = "".join(f" {quoted(c.name)} is ignored: {c.reason}." for c in columns[:10])
         raise InvalidInput(f"The table has no column to learn from besides the target.{reasons}")
     warnings = [*table.warnings, *of_target, *(w for p in profiles for w in p.warnings)]
-    if request.related and time and table.cells(time).filled.sum() == 1:
-        time = None  # One cutoff for all rows puts them in no order.
+    if time and (times := times_of(table, time)).min() == times.max():
+        if not request.related:
+            message = (
+                f"The rows cannot be split in time order, because {quoted(time)} is the same in "
+                "all of them. Check that `time_column` has several distinct times."
+            )
+            raise InvalidInput.at("/time_column", message)
+        time = None  # It is only the cutoff for the related tables.
     named = Validation(time_column=time, group_column=group)
     task = task.for_request(request)
     return ColumnRoles(

@@ -17,7 +17,7 @@ from foldstack.schemas.base import Notice, Row, pointer
 def rows_with_features(
     relations: Relations, rows: Sequence[Row], strict: bool
 ) -> tuple[list[Row], list[Notice]]:
-    """Return the rows with features in place of related rows. Those without any stay as they are."""
+    """Return the rows with features in place of their related rows."""
     nests = [Nest(relations, row, at) for at, row in enumerate(rows)]
     alike: dict[frozenset[str], list[int]] = defaultdict(list)
     wanted: dict[tuple[frozenset[str], ...], frozenset[str]] = {}

@@ -85,6 +85,12 @@ class Relations(Shape):
         """Whether the times are dates, and not plain numbers."""
         return bool(self.cutoff and self.reading(Source(MAIN, self.cutoff)).kind == Datetime.name)
 
+    @property
+    def main_keys(self) -> dict[str, bool]:
+        """The main table's key columns, and whether each has a table with many rows."""
+        direct = sorted((j for j in self.tables if not j.parent), key=lambda j: not j.is_lookup)
+        return {key: not join.is_lookup for join in direct for key in join.on}
+
     def is_a_number(self, source: Source) -> bool:
         """A date counts as the days since then, if there is a cutoff to count to."""
         kind = self.reading(source).kind
@@ -123,6 +129,11 @@ class Relations(Shape):
         changes = {"features": features, "tables": tables, "columns": used(MAIN, self.columns)}
         return self.model_copy(update=changes)
 
+    def without_nests(self, columns: Sequence[str]) -> list[str]:
+        """Leave out the columns in which rows brought their related rows along."""
+        nests = match_names([join.name for join in self.tables], columns).values()
+        return [name for name in columns if name not in nests]
+
     def with_datasets(self, ids: dict[str, list[str]]) -> "Relations":
         tables = [j.model_copy(update={"dataset_ids": ids.get(j.name, [])}) for j in self.tables]
         return self.model_copy(update={"tables": tables})
@@ -157,6 +168,6 @@ def check_new_rows(
         for name in sorted(relations.tables_of(feature) - given):
             raise InvalidInput.at(
                 "/related",
-                f"The new rows need the related table {quoted(name)}, since the one from the earlier "
-                "training may not reach up to them. Give it in `related`.",
+                f"The new rows need the related table {quoted(name)}, since the one from the "
+                "earlier training may not reach up to them. Give it in `related`.",
             )

@@ -83,7 +83,7 @@ class TableRows(Rows):
 def table_with_features(
     relations: Relations | None, table: Table, strict: bool = False, is_training: bool = False
 ) -> Table:
-    """Return a view of the table that has the features as columns, and no related tables."""
+    """Return a view of the table that has the features as columns."""
     if relations is None:
         return table
     names = [join.name for join in relations.tables]
@@ -103,19 +103,6 @@ def table_with_features(
     )
     wider.warnings += warnings
     return wider
-
-
-def without_nests(relations: Relations | None, table: Table) -> Table:
-    """Hide the columns that hold related rows, once every model has its features."""
-    if relations is None:
-        return table
-    view, nested = (
-        table.with_formats({}),
-        match_names([j.name for j in relations.tables], table.names),
-    )
-    view.names = [name for name in table.names if name not in nested.values()]
-    view.related = {}
-    return view
 
 
 def _nested(

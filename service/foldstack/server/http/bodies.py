@@ -5,8 +5,10 @@ large body off the event loop. So routes read their bodies here and declare them
 """
 
 import json
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar, get_args, get_origin
 
@@ -18,9 +20,10 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive
 
 from foldstack.data.parsing.json_text import parse_json
-from foldstack.errors import InvalidInput, TooLarge, quoted
+from foldstack.errors import Forbidden, InvalidInput, TooLarge, quoted
 from foldstack.schemas.base import Document, Form, T, validated
 from foldstack.schemas.datasets import ReadOptions, Upload
+from foldstack.schemas.related import MOST_RELATED_TABLES, RelatedForm, StoredTables
 from foldstack.server.http.admission import current, in_lane
 from foldstack.server.http.request_body import SMALL_BODY
 from foldstack.server.store.disk import reporting_disk_faults
@@ -31,6 +34,7 @@ _LARGEST_OPTIONS = MEBIBYTE
 _LONGEST_FILE_NAME = 200
 # The web page sends a file once, and then names it in these fields.
 _KEPT_FIELDS = "upload_id", "upload_name"
+_RELATED = "related."
 _TABLE_FIELDS = ("rows", "inputs", "ids", "labels", "history", "future")
 
 F = TypeVar("F", bound=Form)
@@ -82,7 +86,22 @@ async def query_or_body(request: Request, shape: type[T], query: Document, setti
 async def file_form(request: Request, shape: type[F]) -> AsyncIterator[tuple[F, Upload]]:
     """Yield the form's validated fields, and its one file with the reading options."""
     async with files_form(request, shape) as (form, uploads):
-        yield form, uploads["file"]
+        upload = uploads.pop("file")
+        upload.related = _stored_tables(request, form) | {
+            name.removeprefix(_RELATED): replace(own, options=own.options.for_related)
+            for name, own in uploads.items()
+        }
+        yield form, upload
+
+
+def _stored_tables(request: Request, form: Form) -> dict[str, Upload | str]:
+    if not (isinstance(form, RelatedForm) and form.related):
+        return {}
+    if not request.scope["is_trusted"]:
+        raise Forbidden("Features show what a data set holds, so naming one needs a full API key.")
+    depth = request.app.state.services.settings.max_json_depth
+    listed = parse_json(form.related.encode(), depth, "`related`")
+    return {**validated(StoredTables, {"related": listed}).related_ids}
 
 
 @asynccontextmanager
@@ -98,13 +117,18 @@ async def files_form(
     gathering = Request(request.scope, partial(_gathered, request.receive))
     try:
         with reporting_disk_faults():
-            form = await gathering.form(max_files=len(shape.files), max_fields=6000)
+            form = await gathering.form(
+                max_files=len(shape.files) + shape.takes_related * MOST_RELATED_TABLES,
+                max_fields=6000,
+            )
     except (HTTPException, ValueError, LookupError) as error:
         raise InvalidInput(f"The form cannot be read: {getattr(error, 'detail', error)}") from None
     files: dict[str, UploadFile] = {}
     try:
-        taken = set(shape.files)
-        for name, is_required in shape.files.items():
+        related = (re.sub("_upload_(id|name)$", "", e) for e in form if e.startswith(_RELATED))
+        expected = shape.files | dict.fromkeys(related if shape.takes_related else (), True)
+        taken = set(expected)
+        for name, is_required in expected.items():
             of_kept = [each if name == "file" else f"{name}_{each}" for each in _KEPT_FIELDS]
             file, (kept, kept_name) = form.get(name), map(form.get, of_kept)
             if file is None and isinstance(kept, str) and request.scope["is_trusted"]:
@@ -119,6 +143,9 @@ async def files_form(
                 )
                 raise InvalidInput.at(f"/{name}", message)
             taken.update(of_kept)
+        for name in (n for n in set(form) - taken if isinstance(form[n], UploadFile)):
+            hint = f" Send a related table as `{_RELATED}NAME`." * shape.takes_related
+            raise InvalidInput.at(f"/{name}", f"The form takes no file as {quoted(name)}.{hint}")
         parsed = validated(shape, _fields(form, set(form) - taken, shape))
         options = ReadOptions(**parsed.model_dump(include=set(ReadOptions.model_fields)))
         yield (

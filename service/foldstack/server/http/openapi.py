@@ -76,6 +76,8 @@ def build_document(app: FastAPI, policies: Policies) -> Document:
         objectives = [name for task in tasks for name in target_type(task).metrics]
         fields["task"]["anyOf"][0]["enum"] = tasks
         fields["metric"]["anyOf"][0]["enum"] = list(dict.fromkeys(objectives))
+    fields = schemas["RelatedSource"]["properties"]
+    fields["on"] = {"description": fields["on"]["description"]}
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
             _complete(method, operation, policies.of(method.upper(), path))
@@ -122,22 +124,33 @@ def for_model(general: Document, model: Model, reference: str) -> Document:
     """Return a document for `/predict` alone, whose row is typed with the model's columns."""
     if model.forecasting:
         raise InvalidInput(f"{model.id} is a forecasting model, so `/openapi.json` describes it.")
+    needed = [each for each in model.related or [] if each.columns]
+    features = {name for each in needed for name in each.features}
+    brought: Document = {each.name: [] for each in needed}
     operation = copy.deepcopy(general["paths"]["/predict"])
     operation["post"]["requestBody"]["content"]["application/json"]["example"] = {
         "model": reference,
-        "rows": [model.example_row],
+        "rows": [{k: v for k, v in model.example_row.items() if k not in features} | brought],
     }
     schemas = _reachable(operation, general["components"]["schemas"])
     fields = schemas["PredictRequest"]["properties"]
     fields["model"]["default"] = reference
     fields["rows"]["items"] = {"$ref": _REFERENCE + "Row"}
-    encoder = Encoder(model.columns)
+    encoder = Encoder(each for each in model.columns if each.name not in features)
     schemas["Row"] = {
         "type": "object",
         "properties": {kind.column.name: _cell(kind) for kind in encoder.kinds},
         "required": [name for name in encoder.names if name not in encoder.optional],
         "additionalProperties": False,
     }
+    for each in needed:
+        columns = f"Each has {', '.join(each.columns)}."
+        rows = {"type": "array", "items": {"type": "object"}, "description": columns}
+        schemas["Row"]["properties"][each.name] = rows
+        schemas["Row"]["required"].append(each.name)
+    for name in (*(key for e in needed if not e.parent for key in e.on), model.time_column):
+        if needed and name:
+            schemas["Row"]["properties"].setdefault(name, {"type": "string"})
     description = f"Predicts with {model.id}, or with any version that has the same columns."
     return general | {
         "info": {

@@ -56,15 +56,17 @@ class PredictEndpoint:
         traffic = self._services.traffic(request.model, loaded, scope, request.at)
         traffic.is_monitored, warnings = request.monitored, _general_warnings(request, predictor)
         is_quick = size <= SMALL_BODY and count < ROWS_FOR_THREADS
+        is_quick &= not (traffic.alias and predictor.spec.related)
         chosen = traffic.chosen(request.ids, count) if is_quick and traffic.alias else None
         if is_quick and chosen is None and self._batcher.has_room(seconds):
+            request.rows, of_related = predictor.rows_with_features(request.rows, request.strict)
             rows, faults = predictor.encoder.encode(request.rows, request.strict)
             records, outputs = await self._batcher.predict(traffic, rows, request, seconds)
             if request.ids:
                 sent = traffic.sent(request.ids, request.rows, traffic.at)
                 if not await traffic.recorder.log.write_a_few(predictor, outputs, sent):
                     warnings.append(NOT_LOGGED)
-            parts = [_reply(predictor.id, predictor, records, faults + warnings)]
+            parts = [_reply(predictor.id, predictor, records, of_related + faults + warnings)]
         else:
             choose = (lambda: chosen) if is_quick else partial(traffic.chosen, request.ids, count)
             answer = partial(_answer, traffic, request, choose, warnings)
@@ -120,7 +122,9 @@ def _answer(
 ) -> list[bytes]:
     """Build the reply in parts, so that no step holds the GIL for long."""
     faults, parts, versions = Faults(request.strict), list[bytes](), set[str]()
-    predictor, ids, sent, first, chosen = traffic.predictor, request.ids, request.rows, 0, choose()
+    predictor, ids, first, chosen = traffic.predictor, request.ids, 0, choose()
+    sent, of_related = traffic.rows_with_features(request.rows, request.strict)
+    request.rows, warnings = sent, warnings + of_related
     rows, started = sent if ids or chosen is not None else _draining(sent), time.monotonic()
     for scores in predictor.score_rows(rows, faults, traffic.threads):
         own, seconds = slice(first, first := first + len(scores.rows)), time.monotonic() - started

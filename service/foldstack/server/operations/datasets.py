@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from typing import IO
 
@@ -9,14 +10,17 @@ from foldstack.data.cells import Cells
 from foldstack.data.columns.base import Profile
 from foldstack.data.columns.profiling import profile
 from foldstack.data.metadata import METADATA_BY_NAME
-from foldstack.data.readers import read_file, read_rows
+from foldstack.data.readers import read_file, read_related, read_rows
 from foldstack.data.readers.notation_guessing import Inspector
 from foldstack.data.table import Table, reopen
 from foldstack.data.writing import file_chunks
-from foldstack.errors import InvalidInput
+from foldstack.errors import Conflict, InvalidInput, quoted
+from foldstack.model.specification import Specification
 from foldstack.model.upgrade import documents
 from foldstack.schemas.base import Row, new_id
 from foldstack.schemas.datasets import Column, Dataset, Upload
+from foldstack.schemas.jobs import LearningRequest
+from foldstack.schemas.related import without_data
 from foldstack.schemas.warnings import OF_KIND, lacking
 from foldstack.server.store import Store
 from foldstack.server.store.artifacts import Writer
@@ -27,7 +31,37 @@ _TABLE_FILE, _METADATA_FILE = "table.parquet", "traits.json"
 
 def open_upload(store: Store, upload: Upload, inspect: Inspector | None = None) -> Table:
     with reporting_disk_faults():
-        return read_file(upload.file, upload.options, store.settings, inspect)
+        table = read_file(upload.file, upload.options, store.settings, inspect)
+    return with_related(store, table, upload.related)
+
+
+def with_related(store: Store, table: Table, related: Mapping[str, Upload | str]) -> Table:
+    with ExitStack() as on_error:
+        on_error.enter_context(table)
+        table.related |= open_related(store, related)
+        on_error.pop_all()
+    return table
+
+
+def open_related(store: Store, related: Mapping[str, Upload | str]) -> dict[str, Table]:
+    def read(source: Upload | str) -> Table:
+        return (
+            open_dataset(store, source) if isinstance(source, str) else open_upload(store, source)
+        )
+
+    return read_related(related, read)
+
+
+def sent_tables(request: LearningRequest, upload: Upload | None) -> dict[str, Upload | str]:
+    """Return the file or the data set of each related table that a request names."""
+    files = upload.related if upload else {}
+    for each in request.related:
+        if each.name in files and each.dataset_id:
+            message = f"The related table {quoted(each.name)} has both a file and a `dataset_id`."
+            raise InvalidInput.at("/related", message)
+        if each.name not in files and not each.dataset_id:
+            raise without_data(each.name)
+    return {each.name: each.dataset_id or files[each.name] for each in request.related}
 
 
 def open_dataset(store: Store, dataset_id: str) -> Table:
@@ -63,6 +97,27 @@ def open_data(
         raise InvalidInput.at("/rows", "The table has no rows. Put at least one in `rows`.")
     with reporting_disk_faults():
         return read_rows(rows, store.settings)
+
+
+def related_ids(
+    store: Store, parent: Specification | None, request: LearningRequest
+) -> dict[str, list[str]]:
+    """Return the data sets of each related table: the parent's, and then the request's."""
+    joins = parent.related.tables if parent and parent.related else []
+    ids = {join.name: join.dataset_ids for join in joins}
+    for name, own in ids.items():
+        if parent and (gone := {*own} - {*store.datasets.existing(own)}):
+            if any(each.name == name for each in request.related):
+                ids[name] = [id_ for id_ in own if id_ not in gone]
+                continue
+            raise Conflict(
+                f"{parent.id} cannot be retrained, because the data set {min(gone)} of its related "
+                f"table {quoted(name)} was deleted. Give that table again in `related`."
+            )
+    for each in request.related:
+        new = [each.dataset_id] if each.dataset_id else []
+        ids[each.name] = [id_ for id_ in ids.get(each.name, []) if id_ not in new] + new
+    return ids
 
 
 def describe(

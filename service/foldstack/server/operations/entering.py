@@ -1,5 +1,7 @@
 """The part of a job that tries a retrained model on held-out rows, and enters it as challenger."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 import sqlalchemy as sa
 
@@ -28,6 +30,7 @@ def trial(
     tables: list[Table],
     context: Context,
     parent: Trained,
+    related: Mapping[str, Sequence[Table]],
 ) -> str:
     """Fit without the newest rows, compare with the champion on those, and return the verdict.
 
@@ -45,7 +48,12 @@ def trial(
     is_held_out = np.isin(np.arange(len(hashes)), unseen[-count:])
     with collected.only(new, ~is_held_out) as rest, collected.only(new, is_held_out) as held_out:
         fitted = train(
-            request.model_copy(deep=True), Lineage([*tables[:-1], rest]), context, parent
+            request.model_copy(deep=True),
+            Lineage([*tables[:-1], rest]),
+            context,
+            parent,
+            None,
+            related,
         )
         fitted.predictor.id = "the trial model"
         both = champion, fitted.predictor

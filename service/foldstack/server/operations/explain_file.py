@@ -11,4 +11,4 @@ from foldstack.server.store import Store
 
 def read(store: Store, predictor: Predictor, upload: Upload) -> tuple[Encoded, list[Notice]]:
     with open_upload(store, upload) as table:
-        return rows_to_explain(predictor, table, store.settings)
+        return rows_to_explain(predictor, predictor.table_with_features(table), store.settings)

@@ -18,7 +18,12 @@ from foldstack.server.operations.blanking import (
     without_cells,
 )
 from foldstack.server.operations.collected import each_case_once, only
-from foldstack.server.operations.datasets import open_dataset
+from foldstack.server.operations.datasets import (
+    open_dataset,
+    related_ids,
+    sent_tables,
+    with_related,
+)
 from foldstack.server.store import Store
 from foldstack.server.store.disk import reporting_disk_faults
 from foldstack.server.store.history import Cause
@@ -54,19 +59,29 @@ def _train(store: Store, lease: Lease, context: Context) -> None:
         table = closed.enter_context(open_dataset(store, id_))
         return closed.enter_context(only(table, kept[id_])) if id_ in kept else table
 
+    related_sets = related_ids(store, parent.predictor.spec if parent else None, request)
     with errors_without_cells(used), ExitStack() as closed:
+        related = {key: list(map(opened, own)) for key, own in related_sets.items()}
         verdict, start = None, 0.0
         if request.alias and parent:
             start = _SHARE_BEFORE_SAVING / 2
             own, part = ids.map(opened).own, context.part(0, start)
-            verdict = entering.trial(store, request, own, part, parent)
+            verdict = entering.trial(store, request, own, part, parent, related)
             context = replace(context, started=time.monotonic())
-        trained = train(request, ids.map(opened), context.part(start, _SHARE_BEFORE_SAVING), parent)
+        trained = train(
+            request,
+            ids.map(opened),
+            context.part(start, _SHARE_BEFORE_SAVING),
+            parent,
+            None,
+            related,
+        )
 
     context.progress(_SHARE_BEFORE_SAVING, "saving the model")
     version = store.registry.reserve_version(name, lease)
     trained = as_version(trained, name, version, dataset_ids=ids.own, added_dataset_ids=ids.added)
     model = trained.predictor.spec
+    model.related = model.related and model.related.with_datasets(related_sets)
     trained.report.file_name = used[-1].file_name
     if any(dataset.collected_from for dataset in used):
         model.warnings = without_cells(model.warnings)
@@ -103,7 +118,7 @@ def _compare(store: Store, lease: Lease, context: Context) -> None:
     request = CompareRequest.model_validate_json(lease.request)
     dataset, _ = store.datasets.get(lease.dataset_id)
     with errors_without_cells([dataset]), open_dataset(store, dataset.id) as table:
-        report = compare(request, table, context)
+        report = compare(request, with_related(store, table, sent_tables(request, None)), context)
     report = report_without_cells(report) if dataset.collected_from else report
     report.file_name = dataset.file_name
     warnings = lacking(QUIET, report.warnings)

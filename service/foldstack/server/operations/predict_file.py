@@ -43,6 +43,7 @@ def predict_file(
     """Return the reply's chunks and the file's warnings. Any refusal is raised before streaming."""
     with ExitStack() as on_error:
         table = on_error.enter_context(open_upload(store, upload))
+        table = traffic.table_with_features(table, form.strict)
         if form.reasons:
             rows, _ = rows_to_explain(traffic.predictor, table, store.settings)
             Explainer(traffic.predictor, None, is_trusted).check_seconds(rows, store.settings)
@@ -136,7 +137,8 @@ class _File:
 
 def _as_sent(scorer: TableScorer, raw: pa.RecordBatch) -> list[Row]:
     """Return rows that a model reads as it read the file."""
-    table, names = scorer.table, scorer.table.names
+    table, relations = scorer.table, scorer.predictor.spec.related
+    names = relations.without_nests(table.names) if relations else table.names
     rows = pa.table({n: as_text(table.normalised(n, raw[n])) for n in names}).to_pylist()
     for name, kind in scorer.columns():
         # As text, a standard 3.460 would be read in the model's notation a second time.

@@ -128,6 +128,7 @@ class ModelCache:
 
     def _load(self, folder: Folder) -> LoadedModel:
         predictor, size = load_predictor(folder, self._store.settings.workers > 1)
+        predictor.rows_with_features([], strict=False)  # So that no request waits for the kernels.
         rows, seconds = predictor.canary.encoded, math.inf
         for _ in range(2):
             started = time.thread_time()

@@ -1,18 +1,22 @@
 """One request's rows, on their way to the counts, the prediction log and any challenger."""
 
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from foldstack.arrays import Mask, Vector
 from foldstack.model.predictor import Predictor
 from foldstack.runtime.stack import Scores
 from foldstack.schemas.aliases import Alias
-from foldstack.schemas.base import Row
+from foldstack.schemas.base import Notice, Row
 from foldstack.server.serving.log_writer import Sent
 from foldstack.server.serving.recorder import Recorder
 from foldstack.server.serving.split import Split
+
+if TYPE_CHECKING:
+    from foldstack.data.table import Table
 
 R = TypeVar("R")
 
@@ -29,6 +33,37 @@ class Traffic:
     arrived: float
     at: float
     is_monitored: bool = True
+
+    def rows_with_features(self, rows: list[Row], strict: bool) -> tuple[list[Row], list[Notice]]:
+        """Compute the challenger's features too, since the log keeps no related rows for it."""
+        started = time.monotonic()
+        ours, warnings = self.predictor.rows_with_features(rows, strict)
+        if not (self.alias and (relations := self.predictor.spec.related)):
+            return ours, warnings
+
+        def both(challenger: Predictor) -> list[Row]:
+            theirs, _ = challenger.rows_with_features(rows, strict=False)
+            pairs = zip(theirs, ours, strict=True)
+            return [{k: a[k] for k in relations.without_nests(list(a))} | b for a, b in pairs]
+
+        return self.attempt(both, time.monotonic() - started) or ours, warnings
+
+    def table_with_features(self, table: "Table", strict: bool) -> "Table":
+        """Do the same for a table."""
+        started = time.monotonic()
+        ours = self.predictor.table_with_features(table, strict)
+        if not (self.alias and (ours is not table or table.related)):
+            return ours
+
+        def both(challenger: Predictor) -> "Table":
+            related = challenger.spec.related
+            if not related or {each.name for each in related.features} <= {*ours.names}:
+                return ours
+            theirs = challenger.table_with_features(table).with_formats({})
+            theirs.warnings = table.warnings
+            return self.predictor.table_with_features(theirs)
+
+        return self.attempt(both, time.monotonic() - started) or ours
 
     def count(self, predictor: Predictor, scores: Scores, at: float | Vector) -> None:
         if self.is_monitored:

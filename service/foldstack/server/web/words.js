@@ -9,6 +9,8 @@ const LONGEST_NAME = 64;
 export const LABELS = {
   target: "Column to predict",
   more_targets: "Other columns to predict",
+  related: "Related tables",
+  on: "Its key",
   task: "What it holds",
   name: "Model name",
   description: "Description",

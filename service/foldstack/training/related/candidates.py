@@ -1,8 +1,9 @@
 """The features that are worth trying, with windows and values that suit the data."""
 
+import re
 from collections.abc import Iterator
-from itertools import combinations, product
-from typing import Any, get_args
+from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from foldstack.anonymity import CROWD
 from foldstack.data.columns.category import Category
 from foldstack.data.columns.datetime import Datetime
 from foldstack.data.columns.number import Number
-from foldstack.data.names import as_words
+from foldstack.data.names import as_words, words_of
 from foldstack.model.related.joining import Joined
 from foldstack.model.related.rows import loosely
 from foldstack.model.related.specification import (
@@ -31,6 +32,7 @@ _MOST_SPANS, _LEAST_SHARE_IN_A_WINDOW, _MOST_SHARE_IN_A_WINDOW = 6, 0.03, 0.9
 _MOST_VALUES, _LEAST_SHARE_OF_A_VALUE, _LONGEST_VALUE, _FEW_LEVELS = 16, 0.002, 40, 12
 _MOST_AMOUNTS, _MOST_TEXTS = 3, 2
 _ALL = Window()
+_OF_PIECES = re.compile(r"(quantity|qty|\b(units|pieces|items))$")
 
 
 def columns_of(joined: Joined, base: str) -> list[Source]:
@@ -69,6 +71,7 @@ class Candidates:
         rows = [Window(rows=count) for count in _ROWS if self._is_timed and count < usual]
         self._windows = [_ALL, *self._spans, *rows]
         self._some_windows = [_ALL, *self._spans[::-2], *rows[1:2]]
+        self._amounts, self._values = self._likeliest_amounts(), list(self._common_values())
 
     def always(self) -> list[Feature]:
         """The count tells a row without history, and only the stack can judge a text."""
@@ -120,8 +123,7 @@ class Candidates:
         longer = [*self._spans, _ALL, _ALL][2:]
         return zip(self._spans, longer, strict=False)
 
-    def _of_numbers(self, aggregate: str) -> Iterator[Feature]:
-        assert aggregate in get_args(Statistic)
+    def _of_numbers(self, aggregate: Statistic) -> Iterator[Feature]:
         for source in self._numbers:
             column = self._joined.relations.reading(source)
             if column.reading and column.reading.is_flag and aggregate in ("std", "min"):
@@ -137,10 +139,10 @@ class Candidates:
         for source in self._numbers + self._labels:
             if self._is_timed:
                 yield self._feature("latest", of=source)
-            for size in set(self._amounts()) - {source}:
+            for size in (each for each in self._amounts if each != source):
                 yield self._feature("largest", of=source, other=size)
 
-    def _amounts(self) -> list[Source]:
+    def _likeliest_amounts(self) -> list[Source]:
         """Return the numbers that are most like amounts, whose few largest values stand out."""
 
         def skewness(source: Source) -> float:
@@ -150,9 +152,7 @@ class Candidates:
                 return -np.inf
             return float((((values - values.mean()) / values.std()) ** 3).mean())
 
-        if not hasattr(self, "_found_amounts"):
-            self._found_amounts = sorted(self._numbers, key=skewness, reverse=True)[:_MOST_AMOUNTS]
-        return self._found_amounts
+        return sorted(self._numbers, key=skewness, reverse=True)[:_MOST_AMOUNTS]
 
     def _common_values(self) -> Iterator[tuple[Source, str]]:
         """Yield only values that a crowd of the keys has, since a feature's name shows them."""
@@ -176,7 +176,6 @@ class Candidates:
     def _of_values(self) -> Iterator[Feature]:
         for source, window in product(self._labels, self._some_windows):
             yield self._feature("distinct", of=source, window=window)
-        self._values = list(self._common_values())
         for source, value in self._values:
             where = {"where": source, "equals": value}
             for window in self._some_windows:
@@ -202,14 +201,16 @@ class Candidates:
                 same = {"where": source, "own": own}
                 for aggregate, window in product(("count", "share"), (_ALL, *self._spans)):
                     yield self._feature(aggregate, window=window, **same)
-                yield from (self._feature("sum", of=each, **same) for each in self._amounts())
+                yield from (self._feature("sum", of=each, **same) for each in self._amounts)
                 if self._is_timed:
                     yield self._feature("recency", **same)
 
     def _of_amounts(self) -> Iterator[Feature]:
-        amounts, windows = self._amounts(), [_ALL, *self._spans[::-2]]
-        for (first, second), window in product(combinations(amounts, 2), (_ALL, *self._spans)):
-            yield self._feature("sum", of=first, other=second, window=window)
+        amounts, windows = self._amounts, [_ALL, *self._spans[::-2]]
+        pieces = [each for each in self._numbers if _OF_PIECES.search(words_of(each.column))]
+        for first, second, window in product(pieces, amounts, (_ALL, *self._spans)):
+            if second not in pieces:
+                yield self._feature("sum", of=first, other=second, window=window)
         for source, (short, long) in product(amounts, self._pairs_of_windows()):
             for aggregate in ("sum", "mean"):
                 yield self._feature(aggregate, of=source, window=short, baseline=long)

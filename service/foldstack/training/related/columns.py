@@ -71,9 +71,9 @@ def _share_of_later_dates(joined: Joined, source: Source) -> float:
 
 def _too_late(source: Source, share: float) -> Notice:
     message = (
-        f"The column {quoted(source.column)} is ignored, because {share:.0%} of its dates lie after "
-        "the time at which their row is seen, so they may have been filled in later. Check that "
-        "this table's other columns were not. If the dates are known ahead, make "
+        f"The column {quoted(source.column)} is ignored, because {share:.0%} of its dates lie "
+        "after the time at which their row is seen, so they may have been filled in later. Check "
+        "that this table's other columns were not. If the dates are known ahead, make "
         f"{quoted(str(source))} a `datetime` in `column_kinds`."
     )
     return Notice(code="later_dates", message=message, column=source.column)

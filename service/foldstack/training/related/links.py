@@ -1,6 +1,7 @@
 """Settling how each related table is joined: its parent, its key and its time."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -57,8 +58,8 @@ class Linker:
     def of(cls, request: LearningRequest, main: Table, related: Mapping[str, Table]) -> "Linker":
         for name in match_names(related, main.names):
             message = (
-                f"The main table has a column {quoted(name)}, and a JSON row could not tell it from "
-                "the related table of that name. Rename one of them."
+                f"The main table has a column {quoted(name)}, and a JSON row could not tell it "
+                "from the related table of that name. Rename one of them."
             )
             raise _refusal(message)
         for name in (name for name, table in related.items() if not table.row_count):
@@ -118,7 +119,8 @@ class Linker:
     def _as_named(self, source: RelatedSource) -> tuple[str, Pairs] | None:
         """Find the joined table that has the named keys. `orders.product_id` names it too."""
         for parent in (MAIN, *self._joins):
-            on = {k.removeprefix(f"{parent}."): v for k, v in source.on.items()}
+            prefix = f"{parent}."
+            on = {k.removeprefix(prefix): v.removeprefix(prefix) for k, v in source.on.items()}
             if len(ours := match_names(on, self.sources[parent].names, on)) == len(on):
                 return parent, {ours[k]: self._column(source, v or k, "on") for k, v in on.items()}
         return None
@@ -137,7 +139,7 @@ class Linker:
         for parent in () if source.on else (MAIN, *self._joins):
             for ours in set(self.sources[parent].names) - set(no_keys):
                 for theirs in self.sources[source.name].names:
-                    if not _go_together(ours, theirs, parent, source.name):
+                    if not _go_together(ours, theirs, parent, source.name, self.sources):
                         continue
                     is_named = is_named_a_key(ours) and {ours.lower(), theirs.lower()} != {"id"}
                     cells = sampled(self.sources[parent], ours, _ROWS_TO_TELL_A_DATE)
@@ -156,8 +158,8 @@ class Linker:
         source = next((each for each in waiting if each.on), waiting[0])
         if not source.on:
             return _refusal(
-                f"No key was found that joins the related table {quoted(source.name)} to the others. "
-                "Name it in `on`."
+                f"No key was found that joins the related table {quoted(source.name)} to the "
+                "others. Name it in `on`."
             )
         key = next(iter(match_names(source.on, self.sources[MAIN].names).keys() ^ source.on.keys()))
         return _refusal(
@@ -253,14 +255,17 @@ def _refusal(message: str) -> InvalidInput:
     return InvalidInput.at("/related", message)
 
 
-def _go_together(ours: str, theirs: str, parent: str, child: str) -> bool:
+def _go_together(ours: str, theirs: str, parent: str, child: str, tables: Iterable[str]) -> bool:
     """Tell whether two names are the same, or are `id` and such as `customer_id`."""
     if as_words(ours) == as_words(theirs):
         return True
     for bare, table, other in ((ours, parent, theirs), (theirs, child, ours)):
-        stem = words_of(other).removesuffix(" id").replace(" ", "")
+        stem = re.escape(words_of(other).removesuffix(" id").replace(" ", ""))
+        stem = re.sub("y$", "(y|ie)", stem)
         if as_words(bare) == "id" and is_named_a_key(other):
-            return not table or stem[:-1] in as_words(table)
+            # The main table has no name, so its key is one that names no other table.
+            named = [each for each in tables if re.search(f"{stem}(e?s)?$", as_words(each))]
+            return table in named if table else not named
     return False
 
 

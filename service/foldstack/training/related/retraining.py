@@ -14,7 +14,7 @@ from foldstack.errors import InvalidInput, quoted
 from foldstack.model.lineage import Lineage
 from foldstack.model.related.joining import key_labels, matched
 from foldstack.model.related.specification import QUANTITIES, Join, Relations, Source
-from foldstack.model.related.tables import TableRows, table_with_features, without_nests
+from foldstack.model.related.tables import TableRows, table_with_features
 from foldstack.model.specification import Specification
 from foldstack.schemas.jobs import LearningRequest
 from foldstack.settings import Limits
@@ -33,9 +33,9 @@ def check_against(parent: Specification, request: LearningRequest) -> None:
         ):
             raise InvalidInput.at(
                 "/related",
-                f"{parent.id} has no related table {quoted(source.name)} with this key and time, and "
-                "a new version made from it keeps its features. To change `related`, train without "
-                "`from_model`.",
+                f"{parent.id} has no related table {quoted(source.name)} with this key and time, "
+                "and a new version made from it keeps its features. To change `related`, train "
+                "without `from_model`.",
             )
 
 
@@ -68,9 +68,11 @@ def with_the_parents_features(
         def widened(table: Table) -> Table:
             if relations is None or all(each.name in table.names for each in relations.features):
                 return table
-            view, nested = table.with_formats({}), match_names(merged, table.names)
-            view.related = {} if nested else merged
-            return without_nests(relations, table_with_features(relations, view))
+            view = table.with_formats({})
+            view.related = merged if relations.without_nests(table.names) == table.names else {}
+            view = table_with_features(relations, view)
+            view.names, view.related = relations.without_nests(view.names), {}
+            return view
 
         yield tables.map(widened)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from foldstack.arrays import Integers
 from foldstack.data.columns import IGNORED
+from foldstack.data.columns.category import Category
 from foldstack.data.columns.encoder import Encoder
 from foldstack.data.columns.table_encoding import encode_named
 from foldstack.data.names import match_names
@@ -68,6 +69,11 @@ def linked(request: R, table: Table, related: Mapping[str, Table]) -> tuple[R, L
     return own, Linked(linker, relations, asked, unwanted)
 
 
+def checked(request: R, table: Table, related: Mapping[str, Table]) -> R:
+    """Do only the checks, which need not wait for a job."""
+    return linked(request, table, related)[0] if request.related else request
+
+
 def searched(
     request: R, table: Table, related: Mapping[str, Table], limits: Limits
 ) -> tuple[R, Table, Relations | None]:
@@ -78,7 +84,9 @@ def searched(
     roles, _ = assign_roles(table, request, limits)
     encoder = Encoder(roles.columns)
     rows, _ = labelled_rows(table, roles, encode_named(encoder, table, encoder.names)[0])
-    asked |= _of_the_main_table(table, request, roles, relations, asked)
+    keys = (at for at, name in enumerate(encoder.input_names) if name in relations.main_keys)
+    rows = rows.with_kinds(dict.fromkeys(keys, "unused"))
+    asked |= _of_the_main_table(table, request, roles, relations)
     seconds = min(request.time_limit or DEFAULT_TIME_LIMIT, _LONGEST_PLAN)
     cases = _cases(linker, relations)
     rows = _affordable(rows, cases, linker, seconds)
@@ -116,7 +124,9 @@ def searched(
     relations = relations.keeping([each.name for each in relations.features])
     table = table.with_formats({})
     table.related, table.warnings = dict(related), table.warnings + warnings
-    return request, table_with_features(relations, table, is_training=True), relations
+    table = table_with_features(relations, table, is_training=True)
+    table.related = {}  # They stay their owner's to close.
+    return request, table, relations
 
 
 def _of_the_main_table(
@@ -124,19 +134,20 @@ def _of_the_main_table(
     request: LearningRequest,
     roles: ColumnRoles,
     relations: Relations,
-    asked: Mapping[Source, str],
 ) -> dict[Source, str]:
     """Settle which of its columns a feature may compare with the related rows.
 
     A monotone one may not, since the answer could then move with it either way.
     """
-    keys = {relations.cutoff, *(key for j in relations.tables if not j.parent for key in j.on)}
+    keys = {relations.cutoff, *relations.main_keys}
     for name in keys & roles.monotone.keys():
         message = f"The column {quoted(name or '')} cannot be monotone, because it decides which "
         raise InvalidInput.at("/monotone", f"{message}related rows are seen.")
     kinds = dict.fromkeys(table.names, IGNORED) | {c.name: c.kind for c in roles.columns}
-    kinds |= dict.fromkeys(roles.monotone, IGNORED)
-    given = asked_kinds(table, request)
+    kinds |= dict.fromkeys(relations.main_keys, Category.name) | dict.fromkeys(
+        roles.monotone, IGNORED
+    )
+    given = {*asked_kinds(table, request), *relations.main_keys}
     found = {Source(MAIN, n): k for n, k in kinds.items() if k == IGNORED or n in given}
     # A protected column must not come back in under the same name from another table.
     return found | {

@@ -1,27 +1,20 @@
 """Keeping the features that help, by boosting in which they compete with the table's columns."""
 
-import os
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from foldstack.arrays import Integers, Mask, Vector
-from foldstack.evaluation.dataset.data import TrainingData
+from foldstack.arrays import Integers, Vector
+from foldstack.evaluation.dataset.data import TrainingData, periods_of
 from foldstack.model.related.features import Column
 from foldstack.model.related.rows import Labels
 from foldstack.model.related.specification import Feature
 from foldstack.training.preprocessing.screening import BINS, Bins
 from foldstack.training.preprocessing.selection import Boosting
 
-_MOST_FEATURES, _ROWS_PER_FEATURE, _FEWEST_FEATURES = int(os.environ.get("X_MOST", 60)), 25, 8
-_RUNS, _SCREENINGS, _SHARE_IN_A_RUN = (
-    int(os.environ.get("X_RUNS", 8)),
-    int(os.environ.get("X_SCR", 4)),
-    float(os.environ.get("X_SHARE", 0.4)),
-)
+_MOST_FEATURES, _ROWS_PER_FEATURE, _FEWEST_FEATURES = 50, 25, 8
+_RUNS, _SCREENINGS, _SHARE_IN_A_RUN = 16, 4, 0.25
 _PRIOR_ROWS = 10
-_PRICE = float(os.environ.get("X_PRICE", 1))
 
 
 def selected(
@@ -34,12 +27,12 @@ def selected(
     """
     slopes, random = Boosting(rows).slopes(), np.random.default_rng(0)
     by_case = random.permutation(cases.max() + 1)[cases] % 2 == 0
-    half = by_case if rows.times is None else rows.times <= np.median(rows.times)
-    half = by_case if half.all() else half
+    is_late = by_case if rows.times is None else periods_of(rows.times, 2) > 0
+    quarters = by_case + 2 * (is_late if is_late.any() else by_case)
 
     def binned(column: Column) -> Bins:
         return _binned(
-            _effects(column.codes, slopes[0], half) if isinstance(column, Labels) else column
+            _effects(column.codes, slopes[0], quarters) if isinstance(column, Labels) else column
         )
 
     own = [binned(rows.matrix[:, at]) for at in rows.columns_of("number", "datetime")]
@@ -54,34 +47,34 @@ def selected(
         return []
     features = list(lines.values())
     bins = np.vstack([*own, *(np.frombuffer(each, np.uint8) for each in lines)])
-    inflation = replace(rows, times=None, entities=cases).design_effect(slopes.T)
-    chance = (2 * np.log(len(features) * BINS) + 2) * inflation**_PRICE
-    gains = sum(_gains(rows, bins, len(own), chance, random, run) for run in range(_RUNS))
+    chance = 2 * np.log(len(features) * BINS) + 2
+    centred = slopes - slopes.mean(axis=1, keepdims=True)
+    of_cases = sum((np.bincount(cases, each) ** 2).sum() for each in centred)
+    inflation = max(1, of_cases / ((centred**2).sum() + 1e-300))  # Kish's design effect.
+    is_own = np.arange(len(bins)) < len(own)
+    # Unless something stands out among whole cases, features would only tell the cases apart.
+    if not (gains := _gains(rows, bins, np.where(is_own, 0, chance * inflation)))[~is_own].any():
+        return []
+    for _ in range(_RUNS):
+        is_used = is_own | (random.random(len(bins)) < _SHARE_IN_A_RUN)
+        gains[is_used] += _gains(rows, bins[is_used], np.where(is_own, 0, chance)[is_used])
     most = np.clip(len(rows) // _ROWS_PER_FEATURE, _FEWEST_FEATURES, _MOST_FEATURES)
-    best = np.argsort(-np.asarray(gains), kind="stable")[:most]
-    return [features[at] for at in best if np.asarray(gains)[at] > 0]
+    gains = gains[~is_own]
+    return [features[at] for at in np.argsort(-gains, kind="stable")[:most] if gains[at] > 0]
 
 
-def _gains(
-    rows: TrainingData, bins: Bins, first: int, chance: float, random: np.random.Generator, run: int
-) -> Vector:
-    is_used = (
-        (random.random(len(bins)) < _SHARE_IN_A_RUN) | (np.arange(len(bins)) < first) | (not run)
-    )
-    model, some, idle = Boosting(rows), bins[is_used], 0
-    prices, totals = np.full(len(some), chance), np.zeros(len(some))
-    prices[:first] = 0
+def _gains(rows: TrainingData, bins: Bins, prices: Vector) -> Vector:
+    """Boost until no line is worth its price, and return what each has gained."""
+    model, totals, idle, is_priced = Boosting(rows), np.zeros(len(bins)), 0, prices > 0
     for screening in range(max(_SCREENINGS, 2 * model.outputs)):
         output = screening % model.outputs
-        net = model.gains(some, output) - prices
-        idle = 0 if net[first:].max(initial=0) > 0 else idle + 1
+        net = model.gains(bins, output) - prices
+        idle = 0 if net[is_priced].max(initial=0) > 0 else idle + 1
         if idle > model.outputs:
             break
-        totals += model.advance(some, prices, net, output)
+        totals += model.advance(bins, prices, net, output)
         prices[totals > 0] = 0
-    gains = np.zeros(len(bins))
-    gains[is_used] = totals
-    return gains[first:]
+    return totals
 
 
 def _binned(values: Vector) -> Bins:
@@ -94,12 +87,12 @@ def _binned(values: Vector) -> Bins:
     return np.where(np.isnan(values), 0, 1 + np.searchsorted(edges, values)).astype(np.uint8)
 
 
-def _effects(codes: Integers, slopes: Vector, half: Mask) -> Vector:
-    """Encode each half's labels by the other half, so that only those count that carry over."""
+def _effects(codes: Integers, slopes: Vector, quarters: Integers) -> Vector:
+    """Encode labels by rows of other cases and another period, to see what carries over."""
     effects = np.empty(len(codes))
-    for own in (half, ~half):
-        others, count = codes[~own] + 1, codes.max() + 2
-        centred = slopes[~own] - slopes[~own].sum() / max(len(others), 1)
+    for own, other in ((quarters == each, quarters == 3 - each) for each in range(4)):
+        others, count = codes[other] + 1, codes.max() + 2
+        centred = slopes[other] - slopes[other].sum() / max(len(others), 1)
         means = np.bincount(others, centred, count) / (
             np.bincount(others, None, count) + _PRIOR_ROWS
         )

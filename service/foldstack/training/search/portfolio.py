@@ -45,14 +45,12 @@ def portfolio(preset: str, task: Task, size: FoldSize) -> list[MemberSpec]:
     specs = [sized(by_name[name], task, size) for name in names]
     if not size.quantities:  # Features are generated from numbers.
         specs = [each for each in specs if not each.generate_features]
-    if size.scores >= _MANY_SCORES * min(
-        size.heads, _TREES_OF_SEVERAL
-    ):  # LightGBM grows a tree per class in every round.
+    # LightGBM grows a tree per class in every round.
+    if size.scores >= _MANY_SCORES * min(size.heads, _TREES_OF_SEVERAL):
         first = next(each for each in specs if each.learner.algorithm == "averaged_network")
         specs.sort(key=lambda each: (each.learner.algorithm == "lightgbm", each is not first))
-    if (
-        size.is_shifted and "linear" in names
-    ):  # Simple members carry over best to other periods and groups.
+    # Simple members carry over best to other periods and groups.
+    if size.is_shifted and "linear" in names:
         specs.insert(1, specs.pop([each.name for each in specs].index("linear")))
     if size.has_lines:
         specs.insert(1, sized(STRAIGHT_LINE, task, size))

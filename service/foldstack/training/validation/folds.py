@@ -22,7 +22,8 @@ class Fold(NamedTuple):
 
 def k_folds(rows: TrainingData, count: int, seed: int, shuffle: bool = True) -> list[Fold]:
     """Return `count` folds, or fewer or none if there are too few rows, groups or times."""
-    if rows.times is not None:
+    if _have_an_order(rows):
+        assert rows.times is not None
         first = _NEVER_SCORED
         if rows.is_seasonal:  # A fit on less than a year would err as the served model does not.
             first_year = (rows.times <= rows.times.min() + _DAYS_TO_LEARN_SEASONS).mean()
@@ -51,7 +52,7 @@ def covering_folds(rows: TrainingData, count: int, seed: int) -> list[Fold]:
 
 def holdout(rows: TrainingData, share: float, seed: int) -> list[Fold]:
     """Return one fold, or none if the rows cannot be split."""
-    if rows.times is not None:
+    if _have_an_order(rows):
         return _forward(rows, np.array([1 - share]), seed, horizon=1)
     unit_of_row, unit_strata = _units(rows)
     held = np.ones(len(unit_strata), bool)
@@ -64,6 +65,11 @@ def of_known_groups(rows: TrainingData, folds: list[Fold]) -> list[Fold]:
     keys = rows.matrix[:, rows.key]
     narrowed = (Fold(fit, held[np.isin(keys[held], keys[fit])]) for fit, held in folds)
     return [fold for fold in narrowed if len(fold.held)]
+
+
+def _have_an_order(rows: TrainingData) -> bool:
+    """A table with two cutoffs has parts whose rows are all of one time."""
+    return rows.times is not None and bool((rows.times != rows.times[:1]).any())
 
 
 def _units(rows: TrainingData) -> tuple[Integers, Integers]:
@@ -95,8 +101,7 @@ def _forward(rows: TrainingData, cuts: Vector, seed: int, horizon: float = _HORI
     """
     times = rows.times
     assert times is not None
-    if not len(later := times[times > times.min()]):
-        return []
+    later = times[times > times.min()]
     starts = np.maximum(np.quantile(times, cuts, method="higher"), later.min())
     starts, first = np.unique(starts, return_index=True)
     ends = np.quantile(times, np.minimum(cuts[first] + horizon, 1))

@@ -18,13 +18,19 @@ _EXACT, _NEGLIGIBLE = 1e-3, 5e-3
 def leak_warnings(names: list[str], rows: TrainingData) -> list[Notice]:
     if rows.groups is not None:  # Any column would recognise a row's copy.
         rows = rows.take(np.unique(row_hashes(rows.matrix), return_index=True)[1])
-    rows, warnings = rows.take(sample(rows.strata, _MOST_ROWS, 0)), list[Notice]()
-    heads = rows.task.heads
-    for task, part in heads[: max(len(rows.task.target.names), _MOST_PAIRS // len(names))]:
+    rows, warnings = rows.take(sample(rows.strata, _MOST_ROWS, 0)), dict[str | None, Notice]()
+    heads, targets = rows.task.heads, rows.task.target.parts_or_whole
+    # Each target comes before the further tags of any.
+    ranks = [rank for each in targets for rank in range(len(each.target.heads))]
+    first = np.argsort(ranks, kind="stable")[: max(len(targets), _MOST_PAIRS // max(len(names), 1))]
+    for task, part in map(heads.__getitem__, first):
         own, subject = rows.of_part(task, part)[0], quoted(part.name) if heads[1:] else "the target"
         if len(own):
-            warnings += _of_single_columns(names, own, subject) or _of_formulas(names, own, subject)
-    return list({each.column: each for each in reversed(warnings)}.values())[::-1]
+            for each in _of_single_columns(names, own, subject) or _of_formulas(
+                names, own, subject
+            ):
+                warnings.setdefault(each.column, each)
+    return list(warnings.values())
 
 
 def _of_single_columns(names: list[str], rows: TrainingData, subject: str) -> list[Notice]:

@@ -47,7 +47,7 @@ async def predict() -> Response:
 )
 @Policy(key="predict", takes_uploads=True, lane="bulk")
 async def predict_file(request: Request, app: App) -> Response:
-    """Score a whole file."""
+    """Score a whole file. Related tables come as further files, such as `related.orders`."""
     async with file_form(request, PredictFileForm) as (form, upload):
         loaded = await app.model(form.model, request)
         traffic = app.traffic(form.model, loaded, request.scope, form.at)
@@ -67,8 +67,8 @@ async def predict_file(request: Request, app: App) -> Response:
 async def explain(request: Request, app: App) -> Explanations:
     """Return Shapley values: how far each column moves each row's prediction from the base.
 
-    This route also takes a multipart form with `file`, `model`, `target`, `label` and the reading
-    options of `POST /datasets`.
+    This route also takes a multipart form with `file`, `model`, `target`, `label`, related tables
+    as files such as `related.orders`, and the reading options of `POST /datasets`.
     """
     ticket = admission.current.get()
     if is_form(request):
@@ -83,7 +83,9 @@ async def explain(request: Request, app: App) -> Explanations:
         predictor = (await app.model(asked.model, request)).predictor.of_target(asked.target)
         label = asked.label
         check_cost(predictor, len(asked.rows), app.settings)
+        asked.rows, of_related = await in_lane(predictor.rows_with_features, asked.rows, False)
         rows, warnings = await in_lane(predictor.encoder.encode, asked.rows, strict=False)
+        warnings += of_related
         asked.rows = []  # They need not stay in memory while the request waits.
     explainer = await in_lane(Explainer, predictor, None, request.scope["is_trusted"])
     await in_lane(explainer.check_seconds, rows, app.settings)

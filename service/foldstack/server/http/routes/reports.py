@@ -19,11 +19,13 @@ async def evaluate(request: Request, app: App) -> Report:
     """Score models on labelled rows, and test whether they really differ.
 
     This route also takes a multipart form with `file`, one `models` field per model, `by`,
-    `protected`, `metric`, and the reading options of `POST /datasets`.
+    `protected`, `metric`, related tables as files such as `related.orders`, and the reading
+    options of `POST /datasets`.
     """
     if is_form(request):
         async with file_form(request, EvaluateForm) as (form, upload):
-            asked = EvaluateRequest(**form.model_dump(include=set(EvaluateRequest.model_fields)))
+            fields = EvaluateRequest.model_fields.keys() - {"related"}  # The upload has those.
+            asked = EvaluateRequest(**form.model_dump(include=fields))
             return await in_lane(
                 lambda: operations.evaluate.evaluate_models(app.store, app.models, asked, upload)
             )

@@ -11,6 +11,7 @@ from foldstack.schemas.datasets import Upload
 from foldstack.schemas.jobs import CompareRequest, Job, TrainForm, TrainRequest
 from foldstack.schemas.previews import Preview
 from foldstack.schemas.recipes import AlgorithmPage, PresetPage, TaskInfo, TaskPage
+from foldstack.schemas.related import RelatedSource
 from foldstack.server import operations
 from foldstack.server.http import examples
 from foldstack.server.http.admission import in_lane
@@ -51,7 +52,7 @@ async def train(
 
     This route also takes a multipart form with `file`, `target`, `task`, `name`, `preset`,
     `time_limit`, the reading options of `POST /datasets`, and `config`: JSON text with any other
-    field.
+    field. Each related table may be a file too, such as `related.orders`.
     """
     async with _training_request(request, app) as (asked, upload):
         job = await in_lane(
@@ -142,12 +143,12 @@ async def _training_request(
 ) -> AsyncIterator[tuple[TrainRequest, Upload | None]]:
     if is_form(request):
         async with file_form(request, TrainForm) as (form, upload):
-            yield _from_form(form, app), upload
+            yield _from_form(form, list(upload.related), app), upload
     else:
         yield await json_body(request, TrainRequest, app.settings), None
 
 
-def _from_form(form: TrainForm, app: Services) -> TrainRequest:
+def _from_form(form: TrainForm, related: list[str], app: Services) -> TrainRequest:
     config = parse_json((form.config or "{}").encode(), app.settings.max_json_depth, "`config`")
     if not isinstance(config, dict):
         raise InvalidInput.at(
@@ -157,5 +158,7 @@ def _from_form(form: TrainForm, app: Services) -> TrainRequest:
     if len(form.target or ()) == 1:
         fields["target"] = fields["target"][0]
     request = validated(TrainRequest, config | fields)
+    named = {each.name for each in request.related}
+    request.related += [validated(RelatedSource, {"name": n}) for n in related if n not in named]
     request.recipe.preset = form.preset or request.recipe.preset
     return request

@@ -27,11 +27,12 @@ export const stem = (file) => file.name.replace(/\..*/, "");
 const discard = (file) => file?.id && send("DELETE", `uploads/${file.id}`).catch(() => {});
 
 // The state of the form called `form`. Its `file` is an upload, or stands for stored data sets.
+// The `others` that came with it are related tables.
 // With a `model`, that model's training settles how the file is read, and erasing its rows deletes the file.
 export function fileOf(form, model) {
   const own = owner(`form ${form}`);
   const [held, choices, reading] = ["file", "choices", "reading"].map(own.draft);
-  const file = held.get("file", null);
+  const [file, others] = [held.get("file", null), held.get("others", [])];
   // The outcome of sending the form is shown after its file has gone, so the screen owns that.
   const sending = task(`send ${form}`);
 
@@ -41,12 +42,14 @@ export function fileOf(form, model) {
     return { ...Object.fromEntries(set), missing_values: markers };
   }
 
-  function request(fields) {
+  // `related` has the upload for each related table's name.
+  function request(fields, related = {}) {
     if (!file) throw new Error("Choose a file first.");
-    return { form: { upload_id: file.id, upload_name: file.name, ...options(), ...fields } };
+    const sent = Object.entries(related).flatMap(([name, { id, name: title }]) => [[`related.${name}_upload_id`, id], [`related.${name}_upload_name`, title]]);
+    return { form: { upload_id: file.id, upload_name: file.name, ...options(), ...Object.fromEntries(sent), ...fields } };
   }
 
-  const end = () => (discard(file), own.end());
+  const end = () => ([file, ...others].forEach(discard), own.end());
 
   // Returns the owner of the next file.
   function replace() {
@@ -55,22 +58,31 @@ export function fileOf(form, model) {
     return owner(`form ${form}`);
   }
 
-  function choose(chosen) {
-    const next = replace();
-    next.task("upload").run(async () => {
-      const kept = await call("POST", address("uploads", { model: model?.name }), { form: { file: chosen } });
-      if (next.isAlive()) next.draft("file").set("file", { ...kept, name: chosen.name });
-      else discard(kept);
+  function keep(holder, chosen, take) {
+    holder.task("upload").run(async () => {
+      const kept = [];
+      try {
+        for (const each of chosen) kept.push({ ...(await call("POST", address("uploads", { model: model?.name }), { form: { file: each } })), name: each.name });
+        if (holder.isAlive()) take(holder.draft("file"), kept.splice(0));
+      } finally {
+        kept.forEach(discard);
+      }
     });
   }
 
+  // The first of the files is the table itself.
+  const choose = (...chosen) => keep(replace(), chosen, (draft, [first, ...rest]) => draft.fill({ file: first, others: rest }));
+  const add = (...chosen) => keep(own, chosen, (draft, kept) => draft.set("others", [...draft.get("others", []), ...kept]));
+  const remove = (other) => (discard(other), held.set("others", others.filter((each) => each !== other)));
+  const makeMain = (other) => held.fill({ file: other, others: others.map((each) => (each === other ? file : each)) });
+
   // The request to /train or /preview that has the fields of `config`.
-  const learning = (config) => (file?.datasetIds ? { fields: { ...config, dataset_ids: file.datasetIds }, patience: 0 } : request({ config: JSON.stringify(config) }));
+  const learning = (config, related) => (file?.datasetIds ? { fields: { ...config, dataset_ids: file.datasetIds }, patience: 0 } : request({ config: JSON.stringify(config) }, related));
 
   // What the service makes of the file, asked again whenever the options or `config` change.
-  function preview(name = "reading", config = {}) {
+  function preview(name = "reading", config = {}, related = {}) {
     if (!file) return { isCurrent: !own.task("upload").isBusy };
-    const asked = learning(config);
+    const asked = learning(config, related);
     const read = (signal) => call("POST", "preview", { ...asked, signal });
     return resource(`${name} of ${file.id ?? file.datasetIds}`, { read, edition: JSON.stringify(asked), pause: TYPING_MS });
   }
@@ -82,26 +94,27 @@ export function fileOf(form, model) {
     return result;
   };
 
-  return { file, model, choices, reading, draft: own.draft, upload: own.task("upload"), sending, options, request, learning, preview, choose, replace, finishing };
+  return { file, others, model, choices, reading, draft: own.draft, upload: own.task("upload"), sending, options, request, learning, preview, choose, add, remove, makeMain, replace, finishing };
 }
 
-export function FileChooser({ label, source: { file, upload, choose }, formats = "CSV, Excel, Parquet or JSON", isLarge }) {
-  const take = (chosen) => chosen && choose(chosen);
+// With `rank`, it takes several files, and the one of the lowest rank comes first.
+export function FileChooser({ label, source: { file, upload, choose }, formats = "CSV, Excel, Parquet or JSON", isLarge, rank }) {
+  const take = ([...files]) => files.length && choose(...(rank ? files.sort((a, b) => rank(a) - rank(b)) : [files[0]]));
   function onChange({ target }) {
-    take(target.files[0]);
+    take(target.files);
     target.value = ""; // Or choosing the same file again would go unnoticed.
   }
   function onDrop(event) {
     event.preventDefault();
-    take(event.dataTransfer.files[0]);
+    take(event.dataTransfer.files);
   }
   return html`<label class="drop ${isLarge && !file ? "large" : ""}" onDragOver=${(event) => event.preventDefault()} onDrop=${onDrop}>
       <b>${file?.name ?? label}</b>
       <span>${file ? "Drop or choose another file" : `Drop a file here, or choose one: ${formats}`}</span>
-      <input type="file" aria-label=${label} onChange=${onChange} />
+      <input type="file" multiple=${Boolean(rank)} aria-label=${label} onChange=${onChange} />
     </label>
-    ${upload.isBusy && html`<${Busy}>Sending the file…<//>`}
-    <${Failure} error=${upload.error} />`;
+    ${upload?.isBusy && html`<${Busy}>Sending the file…<//>`}
+    <${Failure} error=${upload?.error} />`;
 }
 
 // A preview knows no model, so its guesses of a notation are not what a model will go by.
@@ -136,16 +149,16 @@ export function Reading({ source }) {
   </div>`;
 }
 
-export const TableChooser = ({ label, source }) => html`<${FileChooser} label=${label} source=${source} /><${Reading} source=${source} />`;
+export const TableChooser = ({ label, source, rank }) => html`<${FileChooser} label=${label} source=${source} rank=${rank} /><${Reading} source=${source} />`;
 
 // A form's columns, and whether it must wait for them.
 export function columnsOf(source) {
   const { data, isCurrent } = source.preview();
   const columns = data?.columns ?? [];
-  return { columns, names: columns.map((column) => column.name), isWaiting: !isCurrent };
+  return { columns, names: columns.map((column) => column.name), isWaiting: !isCurrent || source.upload.isBusy };
 }
 
-const words = (name) => name.toLowerCase().replace(/[\s_-]+/g, "");
+export const words = (name) => name.toLowerCase().replace(/[\s_-]+/g, "");
 const isADate = (column) => column.samples.length > 0 && column.samples.every((each) => /^\d{4}-\d\d(-\d\d|$)/.test(each));
 const looksLikeAnId = ({ name, reason }) => /identifier|numbers the rows/.test(reason) || /(^|[\s_-])(id|Id|ID)$|[a-z]I[dD]$/.test(name);
 

@@ -8,6 +8,7 @@ import { asOptions, Checklist, Input, Select } from "./controls.js";
 import * as decisions from "./decisions.js";
 import { FileChooser, fileOf, Reading } from "./files.js";
 import { Busy, Card, Facts, Failure, Folded, Note, Table, Warnings } from "./layout.js";
+import { likelihoodOfMain, RelatedCard, relatedFact, relatedOf } from "./related.js";
 import { seriesFacts, SeriesFields, seriesRequest } from "./series.js";
 
 const ROLES = {
@@ -61,21 +62,23 @@ export function learningForm(name) {
     time_limit: Number(get("time_limit")) || null,
     seed: get("seed") === "" ? null : Number(get("seed")),
   };
+  const related = relatedOf(source);
+  if (related.items.length) request.related = related.items;
   const mayForecast = name === "train";
   if (mayForecast && request.task === "forecasting") Object.assign(request, seriesRequest(source.choices, others.filter((each) => each !== time_column)));
   else if (mayForecast) Object.assign(request, constraintsOf(source, others));
   if (more.length) Object.assign(request, { task: null }, request.monotone && { monotone: {} });
   const offered = { target: names, more_targets: names.filter((each) => each !== target), time_column: others, group_column: others, weight_column: weighable };
   // What training will make of the table with these choices and `more`.
-  const study = (more) => source.preview("study", { ...request, decision: null, seed: null, ...more });
-  return { source, table, request, targets, offered, kinds, ofTarget, study, mayForecast, isWaiting: !isCurrent };
+  const study = (more) => source.preview("study", { ...request, decision: null, seed: null, ...more }, related.uploads);
+  return { source, table, request, related, targets, offered, kinds, ofTarget, study, mayForecast, isWaiting: !isCurrent || source.upload.isBusy };
 }
 
 // Fills the form called `name` with stored data sets, and with the choices of an earlier `request`.
 export function fillForm(name, file, request = {}, more = {}) {
   const { draft } = fileOf(name).replace();
   const picked = (...fields) => Object.fromEntries(fields.filter((field) => field in request).map((field) => [field, String(request[field])]));
-  draft("file").set("file", file);
+  draft("file").fill({ file, others: (request.related ?? []).map((item) => ({ item, name: item.name })) });
   const [target, ...more_targets] = [request.target].flat();
   draft("choices").fill({ ...(target && { target }), more_targets, ...picked(...Object.keys(ROLES), "validation", "time_limit", "seed", "name", "description", "folds", "repeats", "horizon", "frequency", "gaps"), series_columns: request.series_columns ?? [], known_ahead: request.known_ahead ?? [], protected: request.protected ?? [], ...more });
   draft("monotone").fill(request.monotone ?? {});
@@ -83,11 +86,13 @@ export function fillForm(name, file, request = {}, more = {}) {
   draft(`target ${target}`).fill({ ...picked("task", "metric", "positive_class"), ...(request.horizon && { task: "forecasting" }), ...decisions.choicesFor(request.decision) });
 }
 
-export function TableCard({ form: { source, table } }) {
-  return html`<${FileChooser} isLarge label="A table with one row for each case" source=${source} />
+export function TableCard({ form }) {
+  const { source, table } = form;
+  return html`<${FileChooser} isLarge label="A table with one row for each case" formats="CSV, Excel, Parquet or JSON. Drop any related tables with it." source=${source} rank=${likelihoodOfMain} />
     ${source.file && html`<${Card} title=${table ? `Read as ${count(table.row_count, "row")} and ${count(table.columns.length, "column")}` : "Reading the file"}>
       <${Reading} source=${source} />
-    <//>`}`;
+    <//>`}
+    ${table && html`<${RelatedCard} form=${form}>${columnField(form, "time_column", "Not set", "The cutoff: each row sees only the related rows from before its time.")}<//>`}`;
 }
 
 const columnField = ({ source, request, offered }, field, none, hint) =>
@@ -160,13 +165,13 @@ export function Constraints({ form: { source, table, request, kinds, offered }, 
 }
 
 // Whether the user has set any of `MoreFields`.
-export const hasMore = ({ request }) => request.validation !== "auto" || [...Object.keys(ROLES), "metric", "positive_class", "decision", "seed"].some((field) => request[field] !== null);
+export const hasMore = ({ request }) => request.validation !== "auto" || [...Object.keys(ROLES), "metric", "positive_class", "decision", "seed"].some((field) => request[field] !== null && !(request.related && field === "time_column"));
 
 export function MoreFields({ form, study: { data } }) {
   const { source: { choices: { bind } }, request, ofTarget } = form;
   const metrics = [...new Set([...objectives(data?.task), request.metric])].filter(Boolean).map((metric) => [metric, metricName(metric)]);
   const mayHaveTwoClasses = !request.horizon && (!data || data.classes?.length === 2 || data.task.startsWith("multi"));
-  return html`${!request.horizon && html`${Object.entries(ROLES).map(([role, hint]) => columnField(form, role, "Not set", hint))}
+  return html`${!request.horizon && html`${Object.entries(ROLES).filter(([role]) => !(request.related && role === "time_column")).map(([role, hint]) => columnField(form, role, "Not set", hint))}
       <${Select} label=${LABELS.validation} options=${Object.entries(VALIDATIONS)} hint="Where no column is named for them." ...${bind("validation", "auto")} />`}
     <${Select} label=${LABELS.metric} options=${[["", "The usual"], ...metrics]} ...${ofTarget.bind("metric")} />
     ${(mayHaveTwoClasses || request.positive_class) && html`<${Input} label=${LABELS.positive_class} placeholder=${data?.positive_class ?? "Guess"}
@@ -176,8 +181,9 @@ export function MoreFields({ form, study: { data } }) {
 }
 
 // The facts of a request or of a model that these forms set, under the labels of their controls.
-export function settingsOf({ task, metric, positive_class, decision, weight_column, monotone = {}, protected: guarded = [], time_limit, seed }) {
+export function settingsOf({ related, task, metric, positive_class, decision, weight_column, monotone = {}, protected: guarded = [], time_limit, seed }) {
   return {
+    [LABELS.related]: relatedFact(related),
     [LABELS.task]: task && (TASKS[task] ?? (task === "multi_target" ? "Several targets" : plain(task))),
     [LABELS.positive_class]: positive_class,
     [LABELS.decision]: decision && decisions.describe(decision),

@@ -5,6 +5,7 @@ import { asOptions, Checklist, Select } from "../parts/controls.js";
 import { columnsOf, fileOf, TableChooser } from "../parts/files.js";
 import { Form } from "../parts/form.js";
 import { Card, Done, Loaded, Note } from "../parts/layout.js";
+import { neededBy } from "../parts/related.js";
 import { targetsOf } from "../parts/targets.js";
 import { aliasesFirst, newestOf, versionsOf } from "../parts/versions.js";
 import { LABELS, metricName, objectives } from "../words.js";
@@ -36,16 +37,18 @@ function Comparison({ name, all }) {
   const metrics = objectives(ticked[0]?.task);
   const metric = metrics.includes(get("metric")) ? get("metric") : "";
   const models = ticked.map((model) => model.id);
+  const related = neededBy(source.file ? ticked : offered, source);
 
   function compare() {
-    const request = source.request({ models, by, protected: guarded, metric });
+    const request = source.request({ models, by, protected: guarded, metric }, related.uploads);
     if (!models.length) throw new Error("Tick at least one version.");
     return call("POST", "evaluate", request);
   }
 
   const versions = offered.map((model) => [model.id, [model.id, ...model.aliases].join(" · ")]);
   return html`<${Form} task=${source.sending} action=${source.finishing(compare)} next=${toReport} isWaiting=${isWaiting} button="Compare" doing="Scoring…">
-      <${TableChooser} label="Rows with known outcomes that the models have not seen" source=${source} />
+      <${TableChooser} label="Rows with known outcomes that the models have not seen" source=${source} rank=${related.rank} />
+      ${related.controls}
       ${names.length > 0 && html`<${Checklist} label="Versions" options=${versions} ...${bind("models")} value=${models} />
         <${Checklist} label=${LABELS.by} options=${asOptions(segments)} hint="The report then names the best version for each value." ...${bind("by")} value=${by} />
         <div class="fields roomy">

@@ -11,7 +11,7 @@ import { task } from "../store.js";
 
 export const titleOfDataset = (dataset) => dataset.file_name ?? (dataset.collected_from ? `Logged rows of ${dataset.collected_from}` : "Rows sent by a program");
 
-const usersOf = (dataset, models) => models.filter((model) => [...model.dataset_ids, ...model.added_dataset_ids].includes(dataset.id)).map((model) => model.id);
+const usersOf = (dataset, models) => models.filter((model) => [...model.dataset_ids, ...model.added_dataset_ids, ...(model.related ?? []).flatMap((each) => each.dataset_ids)].includes(dataset.id)).map((model) => model.id);
 
 function Actions({ dataset }) {
   const [path, name] = [`datasets/${dataset.id}`, titleOfDataset(dataset)];

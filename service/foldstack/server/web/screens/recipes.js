@@ -42,9 +42,15 @@ function Comparison({ form }) {
     if (source.file.datasetIds) return startJob("compare", { fields: { ...fields, dataset_id: source.file.datasetIds[0] } });
     // Kept until a job has begun, so that a second try after a lost reply is the same request.
     const stored = `stored ${JSON.stringify(source.options())}`;
-    if (!get(stored)) set(stored, (await call("POST", "datasets", source.request())).id);
-    return startJob("compare", { fields: { ...fields, dataset_id: get(stored) } }).catch(async (error) => {
-      if (!(error instanceof Outage)) await send("DELETE", `datasets/${get(stored)}`).finally(() => set(stored, null));
+    const uploads = [source.file, ...Object.values(form.related.uploads)];
+    const [keyOf, idOf] = [({ id }) => `${stored} ${id}`, (file) => get(keyOf(file))];
+    for (const file of uploads.filter((each) => !idOf(each))) {
+      const own = file === source.file ? {} : { upload_id: file.id, upload_name: file.name, sheet: "", header_row: "" };
+      set(keyOf(file), (await call("POST", "datasets", source.request(own))).id);
+    }
+    const related = request.related?.map((item) => ({ ...item, dataset_id: idOf(form.related.uploads[item.name]) }));
+    return startJob("compare", { fields: { ...fields, related, dataset_id: idOf(source.file) } }).catch(async (error) => {
+      if (!(error instanceof Outage)) await Promise.all(uploads.map((file) => send("DELETE", `datasets/${idOf(file)}`).finally(() => set(keyOf(file), null))));
       throw error;
     });
   }

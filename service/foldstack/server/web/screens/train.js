@@ -29,7 +29,7 @@ function Choices({ form }) {
   // A preset that follows a paper splits the rows as the paper does.
   const study = form.study({ recipe: method.value in PRESETS ? { preset: method.value } : {} });
   const config = () => ({ ...request, name: asName(name.value), description: get("description") || null, recipe: recipeOf(method.value, source.choices) });
-  const train = source.finishing(() => startJob("train", source.learning(config())));
+  const train = source.finishing(() => startJob("train", source.learning(config(), form.related.uploads)));
   const succession = asName(name.value) && successionOf(asName(name.value));
   return html`<${TargetCard} form=${form} study=${study} />
     <${ColumnsCard} form=${form} study=${study} />

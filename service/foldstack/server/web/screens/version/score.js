@@ -6,6 +6,7 @@ import { asOptions, Checklist, Select } from "../../parts/controls.js";
 import { columnsOf, eventTimeOf, fileOf, idColumnOf, stem, TableChooser } from "../../parts/files.js";
 import { Form } from "../../parts/form.js";
 import { Card, Done, Warnings } from "../../parts/layout.js";
+import { neededBy } from "../../parts/related.js";
 import { aliasesOf, challengedBy } from "../../parts/versions.js";
 import { resource } from "../../store.js";
 import { inQuotes, LABELS } from "../../words.js";
@@ -38,6 +39,7 @@ async function summarise({ blob, headers }) {
 export function ScoreFile({ model }) {
   const source = fileOf(`score ${model.id}`, model);
   const { bind, get } = source.choices;
+  const related = neededBy([model], source);
   const { columns, names, isWaiting } = columnsOf(source);
   const outputs = resource(`models/${model.id}/signature`).data?.outputs;
   const clashing = names.filter((name) => outputs?.includes(name) || ADDED_COLUMN.test(name));
@@ -54,7 +56,7 @@ export function ScoreFile({ model }) {
   const time = eventTimeOf(source, columns.filter(({ name }) => name !== idColumn), "Today, if it is left empty.");
 
   async function score({ isLatest }) {
-    const request = source.request({ model: reference, keep, id_column: idColumn, ...time.fields, reasons: get("reasons"), coverage, include_model_id: rival ? true : null });
+    const request = source.request({ model: reference, keep, id_column: idColumn, ...time.fields, reasons: get("reasons"), coverage, include_model_id: rival ? true : null }, related.uploads);
     const reply = await receive("POST", "predict/file", request);
     const name = `${stem(source.file)}-scored.csv`;
     if (isLatest()) save(new Blob([BYTE_ORDER_MARK, reply.blob], { type: reply.blob.type }), name);
@@ -67,7 +69,8 @@ export function ScoreFile({ model }) {
   return html`<${Card} title="Score a file">
     ${challenged && html`<p class="warnings">This version is a challenger. To compare it with the live one, <a href="#/models/${model.name}@${challenged.alias}/score">score the file with ${model.name}@${challenged.alias}</a>.</p>`}
     <${Form} task=${source.sending} action=${source.finishing(score)} isWaiting=${isWaiting || !outputs} button="Score and download" doing="Scoring…">
-      <${TableChooser} label="A table with the model's columns" source=${source} />
+      <${TableChooser} label="A table with the model's columns" source=${source} rank=${related.rank} />
+      ${related.controls}
       ${names.length > 0 && html`<${Checklist} hasAll label=${LABELS.keep} options=${asOptions(keepable)} hint=${hint} ...${bind("keep")} value=${keep} />
         <div class="fields roomy">
           <${Select} label=${LABELS.id_column} options=${asOptions(names, "None: do not log the rows")} ...${bind("id_column")} value=${idColumn}

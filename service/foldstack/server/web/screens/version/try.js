@@ -61,6 +61,7 @@ export function TryRow({ model }) {
   return html`<div class="pair top trial">
     <${Card} title="Try a row">
       <${Form} isHarmless task=${predicting} action=${predict} button="Predict" doing="Predicting…">
+        ${model.related && html`<${Note}>Here you set the features of the related tables yourself. A program sends the related rows instead.<//>`}
         <div class="fields">${columns.map(input)}</div>
         <div class="fields roomy">${control}</div>
       <//>
