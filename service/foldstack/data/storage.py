@@ -14,7 +14,7 @@ from foldstack.data.arrow_types import TEXT
 
 # Small groups let writing overlap parsing, but each costs something for every column.
 _ROW_GROUP_BYTES, _ROW_GROUP_BYTES_PER_COLUMN = 8 << 20, 8 << 10
-_ROWS_TO_JUDGE_REPEATS = 2000
+_ROWS_TO_JUDGE_REPEATS, _ROWS_OF_A_LONG_PART = 2000, 100_000
 
 
 class _Cursor(io.RawIOBase):
@@ -47,14 +47,20 @@ class _Cursor(io.RawIOBase):
 
 
 class MemoryColumns:
-    def __init__(self, batch: pa.RecordBatch) -> None:
-        self._batch, self.schema, self.row_count = batch, batch.schema, len(batch)
+    def __init__(self, *parts: pa.RecordBatch) -> None:
+        self.schema, self.row_count = parts[0].schema, sum(map(len, parts))
+        # Joining copies every cell, which pays only if the parts are short.
+        if len(parts) > 1 and self.row_count < _ROWS_OF_A_LONG_PART * len(parts):
+            parts = pa.Table.from_batches(parts).combine_chunks().to_batches()
+        self._parts = parts
 
     def batches(self, rows: int) -> Iterator[pa.RecordBatch]:
-        return (self._batch.slice(start, rows) for start in range(0, self.row_count, rows))
+        return (e.slice(start, rows) for e in self._parts for start in range(0, len(e), rows))
 
     def columns(self, positions: list[int]) -> list[pa.Array]:
-        return [self._batch.column(position) for position in positions]
+        if len(self._parts) == 1:
+            return [self._parts[0].column(position) for position in positions]
+        return [pa.concat_arrays([each.column(at) for each in self._parts]) for at in positions]
 
     def pieces(self, position: int, fewest_rows: int) -> Iterator[pa.Array]:
         return (batch.column(position) for batch in self.batches(fewest_rows))

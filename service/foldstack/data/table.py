@@ -249,9 +249,7 @@ def spool(names: list[str], batches: Iterable[Sequence[pa.Array]], read_as: Read
     if read_as.format == "frame":
         parts = [pa.record_batch(list(columns), names=names) for columns in batches]
         parts = parts or [pa.record_batch([no_cells(0)] * len(names), names=names)]
-        if len(parts) > 1:
-            parts = pa.Table.from_batches(parts).combine_chunks().to_batches()
-        return Table(MemoryColumns(parts[0]), read_as)
+        return Table(MemoryColumns(*parts), read_as)
     file = tempfile.TemporaryFile()  # noqa: SIM115 - the table owns it
     try:
         write_parquet(file, names, batches)

@@ -303,3 +303,15 @@ def test_items_get_the_key_and_the_time_of_their_order():
     recent = items.merge(orders, left_on="order_id", right_on="id").query("20 <= day < 50")
     expected = np.bincount(recent.customer_id, recent.price, 20)
     assert found["sum of items.price, last 30 time units"].tolist() == pytest.approx(expected)
+
+
+def test_a_long_table_gives_the_same_features_in_pieces(relations, monkeypatch):
+    main, related = tables(3)
+    related["orders"]["customer_id"] = (
+        related["orders"].customer_id.astype("Int64").replace(3, None)
+    )
+    expected = features_for(relations, main, related)
+    monkeypatch.setattr("foldstack.data.table._ROWS_IN_A_PIECE", 64)
+    pd.testing.assert_frame_equal(
+        features_for(relations, main, related), expected, check_exact=True
+    )

@@ -98,11 +98,11 @@ class _Aggregator:
             keys, (codes, values) = self._whole.keys, joined.labels(feature.where)
             if feature.own:
                 keys = keys.refined(matched((joined.labels(feature.own), Labels(codes, values))))
+                self._history = History(keys, self._whole.times, joined.cutoffs_for(feature.table))
             else:
                 wanted = loosely(feature.equals or "")
                 fits = np.array([*(loosely(each) == wanted for each in values), False])
-                keys = keys._replace(right=np.where(fits[codes], keys.right, -1))
-            self._history = History(keys, self._whole.times, joined.cutoffs_for(feature.table))
+                self._history = self._whole.only(np.flatnonzero(fits[codes]))
             self._rows = self._history.order
 
     def of_a_column(self, features: list[Feature]) -> Iterator[tuple[Feature, Column]]:
@@ -171,7 +171,7 @@ class _Aggregator:
         """Number a column's values, or else the times."""
         if source is None:
             return np.cumsum(np.diff(self._history.times, prepend=self._history.times[:1]) != 0)
-        return self._joined.labels(source).codes[self._rows]
+        return self._joined.labels(source).codes[self._rows].astype(np.int64)
 
     def _of_one_row(self, feature: Feature) -> Column:
         assert feature.of

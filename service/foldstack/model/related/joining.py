@@ -1,12 +1,13 @@
 """Joining related tables to the main one, and finding each row's windows in them."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from foldstack.arrays import Integers, Vector
+from foldstack.arrays import Integers, Mask, Vector
 from foldstack.cancellation import checkpoint
 from foldstack.data.columns import kind_of
 from foldstack.data.columns.category import Category
@@ -47,9 +48,14 @@ class Matched(NamedTuple):
     @property
     def share(self) -> float:
         """The share of the keys on the left that the right has too."""
-        on_both = np.bincount(self.right + 1, minlength=self.key_count + 1)[1:] > 0
-        on_the_left = np.bincount(self.left + 1, minlength=self.key_count + 1)[1:] > 0
-        return float((on_both & on_the_left).sum() / max(on_the_left.sum(), 1))
+        left, right = (_marked(side, self.key_count) for side in (self.left, self.right))
+        return float((left & right).sum() / max(left.sum(), 1))
+
+
+def _marked(positions: Integers, count: int) -> Mask:
+    marks = np.zeros(count + 1, bool)
+    marks[positions] = True
+    return marks[:-1]
 
 
 def matched(*pairs: tuple[Labels, Labels], exactly: bool = False) -> Matched:
@@ -79,11 +85,21 @@ class History:
 
     def __init__(self, keys: Matched, times: Vector, cutoffs: Vector) -> None:
         self.order, bounds = sorted_rows(keys.right, times, keys.key_count)
-        self.keys, self.times = keys._replace(right=keys.right[self.order]), times[self.order]
+        own = np.repeat(np.arange(keys.key_count), np.diff(bounds[1:]))
+        self.keys, self.times = keys._replace(right=own), times[self.order]
         self.queries = np.lexsort((cutoffs, keys.left))
         self.cutoffs, own = cutoffs[self.queries], keys.left[self.queries]
         self.firsts, self.stops = bounds[own + 1], bounds[own + 2]
         self.ends = first_from(self.times, self.firsts, self.stops, self.cutoffs)
+
+    def only(self, rows: Integers) -> "History":
+        """Return the history with only some of its rows, whose positions are in order."""
+        some = copy.copy(self)
+        some.order, some.times = rows, self.times[rows]
+        some.firsts, some.stops, some.ends = (
+            np.searchsorted(rows, each) for each in (self.firsts, self.stops, self.ends)
+        )
+        return some
 
     def since(self, window: Window, unit: float) -> Vector:
         """Return the earliest moment of each main row's window, in the main table's order."""
@@ -158,12 +174,13 @@ class Joined:
         base, rows = self.placed[table]
         if base == table:
             return rows, None
-        is_used = np.bincount(rows + 1, minlength=1)[1:] > 0
-        return np.flatnonzero(is_used), taken(is_used.cumsum() - 1, rows, -1)
+        is_used = _marked(rows, self.sources[table].count)
+        places = (is_used.cumsum() - 1).astype(np.min_scalar_type(-len(is_used) - 1))
+        return np.flatnonzero(is_used), taken(places, rows, -1)
 
     def _moments(self, times: Vector) -> Vector:
-        """Whole microseconds add up exactly, so that a window's edge is where it is said to be."""
-        return times if self.unit == 1 else np.round(times * self.unit)
+        """Turn days into whole microseconds, in place. With those a window's edge is exact."""
+        return times if self.unit == 1 else np.rint(np.multiply(times, self.unit, times), times)
 
     def _cutoffs(self) -> Vector:
         name, main = self.relations.cutoff or "", self.sources[MAIN]
@@ -182,18 +199,19 @@ class Joined:
         if join.is_lookup:
             self.placed[join.name] = _Placed(base, self._looked_up(join, keys))
             return
-        times = np.full(own.count, -np.inf if self.relations.is_timed(join.name) else 0.0)
+        times = np.zeros(own.count)
         if base:  # Such as the items of orders, which get their order's key and time.
             outer, parents = self.histories[base], self._parents(join, keys)
             keys = outer.keys._replace(right=taken(outer.keys.right, parents, -1))
-            times = taken(outer.times, parents, 0) if self.relations.is_timed(base) else times
+            times = taken(outer.times, parents, 0)
         if join.time_column:
-            times = np.maximum(times, self._times(join, np.flatnonzero(keys.right >= 0)))
+            own_times = self._times(join, np.flatnonzero(keys.right >= 0))
+            times = np.maximum(times, own_times) if self.relations.is_timed(base) else own_times
         cutoffs = self.cutoffs_for(join.name)
         latest = np.full(keys.key_count + 1, -np.inf)
         np.maximum.at(latest, keys.left, cutoffs)
-        seen = keys._replace(right=np.where(times < latest[keys.right], keys.right, -1))
-        history = self.histories[join.name] = History(seen, times, cutoffs)
+        keys.right[~(times < latest[keys.right])] = -1
+        history = self.histories[join.name] = History(keys, times, cutoffs)
         self.placed[join.name] = _Placed(join.name, history.order)
 
     def has_dates(self, base: str) -> bool:
@@ -207,14 +225,15 @@ class Joined:
         own, name = self.sources[join.name], join.time_column or ""
         if len(rows) and not own.spelling(name):
             raise own.lacks(name)
-        times = np.full(own.count, np.nan)
-        times[rows] = own.numbers(kind_of(self.relations.reading(Source(join.name, name))), rows)
-        if count := int(np.isnan(times[rows]).sum()):
+        found = own.numbers(kind_of(self.relations.reading(Source(join.name, name))), rows)
+        if count := int(np.isnan(found).sum()):
             message = f"{count:,} of the rows have no time in {quoted(name)}, and are left out."
             if count == len(rows) >= _KEYS_TO_JUDGE_BY:
                 raise InvalidInput(f"Related table {quoted(join.name)}: {message} None is left.")
             own.warn([Notice(code="untimed_rows", message=message, column=name, count=count)])
-        return self._moments(times)
+        times = np.full(own.count, np.nan)
+        times[rows] = self._moments(found)
+        return times
 
     def _keys(self, join: Join) -> Matched:
         parent, own = self.sources[join.parent or MAIN], self.sources[join.name]

@@ -26,7 +26,8 @@ class Labels(NamedTuple):
         """Number canonical texts. `index` has each row's position among them."""
         places = {"": -1}
         codes = [places.setdefault(text, len(places) - 1) for text in texts]
-        return cls(np.array(codes, np.int64)[index], list(places)[1:])
+        narrowest = np.min_scalar_type(-len(places) - 1)  # A long column then fits in the cache.
+        return cls(np.array(codes, narrowest)[index], list(places)[1:])
 
     def take(self, rows: Integers) -> "Labels":
         return Labels(taken(self.codes, rows, -1), self.values)
@@ -34,7 +35,7 @@ class Labels(NamedTuple):
 
 def taken(values: Any, rows: Integers, otherwise: float) -> Any:
     """Return the values at these positions, of which -1 stands for no row."""
-    return np.append(values, otherwise)[rows]
+    return np.append(values, np.array(otherwise, values.dtype))[rows]
 
 
 def loosely(label: str) -> str:
@@ -43,7 +44,7 @@ def loosely(label: str) -> str:
 
 
 class Rows(ABC):
-    """A table's columns. Each read takes the positions of the rows that are wanted."""
+    """A table's columns. Each read takes the positions of the rows that are wanted, each once."""
 
     def __init__(self, name: str, count: int, names: Sequence[str]) -> None:
         self.name, self.count, self.names = name, count, names

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from foldstack.arrays import Integers, Vector
 from foldstack.data.arrow_types import TEXT, as_column
@@ -23,7 +24,7 @@ from foldstack.model.related.rows import JsonRows, Labels, Rows
 from foldstack.model.related.specification import MAIN, Feature, Relations
 from foldstack.schemas.warnings import OF_KIND, lacking
 
-_DEEPEST_NEST = 32
+_DEEPEST_NEST, _ROWS_IN_THE_CACHE = 32, 100_000
 
 
 class TableRows(Rows):
@@ -32,52 +33,62 @@ class TableRows(Rows):
     def __init__(self, name: str, table: Table, is_training: bool = False) -> None:
         super().__init__(name, table.row_count, table.names)
         self.table, self._is_training = table, is_training
+        self._rows: Integers | None = None
         self.warn(each for each in table.warnings if each.column is None)
 
     def numbers(self, kind: ColumnKind, rows: Integers) -> Vector:
         encoder, faults = Encoder([kind.column]), Faults(strict=False)
-        numbers = np.empty(self.count)
-        for places, piece in self._pieces(kind, rows):
+        numbers, done = np.empty(len(rows)), 0
+        for piece in self._pieces(kind, rows):
             encoded, faulty_cells = encode_batch(encoder, [piece])
-            numbers[places] = encoded.matrix[:, 0]
+            numbers[self._places[done : done + len(piece)]] = encoded.matrix[:, 0]
+            done += len(piece)
             for each in faulty_cells:
                 fault = partial(each.fault_in, each.rows[0])
                 faults.add(each.issue.code, each.column, 0, fault, len(each.rows))
         self.warn(faults.warnings())
-        return numbers[rows]
+        return numbers
 
     def labels(self, kind: ColumnKind, rows: Integers) -> Labels:
         if not len(rows):
             return Labels(rows, [])
-        places, cells = self.cells(kind, rows)
-        codes, (own, values) = np.empty(self.count, np.int32), Labels.of(cells.keys)
-        codes[places] = cells.index
-        return Labels(own[codes[rows]], values)
+        cells = self.cells(kind, rows)
+        own, values = Labels.of(cells.keys)
+        codes = np.empty(len(rows), own.dtype)
+        for start in range(0, len(rows), _ROWS_IN_THE_CACHE):
+            some = slice(start, start + _ROWS_IN_THE_CACHE)
+            codes[self._places[some]] = own[cells.index[some]]
+        return Labels(codes, values)
 
-    def cells(self, kind: ColumnKind, rows: Integers) -> tuple[Integers, Cells]:
-        """Return some rows, each once and in the table's order, and their cells."""
-        places, pieces = zip(*self._pieces(kind, rows), strict=True)
-        column = pa.chunked_array(pieces).combine_chunks()
+    def cells(self, kind: ColumnKind, rows: Integers) -> Cells:
+        """Return the cells of some rows, in the table's order."""
+        pieces = pc.dictionary_encode(pa.chunked_array(self._pieces(kind, rows)), "encode").chunks
+        index = pa.concat_arrays([each.indices for each in pieces])
+        column = pa.DictionaryArray.from_arrays(index, pieces[-1].dictionary, safe=False)
         cells = next(Cells.of_each([column], len(column)))
         cells.metadata = self.table.metadata[self.spelling(kind.column.name) or ""]
-        return np.concatenate(places), cells
+        return cells
 
-    def _pieces(self, kind: ColumnKind, rows: Integers) -> Iterator[tuple[Integers, pa.Array]]:
+    def _pieces(self, kind: ColumnKind, rows: Integers) -> Iterator[pa.Array]:
+        """Yield the rows' cells in the table's order, and note where each stands in `rows`."""
         if not len(rows):
             return
         if not (name := self.spelling(kind.column.name)):
             raise self.lacks(kind.column.name)
-        table, is_wanted, first = self.table, np.zeros(self.count, bool), 0
+        table, first = self.table, 0
         if not self._is_training:
             table, _ = as_in_training(Encoder([kind.column]), table)
         self.warn(w for w in lacking(OF_KIND, table.warnings) if w.column == name)
-        is_wanted[rows] = True
+        if rows is not self._rows:
+            places = np.full(self.count, -1, np.min_scalar_type(-self.count))
+            places[rows] = np.arange(len(rows), dtype=places.dtype)
+            self._rows, self._is_wanted = rows, places >= 0
+            self._places = places[self._is_wanted]
         for piece in table.raw_pieces(name):
-            own, start = is_wanted[first : first + len(piece)], first
+            own = self._is_wanted[first : first + len(piece)]
             first += len(piece)
             if own.any():
-                piece = table.normalised(name, piece if own.all() else piece.filter(own))
-                yield start + np.flatnonzero(own), as_column(piece)
+                yield as_column(table.normalised(name, piece if own.all() else piece.filter(own)))
 
 
 def table_with_features(

@@ -35,7 +35,7 @@ def describe_columns(joined: Joined, table: str, asked: Mapping[Source, str]) ->
     for name in (name for name in rows.names if name not in taken and len(seen)):
         if (kind := asked.get(source := Source(table, name))) == IGNORED:
             continue
-        cells = rows.cells(Category.plain(name), seen)[1]
+        cells = rows.cells(Category.plain(name), seen)
         column, warnings = (found := profiling.profile(name, cells, kind)).column, found.warnings
         is_a_code = column.kind == Number.name and is_named_a_code(name) and not kind
         if is_a_code and not np.nansum(cells.numbers % 1):

@@ -46,7 +46,7 @@ class _Guess(NamedTuple):
 
 def sampled(rows: TableRows, column: str, most: int = _ROWS_TO_PROFILE) -> Cells:
     spread = np.arange(0, rows.count, 1 + rows.count // most)
-    return rows.cells(Category.plain(column), spread)[1]
+    return rows.cells(Category.plain(column), spread)
 
 
 @dataclass

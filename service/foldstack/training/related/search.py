@@ -159,7 +159,7 @@ def _cases(linker: Linker, relations: Relations) -> Integers:
     """Number the main rows by the key of the first table with many rows."""
     main = linker.sources[MAIN]
     join = min((j for j in relations.tables if not j.parent), key=lambda each: each.is_lookup)
-    return key_labels(main, next(iter(join.on)), np.arange(main.count)).codes + 1
+    return key_labels(main, next(iter(join.on)), np.arange(main.count)).codes.astype(np.int64) + 1
 
 
 def _affordable(

@@ -32,7 +32,9 @@ def selected(
 
     def binned(column: Column) -> Bins:
         return _binned(
-            _effects(column.codes, slopes[0], quarters) if isinstance(column, Labels) else column
+            _effects(column.codes.astype(np.int64), slopes[0], quarters)
+            if isinstance(column, Labels)
+            else column
         )
 
     own = [binned(rows.matrix[:, at]) for at in rows.columns_of("number", "datetime")]
