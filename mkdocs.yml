@@ -25,6 +25,7 @@ nav:
       - docs/guides/tables.md
       - docs/guides/training.md
       - docs/guides/validation.md
+      - docs/guides/related.md
       - docs/guides/regression.md
       - docs/guides/targets.md
       - docs/guides/forecasting.md
@@ -43,6 +44,7 @@ nav:
       - docs/reference/tables.md
       - docs/reference/recipes.md
       - docs/reference/validation.md
+      - docs/reference/related.md
       - docs/reference/targets.md
       - docs/reference/forecasting.md
       - docs/reference/reports.md

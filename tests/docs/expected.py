@@ -31,6 +31,7 @@ def _(outputs, server, folder):
         assert monitoring["realised"]["roc_auc"]["value"] > 0.75
     assert monitoring["summary"] in outputs.of("client.monitor")
     assert "[96 rows x 6 columns]" in outputs.of("demand.forecast")
+    assert "of orders" in outputs.of("shop.predict")
     assert "label_set" in outputs.of("lender.predict")
     local = next(each for each in outputs if "model.save" in each.code)
     assert local.stdout.count("probability_yes") == 1

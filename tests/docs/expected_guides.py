@@ -8,7 +8,7 @@ from contextlib import closing
 import pandas as pd
 import pytest
 
-from tests.docs.expected import check
+from tests.docs.expected import check, rows_of
 
 
 def numbers(text):
@@ -122,6 +122,13 @@ def _(outputs, server, folder):
     assert report["model_ids"] == ["churn-api:1", "churn-api:2"]
     assert len(pd.read_csv(folder / "scored.csv")) == report["row_count"]
     assert "'churned'" in last_reply(outputs.of("answers 422"))["detail"]
+
+
+@check("docs/guides/related.md")
+def _(outputs, server, folder):
+    assert "of orders" in outputs.of("model.info.importance")
+    assert json.loads(outputs.of('"model": "shop"'))["predictions"][0]["label"] == "no"
+    assert len(rows_of(folder / "april-scores.csv")) == 600
 
 
 @check("docs/guides/targets.md")

@@ -5,7 +5,7 @@ import pytest
 from tests.support.tools import ROOT
 
 
-@pytest.mark.parametrize(("name", "count"), [("customers", 7), ("demand", 3)])
+@pytest.mark.parametrize(("name", "count"), [("customers", 7), ("demand", 3), ("shop", 4)])
 def test_the_example_tables_are_what_their_script_writes(tmp_path, name, count):
     folder = ROOT / "examples" / name
     runpy.run_path(folder / "generate.py")["write"](tmp_path)
