@@ -1,6 +1,7 @@
 """Generated tables with related ones. Each maker returns the arguments of `foldstack.train`."""
 
 import json
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -173,12 +174,12 @@ def every_feature(data, related, time_column="cutoff"):
     """Relations with all the features that training would try."""
     request = train_request({"related": related, "time_column": time_column, "preset": None})
     table = opened(data, related)
-    linker = Linker.of(request, table, table.related)
+    linker = Linker(request, table, table.related)
     joined = Joined(relations := linker.relations(), linker.sources, np.arange(len(data)))
     for name in joined.placed:
         list(describe_columns(joined, name, {}))
     tables = [Candidates(joined, name) for name in joined.histories]
-    relations.features = [f for each in tables for f in (*each.always(), *each.all())]
+    relations.features = [f for each in tables for f in chain(each.always(), *each.families())]
     relations.features += looked_up(joined)
     return relations
 

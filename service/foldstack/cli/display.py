@@ -110,7 +110,7 @@ def show_joins(joins: list[Any]) -> None:
         return join["name"], join["parent"] or "the main table", keys, time, count
 
     if joins:
-        show_table(("Related table", "Joined to", "Key", "Time", "Features"), map(line, joins))
+        show_table(("Related table", "Joined to", "Key", "Time", "In features"), map(line, joins))
 
 
 def show_report(client: "Client", report: dict[str, Any], own_metrics: Sequence[str]) -> None:

@@ -1,6 +1,7 @@
 """The commands that start jobs and follow them."""
 
 import json
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -235,6 +236,9 @@ def compare(
     preset: Annotated[
         list[str] | None, Option(help="A preset. Repeat it for each.  [default: fast]")
     ] = None,
+    related: Related = None,
+    on: On = None,
+    related_time: RelatedTime = None,
     task: Task = None,
     ignore: Ignore = None,
     time_column: TimeColumn = None,
@@ -264,9 +268,11 @@ def compare(
             {"name": each, "recipe": {"preset": each}} for each in preset or ["fast"]
         ]
     table = required_table(file, sql, database)
-    fields["dataset_id"] = client.connection.send_file("/datasets", table, read_options(reading))[
-        "id"
-    ]
+    fields, others = _with_related(fields, related, on, related_time)
+    store, options = partial(client.connection.send_file, "/datasets"), read_options(reading)
+    for item in (each for each in fields.get("related", []) if each.get("name") in others):
+        item["dataset_id"] = store(others[item["name"]], options.for_related)["id"]
+    fields["dataset_id"] = store(table, options)["id"]
     return _outcome(client, client.connection.call("POST", "/compare", json=fields))
 
 

@@ -98,6 +98,7 @@ CODES = {
     "short_clock": PLAIN,
     "short_series": PLAIN,
     "skipped_lines": DOUBTFUL,
+    "stale_table": EXPORTED | SERIOUS,
     "tags_or_classes": EXPORTED | DOUBTFUL,
     "training_rows": SERIOUS,
     "two_digit_years": OF_KIND,

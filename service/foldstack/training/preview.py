@@ -31,7 +31,7 @@ def preview(
         profiles = table.for_each(lambda own, name: profile(name, own.cells(name)), table.names)
         columns = [each.column for each in profiles]
         warnings = [*table.warnings, *(w for each in profiles for w in each.warnings)]
-        joins = Linker.of(request, table, related).joins() if related else []
+        joins = Linker(request, table, related).joins() if related else []
     else:
         joins, of_joins, relations = [], [], None
         if related:

@@ -17,7 +17,7 @@ from foldstack.data.names import match_names
 from foldstack.data.parsing.stamps import stamp_of
 from foldstack.data.parsing.values import LARGEST_NUMBER, cell_text, parse_number
 from foldstack.data.table import Table
-from foldstack.errors import quoted
+from foldstack.errors import listed, quoted
 from foldstack.evaluation.dataset.data import TrainingData
 from foldstack.evaluation.dataset.reading import check_weights, labelled_rows
 from foldstack.evaluation.dataset.repeats import with_copies_grouped
@@ -132,10 +132,9 @@ def _with_its_source(leak: Notice, relations: Relations | None) -> Notice:
     for feature in (f for f in (relations.features if relations else ()) if f.name == leak.column):
         if feature.aggregate == "value":
             break
-        source = feature.where or feature.of
         leak.message += (
-            f" It is computed from {quoted(str(source))}, which `ignore` takes too."
-            if source
+            f" It is computed from {listed(map(str, feature.sources))}, which `ignore` takes too."
+            if feature.sources
             else f" Check that the times of {quoted(feature.table)} say when its rows became known."
         )
     return leak

@@ -80,6 +80,9 @@ def test_the_preview_suggests_the_keys_and_compare_takes_them(server):
         ("orders", None, {"customer_id": "customer_id"}, "ordered_at"),
         ("products", "orders", {"product_id": "product_id"}, None),
     ]
+    bare, config = EARLY[:400].drop(columns="plan"), json.dumps({"time_column": "cutoff"})
+    reply = server.post("/preview", files=files(bare), data={"target": "churned", "config": config})
+    assert reply.json()["task"] == "classification"
     related = [{"name": "orders", "dataset_id": server.upload(TABLES["orders"])["id"]}]
     asked = {"candidates": [{"name": "quick", "recipe": QUICK}], "baselines": [], "folds": 2}
     report = server.compare(EARLY, "churned", time_column="cutoff", related=related, **asked)

@@ -24,11 +24,14 @@ def test_several_files_are_dropped_together_and_their_keys_are_suggested(server,
     field(page, "Time column").select_option("cutoff")
     sees(page, "forward in time")
     assert not API_WORDS.search(page.locator("main").inner_text())
+    page.get_by_text("Their columns").click()
+    page.get_by_label("Use orders.status as").select_option("ignored")
     field(page, "Method").select_option("fast")
     field(page, "Time limit, seconds").fill("3")
     press(page, "Train")
     arrives_at(page, server, "customers:1")
     sees(page, "orders by customer_id")
+    assert "status" not in server.get("/models/customers").json()["related"][0]["columns"]
 
     follow(page, "Score a file")
     page.locator("input[type=file]").first.set_input_files(files)

@@ -14,7 +14,16 @@ from foldstack.errors import FoldstackError, InvalidInput
 from foldstack.interface.arguments import train_request
 from foldstack.interface.tables import current_limits
 from foldstack.training.related.search import searched
-from tests.support.related import at, by_name, card_payments, meter_readings, opened, shoppers
+from tests.support.related import (
+    at,
+    by_name,
+    card_payments,
+    every_feature,
+    features_for,
+    meter_readings,
+    opened,
+    shoppers,
+)
 from tests.support.samples import QUICK, train, warned
 
 SHOP = shoppers(500)
@@ -140,8 +149,12 @@ def test_a_leak_in_a_related_column_is_named_and_can_be_ignored():
 
 
 def test_a_payment_is_compared_with_the_cards_earlier_ones():
-    cards = card_payments(500)
-    found = names(search(cards, related={"payments": cards["data"]})[0])
+    cards = card_payments(500) | {"time_limit": 5}
+    payments = cards["data"].rename_axis("payment_id").reset_index()
+    relations, warnings = search(cards, data=payments, related={"payments": payments})
+    assert relations.join("payments").on == {"card_id": "card_id"}
+    found = names(relations)
+    assert "'payments.fraud', which is the outcome of earlier rows" in warnings["possible_leak"]
     assert any(name.startswith("amount over mean of payments.amount") for name in found)
     assert any("with the same shop" in name for name in found)
     assert not any(name.startswith("fraud") or "same fraud" in name for name in found)
@@ -177,6 +190,69 @@ def test_dates_that_lie_after_the_cutoff_give_no_features():
     assert "'last_seen' is ignored" in warnings["later_dates"] and "unseen_table" in warnings
 
 
+def test_a_history_with_only_dates_is_not_seen_on_the_day_of_a_cutoff_with_a_clock():
+    payments = card_payments(40)["data"]
+    related = {"earlier": payments.assign(paid_at=payments.paid_at.dt.normalize())}
+    found = features_for(every_feature(payments, related, "paid_at"), payments, related)
+    days = related["earlier"].groupby("card_id").paid_at
+    assert found["count of earlier"].tolist() == (days.rank(method="min") - 1).tolist()
+
+
+def test_items_that_name_their_customer_still_get_the_time_of_their_order():
+    orders = TABLES["orders"].rename_axis("order_id").reset_index()
+    items = pd.concat([orders[["customer_id", "order_id", "amount"]]] * 3)
+    relations = every_feature(
+        CUSTOMERS, {"items": items.assign(amount=range(len(items))), "orders": orders}
+    )
+    assert (relations.join("items").parent, relations.join("items").on) == (
+        "orders",
+        {"order_id": "order_id"},
+    )
+
+
+def test_with_numbers_as_cutoffs_a_column_named_like_a_time_is_the_time():
+    orders = TABLES["orders"].assign(day=lambda frame: frame.pop("ordered_at").dt.day_of_year)
+    relations = every_feature(CUSTOMERS.assign(cutoff=200), {"orders": orders})
+    assert relations.join("orders").time_column == "day"
+
+
+def test_a_copied_row_of_a_lookup_is_harmless_and_a_differing_one_is_named():
+    products, people = TABLES["products"], LATE[["customer_id", "plan"]]
+    related = {
+        "products": pd.concat([products, products[:1]]),
+        "people": pd.concat([people, people[:1]]),
+    }
+    relations = every_feature(LATE, TABLES | related)
+    assert relations.join("products").is_lookup and relations.join("people").is_lookup
+    related["products"] = pd.concat([products, products[:1].assign(price=0.5)])
+    with pytest.raises(
+        InvalidInput, match=r"'products' needs one row .* 'P000'. They differ in 'price'"
+    ):
+        features_for(relations, LATE, TABLES | related)
+
+
+def test_yes_and_no_are_the_same_however_they_are_written():
+    orders = TABLES["orders"].assign(gift=lambda frame: frame.quantity > 2)
+    relations = every_feature(LATE, {"orders": orders})
+    expected = features_for(relations, LATE, {"orders": orders})
+    assert expected["mean of orders.gift"].nunique() > 9
+    for gift in (orders.gift * 1, np.where(orders.gift, "Yes", "No")):
+        assert features_for(relations, LATE, {"orders": orders.assign(gift=gift)}).equals(expected)
+
+
+def test_a_table_that_is_stale_empty_or_respelt_draws_a_warning(model):
+    orders = TABLES["orders"]
+    for code, changed in (
+        ("stale_table", orders[orders.ordered_at < at(390)]),
+        ("unmatched_keys", orders[:0]),
+        ("unseen_category", orders.replace("kept", "delivered")),
+    ):
+        with pytest.warns(UserWarning, match="Related table 'orders'"):
+            answers = model.predict(LATE, related=TABLES | {"orders": changed})
+        assert [each["code"] for each in answers.attrs["warnings"]] == [code]
+    assert not model.predict(LATE, related=TABLES).attrs["warnings"]
+
+
 ORDERS = SHOP["related"][0]
 
 
@@ -188,7 +264,7 @@ def with_orders(on="customer_id", **columns):
     ("changes", "message"),
     [
         ({"time_column": None}, "needs a cutoff.* If it is in 'cutoff', set `time_column`"),
-        (with_orders(paid_at=at(9)), "several columns of dates: 'ordered_at', 'paid_at'"),
+        (with_orders(paid_at=at(9)), "several columns of times: 'ordered_at', 'paid_at'"),
         (with_orders(customer_id="C7"), "Only 0% of the keys .* such as 'C7'"),
         (with_orders(on="customer"), "joined on 'customer'.* Did you mean 'customer_id'"),
         ({"related": [ORDERS | {"time_column": "quantity"}]}, "only one of .* holds dates"),

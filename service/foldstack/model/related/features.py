@@ -27,7 +27,9 @@ Column = Vector | Labels
 _OF_NUMBERS = (*get_args(Statistic), "missing")
 
 
-def wanted_tables(relations: Relations, given: Sequence[str], has: Sequence[str]) -> set[str]:
+def wanted_tables(
+    relations: Relations, given: Sequence[str], has: Sequence[str], remedy: str
+) -> set[str]:
     """Name the tables to compute features from. A row that `has` a feature needs none for it."""
     wanted: set[str] = set()
     for feature in relations.features:
@@ -37,11 +39,7 @@ def wanted_tables(relations: Relations, given: Sequence[str], has: Sequence[str]
             name = next(each.name for each in relations.tables if each.name in absent)
             unknown = sorted({*given} - {each.name for each in relations.tables})
             hint = f" It was not trained with {listed(unknown)}." if unknown else ""
-            raise InvalidInput(
-                f"The model needs the related table {quoted(name)}.{hint} Give it in `related`. "
-                f"In `rows`, each row has its own under the key {quoted(name)}, as a list that is "
-                "empty if there are none."
-            )
+            raise InvalidInput(f"The model needs the related table {quoted(name)}.{hint} {remedy}")
     return wanted
 
 
@@ -152,7 +150,7 @@ class _Aggregator:
                 of_all = whole.ends - whole.starts(whole.since(window, unit))
                 return history.in_order(ends - starts) / whole.in_order(of_all)
             case "recency":
-                found = (history.cutoffs - history.times_at(ends - 1)) / unit
+                found = history.recencies / unit
             case "age":
                 found = (history.cutoffs - history.times_at(history.firsts)) / unit
             case "gap":

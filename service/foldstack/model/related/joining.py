@@ -13,15 +13,18 @@ from foldstack.data.columns import kind_of
 from foldstack.data.columns.category import Category
 from foldstack.data.columns.datetime import Datetime
 from foldstack.data.parsing.dates import SECONDS_PER_DAY
+from foldstack.data.parsing.values import cell_text
 from foldstack.errors import InvalidInput, listed, quoted
+from foldstack.model.related import notes
 from foldstack.model.related.rows import Labels, Rows, loosely, taken
 from foldstack.model.related.specification import MAIN, Join, Relations, Source, Window
 from foldstack.runtime.aggregates import first_from, sorted_rows
 from foldstack.schemas.base import Notice
+from foldstack.threads import unlocked_cached_property
 
 _MICROSECONDS_PER_DAY = SECONDS_PER_DAY * 1e6
 _COLUMNS_IN_MEMORY = 8
-_KEYS_TO_JUDGE_BY, _LEAST_PART_OF_THE_USUAL_MATCHES = 20, 0.1
+_ROWS_THAT_MUST_HAVE_A_TIME = 20
 
 
 class Matched(NamedTuple):
@@ -111,6 +114,10 @@ class History:
     def starts(self, since: Vector) -> Integers:
         return first_from(self.times, self.firsts, self.ends, since[self.queries])
 
+    @property
+    def recencies(self) -> Vector:
+        return self.cutoffs - self.times_at(self.ends - 1)
+
     def times_at(self, rows: Integers) -> Vector:
         """Return a row's time for each range, or NaN if the range is empty."""
         times = self.times.take(rows, mode="clip") if len(self.times) else np.nan
@@ -138,7 +145,6 @@ class Joined:
         self.unit = _MICROSECONDS_PER_DAY if relations.has_dates else 1
         self.numbers = lru_cache(_COLUMNS_IN_MEMORY)(self._numbers)
         self.labels = lru_cache(_COLUMNS_IN_MEMORY)(self._labels)
-        self.cutoffs = self._cutoffs() if relations.cutoff else np.full(len(rows), np.inf)
         for join in relations.tables:
             if join.name in sources:
                 self._add(join)
@@ -163,9 +169,13 @@ class Joined:
         return numbers if places is None else taken(numbers, places, np.nan)
 
     def _labels(self, source: Source) -> Labels:
-        rows, places = self._wanted(source.table)
+        if self.relations.is_a_number(source):
+            numbers, index = np.unique(self.numbers(source), return_inverse=True)
+            return Labels.of(map(cell_text, numbers.tolist()), index)
+        (rows, places), own = self._wanted(source.table), self.sources[source.table]
         column = self.relations.reading(source).model_copy(update={"kind": Category.name})
-        labels = self.sources[source.table].labels(Category(column), rows)
+        labels = own.labels(Category(column), rows)
+        own.warn(notes.of_new_values(column, labels))
         return labels if places is None else labels.take(places)
 
     def _wanted(self, table: str) -> tuple[Integers, Integers | None]:
@@ -182,7 +192,8 @@ class Joined:
         """Turn days into whole microseconds, in place. With those a window's edge is exact."""
         return times if self.unit == 1 else np.rint(np.multiply(times, self.unit, times), times)
 
-    def _cutoffs(self) -> Vector:
+    @unlocked_cached_property
+    def cutoffs(self) -> Vector:
         name, main = self.relations.cutoff or "", self.sources[MAIN]
         cutoffs = self._moments(self._as_read(Source(MAIN, name)))
         if len(missing := self.placed[MAIN].rows[np.isnan(cutoffs)]):
@@ -213,13 +224,20 @@ class Joined:
         keys.right[~(times < latest[keys.right])] = -1
         history = self.histories[join.name] = History(keys, times, cutoffs)
         self.placed[join.name] = _Placed(join.name, history.order)
+        if join.usual_recency is not None:
+            own.warn(notes.of_staleness(join, history.cutoffs, history.recencies / self.unit))
 
     def has_dates(self, base: str) -> bool:
         """Tell whether the rows of the main table, or of one with many rows, each have a date."""
         return self.unit != 1 and (not base or self.relations.is_timed(base))
 
     def cutoffs_for(self, table: str) -> Vector:
-        return self.cutoffs if self.relations.is_timed(table) else np.ones(len(self.cutoffs))
+        """A table without times has all its rows at 0, so that a cutoff of 1 sees them."""
+        if not self.relations.is_timed(table):
+            return np.ones(len(self.placed[MAIN].rows))
+        if any(join.has_whole_days for join in self.relations.with_parents(table)):
+            return self.cutoffs // self.unit * self.unit
+        return self.cutoffs
 
     def _times(self, join: Join, rows: Integers) -> Vector:
         own, name = self.sources[join.name], join.time_column or ""
@@ -228,7 +246,7 @@ class Joined:
         found = own.numbers(kind_of(self.relations.reading(Source(join.name, name))), rows)
         if count := int(np.isnan(found).sum()):
             message = f"{count:,} of the rows have no time in {quoted(name)}, and are left out."
-            if count == len(rows) >= _KEYS_TO_JUDGE_BY:
+            if count == len(rows) >= _ROWS_THAT_MUST_HAVE_A_TIME:
                 raise InvalidInput(f"Related table {quoted(join.name)}: {message} None is left.")
             own.warn([Notice(code="untimed_rows", message=message, column=name, count=count)])
         times = np.full(own.count, np.nan)
@@ -245,8 +263,8 @@ class Joined:
             right = key_labels(own, theirs, np.arange(own.count))
             pairs.append((left if places is None else left.take(places), right))
         keys = matched(*pairs, exactly=join.exact_keys)
-        if own.count and _hardly_match(join, keys, *pairs[0]):
-            own.warn([unmatched(join, keys, *pairs[0])])
+        if notes.hardly_match(join, keys.share, *pairs[0], are_nested=own.owners is not None):
+            own.warn([notes.unmatched(join, keys.share, *pairs[0])])
         if parent.owners is None or own.owners is None:
             return keys
         owners = taken(parent.owners, self.placed[parent.name].rows, -1)
@@ -263,7 +281,9 @@ class Joined:
             for name in (*onward, *(each.name for each in join.columns)):
                 codes = key_labels(own, name, twins.ravel()).codes.reshape(-1, 2)
                 if len(differing := twins[codes[:, 0] != codes[:, 1]]):
-                    raise _repeated_key(own, list(join.on.values()), differing[0, :1], name)
+                    raise _repeated_key(
+                        own, list(join.on.values()), differing[0], f"They differ in {quoted(name)}."
+                    )
         return row_of[keys.left]
 
     def _parents(self, join: Join, keys: Matched) -> Integers:
@@ -273,35 +293,17 @@ class Joined:
         if len(again := rows[row_of[keys.left[rows]] != rows]):
             parent = join.parent or MAIN
             raise _repeated_key(
-                self.sources[parent], list(join.on), self.placed[parent].rows[again]
+                self.sources[parent],
+                list(join.on),
+                self.placed[parent].rows[again],
+                f"So the rows of {quoted(join.name)} cannot be given to one of them.",
             )
         return row_of[keys.right]
 
 
-def _hardly_match(join: Join, keys: Matched, left: Labels, right: Labels) -> bool:
-    """A few keys may all be new, unless they are written unlike any key of the related table."""
-    if len(left.values) * join.matched_share >= _KEYS_TO_JUDGE_BY:
-        return keys.share < _LEAST_PART_OF_THE_USUAL_MATCHES * join.matched_share
-    if not (left.values and right.values) or keys.share:
-        return False
-    ours, theirs = ({each.isdigit() for each in side.values} for side in (left, right))
-    return ours.isdisjoint(theirs)
-
-
-def unmatched(join: Join, keys: Matched, left: Labels, right: Labels) -> Notice:
-    (ours, theirs), *_ = join.on.items()
-    message = (
-        f"Only {keys.share:.0%} of the keys in {quoted(ours)}, such as {listed(left.values[:3])}, "
-        f"have a row here. Its own {quoted(theirs)} has keys such as {listed(right.values[:3])}. "
-        "Check that both are the same key, written in the same way."
-    )
-    return Notice(code="unmatched_keys", message=message)
-
-
-def _repeated_key(rows: Rows, key: Sequence[str], at: Integers, column: str = "") -> InvalidInput:
+def _repeated_key(rows: Rows, key: Sequence[str], at: Integers, detail: str) -> InvalidInput:
     value = ", ".join(key_labels(rows, name, at[:1]).values[0] for name in key)
-    detail = f", and they differ in {quoted(column)}" if column else ""
     return InvalidInput(
         f"The related table {quoted(rows.name)} needs one row for each {listed(key)}. It has "
-        f"several for {quoted(value)}{detail}."
+        f"several for {quoted(value)}. {detail}"
     )

@@ -13,6 +13,8 @@ from foldstack.model.related.rows import JsonRows, Labels
 from foldstack.model.related.specification import MAIN, Join, Relations
 from foldstack.schemas.base import Notice, Row, pointer
 
+_REMEDY = "Put its rows in the row, as a list under that name. For none, send an empty list."
+
 
 def rows_with_features(
     relations: Relations, rows: Sequence[Row], strict: bool
@@ -24,7 +26,9 @@ def rows_with_features(
     for at, (row, nest) in enumerate(zip(rows, nests, strict=True)):
         if (shape := (frozenset(nest.tables), frozenset(row))) not in wanted:
             try:
-                wanted[shape] = frozenset(wanted_tables(relations, list(nest.tables), list(row)))
+                wanted[shape] = frozenset(
+                    wanted_tables(relations, list(nest.tables), list(row), _REMEDY)
+                )
             except InvalidInput as error:
                 message = f"The row at index {at} was refused. {error}"
                 raise InvalidInput.at(pointer("rows", at), message) from None

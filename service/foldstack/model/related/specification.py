@@ -66,6 +66,10 @@ class Join(Link):
     """Some keys differed only in case or leading zeros, so those tell keys apart."""
     matched_share: float = Field(1, ge=0, le=1)
     """The share of the parent's keys that had a row here in training."""
+    has_whole_days: bool = False
+    """Its times had no clock and the cutoffs had, so it is seen only up to the cutoff's day."""
+    usual_recency: float | None = Field(None, gt=0)
+    """A tenth of the training rows had a row here that was at most so many days or units old."""
     columns: list[ModelColumn] = []
     """How the columns are read that features use."""
     dataset_ids: list[str] = []

@@ -11,6 +11,7 @@ from foldstack.arrays import Integers, Vector
 from foldstack.data.arrow_types import TEXT, as_column
 from foldstack.data.cells import Cells
 from foldstack.data.columns.base import ColumnKind
+from foldstack.data.columns.category import Category
 from foldstack.data.columns.encoder import Encoder, Faults
 from foldstack.data.columns.number import Number
 from foldstack.data.columns.table_encoding import as_in_training, encode_batch
@@ -25,6 +26,7 @@ from foldstack.model.related.specification import MAIN, Feature, Relations
 from foldstack.schemas.warnings import OF_KIND, lacking
 
 _DEEPEST_NEST, _ROWS_IN_THE_CACHE = 32, 100_000
+_REMEDY = "Give it in `related`."
 
 
 class TableRows(Rows):
@@ -69,6 +71,10 @@ class TableRows(Rows):
         cells.metadata = self.table.metadata[self.spelling(kind.column.name) or ""]
         return cells
 
+    def sample(self, column: str, most: int) -> Cells:
+        """Return the cells of rows that are spread over the whole table."""
+        return self.cells(Category.plain(column), np.arange(0, self.count, 1 + self.count // most))
+
     def _pieces(self, kind: ColumnKind, rows: Integers) -> Iterator[pa.Array]:
         """Yield the rows' cells in the table's order, and note where each stands in `rows`."""
         if not len(rows):
@@ -104,7 +110,7 @@ def table_with_features(
     nested = match_names([name for name in names if name not in given], table.names)
     sources |= _nested(relations, table, nested, sources[MAIN])
     offered = [*sources, *(table.related.keys() - match_names(names, table.related).values())]
-    if not (wanted := wanted_tables(relations, list(filter(None, offered)), table.names)):
+    if not (wanted := wanted_tables(relations, list(filter(None, offered)), table.names, _REMEDY)):
         return table
     columns, warnings = features_of(relations, {n: sources[n] for n in (MAIN, *wanted)}, strict)
     features = {each.name: each for each in relations.features}

@@ -38,7 +38,7 @@ _SHARE_WITH_A_COLUMN = 0.01
 def collect(store: Store, name: str, window: Window) -> Dataset:
     model = store.registry.specification(name)
     refuse_forecasts(model)
-    logged, latest_erasure = labelled_rows(store, name, window)
+    logged, latest_erasure = labelled_rows(store, model, window)
     if not logged:
         when = " from that time" if window.since or window.until else ""
         raise Conflict(
@@ -56,13 +56,26 @@ def refuse_forecasts(model: Specification) -> None:
         )
 
 
-def labelled_rows(store: Store, name: str, window: Window) -> tuple[list[Any], float | None]:
+def labelled_rows(
+    store: Store, model: Specification, window: Window
+) -> tuple[list[Any], float | None]:
     """Return the labelled rows, and the time of the last erasure before they were read."""
+    name = model.name
     with store.database.reading() as connection:
         latest_erasure = erasures.latest(connection, name)
     since = window.since.timestamp() if window.since else 0
     until = window.until.timestamp() if window.until else math.inf
-    return store.prediction_log.labelled_rows(name, since, until), latest_erasure
+    logged = store.prediction_log.labelled_rows(name, since, until)
+    if not (model.related and logged):
+        return logged, latest_erasure
+    # The log has no related rows, so what another version logged cannot be given these features.
+    features = {each.name for each in model.related.features}
+    if not (usable := [each for each in logged if features <= from_json(each.cells).keys()]):
+        raise Conflict(
+            f"No labelled row of {name} was logged with the features of {model.id}, because other "
+            "versions predicted them. Train on a table of those rows, with its related tables."
+        )
+    return usable, latest_erasure
 
 
 def store_rows(

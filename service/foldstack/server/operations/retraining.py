@@ -39,7 +39,7 @@ def retrain(
     collected.refuse_forecasts(champion)
     own = datasets_of(store, champion, may_lack_some=True)
     since = _collected_for_the_challenger(store, alias, own)
-    logged, latest_erasure = collected.labelled_rows(store, name, Window())
+    logged, latest_erasure = collected.labelled_rows(store, champion, Window())
     is_learnt = np.isin(
         collected.hashes_of(logged)[:, collected.LABELLED_CASE],
         collected.stored_hashes(store, own + since)[:, collected.LABELLED_CASE],

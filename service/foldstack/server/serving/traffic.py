@@ -38,13 +38,15 @@ class Traffic:
         """Compute the challenger's features too, since the log keeps no related rows for it."""
         started = time.monotonic()
         ours, warnings = self.predictor.rows_with_features(rows, strict)
-        if not (self.alias and (relations := self.predictor.spec.related)):
+        if not (self.alias and (ours is not rows or list in map(type, rows[0].values()))):
             return ours, warnings
 
         def both(challenger: Predictor) -> list[Row]:
             theirs, _ = challenger.rows_with_features(rows, strict=False)
+            related = challenger.spec.related
+            names = [each.name for each in related.features] if related else []
             pairs = zip(theirs, ours, strict=True)
-            return [{k: a[k] for k in relations.without_nests(list(a))} | b for a, b in pairs]
+            return [{name: row[name] for name in names} | own for row, own in pairs]
 
         return self.attempt(both, time.monotonic() - started) or ours, warnings
 

@@ -1,9 +1,9 @@
 """The features that are worth trying, with windows and values that suit the data."""
 
 import re
-from collections.abc import Iterator
-from itertools import product
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import chain, product, zip_longest
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -25,6 +25,8 @@ from foldstack.model.related.specification import (
 )
 from foldstack.training.related.names import name_of
 
+T = TypeVar("T")
+
 _DAYS = (1 / 1440, 1 / 144, 1 / 24, 1 / 4, 1, 3, 7, 14, 30, 90, 180, 365, 730, 1825)
 _UNITS = tuple(step * 10.0**power for power in range(-2, 10) for step in (1, 3))
 _ROWS = (3, 10, 30)
@@ -33,6 +35,11 @@ _MOST_VALUES, _LEAST_SHARE_OF_A_VALUE, _LONGEST_VALUE, _FEW_LEVELS = 16, 0.002, 
 _MOST_AMOUNTS, _MOST_TEXTS = 3, 2
 _ALL = Window()
 _OF_PIECES = re.compile(r"(quantity|qty|\b(units|pieces|items))$")
+
+
+def interleaved(lists: Sequence[Sequence[T]]) -> list[T]:
+    """Take from the front of each list in turn."""
+    return [each for turn in zip_longest(*lists) for each in turn if each is not None]
 
 
 def columns_of(joined: Joined, base: str) -> list[Source]:
@@ -61,7 +68,8 @@ class Candidates:
     def __init__(self, joined: Joined, table: str) -> None:
         self._joined, self._table, self._history = joined, table, joined.histories[table]
         self._is_timed = joined.relations.is_timed(table)
-        kinds = {each: joined.relations.reading(each).kind for each in columns_of(joined, table)}
+        self._readings = {e: joined.relations.reading(e) for e in columns_of(joined, table)}
+        kinds = {source: column.kind for source, column in self._readings.items()}
         usable = QUANTITIES if joined.has_dates(table) else set(QUANTITIES) - {Datetime.name}
         self._numbers = [each for each, kind in kinds.items() if kind in usable]
         self._labels = [each for each, kind in kinds.items() if kind == Category.name]
@@ -71,23 +79,30 @@ class Candidates:
         rows = [Window(rows=count) for count in _ROWS if self._is_timed and count < usual]
         self._windows = [_ALL, *self._spans, *rows]
         self._some_windows = [_ALL, *self._spans[::-2], *rows[1:2]]
-        self._amounts, self._values = self._likeliest_amounts(), list(self._common_values())
+        self._amounts, self._values = (
+            self._likeliest_amounts(),
+            interleaved(list(self._common_values())),
+        )
 
     def always(self) -> list[Feature]:
         """The count tells a row without history, and only the stack can judge a text."""
         texts = self._texts[:_MOST_TEXTS] if self._is_timed else []
         return [self._feature("count"), *(self._feature("latest", of=each) for each in texts)]
 
-    def all(self) -> Iterator[Feature]:
-        """Yield the plainest first, since a short time limit may leave out the last."""
-        yield from self._of_rows()
-        for aggregate in ("mean", "sum", "max", "min", "std"):
-            yield from self._of_numbers(aggregate)
-        yield from self._of_single_rows()
-        yield from self._of_values()
-        yield from self._beside_the_row()
-        yield from self._of_numbers("trend") if self._is_timed else ()
-        yield from self._of_amounts()
+    def families(self) -> list[list[Feature]]:
+        """Each family has its plainest first, since a short time limit may leave out the last."""
+        families = [
+            self._of_rows(),
+            self._of_numbers("mean"),
+            self._of_numbers("sum"),
+            chain(self._of_numbers("max"), self._of_numbers("min")),
+            chain(self._of_numbers("std"), self._of_numbers("trend") if self._is_timed else ()),
+            self._of_single_rows(),
+            self._of_values(),
+            self._beside_the_row(),
+            self._of_amounts(),
+        ]
+        return list(map(list, families))
 
     def _feature(self, aggregate: Any, **fields: Any) -> Feature:
         return named(self._joined, self._table, aggregate, **fields)
@@ -124,16 +139,15 @@ class Candidates:
         return zip(self._spans, longer, strict=False)
 
     def _of_numbers(self, aggregate: Statistic) -> Iterator[Feature]:
-        for source in self._numbers:
-            column = self._joined.relations.reading(source)
+        windows = self._some_windows if aggregate in ("std", "trend") else self._windows
+        for window, source in product(dict.fromkeys(self._some_windows + windows), self._numbers):
+            column = self._readings[source]
             if column.reading and column.reading.is_flag and aggregate in ("std", "min"):
                 continue
-            windows = self._some_windows if aggregate in ("std", "trend") else self._windows
-            for window in windows:
-                if aggregate != "sum" or not window.rows:
-                    yield self._feature(aggregate, of=source, window=window)
-                if aggregate == "mean" and column.missing:
-                    yield self._feature("missing", of=source, window=window)
+            if aggregate != "sum" or not window.rows:
+                yield self._feature(aggregate, of=source, window=window)
+            if aggregate == "mean" and column.missing:
+                yield self._feature("missing", of=source, window=window)
 
     def _of_single_rows(self) -> Iterator[Feature]:
         for source in self._numbers + self._labels:
@@ -152,14 +166,15 @@ class Candidates:
                 return -np.inf
             return float((((values - values.mean()) / values.std()) ** 3).mean())
 
-        return sorted(self._numbers, key=skewness, reverse=True)[:_MOST_AMOUNTS]
+        skews = {source: skewness(source) for source in self._numbers}
+        ranked = sorted(skews, key=skews.__getitem__, reverse=True)
+        return [each for each in ranked if skews[each] > -np.inf][:_MOST_AMOUNTS]
 
-    def _common_values(self) -> Iterator[tuple[Source, str]]:
-        """Yield only values that a crowd of the keys has, since a feature's name shows them."""
-        readings = {each: self._joined.relations.reading(each) for each in self._numbers}
+    def _common_values(self) -> Iterator[list[tuple[Source, str]]]:
+        """Yield each column's values, but only those of a crowd of keys, since names show them."""
         levels = [
             source
-            for source, column in readings.items()
+            for source, column in self._readings.items()
             if column.kind == Number.name and 2 < column.distinct <= _FEW_LEVELS
         ]
         for source in self._labels + levels:
@@ -171,7 +186,9 @@ class Candidates:
             common = [values[at] for at in np.argsort(-rows, kind="stable") if is_common[at]]
             shown = [e for e in common if len(e) <= _LONGEST_VALUE and e.isprintable()]
             once = list({loosely(each): each for each in reversed(shown)}.values())[::-1]
-            yield from ((source, value) for value in once[:_MOST_VALUES])
+            if source in self._labels and len(shown) == len(values) <= _MOST_VALUES:
+                self._readings[source].categories = sorted(shown)  # So that a new one is noticed.
+            yield [(source, value) for value in once[:_MOST_VALUES]]
 
     def _of_values(self) -> Iterator[Feature]:
         for source, window in product(self._labels, self._some_windows):

@@ -8,7 +8,7 @@ from foldstack.data.columns import IGNORED, profiling
 from foldstack.data.columns.base import IDENTIFIER, ROW_NUMBER
 from foldstack.data.columns.category import Category
 from foldstack.data.columns.datetime import Datetime
-from foldstack.data.columns.number import Number
+from foldstack.data.columns.number import Number, as_truths
 from foldstack.errors import quoted
 from foldstack.model.related.joining import Joined
 from foldstack.model.related.rows import about
@@ -16,7 +16,7 @@ from foldstack.model.related.specification import MAIN, QUANTITIES, Source
 from foldstack.model.related.tables import TableRows
 from foldstack.schemas.base import Notice
 from foldstack.schemas.models import ColumnReading, ModelColumn
-from foldstack.training.related.links import in_utc
+from foldstack.training.related.clocks import in_utc
 from foldstack.training.validation.codes import is_named_a_code
 
 _ROWS_TO_PROFILE = 50_000
@@ -40,6 +40,8 @@ def describe_columns(joined: Joined, table: str, asked: Mapping[Source, str]) ->
         is_a_code = column.kind == Number.name and is_named_a_code(name) and not kind
         if is_a_code and not np.nansum(cells.numbers % 1):
             column = profiling.profile(name, cells, Category.name).column
+        if column.kind == Category.name and not kind and as_truths(cells) is not None:
+            column = profiling.profile(name, cells, Number.name).column  # However it is spelt.
         if column.kind != IGNORED:
             known.append(_without_values(column))
             if not kind and (later := _share_of_later_dates(joined, source)):

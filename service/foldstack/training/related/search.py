@@ -1,10 +1,14 @@
 """From a request with related tables to a table that has the features which help."""
 
+import time
 from collections.abc import Mapping
+from contextlib import closing
+from itertools import takewhile
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from foldstack.anonymity import rounded_up
 from foldstack.arrays import Integers
 from foldstack.data.columns import IGNORED
 from foldstack.data.columns.category import Category
@@ -23,10 +27,10 @@ from foldstack.model.related.tables import table_with_features
 from foldstack.schemas.base import Notice
 from foldstack.schemas.jobs import LearningRequest
 from foldstack.settings import Limits
-from foldstack.training.related.candidates import Candidates, looked_up
+from foldstack.training.related.candidates import Candidates, interleaved, looked_up
 from foldstack.training.related.columns import describe_columns
 from foldstack.training.related.links import Linker
-from foldstack.training.related.selection import balanced, interleaved, selected
+from foldstack.training.related.selection import in_balance, selected
 from foldstack.training.stacking.presets import DEFAULT_TIME_LIMIT
 
 R = TypeVar("R", bound=LearningRequest)
@@ -36,6 +40,8 @@ _CELLS_PER_SECOND, _RELATED_ROWS_PER_SECOND = 500_000, 15_000
 _FEWEST_ROWS, _MOST_ROWS, _LONGEST_PLAN = 1500, 50_000, 600
 _MOST_CANDIDATES, _FEWEST_CANDIDATES = 4000, 600
 _MOST_LOOKED_UP = 30
+_AGAINST_TRAINING = ("unseen_category", "stale_table")
+_MOST_SHARE_OF_THE_TIME, _LEAST_PATIENCE = 0.3, 10
 
 
 class Linked(NamedTuple):
@@ -49,7 +55,7 @@ class Linked(NamedTuple):
 
 def linked(request: R, table: Table, related: Mapping[str, Table]) -> tuple[R, Linked]:
     """Check the joins, and return the request with only the main table's columns in it."""
-    linker = Linker.of(request, table, related)
+    linker = Linker(request, table, related)
     relations = linker.relations()
     sources = {str(Source(t, c)): Source(t, c) for t, own in related.items() for c in own.names}
     kinds = request.column_kinds | dict.fromkeys(request.ignore, IGNORED)
@@ -86,47 +92,52 @@ def searched(
     rows, _ = labelled_rows(table, roles, encode_named(encoder, table, encoder.names)[0])
     keys = (at for at, name in enumerate(encoder.input_names) if name in relations.main_keys)
     rows = rows.with_kinds(dict.fromkeys(keys, "unused"))
-    asked |= _of_the_main_table(table, request, roles, relations)
     seconds = min(request.time_limit or DEFAULT_TIME_LIMIT, _LONGEST_PLAN)
-    cases = _cases(linker, relations)
-    rows = _affordable(rows, cases, linker, seconds)
+    rows, cases = _affordable(rows, linker, relations, seconds)
     assert rows.positions is not None
-    joined, warnings = Joined(relations, linker.sources, rows.positions), linker.warnings
-    for name in joined.placed:
-        warnings += describe_columns(joined, name, asked)
-    warnings += _of_unseen_tables(joined)
+    with closing(Joined(relations, linker.sources, rows.positions)) as joined:
+        asked |= _of_the_main_table(table, request, roles, relations)
+        warnings = [w for name in joined.placed for w in describe_columns(joined, name, asked)]
+        relations.features = _features(joined, rows, cases, seconds, unwanted)
+        warnings += _of_unseen_tables(joined) + _of_earlier_outcomes(joined, roles)
+        for name, history in joined.histories.items():
+            recencies = history.recencies[~np.isnan(history.recencies)] / joined.unit
+            if relations.join(name).time_column and len(recencies):
+                relations.join(name).usual_recency = rounded_up(np.quantile(recencies, 0.1))
+    if not (relations.features or encoder.names):
+        raise InvalidInput("No table has a column to learn from besides the target and the keys.")
+    relations = relations.keeping([each.name for each in relations.features])
+    table = table.with_formats({})
+    table.related, table.warnings = dict(related), table.warnings + linker.warnings + warnings
+    table = table_with_features(relations, table, is_training=True)
+    table.warnings = [each for each in table.warnings if each.code not in _AGAINST_TRAINING]
+    table.related = {}  # They stay their owner's to close.
+    return request, table, relations
 
-    tables = [Candidates(joined, name) for name in joined.histories]
-    of_lookups, of_each = looked_up(joined), [list(each.all()) for each in tables]
+
+def _features(
+    joined: Joined, rows: TrainingData, cases: Integers, seconds: float, unwanted: set[str]
+) -> list[Feature]:
+    deadline = time.monotonic() + max(_MOST_SHARE_OF_THE_TIME * seconds, _LEAST_PATIENCE)
+    tables, of_lookups = [Candidates(joined, name) for name in joined.histories], looked_up(joined)
     always = [feature for each in tables for feature in each.always()]
-    names = {each.name for own in (always, of_lookups, *of_each) for each in own}
-    for name in sorted(unwanted - names):
-        offered = [*table.names, *(f"{t}.{c}" for t, own in related.items() for c in own.names)]
-        message = (
-            f"No table has the column {quoted(name)}. {suggest(name, offered)} Check `ignore`."
-        )
-        raise InvalidInput.at("/ignore", message)
-
-    def usable(features: list[Feature]) -> list[Feature]:
-        return [each for each in features if each.name not in {*unwanted, *table.types}]
-
+    families = [family for each in tables for family in each.families()]
     # A look-up's columns are as good as the table's own, unless there are too many of them.
     if len(of_lookups) <= _MOST_LOOKED_UP:
         always += of_lookups
     else:
-        of_each.append(of_lookups)
+        families.append(of_lookups)
+    candidates = interleaved(families)
+    for name in sorted(unwanted - {each.name for each in always + candidates}):
+        offered = [str(Source(t, c)) for t, own in joined.sources.items() for c in own.names]
+        message = f"No table has the column {quoted(name)}. {suggest(name, offered)}"
+        raise InvalidInput.at("/ignore", f"{message} Check `ignore`.")
+    taken = {*unwanted, *joined.sources[MAIN].names}
+    always, candidates = ([f for f in own if f.name not in taken] for own in (always, candidates))
     most = np.clip(_CELLS_PER_SECOND * seconds // len(rows), _FEWEST_CANDIDATES, _MOST_CANDIDATES)
-    candidates = interleaved(list(map(usable, of_each)), int(most))
-    own_cases = np.unique(cases[rows.positions], return_inverse=True)[1]
-    found = selected(rows, own_cases, computed(joined, candidates))
-    joined.close()
-    relations.features = list({each.name: each for each in usable(always) + found}.values())
-    relations = relations.keeping([each.name for each in relations.features])
-    table = table.with_formats({})
-    table.related, table.warnings = dict(related), table.warnings + warnings
-    table = table_with_features(relations, table, is_training=True)
-    table.related = {}  # They stay their owner's to close.
-    return request, table, relations
+    columns = computed(joined, candidates[: int(most)])
+    found = selected(rows, cases, takewhile(lambda _: time.monotonic() < deadline, columns))
+    return list({each.name: each for each in always + found}.values())
 
 
 def _of_the_main_table(
@@ -155,22 +166,39 @@ def _of_the_main_table(
     }
 
 
-def _cases(linker: Linker, relations: Relations) -> Integers:
-    """Number the main rows by the key of the first table with many rows."""
-    main = linker.sources[MAIN]
-    join = min((j for j in relations.tables if not j.parent), key=lambda each: each.is_lookup)
-    return key_labels(main, next(iter(join.on)), np.arange(main.count)).codes.astype(np.int64) + 1
-
-
 def _affordable(
-    rows: TrainingData, cases: Integers, linker: Linker, seconds: float
-) -> TrainingData:
-    """Sample the rows, so that neither they nor their related rows are too many for the time."""
-    largest = max(each.count for each in linker.sources.values())
-    keys = _RELATED_ROWS_PER_SECOND * seconds / largest * cases.max()
-    most = min(_CELLS_PER_SECOND * seconds / _FEWEST_ROWS, _MOST_ROWS)
-    most = most if keys >= cases.max() else min(most, keys)
-    return rows.take(balanced(rows.strata, int(max(most, _FEWEST_ROWS))))
+    rows: TrainingData, linker: Linker, relations: Relations, seconds: float
+) -> tuple[TrainingData, Integers]:
+    """Sample rows whose histories are not too long for the time, and number their keys."""
+    assert rows.positions is not None
+    join = min((j for j in relations.tables if not j.parent), key=lambda each: each.is_lookup)
+    cases = key_labels(linker.sources[MAIN], next(iter(join.on)), rows.positions).codes
+    order, size = in_balance(rows.strata), _CELLS_PER_SECOND * seconds / _FEWEST_ROWS
+    is_new = np.bincount(np.unique(cases[order], return_index=True)[1], minlength=len(order))
+    related_rows = is_new.cumsum() / is_new.sum() * max(e.count for e in linker.sources.values())
+    # If even the fewest rows reach most of the keys, more rows cost little.
+    least = related_rows[:_FEWEST_ROWS][-1]
+    size = min(size, (related_rows <= max(_RELATED_ROWS_PER_SECOND * seconds, 1.5 * least)).sum())
+    chosen = np.sort(order[: int(np.clip(size, _FEWEST_ROWS, _MOST_ROWS))])
+    return rows.take(chosen), np.unique(cases[chosen], return_inverse=True)[1]
+
+
+def _of_earlier_outcomes(joined: Joined, roles: ColumnRoles) -> list[Notice]:
+    """Warn if a history is made of the main table's own rows, and their targets are features."""
+    warnings = []
+    for name, history in joined.histories.items():
+        used = {s.column for f in joined.relations.features for s in f.sources if s.table == name}
+        has_later = history.ends < history.stops
+        is_own = history.times[history.ends[has_later]] == history.cutoffs[has_later]
+        if len(is_own) and is_own.mean() > 0.5:
+            for column in match_names(roles.task.target.names, used).values():
+                message = (
+                    f"The features use {quoted(source := f'{name}.{column}')}, which is the "
+                    "outcome of earlier rows. If an outcome becomes known only some time after its "
+                    "row, the scores are too good. In that case, add that column to `ignore`."
+                )
+                warnings.append(Notice(code="possible_leak", message=message, column=source))
+    return warnings
 
 
 def _of_unseen_tables(joined: Joined) -> list[Notice]:

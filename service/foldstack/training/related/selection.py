@@ -1,6 +1,6 @@
 """Keeping the features that help, by boosting in which they compete with the table's columns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -102,16 +102,10 @@ def _effects(codes: Integers, slopes: Vector, quarters: Integers) -> Vector:
     return effects
 
 
-def balanced(strata: Integers, most: int) -> Integers:
-    """Sample up to `most` rows, of which a rare class keeps all that it can."""
+def in_balance(strata: Integers) -> Integers:
+    """Shuffle the rows so that the strata take turns, and a sample keeps most of a rare class."""
     order = np.random.default_rng(0).permutation(len(strata))
     order = order[np.argsort(strata[order], kind="stable")]
     counts = np.bincount(strata)
     ranks = np.arange(len(strata)) - np.repeat(counts.cumsum() - counts, counts)
-    return np.sort(order[np.argsort(ranks, kind="stable")[:most]])
-
-
-def interleaved(lists: Sequence[Sequence[Feature]], most: int) -> list[Feature]:
-    """Take from the front of each list in turn."""
-    ranked = sorted((rank, at) for at, own in enumerate(lists) for rank in range(len(own)))
-    return [lists[at][rank] for rank, at in ranked[:most]]
+    return order[np.argsort(ranks, kind="stable")]

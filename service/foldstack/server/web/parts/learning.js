@@ -8,7 +8,7 @@ import { asOptions, Checklist, Input, Select } from "./controls.js";
 import * as decisions from "./decisions.js";
 import { FileChooser, fileOf, Reading } from "./files.js";
 import { Busy, Card, Facts, Failure, Folded, Note, Table, Warnings } from "./layout.js";
-import { likelihoodOfMain, RelatedCard, relatedFact, relatedOf } from "./related.js";
+import { rankAsMain, RelatedCard, relatedFact, relatedOf } from "./related.js";
 import { seriesFacts, SeriesFields, seriesRequest } from "./series.js";
 
 const ROLES = {
@@ -64,6 +64,7 @@ export function learningForm(name) {
   };
   const related = relatedOf(source);
   if (related.items.length) request.related = related.items;
+  for (const column of related.columns.filter((each) => kinds.get(each.name))) request.column_kinds[column.name] = kinds.get(column.name);
   const mayForecast = name === "train";
   if (mayForecast && request.task === "forecasting") Object.assign(request, seriesRequest(source.choices, others.filter((each) => each !== time_column)));
   else if (mayForecast) Object.assign(request, constraintsOf(source, others));
@@ -88,7 +89,7 @@ export function fillForm(name, file, request = {}, more = {}) {
 
 export function TableCard({ form }) {
   const { source, table } = form;
-  return html`<${FileChooser} isLarge label="A table with one row for each case" formats="CSV, Excel, Parquet or JSON. Drop any related tables with it." source=${source} rank=${likelihoodOfMain} />
+  return html`<${FileChooser} isLarge label="A table with one row for each case" formats="CSV, Excel, Parquet or JSON. Drop any related tables with it." source=${source} rank=${rankAsMain} />
     ${source.file && html`<${Card} title=${table ? `Read as ${count(table.row_count, "row")} and ${count(table.columns.length, "column")}` : "Reading the file"}>
       <${Reading} source=${source} />
     <//>`}

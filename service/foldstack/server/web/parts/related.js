@@ -3,17 +3,17 @@ import { call } from "../api.js";
 import { html } from "../html.js";
 import { count } from "../numbers.js";
 import { resource } from "../store.js";
-import { breakable, inQuotes, LABELS } from "../words.js";
+import { breakable, inQuotes, KINDS, LABELS } from "../words.js";
 import { asOptions, Select } from "./controls.js";
 import { FileChooser, stem, words } from "./files.js";
 import { Busy, Card, Failure, Folded, Note, Table } from "./layout.js";
 
 const LONGEST_NAME = 60;
 const NO_TIME = " "; // No column's name is a space.
-// A name tells which of several files has the cases to predict, the earlier of these the more.
-const OF_A_MAIN_TABLE = [/train|label|target|main|churn|fraud/i, /customer|client|user|account|member|patient|loan/i, /./];
+// A file's name tells whether it has the cases to predict. The first pattern that fits gives its rank.
+const RANKS = [[/train|label|target|main|churn|fraud/i, 0], [/item|line|product|log|event/i, 4], [/order|pay|transaction|visit|histor/i, 3], [/cust|client|user|account|member|patient|loan/i, 1], [/./, 2]];
 
-export const likelihoodOfMain = (file) => OF_A_MAIN_TABLE.findIndex((pattern) => pattern.test(file.name));
+export const rankAsMain = (file) => RANKS.find(([pattern]) => pattern.test(file.name))[1];
 
 const tableName = (file) => stem(file).replace(/[^\p{L}\p{N}_ -]+/gu, "_").replace(/^[_ -]+/, "").slice(0, LONGEST_NAME).trim() || "table";
 
@@ -25,27 +25,28 @@ export function relatedOf(source) {
     const choices = source.draft(`join ${name} to ${source.file.name}`);
     const time = choices.get("time", null);
     const item = { ...file.item, name, ...(choices.get("on") && { on: choices.get("on") }), ...(time && { time_column: time.trim() }) };
-    return { file, name, choices, item };
+    return { file, name, choices, item, columns: columnsIn(file, source) };
   });
   const uploads = Object.fromEntries(tables.filter(({ file }) => file.id).map(({ name, file }) => [name, file]));
-  return { tables, items: tables.map(({ item }) => item), uploads };
+  const columns = tables.flatMap(({ name, columns: own }) => own.map((column) => ({ ...column, name: `${name}.${column.name}` })));
+  return { tables, items: tables.map(({ item }) => item), uploads, columns };
 }
 
 function columnsIn(file, source) {
   const asked = file.id ? { form: { upload_id: file.id, ...source.options(), sheet: "", header_row: "" } } : { fields: { dataset_id: file.item.dataset_id } };
   const read = (signal) => call("POST", "preview", { ...asked, signal });
-  return resource(`columns of ${file.id ?? file.item.dataset_id}`, { read, edition: JSON.stringify(asked) }).data?.columns.map(({ name }) => name) ?? [];
+  return resource(`columns of ${file.id ?? file.item.dataset_id}`, { read, edition: JSON.stringify(asked) }).data?.columns ?? [];
 }
 
 const AddTables = ({ source, label }) => html`<${FileChooser} label=${label} source=${{ choose: source.add }} rank=${() => 0} />`;
 
-export function RelatedCard({ form: { source, table, related, request }, children }) {
+export function RelatedCard({ form: { source, table, related, request, kinds }, children }) {
   const add = source.file.id && html`<${AddTables} source=${source} label="Add related tables" />`;
   if (!related.tables.length) {
     return !request.horizon && add && html`<${Folded} title="Learn from related tables, such as each customer's orders">${add}<//>`;
   }
   const { data, error, isCurrent } = source.preview("joins", { related: related.items, time_column: request.time_column }, related.uploads);
-  const columns = new Map(related.tables.map(({ name, file }) => [name, columnsIn(file, source)]));
+  const columns = new Map(related.tables.map(({ name, columns: own }) => [name, own.map((column) => column.name)]));
   function row({ file, name, choices }) {
     const found = data?.related.find((each) => each.name === name);
     const suggested = Object.entries(found?.on ?? {}).map(([ours, theirs]) => [found.parent ? `${found.parent}.${ours}` : ours, theirs]);
@@ -65,12 +66,21 @@ export function RelatedCard({ form: { source, table, related, request }, childre
       </div>`,
     ];
   }
+  const use = ({ name, kind, samples }) => [
+    breakable(name),
+    html`<span class="samples">${samples.map((each) => html`<samp>${each}</samp>`)}</span>`,
+    html`<${Select} isLabelHidden label="Use ${name} as" options=${[["", `Guess: ${KINDS[kind]}`], ...Object.entries(KINDS)]} ...${kinds.bind(name)} />`,
+  ];
   return html`<${Card} title=${LABELS.related}>
     <${Note}>“${source.file.name}” is the main table, which has the cases to predict. Check the suggested keys. Foldstack finds counts, sums, trends and more in the other tables, and keeps those that help.<//>
     <${Table} stacked label=${LABELS.related} headings=${["Table", LABELS.on, "Is joined to", "Time of its rows", ""]} rows=${related.tables.map(row)} keys=${related.tables.map(({ name }) => name)} />
     ${!isCurrent && html`<${Busy}>Looking for keys…<//>`}
     <${Failure} isQuiet error=${error} />
     <div class="fields roomy spaced">${children}</div>
+    <${Folded} title="Their columns" isOpen=${related.columns.some(({ name }) => kinds.get(name))}>
+      <${Note}>Leave out any column that is changed after the time of its row, such as the present status of an order.<//>
+      <${Table} stacked label="Related columns" headings=${["Column", "Read as", LABELS.column_kinds]} rows=${related.columns.map(use)} keys=${related.columns.map(({ name }) => name)} />
+    <//>
     ${add}
   <//>`;
 }
@@ -80,8 +90,9 @@ export function neededBy(models, source) {
   const names = [...new Set(models.flatMap((model) => model.related ?? []).filter((each) => each.columns.length).map(({ name }) => name))];
   const nameIn = (file) => names.find((name) => words(tableName(file)) === words(name)) ?? names.find((name) => words(file.name).includes(words(name)));
   const { bind, get } = source.draft("related");
-  const isAlone = names.length === 1 && source.others.length === 1;
-  const fileFor = (name) => source.others.find((each) => each.id === get(name)) ?? source.others.findLast((each) => isAlone || nameIn(each) === name);
+  const named = (name) => source.others.find((each) => each.id === get(name)) ?? source.others.findLast((each) => nameIn(each) === name);
+  const spare = source.others.filter((each) => !names.some((name) => named(name) === each));
+  const fileFor = (name) => named(name) ?? (spare.length === 1 && names.every((each) => each === name || named(each)) ? spare[0] : undefined);
   const lacking = names.filter((name) => !fileFor(name));
   const options = [["", "Not chosen"], ...source.others.map(({ id, name }) => [id, name])];
   const controls = source.file && names.length > 0 && html`
@@ -91,4 +102,4 @@ export function neededBy(models, source) {
   return { uploads, controls, rank: names.length ? (file) => Number(Boolean(nameIn(file))) : undefined };
 }
 
-export const relatedFact = (related = []) => related.map(({ name, on, features }) => `${name}${on ? ` by ${Object.keys(on).join(" and ")}` : ""}${features ? `: ${count(features.length, "feature")}` : ""}`).join("; ");
+export const relatedFact = (related = []) => related.map(({ name, on, features }) => `${name}${on ? ` by ${Object.keys(on).join(" and ")}` : ""}${features ? `, in ${count(features.length, "feature")}` : ""}`).join("; ");
