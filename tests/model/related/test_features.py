@@ -315,3 +315,11 @@ def test_a_long_table_gives_the_same_features_in_pieces(relations, monkeypatch):
     pd.testing.assert_frame_equal(
         features_for(relations, main, related), expected, check_exact=True
     )
+
+
+def test_the_fields_of_an_object_are_columns_in_json_as_in_a_frame():
+    main, _ = tables(0)
+    homes = pd.DataFrame({"customer_id": range(14), "home": [{"rooms": n % 4} for n in range(14)]})
+    row = as_json(main)[0] | {"homes": {"home": {"rooms": 3}}}
+    (found,), warnings = rows_with_features(every_feature(main, {"homes": homes}), [row], True)
+    assert (found["homes.home.rooms"], warnings) == (3, [])

@@ -72,6 +72,12 @@ def fields_of(name: str, cell: Any) -> Iterator[tuple[str, Any]]:
             yield f"{name}.{key}", value
 
 
+def flattened(row: dict[str, Any]) -> dict[str, Any]:
+    """Return a row with the fields of its objects too."""
+    nested = (fields_of(key, cell) for key, cell in row.items() if type(cell) is dict)
+    return {name: cell for fields in nested for name, cell in fields} | row
+
+
 def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text).strip()
 

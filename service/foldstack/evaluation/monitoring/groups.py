@@ -10,14 +10,13 @@ from pydantic_core import from_json
 from foldstack.arrays import Mask, Matrix
 from foldstack.data.cells import Cells
 from foldstack.data.names import match_names
-from foldstack.data.parsing.values import canonical, cell_text, fields_of
+from foldstack.data.parsing.values import canonical, cell_text, flattened
 from foldstack.errors import listed
 from foldstack.evaluation.fairness.groups import ScoredRows, fairness
 from foldstack.evaluation.fairness.measures import MEASURES
 from foldstack.evaluation.fairness.wording import summary_of_groups
 from foldstack.evaluation.monitoring.scores import numbered
 from foldstack.model.predictor import Predictor
-from foldstack.schemas.base import Row
 from foldstack.schemas.monitoring import Monitoring
 
 
@@ -38,7 +37,7 @@ def add_groups(
         return match_names(model.protected, keys, model.protected)
 
     protected = {name: np.full(len(rows), None) for name in model.protected}
-    for at, row in enumerate(map(_flattened, rows)):
+    for at, row in enumerate(map(flattened, rows)):
         for name, key in spelling(tuple(row)).items():
             protected[name][at] = canonical(cell_text(row[key]))
     brought = {name for name, cells in protected.items() if any(c is not None for c in cells)}
@@ -62,8 +61,3 @@ def add_groups(
             "column and an ID."
         )
     result.summary = " ".join([result.summary, *sentences])
-
-
-def _flattened(row: Row) -> Row:
-    nested = (fields_of(key, cell) for key, cell in row.items() if type(cell) is dict)
-    return {name: cell for fields in nested for name, cell in fields} | row

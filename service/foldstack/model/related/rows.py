@@ -11,7 +11,7 @@ from foldstack.data.columns.base import ColumnKind
 from foldstack.data.columns.category import folded
 from foldstack.data.columns.encoder import Encoder, Faults
 from foldstack.data.names import match_names
-from foldstack.data.parsing.values import canonical, cell_text
+from foldstack.data.parsing.values import canonical, cell_text, flattened
 from foldstack.errors import InvalidInput, listed, quoted
 from foldstack.schemas.base import Notice, Row
 
@@ -110,7 +110,8 @@ class JsonRows(Rows):
         try:
             return [record[column] for record in records]
         except KeyError:
-            keys = [key for key in self.names if match_names([column], [key], [column])]
+            records = list(map(flattened, records)) if "." in column else records
+        keys = [key for key in set().union(*records) if match_names([column], [key], [column])]
         if not keys and self.name:
             message = f"The key {quoted(column)} is absent, so it counts as unknown."
             self.warn([Notice(code="absent_key", message=message, column=column, count=len(rows))])
