@@ -51,8 +51,8 @@ def field(page, label):
 
 def choose(page, path):
     page.evaluate(NEW_SCREEN)
-    page.locator("input[type=file]").set_input_files(path)
-    expect(page.locator(".drop b")).to_have_text(path.name)
+    page.locator("input[type=file]").first.set_input_files(path)
+    expect(page.locator(".drop b").first).to_have_text(path.name)
 
 
 def question(page, name):

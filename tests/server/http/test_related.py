@@ -60,6 +60,9 @@ def test_a_row_gets_the_same_answer_from_a_frame_a_file_and_json(server, shop):
 
 
 def test_a_forgotten_table_is_refused_and_leaves_nothing_behind(server, shop):
+    operation = server.get("/models/shop:1/openapi.json").json()["paths"]["/predict"]["post"]
+    example = operation["requestBody"]["content"]["application/json"]["example"]
+    assert example["rows"][0]["orders"] == [] and server.post("/predict", json=example).is_success
     plain, before = as_json(LATE[:1]), server.get("/datasets").json()
     for reply in (
         server.post("/predict", json={"model": "shop:1", "rows": plain}),

@@ -9,7 +9,10 @@ from sklearn import metrics
 
 import foldstack
 from foldstack.errors import InvalidInput
-from tests.support.samples import member, restack, train, warned
+from foldstack.schemas.jobs import TrainRequest
+from foldstack.settings import Limits
+from foldstack.training.preview import preview
+from tests.support.samples import as_csv, member, read, restack, train, warned
 from tests.support.targets import JOINT, TAGS, TARGETS, marks_of, several, with_targets
 
 EVERY = [*TARGETS, "tags"]
@@ -218,3 +221,11 @@ def test_a_leak_of_any_one_target_or_tag_is_named():
     assert "predicts 'kind'" in said.pop("k")
     assert "predicts 'late'" in said.pop("late")
     assert [each[:32] for each in said.values()] == ["'sum' can be computed exactly fr"]
+
+
+def test_on_a_wide_table_each_target_is_checked_for_leaks_before_further_tags(monkeypatch):
+    monkeypatch.setattr("foldstack.training.validation.leaks._MOST_PAIRS", 1)
+    frame = several(300).assign(k=lambda own: own.kind)
+    request = TrainRequest(target=["tags", "kind"])
+    found = preview(request, read(as_csv(frame)), {}, Limits.read())
+    assert [w.column for w in found.warnings if w.code == "possible_leak"] == ["k"]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from foldstack.anonymity import rounded_up
 from foldstack.arrays import Vector
 from foldstack.errors import listed, quoted
 from foldstack.model.related.rows import Labels, loosely
@@ -40,13 +41,23 @@ def unmatched(join: Join, share: float, left: Labels, right: Labels) -> Notice:
     return Notice(code="unmatched_keys", message=message)
 
 
+def usual_recency(cutoffs: Vector, recencies: Vector) -> float | None:
+    """Return a recency that a tenth of the training rows have, and one of the latest does."""
+    if not len(known := recencies[~np.isnan(recencies)]):
+        return None
+    return rounded_up(max(np.quantile(known, 0.1), _least_of_the_latest(cutoffs, recencies)))
+
+
+def _least_of_the_latest(cutoffs: Vector, recencies: Vector) -> float:
+    if (known := ~np.isnan(recencies)).sum() < _ROWS_TO_JUDGE_BY:
+        return 0
+    start = np.partition(cutoffs[known], -_ROWS_TO_JUDGE_BY)[-_ROWS_TO_JUDGE_BY]
+    return recencies[known & (cutoffs >= start)].min()
+
+
 def of_staleness(join: Join, cutoffs: Vector, recencies: Vector) -> Iterator[Notice]:
     """Warn if none of the latest main rows has a related row that is about as recent as usual."""
-    if (known := ~np.isnan(recencies)).sum() < _ROWS_TO_JUDGE_BY:
-        return
-    cutoffs, recencies = cutoffs[known], recencies[known]
-    start = np.partition(cutoffs, -_ROWS_TO_JUDGE_BY)[-_ROWS_TO_JUDGE_BY]
-    least, usual = recencies[cutoffs >= start].min(), join.usual_recency or 0
+    least, usual = _least_of_the_latest(cutoffs, recencies), join.usual_recency or np.inf
     if least > _TIMES_THE_USUAL_RECENCY * usual:
         message = (
             f"Its rows end {least / usual:.0f} times as long before the cutoff as was common in "

@@ -69,7 +69,7 @@ class Join(Link):
     has_whole_days: bool = False
     """Its times had no clock and the cutoffs had, so it is seen only up to the cutoff's day."""
     usual_recency: float | None = Field(None, gt=0)
-    """A tenth of the training rows had a row here that was at most so many days or units old."""
+    """How many days or units before the cutoff its rows ended for the most active keys."""
     columns: list[ModelColumn] = []
     """How the columns are read that features use."""
     dataset_ids: list[str] = []

@@ -127,6 +127,8 @@ def for_model(general: Document, model: Model, reference: str) -> Document:
     needed = [each for each in model.related or [] if each.columns]
     features = {name for each in needed for name in each.features}
     brought: Document = {each.name: [] for each in needed}
+    if needed and model.time_column and model.time_column not in model.example_row:
+        brought[model.time_column] = model.created_at.date().isoformat()
     operation = copy.deepcopy(general["paths"]["/predict"])
     operation["post"]["requestBody"]["content"]["application/json"]["example"] = {
         "model": reference,

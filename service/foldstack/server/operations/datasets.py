@@ -30,15 +30,9 @@ _TABLE_FILE, _METADATA_FILE = "table.parquet", "traits.json"
 
 
 def open_upload(store: Store, upload: Upload, inspect: Inspector | None = None) -> Table:
-    with reporting_disk_faults():
+    with reporting_disk_faults(), ExitStack() as on_error:
         table = read_file(upload.file, upload.options, store.settings, inspect)
-    return with_related(store, table, upload.related)
-
-
-def with_related(store: Store, table: Table, related: Mapping[str, Upload | str]) -> Table:
-    with ExitStack() as on_error:
-        on_error.enter_context(table)
-        table.related |= open_related(store, related)
+        on_error.enter_context(table).related = open_related(store, upload.related)
         on_error.pop_all()
     return table
 

@@ -47,14 +47,8 @@ def trial(
         return "There are too few new rows to test it on a holdout set first."
     is_held_out = np.isin(np.arange(len(hashes)), unseen[-count:])
     with collected.only(new, ~is_held_out) as rest, collected.only(new, is_held_out) as held_out:
-        fitted = train(
-            request.model_copy(deep=True),
-            Lineage([*tables[:-1], rest]),
-            context,
-            parent,
-            None,
-            related,
-        )
+        earlier = Lineage([*tables[:-1], rest])
+        fitted = train(request.model_copy(deep=True), earlier, context, parent, related=related)
         fitted.predictor.id = "the trial model"
         both = champion, fitted.predictor
         first, second = (

@@ -5,7 +5,7 @@ from foldstack.evaluation.page import render
 from foldstack.schemas.datasets import Upload
 from foldstack.schemas.reports import EvaluateRequest, Report
 from foldstack.server.operations.blanking import report_without_cells
-from foldstack.server.operations.datasets import open_data, with_related
+from foldstack.server.operations.datasets import open_data, open_related
 from foldstack.server.serving.model_cache import ModelCache
 from foldstack.server.store import Store
 from foldstack.server.store.model_folder import read_fingerprints
@@ -16,10 +16,8 @@ def evaluate_models(
 ) -> Report:
     models = {each.predictor.id: each for each in map(cache.get, request.models)}
     predictors = {each.predictor: read_fingerprints(each.folder) for each in models.values()}
-    related = request.related_ids
-    with with_related(
-        store, open_data(store, request.dataset_id, request.rows, upload), related
-    ) as table:
+    with open_data(store, request.dataset_id, request.rows, upload) as table:
+        table.related |= open_related(store, request.related_ids)
         dataset = store.datasets.get(request.dataset_id)[0] if request.dataset_id else None
         is_logged = bool(dataset and dataset.collected_from)
         options = request.by, request.protected, is_logged, request.metric

@@ -20,9 +20,9 @@ from foldstack.server.operations.blanking import (
 from foldstack.server.operations.collected import each_case_once, only
 from foldstack.server.operations.datasets import (
     open_dataset,
+    open_related,
     related_ids,
     sent_tables,
-    with_related,
 )
 from foldstack.server.store import Store
 from foldstack.server.store.disk import reporting_disk_faults
@@ -68,14 +68,8 @@ def _train(store: Store, lease: Lease, context: Context) -> None:
             own, part = ids.map(opened).own, context.part(0, start)
             verdict = entering.trial(store, request, own, part, parent, related)
             context = replace(context, started=time.monotonic())
-        trained = train(
-            request,
-            ids.map(opened),
-            context.part(start, _SHARE_BEFORE_SAVING),
-            parent,
-            None,
-            related,
-        )
+        rest = context.part(start, _SHARE_BEFORE_SAVING)
+        trained = train(request, ids.map(opened), rest, parent, related=related)
 
     context.progress(_SHARE_BEFORE_SAVING, "saving the model")
     version = store.registry.reserve_version(name, lease)
@@ -118,7 +112,8 @@ def _compare(store: Store, lease: Lease, context: Context) -> None:
     request = CompareRequest.model_validate_json(lease.request)
     dataset, _ = store.datasets.get(lease.dataset_id)
     with errors_without_cells([dataset]), open_dataset(store, dataset.id) as table:
-        report = compare(request, with_related(store, table, sent_tables(request, None)), context)
+        table.related = open_related(store, sent_tables(request, None))
+        report = compare(request, table, context)
     report = report_without_cells(report) if dataset.collected_from else report
     report.file_name = dataset.file_name
     warnings = lacking(QUIET, report.warnings)

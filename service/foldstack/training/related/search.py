@@ -8,7 +8,6 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from foldstack.anonymity import rounded_up
 from foldstack.arrays import Integers
 from foldstack.data.columns import IGNORED
 from foldstack.data.columns.category import Category
@@ -22,6 +21,7 @@ from foldstack.evaluation.dataset.reading import labelled_rows
 from foldstack.evaluation.dataset.roles import ColumnRoles, asked_kinds, assign_roles
 from foldstack.model.related.features import computed
 from foldstack.model.related.joining import Joined, key_labels
+from foldstack.model.related.notes import usual_recency
 from foldstack.model.related.specification import MAIN, Feature, Relations, Source
 from foldstack.model.related.tables import table_with_features
 from foldstack.schemas.base import Notice
@@ -101,9 +101,9 @@ def searched(
         relations.features = _features(joined, rows, cases, seconds, unwanted)
         warnings += _of_unseen_tables(joined) + _of_earlier_outcomes(joined, roles)
         for name, history in joined.histories.items():
-            recencies = history.recencies[~np.isnan(history.recencies)] / joined.unit
-            if relations.join(name).time_column and len(recencies):
-                relations.join(name).usual_recency = rounded_up(np.quantile(recencies, 0.1))
+            if (join := relations.join(name)).time_column:
+                recencies = history.recencies / joined.unit
+                join.usual_recency = usual_recency(history.cutoffs, recencies) or None
     if not (relations.features or encoder.names):
         raise InvalidInput("No table has a column to learn from besides the target and the keys.")
     relations = relations.keeping([each.name for each in relations.features])

@@ -11,7 +11,6 @@ from foldstack.schemas.datasets import Upload
 from foldstack.schemas.jobs import CompareRequest, Job, TrainForm, TrainRequest
 from foldstack.schemas.previews import Preview
 from foldstack.schemas.recipes import AlgorithmPage, PresetPage, TaskInfo, TaskPage
-from foldstack.schemas.related import RelatedSource
 from foldstack.server import operations
 from foldstack.server.http import examples
 from foldstack.server.http.admission import in_lane
@@ -159,6 +158,8 @@ def _from_form(form: TrainForm, related: list[str], app: Services) -> TrainReque
         fields["target"] = fields["target"][0]
     request = validated(TrainRequest, config | fields)
     named = {each.name for each in request.related}
-    request.related += [validated(RelatedSource, {"name": n}) for n in related if n not in named]
+    if unnamed := [{"name": name} for name in related if name not in named]:
+        fields["related"] = [*request.related, *unnamed]
+        request = validated(TrainRequest, config | fields)
     request.recipe.preset = form.preset or request.recipe.preset
     return request
