@@ -216,7 +216,7 @@ class Joined:
             keys = outer.keys._replace(right=taken(outer.keys.right, parents, -1))
             times = taken(outer.times, parents, 0)
         if join.time_column:
-            own_times = self._times(join, np.flatnonzero(keys.right >= 0))
+            own_times = self._times(join, own.every_row[keys.right >= 0])
             times = np.maximum(times, own_times) if self.relations.is_timed(base) else own_times
         cutoffs = self.cutoffs_for(join.name)
         latest = np.full(keys.key_count + 1, -np.inf)
@@ -260,7 +260,7 @@ class Joined:
             if own.count and not own.spelling(theirs):
                 raise own.lacks(theirs)
             left = key_labels(parent, ours, rows)
-            right = key_labels(own, theirs, np.arange(own.count))
+            right = key_labels(own, theirs, own.every_row)
             pairs.append((left if places is None else left.take(places), right))
         keys = matched(*pairs, exactly=join.exact_keys)
         if notes.hardly_match(join, keys.share, *pairs[0], are_nested=own.owners is not None):

@@ -48,6 +48,7 @@ class Rows(ABC):
 
     def __init__(self, name: str, count: int, names: Sequence[str]) -> None:
         self.name, self.count, self.names = name, count, names
+        self.every_row: Integers = np.arange(count, dtype=np.min_scalar_type(-count - 1))
         self.owners: Integers | None = None
         """The main row that brought each row along, if rows came that way."""
         self.warnings: list[Notice] = []

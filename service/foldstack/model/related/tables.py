@@ -85,9 +85,11 @@ class TableRows(Rows):
         if not self._is_training:
             table, _ = as_in_training(Encoder([kind.column]), table)
         self.warn(w for w in lacking(OF_KIND, table.warnings) if w.column == name)
-        if rows is not self._rows:
-            places = np.full(self.count, -1, np.min_scalar_type(-self.count))
-            places[rows] = np.arange(len(rows), dtype=places.dtype)
+        if rows is self.every_row:
+            self._rows, self._is_wanted, self._places = rows, np.ones(self.count, bool), rows
+        elif rows is not self._rows:
+            places = np.full(self.count, -1, self.every_row.dtype)
+            places[rows] = self.every_row[: len(rows)]
             self._rows, self._is_wanted = rows, places >= 0
             self._places = places[self._is_wanted]
         for piece in table.raw_pieces(name):

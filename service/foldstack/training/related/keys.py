@@ -90,7 +90,7 @@ class Keys:
 
     def _read(self, table: str, column: str) -> Labels:
         rows = self._sources[table]
-        return key_labels(rows, column, np.arange(rows.count))
+        return key_labels(rows, column, rows.every_row)
 
     def _alike(self, parent: str, child: str) -> Iterator[tuple[str, str]]:
         """Pair the columns that have the same name, and `id` with such as `customer_id`."""

@@ -83,12 +83,12 @@ def _replaced(relations: Relations, join: Join, old: Table, new: Table) -> np.nd
     So it makes no difference whether the new table has only the later rows, or all of them.
     """
     sides = [TableRows(join.name, each) for each in (new, old)]
-    columns = ([key_labels(e, key, np.arange(e.count)) for key in join.on.values()] for e in sides)
+    columns = ([key_labels(e, key, e.every_row) for key in join.on.values()] for e in sides)
     keys = matched(*zip(*columns, strict=True), exactly=join.exact_keys)
     if not join.time_column:
         return keys.right >= 0
     kind = kind_of(relations.reading(Source(join.name, join.time_column)))
-    ours, theirs = (each.numbers(kind, np.arange(each.count)) for each in sides)
+    ours, theirs = (each.numbers(kind, each.every_row) for each in sides)
     starts = np.full(keys.key_count + 1, np.inf)
     np.fmin.at(starts, keys.left, ours)
     return (keys.right >= 0) & (theirs >= starts[keys.right])
