@@ -13,8 +13,9 @@ test: install
 	$(BIN)/pytest -n 2 --dist loadfile
 
 # The tests that build something or need other programs. .ci/install installs those.
+# Many of them wait for a time-out, so three at a time keep two cores busy.
 test-slow: install
-	$(BIN)/pytest -m slow -n 2 --dist loadfile
+	$(BIN)/pytest -m slow -n 3 --dist loadfile
 
 # The tests on the oldest dependencies that pyproject.toml allows, with the newest tools that
 # fit them. numba's cache would otherwise lie beside the source, shared with .venv.
