@@ -169,6 +169,17 @@ def test_no_feature_is_kept_for_a_target_that_is_noise_even_if_each_customer_kee
     assert names(relations) == ["count of orders"]
 
 
+def test_a_weak_feature_is_found_within_a_few_keys_that_differ_much():
+    random = np.random.default_rng(0)
+    days = pd.DataFrame({"shop_id": np.arange(2400) % 8, "day": at(np.arange(2400) // 8)})
+    weather = days.assign(rain=random.normal(size=2400))
+    sales = (
+        3 * np.sin(9 * days.shop_id) + weather.rain.shift(8).fillna(0) + random.normal(size=2400)
+    )
+    asked = {"data": days.assign(sales=sales), "target": "sales", "time_column": "day"}
+    assert "latest weather.rain" in names(search(asked, related={"weather": weather})[0])
+
+
 def test_keys_and_times_are_found_in_any_order_of_tables():
     products = TABLES["products"].rename(columns={"product_id": "id"})
     orders = TABLES["orders"].assign(id=range(len(TABLES["orders"])))
@@ -219,11 +230,15 @@ def test_with_numbers_as_cutoffs_a_column_named_like_a_time_is_the_time():
 def test_a_copied_row_of_a_lookup_is_harmless_and_a_differing_one_is_named():
     products, people = TABLES["products"], LATE[["customer_id", "plan"]]
     related = {
-        "products": pd.concat([products, products[:1]]),
+        "products": pd.concat([products, products[:2], products[:2]]),
         "people": pd.concat([people, people[:1]]),
     }
     relations = every_feature(LATE, TABLES | related)
     assert relations.join("products").is_lookup and relations.join("people").is_lookup
+    once = TABLES | {"people": people}
+    assert features_for(relations, LATE, TABLES | related).equals(
+        features_for(relations, LATE, once)
+    )
     related["products"] = pd.concat([products, products[:1].assign(price=0.5)])
     with pytest.raises(
         InvalidInput, match=r"'products' needs one row .* 'P000'. They differ in 'price'"

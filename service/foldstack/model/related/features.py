@@ -86,7 +86,7 @@ def _value(joined: Joined, feature: Feature) -> Column:
 
 
 class _Aggregator:
-    """It aggregates one table's rows, or those of them that meet one feature's condition."""
+    """An aggregator over one table's rows, or those of them that meet one feature's condition."""
 
     def __init__(self, joined: Joined, feature: Feature) -> None:
         self._joined, self._whole = joined, joined.histories[feature.table]

@@ -278,8 +278,9 @@ class Joined:
         twins = np.column_stack([rows, row_of[keys.right[rows]]])
         if len(twins := twins[twins[:, 0] != twins[:, 1]]):
             onward = [key for j in self.relations.tables if j.parent == join.name for key in j.on]
+            involved, places = np.unique(twins, return_inverse=True)
             for name in (*onward, *(each.name for each in join.columns)):
-                codes = key_labels(own, name, twins.ravel()).codes.reshape(-1, 2)
+                codes = key_labels(own, name, involved).codes[places.reshape(-1, 2)]
                 if len(differing := twins[codes[:, 0] != codes[:, 1]]):
                     raise _repeated_key(
                         own, list(join.on.values()), differing[0], f"They differ in {quoted(name)}."

@@ -30,7 +30,7 @@ _REMEDY = "Give it in `related`."
 
 
 class TableRows(Rows):
-    """It reads a column in pieces, and parses only the rows that are wanted."""
+    """A table whose columns are read in pieces, of which only the wanted rows are parsed."""
 
     def __init__(self, name: str, table: Table, is_training: bool = False) -> None:
         super().__init__(name, table.row_count, table.names)
@@ -100,11 +100,9 @@ class TableRows(Rows):
 
 
 def table_with_features(
-    relations: Relations | None, table: Table, strict: bool = False, is_training: bool = False
+    relations: Relations, table: Table, strict: bool = False, is_training: bool = False
 ) -> Table:
     """Return a view of the table that has the features as columns."""
-    if relations is None:
-        return table
     names = [join.name for join in relations.tables]
     given = {name: table.related[key] for name, key in match_names(names, table.related).items()}
     sources: dict[str, Rows] = {MAIN: TableRows(MAIN, table, is_training)}

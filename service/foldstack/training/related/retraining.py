@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
+from foldstack.arrays import Mask
 from foldstack.data.columns import kind_of
 from foldstack.data.columns.adding import joined_for
 from foldstack.data.names import match_names
@@ -47,10 +48,12 @@ def with_the_parents_features(
     limits: Limits,
 ) -> Iterator[Lineage[Table]]:
     """Give each table its features. Logged rows keep those that they were predicted with."""
+    if relations is None:
+        yield tables
+        return
     with ExitStack() as opened:
 
         def merge(join: Join, old: Table, new: Table) -> Table:
-            assert relations
             if not new.row_count:
                 return old
             if (is_replaced := _replaced(relations, join, old, new)).all():
@@ -60,13 +63,13 @@ def with_the_parents_features(
             return opened.enter_context(joined_for(numbers, [rest, new], limits, []))
 
         merged = {
-            join.name: reduce(lambda old, new, join=join: merge(join, old, new), own)  # type: ignore[misc]
-            for join in (relations.tables if relations else ())
+            join.name: reduce(partial(merge, join), own)
+            for join in relations.tables
             if (own := related.get(join.name))
         }
 
         def widened(table: Table) -> Table:
-            if relations is None or all(each.name in table.names for each in relations.features):
+            if all(each.name in table.names for each in relations.features):
                 return table
             view = table.with_formats({})
             view.related = merged if relations.without_nests(table.names) == table.names else {}
@@ -77,7 +80,7 @@ def with_the_parents_features(
         yield tables.map(widened)
 
 
-def _replaced(relations: Relations, join: Join, old: Table, new: Table) -> np.ndarray:
+def _replaced(relations: Relations, join: Join, old: Table, new: Table) -> Mask:
     """Mark the old rows of each key that the new table has, from that key's first new time on.
 
     So it makes no difference whether the new table has only the later rows, or all of them.

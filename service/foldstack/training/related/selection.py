@@ -4,17 +4,17 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from foldstack.arrays import Integers, Vector
+from foldstack.arrays import Integers, Matrix, Vector
 from foldstack.evaluation.dataset.data import TrainingData, periods_of
 from foldstack.model.related.features import Column
 from foldstack.model.related.rows import Labels
 from foldstack.model.related.specification import Feature
-from foldstack.training.preprocessing.screening import BINS, Bins
+from foldstack.training.preprocessing.screening import BINS, Bins, best_ranges
 from foldstack.training.preprocessing.selection import Boosting
 
 _MOST_FEATURES, _ROWS_PER_FEATURE, _FEWEST_FEATURES = 50, 25, 8
 _RUNS, _SCREENINGS, _SHARE_IN_A_RUN = 16, 4, 0.25
-_PRIOR_ROWS = 10
+_PRIOR_ROWS, _NEGLIGIBLE = 10, 1e-6
 
 
 def selected(
@@ -54,8 +54,9 @@ def selected(
     of_cases = sum((np.bincount(cases, each) ** 2).sum() for each in centred)
     inflation = max(1, of_cases / ((centred**2).sum() + 1e-300))  # Kish's design effect.
     is_own = np.arange(len(bins)) < len(own)
-    # Unless something stands out among whole cases, features would only tell the cases apart.
-    if not (gains := _gains(rows, bins, np.where(is_own, 0, chance * inflation)))[~is_own].any():
+    # Unless something stands out among the cases or within them, features only tell cases apart.
+    gains = _gains(rows, bins, np.where(is_own, 0, chance * inflation))
+    if not (gains[~is_own].any() or _gain_within_cases(bins[~is_own], slopes, cases) > chance):
         return []
     for _ in range(_RUNS):
         is_used = is_own | (random.random(len(bins)) < _SHARE_IN_A_RUN)
@@ -77,6 +78,18 @@ def _gains(rows: TrainingData, bins: Bins, prices: Vector) -> Vector:
         totals += model.advance(bins, prices, net, output)
         prices[totals > 0] = 0
     return totals
+
+
+def _gain_within_cases(bins: Bins, slopes: Matrix, cases: Integers) -> float:
+    """Return the best gain on what is left once each case has its own level."""
+    best, sizes, lines = 0.0, np.bincount(cases), np.arange(len(bins))
+    for each in slopes:
+        within = each - (np.bincount(cases, each) / sizes)[cases]
+        if within.var() > _NEGLIGIBLE * each.var():
+            variance = (within**2).sum() / (len(cases) - len(sizes))
+            derivatives = (within / np.sqrt(variance) + 1j).astype(np.complex64)
+            best = max(best, best_ranges(bins, lines, derivatives, _PRIOR_ROWS)[0].max())
+    return best
 
 
 def _binned(values: Vector) -> Bins:
