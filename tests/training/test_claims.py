@@ -76,6 +76,7 @@ def test_a_keyed_model_is_saved_explained_and_restacked_whole(keyed, tmp_path):
 
 
 @pytest.mark.parametrize("sort", ["entities", "seasons", "both"])
+@pytest.mark.slow
 def test_the_claims_and_the_intervals_hold(sort):
     made = structured(sort, 0, 2000, "regression")
     model = train(made.train, **FAST)
@@ -86,6 +87,7 @@ def test_the_claims_and_the_intervals_hold(sort):
 
 
 @pytest.mark.parametrize(("slope", "spell"), [(0.3, str_of), (0.3, np.asarray), (-0.1, str_of)])
+@pytest.mark.slow
 def test_a_trend_is_scored_forward_and_followed(slope, spell):
     random, day = np.random.default_rng(0), np.arange(730)
     frame = pd.DataFrame({"day": spell(day), "promo": (random.random(730) < 0.2) * 1})
@@ -155,6 +157,7 @@ def seasonal(first, count, seed):
     return pd.DataFrame(columns)
 
 
+@pytest.mark.slow
 def test_a_threshold_allows_for_the_spread_between_periods():
     model = train(seasonal(0, 6000, 0), decision={"min_recall": 0.8}, **FAST)
     varies = warned(model)["decision_varies"].message

@@ -56,6 +56,11 @@ def relations():
     return every_feature(*tables(0))
 
 
+def with_gaps_alike(column):
+    """SQL and JSON have None where a frame has NaN."""
+    return pd.Series([np.nan if pd.isna(each) else each for each in column])
+
+
 def as_sql(feature):
     """The feature for the main row `m`, with times in days."""
 
@@ -128,8 +133,8 @@ def test_every_feature_is_that_of_plain_sql(relations):
     for feature in relations.features:
         expected = pd.read_sql(f"select {as_sql(feature)} as value from main m", database).value
         pd.testing.assert_series_equal(
-            found[feature.name].astype(object).fillna(-7).infer_objects(),
-            expected.astype(object).fillna(-7).infer_objects().rename(feature.name),
+            with_gaps_alike(found[feature.name]),
+            with_gaps_alike(expected),
             check_dtype=False,
             rtol=1e-9,
             atol=1e-6,
@@ -216,7 +221,9 @@ def test_frames_files_and_json_rows_give_the_very_same_features(relations, tmp_p
         *(pd.DataFrame(rows_with_features(relations, rows, True)[0]) for rows in (nested, whole)),
     ):
         pd.testing.assert_frame_equal(
-            found[expected.columns].fillna(np.nan), expected, check_exact=True, check_dtype=False
+            found[expected.columns].apply(with_gaps_alike),
+            expected.apply(with_gaps_alike),
+            check_exact=True,
         )
 
 

@@ -136,6 +136,7 @@ def test_fifty_thousand_distinct_strings_are_an_identifier(server):
     ],
     ids=["only categories", "one feature", "more columns than rows", "four rows", "many classes"],
 )
+@pytest.mark.slow
 def test_auto_copes_with_any_shape(server, frame):
     model = server.train(as_csv(frame), name="shape", time_limit=5)
     assert not [w for w in model["warnings"] if w["code"] == "member_dropped"]
