@@ -178,7 +178,12 @@ class TypedCells(Cells):
 
     @property
     def utc_days(self) -> Vector:
-        return self.days_in("UTC") if self.zone else self.days
+        if not self.zone:
+            return self.days
+        days = self.days_in("UTC")  # Beyond the ordinary days it would be by the zone's own clock.
+        return np.where(
+            (_ORDINARY_DAYS[0] + 1 < days) & (days < _ORDINARY_DAYS[1] - 1), days, np.nan
+        )
 
     def days_in(self, zone: str) -> Vector:
         return self._by_the_clocks_of(zone) if self.zone else np.full(len(self.values), np.nan)

@@ -50,17 +50,19 @@ def train_request(arguments: Document) -> TrainRequest:
 
 def related_data(related: Related) -> dict[str, Any]:
     """Return the tables by name. An item that names a stored data set has none."""
-    items = _related_items(related or [])
+    items = _related_items(related)
     return {each["name"]: each["data"] for each in items if each.get("data") is not None}
 
 
 def stored_tables(related: Related) -> list[Document]:
-    items = (each for each in _related_items(related or []) if each.get("data") is None)
+    items = (each for each in _related_items(related) if each.get("data") is None)
     return [{"name": each["name"], "dataset_id": each["dataset_id"]} for each in items]
 
 
 def _related_items(related: Any) -> list[Mapping[str, Any]]:
     """Take a list of items, as training does, or tables by name, as predicting does."""
+    if related is None:
+        return []
     if isinstance(related, Mapping):
         is_an_item = isinstance(related.get("name"), str) and "data" in related
         related = [related] if is_an_item else [{"name": k, "data": v} for k, v in related.items()]

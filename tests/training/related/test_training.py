@@ -66,6 +66,8 @@ def test_history_predicts_later_rows_and_is_explained_by_name(model):
     assert "customer_id" not in model.info.importance or model.info.validation.group_column
     with pytest.raises(InvalidInput, match="needs the related table 'orders'"):
         model.predict(LATE)
+    with pytest.raises(InvalidInput, match="needs a name and its data"):
+        model.predict(LATE, related=TABLES["orders"])
 
 
 def test_the_file_answers_alike_and_holds_no_related_row(tmp_path):
